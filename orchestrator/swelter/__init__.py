@@ -1,0 +1,1 @@
+"""The core of swelter: the science, usable from a notebook without any server."""

@@ -1,0 +1,1 @@
+"""What drove the hot days at a place: samples, the ensemble, skill, shares and verdicts."""

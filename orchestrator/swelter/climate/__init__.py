@@ -1,0 +1,1 @@
+"""Climatologies, extremes, boxes, grids and indices, in plain xarray."""

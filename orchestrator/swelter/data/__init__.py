@@ -1,0 +1,1 @@
+"""The variable vocabulary, units, schemas, and the readers that every source shares."""

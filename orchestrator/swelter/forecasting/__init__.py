@@ -1,0 +1,1 @@
+"""How warm a region will be in the coming weeks."""

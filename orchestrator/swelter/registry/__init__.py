@@ -1,0 +1,1 @@
+"""Runs, models and SHAP artifacts in MLflow. No other package imports MLflow."""

@@ -1,0 +1,1 @@
+"""The study file: strict models, variants and overrides."""

@@ -1,0 +1,99 @@
+"""The kinds of value that both kinds of study are made of: names, years and plugin slots."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    SerializeAsAny,
+    ValidationInfo,
+)
+
+from swelter.errors import PluginError
+from swelter.extension import Architecture, Explainer, Forecaster, LandProxy, Plugin, Source
+from swelter.extension.catalogue import Catalogue
+from swelter.options import one_or_many
+
+MAX_NAME_LENGTH = 60
+
+
+def _name(text: str) -> str:
+    # Names become file names, and parts of registered names, which dots separate.
+    if not re.fullmatch(r"[^\W_]([\w -]*\w)?", text) or len(text.encode()) > MAX_NAME_LENGTH:
+        raise ValueError(
+            f"{text!r} cannot be a name. Start with a letter or digit, and go on with letters, "
+            f"digits, spaces, '-' and '_', up to {MAX_NAME_LENGTH} characters"
+        )
+    return text
+
+
+Name = Annotated[
+    str, BeforeValidator(lambda v: str(v) if type(v) is int else v), AfterValidator(_name)
+]
+
+
+def _years(value: Any) -> tuple[int, ...]:
+    years: set[int] = set()
+    for item in one_or_many(value):
+        # Word processors turn the hyphen into a dash.
+        span = re.fullmatch(r"\s*(\d{4})\s*(?:[-\u2010-\u2015]\s*(\d{4})\s*)?", str(item))
+        if not span:
+            raise ValueError(f"{item!r} is not a year or a range. Write 1990, or 1961-1990")
+        first, last = int(span[1]), int(span[2] or span[1])
+        if first > last:
+            raise ValueError(f"{item!r} runs backwards. Write {last}-{first}")
+        if first < 1700 or last > 2250:
+            raise ValueError(f"{item!r} is outside 1700-2250, the years that swelter can hold")
+        years.update(range(first, last + 1))
+    if not years:
+        raise ValueError("name at least one year")
+    return tuple(sorted(years))
+
+
+def year_spans(years: tuple[int, ...] | list[int] | set[int]) -> list[str]:
+    """Return years as the shortest list of ranges, such as ``["1961-1990", "1995"]``."""
+    firsts = sorted(year for year in years if year - 1 not in years)
+    lasts = sorted(year for year in years if year + 1 not in years)
+    return [f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True)]
+
+
+def spell_years(years: tuple[int, ...] | list[int] | set[int]) -> str:
+    """Return years as text, such as ``1961-1990, 1995``."""
+    return ", ".join(year_spans(years))
+
+
+Years = Annotated[tuple[int, ...], BeforeValidator(_years), PlainSerializer(year_spans)]
+
+
+def _slot(protocol: type[Plugin]) -> BeforeValidator:
+    def create(block: Any, info: ValidationInfo) -> Plugin:
+        if isinstance(block, protocol):
+            return block
+        options = {"use": block} if isinstance(block, str) else block
+        if not isinstance(options, Mapping) or not isinstance(options.get("use"), str):
+            raise ValueError(f"name a {protocol.kind} with `use`, as in {{use: NAME}}")
+        catalogue = (info.context or {}).get("catalogue") or Catalogue()
+        try:
+            plugin = catalogue.find(protocol, options["use"])
+        except PluginError as error:
+            raise ValueError(str(error)) from None
+        own = {key: value for key, value in options.items() if key != "use"}
+        return plugin.model_validate(own, context=info.context)
+
+    return BeforeValidator(create)
+
+
+SourceSlot = Annotated[SerializeAsAny[Source], _slot(Source)]
+LandSlot = Annotated[SerializeAsAny[LandProxy], _slot(LandProxy)]
+ArchitectureSlot = Annotated[SerializeAsAny[Architecture], _slot(Architecture)]
+ExplainerSlot = Annotated[SerializeAsAny[Explainer], _slot(Explainer)]
+ForecasterSlot = Annotated[SerializeAsAny[Forecaster], _slot(Forecaster)]
+
+
+def by_default(name: str) -> Any:
+    """Return a field whose default is the plugin of this name, with its default options."""
+    return Field(default={"use": name}, validate_default=True)

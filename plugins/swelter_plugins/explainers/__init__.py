@@ -1,0 +1,1 @@
+"""Explainers: each input's part in the log-odds."""

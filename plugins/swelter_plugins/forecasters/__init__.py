@@ -1,0 +1,1 @@
+"""Forecasters of weekly temperature residuals."""

@@ -1,0 +1,1 @@
+"""Land proxies: how wet the ground is, day by day."""

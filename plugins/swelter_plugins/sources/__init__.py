@@ -1,0 +1,1 @@
+"""Sources: from a provider's files to a Dataset in the vocabulary."""
