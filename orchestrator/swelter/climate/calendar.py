@@ -1,0 +1,74 @@
+"""Days and seasons. Dates are ordinary ones, but a step counts days of the source's calendar."""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+Data = TypeVar("Data", xr.Dataset, xr.DataArray)
+
+
+def calendar_of(data: xr.Dataset | xr.DataArray) -> str:
+    """Return ``standard``, ``noleap`` or ``360_day``."""
+    return str(data.attrs.get("source_calendar", "standard"))
+
+
+def calendar_days(first: pd.Timestamp, last: pd.Timestamp, calendar: str) -> pd.DatetimeIndex:
+    """Return the dates from ``first`` to ``last`` that exist in a calendar."""
+    days = pd.date_range(first, last, freq="D", unit="ns", name="time")
+    if calendar == "noleap":
+        return days[~((days.month == 2) & (days.day == 29))]
+    return days[days.day <= 30] if calendar == "360_day" else days
+
+
+def every_day(data: Data) -> Data:
+    """Put NaN on the days that a record lacks, so that one step along ``time`` is one day."""
+    time = data.indexes["time"]
+    return data.reindex(time=calendar_days(time[0], time[-1], calendar_of(data)))
+
+
+def days_before(days: pd.DatetimeIndex, lag: int, calendar: str) -> pd.DatetimeIndex:
+    """Return, for each of some ascending days, the date ``lag`` days earlier in a calendar."""
+    if days.empty:
+        return days
+    known = calendar_days(days[0] - pd.Timedelta(days=2 * lag + 2), days[-1], calendar)
+    return known[known.searchsorted(days) - lag]
+
+
+def first_month_of_year(months: Collection[int]) -> int:
+    """Return the month in which a season's year begins.
+
+    That is January, unless the season crosses New Year: then it is the middle of the longest
+    break between its months, so that the season and the days around it fall in one year.
+    """
+    if not {1, 12} <= set(months) or len(set(months)) == 12:
+        return 1
+    ordered = np.array(sorted(months))
+    steps = np.diff(ordered)
+    return int(ordered[steps.argmax()] + (steps.max() + 1) // 2)
+
+
+def season_year(time: pd.DatetimeIndex, months: Collection[int]) -> NDArray[np.int64]:
+    """Return each day's year. A season that crosses New Year counts to the year it ends in."""
+    first = first_month_of_year(months)
+    return np.asarray(time.year + ((time.month >= first) & (first > 1)), dtype=np.int64)
+
+
+def season_days(years: Collection[int], months: Collection[int]) -> pd.DatetimeIndex:
+    """Return every date of a season in some years."""
+    days = calendar_days(
+        pd.Timestamp(min(years) - 1, 1, 1), pd.Timestamp(max(years), 12, 31), "standard"
+    )
+    return days[days.month.isin(months) & np.isin(season_year(days, months), list(years))]
+
+
+def months_around(months: Collection[int], before: int, after: int) -> tuple[int, ...]:
+    """Return the months that a season touches when it is widened by so many days."""
+    # In a common year February is shortest, so a window reaches furthest.
+    days = pd.date_range("2001-01-01", "2001-12-31")
+    season = np.flatnonzero(days.month.isin(months))
+    reached = (season[:, None] + np.arange(-before, after + 1)) % len(days)
+    return tuple(int(month) for month in np.unique(days.month.to_numpy()[reached]))
