@@ -1,15 +1,31 @@
 """The base of every block of a study file, and of every plugin's options."""
 
+import difflib
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 
 def one_or_many(value: Any) -> Any:
     """Let a single value stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
+
+
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """Return a sentence with the nearest choice, after a space, or nothing if none is near."""
+    nearest = difflib.get_close_matches(str(word).lower(), list(choices), n=1)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 
 Paths = Annotated[tuple[Path, ...], BeforeValidator(one_or_many), Field(min_length=1)]
@@ -29,6 +45,16 @@ class Options(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, block: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in block if isinstance(block, Mapping) else ():
+            if key not in known:
+                valid = f"Valid keys: {', '.join(known)}" if known else "It takes no options"
+                raise ValueError(f"unknown key '{key}'.{did_you_mean(key, known)} {valid}")
+        return block
 
     @field_validator("*")
     @classmethod

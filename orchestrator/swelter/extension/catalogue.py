@@ -1,6 +1,5 @@
 """Finding the installed plugins, and looking one up by kind and name."""
 
-import difflib
 import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from swelter.extension import (
     Source,
     hooks,
 )
+from swelter.options import did_you_mean
 
 P = TypeVar("P", bound=Plugin)
 
@@ -89,7 +89,7 @@ class Catalogue:
                     f"load ({broken.reason}). Mend or reinstall {broken.package}."
                 )
         names = sorted(each.plugin.name for each in of_kind)
-        nearest = "".join(f" Did you mean '{n}'?" for n in difflib.get_close_matches(name, names, 1))
+        nearest = did_you_mean(name, names)
         raise PluginError(
             f"no {kind} called '{name}' is installed.{nearest} Use one of {', '.join(names)}, "
             "or install the package that provides it."

@@ -1,0 +1,236 @@
+"""The study file of ``kind: attribution``."""
+
+from collections.abc import Hashable
+from datetime import timedelta
+from itertools import combinations
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from swelter.climate.calendar import months_around, season_days
+from swelter.data.request import Area, Request, Site
+from swelter.extension import Plugin
+from swelter.options import Options, one_or_many
+from swelter.study.base import Need, Study
+from swelter.study.blocks import (
+    ArchitectureSlot,
+    ExplainerSlot,
+    LandSlot,
+    Name,
+    Years,
+    by_default,
+    spell_years,
+)
+from swelter.study.training import Training
+
+# LOESS reaches 15 days beyond the season, and a percentile's window 2 more.
+SMOOTHING_REACH_DAYS = 17
+VALIDATION_SHARE = 0.2
+PAPER_DOMAIN_DEGREES = (57, 124)
+
+
+def _distinct(items: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+    if not items or len(set(items)) < len(items):
+        raise ValueError(f"{list(items)} must name at least one value, and none twice")
+    return items
+
+
+Listed = BeforeValidator(one_or_many)
+Distinct = AfterValidator(_distinct)
+
+
+class Periods(Options):
+    """Which years do what. A season that crosses New Year counts to the year it ends in."""
+
+    reference: Years = Field("1950-2000", validate_default=True)  # type: ignore[assignment]
+    """Climatologies, thresholds and drought indices are fitted on these."""
+    train: Years = Field("1950-2013", validate_default=True)  # type: ignore[assignment]
+    """The networks learn from these, less the validation years."""
+    validation: Years | None = None
+    """They stop training and calibrate. By default a seeded 20% of the training years."""
+    test: Years = Field("2014-2024", validate_default=True)  # type: ignore[assignment]
+    """Scored and explained. Nothing is fitted on them."""
+
+    @model_validator(mode="after")
+    def _test_years_are_unseen(self) -> Self:
+        for use in ("train", "validation", "reference"):
+            if shared := set(getattr(self, use) or ()) & set(self.test):
+                raise ValueError(
+                    f"{use} and test overlap in {spell_years(shared)}, so the test would not be "
+                    "independent. Take those years out of one of them"
+                )
+        if len(set(self.train) | set(self.validation or ())) < 2 or set(self.train) <= set(
+            self.validation or ()
+        ):
+            raise ValueError("validation leaves no year to train on. Name more `train` years")
+        return self
+
+    @property
+    def studied(self) -> tuple[int, ...]:
+        """The years whose days are trained on, validated or tested."""
+        return tuple(sorted({*self.train, *(self.validation or ()), *self.test}))
+
+
+class Target(Options):
+    """What counts as an extreme day."""
+
+    data: Name
+    """The source of ``tasmax``."""
+    percentile: float = Field(90, ge=50, lt=100)
+    """A day is extreme above this percentile of its calendar day."""
+    months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], Listed, Distinct] = (6, 7, 8)
+    """The season."""
+    in_base_bootstrap: bool = False
+    """Label each reference year with thresholds that were fitted without it."""
+    remove_cycle: bool = False
+    """Take the seasonal cycle out of the 5-day window before taking its percentile."""
+
+
+class Circulation(Options):
+    """The large-scale fields."""
+
+    data: Name
+    """Their source."""
+    variables: Annotated[tuple[str, ...], Listed, Distinct] = ("g500", "g200", "psl")
+    """Names in the vocabulary."""
+    lags: Annotated[tuple[Annotated[int, Field(ge=1, le=60)], ...], Listed, Distinct] = (1,)
+    """How many days before the labelled day the fields are taken."""
+    domain: Area | Literal["around-sites"] | None = None
+    """``{lat: [south, north], lon: [west, east]}``, or a window of the paper's size around the
+    sites. By default the source's whole grid."""
+    resolution: float | None = Field(None, ge=0.05, le=30)
+    """Regrid to this many degrees. By default the source's own grid."""
+    detrend: bool = False
+    """Remove each cell's linear trend over the training years."""
+
+    @field_validator("domain", mode="before")
+    @classmethod
+    def _one_complaint(cls, domain: Any) -> Any:
+        return Area.model_validate(domain) if isinstance(domain, dict) else domain
+
+
+class Forcing(Options):
+    """The slow driver."""
+
+    data: Name | None = None
+    """The source of ``co2``."""
+    variable: Literal["co2", "year"] = "co2"
+    """``year`` is a control: any trend could stand in for CO2."""
+
+
+class Extras(Options):
+    """Further scalar inputs, as controls. Each is a driver of its own."""
+
+    noise: bool = False
+    """A random number for each day, which should get no share."""
+    yesterday: bool = False
+    """The tasmax anomaly of the day before."""
+
+
+class AttributionStudy(Study):
+    """What drove the hot days at these places?"""  # noqa: D400 - it is the study's question
+
+    kind: Literal["attribution"] = "attribution"
+    sites: dict[Name, Site] = Field(min_length=1, max_length=1000)
+    """The places, each of which gets its own ensemble."""
+    years: Periods = Field({}, validate_default=True)  # type: ignore[assignment]
+    target: Target
+    circulation: Circulation
+    land: LandSlot | None = None
+    """The land proxy, if any."""
+    forcing: Forcing | None = None
+    extras: Extras = Extras()
+    architecture: ArchitectureSlot = by_default("convnext")
+    """The network."""
+    baseline: ArchitectureSlot = by_default("logistic")
+    """The simple model that the ensemble's skill is set beside."""
+    training: Training = Training()
+    explainer: ExplainerSlot = by_default("expected-gradients")
+    """The method of attribution."""
+    member_maps: bool = False
+    """Register every member's daily SHAP maps, not only the ensemble's mean."""
+
+    @model_validator(mode="after")
+    def _refers_to_its_own_data(self) -> Self:
+        self.check_data_name("target", self.target.data)
+        self.check_data_name("circulation", self.circulation.data)
+        if self.land:
+            self.check_data_name("land", self.land.data)
+        if self.forcing and self.forcing.variable == "co2":
+            self.check_data_name("forcing", self.forcing.data or "")
+        for one, other in combinations(self.sites, 2):
+            if one.casefold() == other.casefold():
+                raise ValueError(f"sites: '{one}' and '{other}' would share files. Rename one")
+        return self
+
+    @property
+    def validation_years(self) -> tuple[int, ...]:
+        """As named, or else drawn from the training years with the study's seed."""
+        if self.years.validation:
+            return self.years.validation
+        count = max(1, round(VALIDATION_SHARE * len(self.years.train)))
+        drawn = np.random.default_rng(self.seed).choice(self.years.train, count, replace=False)
+        return tuple(sorted(drawn.tolist()))
+
+    @property
+    def domain(self) -> Area | None:
+        """The area of the fields."""
+        if self.circulation.domain != "around-sites":
+            return self.circulation.domain
+        height, width = PAPER_DOMAIN_DEGREES
+        lat = np.mean([site.lat for site in self.sites.values()])
+        turns = np.exp(1j * np.radians([site.lon for site in self.sites.values()]))
+        south = min(max(round(lat - height / 2), -90), 90 - height)
+        west = round(np.degrees(np.angle(turns.mean())) - width / 2)
+        return Area(lat=(south, south + height), lon=(west, west + width))
+
+    def circulation_need(self) -> Need:
+        """Return the request for the fields."""
+        request = self._request(self.circulation.variables, max(self.circulation.lags))
+        where = {"area": self.domain, "resolution": self.circulation.resolution}
+        return Need(self.circulation.data, request.but(**where))
+
+    def site_needs(self, name: str) -> dict[str, Need]:
+        """Return one site's requests by role: ``target``, and any ``land`` and ``forcing``."""
+        site = self.sites[name]
+        here = {"area": site.box, "site": site, "site_name": name}
+        needs = {"target": Need(self.target.data, self._request(("tasmax",), 1).but(**here))}
+        if self.land:
+            request = self._request(self.land.variables, self.land.memory_days)
+            needs["land"] = Need(self.land.data, request.but(**here))
+        if self.forcing and self.forcing.variable == "co2":
+            # The whole record: seasons before it are extrapolated from its first years.
+            needs["forcing"] = Need(self.forcing.data or "", Request(variables=("co2",)))
+        return needs
+
+    def needs(self) -> list[Need]:
+        """Return everything that the study reads."""
+        local = [need for name in self.sites for need in self.site_needs(name).values()]
+        return list(dict.fromkeys([self.circulation_need(), *local]))
+
+    def plugins(self) -> list[Plugin]:
+        """Return every plugin that the study uses."""
+        sources = [self.data[name] for name in dict.fromkeys(need.data for need in self.needs())]
+        land = [self.land] if self.land else []
+        return [*sources, *land, self.architecture, self.baseline, self.explainer]
+
+    def _request(self, variables: tuple[str, ...], lead_in_days: int) -> Request:
+        days = season_days({*self.years.reference, *self.years.studied}, self.target.months)
+        before = lead_in_days + SMOOTHING_REACH_DAYS
+        return Request(
+            variables=variables,
+            start=days[0].date() - timedelta(days=before),
+            end=days[-1].date() + timedelta(days=SMOOTHING_REACH_DAYS),
+            months=months_around(self.target.months, before, SMOOTHING_REACH_DAYS),
+        )
+
+
+CONTROLS: dict[str, dict[str, Any]] = {
+    "no-co2": {"forcing": None},
+    "year": {"forcing": {"variable": "year"}},
+    "detrended": {"circulation": {"detrend": True}},
+    "noise": {"extras": {"noise": True}},
+    "yesterday": {"extras": {"yesterday": True}},
+}
+"""Ready-made variants, which a study file asks for under ``controls``."""

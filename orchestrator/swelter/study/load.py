@@ -1,0 +1,123 @@
+"""From a study file to one validated study for each variant, and back."""
+
+import pkgutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from swelter.errors import StudyError
+from swelter.extension.catalogue import Catalogue
+from swelter.options import did_you_mean, one_or_many
+from swelter.study.attribution import CONTROLS
+from swelter.study.base import Study
+from swelter.study.blocks import Name
+from swelter.study.document import read_document
+from swelter.study.overlay import Overrides, merge, override
+
+BASE = "base"
+MAX_VARIANTS = 200
+KINDS = {
+    "attribution": "swelter.study.attribution:AttributionStudy",
+    "forecast": "swelter.study.forecast:ForecastStudy",
+}
+
+
+def load_studies(
+    path: str | Path, overrides: Overrides = (), catalogue: Catalogue | None = None
+) -> dict[str, Study]:
+    """Return the study of each variant by name, ``base`` first. No data are touched."""
+    path = Path(path)
+    document = override(read_document(path), overrides)
+    overlays = _overlays(document, str(path))
+    base = {key: value for key, value in document.items() if key not in ("variants", "controls")}
+    context = {"folder": path.absolute().parent, "catalogue": catalogue or Catalogue()}
+    origin = f"{path} (with --set)" if overrides else str(path)
+    return {
+        name: parse_study(
+            merge(base, overlay), origin if name == BASE else f"{origin}, variant {name}", context
+        )
+        for name, overlay in overlays.items()
+    }
+
+
+def parse_study(
+    document: Mapping[str, Any], origin: str, context: dict[str, Any] | None = None
+) -> Study:
+    """Return one variant's study from plain values. ``origin`` names them in messages."""
+    kind = document.get("kind", "attribution")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise StudyError(f"{origin}: kind: {kind!r} is not one of {', '.join(KINDS)}.")
+    model: type[Study] = pkgutil.resolve_name(KINDS[kind])
+    for key in document.keys() - model.model_fields.keys():
+        if nearest := did_you_mean(key, ["variants", "controls"]):
+            raise StudyError(f"{origin}: unknown key '{key}'.{nearest}")
+    try:
+        return model.model_validate(document, context=context or {"catalogue": Catalogue()})
+    except ValidationError as error:
+        raise StudyError(_explain(error, origin)) from None
+
+
+def as_document(studies: Mapping[str, Study]) -> dict[str, Any]:
+    """Return a study file, with every default written out, that loads as these studies."""
+    resolved = {name: study.model_dump(mode="json") for name, study in studies.items()}
+    base = resolved.pop(BASE)
+    variants = {name: _difference(base, each) for name, each in resolved.items()}
+    return base | ({"variants": variants} if variants else {})
+
+
+def _difference(base: Any, changed: Any) -> Any:
+    """Return the overlay that turns ``base`` into ``changed``."""
+    mappings = isinstance(base, dict) and isinstance(changed, dict)
+    if not mappings or base.get("use") != changed.get("use"):
+        return changed
+    keys = [key for key in base | changed if base.get(key) != changed.get(key)]
+    return {key: _difference(base.get(key), changed.get(key)) for key in keys}
+
+
+def _overlays(document: dict[str, Any], origin: str) -> dict[str, dict[str, Any]]:
+    try:
+        variants = TypeAdapter(dict[Name, dict[str, Any]]).validate_python(
+            document.get("variants") or {}
+        )
+    except ValidationError as error:
+        raise StudyError(_explain(error, f"{origin}: variants")) from None
+    controls = [str(name) for name in one_or_many(document.get("controls") or [])]
+    for name in controls:
+        if name not in CONTROLS:
+            raise StudyError(
+                f"{origin}: controls: no control is called '{name}'."
+                f"{did_you_mean(name, CONTROLS)} Use any of: {', '.join(CONTROLS)}."
+            )
+    names = [name.casefold() for name in (BASE, *variants, *controls)]
+    if len(names) > MAX_VARIANTS:
+        raise StudyError(f"{origin}: {len(names)} variants; the limit is {MAX_VARIANTS}. Split it.")
+    for name in names:
+        if names.count(name) > 1:
+            raise StudyError(f"{origin}: variants: the name '{name}' is taken. Choose another.")
+    for name, overlay in variants.items():
+        if fixed := overlay.keys() & {"name", "kind", "variants", "controls"}:
+            raise StudyError(
+                f"{origin}: variants.{name}: a variant cannot change `{min(fixed)}`. Remove it."
+            )
+    return {BASE: {}, **variants, **{name: CONTROLS[name] for name in controls}}
+
+
+def _explain(error: ValidationError, origin: str) -> str:
+    """Return pydantic's complaints as lines that name the file, the place and the value."""
+    lines = []
+    for problem in error.errors()[:5]:
+        # Steps in brackets are pydantic's own, for the members of a union.
+        place = ".".join(str(step) for step in problem["loc"] if "[" not in str(step))
+        if problem["type"] == "value_error":
+            cause = problem["msg"].removeprefix("Value error, ")
+        elif problem["type"] == "missing":
+            cause = "this is required. Add it"
+        elif problem["type"] in ("model_type", "dict_type"):
+            cause = f"expected a block of `key: value`, not {problem['input']!r:.60}"
+        else:
+            cause = f"{problem['msg'].replace('Input should', 'should')}, not "
+            cause += f"{problem['input']!r:.60}"
+        lines.append(": ".join(filter(None, (origin, place, cause.rstrip(".") + "."))))
+    return "\n".join(dict.fromkeys(lines))

@@ -1,0 +1,63 @@
+"""Overlays: how a variant, or ``--set``, changes a study file."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from swelter.errors import StudyError
+from swelter.study.document import MAX_DEPTH, parse
+
+Overrides = Iterable[str] | Mapping[str, Any]
+"""Either ``["training.members=5"]`` or ``{"training.members": 5}``."""
+
+
+def merge(base: Any, overlay: Any, *, keep_null: bool = False) -> Any:
+    """Return ``base`` with ``overlay`` laid over it.
+
+    Mappings merge key by key, a block that names another ``use`` replaces the block, and null
+    removes a key. With ``keep_null`` the result is itself an overlay, and keeps its nulls.
+    """
+    if not isinstance(overlay, dict):
+        return overlay
+    if not isinstance(base, dict) or overlay.get("use", base.get("use")) != base.get("use"):
+        base = {}
+    merged = dict(base)
+    for key, value in overlay.items():
+        if value is None and not keep_null:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge(base.get(key), value, keep_null=keep_null)
+    return merged
+
+
+def override(document: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """Return a study file's contents with ``--set`` values laid over them."""
+    overlay = _as_overlay(overrides)
+    changes, variants = overlay.get("variants"), document.get("variants") or {}
+    changed = merge(document, overlay)
+    if isinstance(changes, dict) and isinstance(variants, dict):
+        # Null removes a whole variant, but inside one it is that variant's own null.
+        merged = merge(variants, changes, keep_null=True)
+        changed["variants"] = {name: body for name, body in merged.items() if body is not None}
+    return changed
+
+
+def _as_overlay(overrides: Overrides) -> dict[str, Any]:
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides)
+    overlay: dict[str, Any] = {}
+    for place, value in pairs:
+        *parents, last = place.split(".")
+        if len(parents) >= MAX_DEPTH:
+            raise StudyError(f"--set {place[:40]}...: a key has at most {MAX_DEPTH} parts.")
+        block = overlay
+        for key in parents:
+            inner = block.get(key)
+            block[key] = block = dict(inner) if isinstance(inner, dict) else {}
+        block[last] = value
+    return overlay
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    place, equals, value = text.partition("=")
+    if not (equals and place.strip() and value.strip()):
+        raise StudyError(f"--set {text}: write KEY=VALUE, as in --set training.members=5.")
+    return place.strip(), parse(value, f"--set {text}")
