@@ -1,0 +1,42 @@
+"""A made-up climate whose drivers are planted, and which carries its own truth."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from swelter.extension import Source, hookimpl
+from swelter_plugins.sources.synthetic.settings import PlantedSite, World
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from swelter.data.request import Request
+
+__all__ = ["PlantedSite", "Synthetic"]
+
+
+class Synthetic(World, Source):
+    """A seeded, made-up climate with planted drivers of heat. It needs no files."""
+
+    name: ClassVar[str] = "synthetic"
+
+    def read(self, request: Request) -> xr.Dataset:
+        from swelter_plugins.sources.synthetic.dataset import generate
+
+        return generate(self, request)
+
+    def pattern(self, site: str) -> xr.DataArray:
+        """Return where g500 acts on a site: weights on ``(lat, lon)`` that sum to one.
+
+        The site's circulation term is proportional to the weighted sum of the previous day's
+        standardised g500 anomalies.
+        """
+        from swelter_plugins.sources.synthetic.atmosphere import ridge
+
+        return ridge(self, self.sites[site])
+
+
+@hookimpl
+def swelter_sources() -> list[type[Source]]:
+    """Register the source."""
+    return [Synthetic]

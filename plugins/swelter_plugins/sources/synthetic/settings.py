@@ -1,0 +1,64 @@
+"""The options of the synthetic climate: its grid, its years and what is planted in it."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from swelter.data.request import Area
+from swelter.options import Options
+from swelter.study.blocks import Name, Years
+
+
+class PlantedSite(Options):
+    """A place, and how strongly each driver acts on it."""
+
+    lat: float = Field(ge=-90, le=90)
+    """Degrees north."""
+    lon: float = Field(ge=-180, le=360)
+    """Degrees east."""
+    climate: Literal["humid", "desert"] = "humid"
+    """Sets the mean temperature, how often it rains and how fast the soil dries."""
+    circulation: float = 2.8
+    """Log-odds of an extreme day gained per standard deviation of the g500 pattern."""
+    land: float = 1.2
+    """Log-odds gained, roughly, per standard deviation by which the top soil is too dry."""
+    forcing: float = 1.3
+    """Log-odds gained per 100 ppm of CO2."""
+    teleconnection: float = 1.5
+    """Kelvin of ``tas`` per standard deviation of the `ocean` patch, 1 to 4 weeks earlier."""
+
+
+class World(Options):
+    """Everything that decides the synthetic climate's values."""
+
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Another seed gives other weather in the same climate."""
+    years: Years = tuple(range(1950, 2025))
+    """The record runs from the first of these to the last. Adding later years changes no day."""
+    domain: Area = Area(lat=(25, 52.5), lon=(-27.5, 20))
+    """The centres of the outermost cells."""
+    resolution: float = Field(2.5, ge=0.25, le=10)
+    """Grid spacing in degrees."""
+    ocean: Area = Area(lat=(35, 47.5), lon=(-27.5, -15))
+    """The patch where ``ts`` has weeks of memory and drives the sites' ``tas``."""
+    sites: dict[Name, PlantedSite] = Field(
+        {
+            "humid": PlantedSite(lat=46.5, lon=3.5),
+            "desert": PlantedSite(lat=30.5, lon=-2, climate="desert", land=0),
+        },
+        min_length=1,
+    )
+    """The places that have temperature, rain and soil, under the names that the study uses."""
+
+    @model_validator(mode="after")
+    def _sites_on_the_grid(self) -> Self:
+        area = self.domain
+        for name, site in self.sites.items():
+            east_of_edge = (site.lon - area.west) % 360
+            if not area.south <= site.lat <= area.north or east_of_edge > area.east - area.west:
+                raise ValueError(
+                    f"site '{name}' (lat {site.lat:g}, lon {site.lon:g}) is outside the synthetic "
+                    f"`domain` (lat {list(area.lat)}, lon {list(area.lon)}). Move one of them "
+                    "with the source's `sites` or `domain`"
+                )
+        return self
