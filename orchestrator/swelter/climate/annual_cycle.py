@@ -1,0 +1,149 @@
+"""Values by calendar day: grouping a record by month and day, smoothing, and putting it on dates.
+
+The dimension ``calendar_day`` has the 365 days of a common year, labelled ``month * 100 + day``.
+29 February is never fitted: it takes the mean of its neighbours.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from swelter.errors import DataError
+
+Array = NDArray[Any]
+
+_COMMON_YEAR = pd.date_range("2001-01-01", "2001-12-31")
+CALENDAR_DAYS = np.asarray(_COMMON_YEAR.month * 100 + _COMMON_YEAR.day, dtype=np.int32)
+LEAP_DAY = len(CALENDAR_DAYS)
+"""The position given to 29 February: after the days that are fitted."""
+LOESS_HALF_WIDTH = 15
+
+
+def origin_of(data: xr.Dataset | xr.DataArray) -> str:
+    """Return the text that names the files behind some data, for messages."""
+    return str(data.attrs.get("origin", "the data"))
+
+
+def day_positions(time: pd.DatetimeIndex) -> NDArray[np.intp]:
+    """Return each date's position along ``calendar_day``, and `LEAP_DAY` for 29 February."""
+    key = np.asarray(time.month * 100 + time.day)
+    return np.where(key == 229, LEAP_DAY, np.searchsorted(CALENDAR_DAYS, key))
+
+
+def steps_by_day(time: pd.DatetimeIndex) -> dict[int, NDArray[np.intp]]:
+    """Return the time steps of each calendar day that a record holds, but for 29 February."""
+    positions = day_positions(time)
+    return {
+        int(day): np.flatnonzero(positions == day) for day in np.unique(positions) if day < LEAP_DAY
+    }
+
+
+def samples_by_day(values: Array, time: pd.DatetimeIndex) -> Array:
+    """Rearrange ``(time, ...)`` as ``(calendar_day, year, ...)``, with NaN where none is."""
+    positions = day_positions(time)
+    years, year = np.unique(time.year, return_inverse=True)
+    samples = np.full((LEAP_DAY + 1, len(years), *values.shape[1:]), np.nan)
+    samples[positions, year] = values
+    return samples[:LEAP_DAY]
+
+
+def by_calendar_day(values: Array, like: xr.DataArray) -> xr.DataArray:
+    """Label ``(calendar_day, ...)`` with what ``like`` has besides ``time``."""
+    coords = {name: coord for name, coord in like.coords.items() if "time" not in coord.dims}
+    day = xr.Variable("calendar_day", CALENDAR_DAYS, {"long_name": "month * 100 + day"})
+    return xr.DataArray(
+        values,
+        dims=("calendar_day", *(dim for dim in like.dims if dim != "time")),
+        coords={"calendar_day": day, **coords},
+    )
+
+
+def with_leap_day(table: Array) -> Array:
+    """Append 29 February to ``(calendar_day, ...)``: its neighbours' mean, or the only one."""
+    february, march = table[58:59], table[59:60]
+    between = (np.fmin(february, march) + np.fmax(february, march)) / 2
+    return np.concatenate([table, between])
+
+
+def on_dates(by_calendar_day: xr.DataArray, time: ArrayLike) -> xr.DataArray:
+    """Return the value of each date's calendar day, with ``time`` in place of ``calendar_day``."""
+    dates = pd.DatetimeIndex(np.asarray(time), name="time")
+    table = by_calendar_day.transpose("calendar_day", ...)
+    return xr.DataArray(
+        with_leap_day(table.to_numpy())[day_positions(dates)],
+        dims=("time", *table.dims[1:]),
+        coords={"time": dates, **table.isel(calendar_day=0, drop=True).coords},
+        name=table.name,
+        attrs=table.attrs,
+    )
+
+
+def _tricube_moments() -> sparse.csr_array:
+    """Return the weights, times the offset in days to the powers 0, 1 and 2, stacked."""
+    days = np.arange(LEAP_DAY)
+    offset = (days - days[:, None] + LEAP_DAY // 2) % LEAP_DAY - LEAP_DAY // 2
+    weight = np.clip(1 - np.abs(offset / LOESS_HALF_WIDTH) ** 3, 0, None) ** 3
+    # Unlike BLAS, a sparse product adds in the same order on any number of cores.
+    return sparse.csr_array(np.concatenate([weight * offset**power for power in range(3)]))
+
+
+_MOMENTS = _tricube_moments()
+
+
+def loess(table: Array) -> Array:
+    """Smooth ``(calendar_day, ...)`` by local straight lines, wrapping round the year.
+
+    The weights are tricube over 15 days each way. A missing day weighs nothing, so the line is
+    one-sided at the edge of a season. A missing day takes the line's value too: mask it if that
+    is not wanted. Where the window holds a single day the result is that day's value.
+    """
+    columns = table.reshape(LEAP_DAY, -1)
+    known = np.isfinite(columns)
+    if (known == known[:, :1]).all():
+        known = known[:, :1]
+    w, wx, wxx = np.split(_MOMENTS @ known.astype(float), 3)
+    wy, wxy = np.split(_MOMENTS[: 2 * LEAP_DAY] @ np.where(known, columns, 0.0), 2)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        centre = wx / w
+        spread = wxx - wx * centre
+        slope = np.where(spread > 1e-9 * w, (wxy - centre * wy) / spread, 0)
+        return (wy / w - slope * centre).reshape(table.shape)
+
+
+def check_reference(reference: xr.DataArray, has_value: NDArray[np.bool_]) -> None:
+    """Refuse reference data that cannot give a statistic for each calendar day.
+
+    ``has_value`` says for each time step whether any cell has a value.
+    """
+    days = reference.indexes["time"][has_value]
+    subject = f"{origin_of(reference)}: {reference.name or 'the variable'}"
+    if np.bincount(day_positions(days), minlength=1).max() < 2:
+        found = (
+            f"has values only from {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}" if len(days) else ""
+        )
+        raise DataError(
+            f"{subject} {found or 'has no values'} in the reference years, and a calendar day "
+            "needs at least two. Choose `years.reference` within the record"
+        )
+    step = pd.TimedeltaIndex(np.diff(days)).min()
+    if step != pd.Timedelta(days=1):
+        raise DataError(
+            f"{subject} has values {step / pd.Timedelta(days=1):.3g} days apart, and statistics "
+            "by calendar day need one value a day. Give daily data"
+        )
+
+
+def check_same_cells(data: xr.DataArray | xr.Dataset, fitted: xr.Dataset) -> None:
+    """Refuse data whose grid, or whose cells of a site, are not those that were fitted."""
+    for name in {"lat", "lon"} & set(data.coords) & set(fitted.coords):
+        given, wanted = data[name].to_numpy(), fitted[name].to_numpy()
+        if given.shape != wanted.shape or not np.allclose(given, wanted, rtol=0, atol=1e-3):
+            raise DataError(
+                f"{origin_of(data)}: the cells ({name} {given.min():g} to {given.max():g}, "
+                f"{given.size} of them) are not those of the reference years ({wanted.min():g} to "
+                f"{wanted.max():g}, {wanted.size}). Give data on the grid that was fitted"
+            )

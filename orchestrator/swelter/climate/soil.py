@@ -1,0 +1,34 @@
+"""Standardised soil-moisture anomalies of a site."""
+
+import xarray as xr
+
+from swelter.climate.boxes import box_mean
+from swelter.climate.climatology import anomalies, fit_climatology
+
+PRECISION = 1e-4
+"""In m3 m-3. Packed files store soil water in steps of about 1e-5, so less than this is noise."""
+BOUND = 10.0
+"""Rain on soil that hardly varied in the reference years would be hundreds of deviations."""
+
+
+def fit_soil(reference: xr.Dataset, layers: tuple[str, ...]) -> xr.Dataset:
+    """Fit the climatology of each layer's box mean: ``<layer>_mean`` and ``<layer>_sd``."""
+    fitted = xr.Dataset()
+    for layer in layers:
+        series = box_mean(reference[layer]).assign_attrs(reference.attrs)
+        climatology = fit_climatology(series, precision=PRECISION)
+        fitted.update(climatology.rename(mean=f"{layer}_mean", sd=f"{layer}_sd"))
+    return fitted
+
+
+def soil_anomalies(cells: xr.Dataset, layer: str, fitted: xr.Dataset) -> xr.DataArray:
+    """Return a layer's daily anomaly on ``(time)``, with a ``note`` if there is cause for one."""
+    climatology = xr.Dataset({name: fitted[f"{layer}_{name}"] for name in ("mean", "sd")})
+    daily = anomalies(box_mean(cells[layer]).assign_attrs(cells.attrs), climatology)
+    notes = []
+    if constant := int((climatology["sd"] == 0).sum()):
+        notes.append(f"On {constant} calendar days it never varied, so its anomaly is zero.")
+    if bounded := int((abs(daily) > BOUND).sum()):
+        notes.append(f"{bounded:,} daily anomalies were bounded at ±{BOUND:g}.")
+    daily = daily.clip(-BOUND, BOUND)
+    return daily.assign_attrs(note=" ".join(notes)) if notes else daily

@@ -1,0 +1,59 @@
+"""Soil-moisture anomalies as a land proxy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from swelter.extension import LandProxy, hookimpl
+from swelter.options import one_or_many
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class SoilMoisture(LandProxy):
+    """Standardised soil-moisture anomalies of each layer, averaged over the recent days."""
+
+    name: ClassVar[str] = "soil-moisture"
+
+    layers: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
+        ("swvl1", "swvl2", "swvl3"), min_length=1
+    )
+    """The variables to read. Each becomes a feature of the same name."""
+    days: int = Field(7, ge=1, le=366)
+    """How many days of anomalies are averaged."""
+
+    @field_validator("layers")
+    @classmethod
+    def _each_once(cls, layers: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(layers))
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.layers
+
+    @property
+    def memory_days(self) -> int:
+        return self.days
+
+    def fit(self, reference: xr.Dataset) -> xr.Dataset:
+        from swelter.climate.soil import fit_soil
+
+        return fit_soil(reference, self.layers)
+
+    def transform(self, cells: xr.Dataset, fitted: xr.Dataset) -> xr.Dataset:
+        import xarray as xr
+
+        from swelter.climate.soil import soil_anomalies
+        from swelter.climate.windows import trailing_mean
+
+        daily = {layer: soil_anomalies(cells, layer, fitted) for layer in self.layers}
+        return xr.Dataset({layer: trailing_mean(daily[layer], self.days) for layer in daily})
+
+
+@hookimpl
+def swelter_land_proxies() -> list[type[LandProxy]]:
+    """Offer ``soil-moisture``."""
+    return [SoilMoisture]

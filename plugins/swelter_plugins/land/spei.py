@@ -1,0 +1,47 @@
+"""The Standardised Precipitation-Evapotranspiration Index as a land proxy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from pydantic import Field
+
+from swelter.extension import LandProxy, hookimpl
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Spei(LandProxy):
+    """The SPEI: how unusual the recent rainfall less Hargreaves evapotranspiration is."""
+
+    name: ClassVar[str] = "spei"
+
+    days: int = Field(30, ge=1, le=1461)
+    """The time scale: how many days of the water balance are summed."""
+    distribution: Literal["pearson3", "log-logistic"] = "pearson3"
+    """Fitted by L-moments. Pearson III is the three-parameter gamma, of either skew."""
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return ("pr", "tasmax", "tasmin")
+
+    @property
+    def memory_days(self) -> int:
+        return self.days
+
+    def fit(self, reference: xr.Dataset) -> xr.Dataset:
+        from swelter.climate.drought import fit_index, water_balance
+
+        return fit_index(water_balance(reference), self.days, self.distribution)
+
+    def transform(self, cells: xr.Dataset, fitted: xr.Dataset) -> xr.Dataset:
+        from swelter.climate.drought import site_index, water_balance
+
+        return site_index(water_balance(cells), fitted).to_dataset(name=f"spei{self.days}")
+
+
+@hookimpl
+def swelter_land_proxies() -> list[type[LandProxy]]:
+    """Offer ``spei``."""
+    return [Spei]

@@ -1,0 +1,45 @@
+"""The Standardised Precipitation Index as a land proxy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from swelter.extension import LandProxy, hookimpl
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Spi(LandProxy):
+    """The Standardised Precipitation Index: how unusual the recent rainfall is."""
+
+    name: ClassVar[str] = "spi"
+
+    days: int = Field(30, ge=1, le=1461)
+    """The time scale: how many days of rainfall are summed."""
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return ("pr",)
+
+    @property
+    def memory_days(self) -> int:
+        return self.days
+
+    def fit(self, reference: xr.Dataset) -> xr.Dataset:
+        from swelter.climate.drought import fit_index, rainfall
+
+        return fit_index(rainfall(reference), self.days, "gamma")
+
+    def transform(self, cells: xr.Dataset, fitted: xr.Dataset) -> xr.Dataset:
+        from swelter.climate.drought import rainfall, site_index
+
+        return site_index(rainfall(cells), fitted).to_dataset(name=f"spi{self.days}")
+
+
+@hookimpl
+def swelter_land_proxies() -> list[type[LandProxy]]:
+    """Offer ``spi``."""
+    return [Spi]
