@@ -1,0 +1,138 @@
+"""A self-contained HTML page, findings first. Every piece of text on it is escaped."""
+
+import base64
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import unquote
+
+import jinja2
+import pandas as pd
+
+from swelter.files import atomically
+from swelter.report.plot import Plot, save
+from swelter.report.style import WIDTH
+
+RunMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Like the built-in `map`; an executor's ``map`` draws the figures in its processes."""
+
+FIGURES = "figures"
+MISSING = "\N{EN DASH}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that the reader should take away."""
+
+    headline: str
+    """A short sentence, set in bold."""
+    detail: str = ""
+    """The evidence, or what follows from it."""
+    tone: Literal["result", "caution", "failure"] = "result"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table whose cells are shown as they stand, without the index. Format numbers first."""
+
+    rows: pd.DataFrame
+    caption: str
+    labels: int = 1
+    """How many leading columns name the row. A repeated name is shown once."""
+    prose: tuple[str, ...] = ()
+    """Columns of words, which are set flush left and may wrap."""
+
+    def body(self) -> Iterator[list[str]]:
+        """Yield each row's text, with the names that repeat the row above left blank."""
+        above: list[str] = []
+        for row in self.rows.itertuples(index=False):
+            cells = [MISSING if pd.isna(cell) else str(cell) for cell in row]
+            yield [
+                ""
+                if column < self.labels - 1 and cells[: column + 1] == above[: column + 1]
+                else cell
+                for column, cell in enumerate(cells)
+            ]
+            above = cells
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and what stands under it. A string is a paragraph. An empty one is left out."""
+
+    title: str
+    blocks: Sequence["Block"]
+    folded: bool = False
+    """Shut until the reader opens it; always open in print."""
+
+
+Block = str | Finding | Table | Plot | Section
+
+
+@dataclass(frozen=True)
+class Page:
+    """A report. Its first section holds the findings."""
+
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+    banner: str = ""
+    """What nobody may miss, such as that the data are synthetic."""
+    footer: str = ""
+
+
+def number(value: float, digits: int = 2, *, signed: bool = False) -> str:
+    """Return a number as text, with a true minus sign, and a dash if it is missing."""
+    if pd.isna(value):
+        return MISSING
+    return f"{value:{'+' if signed else ''}z,.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def listed(words: Iterable[str]) -> str:
+    """Return ``a, b and c``."""
+    *most, last = words
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def walk(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Yield every block in reading order, those inside sections too."""
+    for block in blocks:
+        yield block
+        if isinstance(block, Section):
+            yield from walk(block.blocks)
+
+
+def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
+    """Draw a page's figures into ``figures/`` beside ``path``, and write the page to ``path``."""
+    folder = path.parent / FIGURES
+    plots = {block.name: block for block in walk(page.sections) if isinstance(block, Plot)}
+    list(run_map(partial(save, folder=folder), list(plots.values())))
+    _remove_stale_figures(path, keep=set(plots))
+
+    def embedded(plot: Plot) -> str:
+        return base64.b64encode((folder / f"{plot.name}.png").read_bytes()).decode()
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("swelter.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(kind=lambda block: type(block).__name__, embedded=embedded)
+    html = environment.get_template("page.html").render(page=page, full_width=WIDTH)
+    with atomically(path) as temporary:
+        temporary.write_text(html, encoding="utf-8")
+    return path
+
+
+def _remove_stale_figures(page: Path, keep: set[str]) -> None:
+    """Delete what only the page's last edition showed, so that no old result passes for new."""
+    if page.exists():
+        linked = re.findall(rf'href="{FIGURES}/([^"/]+)\.pdf"', page.read_text(encoding="utf-8"))
+        for name in {Path(unquote(link)).name for link in linked} - keep:
+            for suffix in ("png", "pdf"):
+                (page.parent / FIGURES / f"{name}.{suffix}").unlink(missing_ok=True)
