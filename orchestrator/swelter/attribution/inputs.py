@@ -58,3 +58,18 @@ class Attribution:
     """``(day, field)``, each summed over its cells; or ``(day, 1)`` for all fields together."""
     maps: Floats | None = None
     """``(day, field, lat, lon)``, from an explainer that resolves cells."""
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Points on the straight lines from background days to explained days, and their weights.
+
+    Draw ``k`` of day ``d`` lies at ``origin + fractions[d, k] * (day - origin)``.
+    """
+
+    origins: Days
+    """``(draw)``: the background day that a draw starts from, the same for every explained day."""
+    fractions: Floats
+    """``(day, draw)``: how far along the line, from 0 at the origin to 1 at the day."""
+    weights: Floats
+    """``(draw)``, summing to one."""

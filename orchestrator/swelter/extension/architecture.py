@@ -10,13 +10,17 @@ from swelter.extension.plugin import Plugin
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.inputs import Layout
+    from swelter.attribution.inputs import Inputs, Layout
+    from swelter.attribution.loss import Labelled
+    from swelter.attribution.passes import Passes
 
 
 class Architecture(Plugin):
     """Build a torch module that gives the log-odds of an extreme day."""
 
     kind: ClassVar[str] = "architecture"
+    stackable: ClassVar[bool] = True
+    """Whether ``torch.vmap`` can run the module. If not, a GPU trains members one at a time."""
 
     @abstractmethod
     def build(self, layout: Layout) -> nn.Module:
@@ -24,4 +28,20 @@ class Architecture(Plugin):
 
         Its ``forward(scalars, fields)`` takes float32 ``(day, scalar)`` and
         ``(day, field, lat, lon)`` and returns ``(day)``. There may be no scalars.
+        Deriving it from `swelter.attribution.modules.SplitModule` makes exact Shapley values cheap.
         """
+
+    def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
+        """Return the forward and backward passes of a module. Override it to offer faster ones."""
+        from swelter.attribution.passes import Passes
+
+        return Passes(module, device)
+
+    def solve(
+        self, module: nn.Module, inputs: Inputs, train: Labelled, validation: Labelled
+    ) -> bool:
+        """Set the module's weights directly, in place, if the model is convex; say whether it did.
+
+        By default nothing is solved, and the module is trained by gradient descent.
+        """
+        return False

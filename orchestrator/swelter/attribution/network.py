@@ -1,0 +1,135 @@
+"""A network ready for use: what explainers are given, and what predictions come from."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from swelter.attribution.inputs import Attribution, Floats, Inputs, Layout, Paths
+from swelter.attribution.member import Weights
+from swelter.attribution.runtime import one_thread, seeded
+from swelter.errors import PluginError
+from swelter.extension import Architecture
+
+PROBE_DAYS = 3
+
+
+class Network:
+    """An architecture's module with its weights, in evaluation mode.
+
+    Every method computes on one thread and in bounded memory.
+    """
+
+    def __init__(
+        self, architecture: Architecture, layout: Layout, module: nn.Module, device: str = "cpu"
+    ) -> None:
+        self.architecture = architecture
+        self.layout = layout
+        self.device = device
+        self.module = module.to(device).eval()
+        self._passes = architecture.passes(self.module, layout, device)
+
+    @classmethod
+    def untrained(cls, architecture: Architecture, layout: Layout, seed: int) -> "Network":
+        """Return the network that the member with this seed starts from."""
+        return cls(architecture, layout, build(architecture, layout, seed))
+
+    @classmethod
+    def restore(
+        cls, architecture: Architecture, layout: Layout, weights: Weights, device: str = "cpu"
+    ) -> "Network":
+        """Return the network that has a member's weights."""
+        module = build(architecture, layout, seed=0)
+        try:
+            module.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+        except RuntimeError as error:
+            raise PluginError(
+                f"the stored weights do not fit the architecture '{architecture.name}' "
+                f"({' '.join(str(error).split())}). Install the version of the plugin that "
+                "trained them, or train again."
+            ) from error
+        return cls(architecture, layout, module, device)
+
+    @property
+    def weights(self) -> Weights:
+        """A copy of the module's ``state_dict``."""
+        return weights_of(self.module)
+
+    @one_thread()
+    def log_odds(self, inputs: Inputs) -> Floats:
+        """Return the log-odds ``(day)`` that each day is extreme."""
+        self._check(inputs)
+        return self._passes.log_odds(inputs, np.arange(len(inputs)))
+
+    @one_thread()
+    def encode(self, fields: Floats) -> Floats:
+        """Return all that the network keeps of the fields, as ``(day, ...)``.
+
+        That is a short embedding if the module is a `SplitModule`, and else the fields themselves.
+        """
+        return self._passes.encode(fields)
+
+    @one_thread()
+    def head(self, scalars: Floats, embedding: Floats) -> Floats:
+        """Return the log-odds ``(day)`` of rows of scalars and rows of what `encode` gave."""
+        return self._passes.head(scalars, embedding)
+
+    @one_thread()
+    def integrate(
+        self, days: Inputs, background: Inputs, paths: Paths, *, maps: bool
+    ) -> Attribution:
+        """Return the weighted sum over the paths' draws of gradient x (day - origin).
+
+        Expected and integrated gradients are both this sum; they differ only in their paths.
+        """
+        self._check(days)
+        self._check(background)
+        draws = len(paths.origins)
+        if paths.fractions.shape != (len(days), draws) or paths.weights.shape != (draws,):
+            raise ValueError("paths need origins (draw), fractions (day, draw) and weights (draw)")
+        return self._passes.integrate(days, background, paths, maps)
+
+    def _check(self, inputs: Inputs) -> None:
+        check_shapes(self.layout, inputs)
+
+
+def check_shapes(layout: Layout, inputs: Inputs) -> None:
+    """Refuse inputs of another layout, to which a convolutional network would still answer."""
+    found = inputs.scalars.shape, inputs.fields.shape
+    expected = (len(inputs), len(layout.scalars)), (len(inputs), *layout.field_shape)
+    if found != expected:
+        raise ValueError(f"the scalars and fields have shapes {found}; the layout has {expected}")
+
+
+def weights_of(module: nn.Module) -> Weights:
+    """Return a copy of a module's ``state_dict`` as arrays."""
+    return {name: each.numpy(force=True).copy() for name, each in module.state_dict().items()}
+
+
+@one_thread()
+def build(architecture: Architecture, layout: Layout, seed: int) -> nn.Module:
+    """Return an architecture's untrained module, having tried it on a few days."""
+    blame = f"the architecture '{architecture.name}'"
+    remedy = (
+        "Its module must turn scalars (day, scalar) and fields (day, field, lat, lon) into "
+        "log-odds (day): mend the plugin, or use another architecture."
+    )
+    probe = (
+        torch.zeros(PROBE_DAYS, len(layout.scalars)),
+        torch.zeros(PROBE_DAYS, *layout.field_shape),
+    )
+    with seeded(seed):
+        module = architecture.build(layout)
+        if not isinstance(module, nn.Module):
+            raise PluginError(f"{blame} built a {type(module).__name__}, not a module. {remedy}")
+        try:
+            with torch.no_grad():
+                output = module.eval()(*probe)
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise PluginError(
+                f"{blame} fails on {len(layout.scalars)} scalars and fields of shape "
+                f"{layout.field_shape} ({error}). {remedy}"
+            ) from error
+    found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
+    if found != (PROBE_DAYS,):
+        raise PluginError(f"{blame} returned {found} for {PROBE_DAYS} days. {remedy}")
+    return module

@@ -1,0 +1,29 @@
+"""The attribution paper's network, on timm's ConvNeXt."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from swelter.extension import Architecture, hookimpl
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from swelter.attribution.inputs import Layout
+
+
+class ConvNext(Architecture):
+    """A small ConvNeXt for the fields, joined with a perceptron for the scalars."""
+
+    name: ClassVar[str] = "convnext"
+
+    def build(self, layout: Layout) -> nn.Module:
+        from swelter_plugins.architectures.convnext.module import combined_model
+
+        return combined_model(layout)
+
+
+@hookimpl
+def swelter_architectures() -> list[type[Architecture]]:
+    """Offer ``convnext``."""
+    return [ConvNext]

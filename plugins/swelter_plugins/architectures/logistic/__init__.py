@@ -1,0 +1,41 @@
+"""Logistic regression on every cell and scalar: an architecture, and each study's baseline."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from swelter.extension import Architecture, hookimpl
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from swelter.attribution.inputs import Inputs, Layout
+    from swelter.attribution.loss import Labelled
+
+
+class Logistic(Architecture):
+    """Logistic regression with a ridge penalty that is chosen on the validation years."""
+
+    name: ClassVar[str] = "logistic"
+
+    def build(self, layout: Layout) -> nn.Module:
+        from swelter_plugins.architectures.logistic.module import Linear
+
+        return Linear(layout)
+
+    def solve(
+        self, module: nn.Module, inputs: Inputs, train: Labelled, validation: Labelled
+    ) -> bool:
+        import torch
+
+        from swelter_plugins.architectures.logistic.ridge import fit
+
+        solution = fit(inputs, train, validation)
+        module.load_state_dict({name: torch.tensor(each) for name, each in solution.items()})
+        return True
+
+
+@hookimpl
+def swelter_architectures() -> list[type[Architecture]]:
+    """Offer ``logistic``."""
+    return [Logistic]

@@ -1,0 +1,93 @@
+"""Ridge logistic regression along a ladder of penalties, reading the fields where they lie.
+
+The objective is the class-weighted mean cross-entropy plus ``penalty / 2`` times the sum of the
+squared coefficients, those of cells counted once for each cell of a field. A whole field is then
+penalised like one scalar, so that the fit does not depend on the grid's resolution, and thousands
+of cells cannot force a penalty that silences the land and CO2.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+from swelter.attribution.inputs import Floats, Inputs
+from swelter.attribution.loss import Labelled
+from swelter.attribution.member import Weights
+
+Vector = NDArray[np.float64]
+
+PENALTIES = np.logspace(0, -7, 15)
+"""From strong to weak. The descent ends once the validation loss has turned upwards."""
+BLOCK_VALUES = 2**18
+"""A block of days stays in the cache between its product with the coefficients and its gradient."""
+
+
+def fit(inputs: Inputs, train: Labelled, validation: Labelled) -> Weights:
+    """Return the weights under the penalty that gives the least validation loss."""
+    with threadpool_limits(1):
+        fitting, held_out = Design(inputs, train), Design(inputs, validation)
+        coefficients = np.zeros(fitting.size)
+        best = (np.inf, coefficients, PENALTIES[0])
+        for penalty in PENALTIES:
+            coefficients = minimize(
+                fitting.objective,
+                coefficients,
+                args=(penalty,),
+                jac=True,
+                method="L-BFGS-B",
+                options={"maxcor": 20, "ftol": 1e-7, "gtol": 0, "maxiter": 300},
+            ).x
+            loss, _ = held_out.objective(coefficients, 0)
+            if loss < best[0]:
+                best = (loss, coefficients, penalty)
+            elif penalty < best[2] / 5:
+                break
+    intercept, scalars, fields = fitting.split(best[1])
+    fields = fields.reshape(inputs.fields.shape[1:])
+    weights = {"intercept": intercept, "scalars": scalars, "fields": fields, "penalty": best[2]}
+    return {name: np.asarray(value, np.float32) for name, value in weights.items()}
+
+
+class Design:
+    """Some days as rows of a design matrix: one, the scalars, and the scaled cells."""
+
+    def __init__(self, inputs: Inputs, labelled: Labelled) -> None:
+        self.days, first, repeats = np.unique(labelled.days, return_index=True, return_counts=True)
+        self.extreme = labelled.extreme[first]
+        self.weight = labelled.weight[first] * repeats / labelled.weight.sum(dtype=np.float64)
+        self.scalars = np.asarray(inputs.scalars[self.days], np.float64)
+        self.fields = np.asarray(inputs.fields)
+        self.scale = 1 / np.sqrt(np.prod(inputs.fields.shape[2:]))
+        self.size = 1 + self.scalars.shape[1] + self.fields[0].size
+
+    def split(self, coefficients: Vector) -> tuple[float, Vector, Floats]:
+        """Return the intercept, and the coefficients of the scalars and of the unscaled cells."""
+        intercept, scalars, fields = np.split(coefficients, [1, 1 + self.scalars.shape[1]])
+        return intercept[0], scalars, (self.scale * fields).astype(np.float32)
+
+    def objective(self, coefficients: Vector, penalty: float) -> tuple[float, Vector]:
+        """Return the penalised loss and its gradient."""
+        intercept, scalars, fields = self.split(coefficients)
+        log_odds = intercept + self.scalars @ scalars
+        slopes, by_cell = np.empty_like(log_odds), np.zeros_like(fields)
+        for rows, block in self.blocks():
+            log_odds[rows] += block @ fields
+            slopes[rows] = self.weight[rows] * (expit(log_odds[rows]) - self.extreme[rows])
+            by_cell += slopes[rows].astype(np.float32) @ block
+        loss = self.weight @ np.logaddexp(0, (1 - 2 * self.extreme) * log_odds)
+        gradient = np.concatenate([[slopes.sum()], slopes @ self.scalars, self.scale * by_cell])
+        gradient[1:] += penalty * coefficients[1:]
+        return loss + penalty / 2 * coefficients[1:] @ coefficients[1:], gradient
+
+    def blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Yield rows and their cells; consecutive days, the usual case, are not copied."""
+        step = max(BLOCK_VALUES // self.fields[0].size, 1)
+        for first in range(0, len(self.days), step):
+            days = self.days[first : first + step]
+            consecutive = days[-1] - days[0] == len(days) - 1
+            block = self.fields[days[0] : days[-1] + 1] if consecutive else self.fields[days]
+            yield slice(first, first + step), block.reshape(len(days), -1)

@@ -1,0 +1,61 @@
+"""Expected gradients: the estimator of shap's GradientExplainer, with stratified draws."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from swelter.attribution.inputs import Attribution, Inputs, Paths
+from swelter.extension import Explainer, hookimpl
+
+if TYPE_CHECKING:
+    from swelter.attribution.network import Network
+
+DAYS_AT_ONCE = 256
+"""These many days share their origins, which matters only with fewer draws than background days."""
+
+
+class ExpectedGradients(Explainer):
+    """The mean of gradient x (day - background day) over points between the two."""
+
+    name: ClassVar[str] = "expected-gradients"
+
+    draws: int = Field(200, ge=1, le=100_000)
+    """Points for each day. The sampling error falls with the square root of this."""
+
+    def explain(
+        self, network: Network, days: Inputs, background: Inputs, *, seed: int, maps: bool
+    ) -> Attribution:
+        random = np.random.default_rng(seed)
+        scalars = np.empty(days.scalars.shape, np.float32)
+        totals = np.empty(days.fields.shape[:2], np.float32)
+        cells = np.empty(days.fields.shape, np.float32) if maps else None
+        for first in range(0, len(days), DAYS_AT_ONCE):
+            rows = slice(first, first + DAYS_AT_ONCE)
+            some = Inputs(days.scalars[rows], days.fields[rows])
+            paths = self.paths(len(some), len(background), random)
+            part = network.integrate(some, background, paths, maps=maps)
+            scalars[rows], totals[rows] = part.scalars, part.fields
+            if cells is not None:
+                cells[rows] = part.maps
+        return Attribution(scalars, totals, cells)
+
+    def paths(self, days: int, background: int, random: np.random.Generator) -> Paths:
+        """Draw a Latin hypercube for each day, over background days and distances along the line.
+
+        Every background day that is drawn weighs the same, however often it is drawn.
+        """
+        origins = np.resize(random.permutation(background), self.draws)
+        uses = np.bincount(origins)
+        strata = random.permuted(np.tile(np.arange(self.draws), (days, 1)), axis=1)
+        fractions = (strata + random.random(strata.shape)) / self.draws
+        weights = 1 / (uses[origins] * np.count_nonzero(uses))
+        return Paths(origins, fractions.astype(np.float32), weights.astype(np.float32))
+
+
+@hookimpl
+def swelter_explainers() -> list[type[Explainer]]:
+    """Offer ``expected-gradients``."""
+    return [ExpectedGradients]
