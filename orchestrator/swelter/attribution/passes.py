@@ -32,8 +32,7 @@ class Passes:
         return self._output.numpy(force=True)
 
     def backward(self, slopes: Floats) -> None:
-        """Overwrite each parameter's ``grad`` in place, given d loss / d log-odds ``(day)``."""
-        self.module.zero_grad(set_to_none=False)
+        """Add to each parameter's ``grad`` in place, given d loss / d log-odds ``(day)``."""
         self._output.backward(self.tensor(slopes))
 
     def log_odds(self, inputs: Inputs, days: Days) -> Floats:

@@ -29,6 +29,7 @@ class InTurn:
         outputs = []
         for learner, batch in step:
             outputs.append(learner.passes.forward(self.inputs, batch.days))
+            learner.gradients.zero_()
             learner.passes.backward(batch.slopes(outputs[-1]))
         return outputs
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.attribution.inputs import Layout
+    from swelter.attribution.passes import Passes
 
 
 class ConvNext(Architecture):
@@ -21,6 +22,13 @@ class ConvNext(Architecture):
         from swelter_plugins.architectures.convnext.module import combined_model
 
         return combined_model(layout)
+
+    def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
+        if device != "cpu":
+            return super().passes(module, layout, device)
+        from swelter_plugins.architectures.convnext.tuned.passes import TunedPasses
+
+        return TunedPasses(module, layout)
 
 
 @hookimpl

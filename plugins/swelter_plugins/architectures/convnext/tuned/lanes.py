@@ -1,0 +1,207 @@
+"""Explicit SIMD for numba: a vector of floats as a value that kernels load, combine and store.
+
+LLVM maps the vectors to whatever registers the processor has. Nothing is left to its
+auto-vectoriser and no sum is reordered, so a lane's result never depends on its neighbours.
+An index is a tuple, taken as padded with zeros, and is not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 32
+"""The length of the last axis of every activation."""
+HALF, QUARTER = LANES // 2, LANES // 4
+
+FLOAT, INT = ir.FloatType(), ir.IntType(32)
+
+
+def kernel(signature: str) -> Callable[[Callable[..., None]], Any]:
+    """Compile a function for one signature, once for each installation and processor."""
+    return numba.njit(
+        f"void({signature})", cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+    )
+
+
+class Vector(types.Type):
+    """Some float32 values in registers."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector({width})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(FLOAT, vector.width))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
+    """Point at an element of the first argument, indexed by the second."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    strides = cgutils.unpack_tuple(builder, array.strides)
+    if signature.args[0].layout == "C":  # constants save registers
+        strides[-1] = context.get_constant(types.intp, 4)
+    offset = context.get_constant(types.intp, 0)
+    positions = cgutils.unpack_tuple(builder, arguments[1])
+    for position, kind, stride in zip(positions, signature.args[1], strides, strict=False):
+        step = builder.mul(context.cast(builder, position, kind, types.intp), stride)
+        offset = builder.add(offset, step)
+    start = builder.bitcast(array.data, ir.IntType(8).as_pointer())
+    return builder.bitcast(builder.gep(start, [offset]), pointee.as_pointer())
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT, len(picks)), picks))
+
+
+def _repeat(builder: Any, number: Any, width: int) -> Any:
+    one = builder.insert_element(ir.Constant(ir.VectorType(FLOAT, 1), None), number, INT(0))
+    return _shuffle(builder, one, one, [0] * width)
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = vectors[0].type
+    declared = ir.FunctionType(kind, [kind] * len(vectors))
+    name = f"llvm.{name}.v{kind.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), vectors)
+
+
+def _loader(width: int) -> Any:
+    @intrinsic
+    def load(typing: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            kind = ir.VectorType(FLOAT, width)
+            return builder.load(_address(context, builder, signature, arguments, kind), align=4)
+
+        return Vector(width)(array, index), generate
+
+    return load
+
+
+def _zeros(width: int) -> Any:
+    @intrinsic
+    def zeros(typing: Any) -> Any:
+        return Vector(width)(), lambda *_: ir.Constant(ir.VectorType(FLOAT, width), None)
+
+    return zeros
+
+
+load, load_half, load_quarter = map(_loader, (LANES, HALF, QUARTER))
+zeros, zeros_half, zeros_quarter = map(_zeros, (LANES, HALF, QUARTER))
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector from an element onwards."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, arguments[2].type)
+        builder.store(arguments[2], address, align=4)
+
+    return types.void(array, index, vector), generate
+
+
+@intrinsic
+def spread(typing: Any, array: Any, index: Any) -> Any:
+    """Return one element in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number = builder.load(_address(context, builder, signature, arguments, FLOAT))
+        return _repeat(builder, number, LANES)
+
+    return Vector(LANES)(array, index), generate
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """Return the sum of the lanes, added half to half."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rest = arguments[0]
+        while (half := rest.type.count // 2) > 0:
+            parts = (_shuffle(builder, rest, rest, [*range(at, at + half)]) for at in (0, half))
+            rest = builder.fadd(*parts)
+        return builder.extract_element(rest, INT(0))
+
+    return types.float32(vector), generate
+
+
+@intrinsic
+def transpose(typing: Any, rows: Any) -> Any:
+    """Return the eight columns of a tuple of eight quarter vectors."""
+    # Each round swaps one bit of the row with one of the column, in shuffles that x86 has.
+    rounds = (
+        (1, [0, 8, 1, 9, 4, 12, 5, 13], 2),
+        (2, [0, 1, 8, 9, 4, 5, 12, 13], 2),
+        (4, [0, 1, 2, 3, 8, 9, 10, 11], 4),
+    )
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, arguments[0])
+        for bit, picks, shift in rounds:
+            for low in (row for row in range(QUARTER) if not row & bit):
+                pair = vectors[low], vectors[low | bit]
+                vectors[low] = _shuffle(builder, *pair, picks)
+                vectors[low | bit] = _shuffle(builder, *pair, [pick + shift for pick in picks])
+        return context.make_tuple(builder, rows, [vectors[i] for i in (0, 2, 1, 3, 4, 6, 5, 7)])
+
+    return rows(rows), generate
+
+
+def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> Any:
+    """Teach numba a function of vectors, in which a number stands for itself in every lane."""
+
+    def result(*kinds: Any) -> Vector | None:
+        return next((kind for kind in kinds if isinstance(kind, Vector)), None)
+
+    # numba reads a typer's signature, so there is one for each arity.
+    typers = (lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c))
+    type_callable(function)(lambda context: typers[arity - 1])
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        width = signature.return_type.width
+        vectors = [
+            value
+            if isinstance(kind, Vector)
+            else _repeat(builder, context.cast(builder, value, kind, types.float32), width)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+        return emit(builder, *vectors)
+
+    for position in range(arity):
+        kinds = [types.Number] * position + [Vector] + [types.Any] * (arity - position - 1)
+        lower_builtin(function, *kinds)(generate)
+    return function
+
+
+def _new(name: str, arity: int, emit: Callable[..., Any]) -> Any:
+    def only_in_kernels(*vectors: Any) -> Any:
+        raise TypeError(f"{name} exists only inside compiled kernels")
+
+    return _lanewise(only_in_kernels, arity, emit)
+
+
+_lanewise(operator.add, 2, ir.IRBuilder.fadd)
+_lanewise(operator.sub, 2, ir.IRBuilder.fsub)
+_lanewise(operator.mul, 2, ir.IRBuilder.fmul)
+_lanewise(operator.truediv, 2, ir.IRBuilder.fdiv)
+
+fma = _new("fma", 3, lambda builder, *abc: _call(builder, "fmuladd", *abc))
+"""``a * b + c``."""
+sqrt = _new("sqrt", 1, lambda builder, a: _call(builder, "sqrt", a))
+# These three pass a NaN on, so that a diverged training is noticed.
+at_least = _new("at_least", 2, lambda ir, a, b: ir.select(ir.fcmp_ordered(">", b, a), b, a))
+at_most = _new("at_most", 2, lambda ir, a, b: ir.select(ir.fcmp_ordered("<", b, a), b, a))
+where_positive = _new(
+    "where_positive",
+    2,
+    lambda ir, a, b: ir.select(ir.fcmp_unordered(">", a, a.type(None)), b, b.type(None)),
+)
+"""``b`` where ``a`` is positive, and else zero."""

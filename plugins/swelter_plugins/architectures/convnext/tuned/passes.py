@@ -1,0 +1,85 @@
+"""`Passes` for `convnext` on a CPU."""
+
+import math
+
+import numpy as np
+import torch
+from torch import nn
+
+from swelter.attribution.inputs import Attribution, Days, Floats, Inputs, Layout, Paths
+from swelter.attribution.passes import Passes
+from swelter_plugins.architectures.convnext.module import PATCH
+from swelter_plugins.architectures.convnext.tuned.lanes import LANES
+from swelter_plugins.architectures.convnext.tuned.moves import gather
+from swelter_plugins.architectures.convnext.tuned.paths import integrate
+from swelter_plugins.architectures.convnext.tuned.program import Job, Program, run
+
+TILES_AT_ONCE = 64
+"""On a small grid a pass takes several groups of days, so that Python's share stays small."""
+MOST_GROUPS = 10
+
+
+class TunedPasses(Passes):
+    """The module's arithmetic, on its own tensors, without autograd."""
+
+    def __init__(self, module: nn.Module, layout: Layout) -> None:
+        super().__init__(module)
+        self.layout = layout
+        patches = math.ceil(len(layout.lat) / PATCH) * math.ceil(len(layout.lon) / PATCH)
+        self.groups = int(np.clip(TILES_AT_ONCE // patches, 1, MOST_GROUPS))
+        self._programs: dict[tuple[int, Job], Program] = {}
+
+    def forward(self, inputs: Inputs, days: Days) -> Floats:
+        program = self._last = self._program(math.ceil(len(days) / LANES), Job.TRAIN)
+        share = program.share.reshape(-1)
+        share[: len(days)], share[len(days) :] = 1 / len(days), 0
+        keep = 1 - np.array(program.drop_rates, np.float32).reshape(-1, 1, 1)
+        np.divide(torch.rand(program.survival.shape).numpy() < keep, keep, out=program.survival)
+        return self._predict(program, inputs, days)
+
+    def backward(self, slopes: Floats) -> None:
+        seed = self._last.log_odds.slope.reshape(-1)
+        seed[: len(slopes)], seed[len(slopes) :] = slopes, 0
+        run(self._last.backward)
+
+    def log_odds(self, inputs: Inputs, days: Days) -> Floats:
+        program = self._program(self.groups, Job.PREDICT)
+        parts = [self._predict(program, inputs, some) for some in self._cut(days)]
+        return np.concatenate([np.empty(0, np.float32), *parts])
+
+    def encode(self, fields: Floats) -> Floats:
+        program = self._program(self.groups, Job.PREDICT)
+        embedding = np.empty((len(fields), program.embedding.values.shape[1]), np.float32)
+        for days in self._cut(np.arange(len(fields))):
+            _load(fields, days, program.by_group(program.patches), program.slots)
+            run(program.stem + program.trunk)
+            by_day = program.embedding.values.transpose(0, 2, 1).reshape(-1, embedding.shape[1])
+            embedding[days] = by_day[: len(days)]
+        return embedding
+
+    def integrate(self, days: Inputs, background: Inputs, paths: Paths, maps: bool) -> Attribution:
+        program = self._program(self.groups, Job.EXPLAIN)
+        return integrate(program, self.module.trunk.stem[0], days, background, paths, maps)
+
+    def _program(self, groups: int, job: Job) -> Program:
+        if (groups, job) not in self._programs:
+            self._programs[groups, job] = Program(self.module, self.layout, groups, job)
+        return self._programs[groups, job]
+
+    def _cut(self, days: Days) -> list[Days]:
+        step = self.groups * LANES
+        return [days[first : first + step] for first in range(0, len(days), step)]
+
+    def _predict(self, program: Program, inputs: Inputs, days: Days) -> Floats:
+        _load(inputs.fields, days, program.by_group(program.patches), program.slots)
+        _load(inputs.scalars, days, program.scalars.values, np.arange(len(self.layout.scalars)))
+        run(program.stem + program.trunk + program.head)
+        return program.log_odds.values.reshape(-1)[: len(days)].copy()
+
+
+def _load(source: Floats, days: Days, out: Floats, slots: Days) -> None:
+    """Bring some days into the lanes of ``out``; spare lanes repeat the last of them."""
+    if source.dtype != np.float32 or not source.flags.c_contiguous:
+        source, days = np.ascontiguousarray(source[days], np.float32), np.arange(len(days))
+    lanes = days.take(np.arange(len(out) * LANES), mode="clip")
+    gather(np.asarray(source).reshape(len(source), len(slots)), lanes, slots, out)

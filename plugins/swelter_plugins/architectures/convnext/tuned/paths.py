@@ -1,0 +1,122 @@
+"""Gradients along straight paths, taken behind the stem.
+
+The stem is linear, so a path between two days is also straight behind it, where a day has a
+twelfth of the numbers at three fields. Slopes are collected there for many draws and carried back
+to the cells in one product. The lanes hold 32 explained days, and each group one draw.
+
+In subscripts, ``d`` is the day, ``n`` the draw, ``p`` the patch, ``f`` the field, ``k`` the cell
+within a patch, ``o`` the stem's output channel and ``s`` the scalar.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, einsum, nn
+
+from swelter.attribution.inputs import Attribution, Floats, Inputs, Paths
+from swelter_plugins.architectures.convnext.tuned.lanes import LANES
+from swelter_plugins.architectures.convnext.tuned.moves import interpolate
+from swelter_plugins.architectures.convnext.tuned.program import Program, run
+
+VALUES_KEPT = 2**24
+"""Slopes kept at once (64 MB); further draws are taken in further rounds."""
+
+
+@dataclass(frozen=True)
+class Ends:
+    """Days at one end of the paths."""
+
+    scalars: Tensor
+    """``(d, s)``."""
+    patches: Tensor
+    """``(p, d, f, k)``."""
+    by_field: Tensor
+    """``(f, p, d, o)``: what each field adds to the stem's output."""
+    embedded: Tensor
+    """``(d, p * o)``: the stem's output."""
+
+    @classmethod
+    def of(cls, inputs: Inputs, stem: Any) -> "Ends":
+        """Cut days into patches and put them through the stem."""
+        side = stem.stride[0]
+        fields = torch.as_tensor(inputs.fields, dtype=torch.float32)
+        fields = nn.functional.pad(fields, (0, -fields.shape[3] % side, 0, -fields.shape[2] % side))
+        squares = fields.unfold(2, side, side).unfold(3, side, side)
+        patches = squares.permute(2, 3, 0, 1, 4, 5).reshape(-1, *fields.shape[:2], side**2)
+        by_field = einsum("pdfk,ofk->fpdo", patches, stem.weight.flatten(2))
+        embedded = (by_field.sum(dim=0) + stem.bias).transpose(0, 1).flatten(1).contiguous()
+        scalars = torch.as_tensor(inputs.scalars, dtype=torch.float32).contiguous()
+        return cls(scalars, patches, by_field, embedded)
+
+
+@torch.no_grad()
+def integrate(
+    program: Program, stem: Any, days: Inputs, background: Inputs, paths: Paths, maps: bool
+) -> Attribution:
+    """Return the weighted sum over draws of gradient x (day - origin)."""
+    scalars = np.zeros(days.scalars.shape, np.float32)
+    totals = np.zeros(days.fields.shape[:2], np.float32)
+    cells = np.zeros(days.fields.shape, np.float32) if maps else None
+    values_a_draw = max(program.by_group(program.embedded.values)[0].size, len(program.slots))
+    step = min(max(VALUES_KEPT // values_a_draw, 1), len(paths.origins))
+    patches = program.embedded.grid[0] * program.embedded.grid[1]
+    kept = torch.empty(patches, step, stem.out_channels, LANES)
+    for start in range(0, len(paths.origins), step):
+        draws = slice(start, start + step)
+        origins = Ends.of(background.take(paths.origins[draws]), stem)
+        slopes = kept[:, : len(origins.scalars)]
+        for first in range(0, len(days), LANES):
+            rows = np.arange(first, first + LANES).clip(max=len(days) - 1)
+            filled, real = slice(first, first + LANES), slice(len(days) - first)
+            ends = Ends.of(days.take(rows), stem)
+            fractions = np.ascontiguousarray(paths.fractions[rows, draws].T, np.float32)
+            at_scalars = _walk(program, origins, ends, fractions, paths.weights[draws], slopes)
+
+            spans = ends.scalars - origins.scalars.unsqueeze(1)
+            scalars[filled] += (at_scalars.transpose(1, 2) * spans).sum(dim=0)[real].numpy()
+            summed = slopes.sum(dim=1)
+            of_origins = origins.by_field.flatten(1) @ slopes.reshape(-1, LANES)
+            of_days = einsum("fpdo,pod->df", ends.by_field, summed)
+            totals[filled] += (of_days - of_origins.T)[real].numpy()
+            if cells is not None:
+                by_patch = _to_cells(stem, origins, ends, slopes, summed)
+                by_cell = by_patch.numpy().reshape(-1, LANES)[program.slots, real]
+                cells[filled] += by_cell.T.reshape(-1, *cells.shape[1:])
+    return Attribution(scalars, totals, cells)
+
+
+def _walk(
+    program: Program, origins: Ends, ends: Ends, fractions: Floats, weights: Floats, slopes: Tensor
+) -> Tensor:
+    """Put the weighted slopes behind the stem in ``(p, n, o, d)``; return those of ``(n, s, d)``."""
+    draws = len(weights)
+    at_scalars = np.empty((draws, *program.scalars.slope.shape[1:]), np.float32)
+    at_stem = slopes.numpy().swapaxes(0, 1)
+    found = program.embedded.slope.reshape(program.groups, *at_stem.shape[1:])
+    lines = [
+        (start.numpy(), end.T.contiguous().numpy(), program.by_group(signal.values))
+        for start, end, signal in (
+            (origins.embedded, ends.embedded, program.embedded),
+            (origins.scalars, ends.scalars, program.scalars),
+        )
+    ]
+    calls = program.trunk + program.head + program.backward
+    for first in range(0, draws, program.groups):
+        some, used = slice(first, first + program.groups), min(program.groups, draws - first)
+        for starts, stops, points in lines:
+            interpolate(starts[some], stops, fractions[some], points)
+        program.log_odds.slope[:used, 0] = weights[some, None]
+        run(calls)
+        at_stem[some], at_scalars[some] = found[:used], program.scalars.slope[:used]
+    return torch.from_numpy(at_scalars)
+
+
+def _to_cells(stem: Any, origins: Ends, ends: Ends, slopes: Tensor, summed: Tensor) -> Tensor:
+    """Return the attributions ``(p, f * k, d)``."""
+    weight = stem.weight.flatten(1).T
+    of_days = ends.patches.flatten(2).transpose(1, 2) * (weight @ summed)
+    moments = origins.patches.flatten(2).transpose(1, 2) @ slopes.flatten(2)
+    of_origins = (moments.unflatten(2, (-1, LANES)) * weight.unsqueeze(2)).sum(dim=2)
+    return (of_days - of_origins).contiguous()
