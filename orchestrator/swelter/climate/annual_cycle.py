@@ -114,7 +114,7 @@ def loess(table: Array) -> Array:
         return (wy / w - slope * centre).reshape(table.shape)
 
 
-def check_reference(reference: xr.DataArray, has_value: NDArray[np.bool_]) -> None:
+def check_reference(reference: xr.DataArray, has_value: ArrayLike) -> None:
     """Refuse reference data that cannot give a statistic for each calendar day.
 
     ``has_value`` says for each time step whether any cell has a value.

@@ -34,7 +34,9 @@ def water_balance(cells: xr.Dataset) -> xr.DataArray:
     return balance.rename("pr with tasmax and tasmin").assign_attrs(cells.attrs)
 
 
-def fit_index(reference: xr.DataArray, days: int, distribution: str) -> xr.Dataset:
+def fit_index(
+    reference: xr.DataArray, days: int, distribution: str, *, pool_days: int = 0
+) -> xr.Dataset:
     """Fit a distribution to the ``days``-day totals of each calendar day and cell.
 
     Parameters
@@ -45,6 +47,8 @@ def fit_index(reference: xr.DataArray, days: int, distribution: str) -> xr.Datas
         The time scale. A window needs 90% of its days, and is scaled to its full length.
     distribution
         ``gamma`` for `rainfall`; ``pearson3`` or ``log-logistic`` for a `water_balance`.
+    pool_days
+        So many calendar days on each side add their totals to a day's sample.
 
     Returns
     -------
@@ -61,8 +65,9 @@ def fit_index(reference: xr.DataArray, days: int, distribution: str) -> xr.Datas
             f"{days}-day windows of {reference.name} have {MIN_PRESENT:.0%} of their days, and "
             "there are fewer. Give daily data, more `years.reference`, or fewer `days`"
         )
+    pooled = [np.roll(samples, shift, axis=1) for shift in range(-pool_days, pool_days + 1)]
     with np.errstate(invalid="ignore", divide="ignore"):
-        parameters = DISTRIBUTIONS[distribution].fit(samples)
+        parameters = DISTRIBUTIONS[distribution].fit(np.concatenate(pooled))
     return xr.Dataset(
         {
             name: by_calendar_day(np.where(enough, values, np.nan), totals)

@@ -16,7 +16,8 @@ class LandProxy(Plugin):
 
     Site data are on ``(time, cell)``, with the coordinates ``lat``, ``lon`` and ``weight`` along
     ``cell``; a table is one cell. ``time`` holds every day of the source's calendar, with NaN
-    where there is no value, so one step is one day.
+    where there is no value, so one step is one day. A sea cell is NaN throughout;
+    `swelter.climate.boxes.box_mean` averages over the others.
     """
 
     kind: ClassVar[str] = "land proxy"

@@ -19,6 +19,8 @@ class Spi(LandProxy):
 
     days: int = Field(30, ge=1, le=1461)
     """The time scale: how many days of rainfall are summed."""
+    pool_days: int = Field(0, ge=0, le=15)
+    """Calendar days on each side that join a day's fit. Steadies it against one very dry year."""
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -31,7 +33,7 @@ class Spi(LandProxy):
     def fit(self, reference: xr.Dataset) -> xr.Dataset:
         from swelter.climate.drought import fit_index, rainfall
 
-        return fit_index(rainfall(reference), self.days, "gamma")
+        return fit_index(rainfall(reference), self.days, "gamma", pool_days=self.pool_days)
 
     def transform(self, cells: xr.Dataset, fitted: xr.Dataset) -> xr.Dataset:
         from swelter.climate.drought import rainfall, site_index
