@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
+
+from rich.filesize import decimal
 
 from swelter.extension.plugin import Plugin
 
@@ -12,6 +16,22 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from swelter.data.request import Request
+
+
+@dataclass(frozen=True)
+class Download:
+    """A transfer that has been sized, but not begun."""
+
+    provider: str
+    contents: str
+    size: int
+    """About how many bytes will be transferred."""
+    run: Callable[[], None]
+    remark: str = ""
+
+    def __str__(self) -> str:
+        size = decimal(self.size)
+        return f"{self.provider}: {self.contents}, about {size}. {self.remark}".strip()
 
 
 class Source(Plugin):
@@ -39,3 +59,11 @@ class Source(Plugin):
         With the default, None, it is read on every run.
         """
         return None
+
+    def downloads(self, requests: Sequence[Request], refresh: bool = False) -> list[Download]:
+        """Return what must still be downloaded for some requests, without using the network.
+
+        Seeing a study's requests together, a source can fetch once what several of them share.
+        With ``refresh``, whatever may have been extended or revised is asked for again.
+        """
+        return []

@@ -1,0 +1,161 @@
+"""Answering requests from the shelves, and filling them from a route."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+from rich.filesize import decimal
+from rich.progress import track
+
+from swelter.console import stderr
+from swelter.data.downloads import areas
+from swelter.data.downloads.folder import exclusively, failed_today, or_carry_on
+from swelter.data.downloads.order import Order
+from swelter.data.downloads.planning import Planner, months_wanted
+from swelter.data.downloads.route import BYTES_PER_VALUE, Route
+from swelter.data.downloads.shelf import Shelf
+from swelter.data.request import Request
+from swelter.errors import DownloadError
+from swelter.extension.source import Download
+
+log = logging.getLogger(__name__)
+
+BEST_COMPRESSION = 0.4  # of smooth fields; a download is refused only if even this cannot fit
+
+
+class Cache:
+    """A route's data on disk, one shelf for each variable and area."""
+
+    def __init__(self, route: Route) -> None:
+        self.route = route
+
+    def downloads(self, requests: Sequence[Request], refresh: bool = False) -> list[Download]:
+        """Return what must be downloaded to answer some requests, without using the network."""
+        planner = Planner(self.route, refresh)
+        orders = planner.orders(requests)
+        optional = not refresh and planner.is_only_update()
+        if not orders or (optional and failed_today(self.route.folder)):
+            return []
+        variables = dict.fromkeys(name for order in orders for name in order.variables)
+        first, last = min(order.first for order in orders), max(order.last for order in orders)
+        download = Download(
+            provider=self.route.provider,
+            contents=f"{', '.join(variables)} from {first} to {last}",
+            size=self.route.size(orders),
+            run=partial(self._fill, requests, refresh, optional),
+            remark=" ".join(filter(None, [self._shortfall(requests), self.route.remark(orders)])),
+        )
+        return [download]
+
+    def files(self, request: Request) -> list[Path]:
+        """Return the files that answer a request, downloading what is missing."""
+        return [path for paths in self._files_by_variable(request) for path in paths]
+
+    def read(self, request: Request) -> xr.Dataset:
+        """Return a request's data lazily, downloading what is missing."""
+        area = self.route.area_for(request)
+        variables = []
+        for paths in self._files_by_variable(request):
+            pieces = [xr.open_dataset(path, engine="netcdf4", chunks=-1) for path in paths]
+            variables.append(areas.cut(xr.concat(pieces, "time", join="exact"), area))
+        try:
+            aligned = xr.align(*variables, join="exact", exclude=["time"])
+        except ValueError:
+            raise DownloadError(
+                f"{self.route.provider} keeps {', '.join(request.variables)} on different grids. "
+                "Use variables of one grid together."
+            ) from None
+        return xr.merge(aligned, join="outer", combine_attrs="drop_conflicts")
+
+    def _files_by_variable(self, request: Request) -> list[list[Path]]:
+        for download in self.downloads([request]):
+            log.info("Downloading %s", download)
+            download.run()
+        months = [first for first, _ in months_wanted(self.route, request)]
+        found = []
+        for shelf in Planner(self.route).place(request):
+            pieces = (shelf.by_month.get(month) for month in months)
+            names = dict.fromkeys(piece.file for piece in pieces if piece and piece.file)
+            if not names:
+                raise DownloadError(
+                    f"{self.route.provider} has not yet published {shelf.variable} from "
+                    f"{months[0]} on. Try again in a few days."
+                )
+            found.append([shelf.folder / name for name in names])
+        return found
+
+    def _fill(self, requests: Sequence[Request], refresh: bool, optional: bool) -> None:
+        folder = self.route.folder
+        with or_carry_on(folder) if optional else nullcontext(), exclusively(folder):
+            # Planned again: whoever held the lock may have fetched the same.
+            orders = Planner(self.route, refresh).orders(requests)
+            if not orders:
+                return
+            self._check_room(orders)
+            for order, data in track(
+                self.route.deliver(orders),
+                total=len(orders),
+                description=self.route.provider,
+                console=stderr,
+                transient=True,
+                disable=not stderr.is_terminal,
+            ):
+                self._keep(order, data)
+                log.debug("%s: kept %s", self.route.provider, order)
+
+    def _keep(self, order: Order, data: xr.Dataset | None) -> None:
+        if data is not None:
+            data = data.sel(time=slice(str(order.first), str(order.last))).load()
+        for variable, area in order.parts:
+            shelf = Shelf(self.route.folder, variable, area)
+            shelf.put(order, self._checked(order, shelf, data))
+
+    def _checked(self, order: Order, shelf: Shelf, data: xr.Dataset | None) -> xr.DataArray | None:
+        """Return a shelf's share of a delivery, refusing a short one: it would be kept for good."""
+        final = self.route.is_final(order.last)
+        if data is None and not final:
+            return None
+        retry = "Nothing of it was kept; try again later."
+        if data is None or shelf.variable not in data:
+            raise DownloadError(
+                f"{self.route.provider} sent no {shelf.variable} when asked for {order}. {retry}"
+            )
+        values = areas.cut(data[[shelf.variable]], shelf.area)[shelf.variable]
+        if 0 in values.shape[1:]:
+            raise DownloadError(
+                f"{self.route.provider} has no cell in lat {list(shelf.area.lat)}, lon "
+                f"{list(shelf.area.lon)}. Check the place, or use a source that covers it."
+            )
+        if not final:
+            published = values.dropna("time", how="all")
+            return published if published.size else None
+        absent = pd.date_range(order.first, order.last).difference(values.indexes["time"])
+        if len(absent):
+            raise DownloadError(
+                f"{self.route.provider} left out {len(absent)} days, the first {absent[0].date()}, "
+                f"when asked for {order}. {retry}"
+            )
+        return values
+
+    def _check_room(self, orders: Sequence[Order]) -> None:
+        values = sum(o.days * self.route.cells(area) for o in orders for _, area in o.parts)
+        needed, free = values * BYTES_PER_VALUE, shutil.disk_usage(self.route.folder).free
+        if needed * BEST_COMPRESSION > free:
+            raise DownloadError(
+                f"{self.route.provider}: the data take up to {decimal(needed)}, and "
+                f"{self.route.folder} has {decimal(free)} free. Set SWELTER_HOME to a larger "
+                "disk, or ask for a smaller domain or fewer years."
+            )
+
+    def _shortfall(self, requests: Sequence[Request]) -> str:
+        route = self.route
+        # A lead-in before the record's first year is no news.
+        early = any(r.start and (route.first_day - r.start).days > 366 for r in requests)
+        if early or any(r.end and r.end > route.last_day for r in requests):
+            return f"The record runs only from {route.first_day} to {route.latest_day()}."
+        return ""

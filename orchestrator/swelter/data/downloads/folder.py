@@ -1,0 +1,60 @@
+"""The folder of downloads, which several processes may share."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from swelter.data.downloads import clock
+from swelter.errors import DownloadError
+from swelter.home import home
+
+log = logging.getLogger(__name__)
+
+
+def folder_for(name: str, *settings: object) -> Path:
+    """Return a provider's folder. Other settings, such as a mirror's address, get another."""
+    suffix = f"-{sha256(repr(settings).encode()).hexdigest()[:8]}" if settings else ""
+    return home() / "downloads" / f"{name}{suffix}"
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """Be the only process that writes in a folder. Reading needs no lock."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another process that is downloading into %s", folder)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+    except OSError as error:
+        raise DownloadError(
+            f"{folder}: cannot keep the download ({error.strerror or error}). Free some space, or "
+            "set SWELTER_HOME to a folder that you may write in."
+        ) from error
+
+
+@contextmanager
+def or_carry_on(folder: Path) -> Iterator[None]:
+    """Let an update fail with a warning, so that what is cached still serves without a network."""
+    try:
+        yield
+    except DownloadError as error:
+        log.warning("Going on without the latest days. %s", error)
+        if folder.is_dir():
+            (folder / ".failed").write_text(str(clock.today()))
+
+
+def failed_today(folder: Path) -> bool:
+    """Tell whether an update has failed today: trying on every read would only be slow."""
+    marker = folder / ".failed"
+    return marker.exists() and marker.read_text() == str(clock.today())

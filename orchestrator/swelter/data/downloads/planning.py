@@ -1,0 +1,140 @@
+"""Which orders are needed to answer some requests, given what is on the shelves."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+
+from swelter.data.downloads import areas, clock
+from swelter.data.downloads.order import DAY, Order, months_between
+from swelter.data.downloads.route import BYTES_PER_VALUE, Route
+from swelter.data.downloads.shelf import Shelf
+from swelter.data.request import Area, Request
+from swelter.errors import DownloadError
+
+MAX_ORDER_BYTES = 256e6  # an order is held in memory while it is cut and written
+
+Month = tuple[date, date]
+
+
+def months_wanted(route: Route, request: Request) -> list[Month]:
+    """Return the published months that a request touches, each as its first and last day."""
+    start, end = request.start or date.min, request.end or date.max
+    first, latest = max(route.first_day, start.replace(day=1)), route.latest_day()
+    months = [
+        month
+        for month in months_between(first, latest)
+        if month[0] <= end and month[0].month in (request.months or range(1, 13))
+    ]
+    if not months:
+        raise DownloadError(
+            f"{route.provider} runs from {route.first_day} to {latest}, and has nothing from "
+            f"{request.start or 'its start'} to {request.end or 'now'}. Choose other years, or "
+            "another source."
+        )
+    return months
+
+
+class Planner:
+    """Collects the months that are due, on the shelves where they cost least."""
+
+    def __init__(self, route: Route, refresh: bool = False) -> None:
+        self.route = route
+        self.refresh = refresh
+        self.shelves: dict[str, dict[Area, Shelf]] = {}
+        self.due: dict[Shelf, set[Month]] = defaultdict(set)
+
+    def place(self, request: Request) -> list[Shelf]:
+        """Return the shelf for each variable of a request, and note what it lacks."""
+        self._check_variables(request)
+        months, area = months_wanted(self.route, request), self.route.area_for(request)
+        chosen = []
+        for variable in request.variables:
+            options = [
+                (shelf, {month for month in months if self._is_due(shelf, month, request)})
+                for shelf in self._shelves_holding(variable, area)
+            ]
+            shelf, lacking = min(options, key=lambda option: self._cost(*option))
+            self.due[shelf] |= lacking
+            chosen.append(shelf)
+        return chosen
+
+    def orders(self, requests: Sequence[Request]) -> list[Order]:
+        """Return the fewest orders that answer every request."""
+        # Wide areas go first, so that those inside them need no download of their own.
+        for request in sorted(requests, key=lambda r: -self.route.cells(self.route.area_for(r))):
+            self.place(request)
+        by_period: dict[Month, list[Order]] = defaultdict(list)
+        for shelf, months in self.due.items():
+            for first, last in self._runs(shelf, months):
+                new = Order(parts=((shelf.variable, shelf.area),), first=first, last=last)
+                peers = by_period[first, last]
+                for position, peer in enumerate(peers):
+                    if self.route.joins(peer, new):
+                        peers[position] = peer.joined(new)
+                        break
+                else:
+                    peers.append(new)
+        orders = (order for peers in by_period.values() for order in peers)
+        return sorted(orders, key=lambda order: (order.variables, order.first))
+
+    def is_only_update(self) -> bool:
+        """Tell whether all that is due is revisions, and months that follow the latest fetched."""
+        return all(
+            first in shelf.by_month or (shelf.pieces and self._follows_latest(shelf, first))
+            for shelf, months in self.due.items()
+            for first, _ in months
+        )
+
+    def _follows_latest(self, shelf: Shelf, first: date) -> bool:
+        newest = shelf.pieces[-1]
+        return first > newest.last and not self.route.is_final(first, on=newest.fetched)
+
+    def _check_variables(self, request: Request) -> None:
+        unknown = [name for name in request.variables if name not in self.route.variables]
+        if unknown or not request.variables:
+            cause = f"has no {', '.join(unknown)}" if unknown else "must be told its variables"
+            raise DownloadError(
+                f"{self.route.provider} {cause}. Use any of {', '.join(self.route.variables)}; "
+                "or give `path` to read files of your own."
+            )
+
+    def _shelves_holding(self, variable: str, area: Area) -> list[Shelf]:
+        if variable not in self.shelves:
+            found = Shelf.all_of(self.route.folder, variable)
+            self.shelves[variable] = {shelf.area: shelf for shelf in found}
+        known = self.shelves[variable]
+        known.setdefault(area, Shelf(self.route.folder, variable, area))
+        return [shelf for shelf in known.values() if areas.holds(shelf.area, area)]
+
+    def _is_due(self, shelf: Shelf, month: Month, request: Request) -> bool:
+        piece = shelf.by_month.get(month[0])
+        if piece is None:
+            return True
+        if piece.last >= month[1] and self.route.is_final(piece.last, on=piece.fetched):
+            return False
+        if self.refresh:
+            return True
+        short = (piece.through or date.min) < min(month[1], request.end or date.max)
+        return piece.fetched < clock.today() and (short or self.route.is_final(piece.last))
+
+    def _cost(self, shelf: Shelf, lacking: set[Month]) -> tuple[int, int, str]:
+        cells = self.route.cells(shelf.area)
+        # Revisions are left out, or a study would change shelves whenever one fell due.
+        absent = [month for month in lacking - self.due[shelf] if month[0] not in shelf.by_month]
+        return len(absent) * cells, cells, shelf.folder.name
+
+    def _runs(self, shelf: Shelf, months: Iterable[Month]) -> Iterator[Month]:
+        """Join consecutive months. One that is or was provisional stays alone, to be replaced."""
+        month_bytes = self.route.cells(shelf.area) * 31 * BYTES_PER_VALUE
+        longest = min(self.route.months_per_order, MAX_ORDER_BYTES // month_bytes)
+        run: list[Month] = []
+        for first, last in sorted(months):
+            if first in shelf.by_month or not self.route.is_final(last):
+                yield first, last
+                continue
+            if run and (first != run[-1][1] + DAY or first.month == 1 or len(run) >= longest):
+                yield run[0][0], run[-1][1]
+                run = []
+            run.append((first, last))
+        if run:
+            yield run[0][0], run[-1][1]

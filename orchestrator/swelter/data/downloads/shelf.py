@@ -1,0 +1,110 @@
+"""The downloaded pieces of one variable over one area."""
+
+import os
+from datetime import date
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from swelter.data.downloads import clock
+from swelter.data.downloads.order import Order, months_between
+from swelter.data.request import Area
+from swelter.errors import DownloadError
+from swelter.files import atomically
+
+# A run that began before a revision may still be reading the file that it replaced.
+KEEP_REPLACED_SECONDS = 2 * 86400
+
+
+class Piece(BaseModel):
+    """Consecutive months in one file, which is named by its contents and never changes."""
+
+    first: date
+    last: date
+    """The last day asked for."""
+    through: date | None
+    """The last day delivered, if any was."""
+    file: str | None
+    fetched: date
+
+
+INDEX = TypeAdapter(list[Piece])
+
+
+class Shelf:
+    """A folder of pieces, with an index that says when each was fetched."""
+
+    def __init__(self, root: Path, variable: str, area: Area) -> None:
+        self.variable = variable
+        self.area = area
+        self.folder = root / variable / "_".join(map(str, (*area.lat, *area.lon)))
+
+    @classmethod
+    def all_of(cls, root: Path, variable: str) -> list["Shelf"]:
+        """Return a variable's shelves."""
+        names = (index.parent.name for index in (root / variable).glob("*/index.json"))
+        edges = ([float(edge) for edge in name.split("_")] for name in names)
+        return [cls(root, variable, Area(lat=(s, n), lon=(w, e))) for s, n, w, e in edges]
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """The pieces in order of time. One whose file was deleted counts as never fetched."""
+        index = self.folder / "index.json"
+        try:
+            listed = INDEX.validate_json(index.read_bytes()) if index.exists() else []
+        except ValidationError:
+            raise DownloadError(
+                f"{index} is damaged. Delete its folder, and the data will be downloaded again."
+            ) from None
+        return [piece for piece in listed if not piece.file or (self.folder / piece.file).exists()]
+
+    @cached_property
+    def by_month(self) -> dict[date, Piece]:
+        """The piece that each month is in, under the month's first day."""
+        return {
+            first: piece
+            for piece in self.pieces
+            for first, _ in months_between(piece.first, piece.last)
+        }
+
+    def put(self, order: Order, values: xr.DataArray | None) -> None:
+        """Keep what an order brought, in place of what it brought before. Needs the lock."""
+        earlier = self.by_month.get(order.first)
+        file, through = (earlier.file, earlier.through) if earlier else (None, None)
+        if values is not None:
+            file, through = self._write(values), values.indexes["time"][-1].date()
+        new = Piece(
+            first=order.first, last=order.last, through=through, file=file, fetched=clock.today()
+        )
+        self.pieces = sorted(
+            [new, *(piece for piece in self.pieces if piece is not earlier)], key=lambda p: p.first
+        )
+        del self.by_month
+        with atomically(self.folder / "index.json") as index:
+            index.write_bytes(INDEX.dump_json(self.pieces, indent=1))
+        if earlier and earlier.file and earlier.file != file:
+            os.utime(self.folder / earlier.file, (clock.now(), clock.now()))
+            self._sweep()
+
+    def _write(self, values: xr.DataArray) -> str:
+        values = values.astype(np.float32).reset_coords(drop=True).drop_encoding()
+        values.attrs = {"units": values.attrs["units"]}
+        days = values["time"].to_numpy().astype("datetime64[D]")
+        contents = sha256(days.tobytes() + values.fillna(np.inf).to_numpy().tobytes())
+        path = self.folder / f"{days[0]}_{days[-1]}_{contents.hexdigest()[:12]}.nc"
+        if not path.exists():
+            packing = {"zlib": True, "complevel": 1, "shuffle": True}
+            with atomically(path) as temporary:
+                values.to_netcdf(temporary, engine="netcdf4", encoding={self.variable: packing})
+        return path.name
+
+    def _sweep(self) -> None:
+        listed = {piece.file for piece in self.pieces}
+        for path in self.folder.glob("*.nc"):
+            age = clock.now() - path.stat().st_mtime
+            if path.name not in listed and age > KEEP_REPLACED_SECONDS:
+                path.unlink()
