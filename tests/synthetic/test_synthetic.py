@@ -81,7 +81,7 @@ def test_the_truth_is_linear_in_what_the_method_feeds_the_network(climate):
 def test_the_truth_is_the_log_odds_of_an_extreme_day(climate):
     humid = climate.sel(site="humid")
     heat = anomaly(humid["tasmax"])
-    extreme = (heat > heat.quantile(0.9)).to_numpy()
+    extreme = heat.to_numpy() > np.quantile(heat.to_numpy(), 0.9)
     terms = humid[["truth_g500", "truth_swvl1", "truth_co2"]].to_dataarray().to_numpy().T
     assert LogisticRegression(C=1e6).fit(terms, extreme).coef_[0] == pytest.approx(
         [1, 1, 1], abs=0.15

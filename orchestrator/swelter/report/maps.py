@@ -6,7 +6,6 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection, QuadMesh
 from matplotlib.ticker import MaxNLocator
@@ -102,7 +101,7 @@ def draw_map(ax: Axes, lat: Span, lon: Span, *, fill_land: bool = False) -> None
     ax.set_aspect(height_over_width(lat, lon) * (lon[1] - lon[0]) / (lat[1] - lat[0]))
     ax.spines[:].set_visible(True)
     for axis, spell in ((ax.xaxis, spell_lon), (ax.yaxis, spell_lat)):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 3, 5, 6, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 3, 5, 10]))
         axis.set_major_formatter(lambda value, _, spell=spell: spell(value))
 
 
@@ -112,7 +111,7 @@ def draw_field(ax: Axes, field: xr.DataArray, limit: float) -> QuadMesh:
         edges(field["lon"]),
         edges(field["lat"]),
         field.transpose("lat", "lon").to_numpy(),
-        cmap=colormaps[DIVERGING].with_extremes(bad=MASKED),
+        cmap=DIVERGING.with_extremes(bad=MASKED),
         vmin=-limit,
         vmax=limit,
         rasterized=True,
@@ -127,3 +126,23 @@ def mark_site(ax: Axes, lat: float, lon: float) -> tuple[float, float]:
     x = float((lon - middle + 180) % 360 - 180 + middle)
     ax.plot(x, lat, "o", color=SITE, markeredgecolor="white", markersize=5.5, zorder=5)
     return x, lat
+
+
+def colour_limit(field: xr.DataArray) -> float:
+    """Return the largest magnitude in a field, or 1 if it has none."""
+    return float(np.abs(np.nan_to_num(field.to_numpy())).max()) or 1.0
+
+
+def colour_bar(mesh: QuadMesh, axes: list[Axes], label: str, width: float = 0.6) -> None:
+    """Put a colour bar under some maps, across a part of their width."""
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10], symmetric=True)
+    axes[0].figure.colorbar(
+        mesh,
+        ax=axes,
+        label=label,
+        location="bottom",
+        ticks=ticks,
+        shrink=width,
+        aspect=35,
+        pad=0.04,
+    ).outline.set_linewidth(0.5)

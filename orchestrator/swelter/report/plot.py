@@ -40,7 +40,7 @@ class Plot:
             figure = Figure((self.width, self.height), DPI)
             FigureCanvasAgg(figure)
             # Laid out once here, and not again for each file format.
-            layout = ConstrainedLayoutEngine(compress=True)
+            layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05, wspace=0.04)
             figure.set_layout_engine(layout)
             self.draw(figure)
             layout.execute(figure)

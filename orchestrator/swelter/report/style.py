@@ -9,6 +9,7 @@ import matplotlib.style
 import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -16,8 +17,8 @@ SKY, PURPLE, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
 INK, GREY, PALE = "#1f2933", "#7b8794", "#e4e7eb"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-DIVERGING = "RdBu_r"
-"""Red for positive values, blue for negative ones."""
+DIVERGING = ListedColormap(matplotlib.colormaps["RdBu_r"](np.linspace(0.09, 0.91, 255)))
+"""Red for positive values and blue for negative ones, never so dark as to hide a coast."""
 
 WIDTH = 7.1
 """Inches: the 180 mm of a two-column figure."""

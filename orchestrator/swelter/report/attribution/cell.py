@@ -1,0 +1,97 @@
+"""One site's and variant's part of the result files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swelter.attribution.results import Results
+from swelter.attribution.verdicts import too_little_skill
+from swelter.report.attribution.words import counted
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The results of one site under one variant."""
+
+    site: str
+    variant: str
+    results: Results
+    whole_table: Callable[[str], pd.DataFrame]
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Return this cell's rows of ``<name>.csv``."""
+        table = self.whole_table(name)
+        return table[(table["site"] == self.site) & (table["variant"] == self.variant)]
+
+    def figure_name(self, subject: str) -> str:
+        """Return what one of this cell's figures is called."""
+        return f"{self.site}.{self.variant}.{subject}"
+
+    @property
+    def shap_path(self) -> Path:
+        """Where the SHAP values are."""
+        return self.results.shap_path(self.site, self.variant)
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        """The SHAP file's attributes, with its ``members``, ``lat``, ``lon`` and ``has_maps``."""
+        with self.results.shap(self.site, self.variant) as shap:
+            grid = {name: shap[name].to_numpy() for name in ("lat", "lon")}
+            return shap.attrs | grid | {"members": shap.sizes["member"], "has_maps": "maps" in shap}
+
+    @property
+    def months(self) -> list[int]:
+        """The season."""
+        return np.atleast_1d(self.about["months"]).tolist()
+
+    @cached_property
+    def test_days(self) -> pd.DataFrame:
+        """The test rows of ``days.csv``."""
+        days = self.table("days")
+        return days[days["split"] == "test"]
+
+    def shares(self, level: str) -> pd.DataFrame:
+        """Return the shares of each ``driver`` or ``feature``, by name."""
+        shares = self.table("shares")
+        return shares[shares["level"] == level].set_index("name")
+
+    def skill(self, model: str = "ensemble", coverage: int = 100) -> pd.Series:
+        """Return one row of ``skill.csv``."""
+        return self.table("skill").set_index(["model", "coverage"]).T[model, coverage]
+
+    @property
+    def baselines(self) -> list[str]:
+        """The models that the ensemble is set beside."""
+        return [model for model in self.table("skill")["model"].unique() if model != "ensemble"]
+
+    @property
+    def explained_days(self) -> int:
+        """How many confident extreme days the shares rest on."""
+        return int(self.table("shares")["days"].iloc[0])
+
+    @property
+    def averaged_over(self) -> str:
+        """What a mean SHAP value is a mean of, for a caption."""
+        networks = counted(self.about["members"], "network")
+        days = counted(self.explained_days, "test day")
+        return f"averaged over {networks} and {days} confidently called extreme"
+
+    @cached_property
+    def flaw(self) -> str | None:
+        """Why the explanation should not be interpreted, if it should not."""
+        skill = self.skill()
+        return too_little_skill(skill["auc"], skill["auc_low"], self.explained_days)
+
+
+def read_sites(results: Results) -> dict[str, list[Cell]]:
+    """Return each site's cells in the study's order. They share one reading of each file."""
+    whole_table = cache(results.table)
+    sites: dict[str, list[Cell]] = {}
+    for site, variant in results.cells():
+        sites.setdefault(site, []).append(Cell(site, variant, results, whole_table))
+    return sites

@@ -1,0 +1,129 @@
+"""Extreme days year by year, and their trends: the paper's Figures 4 and B1."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from swelter.climate.trends import Trend, linear_trend
+from swelter.report import style
+from swelter.report.attribution import words
+from swelter.report.attribution.cell import Cell
+from swelter.report.page import Block, Finding, Table, number
+from swelter.report.plot import Plot
+
+SIGNIFICANCE = 0.05
+LATER_STARTS = (1980, 1990, 2000)
+MIN_TREND_YEARS = 10
+COMPLETE = 0.9
+"""A season with a smaller part of its days would count low, and is left out of trends."""
+
+
+def yearly_counts(cell: Cell) -> pd.DataFrame:
+    """Return a cell's rows of ``counts.csv``, with whether each season is ``complete``."""
+    counts = cell.table("counts")
+    return counts.assign(complete=counts["days"] >= COMPLETE * counts["days"].max())
+
+
+def trends(counts: pd.DataFrame) -> dict[str, Trend]:
+    """Return the trend of the whole record and of the paper's later periods, if long enough."""
+    complete = counts[counts["complete"]]
+    first, last = int(complete["year"].min()), int(complete["year"].max())
+    found = {
+        f"{since}-{last}": linear_trend(complete["year"], complete["extremes"], since=since)
+        for since in (first, *(start for start in LATER_STARTS if start > first))
+    }
+    return {period: trend for period, trend in found.items() if trend.years >= MIN_TREND_YEARS}
+
+
+def _p_value(trend: Trend) -> str:
+    return "< 0.001" if trend.p_value < 0.001 else number(trend.p_value, 3)
+
+
+def _slope(trend: Trend) -> str:
+    return words.with_span(trend.slope, trend.low, trend.high, signed=True)
+
+
+def trend_findings(cell: Cell) -> list[Finding]:
+    """Return whether extreme days have become more frequent, if the record is long enough."""
+    if not (found := trends(yearly_counts(cell))):
+        return []
+    period, trend = next(iter(found.items()))
+    headline = "The number of extreme days shows no significant trend."
+    if trend.p_value < SIGNIFICANCE:
+        headline = f"Extreme days have become {'more' if trend.slope > 0 else 'less'} frequent."
+    detail = (
+        f"Over {period} the yearly count changes by {number(trend.slope, 1, signed=True)} days a "
+        f"decade (95% interval {words.span(trend.low, trend.high, signed=True)})."
+    )
+    return [Finding(headline, detail)]
+
+
+def count_blocks(cell: Cell) -> list[Block]:
+    """Return the figure of one cell's yearly counts, and the table of their trends."""
+    counts = yearly_counts(cell)
+    found = trends(counts)
+    caption = "Extreme days in each season."
+    if len(reference := counts[counts["complete"] & (counts["reference"] == 1)]):
+        caption += (
+            f" The reference years average {number(reference['extremes'].mean(), 1)}, where the "
+            "percentile leads one to expect "
+            f"{number(reference['days'].mean() * (1 - cell.about['percentile'] / 100), 1)}."
+        )
+    plot = partial(
+        Plot, cell.figure_name("counts"), partial(draw_counts, counts=counts, found=found)
+    )
+    if not found:
+        return [
+            plot(f"{caption} Under {MIN_TREND_YEARS} complete seasons are too few for a trend.")
+        ]
+    caption += " Trends have 95% intervals; a filled dot and a star mark significance at 5%."
+    rows = pd.DataFrame(
+        [(period, trend.years, _slope(trend), _p_value(trend)) for period, trend in found.items()],
+        columns=["Period", "Seasons", "Days a decade (95% interval)", "p"],
+    )
+    about = (
+        "Least-squares trends in the yearly count, with Student's t test, which takes the years to "
+        f"be independent. Seasons with under {COMPLETE:.0%} of their days are left out."
+    )
+    return [plot(caption), Table(rows, about)]
+
+
+def draw_counts(figure: Figure, counts: pd.DataFrame, found: dict[str, Trend]) -> None:
+    """Draw the yearly counts and, if there are any, their trends."""
+    axes = style.panels(figure, 2, width_ratios=[2.9, 1]) if found else style.panels(figure, 1)
+    ax, complete, reference = axes[0], counts["complete"], counts["reference"] == 1
+    for label, kept, look in (
+        ("reference years", complete & reference, {"color": style.GREY}),
+        ("other years", complete & ~reference, {"color": style.ORANGE}),
+        ("incomplete season", ~complete, {"fc": "white", "ec": style.GREY, "lw": 0.6}),
+    ):
+        if kept.any():
+            years, hot = counts["year"][kept].to_numpy(), counts["extremes"][kept].to_numpy()
+            ax.bar(years, hot, label=label, **look)  # type: ignore[arg-type]
+    ax.set(xlabel="Year", ylabel="Extreme days", xmargin=0.01)
+    ax.locator_params(integer=True)
+    if found:
+        years, hot = counts["year"][complete], counts["extremes"][complete]
+        period, whole = next(iter(found.items()))
+        ends = np.array([years.min(), years.max()])
+        line = hot.mean() + whole.slope * (ends - years.mean()) / 10
+        ax.plot(ends, line, color=style.INK, label=f"trend, {period}")
+        _draw_trends(axes[1], found)
+    ax.set_ylim(bottom=0)
+    style.title_panels(axes, ["Yearly count", "Trend"][: len(axes)])
+    style.legend_below(figure, ax)
+
+
+def _draw_trends(ax: Axes, found: dict[str, Trend]) -> None:
+    labels = []
+    for row, (period, trend) in enumerate(found.items()):
+        significant = trend.p_value < SIGNIFICANCE
+        ax.plot([trend.low, trend.high], [row, row], color=style.INK, lw=0.9)
+        ax.plot(trend.slope, row, "o", ms=5, mec=style.INK, mfc=style.INK if significant else "w")
+        labels.append(period + ("*" if significant else ""))
+    ax.axvline(0, color=style.GREY, lw=0.6)
+    ax.set(ylim=(len(found) - 0.5, -0.5), xlabel="Days a decade")
+    ax.set_yticks(range(len(found)), labels)

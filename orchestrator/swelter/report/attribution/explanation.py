@@ -1,0 +1,149 @@
+"""Where and how the inputs act: SHAP maps, the paper's Figures 6 and D1, and the checks."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.figure import Figure
+
+from swelter.report import maps, style
+from swelter.report.attribution import words
+from swelter.report.attribution.cell import Cell
+from swelter.report.page import Block, Table, number
+from swelter.report.plot import Plot
+
+MAX_PANELS = 12
+"""With more inputs than this, a figure shows those with the largest shares."""
+
+
+def explanation_blocks(cell: Cell) -> list[Block]:
+    """Return the maps and the scatter plots of one cell, as far as its explainer gives them."""
+    features = cell.shares("feature")
+    fields = features[features["driver"] == "circulation"]
+    blocks: list[Block] = []
+    if cell.about["has_maps"]:
+        blocks.append(_map_plot(cell, fields))
+    else:
+        blocks.append(f"There are no maps: {cell.about['explainer']} does not resolve grid cells.")
+    # An explainer that pools the fields leaves no one anomaly to set their total against.
+    if len(single := features.drop(index="circulation", errors="ignore")):
+        blocks.append(_dependence_plot(cell, single))
+    return blocks
+
+
+def _largest(features: pd.DataFrame) -> tuple[list[str], str]:
+    """Return the inputs that a figure has room for, and a sentence if that is not all."""
+    kept = features["share"].nlargest(MAX_PANELS).index
+    note = f" The {MAX_PANELS} largest of {len(features)} are shown." * (len(features) > MAX_PANELS)
+    return [name for name in features.index if name in kept], note
+
+
+def _map_plot(cell: Cell, fields: pd.DataFrame) -> Plot:
+    names, note = _largest(fields)
+    shape = maps.height_over_width(maps.extent(cell.about["lat"]), maps.extent(cell.about["lon"]))
+    columns = min(len(names), 2 if len(names) in (2, 4) else 3)
+    map_height = min(shape * (style.WIDTH - 0.7) / columns, 2.5)
+    caption = (
+        f"Where the circulation acts: each cell's SHAP value, {cell.averaged_over}. Red cells "
+        "raised the risk and blue cells lowered it; grey cells, if any, have no data. The dot is "
+        f"the site.{note}"
+    )
+    draw = partial(draw_maps, path=cell.shap_path, fields=names, columns=columns)
+    height = 0.85 + -(-len(names) // columns) * (map_height + 0.42)
+    width = min(style.WIDTH, max(columns * map_height / shape + 0.8, 3.5))
+    return Plot(cell.figure_name("maps"), draw, caption, height, width)
+
+
+def draw_maps(figure: Figure, path: Path, fields: list[str], columns: int) -> None:
+    """Draw the mean SHAP map of each field, all on one colour scale."""
+    with xr.open_dataset(path) as shap:
+        days = shap["maps"].isel(time=np.flatnonzero(shap["explained"])).sel(field=fields)
+        mean = days.reduce(np.mean, "time").where(shap["masked"].sel(field=fields) == 0)
+        site = shap.attrs["site_lat"], shap.attrs["site_lon"]
+    axes = style.panels(figure, len(fields), columns, sharey=True)
+    for ax, field in zip(axes, fields, strict=True):
+        mesh = maps.draw_field(ax, mean.sel(field=field), maps.colour_limit(mean))
+        maps.mark_site(ax, *site)
+    style.title_panels(axes, [words.feature_label(field) for field in fields])
+    maps.colour_bar(mesh, axes, "Mean SHAP value of a cell (log-odds)")
+
+
+def _dependence_plot(cell: Cell, features: pd.DataFrame) -> Plot:
+    names, note = _largest(features)
+    columns = len(names) if len(names) <= 4 else 3 if len(names) in (5, 6, 9) else 4
+    caption = (
+        "How each input acts: its SHAP value, averaged over the networks, against its own value on "
+        "every test day. The days that the shares rest on are in colour. A field's SHAP values are "
+        "summed over the grid, and set against its anomaly in the cell nearest the site. "
+        f"\N{GREEK SMALL LETTER RHO} is Spearman's correlation over all test days.{note}"
+    )
+    drivers = features["driver"][names].to_dict()
+    draw = partial(
+        draw_dependence, path=cell.shap_path, days=cell.test_days, drivers=drivers, columns=columns
+    )
+    height = 0.2 + 1.85 * -(-len(names) // columns)
+    width = min(style.WIDTH, 0.6 + 2.6 * columns)
+    return Plot(cell.figure_name("dependence"), draw, caption, height, width)
+
+
+def draw_dependence(
+    figure: Figure, path: Path, days: pd.DataFrame, drivers: dict[str, str], columns: int
+) -> None:
+    """Draw each feature's SHAP value against its value, all on one scale."""
+    with xr.open_dataset(path) as shap:
+        totals = shap["totals"].reduce(np.mean, "member").transpose("time", ...).to_pandas()
+        local = shap["local_anomaly"].transpose("time", ...).to_pandas()
+        explained = shap["explained"].to_numpy() == 1
+    scalars = days.set_index("date").loc[totals.index]
+    axes, titles = style.panels(figure, len(drivers), columns, sharey=True), []
+    for position, (ax, (name, driver)) in enumerate(zip(axes, drivers.items(), strict=True)):
+        x, y = local[name] if driver == "circulation" else scalars[name], totals[name]
+        ax.axhline(0, color=style.INK, lw=0.5)
+        for kept, colour in ((~explained, maps.MASKED), (explained, words.driver_colour(driver))):
+            ax.plot(x[kept], y[kept], "o", color=colour, ms=2, mew=0, alpha=0.75)
+        ax.set_xlabel(_value_label(name, driver))
+        ax.locator_params(nbins=5, integer=name == "year")
+        if position % columns == 0:
+            ax.set_ylabel("SHAP value (log-odds)")
+        rho = x.rank().corr(y.rank()) if min(x.nunique(), y.nunique()) > 1 else np.nan
+        titles.append(f"{words.feature_label(name)}, \N{GREEK SMALL LETTER RHO} = {number(rho)}")
+    style.title_panels(axes, titles)
+
+
+def _value_label(feature: str, driver: str) -> str:
+    if driver == "circulation":
+        return "Local anomaly (s.d.)"
+    if feature.startswith("swvl") or feature == "yesterday":
+        return "Anomaly (s.d.)"
+    if feature.startswith(("spi", "spei")):
+        return "Index (s.d.; dry to wet)"
+    return {"co2": "Concentration (ppm)", "year": "Year"}.get(feature, "Value")
+
+
+def check_blocks(cells: Sequence[Cell]) -> list[Block]:
+    """Return what each check of the explanation means, and how each cell fared."""
+    checks = pd.concat([cell.table("checks") for cell in cells])
+    if checks.empty:
+        return []
+    names = checks["check"].map(check_name)
+    meanings = checks.assign(name=names).drop_duplicates(["name", "meaning"])
+    rows = {
+        "Site": checks["site"],
+        "Variant": checks["variant"],
+        "Check": names,
+        "Value": [number(value, 3) for value in checks["value"]],
+        "Limit": [number(limit, 3) for limit in checks["limit"]],
+        "Result": checks["passed"].map({True: "passed", False: "FAILED"}),
+    }
+    return [
+        *(f"{row.name}. {row.meaning}" for row in meanings.itertuples()),
+        Table(pd.DataFrame(rows), "Checks of the explanation.", labels=3, prose=("Result",)),
+    ]
+
+
+def check_name(check: str) -> str:
+    """Return a check's name at the start of a sentence."""
+    return words.capitalised(check.replace("_", " "))

@@ -1,0 +1,181 @@
+"""What a site's results come to, in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from swelter.attribution.shares import CONFIDENT_PERCENT
+from swelter.attribution.verdicts import MIN_AUC
+from swelter.report.attribution import words
+from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.counts import trend_findings
+from swelter.report.attribution.explanation import check_name
+from swelter.report.attribution.robustness import verdict_findings
+from swelter.report.page import Finding, listed, number
+
+GOOD_AUC, FAIR_AUC = 0.9, 0.8
+NEAR_TRUTH_POINTS = 10
+CAUTIONS = {
+    "extrapolation": "The test years lie beyond what the model has seen.",
+    "dropped": "Some days were dropped.",
+    "forcing": "Some CO₂ values are estimates.",
+}
+
+
+def site_findings(cells: Sequence[Cell]) -> list[Finding]:
+    """Return one site's findings: those of its first variant, and the verdicts over them all."""
+    first = cells[0]
+    return [
+        *(_shares(first) if not first.flaw else [withheld(first)]),
+        *_truth(first),
+        *_skill(first),
+        *(_against(first, baseline) for baseline in first.baselines),
+        *verdict_findings(cells),
+        *trend_findings(first),
+    ]
+
+
+def withheld(cell: Cell) -> Finding:
+    """Return the warning that goes with a model that has too little skill."""
+    detail = f"The model has too little skill to be explained: {cell.flaw}."
+    if cell.explained_days:
+        detail += " Its shares are given for the record, and are not evidence."
+    return Finding("No conclusion about the drivers can be drawn.", detail, "failure")
+
+
+def _percent(share: pd.Series) -> str:
+    interval = words.span(share["low"], share["high"], 0)
+    return f"{number(share['share'], 0)}%" + (f" (90% interval {interval})" if interval else "")
+
+
+def _shares(cell: Cell) -> Iterator[Finding]:
+    drivers = cell.shares("driver").sort_values("share", ascending=False)
+    features = cell.shares("feature")["share"]
+    largest, *others = drivers.index
+    name = words.driver_name(largest)
+    if others:
+        headline = (
+            f"{words.capitalised(name)} has the largest share in the hot days that the model "
+            f"foresees: {_percent(drivers.loc[largest])}."
+        )
+        rest = listed(f"{words.driver_name(d)} {_percent(drivers.loc[d])}" for d in others)
+        detail = [f"Then {'come' if len(others) > 1 else 'comes'} {rest}."]
+    else:
+        headline, detail = f"The model was given {name} alone, so no drivers are compared.", []
+    if len(features) > 1 and (strongest := features.idxmax()) != "circulation":
+        meaning = words.feature_meaning(strongest)
+        detail.append(f"The strongest input is {meaning}, with {number(features.max(), 0)}%.")
+    for driver, share in drivers[drivers["signed_share"] < -drivers["share"] / 2].iterrows():
+        if share["share"] >= 1:
+            detail.append(f"On these days {words.driver_name(driver)} mostly lowered the risk.")
+    detail.append(f"The shares rest on {words.counted(cell.explained_days, 'test day')}.")
+    if drivers["low"].isna().all():
+        detail.append("They have no interval, for want of refits, so their uncertainty is unknown.")
+    yield Finding(headline, " ".join(detail))
+
+
+def _truth(cell: Cell) -> Iterator[Finding]:
+    drivers = cell.shares("driver").dropna(subset=["share", "true_share"])
+    if drivers.empty:
+        return
+    error = (drivers["share"] - drivers["true_share"]).abs().max()
+    pairs = listed(
+        f"{words.driver_name(row.Index)} {row.share:.0f}% against {row.true_share:.0f}%"
+        for row in drivers.itertuples()
+    )
+    detail = f"Found and true: {pairs}."
+    if error <= NEAR_TRUTH_POINTS:
+        yield Finding(
+            f"The planted shares are recovered to within {number(error, 1)} points.", detail
+        )
+    else:
+        headline = f"The planted shares are missed by up to {number(error, 1)} points."
+        yield Finding(headline, detail, "caution")
+
+
+def _skill(cell: Cell) -> Iterator[Finding]:
+    skill = cell.skill()
+    hot, called = skill["tp"] + skill["fn"], skill["tp"] + skill["fp"]
+    if pd.isna(skill["auc"]):
+        detail = f"Of {words.counted(int(skill['days']), 'test day')}, {hot:,.0f} were extreme."
+        yield Finding("Skill cannot be measured.", detail, "failure")
+        return
+    grades = {GOOD_AUC: "well", FAIR_AUC: "fairly well", MIN_AUC: "only roughly", 0: "poorly"}
+    grade = next(word for least, word in grades.items() if skill["auc"] >= least)
+    interval = words.span(skill["auc_low"], skill["auc_high"], 2)
+    detail = (
+        f"In {cell.about['test_years']}, which it never saw, its AUC is {number(skill['auc'])}"
+        + (f" (90% interval {interval})" if interval else "")
+        + f", where 0.5 is chance and 1 is perfect. It catches {skill['tp']:,.0f} of {hot:,.0f} "
+        f"extreme days, with {words.counted(int(called - skill['tp']), 'false alarm')}."
+    )
+    confident = cell.skill(coverage=CONFIDENT_PERCENT)["balanced_accuracy"]
+    if pd.notna(confident):
+        detail += (
+            f" Balanced accuracy is {number(skill['balanced_accuracy'])} on all days, and "
+            f"{number(confident)} on the half of them that it is surest of."
+        )
+    tone = "result" if skill["auc"] >= FAIR_AUC else "caution"
+    yield Finding(f"The model tells extreme days from others {grade}.", detail, tone)  # type: ignore[arg-type]
+
+
+def _against(cell: Cell, baseline: str) -> Finding:
+    skill, name = cell.skill(baseline), words.model_name(baseline)
+    gain, low, high = skill[["auc_gain", "auc_gain_low", "auc_gain_high"]]
+    what = "Yesterday's temperature alone" if baseline == "persistence" else "On the same inputs it"
+    detail = (
+        f"{what} scores an AUC of {number(skill['auc'], 3)}; the networks' lead is "
+        f"{words.with_span(gain, low, high, 3, signed=True)}."
+    )
+    if low > 0:
+        return Finding(f"It beats {name}.", detail)
+    if high < 0:
+        return Finding(f"It is beaten by {name}.", detail, "caution")
+    if pd.isna(low):
+        return Finding(f"The test years are too few to rank it against {name}.", detail, "caution")
+    return Finding(f"It does not clearly differ from {name}.", detail, "caution")
+
+
+def cautions(sites: dict[str, list[Cell]]) -> list[Finding]:
+    """Return what limits the findings. What several sites share is said once."""
+    places: dict[tuple[str, str], list[str]] = {}
+    for site, cells in sites.items():
+        for caution in _cautions(cells):
+            places.setdefault(caution, []).append(site)
+    return [
+        Finding(
+            headline, ("" if len(at) == len(sites) else f"At {listed(at)}: ") + detail, "caution"
+        )
+        for (headline, detail), at in places.items()
+    ]
+
+
+def _cautions(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
+    notes = cells[0].table("notes")
+    for topic, headline in CAUTIONS.items():
+        if said := [row.note for row in notes.itertuples() if row.topic == topic]:
+            yield headline, words.typeset(" ".join(said))
+    if weak := [f"In {cell.variant}, {cell.flaw}." for cell in cells[1:] if cell.flaw]:
+        yield "Not every variant has the skill to be explained.", " ".join(weak)
+    failed: dict[str, list[str]] = {}
+    for cell in cells:
+        for row in cell.table("checks").itertuples():
+            if pd.notna(row.passed) and not row.passed:
+                failed.setdefault(row.check, []).append(f"{number(row.value)} in {cell.variant}")
+    for check, values in failed.items():
+        detail = f"Its value is {listed(values)}; see Checks for its meaning and limit."
+        yield f"The explanation fails a check: {check_name(check).lower()}.", detail
+
+
+def failures(table: pd.DataFrame) -> list[Finding]:
+    """Return a finding for each error in ``failures.csv``, naming the cells that it stopped."""
+    if table.empty:
+        return []
+    return [
+        Finding(
+            f"No results for {listed(rows['site'] + ' (' + rows['variant'] + ')')}.",
+            f"{error} The verdicts leave out what failed.",
+            "failure",
+        )
+        for error, rows in table.groupby("error", sort=False, dropna=False)
+    ]

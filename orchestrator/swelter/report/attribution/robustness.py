@@ -1,0 +1,113 @@
+"""Whether a site's conclusions survive its variants."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from swelter.attribution.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS
+from swelter.report.attribution import words
+from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.shares import side_by_side
+from swelter.report.page import Block, Finding, Table, listed, number
+
+RULE = (
+    "A claim holds in a variant when its margin is positive, and so is the whole 90% interval from "
+    "networks refitted on resampled years. It is robust if it holds in every variant that has "
+    "enough skill, and fragile if not. The verdict is withheld when the first variant has no "
+    f"interval or too little skill: a test AUC under {MIN_AUC} or not clearly above chance, or "
+    f"fewer than {MIN_EXPLAINED_DAYS} days confidently called extreme."
+)
+
+
+def verdict_findings(cells: Sequence[Cell]) -> list[Finding]:
+    """Return the verdict on each claim at one site, in plain words."""
+    verdicts = cells[0].whole_table("verdicts")
+    claims = pd.concat([cell.table("claims") for cell in cells])
+    return [
+        _verdict(words.typeset(row.claim), row.verdict, claims[claims["claim"] == row.claim])
+        for row in verdicts[verdicts["site"] == cells[0].site].itertuples()
+    ]
+
+
+def _verdict(claim: str, verdict: str, tested: pd.DataFrame) -> Finding:
+    first = tested.iloc[0]
+    if verdict == "withheld":
+        detail = f"In {first['variant']}, {first['reason']}."
+        return Finding(f"No verdict on whether {claim}: withheld.", detail, "caution")
+
+    sentences = {
+        "holds": "It holds in {}.",
+        "unclear": "Resampled years leave it open in {}.",
+        "reversed": "The opposite holds in {}.",
+        "withheld": "It could not be judged in {}.",
+    }
+    detail = " ".join(
+        sentence.format(listed(variants))
+        for status, sentence in sentences.items()
+        if len(variants := tested["variant"][tested["status"] == status])
+    )
+    if len(tested) == 1:
+        alone = {
+            "holds": "It survives resampling the years",
+            "unclear": "Resampled years leave it open",
+            "reversed": "The opposite survives resampling the years",
+        }
+        detail = f"{alone[first['status']]}; no other variant tested it."
+    if verdict == "robust":
+        return Finding(f"{words.capitalised(claim)}: robust.", detail)
+    # "Fragile" alone would read as "true, but only just", also of a claim that never held.
+    if (tested["status"] == "holds").any():
+        return Finding(f"Only some variants show that {claim}: fragile.", detail, "caution")
+    return Finding(f"It is not shown that {claim}: fragile.", detail, "caution")
+
+
+def robustness_blocks(cells: Sequence[Cell]) -> list[Block]:
+    """Return one site's shares side by side, its claims, and the agreement of its variants."""
+    blocks: list[Block] = []
+    if len(cells) > 1:
+        caption = "Driver shares in each variant. Compare explainers by the pooled share."
+        variants = {cell.variant: cell for cell in cells}
+        blocks.append(side_by_side(f"{cells[0].site}.variants", variants, caption))
+    claims = pd.concat([cell.table("claims") for cell in cells])
+    if len(claims):
+        blocks.append(_claims_table(claims))
+    agreement = pd.concat([cell.table("agreement") for cell in cells])
+    if len(agreement):
+        blocks.append(_agreement_table(agreement))
+    return blocks
+
+
+def _claims_table(claims: pd.DataFrame) -> Table:
+    rows = [
+        {
+            "Claim": words.capitalised(words.typeset(str(claim))),
+            "Variant": row.variant,
+            "Margin (90% interval)": words.with_span(
+                row.margin, row.low, row.high, 1 if row.unit == "points" else 2, signed=True
+            ),
+            "Status": f"withheld: {row.reason}" if row.status == "withheld" else row.status,
+        }
+        for claim, tested in claims.groupby("claim", sort=False)
+        for row in tested.itertuples()
+    ]
+    caption = (
+        "Each claim in each variant that can test it. The margin is the lead of one share over "
+        "another, in percentage points; for the soil, the log-odds added by each standard "
+        "deviation of dryness."
+    )
+    return Table(pd.DataFrame(rows), caption, labels=2, prose=("Status",))
+
+
+def _agreement_table(agreement: pd.DataFrame) -> Table:
+    rows = {
+        "Variant": agreement["variant"],
+        "Ranks of inputs": agreement["rank_correlation"].map(number),
+        "Maps": agreement["map_correlation"].map(number),
+        "Largest gap (points)": [number(gap, 1) for gap in agreement["largest_difference"]],
+    }
+    caption = (
+        f"Agreement with {agreement['against'].iloc[0]}: Spearman's correlation of the shares of "
+        "the inputs in common (three or more), the correlation of the mean absolute SHAP maps, and "
+        "the largest gap between pooled driver shares."
+    )
+    return Table(pd.DataFrame(rows), caption)

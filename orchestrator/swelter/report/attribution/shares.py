@@ -1,0 +1,143 @@
+"""The shares of drivers and inputs: the paper's Figures 5 and 7, with intervals added."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from swelter.report import style
+from swelter.report.attribution import words
+from swelter.report.attribution.cell import Cell
+from swelter.report.page import Block, Table, number
+from swelter.report.plot import Plot
+
+INCHES_A_ROW = 0.22
+BAR_OPACITY = 0.7
+POOLING_MATTERS_POINTS = 1
+
+
+def share_blocks(cell: Cell) -> list[Block]:
+    """Return the figure and the table of one cell's shares."""
+    drivers, features = cell.shares("driver"), cell.shares("feature")
+    caption = (
+        f"Shares of the mean absolute SHAP value, {cell.averaged_over}. Each field is summed over "
+        "its cells before the absolute value is taken."
+    )
+    if drivers["low"].notna().any():
+        caption += " The interval comes from networks refitted on resampled years."
+    draw = partial(draw_shares, drivers=drivers, features=features)
+    height = 1.15 + INCHES_A_ROW * max(len(features), 4)
+    return [Plot(cell.figure_name("shares"), draw, caption, height), _table(drivers, features)]
+
+
+def _table(drivers: pd.DataFrame, features: pd.DataFrame) -> Table:
+    rows = []
+    for driver, total in drivers.iterrows():
+        name = words.capitalised(words.driver_name(str(driver)))
+        own = features[features["driver"] == driver]
+        parts = [(f"{f}: {words.feature_meaning(str(f))}", row) for f, row in own.iterrows()]
+        for label, row in [("all", total), *parts] if len(parts) > 1 else [(parts[0][0], total)]:
+            columns = {
+                "Share": row["share"],
+                "True share": row["true_share"],
+                "90% interval": words.span(row["low"], row["high"]),
+                "SEM": row["sem"],
+                "Signed": row["signed_share"],
+                "All days": row["all_days_share"],
+                "Pooled": row["pooled_share"],
+            }
+            text = {k: number(v, 1) if _is_number(v) else v for k, v in columns.items()}
+            rows.append({"Driver": name, "Input": label} | text)
+    caption = (
+        "Shares in percent. SEM: how much the networks' random seeds matter. Signed: the mean "
+        "SHAP value with its sign, negative if the input lowered the risk on those days. All days: "
+        "over every test day. Pooled: a driver's inputs summed before the absolute value."
+    )
+    return Table(pd.DataFrame(rows).dropna(axis=1, how="all"), caption, labels=2)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, float) and np.isfinite(value)
+
+
+def draw_shares(figure: Figure, drivers: pd.DataFrame, features: pd.DataFrame) -> None:
+    """Draw bars for the drivers and for their inputs."""
+    axes = style.panels(figure, 2)
+    for ax, shares, label in zip(
+        axes, (drivers, features), (words.driver_name, words.feature_label), strict=True
+    ):
+        colours = [(words.driver_colour(driver), BAR_OPACITY) for driver in shares["driver"]]
+        _bars(ax, shares, colours)
+        ax.set_yticks(range(len(shares)), [label(name) for name in shares.index])
+    style.title_panels(axes, ["Drivers", "Inputs"])
+    style.legend_below(figure, *axes)
+
+
+def side_by_side(name: str, cells: dict[str, Cell], caption: str) -> Plot:
+    """Return a figure with a panel for each driver, and in it a labelled row for each cell."""
+    labels = [label + (" *" if cell.flaw else "") for label, cell in cells.items()]
+    shares = pd.concat(
+        [cell.shares("driver").assign(flawed=bool(cell.flaw)) for cell in cells.values()],
+        keys=range(len(cells)),
+        names=["row"],
+    )
+    if shares["flawed"].any():
+        caption += " * Too little skill to be interpreted; shown pale."
+    draw = partial(draw_side_by_side, shares=shares, labels=labels)
+    return Plot(name, draw, caption, 1.1 + min(INCHES_A_ROW * len(cells), 100))
+
+
+def draw_side_by_side(figure: Figure, shares: pd.DataFrame, labels: list[str]) -> None:
+    """Draw driver shares, indexed by ``row`` and ``name``, for comparison down each panel."""
+    drivers = list(shares.index.unique("name"))
+    # One scale for all panels, each only as long as its bars and their labels need.
+    ends = np.maximum(_reach(shares).groupby("name").max()[drivers].to_numpy() + 16, 42)
+    axes = style.panels(figure, len(drivers), len(drivers), sharey=True, width_ratios=ends)
+    for ax, driver, end in zip(axes, drivers, ends, strict=True):
+        rows = shares.xs(driver, level="name").reindex(range(len(labels)))
+        colours = [
+            (words.driver_colour(driver), 0.25 if f is True else BAR_OPACITY)
+            for f in rows["flawed"]
+        ]
+        _bars(ax, rows, colours, absent=rows["driver"].isna())
+        ax.set_xlim(0, end)
+        if (rows["pooled_share"] - rows["share"]).abs().max() > POOLING_MATTERS_POINTS:
+            ring = {"marker": "o", "mfc": "white", "mec": style.INK, "mew": 0.7, "ms": 3.2}
+            ax.plot(rows["pooled_share"], rows.index, ls="", label="pooled share", zorder=4, **ring)
+    axes[0].set_yticks(range(len(labels)), labels)
+    style.title_panels(axes, [words.capitalised(words.driver_name(d)) for d in drivers])
+    style.legend_below(figure, *axes)
+
+
+def _reach(shares: pd.DataFrame) -> pd.Series:
+    """Return where each row's rightmost mark is."""
+    return shares[["share", "high", "true_share", "pooled_share"]].max(axis=1).fillna(0)
+
+
+def _bars(ax: Axes, shares: pd.DataFrame, colours: list, absent: pd.Series | None = None) -> None:
+    rows, share = np.arange(len(shares)), shares["share"].to_numpy()
+    ax.barh(rows, np.nan_to_num(share), 0.66, color=colours)
+    if shares["low"].notna().any():
+        ax.hlines(rows, shares["low"], shares["high"], style.INK, lw=0.8, label="90% interval")
+    if shares["sem"].notna().any():
+        sem = shares["sem"].to_numpy()
+        ax.hlines(rows, share - sem, share + sem, style.INK, lw=3, label="± standard error (seeds)")
+    if shares["true_share"].notna().any():
+        diamond = {"marker": "D", "mfc": style.YELLOW, "mec": style.INK, "mew": 0.7}
+        ax.plot(
+            shares["true_share"],
+            rows,
+            ls="",
+            label="true share",
+            clip_on=False,
+            zorder=5,
+            **diamond,
+        )
+    for row, value, end in zip(rows, share, _reach(shares), strict=True):
+        text = "not used" if absent is not None and absent.iloc[row] else number(value, 1)
+        ax.annotate(text, (end, row), (5, 0), textcoords="offset points", va="center", size=7)
+    ax.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5), xlabel="Share (%)")
+    ax.set_xticks(range(0, 101, 20))
+    ax.tick_params(axis="y", length=0)

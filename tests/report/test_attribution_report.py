@@ -1,0 +1,195 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import made_up_results as made_up
+from swelter.attribution.results import Results
+from swelter.report.attribution import write_comparison, write_event, write_report
+from swelter.report.attribution.event_page import event_page
+from swelter.report.attribution.pages import report_page
+from swelter.report.attribution.skill import roc_curve
+from swelter.report.attribution.words import ordinal, season
+from swelter.report.page import Finding, Table, walk
+from swelter.report.plot import Plot
+
+
+def blocks(page, kind):
+    return [block for block in walk(page.sections) if isinstance(block, kind)]
+
+
+def findings(page):
+    return {finding.headline: finding for finding in blocks(page, Finding)}
+
+
+def plots(page):
+    return {plot.name: plot for plot in blocks(page, Plot)}
+
+
+def page_of(folder, *cells, **tables):
+    return report_page(made_up.write(folder, *cells, **tables))
+
+
+def text_of(path):
+    return html.unescape(re.sub(r"<[^>]*>", " ", path.read_text().partition("<body>")[2]))
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    notes = [("synthetic", "Made up."), ("extrapolation", "CO2 lies outside its training range.")]
+    cells = (
+        made_up.cell(truth=True, notes=notes),
+        made_up.cell(variant="wet", strengths={"g500": 3, "psl": 0.5, "swvl1": 1}),
+        made_up.cell(variant="weak", label_noise=30),
+    )
+    where = {"site": "here", "variant": "base"}
+    return made_up.write(
+        tmp_path_factory.mktemp("results"),
+        *cells,
+        failures=pd.DataFrame([{"site": "there", "variant": "base", "error": "No <data>."}]),
+        gaps=pd.DataFrame({**where, "variable": "pr", "year": [1980, 1981], "missing": [3, 4]}),
+        checks=pd.DataFrame(
+            [{**where, "check": "completeness", "value": 0.4, "limit": 0.1, "passed": False}]
+        ).assign(meaning="They should add up."),
+        correlations=pd.DataFrame(
+            {**where, "index": "spi", "days": [30, 60], "layer": "swvl1", "correlation": [0.7, 0.6]}
+        ),
+    )
+
+
+def test_the_findings_quote_the_result_files_and_hide_nothing(study):
+    said = findings(report_page(study))
+    share = study.table("shares", "here", "base").iloc[0]
+    assert (
+        "Circulation has the largest share in the hot days that the model foresees: "
+        f"{share.share:.0f}% (90% interval {share.low:.0f} to {share.high:.0f})."
+    ) in said
+    assert "Circulation is the largest driver: robust." in said
+    fragile = said["Only some variants show that drier soil raises the risk: fragile."]
+    assert "The opposite holds in wet. It could not be judged in weak." in fragile.detail
+    assert said["It does not clearly differ from logistic regression."].tone == "caution"
+    assert "It beats persistence." in said
+    assert "Extreme days have become more frequent." in said
+    assert "training range" in said["The test years lie beyond what the model has seen."].detail
+    assert "The explanation fails a check: completeness." in said
+    assert said["No results for there (base)."].tone == "failure"
+
+
+def test_figures_show_the_numbers_in_the_files(study):
+    shown = plots(report_page(study))
+    shares = study.table("shares", "here", "base").query("level == 'feature'")
+    bars = shown["here.base.shares"].figure().axes[1]
+    assert [bar.get_width() for bar in bars.patches] == pytest.approx(list(shares["share"]))
+    assert [t.get_text() for t in bars.get_yticklabels()] == ["g500", "psl", "swvl1", "CO₂"]
+
+    mesh = shown["here.base.maps"].figure().axes[0].collections[0].get_array()
+    with study.shap("here", "base") as shap:
+        expected = shap["maps"].to_numpy()[shap["explained"].to_numpy(), 0].mean(axis=0)
+    assert np.argwhere(mesh.mask).tolist() == [[0, 0], [0, 1]]
+    assert np.ma.allclose(mesh, expected)
+
+    titles = [ax.get_title("left") for ax in shown["here.base.dependence"].figure().axes]
+    assert titles[2].endswith("swvl1, \N{GREEK SMALL LETTER RHO} = \N{MINUS SIGN}1.00")
+
+
+def test_a_variant_repeats_no_figure_that_it_leaves_unchanged(tmp_path):
+    shown = plots(page_of(tmp_path, made_up.cell(), made_up.cell(variant="same", members=2)))
+    assert "here.same.shares" in shown
+    assert "here.same.counts" not in shown
+
+
+def test_the_comparison_stands_alone(study):
+    text = text_of(write_comparison(study.folder))
+    assert "These data are synthetic" in text
+    assert "No <data>." in text
+    assert "Agreement with base" in text
+    assert (study.folder / "figures" / "here.variants.pdf").exists()
+    assert plots(report_page(study))["here.base.drought-indices"].figure().axes
+
+
+def test_the_barest_study_gets_a_whole_report(tmp_path):
+    bare = made_up.cell(
+        "2003", strengths={"g500": 3}, members=1, refits=0, months=(12, 1, 2), lon=made_up.LON + 180
+    )
+    text = text_of(write_report(made_up.write(tmp_path, bare).folder))
+    assert "given circulation alone" in text
+    assert "December to February" in text
+    assert "uncertainty is unknown" in text
+    assert not re.search(r"\b(nan|None|synthetic)\b", text)
+    assert len(list((tmp_path / "figures").glob("*.png"))) == 7
+
+
+def test_an_explainer_without_maps_or_single_fields(tmp_path):
+    shown = plots(page_of(tmp_path, made_up.cell(pooled=True)))
+    assert "here.base.maps" not in shown
+    assert len(shown["here.base.dependence"].figure().axes) == 2
+
+
+@pytest.mark.parametrize("flaw", [{"label_noise": 30}, {"offset": -30}])
+def test_no_driver_is_named_without_skill_or_without_confident_days(tmp_path, flaw):
+    page = page_of(tmp_path, made_up.cell(**flaw), made_up.cell("there", **flaw))
+    said = findings(page)
+    assert "No conclusion about the drivers can be drawn." in said
+    assert not any("largest share" in headline or "robust" in headline for headline in said)
+    rows = plots(page)["sites"].figure().axes[0].get_yticklabels()
+    assert [row.get_text() for row in rows] == ["here *", "there *"]
+
+
+def test_a_baseline_that_wins_is_said_to(tmp_path):
+    site, variant, tables, shap = made_up.cell()
+    tables["skill"][["auc_gain", "auc_gain_low", "auc_gain_high"]] = [-0.03, -0.05, -0.01]
+    said = findings(page_of(tmp_path, (site, variant, tables, shap)))
+    assert said["It is beaten by logistic regression."].tone == "caution"
+
+
+def test_a_season_with_many_missing_days_does_not_bend_the_trend(tmp_path):
+    site, variant, tables, shap = made_up.cell()
+    counts = tables["counts"].assign(extremes=lambda table: table["year"] - 1970)
+    counts.loc[29, ["days", "extremes"]] = [20, 0]
+    page = page_of(tmp_path, (site, variant, tables | {"counts": counts}, shap))
+    table = next(table for table in blocks(page, Table) if "Period" in table.rows)
+    assert list(table.rows.iloc[0]) == ["1971-1999", 29, "+10.0 (+10.0 to +10.0)", "< 0.001"]
+
+
+def test_when_every_cell_fails_the_page_says_why(tmp_path):
+    (tmp_path / "failures.csv").write_text("site,variant,error\nhere,base,Too few extreme days.\n")
+    assert "Too few extreme days." in text_of(write_report(tmp_path))
+    assert not Results(tmp_path).cells()
+
+
+def test_roc_curves_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    probability = rng.random(300).round(1)
+    extreme = rng.random(300) < probability
+    expected = metrics.roc_curve(extreme, probability, drop_intermediate=False)[:2]
+    np.testing.assert_allclose(roc_curve(probability, extreme), expected, atol=1e-12)
+
+
+def test_an_event_has_three_panels_about_its_hottest_day(tmp_path):
+    made_up.event(tmp_path, slice("1996-08-01", "1996-08-14"))
+    assert "1 August 1996 to 14 August 1996" in text_of(write_event(tmp_path))
+    figure = plots(event_page(tmp_path / "event.nc"))["event"].figure()
+    assert [title for ax in figure.axes if (title := ax.get_title("left"))] == [
+        "(a) What raised the risk, day by day",
+        "(b) SHAP values of g500 for 3 August 1996",
+        "(c) Anomaly of g500, 1 day earlier",
+    ]
+
+
+def test_an_event_of_one_unobserved_day_without_maps(tmp_path):
+    made_up.event(tmp_path, ["1996-08-03"], observed=False, pooled=True)
+    text = text_of(write_event(tmp_path))
+    assert "no observation" in text
+    assert "nan" not in text.split()
+
+
+def test_words():
+    assert [ordinal(n) for n in (90.0, 91, 92, 97.5)] == ["90th", "91st", "92nd", "97.5th"]
+    assert [season(m) for m in ([7], [1, 12], [5, 7, 8])] == [
+        "July",
+        "December and January",
+        "May, July and August",
+    ]
