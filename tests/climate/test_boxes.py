@@ -20,7 +20,7 @@ def test_cells_weigh_by_their_overlap_with_the_square():
     np.testing.assert_allclose(cells["weight"], np.outer([1, 2, 1], [1, 2, 1]).ravel() / 16, 1e-3)
     assert cells["z"].dims == ("time", "cell")
     assert cells.attrs == {"origin": "grid.nc", "source_calendar": "standard", "covered": 1}
-    assert cells["z"].attrs == {"units": "m"}
+    assert cells["z"].attrs == {"units": "m", "origin": "grid.nc", "source_calendar": "standard"}
 
 
 def test_the_mean_is_that_of_points_scattered_evenly_over_the_sphere():

@@ -108,7 +108,7 @@ def test_rain_on_nearly_constant_soil_is_bounded_and_counted(cells):
     cells["swvl1"][-7:] = 0.2
     feature = features(SoilMoisture(), cells)["swvl1"]
     assert feature[-1] == 10
-    assert feature.attrs["note"].startswith("7 daily anomalies were bounded")
+    assert feature.attrs["note"].startswith("7 daily anomalies of swvl1 were bounded")
 
 
 def test_deeper_layers_correlate_best_with_longer_scales(cells):

@@ -42,8 +42,9 @@ def site_cells(data: xr.Dataset, site: Site, name: str) -> xr.Dataset:
         place = {"lat": site.lat, "lon": site.lon, "weight": 1.0}
         cells = cells.assign_coords({key: ("cell", [value]) for key, value in place.items()})
     sizes = {"time": cells.sizes["time"], "cell": cells.sizes["cell"]}
+    record = {key: data.attrs[key] for key in ("origin", "source_calendar") if key in data.attrs}
     for key, variable in cells.data_vars.items():
-        cells[key] = variable.variable.set_dims(sizes).astype(float)
+        cells[key] = variable.assign_attrs(record).variable.set_dims(sizes).astype(float)
     covered = _covered_share(cells, name)
     return every_day(cells.drop_encoding()).assign_attrs(covered=covered)
 

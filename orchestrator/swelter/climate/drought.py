@@ -100,7 +100,7 @@ def site_index(amounts: xr.DataArray, fitted: xr.Dataset) -> xr.DataArray:
     """Return the box mean of each cell's `standardised_index`, with a ``note`` for the report."""
     index = standardised_index(amounts, fitted)
     bounded, known = int((abs(index) == BOUND).sum()), int(index.count())
-    note = f"{bounded:,} of {known:,} values, over all cells and days, were bounded at ±{BOUND}."
+    note = f"{bounded:,} of {known:,} values of the drought index were bounded at ±{BOUND}."
     if "rainless" in fitted and fitted["rainless"].max() > 0:
         note += (
             f" Up to {float(fitted['rainless'].max()):.0%} of a calendar day's windows are "

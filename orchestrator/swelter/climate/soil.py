@@ -27,8 +27,10 @@ def soil_anomalies(cells: xr.Dataset, layer: str, fitted: xr.Dataset) -> xr.Data
     daily = anomalies(box_mean(cells[layer]).assign_attrs(cells.attrs), climatology)
     notes = []
     if constant := int((climatology["sd"] == 0).sum()):
-        notes.append(f"On {constant} calendar days it never varied, so its anomaly is zero.")
+        notes.append(
+            f"{layer} never varied on {constant} calendar days, where its anomaly is zero."
+        )
     if bounded := int((abs(daily) > BOUND).sum()):
-        notes.append(f"{bounded:,} daily anomalies were bounded at ±{BOUND:g}.")
+        notes.append(f"{bounded:,} daily anomalies of {layer} were bounded at ±{BOUND:g}.")
     daily = daily.clip(-BOUND, BOUND)
     return daily.assign_attrs(note=" ".join(notes)) if notes else daily
