@@ -43,8 +43,8 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.scalars)
 
-    def take(self, days: Days) -> "Inputs":
-        """Return a copy of some days."""
+    def take(self, days: Days | slice) -> "Inputs":
+        """Return a copy of some days, or a view of a slice."""
         return Inputs(np.asarray(self.scalars[days]), np.asarray(self.fields[days]))
 
 
@@ -58,6 +58,23 @@ class Attribution:
     """``(day, field)``, each summed over its cells; or ``(day, 1)`` for all fields together."""
     maps: Floats | None = None
     """``(day, field, lat, lon)``, from an explainer that resolves cells."""
+
+    @classmethod
+    def zeros(cls, days: Inputs, *, maps: bool) -> "Attribution":
+        """Return zeros for each scalar and field of some days, to `add` parts to."""
+        shape = days.fields.shape
+        return cls(
+            np.zeros(days.scalars.shape, np.float32),
+            np.zeros(shape[:2], np.float32),
+            np.zeros(shape, np.float32) if maps else None,
+        )
+
+    def add(self, days: slice, part: "Attribution") -> None:
+        """Add a part to some days, in place."""
+        self.scalars[days] += part.scalars
+        self.fields[days] += part.fields
+        if self.maps is not None:
+            self.maps[days] += part.maps
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,9 @@ class Learner:
                 "Mend the plugin, or use another architecture."
             )
         self.parameters, self.gradients = _flatten(self.module)
+        frozen = {n: each for n, each in self.module.named_parameters() if not each.requires_grad}
+        self.other_state: dict[str, Tensor] = {**frozen, **dict(self.module.named_buffers())}
+        """What the module owns beside the flat vector, such as batch norm's statistics."""
         self.moments = torch.zeros_like(self.parameters), torch.zeros_like(self.parameters)
         self.steps = torch.zeros((), device=device)
         self.passes = architecture.passes(self.module, layout, device)

@@ -6,6 +6,7 @@ from torch import nn
 
 from swelter.attribution.inputs import Attribution, Floats, Inputs, Layout, Paths
 from swelter.attribution.member import Weights
+from swelter.attribution.passes import Passes
 from swelter.attribution.runtime import one_thread, seeded
 from swelter.errors import PluginError
 from swelter.extension import Architecture
@@ -16,7 +17,8 @@ PROBE_DAYS = 3
 class Network:
     """An architecture's module with its weights, in evaluation mode.
 
-    Every method computes on one thread and in bounded memory.
+    Every method computes on one thread and in bounded memory. A call takes some milliseconds to
+    set up, so give it many days.
     """
 
     def __init__(
@@ -26,7 +28,6 @@ class Network:
         self.layout = layout
         self.device = device
         self.module = module.to(device).eval()
-        self._passes = architecture.passes(self.module, layout, device)
 
     @classmethod
     def untrained(cls, architecture: Architecture, layout: Layout, seed: int) -> "Network":
@@ -57,8 +58,8 @@ class Network:
     @one_thread()
     def log_odds(self, inputs: Inputs) -> Floats:
         """Return the log-odds ``(day)`` that each day is extreme."""
-        self._check(inputs)
-        return self._passes.log_odds(inputs, np.arange(len(inputs)))
+        check_shapes(self.layout, inputs)
+        return self._passes().log_odds(inputs, np.arange(len(inputs)))
 
     @one_thread()
     def encode(self, fields: Floats) -> Floats:
@@ -66,12 +67,16 @@ class Network:
 
         That is a short embedding if the module is a `SplitModule`, and else the fields themselves.
         """
-        return self._passes.encode(fields)
+        scalars = np.empty((len(fields), len(self.layout.scalars)), np.float32)
+        check_shapes(self.layout, Inputs(scalars, fields))
+        return self._passes().encode(fields)
 
     @one_thread()
     def head(self, scalars: Floats, embedding: Floats) -> Floats:
         """Return the log-odds ``(day)`` of rows of scalars and rows of what `encode` gave."""
-        return self._passes.head(scalars, embedding)
+        if scalars.shape != (len(embedding), len(self.layout.scalars)):
+            raise ValueError(f"{scalars.shape} is not a row of scalars for each embedding")
+        return self._passes().head(scalars, embedding)
 
     @one_thread()
     def integrate(
@@ -81,15 +86,16 @@ class Network:
 
         Expected and integrated gradients are both this sum; they differ only in their paths.
         """
-        self._check(days)
-        self._check(background)
+        check_shapes(self.layout, days)
+        check_shapes(self.layout, background)
         draws = len(paths.origins)
-        if paths.fractions.shape != (len(days), draws) or paths.weights.shape != (draws,):
+        if not draws or (paths.fractions.shape, len(paths.weights)) != ((len(days), draws), draws):
             raise ValueError("paths need origins (draw), fractions (day, draw) and weights (draw)")
-        return self._passes.integrate(days, background, paths, maps)
+        return self._passes().integrate(days, background, paths, maps)
 
-    def _check(self, inputs: Inputs) -> None:
-        check_shapes(self.layout, inputs)
+    def _passes(self) -> Passes:
+        # New for each call, so that threads share no buffers and an idle network holds none.
+        return self.architecture.passes(self.module, self.layout, self.device)
 
 
 def check_shapes(layout: Layout, inputs: Inputs) -> None:

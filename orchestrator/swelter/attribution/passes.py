@@ -1,5 +1,6 @@
 """Forward and backward passes through any torch module, by autograd."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -9,9 +10,8 @@ from torch import Tensor, nn
 from swelter.attribution.inputs import Attribution, Days, Floats, Inputs, Paths
 from swelter.attribution.modules import SplitModule
 
-VALUES_AT_ONCE = 2**20
-"""Input values in one pass, which bounds the memory of everything but a training step."""
-DAYS_AT_ONCE = 256
+CPU_PASS, GPU_PASS = (2**20, 512), (2**26, 2**14)
+"""The most input values and rows in one pass, which bounds memory outside a training step."""
 
 
 class Passes:
@@ -53,26 +53,21 @@ class Passes:
     def integrate(self, days: Inputs, background: Inputs, paths: Paths, maps: bool) -> Attribution:
         """Return the weighted sum over draws of gradient x (day - origin), in evaluation mode."""
         self._mode(training=False)
-        ends = [days.scalars, days.fields]
         starts = [self.tensor(background.scalars), self.tensor(background.fields)]
-        scalars = np.zeros(days.scalars.shape, np.float32)
-        totals = np.zeros(days.fields.shape[:2], np.float32)
-        cells = np.zeros(days.fields.shape, np.float32) if maps else None
-        step = _at_once(*ends)
-        for day in range(len(days)):
-            for first in range(0, len(paths.origins), step):
-                draws = slice(first, first + step)
-                parts = self._along(
-                    [start[paths.origins[draws]] for start in starts],
-                    [self.tensor(end[day]) for end in ends],
-                    self.tensor(paths.fractions[day, draws]),
+        result = Attribution.zeros(days, maps=maps)
+        rows = self._rows(days.scalars, days.fields)
+        step = max(rows // len(paths.origins), 1)
+        for some in (slice(first, first + step) for first in range(0, len(days), step)):
+            ends = [self.tensor(days.scalars[some]), self.tensor(days.fields[some])]
+            for draws in (slice(at, at + rows) for at in range(0, len(paths.origins), rows)):
+                scalars, cells = self._along(
+                    [start[paths.origins[draws].tolist()] for start in starts],
+                    ends,
+                    self.tensor(paths.fractions[some, draws]),
                     self.tensor(paths.weights[draws]),
                 )
-                scalars[day] += parts[0]
-                totals[day] += parts[1].sum(axis=(1, 2))
-                if cells is not None:
-                    cells[day] += parts[1]
-        return Attribution(scalars, totals, cells)
+                result.add(some, Attribution(scalars, cells.sum(axis=(2, 3)), cells))
+        return result
 
     def tensor(self, values: Floats) -> Tensor:
         """Copy an array, which may be read-only, to the module's device."""
@@ -81,22 +76,23 @@ class Passes:
     def _along(
         self, starts: list[Tensor], ends: list[Tensor], fractions: Tensor, weights: Tensor
     ) -> list[Floats]:
-        spans = [end - start for start, end in zip(starts, ends, strict=True)]
+        """Sum over some draws for some days; in between, tensors are ``(day, draw, ...)``."""
+        spans = [end.unsqueeze(1) - start for start, end in zip(starts, ends, strict=True)]
         points = [
-            start.addcmul(span, fractions.view(-1, *[1] * (span.ndim - 1))).requires_grad_()
+            start.addcmul(span, fractions.view(*fractions.shape, *[1] * (span.ndim - 2)))
             for start, span in zip(starts, spans, strict=True)
         ]
         with torch.enable_grad():
-            output = self.module(*points)
-        gradients = torch.autograd.grad(output, points, weights, materialize_grads=True)
-        return [
-            (g * span).sum(0).numpy(force=True) for g, span in zip(gradients, spans, strict=True)
-        ]
+            output = self.module(*(each.requires_grad_().flatten(0, 1) for each in points))
+        slopes = weights.repeat(len(fractions))
+        gradients = torch.autograd.grad(output, points, slopes, materialize_grads=True)
+        parts = (gradient * span for gradient, span in zip(gradients, spans, strict=True))
+        return [part.sum(dim=1).numpy(force=True) for part in parts]
 
     @torch.no_grad()
     def _evaluate(self, function: Callable[..., Tensor], days: Days, *arrays: Floats) -> Floats:
         self._mode(training=False)
-        step = _at_once(*arrays)
+        step = self._rows(*arrays)
         # torch picks its kernels by shape, so every pass is filled up to the same number of days.
         batches = np.resize(days, (-(-len(days) // step), step))
         results = [function(*(self.tensor(a[batch]) for a in arrays)).cpu() for batch in batches]
@@ -106,7 +102,7 @@ class Passes:
         if self.module.training != training:
             self.module.train(training)
 
-
-def _at_once(*arrays: Floats) -> int:
-    values_a_day = sum(np.prod(array.shape[1:]) for array in arrays)
-    return int(np.clip(VALUES_AT_ONCE // max(values_a_day, 1), 1, DAYS_AT_ONCE))
+    def _rows(self, *arrays: Floats) -> int:
+        values_a_row = max(sum(math.prod(array.shape[1:]) for array in arrays), 1)
+        values, rows = CPU_PASS if self.device == "cpu" else GPU_PASS
+        return min(max(values // values_a_row, 1), rows)

@@ -1,9 +1,13 @@
 """Where torch computes, and how it is kept reproducible."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from swelter.errors import StudyError
+
+_GENERATOR = threading.RLock()
+"""torch has one generator for the process, so threads take turns with it."""
 
 
 def resolve_device(device: str) -> str:
@@ -36,12 +40,24 @@ def one_thread() -> Iterator[None]:
 
 
 @contextmanager
+def without_subnormals() -> Iterator[None]:
+    """Round to zero below 1e-38, where the momentum of a dead unit settles and a CPU may crawl."""
+    import torch
+
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@contextmanager
 def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
     """Seed torch's generator, and afterwards give the caller its own stream back."""
     import torch
 
     on_gpu = device == "cuda"
-    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []):
+    with _GENERATOR, torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []):
         torch.default_generator.manual_seed(int(seed))
         if on_gpu:
             torch.cuda.manual_seed(int(seed))

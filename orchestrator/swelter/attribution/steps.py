@@ -11,6 +11,8 @@ from torch.func import functional_call, vmap
 from swelter.attribution.inputs import Days, Floats, Inputs
 from swelter.attribution.learner import Learner, trainable
 from swelter.attribution.loss import Labelled
+from swelter.errors import PluginError
+from swelter.extension import Architecture
 
 Step = Sequence[tuple[Learner, Labelled]]
 """The members that take a step, each with its own batch."""
@@ -37,7 +39,8 @@ class InTurn:
 class Stacked:
     """All members through one vectorised pass, so that a GPU launches each kernel once a step."""
 
-    def __init__(self, inputs: Inputs, days: Days, device: str) -> None:
+    def __init__(self, architecture: Architecture, inputs: Inputs, days: Days, device: str) -> None:
+        self.architecture = architecture
         self.days = np.unique(days)
         self.device = device
         self.scalars = torch.tensor(inputs.scalars[self.days], dtype=torch.float32, device=device)
@@ -66,7 +69,7 @@ class Stacked:
             name: column.view(len(learners), *shape)
             for (name, shape), column in zip(shapes.items(), columns, strict=True)
         }
-        own = [_untrained_state(learner) for learner in learners]
+        own = [learner.other_state for learner in learners]
         rest = {name: torch.stack([each[name] for each in own]) for name in own[0]}
         rows = np.searchsorted(self.days, np.stack([batch.days for batch in batches]))
         where = torch.from_numpy(rows).to(self.device)
@@ -74,9 +77,14 @@ class Stacked:
         def one_member(tensors: dict[str, Tensor], scalars: Tensor, fields: Tensor) -> Tensor:
             return functional_call(template, tensors, (scalars, fields))
 
-        output = vmap(one_member, randomness="different")(
-            state | rest, self.scalars[where], self.fields[where]
-        )
+        try:
+            every_member = vmap(one_member, randomness="different")
+            output = every_member(state | rest, self.scalars[where], self.fields[where])
+        except RuntimeError as error:
+            raise PluginError(
+                f"members of the architecture '{self.architecture.name}' cannot be stacked "
+                f"({error}). Set training.device to cpu, or `stackable = False` in the plugin."
+            ) from error
         log_odds = output.numpy(force=True)
         slopes = np.stack([batch.slopes(row) for batch, row in zip(batches, log_odds, strict=True)])
         (gradients,) = torch.autograd.grad(output, flat, torch.from_numpy(slopes).to(self.device))
@@ -85,9 +93,3 @@ class Stacked:
         for name, updated in rest.items():
             torch._foreach_copy_([each[name] for each in own], updated.unbind())
         return log_odds
-
-
-def _untrained_state(learner: Learner) -> dict[str, Tensor]:
-    """Return what a member owns beside its flat vector, such as batch norm's statistics."""
-    frozen = {n: each for n, each in learner.module.named_parameters() if not each.requires_grad}
-    return {**frozen, **dict(learner.module.named_buffers())}

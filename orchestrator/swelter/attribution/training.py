@@ -11,7 +11,7 @@ from swelter.attribution.inputs import Floats, Inputs, Layout
 from swelter.attribution.learner import DivergenceError, Learner
 from swelter.attribution.member import Epoch, Member, Plan
 from swelter.attribution.network import check_shapes
-from swelter.attribution.runtime import one_thread, resolve_device, seeded
+from swelter.attribution.runtime import one_thread, resolve_device, seeded, without_subnormals
 from swelter.attribution.steps import InTurn, Stacked, Step
 from swelter.extension import Architecture
 from swelter.study.training import Training
@@ -55,6 +55,11 @@ def train_members(
         their own initial weights and batch order, but share one stream for dropout.
     """
     check_shapes(layout, inputs)
+    named = np.concatenate(
+        [[0], *(days for plan in plans for days in (plan.train, plan.validation))]
+    )
+    if len(extreme) != len(inputs) or named.min() < 0 or named.max() >= len(inputs):
+        raise ValueError(f"the labels and the plans must refer to the {len(inputs)} days of inputs")
     device = resolve_device(settings.device)
     if stacked is None:
         stacked = device == "cuda" and architecture.stackable and len(plans) > 1
@@ -74,8 +79,10 @@ def train_members(
                 learners[position] = learner
         if learners:
             days = np.concatenate([learner.train.days for learner in learners.values()])
-            differentiate = Stacked(inputs, days, device) if stacked else InTurn(inputs)
-            with seeded(_dropout_seed(plans[cohort[0]]), device):
+            differentiate = (
+                Stacked(architecture, inputs, days, device) if stacked else InTurn(inputs)
+            )
+            with seeded(_dropout_seed(plans[cohort[0]]), device), without_subnormals():
                 _descend(learners, differentiate, inputs, settings, report)
             members |= {position: learner.member() for position, learner in learners.items()}
     return [members[position] for position in positions]

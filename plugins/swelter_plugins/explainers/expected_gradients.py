@@ -29,18 +29,13 @@ class ExpectedGradients(Explainer):
         self, network: Network, days: Inputs, background: Inputs, *, seed: int, maps: bool
     ) -> Attribution:
         random = np.random.default_rng(seed)
-        scalars = np.empty(days.scalars.shape, np.float32)
-        totals = np.empty(days.fields.shape[:2], np.float32)
-        cells = np.empty(days.fields.shape, np.float32) if maps else None
+        result = Attribution.zeros(days, maps=maps)
         for first in range(0, len(days), DAYS_AT_ONCE):
             rows = slice(first, first + DAYS_AT_ONCE)
-            some = Inputs(days.scalars[rows], days.fields[rows])
+            some = days.take(rows)
             paths = self.paths(len(some), len(background), random)
-            part = network.integrate(some, background, paths, maps=maps)
-            scalars[rows], totals[rows] = part.scalars, part.fields
-            if cells is not None:
-                cells[rows] = part.maps
-        return Attribution(scalars, totals, cells)
+            result.add(rows, network.integrate(some, background, paths, maps=maps))
+        return result
 
     def paths(self, days: int, background: int, random: np.random.Generator) -> Paths:
         """Draw a Latin hypercube for each day, over background days and distances along the line.

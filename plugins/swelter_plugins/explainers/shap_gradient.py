@@ -49,9 +49,7 @@ class ShapGradient(Explainer):
             OneColumn(network.module), tensors(background, slice(None))
         )
         random = np.random.default_rng(seed)
-        scalars = np.empty(days.scalars.shape, np.float32)
-        totals = np.empty(days.fields.shape[:2], np.float32)
-        cells = np.empty(days.fields.shape, np.float32) if maps else None
+        result = Attribution.zeros(days, maps=maps)
         callers_stream = np.random.get_state()  # noqa: NPY002 - shap reseeds the global generator
         try:
             for first in range(0, len(days), DAYS_AT_ONCE):
@@ -59,12 +57,11 @@ class ShapGradient(Explainer):
                 by_scalar, by_cell = explainer.shap_values(
                     tensors(days, rows), nsamples=self.draws, rseed=int(random.integers(2**32))
                 )
-                scalars[rows], totals[rows] = by_scalar[..., 0], by_cell[..., 0].sum(axis=(2, 3))
-                if cells is not None:
-                    cells[rows] = by_cell[..., 0]
+                cells = by_cell[..., 0]
+                result.add(rows, Attribution(by_scalar[..., 0], cells.sum(axis=(2, 3)), cells))
         finally:
             np.random.set_state(callers_stream)  # noqa: NPY002
-        return Attribution(scalars, totals, cells)
+        return result
 
 
 @hookimpl

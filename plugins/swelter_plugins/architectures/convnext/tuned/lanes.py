@@ -196,12 +196,8 @@ _lanewise(operator.truediv, 2, ir.IRBuilder.fdiv)
 fma = _new("fma", 3, lambda builder, *abc: _call(builder, "fmuladd", *abc))
 """``a * b + c``."""
 sqrt = _new("sqrt", 1, lambda builder, a: _call(builder, "sqrt", a))
-# These three pass a NaN on, so that a diverged training is noticed.
-at_least = _new("at_least", 2, lambda ir, a, b: ir.select(ir.fcmp_ordered(">", b, a), b, a))
-at_most = _new("at_most", 2, lambda ir, a, b: ir.select(ir.fcmp_ordered("<", b, a), b, a))
-where_positive = _new(
-    "where_positive",
-    2,
-    lambda ir, a, b: ir.select(ir.fcmp_unordered(">", a, a.type(None)), b, b.type(None)),
-)
-"""``b`` where ``a`` is positive, and else zero."""
+# These two pass a NaN on, so that a diverged training is noticed.
+at_least = _new("at_least", 2, lambda do, a, b: do.select(do.fcmp_ordered(">", b, a), b, a))
+at_most = _new("at_most", 2, lambda do, a, b: do.select(do.fcmp_ordered("<", b, a), b, a))
+step = _new("step", 1, lambda do, a: do.uitofp(do.fcmp_ordered(">", a, a.type(None)), a.type))
+"""One where ``a`` is positive, and else zero."""

@@ -9,38 +9,41 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     load,
     load_quarter,
     spread,
+    step,
     store,
     transpose,
-    where_positive,
 )
 
 TILES = "f4[:, :, ::1]"
 READ_ONLY = "Array(f4, 2, 'C', readonly=True)"
+RUN = 1024
+"""Values read from eight days before turning to the next eight: memory serves long runs best."""
 
 
 @kernel(f"{READ_ONLY}, intp[::1], intp[::1], {TILES}")
 def gather(source: Floats, days: Days, slots: Days, out: Floats) -> None:
-    """Put value ``v`` of each day of ``(day, value)`` at ``slots[v]`` of ``(group, slot, lane)``."""
+    """Put column ``v`` of ``(day, value)`` at ``slots[v]`` of ``(group, slot, lane)``."""
     values = source.shape[1]
     whole = values - values % QUARTER
     for g in range(out.shape[0]):
-        for v in range(0, whole, QUARTER):
+        for start in range(0, whole, RUN):
             for lane in range(0, LANES, QUARTER):
                 at = g * LANES + lane
-                columns = transpose(
-                    (
-                        load_quarter(source, (days[at], v)),
-                        load_quarter(source, (days[at + 1], v)),
-                        load_quarter(source, (days[at + 2], v)),
-                        load_quarter(source, (days[at + 3], v)),
-                        load_quarter(source, (days[at + 4], v)),
-                        load_quarter(source, (days[at + 5], v)),
-                        load_quarter(source, (days[at + 6], v)),
-                        load_quarter(source, (days[at + 7], v)),
+                for v in range(start, min(start + RUN, whole), QUARTER):
+                    columns = transpose(
+                        (
+                            load_quarter(source, (days[at], v)),
+                            load_quarter(source, (days[at + 1], v)),
+                            load_quarter(source, (days[at + 2], v)),
+                            load_quarter(source, (days[at + 3], v)),
+                            load_quarter(source, (days[at + 4], v)),
+                            load_quarter(source, (days[at + 5], v)),
+                            load_quarter(source, (days[at + 6], v)),
+                            load_quarter(source, (days[at + 7], v)),
+                        )
                     )
-                )
-                for i in range(QUARTER):
-                    store(out, (g, slots[v + i], lane), columns[i])
+                    for i in range(QUARTER):
+                        store(out, (g, slots[v + i], lane), columns[i])
         for v in range(whole, values):
             for lane in range(LANES):
                 out[g, slots[v], lane] = source[days[g * LANES + lane], v]
@@ -59,7 +62,7 @@ def gate(by: Floats, values: Floats) -> None:
     """Zero the values where ``by`` is not positive: ReLU, forwards and backwards."""
     for t in range(values.shape[0]):
         for c in range(values.shape[1]):
-            store(values, (t, c), where_positive(load(by, (t, c)), load(values, (t, c))))
+            store(values, (t, c), load(values, (t, c)) * step(load(by, (t, c))))
 
 
 @kernel(f"f4[:, ::1], f4[:, ::1], f4[:, ::1], {TILES}")

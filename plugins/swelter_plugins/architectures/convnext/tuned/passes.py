@@ -1,6 +1,7 @@
 """`Passes` for `convnext` on a CPU."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -44,18 +45,30 @@ class TunedPasses(Passes):
 
     def log_odds(self, inputs: Inputs, days: Days) -> Floats:
         program = self._program(self.groups, Job.PREDICT)
-        parts = [self._predict(program, inputs, some) for some in self._cut(days)]
+        parts = [self._predict(program, inputs, some) for some in _cut(days, program)]
         return np.concatenate([np.empty(0, np.float32), *parts])
 
     def encode(self, fields: Floats) -> Floats:
         program = self._program(self.groups, Job.PREDICT)
         embedding = np.empty((len(fields), program.embedding.values.shape[1]), np.float32)
-        for days in self._cut(np.arange(len(fields))):
+        for days in _cut(np.arange(len(fields)), program):
             _load(fields, days, program.by_group(program.patches), program.slots)
             run(program.stem + program.trunk)
             by_day = program.embedding.values.transpose(0, 2, 1).reshape(-1, embedding.shape[1])
             embedding[days] = by_day[: len(days)]
         return embedding
+
+    def head(self, scalars: Floats, embedding: Floats) -> Floats:
+        # The head is the same on any grid, and the smallest leaves room for the most rows a pass.
+        one_cell = replace(self.layout, lat=self.layout.lat[:1], lon=self.layout.lon[:1])
+        program = Program(self.module, one_cell, MOST_GROUPS, Job.PREDICT)
+        log_odds = np.empty(len(scalars), np.float32)
+        for rows in _cut(np.arange(len(scalars)), program):
+            _load(scalars, rows, program.scalars.values)
+            _load(embedding, rows, program.embedding.values)
+            run(program.head)
+            log_odds[rows] = program.log_odds.values.reshape(-1)[: len(rows)]
+        return log_odds
 
     def integrate(self, days: Inputs, background: Inputs, paths: Paths, maps: bool) -> Attribution:
         program = self._program(self.groups, Job.EXPLAIN)
@@ -66,19 +79,22 @@ class TunedPasses(Passes):
             self._programs[groups, job] = Program(self.module, self.layout, groups, job)
         return self._programs[groups, job]
 
-    def _cut(self, days: Days) -> list[Days]:
-        step = self.groups * LANES
-        return [days[first : first + step] for first in range(0, len(days), step)]
-
     def _predict(self, program: Program, inputs: Inputs, days: Days) -> Floats:
         _load(inputs.fields, days, program.by_group(program.patches), program.slots)
-        _load(inputs.scalars, days, program.scalars.values, np.arange(len(self.layout.scalars)))
+        _load(inputs.scalars, days, program.scalars.values)
         run(program.stem + program.trunk + program.head)
         return program.log_odds.values.reshape(-1)[: len(days)].copy()
 
 
-def _load(source: Floats, days: Days, out: Floats, slots: Days) -> None:
+def _cut(days: Days, program: Program) -> list[Days]:
+    step = program.groups * LANES
+    return [days[first : first + step] for first in range(0, len(days), step)]
+
+
+def _load(source: Floats, days: Days, out: Floats, slots: Days | None = None) -> None:
     """Bring some days into the lanes of ``out``; spare lanes repeat the last of them."""
+    if slots is None:
+        slots = np.arange(out.shape[1])
     if source.dtype != np.float32 or not source.flags.c_contiguous:
         source, days = np.ascontiguousarray(source[days], np.float32), np.arange(len(days))
     lanes = days.take(np.arange(len(out) * LANES), mode="clip")

@@ -56,9 +56,7 @@ def integrate(
     program: Program, stem: Any, days: Inputs, background: Inputs, paths: Paths, maps: bool
 ) -> Attribution:
     """Return the weighted sum over draws of gradient x (day - origin)."""
-    scalars = np.zeros(days.scalars.shape, np.float32)
-    totals = np.zeros(days.fields.shape[:2], np.float32)
-    cells = np.zeros(days.fields.shape, np.float32) if maps else None
+    result = Attribution.zeros(days, maps=maps)
     values_a_draw = max(program.by_group(program.embedded.values)[0].size, len(program.slots))
     step = min(max(VALUES_KEPT // values_a_draw, 1), len(paths.origins))
     patches = program.embedded.grid[0] * program.embedded.grid[1]
@@ -69,28 +67,28 @@ def integrate(
         slopes = kept[:, : len(origins.scalars)]
         for first in range(0, len(days), LANES):
             rows = np.arange(first, first + LANES).clip(max=len(days) - 1)
-            filled, real = slice(first, first + LANES), slice(len(days) - first)
             ends = Ends.of(days.take(rows), stem)
             fractions = np.ascontiguousarray(paths.fractions[rows, draws].T, np.float32)
             at_scalars = _walk(program, origins, ends, fractions, paths.weights[draws], slopes)
 
+            real = slice(len(days) - first)
             spans = ends.scalars - origins.scalars.unsqueeze(1)
-            scalars[filled] += (at_scalars.transpose(1, 2) * spans).sum(dim=0)[real].numpy()
+            scalars = (at_scalars.transpose(1, 2) * spans).sum(dim=0)[real].numpy()
             summed = slopes.sum(dim=1)
             of_origins = origins.by_field.flatten(1) @ slopes.reshape(-1, LANES)
-            of_days = einsum("fpdo,pod->df", ends.by_field, summed)
-            totals[filled] += (of_days - of_origins.T)[real].numpy()
-            if cells is not None:
-                by_patch = _to_cells(stem, origins, ends, slopes, summed)
-                by_cell = by_patch.numpy().reshape(-1, LANES)[program.slots, real]
-                cells[filled] += by_cell.T.reshape(-1, *cells.shape[1:])
-    return Attribution(scalars, totals, cells)
+            totals = (einsum("fpdo,pod->df", ends.by_field, summed) - of_origins.T)[real].numpy()
+            cells = None
+            if maps:
+                by_slot = _to_cells(stem, origins, ends, slopes, summed).reshape(-1, LANES).numpy()
+                cells = by_slot[program.slots, real].T.reshape(-1, *days.fields.shape[1:])
+            result.add(slice(first, first + LANES), Attribution(scalars, totals, cells))
+    return result
 
 
 def _walk(
     program: Program, origins: Ends, ends: Ends, fractions: Floats, weights: Floats, slopes: Tensor
 ) -> Tensor:
-    """Put the weighted slopes behind the stem in ``(p, n, o, d)``; return those of ``(n, s, d)``."""
+    """Fill ``slopes (p, n, o, d)`` behind the stem, and return the scalars' ``(n, s, d)``."""
     draws = len(weights)
     at_scalars = np.empty((draws, *program.scalars.slope.shape[1:]), np.float32)
     at_stem = slopes.numpy().swapaxes(0, 1)
@@ -119,4 +117,4 @@ def _to_cells(stem: Any, origins: Ends, ends: Ends, slopes: Tensor, summed: Tens
     of_days = ends.patches.flatten(2).transpose(1, 2) * (weight @ summed)
     moments = origins.patches.flatten(2).transpose(1, 2) @ slopes.flatten(2)
     of_origins = (moments.unflatten(2, (-1, LANES)) * weight.unsqueeze(2)).sum(dim=2)
-    return (of_days - of_origins).contiguous()
+    return of_days - of_origins
