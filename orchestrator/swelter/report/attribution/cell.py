@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from swelter.attribution.results import Results
 from swelter.attribution.verdicts import too_little_skill
@@ -86,6 +87,11 @@ class Cell:
         """Why the explanation should not be interpreted, if it should not."""
         skill = self.skill()
         return too_little_skill(skill["auc"], skill["auc_low"], self.explained_days)
+
+
+def mean_totals(shap: xr.Dataset) -> pd.DataFrame:
+    """Return the networks' mean SHAP value, with a row a day and a column a feature."""
+    return shap["totals"].reduce(np.mean, "member").transpose("time", "feature").to_pandas()
 
 
 def read_sites(results: Results) -> dict[str, list[Cell]]:

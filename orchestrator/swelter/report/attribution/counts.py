@@ -102,7 +102,7 @@ def draw_counts(figure: Figure, counts: pd.DataFrame, found: dict[str, Trend]) -
     ):
         if kept.any():
             years, hot = counts["year"][kept].to_numpy(), counts["extremes"][kept].to_numpy()
-            ax.bar(years, hot, label=label, **look)  # type: ignore[arg-type]
+            ax.bar(years, hot, label=label, **look)
     ax.set(xlabel="Year", ylabel="Extreme days", xmargin=0.01)
     ax.locator_params(integer=True)
     if found:

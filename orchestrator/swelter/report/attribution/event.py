@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from swelter.attribution.skill import CUT
 from swelter.report import maps, style
 from swelter.report.attribution import words
+from swelter.report.attribution.cell import mean_totals
 from swelter.report.plot import Plot
 
 STANDARD_GRAVITY = 9.80665
@@ -32,11 +33,6 @@ DAILY = (
 def daily(event: xr.Dataset) -> pd.DataFrame:
     """Return what was observed and predicted on each day."""
     return pd.DataFrame({name: event[name].to_series() for name in DAILY})
-
-
-def mean_totals(event: xr.Dataset) -> pd.DataFrame:
-    """Return the networks' mean SHAP value, with a row a day and a column a feature."""
-    return event["totals"].reduce(np.mean, "member").transpose("time", "feature").to_pandas()
 
 
 def peak_day(event: xr.Dataset) -> pd.Timestamp:
@@ -96,7 +92,8 @@ def event_plot(event: xr.Dataset, path: Path) -> Plot:
 def draw_event(figure: Figure, path: Path) -> None:
     """Draw the SHAP values through time, and the maps of the peak day."""
     with xr.open_dataset(path) as event:
-        top, bottom = figure.subfigures(2, height_ratios=[3.1, figure.get_figheight() - 3.1])
+        rows = figure.add_gridspec(2, height_ratios=[3.1, figure.get_figheight() - 3.1])
+        top, bottom = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
         ax, strip = top.subplots(2, sharex=True, height_ratios=[7, 1])
         _draw_course(ax, event)
         _draw_labels(strip, daily(event))

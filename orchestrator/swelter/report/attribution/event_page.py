@@ -11,7 +11,8 @@ from pydantic import TypeAdapter
 from swelter.attribution.skill import CUT
 from swelter.climate.calendar import season_year
 from swelter.report.attribution import words
-from swelter.report.attribution.event import daily, event_plot, mean_totals, peak_day, spell_day
+from swelter.report.attribution.cell import mean_totals
+from swelter.report.attribution.event import daily, event_plot, peak_day, spell_day
 from swelter.report.page import Finding, Page, Section, Table, listed, number
 from swelter.study.blocks import Years, spell_years
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from swelter.report import maps, style
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.cell import Cell, mean_totals
 from swelter.report.page import Block, Table, number
 from swelter.report.plot import Plot
 
@@ -94,8 +94,8 @@ def draw_dependence(
 ) -> None:
     """Draw each feature's SHAP value against its value, all on one scale."""
     with xr.open_dataset(path) as shap:
-        totals = shap["totals"].reduce(np.mean, "member").transpose("time", ...).to_pandas()
-        local = shap["local_anomaly"].transpose("time", ...).to_pandas()
+        totals = mean_totals(shap)
+        local = pd.DataFrame(shap["local_anomaly"].transpose("time", ...).to_pandas())
         explained = shap["explained"].to_numpy() == 1
     scalars = days.set_index("date").loc[totals.index]
     axes, titles = style.panels(figure, len(drivers), columns, sharey=True), []

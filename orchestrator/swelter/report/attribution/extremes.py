@@ -54,8 +54,16 @@ def draw_climatology(figure: Figure, thresholds: pd.DataFrame, months: list[int]
             days[f"raw_{name}"], "o", color=colour, ms=2, mew=0, alpha=0.55, label=f"{name}, raw"
         )
     season = days["month"].isin(months)
-    whole_height = {"transform": ax.get_xaxis_transform(), "zorder": 0, "lw": 0}
-    ax.fill_between(days.index, 0, 1, where=season, color="#f3f1ec", label="season", **whole_height)
+    ax.fill_between(
+        days.index,
+        0,
+        1,
+        where=season,
+        transform=ax.get_xaxis_transform(),
+        fc="#f3f1ec",
+        zorder=0,
+        label="season",
+    )
     starts = days.drop_duplicates("month")["month"]
     ax.set_xticks(starts.index, [f"1 {calendar.month_abbr[month]}" for month in starts])
     known = days["threshold"].dropna().index

@@ -1,6 +1,7 @@
 """The shares of drivers and inputs: the paper's Figures 5 and 7, with intervals added."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from swelter.report.plot import Plot
 INCHES_A_ROW = 0.22
 BAR_OPACITY = 0.7
 POOLING_MATTERS_POINTS = 1
+_RING: dict[str, Any] = {"marker": "o", "mfc": "white", "mec": style.INK, "mew": 0.7, "ms": 3.2}
+_DIAMOND: dict[str, Any] = {"marker": "D", "mfc": style.YELLOW, "mec": style.INK, "mew": 0.7}
 
 
 def share_blocks(cell: Cell) -> list[Block]:
@@ -104,8 +107,9 @@ def draw_side_by_side(figure: Figure, shares: pd.DataFrame, labels: list[str]) -
         _bars(ax, rows, colours, absent=rows["driver"].isna())
         ax.set_xlim(0, end)
         if (rows["pooled_share"] - rows["share"]).abs().max() > POOLING_MATTERS_POINTS:
-            ring = {"marker": "o", "mfc": "white", "mec": style.INK, "mew": 0.7, "ms": 3.2}
-            ax.plot(rows["pooled_share"], rows.index, ls="", label="pooled share", zorder=4, **ring)
+            ax.plot(
+                rows["pooled_share"], rows.index, ls="", label="pooled share", zorder=4, **_RING
+            )
     axes[0].set_yticks(range(len(labels)), labels)
     style.title_panels(axes, [words.capitalised(words.driver_name(d)) for d in drivers])
     style.legend_below(figure, *axes)
@@ -125,7 +129,6 @@ def _bars(ax: Axes, shares: pd.DataFrame, colours: list, absent: pd.Series | Non
         sem = shares["sem"].to_numpy()
         ax.hlines(rows, share - sem, share + sem, style.INK, lw=3, label="± standard error (seeds)")
     if shares["true_share"].notna().any():
-        diamond = {"marker": "D", "mfc": style.YELLOW, "mec": style.INK, "mew": 0.7}
         ax.plot(
             shares["true_share"],
             rows,
@@ -133,7 +136,7 @@ def _bars(ax: Axes, shares: pd.DataFrame, colours: list, absent: pd.Series | Non
             label="true share",
             clip_on=False,
             zorder=5,
-            **diamond,
+            **_DIAMOND,
         )
     for row, value, end in zip(rows, share, _reach(shares), strict=True):
         text = "not used" if absent is not None and absent.iloc[row] else number(value, 1)
