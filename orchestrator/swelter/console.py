@@ -1,6 +1,22 @@
 """Progress and logs go to stderr, so that stdout holds only results."""
 
+import logging
+
 from rich.console import Console
 
 # Users' text passes through here, so none of it is read as markup.
 stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def log_to_stderr() -> None:
+    """Show swelter's log lines on stderr, above any progress bar."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            stderr.print(self.format(record), soft_wrap=True)
+
+    handler = Handler()
+    for package in ("swelter", "swelter_plugins", "swelter_flows"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)

@@ -30,3 +30,7 @@ class Explainer(Plugin):
 
         The same seed must give the same values. Where ``maps`` is false, only totals are used.
         """
+
+    def baseline(self, background: Inputs) -> Inputs:
+        """Return what `explain` is given as its background: by default, the days themselves."""
+        return background

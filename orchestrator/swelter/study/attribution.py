@@ -6,7 +6,14 @@ from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from swelter.climate.calendar import months_around, season_days
 from swelter.data.request import Area, Request, Site
@@ -80,7 +87,7 @@ class Target(Options):
     percentile: float = Field(90, ge=50, lt=100)
     """A day is extreme above this percentile of its calendar day."""
     months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], Listed, Distinct] = (6, 7, 8)
-    """The season."""
+    """The season, or ``summer``: June to August, and south of the equator December to February."""
     in_base_bootstrap: bool = False
     """Label each reference year with thresholds that were fitted without it."""
     remove_cycle: bool = False
@@ -128,6 +135,15 @@ class Extras(Options):
     """The tasmax anomaly of the day before."""
 
 
+class SoilCorrelations(Options):
+    """The sources for correlating SPI and SPEI with soil layers, by time scale."""
+
+    soil: Name
+    """The source of ``swvl1`` to ``swvl3``."""
+    weather: Name
+    """The source of ``pr``, ``tasmax`` and ``tasmin``."""
+
+
 class AttributionStudy(Study):
     """What drove the hot days at these places?"""  # noqa: D400 - it is the study's question
 
@@ -148,8 +164,22 @@ class AttributionStudy(Study):
     training: Training = Training()
     explainer: ExplainerSlot = by_default("expected-gradients")
     """The method of attribution."""
+    second_explainer: ExplainerSlot = by_default("exact-shapley")
+    """Another method, which checks the first on one member."""
+    soil_correlations: SoilCorrelations | None = None
+    """By default the land proxy's source, if it is local files that hold all six variables."""
     member_maps: bool = False
     """Register every member's daily SHAP maps, not only the ensemble's mean."""
+
+    @field_validator("target", mode="before")
+    @classmethod
+    def _summer_of_the_hemisphere(cls, target: Any, info: ValidationInfo) -> Any:
+        if not (isinstance(target, dict) and target.get("months") == "summer"):
+            return target
+        southern = {site.lat < 0 for site in info.data.get("sites", {}).values()}
+        if len(southern) > 1:
+            raise ValueError("the sites are in both hemispheres, so name the `months` by number")
+        return target | {"months": (12, 1, 2) if True in southern else (6, 7, 8)}
 
     @model_validator(mode="after")
     def _refers_to_its_own_data(self) -> Self:
@@ -159,6 +189,8 @@ class AttributionStudy(Study):
             self.check_data_name("land", self.land.data)
         if self.forcing and self.forcing.variable == "co2":
             self.check_data_name("forcing", self.forcing.data or "")
+        for name in dict(self.soil_correlations or {}).values():
+            self.check_data_name("soil_correlations", name)
         for one, other in combinations(self.sites, 2):
             if one.casefold() == other.casefold():
                 raise ValueError(f"sites: '{one}' and '{other}' would share files. Rename one")
@@ -174,6 +206,11 @@ class AttributionStudy(Study):
         return tuple(sorted(drawn.tolist()))
 
     @property
+    def memory_days(self) -> int:
+        """How many days back a day's inputs reach."""
+        return max(*self.circulation.lags, self.land.memory_days if self.land else 1)
+
+    @property
     def domain(self) -> Area | None:
         """The area of the fields."""
         if self.circulation.domain != "around-sites":
@@ -184,6 +221,27 @@ class AttributionStudy(Study):
         south = min(max(round(lat - height / 2), -90), 90 - height)
         west = round(np.degrees(np.angle(turns.mean())) - width / 2)
         return Area(lat=(south, south + height), lon=(west, west + width))
+
+    def at(self, site: str) -> Self:
+        """Return the study of one site, with what depended on the others written out."""
+        circulation = self.circulation.model_copy(update={"domain": self.domain})
+        years = self.years.model_copy(update={"validation": self.validation_years})
+        alone = {"sites": {site: self.sites[site]}, "circulation": circulation, "years": years}
+        return self.model_copy(update=alone)
+
+    def correlation_needs(self, site: str) -> tuple[Need, ...]:
+        """Return the requests for the soil and for the weather, if they are to be correlated."""
+        if self.soil_correlations:
+            soil, weather = self.soil_correlations.soil, self.soil_correlations.weather
+        elif self.land and getattr(self.data[self.land.data], "path", None):
+            soil = weather = self.land.data
+        else:
+            return ()
+        request = self.site_needs(site)["target"].request
+        return (
+            Need(soil, request.but(variables=("swvl1", "swvl2", "swvl3"))),
+            Need(weather, request.but(variables=("pr", "tasmax", "tasmin"), months=None)),
+        )
 
     def circulation_need(self) -> Need:
         """Return the request for the fields."""
@@ -207,13 +265,16 @@ class AttributionStudy(Study):
     def needs(self) -> list[Need]:
         """Return everything that the study reads."""
         local = [need for name in self.sites for need in self.site_needs(name).values()]
+        if self.soil_correlations:
+            local += [need for name in self.sites for need in self.correlation_needs(name)]
         return list(dict.fromkeys([self.circulation_need(), *local]))
 
     def plugins(self) -> list[Plugin]:
         """Return every plugin that the study uses."""
         sources = [self.data[name] for name in dict.fromkeys(need.data for need in self.needs())]
         land = [self.land] if self.land else []
-        return [*sources, *land, self.architecture, self.baseline, self.explainer]
+        explainers = [self.explainer, self.second_explainer]
+        return [*sources, *land, self.architecture, self.baseline, *explainers]
 
     def _request(self, variables: tuple[str, ...], lead_in_days: int) -> Request:
         days = season_days({*self.years.reference, *self.years.studied}, self.target.months)

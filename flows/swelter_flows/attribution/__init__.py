@@ -1,0 +1,1 @@
+"""The attribution flow, its stages, and what it registers."""

@@ -1,0 +1,168 @@
+"""The attribution method, step by step, for every site and variant of a study."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from swelter.study.attribution import AttributionStudy
+from swelter.study.training import Training
+from swelter_flows.attribution import learning, preparing, summarising
+from swelter_flows.attribution.learning import Setting, Trained, trained_in
+from swelter_flows.attribution.records import record_of
+from swelter_flows.board import Board
+from swelter_flows.job import Job, Outcome
+from swelter_flows.stages import Call, Cell, Stored, only
+from swelter_flows.workers import members_per_call
+
+# Maps are summed within a call, so this must not depend on the machine.
+EXPLAINED_PER_CALL = 5
+Studies = Mapping[Cell, AttributionStudy]
+
+
+def cells_of(job: Job) -> dict[Cell, AttributionStudy]:
+    """Return, for each site and variant, the study of that site alone."""
+    cells = {
+        Cell(site, variant): study.at(site)
+        for variant, study in job.studies.items()
+        if isinstance(study, AttributionStudy)
+        for site in study.sites
+    }
+    sites = list(dict.fromkeys(cell.place for cell in cells))
+    return dict(sorted(cells.items(), key=lambda item: sites.index(item[0].place)))
+
+
+def run(job: Job) -> Outcome:
+    """Prepare, tune, train, explain, refit, report and register."""
+    study = cells_of(job)
+    board = Board(study)
+    setting = prepare(board, study)
+    correlated = board.many("prepare", "Correlating soil", lambda c: _correlations(board, study[c]))
+
+    tuned = board.many("tune", "Tuning", lambda c: _tuning(setting[c], study[c].tuning.trials))
+    for cell, results in tuned.items():
+        for result in results:
+            best = Training.model_validate_json((result / "training.json").read_text())
+            setting[cell] = dataclasses.replace(setting[cell], training=best)
+
+    def baseline_and_members(cell: Cell) -> list[Call]:
+        simple = dataclasses.replace(setting[cell], architecture=study[cell].baseline)
+        members = _training(setting[cell], study[cell].training.members, refit=False)
+        return [learning.train(simple, range(1)), *members]
+
+    trained = board.many("train", "Training", baseline_and_members)
+    baseline = {cell: Trained(results[0], 0) for cell, results in trained.items()}
+    members = {cell: trained_in(results[1:]) for cell, results in trained.items()}
+    scored = board.one(
+        "train", "Scoring", lambda c: summarising.score(setting[c], members[c], baseline[c])
+    )
+
+    def explanations_and_check(cell: Cell) -> list[Call]:
+        explainer, second = study[cell].explainer, study[cell].second_explainer
+        return [
+            *(
+                learning.explain(setting[cell], explainer, some, study[cell].member_maps)
+                for some in _batches(members[cell])
+            ),
+            learning.check(setting[cell], (explainer, second), members[cell][0]),
+        ]
+
+    explained = board.many("explain", "Explaining", explanations_and_check)
+    checked = {cell: results.pop() for cell, results in explained.items()}
+
+    refits = board.many(
+        "refit", "Refitting", lambda c: _training(setting[c], study[c].training.refits, refit=True)
+    )
+    refitted = board.many(
+        "refit",
+        "Explaining refits",
+        lambda c: [
+            learning.explain_refits(setting[c], study[c].explainer, some, scored[c])
+            for some in _batches(trained_in(refits[c]))
+        ],
+    )
+
+    def summary_and_models(c: Cell) -> list[Call]:
+        others = [checked[c], *tuned[c], *correlated[c]]
+        return [
+            summarising.summarise(
+                c, study[c], setting[c], scored[c], explained[c], refitted[c], others
+            ),
+            summarising.package(c, study[c], setting[c], members[c], scored[c]),
+        ]
+
+    finished = board.many("report", "Summarising", summary_and_models)
+    summaries = [summary for summary, _ in finished.values()]
+    report = board.lead("report", summarising.report(summaries, job.texts(board), board.errors()))
+    records = [
+        record_of(c, study[c], summary, models, explained[c], tuned[c])
+        for c, (summary, models) in finished.items()
+    ]
+    return job.finish(board, report, records, [each / "shap" for each in summaries])
+
+
+def check(job: Job) -> Outcome:
+    """Prepare every cell, which finds all that could be wrong with the data, and train nothing."""
+    study = cells_of(job)
+    board = Board(study)
+    setting = prepare(board, study)
+    return job.checked(board, {cell: each.samples().describe() for cell, each in setting.items()})
+
+
+def prepare(board: Board, study: Studies) -> dict[Cell, Setting]:
+    """Read the sources and make each cell's samples."""
+
+    def readings(cell: Cell) -> list[Call]:
+        own = study[cell]
+        fields = only(own, "years", "circulation", "target.months")
+        needs = own.site_needs(cell.place).values()
+        return [
+            preparing.make_fields(board.reading(own, own.circulation_need()), fields),
+            *(preparing.read_site(board.reading(own, need)) for need in needs),
+        ]
+
+    read = board.many("prepare", "Reading", readings)
+
+    def samples(cell: Cell) -> Call:
+        fields, *local = read[cell]
+        data: dict[str, Stored] = dict(zip(study[cell].site_needs(cell.place), local, strict=True))
+        blocks = "seed", "sites", "years", "target", "circulation", "land", "forcing", "extras"
+        return preparing.make_samples(data, fields, cell.place, only(study[cell], *blocks))
+
+    # A member does not depend on how many others there are.
+    alone = {"members": 1, "refits": 0}
+    return {
+        cell: Setting(
+            site,
+            read[cell][0],
+            study[cell].architecture,
+            study[cell].training.model_copy(update=alone),
+            study[cell].seed,
+        )
+        for cell, site in board.one("prepare", "Labelling", samples).items()
+    }
+
+
+def _correlations(board: Board, study: AttributionStudy) -> list[Call]:
+    return [
+        preparing.correlate_soil(
+            *(board.reading(study, need) for need in needs),
+            only(study, "years", "target.months"),
+            required=study.soil_correlations is not None,
+        )
+        for site in study.sites
+        if (needs := study.correlation_needs(site))
+    ]
+
+
+def _tuning(setting: Setting, trials: int) -> list[Call]:
+    return [learning.tune(setting, trials)] if trials else []
+
+
+def _training(setting: Setting, count: int, *, refit: bool) -> list[Call]:
+    step = members_per_call(setting.training.device)
+    batches = (range(first, min(first + step, count)) for first in range(0, count, step))
+    return [learning.train(setting, numbers, refit=refit) for numbers in batches]
+
+
+def _batches(networks: list[Trained]) -> list[list[Trained]]:
+    starts = range(0, len(networks), EXPLAINED_PER_CALL)
+    return [networks[first : first + EXPLAINED_PER_CALL] for first in starts]

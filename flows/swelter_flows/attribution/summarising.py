@@ -1,0 +1,126 @@
+"""The stages that turn networks and their explanations into tables, models and the report."""
+
+import dataclasses
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from swelter.attribution.agreement import write_robustness
+from swelter.attribution.checks import completeness
+from swelter.attribution.explanation import pool, with_context
+from swelter.attribution.member import Member
+from swelter.attribution.model import Ensemble, save_member
+from swelter.attribution.results import Results
+from swelter.attribution.shares import shares_table
+from swelter.attribution.skill import Calibration
+from swelter.attribution.verdicts import claims_table, too_little_skill
+from swelter.files import digest
+from swelter.study.attribution import AttributionStudy
+from swelter.tables import join_tables, read_table, write_tables
+from swelter_flows.attribution.learning import Setting, Trained
+from swelter_flows.stages import Cell, Stored, stage
+from swelter_flows.workers import compute_each
+
+
+@stage
+def score(out: Path, setting: Setting, members: Sequence[Trained], baseline: Trained) -> None:
+    """Score the ensemble beside both baselines, and calibrate it."""
+    from swelter.attribution import scoring
+
+    scored = scoring.score(
+        setting.samples(),
+        np.array([member.log_odds() for member in members]),
+        baseline.log_odds()[None],
+        setting.training.multiplier,
+        setting.seed,
+    )
+    write_tables({"days": scored.days, "skill": scored.skill}, out)
+    (out / "calibration.json").write_text(json.dumps(dataclasses.asdict(scored.calibration)))
+
+
+@stage
+def summarise(
+    out: Path,
+    cell: Cell,
+    study: AttributionStudy,
+    setting: Setting,
+    scored: Stored,
+    explained: Sequence[Stored],
+    refitted: Sequence[Stored],
+    others: Sequence[Stored],
+) -> None:
+    """Write a cell's result files: its shares and claims, and the tables of earlier stages."""
+    samples = setting.samples()
+    test = samples.split("test")
+    earlier = [path for each in (setting.site, scored, *others) for path in each.path.glob("*.csv")]
+    tables = {path.stem: read_table(path) for path in sorted(earlier)}
+    days = tables["days"][tables["days"]["split"] == "test"]
+
+    shap = pool(xr.load_dataset(each / "pool.nc") for each in explained)
+    shap["explained"] = "time", days["explained"].to_numpy() == 1
+    shap = with_context(shap, samples.fields, test, samples.layout, study, *cell)
+    pools = [each / "pool.nc" for each in refitted if (each / "pool.nc").exists()]
+    refits = pool(map(xr.load_dataset, pools)) if pools else None
+
+    totals = shap["totals"].astype(float)
+    skill = tables["skill"].iloc[0]
+    flaw = too_little_skill(skill["auc"], skill["auc_low"], int(days["explained"].sum()))
+    members = xr.Dataset({"totals": totals, "weight": shap["explained"].astype(float)})
+    tables |= {
+        "shares": shares_table(totals, shap["explained"], refits, samples.truth(test)),
+        "claims": claims_table(members, refits, samples.wetness(), flaw),
+        "checks": pd.concat([pd.DataFrame([completeness(shap)]), tables["checks"]]),
+    }
+    write_tables(tables, out, site=cell.place, variant=cell.variant)
+    path = Results(out).shap_path(*cell)
+    path.parent.mkdir()
+    shap.to_netcdf(path)
+
+
+@stage
+def package(
+    out: Path,
+    cell: Cell,
+    study: AttributionStudy,
+    setting: Setting,
+    members: Sequence[Trained],
+    scored: Stored,
+) -> None:
+    """Save the ensemble with all that was fitted, and each member as a model of its own."""
+    parts = [setting.fields / "circulation.nc", *sorted((setting.site / "fitted").iterdir())]
+    Ensemble(
+        study,
+        *cell,
+        members=[Member.load(member.folder) for member in members],
+        fitted={path.stem: xr.load_dataset(path) for path in parts},
+        background=setting.samples().background(study.explainer.background, study.seed),
+        calibration=Calibration(**json.loads((scored / "calibration.json").read_text())),
+    ).save(out / "ensemble")
+    identity = digest(out / "ensemble")
+    for member in members:
+        save_member(member.folder, out / "members" / str(member.number), identity)
+
+
+@stage
+def report(
+    out: Path, cells: Sequence[Stored], texts: Mapping[str, str], failures: Mapping[Cell, str]
+) -> None:
+    """Join the cells' results, judge the claims over them, and draw the report."""
+    from swelter.report.attribution import write_report
+
+    join_tables([each.path for each in cells], out)
+    for each in cells:
+        shutil.copytree(each / "shap", out / "shap", dirs_exist_ok=True, copy_function=shutil.copy)
+    for name, text in texts.items():
+        (out / name).write_text(text, encoding="utf-8")
+    if failures:
+        rows = [(*cell, error) for cell, error in failures.items()]
+        write_tables({"failures": pd.DataFrame(rows, columns=["site", "variant", "error"])}, out)
+    write_robustness(Results(out))
+    write_report(out, compute_each)
+    shutil.rmtree(out / "shap")  # the cells hold these, and they are large

@@ -1,0 +1,32 @@
+"""The ``swelter`` command. Its modules import nothing heavy until a command runs."""
+
+import signal
+import sys
+
+import typer
+
+from swelter.console import log_to_stderr, stderr
+from swelter.errors import SwelterError
+from swelter_flows.cli import fetch, plugins, studies
+
+app = typer.Typer(
+    help="What drove the hot extremes here, and how warm will the coming weeks be?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (studies.demo, studies.check, fetch.fetch, studies.run):
+    app.command()(command)
+app.add_typer(plugins.app, name="plugins")
+
+
+def main() -> None:
+    """Run the command. A user's mistake gets one message and exit status 2."""
+    log_to_stderr()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
+    try:
+        app()
+    except SwelterError as error:
+        stderr.print(f"Error: {error}", soft_wrap=True)
+        sys.exit(2)

@@ -1,0 +1,24 @@
+"""Arguments and output that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as training.members=5."),
+]
+Out = Annotated[Path | None, typer.Option(help="The results folder. [default: results/<name>]")]
+
+
+def print_table(table: pd.DataFrame, digits: int = 2) -> None:
+    """Print a table to stdout as aligned plain text."""
+    text = table.to_string(index=False, na_rep="-", float_format=f"{{:.{digits}f}}".format)
+    typer.echo(text + "\n")

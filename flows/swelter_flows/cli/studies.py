@@ -1,0 +1,70 @@
+"""The commands that run and check studies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import swelter_flows
+from swelter.errors import SwelterError
+from swelter_flows.cli.common import Out, Sets, StudyFile, print_table
+
+if TYPE_CHECKING:
+    from swelter_flows.job import Outcome
+
+
+def demo(
+    kind: Annotated[str, typer.Argument(help="attribution or forecast.")] = "attribution",
+    overrides: Sets = None,
+    out: Out = None,
+) -> None:
+    """Run a study on the built-in synthetic climate, offline."""
+    typer.echo("This climate is synthetic: its drivers are planted, so the truth is known.\n")
+    _show(lambda: swelter_flows.demo(kind, overrides or (), out), _print_run)
+
+
+def run(study: StudyFile, overrides: Sets = None, out: Out = None) -> None:
+    """Run or resume every site and variant of a study."""
+    _show(lambda: swelter_flows.run(study, overrides or (), out), _print_run)
+
+
+def check(study: StudyFile, overrides: Sets = None) -> None:
+    """Validate a study and its data, without training or downloading."""
+    _show(lambda: swelter_flows.check(study, overrides or ()), _print_check)
+
+
+def _show(work: Callable[[], Outcome], show: Callable[[Outcome], None]) -> None:
+    try:
+        show(work())
+    except SwelterError as error:
+        if hasattr(error, "outcome"):
+            show(error.outcome)
+        raise
+
+
+def _print_check(outcome: Outcome) -> None:
+    for cell, description in outcome.descriptions.items():
+        typer.echo(f"{cell}: {description}\n")
+
+
+def _print_run(outcome: Outcome) -> None:
+    skill = outcome.table("skill")
+    if outcome.kind == "attribution":
+        columns = ["site", "variant", "model", "auc", "balanced_accuracy"]
+        print_table(skill.query("coverage == 100")[columns], 3)
+        columns = ["site", "variant", "name", "share", "sem", "low", "high", "true_share"]
+        shares = outcome.table("shares").query("level == 'driver'")[columns]
+        print_table(shares.dropna(axis="columns", how="all").rename(columns={"name": "driver"}), 1)
+        if len(verdicts := outcome.table("verdicts")):
+            print_table(verdicts[["site", "claim", "verdict", "broken_by"]])
+    else:
+        rmse = skill.groupby(["variant", "model", "lead"], sort=False)["rmse"].mean().unstack()
+        print_table(rmse.add_prefix("rmse lead ").rename_axis(columns=None).reset_index())
+    for model in outcome.models:
+        state = "Registered" if model.new else "Already registered"
+        typer.echo(f"{state}: {model.name} version {model.version} ({model.alias})")
+    if any(model.alias != "champion" for model in outcome.models):
+        typer.echo("A challenger is served only after `swelter models promote NAME`.")
+    typer.echo(f"Report: {outcome.report}")

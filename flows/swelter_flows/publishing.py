@@ -1,0 +1,50 @@
+"""Writing the results folder, which replaces an earlier run's files and nobody else's."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from swelter.errors import StudyError
+from swelter.files import atomically
+
+LISTING = ".swelter-files.json"
+
+
+def check_folder(out: Path) -> None:
+    """Refuse, before any work, a folder in which results could overwrite a user's own files."""
+    try:
+        existing = next((folder for folder in (out, *out.parents) if folder.exists()), out)
+        if not existing.is_dir():
+            raise NotADirectoryError(0, f"{existing} is a file")
+        foreign = out.is_dir() and any(out.iterdir()) and not (out / LISTING).exists()
+    except OSError as error:
+        raise StudyError(f"{out}: {error.strerror}. Name another folder with --out.") from None
+    if foreign:
+        raise StudyError(
+            f"{out} holds files that swelter did not write, and results could overwrite them. "
+            "Name a new or empty folder with --out."
+        )
+
+
+def publish(sources: Iterable[Path], out: Path) -> None:
+    """Copy files and folders into ``out``, and remove what only an earlier run wrote there."""
+    files = {
+        file.relative_to(source.parent).as_posix(): file
+        for source in sources
+        for file in (sorted(source.rglob("*")) if source.is_dir() else [source])
+        if file.is_file()
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    listing = out / LISTING
+    earlier = json.loads(listing.read_text() or "[]") if listing.exists() else []
+    listing.touch()
+    # All of the earlier run goes first, so that an interruption cannot leave a mixture of two.
+    for name in earlier:
+        if (out / name).parent.resolve().is_relative_to(out.resolve()):
+            (out / name).unlink(missing_ok=True)
+    with atomically(listing) as temporary:
+        temporary.write_text(json.dumps(list(files)))
+    for name, file in files.items():
+        with atomically(out / name) as temporary:
+            shutil.copyfile(file, temporary)

@@ -1,0 +1,88 @@
+"""Running and checking a study."""
+
+from __future__ import annotations
+
+import importlib
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from swelter.errors import DataError, StudyError
+from swelter_flows.publishing import check_folder
+from swelter_flows.services import as_flow, prefect_server
+
+if TYPE_CHECKING:
+    from swelter.study.overlay import Overrides
+    from swelter_flows.job import Outcome
+
+KINDS = ("attribution", "forecast")
+
+
+def run(study: str | Path, overrides: Overrides = (), out: str | Path | None = None) -> Outcome:
+    """Run or resume every site and variant of a study, and register what is new.
+
+    Parameters
+    ----------
+    study
+        The study file.
+    overrides
+        As ``--set``: ``["training.members=5"]`` or ``{"training.members": 5}``.
+    out
+        The results folder, by default ``results/<name>``.
+
+    Raises
+    ------
+    swelter.errors.SwelterError
+        If the study or its data are at fault. If only some sites or variants failed it is an
+        `IncompleteError`, whose ``outcome`` has the results of the others.
+    """
+    return _start("run", study, overrides, out)
+
+
+def check(study: str | Path, overrides: Overrides = ()) -> Outcome:
+    """Validate a study and its data as `run` would, without training or downloading."""
+    return _start("check", study, overrides, None)
+
+
+def demo(
+    kind: str = "attribution", overrides: Overrides = (), out: str | Path | None = None
+) -> Outcome:
+    """Run a study of either kind on the built-in synthetic climate. It needs no network."""
+    if kind not in KINDS:
+        raise StudyError(f"there is no demo '{kind}'. Use one of: {', '.join(KINDS)}.")
+    return run(str(files("swelter_flows") / "demos" / f"{kind}.yaml"), overrides, out)
+
+
+def _start(
+    step: Literal["run", "check"], study: str | Path, overrides: Overrides, out: str | Path | None
+) -> Outcome:
+    from swelter.extension.catalogue import Catalogue
+    from swelter.study.load import BASE, load_studies
+    from swelter_flows.fetching import fetch_studies, pending_downloads, total
+
+    catalogue = Catalogue()
+    studies = load_studies(study, overrides, catalogue)
+    base = studies[BASE]
+    folder = Path(out or Path("results", base.name)).absolute()
+    if step == "run":
+        check_folder(folder)
+        with suppress(DataError):  # a missing file fails only the cells that read it, further on
+            fetch_studies(studies.values())
+    elif pending := pending_downloads(studies.values()):
+        raise DataError(
+            f"{study} is valid, but its data are not here to check. {total(pending)} "
+            f"Download them with `swelter fetch {study}`."
+        )
+
+    with prefect_server() as server:
+        from swelter_flows.job import IncompleteError, Job
+
+        flow = importlib.import_module(f"swelter_flows.{base.kind}.flow")
+        job = Job(studies, folder, catalogue)
+        outcome: Outcome = as_flow(
+            server, f"swelter-{base.kind}", base.name, lambda: getattr(flow, step)(job)
+        )
+    if outcome.failures:
+        raise IncompleteError(outcome)
+    return outcome

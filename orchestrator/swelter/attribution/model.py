@@ -1,0 +1,141 @@
+"""A trained ensemble with everything that was fitted: from raw daily data to probabilities."""
+
+import dataclasses
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from swelter.attribution.inputs import Inputs
+from swelter.attribution.member import Member
+from swelter.attribution.new_days import NewDays, prepare_new_days
+from swelter.attribution.scoring import ensemble_probability
+from swelter.attribution.skill import Calibration, log_odds_of
+from swelter.errors import RegistryError
+from swelter.saved import seal, verify
+from swelter.study.attribution import AttributionStudy
+from swelter.study.given import Given, with_data
+from swelter.study.saved import load_saved_study, save_study
+
+if TYPE_CHECKING:
+    from swelter.attribution.network import Network
+
+FITTED_PARTS = ("circulation", "target", "land", "scaling")
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """One site's members, and the preprocessing that they were trained behind."""
+
+    study: AttributionStudy
+    site: str
+    variant: str
+    members: Sequence[Member]
+    fitted: Mapping[str, xr.Dataset]
+    """Climatologies, thresholds, the land proxy's parameters and the scalars' scaling."""
+    background: Inputs
+    calibration: Calibration | None
+    """Fitted on the validation years. A single member has none."""
+
+    def predict(
+        self, data: Given = None, start: date | str | None = None, end: date | str | None = None
+    ) -> pd.DataFrame:
+        """Return the probability of each day of the season for which the inputs are known.
+
+        Parameters
+        ----------
+        data
+            A study file whose ``data`` to read; or, by the names under ``data``, Datasets in the
+            vocabulary or paths of files. What is not given is read from where it was trained on.
+        start, end
+            The first and last day. By default, as far as the data reach.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``date``, ``probability`` and, for an ensemble, ``calibrated_probability``.
+        """
+        days = self.prepare(data, start, end)
+        log_odds = [network.log_odds(days.inputs) for network in self.networks(days)]
+        return self.probabilities(np.array(log_odds), days)
+
+    def prepare(
+        self, data: Given = None, start: date | str | None = None, end: date | str | None = None
+    ) -> NewDays:
+        """Return the network inputs of the days that `predict` answers for."""
+        study = with_data(self.study, data, self.variant)
+        return prepare_new_days(study, self.site, self.fitted, start, end)
+
+    def networks(self, days: NewDays) -> Iterable["Network"]:
+        """Yield each member, ready for use. Its ``module`` is the plain torch module."""
+        from swelter.attribution.network import Network
+
+        for member in self.members:
+            yield Network.restore(self.study.architecture, days.layout, member.weights)
+
+    def probabilities(self, log_odds: np.ndarray, days: NewDays) -> pd.DataFrame:
+        """Return the table of `predict` from the members' log-odds on ``(member, day)``."""
+        probability = ensemble_probability(log_odds)
+        table = pd.DataFrame({"date": days.time, "probability": probability})
+        if self.calibration:
+            table["calibrated_probability"] = self.calibration(log_odds_of(probability))
+        return table
+
+    def with_member(self, folder: Path) -> "Ensemble":
+        """Return one saved member, behind this ensemble's preprocessing."""
+        return dataclasses.replace(self, members=[Member.load(folder)], calibration=None)
+
+    def save(self, folder: Path) -> None:
+        """Write the ensemble as safetensors, NetCDF, CSV and text, and seal it."""
+        folder.mkdir(parents=True)
+        plugins = save_study(self.study, folder)
+        for number, member in enumerate(self.members):
+            member.save(folder / "members" / str(number))
+        for name, part in self.fitted.items():
+            packed = {v: {"zlib": True, "complevel": 1} for v in part if part[v].size > 1e5}
+            part.drop_encoding().to_netcdf(folder / f"{name}.nc", encoding=packed)
+        background = {
+            "scalars": (("day", "scalar"), self.background.scalars),
+            "fields": (("day", "field", "lat", "lon"), self.background.fields),
+        }
+        xr.Dataset(background).to_netcdf(folder / "background.nc")
+        seal(
+            folder,
+            "ensemble",
+            site=self.site,
+            variant=self.variant,
+            members=len(self.members),
+            calibration=self.calibration and dataclasses.asdict(self.calibration),
+            plugins=plugins,
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> "Ensemble":
+        """Rebuild what `save` wrote, after checking that it is undamaged."""
+        facts: dict[str, Any] = verify(folder)
+        study = load_saved_study(folder, facts["plugins"])
+        if not isinstance(study, AttributionStudy):
+            raise RegistryError(f"{folder}: this is not the model of an attribution study.")
+        parts = {name: folder / f"{name}.nc" for name in FITTED_PARTS}
+        background = xr.load_dataset(folder / "background.nc")
+        return cls(
+            study,
+            facts["site"],
+            facts["variant"],
+            [Member.load(folder / "members" / str(n)) for n in range(facts["members"])],
+            {name: xr.load_dataset(path) for name, path in parts.items() if path.exists()},
+            Inputs(background["scalars"].to_numpy(), background["fields"].to_numpy()),
+            facts["calibration"] and Calibration(**facts["calibration"]),
+        )
+
+
+def save_member(source: Path, folder: Path, ensemble_digest: str) -> None:
+    """Seal a copy of a saved member as a model of its own, which refers to its ensemble."""
+    shutil.copytree(source, folder)
+    seal(folder, "member", ensemble=ensemble_digest)

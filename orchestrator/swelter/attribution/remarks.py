@@ -1,0 +1,77 @@
+"""What a reader of the results should know about the data behind them."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+import xarray as xr
+
+from swelter.attribution.circulation import Fields
+from swelter.attribution.scalars import TRUTH, Note, SiteData
+from swelter.attribution.splits import DROPPED
+from swelter.climate.boxes import box_mean
+
+
+def gaps_table(missing: pd.DataFrame, year: xr.DataArray) -> pd.DataFrame:
+    """Return the rows of ``gaps.csv``, from whether each variable is missing on each day."""
+    counts = missing.groupby(year.to_numpy()).sum().rename_axis(index="year", columns="variable")
+    table = counts.unstack().rename("missing").reset_index()
+    return table[table["missing"] > 0]
+
+
+def remarks(
+    days: xr.Dataset,
+    missing: pd.DataFrame,
+    counts: pd.DataFrame,
+    scaling: xr.Dataset,
+    data: SiteData,
+    fields: Fields,
+) -> Iterator[Note]:
+    """Yield the notes on a site's samples."""
+    if any(str(name).startswith(TRUTH) for name in days):
+        yield "synthetic", "These data are synthetic: a generator made them, with planted drivers."
+
+    if dropped := int((days["split"] == DROPPED).sum()):
+        causes = [f"{name} on {count:,}" for name, count in missing.sum().items() if count]
+        lacking = f" Missing: {', '.join(causes)}." if causes else ""
+        if leaking := dropped - int(missing.any(axis="columns").sum()):
+            lacking += f" The inputs of {leaking:,} training days reach into test years."
+        yield (
+            "dropped",
+            f"{dropped:,} of {len(missing):,} days were dropped, never filled.{lacking}",
+        )
+
+    for role in ("target", "land"):
+        if role in data and data[role].attrs["covered"] < 0.995:
+            covered = data[role].attrs["covered"]
+            yield "box", f"The {role} data cover {covered:.0%} of the site's square."
+    if partial := box_mean(data["target"]["tasmax"]).attrs["partial_days"]:
+        yield "box", f"On {partial:,} days tasmax is the mean of fewer cells than usual."
+    masked = fields.index["masked"].any("field")
+    if masked.any():
+        yield (
+            "box",
+            f"{int(masked.sum())} of {masked.size} grid cells have no data, and are masked.",
+        )
+
+    tested = days["value"][days["split"] == "test"]
+    outside = ((tested < scaling["least"]) | (tested > scaling["most"])).mean("time")
+    for name in days["scalar"][(days["driver"] == "forcing") & (outside > 0)].to_numpy():
+        seen = scaling.sel(scalar=name)
+        yield (
+            "extrapolation",
+            f"On {float(outside.sel(scalar=name)):.0%} of test days {_SPELT[name]} lies outside "
+            f"its training range ({float(seen['least']):.0f} to {float(seen['most']):.0f}), so its "
+            "share rests on extrapolation, and any steady trend could stand in for it.",
+        )
+
+    sums = counts.groupby("reference")[["extremes", "days"]].sum()
+    if len(sums) == 2:
+        other, reference = sums["extremes"] / sums["days"]
+        yield (
+            "rates",
+            f"{reference:.1%} of days are extreme in the reference years, and {other:.1%} in "
+            "the other years.",
+        )
+
+
+_SPELT = {"co2": "CO2", "year": "the year"}

@@ -1,0 +1,101 @@
+"""Each feature's and each driver's share in the confident extreme predictions."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from swelter.attribution.skill import CUT, most_confident
+
+CONFIDENT_PERCENT = 50
+INTERVAL_LEVEL = 0.9
+
+
+def explained_days(probability: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """Mark the test days that are among the 50% most confident, and are called extreme."""
+    return most_confident(probability, CONFIDENT_PERCENT) & (probability > CUT)
+
+
+def feature_shares(totals: xr.DataArray, weight: xr.DataArray) -> xr.DataArray:
+    """Return percent on ``(member, feature)``: the mean absolute total, as a part of all.
+
+    ``totals`` is in log-odds on ``(member, time, feature)``, each field already summed over its
+    cells. ``weight`` says how often each day counts.
+    """
+    size = abs(totals).weighted(weight).mean("time")
+    return 100 * size / size.sum("feature")
+
+
+def by_driver(values: xr.DataArray) -> xr.DataArray:
+    """Sum features by their coordinate ``driver``, which then names the features."""
+    drivers = list(dict.fromkeys(values.driver.to_numpy().tolist()))
+    sums = [values.isel(feature=values.driver == d).sum("feature", skipna=False) for d in drivers]
+    return xr.concat(sums, "feature").assign_coords(feature=drivers, driver=("feature", drivers))
+
+
+def interval(refits: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """Return the range in which a further refit would fall nine times out of ten.
+
+    It is Student's prediction interval over ``member``. Percentiles of twenty refits would be too
+    narrow, and could never reach a share of zero.
+    """
+    count = refits.count("member")
+    spread = refits.var("member", ddof=1) if refits.sizes["member"] > 1 else np.nan
+    half = stdtrit(count - 1, (1 + INTERVAL_LEVEL) / 2) * np.sqrt(spread * (1 + 1 / count))
+    centre = refits.sum("member") / count
+    return centre - half, centre + half
+
+
+def shares_table(
+    totals: xr.DataArray,
+    explained: xr.DataArray,
+    refits: xr.Dataset | None = None,
+    truth: xr.DataArray | None = None,
+) -> pd.DataFrame:
+    """Return the rows of ``shares.csv``.
+
+    Parameters
+    ----------
+    totals
+        Log-odds on ``(member, time, feature)`` for all test days, with ``driver(feature)``.
+    explained
+        Whether each of those days counts.
+    refits
+        The refits' ``totals``, and the ``weight(member, time)`` of a day in each one's resample.
+    truth
+        The generator's own totals on ``(time, feature)``, for synthetic data.
+    """
+    weight = explained.astype(float)
+    members = feature_shares(totals, weight)
+    size = abs(totals).weighted(weight).mean("time").sum("feature")
+    signed = 100 * totals.weighted(weight).mean("time") / size
+    all_days = feature_shares(totals, xr.ones_like(weight))
+    pooled = feature_shares(by_driver(totals), weight).mean("member", skipna=False)
+
+    tables = []
+    for level, at_level in (("driver", by_driver), ("feature", lambda values: values)):
+        share = at_level(members)
+        count = share.sizes["member"]
+        columns = {
+            "driver": share.driver,
+            "share": share.mean("member", skipna=False),
+            "signed_share": at_level(signed).mean("member", skipna=False),
+            "all_days_share": at_level(all_days).mean("member", skipna=False),
+        }
+        if count > 1:
+            columns["sem"] = share.std("member", ddof=1, skipna=False) / np.sqrt(count)
+        if level == "driver":
+            columns["pooled_share"] = pooled
+        if refits is not None:
+            low, high = interval(at_level(feature_shares(refits.totals, refits.weight)))
+            columns |= {"low": low.clip(0, 100), "high": high.clip(0, 100)}
+        if truth is not None:
+            true = at_level(feature_shares(truth, weight))
+            # What the generator does not use has no share; what it pools has no feature's row.
+            columns["true_share"] = true.reindex(feature=share.feature, fill_value=0)
+        table = pd.DataFrame({name: column.to_series() for name, column in columns.items()})
+        tables.append(table.rename_axis("name").reset_index().assign(level=level))
+    order = "level name share sem low high driver signed_share all_days_share pooled_share"
+    table = pd.concat(tables, ignore_index=True).reindex(columns=[*order.split(), "true_share"])
+    return table.assign(days=int(explained.sum()))

@@ -1,0 +1,96 @@
+"""What a result came from: digests of data and code, and versions."""
+
+import functools
+import hashlib
+import inspect
+import json
+import platform
+import sys
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from swelter.extension import Plugin
+from swelter.extension.catalogue import Catalogue
+from swelter.files import atomically, digest
+from swelter.home import home
+from swelter.saved import FORMAT
+from swelter.study.base import Study
+
+NUMERICAL_PACKAGES = "numba numpy optuna pandas scikit-learn scipy shap timm torch xarray"
+REMEMBER_FROM_BYTES = 50_000_000
+
+
+def text_digest(value: Any) -> str:
+    """Return the SHA-256 of plain values."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def input_digest(path: Path) -> str:
+    """Return the digest of an input's content. A large file is read again only once touched."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("*") if file.is_file())
+        return text_digest([(f.relative_to(path).as_posix(), input_digest(f)) for f in files])
+    stat = path.stat()
+    if stat.st_size < REMEMBER_FROM_BYTES:
+        return digest(path)
+    # Unlike the modification time, the change time cannot be set back.
+    seen = [str(path), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+    memo = home() / "cache" / "digests" / text_digest(seen)
+    if not memo.exists():
+        with atomically(memo) as temporary:
+            temporary.write_text(digest(path))
+    return memo.read_text()
+
+
+@functools.cache
+def code_digest(package: str) -> str:
+    """Return a digest of an imported package's source, which a version number would miss."""
+    module = sys.modules[package]
+    roots = [Path(root) for root in getattr(module, "__path__", ())]
+    if not roots:
+        return digest(Path(module.__file__)) if getattr(module, "__file__", None) else ""
+    suffixes = (".py", ".html", ".css", ".j2")
+    files = [(r, f) for r in roots for f in sorted(r.rglob("*")) if f.suffix in suffixes]
+    return text_digest([(file.relative_to(root).as_posix(), digest(file)) for root, file in files])
+
+
+def plugin_digest(plugin: Plugin) -> str:
+    """Return a digest of the packages that a plugin's class and its bases come from."""
+    lineage = [each for each in inspect.getmro(type(plugin)) if issubclass(each, Plugin)]
+    packages = sorted({each.__module__.partition(".")[0] for each in lineage})
+    return text_digest([code_digest(package) for package in packages])
+
+
+@functools.cache
+def package_versions() -> dict[str, str]:
+    """Return the versions of swelter and of the libraries that its numbers depend on."""
+    return {name: version(name) for name in ("swelter", *NUMERICAL_PACKAGES.split())}
+
+
+def plugin_origins(plugins: Iterable[Plugin], catalogue: Catalogue) -> list[dict[str, str]]:
+    """Return each plugin's kind, name, package and version."""
+    used = dict.fromkeys((plugin.kind, plugin.name) for plugin in plugins)
+    entries = {(kind, name): catalogue.entry(kind, name) for kind, name in used}
+    return [
+        {"kind": kind, "name": name, "package": entry.package, "version": entry.version}
+        for (kind, name), entry in entries.items()
+    ]
+
+
+def provenance(
+    studies: Mapping[str, Study], inputs: Mapping[Path, str], catalogue: Catalogue
+) -> dict[str, Any]:
+    """Return the contents of ``provenance.json``."""
+    plugins = [plugin for study in studies.values() for plugin in study.plugins()]
+    return {
+        "format": FORMAT,
+        "inputs": {str(path): inputs[path] for path in sorted(inputs)},
+        "plugins": plugin_origins(plugins, catalogue),
+        "packages": package_versions() | {name: version(name) for name in ("mlflow", "prefect")},
+        "code": code_digest("swelter"),
+        "python": platform.python_version(),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "seeds": {variant: study.seed for variant, study in studies.items()},
+    }

@@ -1,0 +1,70 @@
+"""What one site or region, in one variant, puts into the registry."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Run:
+    """The contents of an MLflow run."""
+
+    name: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Nested mappings are flattened with dots."""
+    metrics: Mapping[str, float | Sequence[float]] = field(default_factory=dict)
+    """A sequence is a curve, with one value a step."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """Files or folders, by their place among the run's artifacts."""
+    models: Mapping[str, Path] = field(default_factory=dict)
+    """Sealed folders (see `swelter.saved`), each logged at its place as a pyfunc model."""
+    versions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """The registered name, and the role, of the version that the artifact at each place becomes."""
+
+    @classmethod
+    def of_trials(cls, path: Path, prefix: str = "trial") -> list["Run"]:
+        """Return a child run for each trial that `swelter.search.write_trials` saved."""
+        return [
+            cls(
+                f"{prefix} {trial['number']}",
+                trial["settings"],
+                {"interim_score": [value for _, value in trial["reported"]]}
+                | ({} if trial["score"] is None else {"score": trial["score"]}),
+                {"swelter.trial": "pruned" if trial["score"] is None else "complete"},
+            )
+            for trial in json.loads(path.read_text())
+        ]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A run with its children, such as members and trials.
+
+    The parent's `Run.models` are the ones that are served: they get the aliases.
+    """
+
+    study: str
+    fingerprint: str
+    """A digest of the results. A record that is already registered is not registered again."""
+    parent: Run
+    children: Sequence[Run] = ()
+
+
+@dataclass(frozen=True)
+class Registered:
+    """A served model's place in the registry."""
+
+    name: str
+    version: int
+    alias: str
+    """``champion`` for a name's first version, and ``challenger`` for later ones."""
+    run_id: str
+    new: bool
+
+    @property
+    def uri(self) -> str:
+        """What ``mlflow.pyfunc.load_model`` takes."""
+        return f"models:/{self.name}/{self.version}"

@@ -1,0 +1,182 @@
+"""Registering a record, so that a half-written one is never served and is cleared next time."""
+
+import math
+import tempfile
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib.metadata import version as package_version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from swelter.files import atomically
+from swelter.home import home
+from swelter.registry.artifacts import ARTIFACT_ROOT
+from swelter.registry.records import Record, Registered, Run
+from swelter.registry.store import connect, is_embedded, writer_lock
+
+CHAMPION, CHALLENGER = "champion", "challenger"
+MAX_PARAM_LENGTH = 6000
+
+
+def register(record: Record) -> list[Registered]:
+    """Put a record into the registry, unless it is there, and return its served models."""
+    client = connect()
+    with writer_lock():
+        experiment = _experiment(client, record.study)
+        _clear_unfinished(client, experiment)
+        run_id = _already_there(client, experiment, record)
+        new = run_id is None
+        run_id = run_id or _write(client, experiment, record)
+        served = [record.parent.versions[place][0] for place in record.parent.models]
+        return [
+            _give_alias(client, each.name, int(each.version), run_id, new)
+            for each in client.search_model_versions(f"run_id = '{run_id}'")
+            if each.name in served
+        ]
+
+
+def log_files(run_ids: Iterable[str], path: Path) -> None:
+    """Add a file to some runs' artifacts."""
+    client = connect()
+    for run_id in run_ids:
+        uri = client.get_run(run_id).info.artifact_uri
+        get_artifact_repository(uri, client.tracking_uri).log_artifact(str(path))
+
+
+def _write(client: MlflowClient, experiment: str, record: Record) -> str:
+    links = {"swelter.study": record.study, "swelter.fingerprint": record.fingerprint}
+    parent = _start(client, experiment, record.parent, links | {"swelter.writer": _writer()})
+    links |= {**record.parent.tags, "swelter.run": parent.run_id}
+    for name in {
+        name for run in (record.parent, *record.children) for name, _ in run.versions.values()
+    }:
+        _registered_model(client, name, record.study)
+    for run in record.children:
+        child = _start(client, experiment, run, links | {"mlflow.parentRunId": parent.run_id})
+        _add_versions(client, child, run, links)
+        client.set_terminated(child.run_id)
+    _add_versions(client, parent, record.parent, links)
+    client.set_terminated(parent.run_id)
+    return str(parent.run_id)
+
+
+def _start(client: MlflowClient, experiment: str, run: Run, tags: dict[str, str]) -> Any:
+    """Create a run with its values and artifacts, and return its ``RunInfo``."""
+    info = client.create_run(experiment, run_name=run.name, tags={**tags, **run.tags}).info
+    now = round(time.time() * 1000)
+    metrics = [
+        Metric(name, float(value), now, step)
+        for name, values in run.metrics.items()
+        for step, value in enumerate(values if isinstance(values, Sequence) else [values])
+        if math.isfinite(value)
+    ]
+    params = [Param(name, str(value)[:MAX_PARAM_LENGTH]) for name, value in _flat(run.params)]
+    client.log_batch(info.run_id, metrics, params)
+
+    artifacts = get_artifact_repository(info.artifact_uri, client.tracking_uri)
+    with tempfile.TemporaryDirectory() as staging:
+        for place, folder in run.models.items():
+            _save_pyfunc(folder, Path(staging, place))
+        artifacts.log_artifacts(staging)
+    for place, path in run.files.items():
+        if path.is_dir():
+            artifacts.log_artifacts(str(path), place)
+        else:
+            artifacts.log_artifact(str(path), place.rpartition("/")[0] or None)
+    return info
+
+
+def _save_pyfunc(folder: Path, destination: Path) -> None:
+    # The model names the installed loader and carries no code. Inferring requirements takes 7 s.
+    mlflow.pyfunc.save_model(
+        str(destination),
+        loader_module="swelter.registry.loader",
+        data_path=str(folder),
+        pip_requirements=[f"swelter>={package_version('swelter')}"],
+    )
+
+
+def _add_versions(client: MlflowClient, info: Any, run: Run, links: dict[str, str]) -> None:
+    # Models last: by the time one has a version, everything that belongs to it is there.
+    for place in sorted(run.versions, key=lambda place: place in run.models):
+        source = f"{info.artifact_uri}/{place}"
+        name, role = run.versions[place]
+        tags = {**links, **run.tags, "swelter.role": role}
+        client.create_model_version(name, source, info.run_id, tags)
+
+
+def _give_alias(
+    client: MlflowClient, name: str, version: int, run_id: str, new: bool
+) -> Registered:
+    aliases = client.get_registered_model(name).aliases
+    alias = CHAMPION if int(aliases.get(CHAMPION, version)) == version else CHALLENGER
+    if int(aliases.get(alias, 0)) != version:
+        client.set_registered_model_alias(name, alias, str(version))
+    return Registered(name, version, alias, run_id, new)
+
+
+def _already_there(client: MlflowClient, experiment: str, record: Record) -> str | None:
+    """Return the finished run of this record, if it still has its served versions."""
+    query = f"tags.swelter.fingerprint = '{record.fingerprint}' and attributes.status = 'FINISHED'"
+    for run in client.search_runs([experiment], f"{query} and tags.swelter.writer != ''"):
+        names = {
+            each.name for each in client.search_model_versions(f"run_id = '{run.info.run_id}'")
+        }
+        if names >= {name for name, _ in record.parent.versions.values()}:
+            return str(run.info.run_id)
+    return None
+
+
+def _clear_unfinished(client: MlflowClient, experiment: str) -> None:
+    """Remove what this home's earlier writers left half done. The lock shows that they are gone."""
+    query = f"tags.swelter.writer = '{_writer()}' and attributes.status = 'RUNNING'"
+    for parent in client.search_runs([experiment], query):
+        family = f"tags.swelter.run = '{parent.info.run_id}'"
+        for run in [*client.search_runs([experiment], family, max_results=50_000), parent]:
+            for each in client.search_model_versions(f"run_id = '{run.info.run_id}'"):
+                client.delete_model_version(each.name, each.version)
+            get_artifact_repository(run.info.artifact_uri, client.tracking_uri).delete_artifacts()
+            client.set_terminated(run.info.run_id, "KILLED")
+            client.delete_run(run.info.run_id)
+
+
+def _writer() -> str:
+    """Return this home's name among all that write to one server."""
+    path = home() / "writer"
+    if not path.exists():
+        with atomically(path) as temporary:
+            temporary.write_text(uuid.uuid4().hex)
+    return uuid.UUID(path.read_text()).hex
+
+
+def _experiment(client: MlflowClient, name: str) -> str:
+    found = client.get_experiment_by_name(name)
+    if found is None:
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        return str(client.create_experiment(name, ARTIFACT_ROOT if is_embedded() else None, tags))
+    if found.lifecycle_stage == "deleted":
+        client.restore_experiment(found.experiment_id)
+    return str(found.experiment_id)
+
+
+def _registered_model(client: MlflowClient, name: str, study: str) -> None:
+    try:
+        client.create_registered_model(name, tags={"swelter.study": study})
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
