@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from swelter.attribution.shares import explained_days, interval, shares_table
+from swelter.attribution.verdicts import (
+    CIRCULATION_LEADS,
+    DRY_SOIL_HEATS,
+    LAND_OUTWEIGHS_CO2,
+    claims_table,
+    too_little_skill,
+    verdicts_table,
+)
+
+FEATURES = {
+    "feature": ["g500", "psl", "spi30", "co2"],
+    "driver": ("feature", ["circulation", "circulation", "land", "forcing"]),
+}
+
+
+def totals(values):
+    return xr.DataArray(np.array(values, float), FEATURES, ("member", "time", "feature"))
+
+
+def on_days(values):
+    return xr.DataArray(values, dims="time")
+
+
+def test_shares_by_hand():
+    first = [[6, -2, 1, 1], [6, -2, -1, 1], [0, 0, 50, 0]]
+    second = [[4, 0, 4, 2], [4, 0, 4, 2], [0, 0, 50, 0]]
+    table = shares_table(totals([first, second]), on_days([True, True, False])).set_index("name")
+    assert table.share.to_dict() == pytest.approx(
+        {"circulation": 60, "land": 25, "forcing": 15, "g500": 50, "psl": 10, "spi30": 25, "co2": 15}
+    )
+    assert table.loc["circulation", "sem"] == pytest.approx(20)
+    assert table.loc["psl", "signed_share"] == pytest.approx(-10)
+    assert table.loc["circulation", "pooled_share"] == pytest.approx((400 / 6 + 40) / 2)
+    assert table.loc["land", "all_days_share"] == pytest.approx((5200 + 5800) / 70 / 2)
+    assert table.low.isna().all()
+
+
+def test_no_confident_extreme_gives_no_share_rather_than_zero():
+    probability = np.linspace(0, 0.4, 8)
+    table = shares_table(totals(np.ones((2, 8, 4))), on_days(explained_days(probability)))
+    assert table.share.isna().all()
+
+
+@pytest.mark.parametrize("refits", [3, 20])
+def test_the_interval_holds_a_further_refit_nine_times_in_ten(refits):
+    draws = np.random.default_rng(0).normal(size=(refits + 1, 20_000))
+    low, high = interval(xr.DataArray(draws[1:], dims=("member", "trial")))
+    assert float(((low < draws[0]) & (draws[0] < high)).mean()) == pytest.approx(0.9, abs=0.01)
+
+
+def claims(land, co2, flaw=None):
+    rng = np.random.default_rng(0)
+    wetness = rng.normal(size=60)
+    planted = np.stack([np.full(60, 5), np.zeros(60), land * wetness, np.full(60, co2)], axis=1)
+    values = totals(planted + rng.normal(0, 0.1, (20, 60, 4)))
+    members = xr.Dataset({"totals": values, "weight": on_days(np.ones(60))})
+    return claims_table(members, members, on_days(wetness), flaw)
+
+
+def test_claims_follow_what_was_planted():
+    assert set(claims(land=-2, co2=0.5).status) == {"holds"}
+    assert claims(land=2, co2=9).status.tolist() == ["reversed"] * 3
+    status = claims(land=0, co2=0).set_index("claim").status
+    assert status[DRY_SOIL_HEATS] == status[LAND_OUTWEIGHS_CO2] == "unclear"
+
+
+def test_verdicts_name_the_variant_that_breaks_a_claim():
+    no_skill = too_little_skill(0.55, 0.48, 100)
+    variants = {"base": claims(-2, 0.5), "p80": claims(-2, 3), "p99": claims(2, 9, no_skill)}
+    table = pd.concat([each.assign(site="a", variant=name) for name, each in variants.items()])
+    table = pd.concat([table, claims(-2, 0.5, no_skill).assign(site="b", variant="base")])
+    verdicts = verdicts_table(table).set_index(["site", "claim"])
+    assert verdicts.loc["a", CIRCULATION_LEADS].verdict == "robust"
+    assert "Not judged in p99" in verdicts.loc["a", CIRCULATION_LEADS].evidence
+    assert verdicts.loc["a", LAND_OUTWEIGHS_CO2].tolist()[:2] == ["fragile", "p80"]
+    assert set(verdicts.loc["b"].verdict) == {"withheld"}
