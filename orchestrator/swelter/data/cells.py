@@ -1,0 +1,231 @@
+"""From the text of a table to its cells and numbers, however it was saved."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swelter.data.dates import looks_like_date
+from swelter.data.formats import GRIDDED_FORMATS, format_of, not_text
+from swelter.errors import DataError
+
+MAX_TABLE_BYTES = 512 * 2**20
+MAX_COLUMNS = 2000
+HEADER_LINES = 500
+"""The header is looked for in this many lines."""
+
+DATE_NAMES = ("date", "valid time", "datetime", "timestamp", "time", "datum", "fecha", "day")
+YEAR_NAMES = ("year", "yr", "yyyy", "jahr", "año", "année")
+_BLANKS = ("", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "m", "#n/a", "<na>")
+_NUMBER = r"[+-]?(\d{1,3}(%s\d{3})+|\d*)(%s\d*)?([eE][+-]?\d+)?"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The body of a table as text, indexed by line number, with columns numbered from 0."""
+
+    body: pd.DataFrame
+    header: list[str]
+    units: list[str]
+    """A second line of the header, or empty strings."""
+    separator: str
+
+    def find(self, *names: str) -> int | None:
+        """Return the column of the first of some names, whatever its letter case and spacing."""
+        for name in names:
+            for spelt in (str, key, lambda title: key(split_title(title)[0])):
+                found = [n for n, title in enumerate(self.header) if spelt(title) == spelt(name)]
+                if found:
+                    return found[0]
+        return None
+
+
+def key(name: str) -> str:
+    """Return a column's name without the differences that people do not see."""
+    return re.sub(r"[\s_-]+", " ", name.casefold()).strip()
+
+
+def split_title(title: str) -> tuple[str, str | None]:
+    """Split ``Tmax (degC)`` or ``Tmax [degC]`` into the name and the units."""
+    match = re.fullmatch(r"(.+?)\s*[(\[](.+)[)\]]", title)
+    return (match[1], match[2]) if match else (title, None)
+
+
+def read_text(path: Path) -> str:
+    """Return a table's text. Only names can hold a byte that is not UTF-8; no number does."""
+    kind = format_of(path)
+    if kind in GRIDDED_FORMATS:
+        raise DataError(f"{path} is {kind}, not a table. Read it with `use: gridded`.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise DataError(
+            f"{path} is larger than {MAX_TABLE_BYTES // 2**20} MiB, the limit for a table. "
+            "Keep only the sites and columns that you need, or save it as NetCDF."
+        )
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if kind != "text" or "\0" in text[:1000]:
+        raise not_text(path)
+    return text
+
+
+def first_lines(text: str) -> list[str]:
+    """Return the lines in which a header may stand, and some of the body."""
+    lines = islice(io.StringIO(text[: 2**22]), HEADER_LINES + 50)
+    return [line.rstrip("\n") for line in lines]
+
+
+def read_cells(
+    text: str, origin: str, header: list[str] | None = None, further_columns: bool = False
+) -> Cells:
+    """Find the separator and the header, and drop titles, comments and empty rows.
+
+    A layout that is known to have no header gives its own as ``header``, and says whether the
+    file may have ``further_columns``.
+    """
+    lines = first_lines(text)
+    try:
+        separator = _separator([line for line in lines if line.strip() and line[0] != "#"])
+        rows = [_split(line, separator) for line in lines]
+    except csv.Error as error:
+        raise DataError(f"{origin} is no table ({error}). Save it as CSV.") from error
+    start, units = _after_header(rows, origin) if header is None else (0, [])
+    if header is None:
+        header = [title.lstrip("# ") for title in rows[start - 1]]
+        header = header[1:] if separator == " " and not header[0] else header
+    else:
+        start = next((n for n, row in enumerate(rows) if row and not _wordy(row)), 0)
+    width = max(map(len, [header, *(row for row in rows[start:] if row and row[0][:1] != "#")]))
+    if width > MAX_COLUMNS:
+        raise DataError(
+            f"{origin} has more than {MAX_COLUMNS} columns. Give it one row for each day and site."
+        )
+    body = _body(text, start, separator, width, origin)
+    beyond = (body.iloc[:, len(header) :] != "").any(axis=1) & (not further_columns)
+    # Without separators to hold its place, an empty cell would move its neighbours to the left.
+    if separator == " ":
+        beyond |= (body[len(header) - 1] == "") & body[0].str.contains(r"^\d")
+    if beyond.any():
+        raise DataError(
+            f"{origin}, line {beyond.idxmax()}: the cells do not match the {len(header)} of the "
+            "header. Look for a missing name or value, or a decimal comma without quotes."
+        )
+    body = body[(body[0] != header[0]) | (body[1] != header[1])]  # as in files joined end to end
+    if units:
+        body = body.iloc[1:]
+    units = [*units, *[""] * len(header)][: len(header)]
+    return Cells(body.iloc[:, : len(header)], header, units, separator)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.strip().replace("\t", " ") if separator == " " else line
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _separator(lines: list[str]) -> str:
+    """Return the first separator that most lines with a number in them have."""
+    body = [line for line in lines if re.search(r"\d", line)][-40:]
+    for separator in "\t;|,":
+        if 2 * sum(len(_split(line, separator)) > 1 for line in body) > len(body):
+            return separator
+    return " "
+
+
+def _wordy(row: list[str]) -> bool:
+    """Tell whether a row holds names or a comment, and no number or date."""
+    cells = [cell for cell in row if cell]
+    valued = (re.fullmatch(r"[-+\d.,]*\d", cell) or looks_like_date(cell) for cell in cells)
+    return bool(cells) and (cells[0].startswith("#") or not any(valued))
+
+
+def _after_header(rows: list[list[str]], origin: str) -> tuple[int, list[str]]:
+    """Return the number of the line after the header, and the line of units if one follows."""
+    filled = [n for n, row in enumerate(rows) if any(row)]
+    for at, number in enumerate(filled[:-1]):
+        row, below = rows[number], rows[filled[at + 1]]
+        names = {key(split_title(title.lstrip("# "))[0]) for title in row}
+        dated = names & {*DATE_NAMES, *YEAR_NAMES}
+        # Stations may be named by number, so a header with a date column may hold numbers.
+        if len(row) < 2 or any(map(looks_like_date, row)) or not (dated or _wordy(row)):
+            continue
+        if not _wordy(below):
+            if dated or any(map(looks_like_date, below)):
+                return number + 1, []
+        elif dated and at + 2 < len(filled) and not _wordy(rows[filled[at + 2]]):
+            names_below = {key(title) for title in below}
+            if below[0][:1] == "#":
+                return number + 1, []
+            if not names_below & {*DATE_NAMES[:-1], *YEAR_NAMES} and len(below) == len(row):
+                return number + 1, [cell.strip("()[]") for cell in below]
+    raise DataError(
+        f"{origin} has no header with rows of dates below it in its first {HEADER_LINES} lines. "
+        "A table needs a line of column names, among them `date` (or `year`, `month` and `day`), "
+        "and then a row for each day."
+    )
+
+
+def _body(text: str, start: int, separator: str, width: int, origin: str) -> pd.DataFrame:
+    # The lines above the body stay, empty, so that pandas counts lines as an editor does.
+    text = "\n" * start + "".join(text.split("\n", start)[start:])
+    if "#" in text:
+        text = re.sub(r"(?m)^[ \t]*#(?!N/A).*$", "", text)
+    try:
+        body = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=r"\s+" if separator == " " else separator,
+            header=None,
+            names=range(width),
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+        cause = str(error).rpartition("error: ")[2].strip()
+        raise DataError(
+            f"{origin} is not one table ({cause}). Look for a stray separator or quote there."
+        ) from error
+    body = body.fillna("").apply(lambda column: column.str.strip())
+    body.index += 1
+    return body[(body != "").any(axis=1)]
+
+
+def parse_numbers(
+    cells: pd.Series, decimal: str | None, missing: tuple[str, ...], origin: str
+) -> NDArray[np.float64]:
+    """Read a column of text, indexed by line number, with NaN for every mark of a missing value."""
+    codes, distinct = pd.factorize(cells)
+    texts = pd.Series(distinct).str.replace("[\N{MINUS SIGN}\N{EN DASH}]", "-", regex=True)
+    blank = texts.str.casefold().isin([*_BLANKS, *(mark.casefold() for mark in missing)])
+    blank |= texts.str.fullmatch("[-.?*/\N{EM DASH}]+")
+    texts = texts.mask(blank, "").str.replace("[ '\xa0\u202f\u2019](?=\\d{3})", "", regex=True)
+    fits = {
+        mark: texts.str.fullmatch(_NUMBER % (re.escape(group), re.escape(mark)))
+        & ~texts.str.match(rf"[+-]?0{re.escape(group)}")
+        for mark, group in ((".", ","), (",", "."))
+    }
+    if decimal is None:
+        decimal = "," if fits[","].sum() > fits["."].sum() else "."
+        if fits[","].all() and fits["."].all() and texts.str.contains(",").any():
+            at = int(texts.str.contains(",").to_numpy()[codes].argmax())
+            raise DataError(
+                f"{origin}, line {cells.index[at]}: the comma in {cells.iloc[at]!r} may mark "
+                'decimals or thousands. Add `decimal: ","` or `decimal: "."` to the source.'
+            )
+    plain = texts.str.replace("." if decimal == "," else ",", "").str.replace(",", ".")
+    numbers = pd.to_numeric(plain, errors="coerce").to_numpy(np.float64)
+    invalid = (~fits[decimal].to_numpy() | (np.isnan(numbers) & ~blank.to_numpy()))[codes]
+    if invalid.any():
+        at = int(invalid.argmax())
+        raise DataError(
+            f"{origin}, line {cells.index[at]}: {cells.iloc[at]!r} is not a number like the "
+            f"others. Correct it or, if it marks a missing value, add `missing: "
+            f'["{cells.iloc[at]}"]` to the source.'
+        )
+    marks = pd.to_numeric(pd.Series(missing, dtype=str).str.replace(",", "."), errors="coerce")
+    return np.where(np.isin(numbers, marks), np.nan, numbers)[codes]

@@ -1,0 +1,215 @@
+"""From time stamps of any spacing to days. An incomplete day is missing, never approximate."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swelter.data.request import Request
+from swelter.data.vocabulary import Statistic, quantity
+from swelter.errors import DataError
+
+Stamps = NDArray[np.datetime64]
+DAY = 86_400
+ABSENT = -1
+FIRST_DAY, LAST_DAY = np.datetime64("1678-01-01"), np.datetime64("2261-12-31")
+"""The reach of dates that count in nanoseconds, as those of every Dataset here do."""
+
+_NOISE_MM = 0.05  # packed precipitation falls by less than this through rounding alone
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What one value of a record stands for."""
+
+    name: str
+    amount: bool = False
+    """A depth of precipitation for each step, rather than a rate."""
+    running_total: bool = False
+    ends_interval: bool = False
+    """The value covers the step before its stamp, so that midnight's belongs to the day before."""
+    bounded: bool = False
+    """The stamps are the middles of intervals that the file states."""
+
+
+@dataclass(frozen=True)
+class DailyPlan:
+    """Which steps of a record make each day, and how."""
+
+    days: Stamps
+    rows: NDArray[np.intp]
+    """On ``(day, step of the day)``: positions in the record, or `ABSENT`."""
+    sampling: Sampling
+    spacing: str
+    """The spacing of the record itself, such as ``6-hourly``, ``daily`` or ``monthly``."""
+    origin: str
+
+    def on(self, days: Stamps) -> "DailyPlan":
+        """Return the plan for other days. Those that the record lacks will be NaN."""
+        at = np.searchsorted(self.days, days).clip(max=len(self.days) - 1)
+        rows = np.where((self.days[at] == days)[:, None], self.rows[at], ABSENT)
+        return replace(self, days=days, rows=rows)
+
+    def reduce(self, steps: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Reduce values on ``(day, step of the day, ...)`` to ``(day, ...)``."""
+        known = quantity(self.sampling.name)
+        statistic: Statistic = known.statistic if known else "mean"
+        if self.sampling.running_total:
+            if (np.diff(steps, axis=1) < -_NOISE_MM).any():
+                raise DataError(
+                    f"{self.origin} was taken for a running total since 00 UTC, but falls during "
+                    "a day. If each value is one step's own amount, say so with "
+                    "`variables: {pr: {name: ..., running_total: false}}`."
+                )
+            daily = steps[:, -1]
+        elif steps.shape[1] == 1:
+            daily = steps[:, 0]
+        elif statistic in ("max", "min"):
+            daily = steps.max(axis=1) if statistic == "max" else steps.min(axis=1)
+        elif self.sampling.amount:
+            self._refuse_running_total(steps)
+            daily = steps.sum(axis=1, dtype=np.float64)
+        else:
+            daily = steps.mean(axis=1, dtype=np.float64)
+        if known and statistic == "sum":
+            daily = np.where((daily < 0) & (daily >= known.low), 0, daily)
+        return daily.astype(np.float32, copy=False)
+
+    def _refuse_running_total(self, steps: NDArray[np.float32]) -> None:
+        noon, midnight = steps[:, steps.shape[1] // 2 - 1], steps[:, -1]
+        wet_all_day = (noon > 2 * _NOISE_MM) & (midnight >= noon) & (midnight > steps[:, 0])
+        if wet_all_day.any() and not (np.diff(steps, axis=1) < -_NOISE_MM).any():
+            raise DataError(
+                f"{self.origin} never falls during a day, so it is a running total since 00 UTC, "
+                "as in ERA5-Land, and its sum would be far too large. Read it with "
+                "`use: era5-land`, or add `variables: {pr: {name: ..., running_total: true}}`."
+            )
+
+
+def times_of_day(stamps: Stamps) -> NDArray[np.int64]:
+    """Return the seconds after midnight at which a record is sampled: one, if it is daily."""
+    days, seconds = np.divmod(stamps.astype("datetime64[s]").astype(np.int64), DAY)
+    if np.median(np.unique(days, return_counts=True)[1]) <= 1:
+        return seconds[:1]
+    times, counts = np.unique(seconds, return_counts=True)
+    return times[2 * counts >= counts.max()]
+
+
+def spans_the_day(times: NDArray[np.int64]) -> bool:
+    """Tell whether some times of day are evenly spread over all its 24 hours."""
+    return bool((np.diff(times) == DAY / len(times)).all())
+
+
+def resolves_extremes(stamps: Stamps) -> bool:
+    """Tell whether temperatures are close enough, 3 hours, to give a day's maximum and minimum."""
+    times = times_of_day(stamps)
+    return len(times) >= 8 and spans_the_day(times)
+
+
+def spacing_of(days: Stamps) -> str:
+    """Return ``daily``, ``weekly``, ``monthly``, ``yearly`` or the like for ascending days."""
+    steps = np.diff(days.astype("datetime64[D]")).astype(int)
+    if len(steps) < 2 or np.median(steps) < 2:
+        return "daily"
+    if 28 <= np.median(steps) <= 31 or (steps.min() >= 28 and steps.min() <= 31):
+        return "monthly"
+    # Scattered days, which a daily record may well be reduced to, keep no rhythm.
+    usual = int(np.median(steps))
+    if np.mean(np.abs(steps - usual) <= 1) < 0.75:
+        return "daily"
+    return {7: "weekly", 365: "yearly", 366: "yearly"}.get(usual, f"{usual}-daily")
+
+
+def first_repeat(stamps: Stamps) -> tuple[int, int] | None:
+    """Return the positions of two stamps of one time (of one day, if the record is daily)."""
+    moments = stamps if len(times_of_day(np.unique(stamps))) > 1 else stamps.astype("datetime64[D]")
+    order = np.argsort(moments, kind="stable")
+    same = np.flatnonzero(np.diff(moments[order]) == np.timedelta64(0))
+    return (int(order[same[0]]), int(order[same[0] + 1])) if len(same) else None
+
+
+def plan_days(stamps: Stamps, sampling: Sampling, origin: str) -> DailyPlan:
+    """Group a record's distinct stamps, which may come in any order, into days."""
+    if sampling.running_total:
+        return _plan_running_total(stamps, sampling, origin)
+    times = times_of_day(stamps)
+    if len(times) == 1:
+        order = np.argsort(stamps)
+        days = stamps[order].astype("datetime64[D]")
+        spacing = spacing_of(days)
+        if spacing == "monthly":
+            days = days.astype("datetime64[M]").astype("datetime64[D]")
+        return DailyPlan(days, order[:, None], sampling, spacing, origin)
+
+    step = DAY // len(times)
+    spacing = f"{step / 3600:g}-hourly" if spans_the_day(times) else f"{len(times)} times a day"
+    if sampling.name == "pr" and not spans_the_day(times):
+        raise DataError(
+            f"{origin} holds only part of each day ({spacing}), which gives no daily total. "
+            "Download every hour, or daily sums."
+        )
+    if sampling.amount and step > 3600 and not sampling.bounded:
+        raise DataError(
+            f"{origin} is {spacing}, and does not say whether an amount covers one hour, as in "
+            f"ERA5, or all {step / 3600:g}. State its units as a rate, such as `m/h` or "
+            f"`mm/{step / 3600:g}h`, under `variables`."
+        )
+    if sampling.ends_interval and not sampling.bounded:
+        stamps, times = stamps - np.timedelta64(1, "s"), np.sort((times - 1) % DAY)
+    days = np.unique(stamps.astype("datetime64[D]"))
+    rows = _positions(stamps, days[:, None] + times.astype("timedelta64[s]"))
+    rows[(rows == ABSENT).any(axis=1)] = ABSENT
+    return DailyPlan(days, rows, sampling, spacing.replace("1-hourly", "hourly"), origin)
+
+
+def _plan_running_total(stamps: Stamps, sampling: Sampling, origin: str) -> DailyPlan:
+    ordered = np.sort(stamps)
+    at_midnight = np.flatnonzero(ordered == ordered.astype("datetime64[D]"))
+    if len(at_midnight) == 0:
+        raise DataError(
+            f"{origin} is a running total, so a day's sum is its value at the next 00 UTC, "
+            "which the file does not hold. Download 00:00 as well."
+        )
+    midnight, before = ordered[at_midnight], ordered[(at_midnight - 1).clip(min=0)]
+    # The step before midnight, where there is one, shows whether the values do add up.
+    before = np.where(midnight - before < np.timedelta64(DAY, "s"), before, midnight)
+    days = midnight.astype("datetime64[D]") - 1
+    rows = _positions(stamps, np.stack([before, midnight], axis=1))
+    return DailyPlan(days, rows, sampling, spacing_of(days), origin)
+
+
+def _positions(stamps: Stamps, wanted: Stamps) -> NDArray[np.intp]:
+    order = np.argsort(stamps)
+    found = order[np.searchsorted(stamps[order], wanted).clip(max=len(stamps) - 1)]
+    return np.where(stamps[found] == wanted, found, ABSENT)
+
+
+def in_period(days: Stamps, request: Request, origin: str) -> slice:
+    """Return the part of some ascending days that is asked for, refusing an empty one."""
+    days = days.astype("datetime64[D]")
+    start = np.datetime64(request.start) if request.start else days[0]
+    end = np.datetime64(request.end) if request.end else days[-1]
+    first = start.astype("datetime64[M]") if spacing_of(days) == "monthly" else start
+    part = slice(int(np.searchsorted(days, first)), int(np.searchsorted(days, end, side="right")))
+    if part.start >= part.stop:
+        raise DataError(
+            f"{origin} runs from {days[0]} to {days[-1]}, and has no day from "
+            f"{request.start or 'its start'} to {request.end or 'its end'}. "
+            "Change `years`, or give data that cover them."
+        )
+    if days[part][0] < FIRST_DAY or days[part][-1] > LAST_DAY:
+        raise DataError(
+            f"{origin} runs from {days[0]} to {days[-1]}, but swelter's dates reach only from "
+            f"{FIRST_DAY} to {LAST_DAY}. Use years within those, or shift the file's time axis."
+        )
+    return part
+
+
+def dates_from(year: Any, month: Any, day: Any) -> Stamps:
+    """Return the dates of arrays of whole numbers, and NaT for a date that does not exist."""
+    year, month, day = (np.asarray(part, dtype=np.int64) for part in (year, month, day))
+    first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    dates = first.astype("datetime64[D]") + (day - 1)
+    exists = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == first)
+    return np.where(exists, dates, np.datetime64("NaT", "D")).astype("datetime64[s]")

@@ -1,0 +1,160 @@
+"""The tables of ECA&D, GHCN-Daily and NOAA, recognised by what they hold.
+
+Their units and quality flags are part of the layout, so they are honoured whichever source reads
+the file.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swelter.data.cells import Cells, first_lines, parse_numbers, read_cells
+from swelter.data.columns import Column, dates_in_columns
+from swelter.data.daily import Stamps, dates_from
+from swelter.data.dates import parse_dates
+from swelter.errors import DataError
+
+ECAD, GHCN, NOAA_CO2 = "ECA&D", "GHCN-Daily", "NOAA CO2"
+
+_ECAD_ELEMENTS = {
+    "TX": ("tasmax", "0.1 degC"),
+    "TN": ("tasmin", "0.1 degC"),
+    "TG": ("tas", "0.1 degC"),
+    "RR": ("pr", "0.1 mm"),
+    "PP": ("psl", "0.1 hPa"),
+}
+_GHCN_ELEMENTS = {
+    "TMAX": ("tasmax", "0.1 degC"),
+    "TMIN": ("tasmin", "0.1 degC"),
+    "TAVG": ("tas", "0.1 degC"),
+    "PRCP": ("pr", "0.1 mm"),
+}
+_GHCN_LONG = ["id", "date", "element", "value", "m_flag", "q_flag", "s_flag", "obs_time"]
+_NOAA_COLUMNS = ["year", "month", "decimal date", "average"]
+
+Reader = Callable[[str, Path, bool | None], Iterator[Column]]
+
+
+def layout_of(text: str) -> tuple[str, Reader] | None:
+    """Return the provider whose layout a table has, and the function that reads it."""
+    start = "\n".join(first_lines(text))
+    signatures: list[tuple[str, str, Reader]] = [
+        (r"^\W*(STAID\W+)?(SOUID\W+)?DATE\W+(\w\w)\W+Q_\3\b", ECAD, _ecad),
+        (r"^[A-Z]{2}\w{9}\d{6}[A-Z]\w{3}[ \d-]{4}\d", GHCN, _ghcn_fixed),
+        (r"^\W?[A-Z]{2}\w{9}\W+[\d/.-]{8,10}\W+(TMAX|TMIN|TAVG|PRCP)\W", GHCN, _ghcn_long),
+        (r"^\W*STATION\W.*\b(TMAX|TMIN|TAVG|PRCP)_ATTRIBUTES", GHCN, _ghcn_wide),
+        (r"^\W*year\W+month\W+decimal[ _]date\W+(monthly[ _])?average", NOAA_CO2, _noaa_co2),
+        (r"^\W*(\d{4})\W+\d\d?\W+\1[.,]\d+\W+[3-9]\d\d[.,]\d", NOAA_CO2, _noaa_co2),
+    ]
+    for pattern, provider, reader in signatures:
+        if re.search(pattern, start, re.IGNORECASE | re.MULTILINE):
+            return provider, reader
+    return None
+
+
+def _column(
+    element: str,
+    meaning: tuple[str, str],
+    path: Path,
+    stamps: Stamps,
+    values: pd.Series,
+    flagged: pd.Series | NDArray[np.bool_],
+    sites: pd.Series | None,
+) -> Column:
+    def numbers() -> NDArray[np.float64]:
+        origin = f"{element} in {path.name}"
+        read = parse_numbers(values, None, ("-9999",), origin)
+        if meaning[1].startswith("0.1") and (read % 1 > 0).any():
+            line = values.index[int((read % 1 > 0).argmax())]
+            raise DataError(
+                f"{origin}, line {line}: the provider's layout holds whole tenths, but this is a "
+                "fraction, so the file was converted. Use the provider's own file, or remove the "
+                "columns of flags and read it with `use: table` and its units."
+            )
+        return np.where(flagged, np.nan, read)
+
+    stations = None if sites is None else sites.to_numpy(object)
+    lines = values.index.to_numpy()
+    return Column(meaning[0], element, path, meaning[1], stamps, lines, numbers, stations)
+
+
+def _cell(cells: Cells, name: str, path: Path) -> pd.Series:
+    number = cells.find(name)
+    if number is None:
+        raise DataError(f"{path.name} lacks its column {name}. Download the file again.")
+    return cells.body[number]
+
+
+def _ecad(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
+    # The prose above the header has commas, numbers and dates of its own.
+    header = re.search(r"(?im)^[^\w\n]*(STAID\W+)?(SOUID\W+)?DATE\W+\w\w\W+Q_", text)
+    start = header.start() if header else 0
+    cells = read_cells("\n" * text.count("\n", 0, start) + text[start:], path.name)
+    stamps = parse_dates(_cell(cells, "DATE", path), day_first, path.name)
+    sites = None if cells.find("STAID") is None else _cell(cells, "STAID", path)
+    for element, meaning in _ECAD_ELEMENTS.items():
+        if cells.find(element) is not None:
+            quality = parse_numbers(_cell(cells, f"Q_{element}", path), None, (), path.name)
+            values = _cell(cells, element, path)
+            yield _column(element, meaning, path, stamps, values, quality != 0, sites)
+
+
+def _ghcn_wide(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
+    cells = read_cells(text, path.name)
+    stamps = parse_dates(_cell(cells, "DATE", path), day_first, path.name)
+    sites = _cell(cells, "STATION", path)
+    for element, meaning in _GHCN_ELEMENTS.items():
+        if cells.find(element) is not None:
+            # Measurement flag, quality flag, source. P is rain that is only presumed to be zero.
+            flagged = _cell(cells, f"{element}_ATTRIBUTES", path).str.match(r"P|[^,]*, *[^, ]")
+            yield _column(
+                element, meaning, path, stamps, _cell(cells, element, path), flagged, sites
+            )
+
+
+def _ghcn_long(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
+    body = read_cells(text, path.name, header=_GHCN_LONG).body
+    for element, meaning in _GHCN_ELEMENTS.items():
+        rows = body[body[2].str.upper() == element]
+        if len(rows):
+            stamps = parse_dates(rows[1], day_first, path.name)
+            flagged = (rows[5] != "") | (rows[4] == "P")
+            yield _column(element, meaning, path, stamps, rows[3], flagged, rows[0])
+
+
+def _ghcn_fixed(text: str, path: Path, _day_first: bool | None) -> Iterator[Column]:
+    """Read ``.dly``: a line for each month and element, with 31 values of three flags each."""
+    lines = [(n, line.ljust(269)) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    for number, line in lines:
+        if not re.match(r"\w{11}\d{6}\w{4}([ \d-]{4}\d...){31}\s*$", line) and line[0] != "#":
+            raise DataError(
+                f"{path.name}, line {number} does not have the fixed columns of a .dly file. "
+                "Download the file again, and do not save it from an editor or a spreadsheet."
+            )
+    for element, meaning in _GHCN_ELEMENTS.items():
+        rows = [
+            (number, line[:11], int(line[11:15]), int(line[15:17]), day + 1, line[at : at + 8])
+            for number, line in lines
+            if line[17:21] == element
+            for day, at in enumerate(range(21, 269, 8))
+        ]
+        if rows:
+            days = pd.DataFrame(rows, columns=["line", "id", "year", "month", "day", "cell"])
+            stamps = dates_from(days["year"], days["month"], days["day"])
+            days, stamps = days[~np.isnat(stamps)].set_index("line"), stamps[~np.isnat(stamps)]
+            values, flagged = (
+                days["cell"].str[:5].str.strip(),
+                days["cell"].str.match(".{5}(P|.[^ ])"),
+            )
+            yield _column(element, meaning, path, stamps, values, flagged, days["id"])
+
+
+def _noaa_co2(text: str, path: Path, _day_first: bool | None) -> Iterator[Column]:
+    """Read the monthly mean. The marks in the columns after it only say that it is interpolated."""
+    body = read_cells(text, path.name, header=_NOAA_COLUMNS, further_columns=True).body
+    stamps = dates_in_columns(body[[0, 1]], path.name)
+    yield _column("average", ("co2", "ppm"), path, stamps, body[3], np.zeros(len(body), bool), None)

@@ -1,0 +1,116 @@
+"""The boundary that all data cross on their way from a source into a study."""
+
+import numpy as np
+import xarray as xr
+
+from swelter.data.daily import in_period, spacing_of
+from swelter.data.messages import file_names, require_variables
+from swelter.data.request import Request
+from swelter.data.schema import CALENDARS, plausible, structural_fault
+from swelter.data.units import extremes
+from swelter.data.vocabulary import quantity
+from swelter.errors import DataError, PluginError
+from swelter.extension import Source
+
+TRUTH = "truth_"
+"""A synthetic source's own truth goes by this prefix, and is passed on unasked and unchecked."""
+
+
+def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
+    """Read a source, hold it to its contract, and trim it to the requested period.
+
+    Parameters
+    ----------
+    source, request
+        The plugin, and what is asked of it. The area and the months are not cut here.
+    name
+        The source's key under ``data`` in the study, for messages.
+
+    Returns
+    -------
+    xarray.Dataset
+        The requested variables in single precision, daily (``co2`` may be monthly), lazy if the
+        source's are. It and each variable have the attributes ``origin``, which names the key and
+        the files, and ``source_calendar``.
+
+    Raises
+    ------
+    DataError
+        If a variable or the period is missing, or values are impossible in their units. For a lazy
+        array the last happens when the block that holds them is computed.
+    PluginError
+        If the source broke its contract.
+    """
+    try:
+        dataset = source.read(request)
+    except DataError as error:
+        raise DataError(f"data.{name}: {error}") from error
+    if not isinstance(dataset, xr.Dataset):
+        raise _breach(source, name, f"it returned {type(dataset).__name__}, not a Dataset")
+    files = dataset.encoding.get("files")  # left by the shared readers
+    origin = f"data.{name} ({file_names(files) if files else source.name})"
+
+    truths = [str(word) for word in dataset.data_vars if str(word).startswith(TRUTH)]
+    present = [str(word) for word in dataset.data_vars if word not in truths]
+    require_variables([word for word in request.variables if word not in truths], present, origin)
+    names = [word for word in dict.fromkeys(request.variables or present) if word not in truths]
+    calendar = dataset.attrs.get("source_calendar", "standard")
+    if calendar not in CALENDARS:
+        raise _breach(source, name, f"source_calendar is {calendar!r}, not one of {CALENDARS}")
+    if "time" not in dataset.coords:
+        raise _breach(source, name, "it returned no coordinate time")
+    for word in names:
+        if fault := structural_fault(dataset[word]):
+            raise _breach(source, name, f"in {word}, {fault}")
+
+    dataset = dataset[[*names, *truths]]
+    dataset = dataset.isel(time=in_period(dataset["time"].values, request, origin))
+    dataset = dataset.assign_coords(time=dataset["time"].values.astype("datetime64[ns]"))
+    # A file's packing must not follow its values into a file that someone writes (it would clip).
+    dataset = dataset.drop_encoding()
+    for word in names:
+        dataset[word] = _checked(dataset[word], origin)
+    _refuse_exchanged_extremes(dataset, origin)
+    for labelled in (dataset, *dataset.data_vars.values()):
+        labelled.attrs.update(origin=origin, source_calendar=calendar)
+    return dataset
+
+
+def _breach(source: Source, name: str, fault: str) -> PluginError:
+    return PluginError(
+        f"data.{name}: the source plugin {source.name!r} broke its contract: {fault}. "
+        "Report this to the plugin's author."
+    )
+
+
+def _checked(array: xr.DataArray, origin: str) -> xr.DataArray:
+    name = str(array.name)
+    spacing = array.attrs.get("spacing") or spacing_of(array["time"].values)
+    if name != "co2" and spacing.endswith(("weekly", "monthly", "yearly", "-daily")):
+        raise DataError(
+            f"{origin}: {name} is {spacing}, but swelter needs a value for each day. "
+            "Give daily or hourly data."
+        )
+    array = plausible(array.astype(np.float32, copy=False), origin)
+    if known := quantity(name):
+        array = array.assign_attrs(units=known.units, long_name=known.long_name)
+    if name == "pr" and array.chunks is None and array.sizes["time"] >= 1000:
+        # Too little is as wrong as too much, but no range shows it. Deserts are dry, not damp.
+        wet = (array.values > 0).sum() > 0.15 * np.isfinite(array.values).sum()
+        if wet and extremes(array.values)[1] < 0.3:
+            raise DataError(
+                f"{origin}: it often rains, but pr never reaches 0.3 mm/day, so the numbers look "
+                "like m or kg m-2 s-1 labelled as mm. State their true units with "
+                "`variables: {pr: {name: ..., units: ...}}`."
+            )
+    return array
+
+
+def _refuse_exchanged_extremes(dataset: xr.Dataset, origin: str) -> None:
+    if {"tasmax", "tasmin"} <= set(dataset.data_vars) and not dataset.chunksizes:
+        highest, lowest = dataset["tasmax"], dataset["tasmin"]
+        if (highest < lowest).sum() > (highest >= lowest).sum():
+            raise DataError(
+                f"{origin}: tasmax is below tasmin on most days. "
+                "Check that the two are not exchanged under `variables`."
+            )

@@ -1,0 +1,241 @@
+"""One variable's record, across any number of files, read a block of days at a time."""
+
+import uuid
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from swelter.data.axes import Cut, cut, describe_grid, horizontal_axis
+from swelter.data.daily import ABSENT, DailyPlan, Sampling, Stamps, first_repeat, plan_days
+from swelter.data.fields import Field, member_of
+from swelter.data.formats import damaged
+from swelter.data.messages import file_names, listed
+from swelter.data.request import Request
+from swelter.data.units import MISSING_MARKS, Conversion, conversion
+from swelter.errors import DataError
+
+BLOCK_VALUES = 2**23
+"""How many of a file's values are read at once: 32 MiB of them, in single precision."""
+EAGER_VALUES = 2**24
+"""A variable with more daily values than this is returned as a dask array."""
+
+_INTERVALS = ("accum", "avg", "max", "min")  # GRIB's step types for a value over the last step
+
+
+class Piece:
+    """The part of a record that is in one file, cut to the area and converted as it is read."""
+
+    def __init__(self, field: Field, member: dict[Hashable, int], request: Request) -> None:
+        self.field = field
+        self.conversion: Conversion = conversion(field.name, field.units, field.origin)
+        array = field.array
+        lat, lon = horizontal_axis(array, "lat"), horizontal_axis(array, "lon")
+        self.cut: Cut | None = None
+        self._grid: tuple[Hashable, ...] = ()
+        if lat is not None and lon is not None and lat.dims != lon.dims:
+            self.cut, self._grid = cut(lat, lon, request, field.origin), (*lat.dims, *lon.dims)
+        self._fixed = {**field.level, **member}
+        for dim in set(array.dims) - {*self._fixed, *self._grid, field.time.dim, "expver"}:
+            if array.sizes[dim] > 1:
+                raise DataError(
+                    f"{field.origin} lies on ({listed(array.dims)}), where swelter needs time, "
+                    "latitude and longitude. Choose a depth or level with `variables: "
+                    f"{{{field.name}: {{name: {array.name}, level: ...}}}}`; regrid a rotated, "
+                    "curvilinear or reduced grid first, for example with `cdo remapcon`."
+                )
+            self._fixed[dim] = 0
+
+    @property
+    def preliminary(self) -> NDArray[np.int64]:
+        """For each step, how far it is from final: ERA5's ``expver``, which is 1 or 5."""
+        versions = self.field.array.coords.get("expver")
+        numbers = np.asarray(1 if versions is None else versions.values).astype(np.int64)
+        mixed = "expver" in self.field.array.dims
+        return np.broadcast_to(
+            int(numbers.mean()) if mixed else numbers, self.field.time.stamps.shape
+        )
+
+    @property
+    def steps_stored_together(self) -> int:
+        """The length in time of the file's own chunks, each of which is unpacked whole."""
+        return int(
+            self.field.array.encoding.get("preferred_chunks", {}).get(self.field.time.dim, 1)
+        )
+
+    def read(self, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Return some ascending steps, on ``(time, lat, lon)`` or ``(time)``."""
+        time = self.field.time.dim
+        wanted = {time: rows} if time else {}
+        if self.cut:
+            wanted |= dict(zip(self._grid, (self.cut.lat_rows, self.cut.lon_rows), strict=True))
+        try:
+            block = _take(self.field.array.variable.isel(self._fixed), wanted)
+        except (OSError, RuntimeError, EOFError) as error:
+            raise damaged(self.field.path, error) from error
+        raw = block.transpose(..., *wanted).values
+        values = self.conversion(raw, self._packed_marks())
+        if "expver" in block.dims:
+            final, *later = values[np.argsort(self.field.array["expver"].values)]
+            for preliminary in later:
+                final = np.where(np.isnan(final), preliminary, final)
+            values = final
+        return values if time else values[None]
+
+    def _packed_marks(self) -> list[float]:
+        packing = self.field.array.encoding
+        scale, offset = packing.get("scale_factor", 1), packing.get("add_offset", 0)
+        return (
+            [mark * scale + offset for mark in MISSING_MARKS] if (scale, offset) != (1, 0) else []
+        )
+
+
+def _take(variable: xr.Variable, wanted: dict[Any, NDArray[np.intp]]) -> xr.Variable:
+    """Read positions along some dimensions as a few slices: NetCDF reads a list one by one."""
+    if not wanted:
+        return variable.load()
+    (dim, rows), *others = wanted.items()
+    parts = []
+    for run in np.split(rows, np.flatnonzero(np.abs(np.diff(rows)) > 24) + 1):
+        part = _take(variable.isel({dim: slice(run.min(), run.max() + 1)}), dict(others))
+        in_order = part.sizes[dim] == len(run) and (np.diff(run) == 1).all()
+        parts.append(part if in_order else part.isel({dim: run - run.min()}))
+    return parts[0] if len(parts) == 1 else xr.Variable.concat(parts, dim)
+
+
+@dataclass(frozen=True)
+class Record:
+    """The steps of one variable in all its files, and the days that they make."""
+
+    pieces: Sequence[Piece]
+    piece: NDArray[np.intp]
+    """For each step of the record, which piece holds it."""
+    row: NDArray[np.intp]
+    """And where."""
+    plan: DailyPlan
+
+    @property
+    def cut(self) -> Cut | None:
+        """The cells, or None for a plain series."""
+        return self.pieces[0].cut
+
+    @property
+    def _cells(self) -> tuple[int, ...]:
+        return (len(self.cut.lat), len(self.cut.lon)) if self.cut else ()
+
+    def on(self, days: Stamps) -> Any:
+        """Return the values of some days, on ``(time, lat, lon)``: in memory unless they are many."""
+        plan, cells = self.plan.on(days), prod(self._cells)
+        steps_a_day = 24 if plan.sampling.running_total else plan.rows.shape[1]
+        # A block that is shorter than the file's chunks would unpack each of them several times.
+        stored = min(self.pieces[0].steps_stored_together, 4 * BLOCK_VALUES // cells)
+        length = max(max(BLOCK_VALUES // cells, stored) // steps_a_day, 1)
+        blocks = [plan.rows[start : start + length] for start in range(0, len(days), length)]
+        if len(days) * cells <= EAGER_VALUES:
+            return np.concatenate([self._read_days(rows) for rows in blocks])
+        import dask.array
+
+        name, corner = f"read-{uuid.uuid4().hex}", (0,) * len(self._cells)
+        tasks = {
+            (name, n, *corner): (partial(self._read_days, rows),) for n, rows in enumerate(blocks)
+        }
+        chunks = (tuple(map(len, blocks)), *((size,) for size in self._cells))
+        return dask.array.Array(tasks, name, chunks, meta=np.empty((0, *corner), np.float32))
+
+    def _read_days(self, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        steps = rows.ravel()
+        holder = np.where(steps == ABSENT, ABSENT, self.piece[steps])
+        values = np.empty((len(steps), *self._cells), np.float32)
+        for number in np.unique(holder):
+            here = holder == number
+            if number == ABSENT:
+                values[here] = np.nan
+                continue
+            wanted, back = np.unique(self.row[steps[here]], return_inverse=True)
+            block = self.pieces[number].read(wanted)
+            block = block if np.array_equal(back, np.arange(len(back))) else block[back]
+            if here.all():
+                values = np.ascontiguousarray(block)
+            else:
+                values[here] = block
+        return self.plan.reduce(values.reshape(*rows.shape, *self._cells))
+
+
+def record_of(fields: Sequence[Field], member: str | None, request: Request) -> Record:
+    """Join the files of one variable in time, refusing those that do not belong together."""
+    origin = f"{fields[0].array.name} in {file_names(field.path for field in fields)}"
+    members = [(field, member_of(field, member)) for field in fields]
+    pieces = [Piece(field, at, request) for field, at in members if at is not None]
+    if not pieces:
+        raise DataError(f"{origin} has no ensemble member {member}. Change or remove `member`.")
+    require_alike(pieces)
+    first = pieces[0]
+    for other in pieces:
+        if (other.conversion.units, other.conversion.amount, other.field.running_total) != (
+            first.conversion.units,
+            first.conversion.amount,
+            first.field.running_total,
+        ):
+            raise DataError(
+                f"{first.field.origin} ({first.field.units}) and {other.field.origin} "
+                f"({other.field.units}) do not measure alike, so they cannot form one record. "
+                "Convert one of them, or leave it out of `path`."
+            )
+    stamps = np.concatenate([one.field.time.stamps for one in pieces])
+    piece = np.concatenate([np.full(len(one.field.time.stamps), n) for n, one in enumerate(pieces)])
+    row = np.concatenate([np.arange(len(one.field.time.stamps)) for one in pieces])
+    kept = _most_final(stamps, np.concatenate([one.preliminary for one in pieces]))
+    stamps, piece, row = stamps[kept], piece[kept], row[kept]
+    if len(stamps) == 0:
+        raise DataError(f"{origin} has no valid date. Check the file's time axis.")
+    if repeat := first_repeat(stamps):
+        places = " and ".join(dict.fromkeys(pieces[piece[at]].field.origin for at in repeat))
+        raise DataError(
+            f"duplicate dates: {first.field.name} has {stamps[repeat[0]]} twice, from {places}. "
+            "Remove the repeated steps, or narrow `path` to files that do not overlap."
+        )
+    interval = first.field.array.attrs.get("GRIB_stepType") in _INTERVALS
+    sampling = Sampling(
+        first.field.name,
+        amount=first.conversion.amount,
+        running_total=first.field.running_total,
+        ends_interval=interval
+        or first.field.name == "pr"
+        or first.field.array.name in ("mx2t", "mn2t"),
+        bounded=first.field.time.bounded,
+    )
+    return Record(pieces, piece, row, plan_days(stamps, sampling, origin))
+
+
+def _most_final(stamps: Stamps, preliminary: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Mark the steps that have a date and that no more final step replaces."""
+    kept = ~np.isnat(stamps)
+    for version in np.unique(preliminary)[1:]:
+        kept &= (preliminary != version) | ~np.isin(stamps, stamps[preliminary < version])
+    return kept
+
+
+def require_alike(pieces: Sequence[Piece]) -> None:
+    """Refuse pieces that differ in their calendar or their grid."""
+    first = next((piece for piece in pieces if piece.cut), pieces[0])
+    for other in pieces:
+        ours, theirs = first.field.time.calendar, other.field.time.calendar
+        if ours == theirs:
+            one_variable = first.field.name == other.field.name
+            if other.cut is None and not (one_variable and first.cut):
+                continue
+            if first.cut and other.cut and first.cut.same_cells(other.cut):
+                continue
+            ours, theirs = (
+                describe_grid(one.lat, one.lon) if one else "no grid"
+                for one in (first.cut, other.cut)
+            )
+        raise DataError(
+            f"{first.field.origin} ({ours}) and {other.field.origin} ({theirs}) do not share one "
+            "grid and calendar. Give each its own entry under `data`, or bring them to one grid."
+        )

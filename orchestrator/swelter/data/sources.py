@@ -1,0 +1,155 @@
+"""The bases of sources that read files, over the one gridded reader and the one table reader."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from swelter.data.messages import file_names
+from swelter.data.request import Request
+from swelter.data.vocabulary import Meaning, Variable
+from swelter.errors import DataError, StudyError
+from swelter.extension import Paths, Source
+from swelter.files import expand
+from swelter.options import one_or_many
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from swelter.data import gridded, table
+
+__all__ = ["FileSource", "GriddedSource", "Meaning", "TableSource", "Variable"]
+
+
+class FileSource(Source):
+    """A source that reads the files in `path` or, without it, those that it downloads."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    meanings: ClassVar[Mapping[str, Meaning]] = {}
+    """The provider's own names for variables, where common usage does not settle them."""
+
+    path: Paths | None = None
+    """A file, a pattern such as ``data/*.nc``, or a list of either."""
+    variables: dict[str, Variable] = Field(default_factory=dict)
+    """For a name of the vocabulary, its ``name`` and ``units`` in the file, if that does not say."""
+
+    def files(self, request: Request) -> list[Path]:
+        """Return the files that `path` names."""
+        if self.path is None:
+            raise StudyError(f"The source {self.name} needs a `path` to its files. Add one.")
+        return expand(self.path)
+
+
+class GriddedSource(FileSource):
+    """A source of NetCDF, GRIB or Zarr files, zipped or not.
+
+    The reader finds the axes, names the variables, converts units, joins files, cuts the area and
+    makes days. A provider's subclass adds only what no file says of itself:
+
+    - **Names and units**, in `meanings`. ``Meaning("g")`` and ``Meaning("t")`` give a variable for
+      each pressure level. Its ``units`` serve where the file states none. The usual names of ERA5,
+      E-OBS, NCEP, MERRA-2 and CMIP need no entry (`swelter.data.vocabulary.common_meaning`).
+    - **Running totals**, with ``Meaning("pr", running_total=True)``. Where that differs from file
+      to file, `mend` sets the variable's attribute ``running_total``, which overrules it.
+    - **Quirks**, in `mend`, which sees each file before anything is named, cut or aggregated.
+    - **Its download**, by overriding `files` for when `path` is None.
+
+    Examples
+    --------
+    >>> class Provider(GriddedSource):
+    ...     name = "provider"
+    ...     meanings = {"HGT": Meaning("g", "m"), "RAIN": Meaning("pr", "mm", running_total=True)}
+    ...
+    ...     def mend(self, dataset, path):
+    ...         return dataset.rename(t2m="tasmax") if "daily-max" in path.name else dataset
+    ...
+    ...     def files(self, request):
+    ...         return super().files(request) if self.path else download(request)
+    """
+
+    member: str | None = None
+    """The ensemble member to read, if the files hold several."""
+
+    def mend(self, dataset: xr.Dataset, path: Path) -> xr.Dataset:
+        """Return one file's Dataset, as xarray opened it, with the provider's quirks put right.
+
+        Its values are not yet read, and arithmetic would read them all. Rename variables and set
+        attributes instead: units may carry a factor, as in ``0.01 m3 m-3``. For a zip, ``path``
+        is that of the member.
+        """
+        return dataset
+
+    def read(self, request: Request) -> xr.Dataset:
+        """Return the requested days and cells: in memory, or as dask arrays if they are many."""
+        from swelter.data.gridded import read_gridded
+
+        with ExitStack() as open_files:
+            return read_gridded(self.contents(request, open_files), request, self.member)
+
+    def contents(self, request: Request, open_files: ExitStack) -> gridded.Contents:
+        """Return where each variable lies in the files, without reading any."""
+        from swelter.data.fields import fields_of
+        from swelter.data.formats import open_datasets, unpacked
+        from swelter.data.gridded import contents_of
+
+        fields = []
+        for path in unpacked(self.files(request)):
+            for dataset in open_datasets(path):
+                open_files.enter_context(dataset)  # a lazy array opens its file again
+                fields += fields_of(self.mend(dataset, path), path, self.variables, self.meanings)
+        if not fields:
+            raise _nothing_in(self.files(request))
+        return contents_of(fields)
+
+
+class TableSource(FileSource):
+    """A source of text tables, zipped or not: a row for each day, hour or month.
+
+    The layouts of ECA&D, GHCN-Daily and NOAA's CO2 are recognised, with their units and quality
+    flags. A provider's subclass adds its column names and units in `meanings`, and its download
+    by overriding `files` for when `path` is None.
+    """
+
+    site_column: str | None = None
+    """The column that names each row's site or region, in a table of several."""
+    date_column: str | None = None
+    """The column of dates, if it is not the only one that holds dates."""
+    day_first: bool | None = None
+    """Whether 01/02/2000 is 1 February. Needed only if no date in the table settles it."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only if all numbers are like 1,234."""
+    missing: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
+    """Further marks of a missing value, beside blanks, NA, -999 and their like."""
+
+    def read(self, request: Request) -> xr.Dataset:
+        """Return the whole record of the requested variables, on ``(time)`` or ``(time, site)``."""
+        from swelter.data.table import read_table
+
+        return read_table(self.contents(request), request.variables, bool(self.site_column))
+
+    def tables(self, request: Request) -> Iterator[Path]:
+        """Yield the files to read, with each archive's members in its place."""
+        from swelter.data.formats import unpacked
+
+        return unpacked(self.files(request))
+
+    def contents(self, request: Request) -> table.Contents:
+        """Return the columns of the files, by the name of their variable."""
+        from swelter.data.table import contents_of, open_table
+
+        columns = [column for path in self.tables(request) for column in open_table(path, self)]
+        if not columns:
+            raise _nothing_in(self.files(request))
+        return contents_of(columns)
+
+
+def _nothing_in(paths: list[Path]) -> DataError:
+    return DataError(
+        f"{file_names(paths)} holds no numbers along a time axis that swelter can read. "
+        "Check `path`; in NetCDF, time needs units such as 'days since 1950-01-01'."
+    )

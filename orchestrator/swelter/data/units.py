@@ -1,0 +1,149 @@
+"""From a file's numbers to the vocabulary's. Units are converted or refused, never guessed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swelter.data.vocabulary import GRAVITY, Quantity, quantity
+from swelter.errors import DataError
+
+UNKNOWN = "unknown"
+"""The units of a variable outside the vocabulary whose file states none."""
+
+MISSING_MARKS = (
+    *(-99999, -32768, -32767, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99),
+    *(999.9, 9999, 9999.9, 32766, 32767, 99999),
+)
+_HUGE = 9e14  # MERRA-2 fills with 1e15, CMIP with 1e20 and the NetCDF library with 1e37
+
+# Spellings that pint lacks, or reads as something else: to it C is a coulomb, mb a millibarn.
+_ALIASES = {
+    r"(deg(rees?)?|\W|o)?[ _]?(c|celsius|centigrade)": "degC",
+    r"(deg(rees?)?|\W|o)?[ _]?(f|fahrenheit)": "degF",
+    r"(deg(rees?)?|\W|o)?[ _]?(k|kelvins?)": "K",
+    r"hpa|mb|mbar|millibars?": "hPa",
+    r"pa|pascals?": "Pa",
+    r"gpm|m|met(er|re)s?|m of water( equivalent)?": "m",
+    r"mm": "mm",
+    r"mm ?(/ ?|per )d(ay)?|mm d(ay)?\*\*-1": "mm/day",
+    r"ppmv?": "ppm",
+    r"m\*\*2(/s\*\*2| s\*\*-2)": "m**2 s**-2",
+    r"m\*\*3(/m\*\*3| m\*\*-3)|fraction|\(0 - 1\)|": "dimensionless",
+}
+
+# Other dimensions in which a quantity comes: its units, the factor, and whether it is an amount.
+_EQUIVALENTS = {
+    "m2 s-2": [("m", GRAVITY, False)],
+    "mm/day": [("mm", 1.0, True), ("kg m-2", 1.0, True), ("kg m-2 day-1", 1.0, False)],
+}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """The straight line from a file's units to the vocabulary's."""
+
+    units: str
+    """The units that result."""
+    scale: float = 1.0
+    offset: float = 0.0
+    amount: bool = False
+    """Precipitation as a depth for each time step, rather than as a rate."""
+    quantity: Quantity | None = None
+
+    def __call__(self, raw: NDArray[Any], marks: Iterable[float] = ()) -> NDArray[np.float32]:
+        """Convert numbers, with NaN for fill values that the file did not declare.
+
+        One of the customary marks, or of ``marks``, counts as missing only where it is no
+        possible value: -999 is a fill value for a temperature, but a geopotential at 1000 hPa.
+        """
+        with np.errstate(over="ignore"):
+            unchanged = self.scale == 1 and self.offset == 0
+            values = raw if unchanged else raw * np.float64(self.scale) + self.offset
+            values = np.asarray(values, dtype=np.float32)
+        low, high = (self.quantity.low, self.quantity.high) if self.quantity else (-998, _HUGE)
+        least, most = extremes(values)
+        if least < low or most > high:
+            suspect = (values < low) | (values > high)
+            odd = raw[suspect]
+            filled = np.abs(odd) >= _HUGE
+            for mark in (*MISSING_MARKS, *marks):
+                filled |= np.isclose(odd, mark, rtol=1e-6, atol=0)
+            suspect[suspect] = filled
+            values = np.where(suspect, np.float32(np.nan), values)
+        return values
+
+
+def extremes(values: NDArray[Any]) -> tuple[float, float]:
+    """Return the least and the greatest value that is not NaN, or NaN if there is none."""
+    if values.size == 0:
+        return np.nan, np.nan
+    return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
+
+
+def conversion(name: str, units: str | None, origin: str) -> Conversion:
+    """Return the conversion of the variable ``name`` from ``units``, or refuse, naming ``origin``."""
+    known = quantity(name)
+    if known is None:
+        return Conversion(units or UNKNOWN)
+    remedy = f"`variables: {{{name}: {{name: ..., units: {known.units}}}}}`"
+    if not units:
+        raise DataError(
+            f"{origin} has no units, and swelter does not guess them. "
+            f"State those of the file, as in {remedy}."
+        )
+    choices = [(known.units, 1.0, False), *_EQUIVALENTS.get(known.units, [])]
+    # A choice that is spelt the same spares the import of pint.
+    choices.sort(key=lambda choice: _parsed(choice[0])[1] != _parsed(units)[1])
+    for target, factor, amount in choices:
+        if line := linear_map(units, target):
+            return Conversion(known.units, line[0] * factor, line[1], amount, known)
+    raise DataError(
+        f"{origin} is in {units!r}, which cannot be converted to {known.units} for {name} "
+        f"({known.long_name}). If the label is wrong, state the true units, as in {remedy}."
+    )
+
+
+@cache
+def linear_map(units: str, target: str) -> tuple[float, float] | None:
+    """Return the scale and offset from some units to others, or None if there are none."""
+    (factor, source), (_, goal) = _parsed(units), _parsed(target)
+    if source == goal:
+        return factor, 0.0
+    if (source, goal) == ("K", "degC"):
+        return factor, -273.15
+    # pint evaluates powers, so it is given only short ones.
+    if len(source) > 60 or re.search(r"\d\W*\*\*|\d{3}", source):
+        return None
+    try:
+        zero, one = _registry().Quantity(np.array([0.0, factor]), source).to(goal).magnitude
+    except Exception:  # pint's parser fails in many ways on text that names no unit
+        return None
+    return float(one - zero), float(zero)
+
+
+def _parsed(units: str) -> tuple[float, str]:
+    """Split units into a factor and pint's spelling: ``0.1 kg m-2`` is 0.1 ``kg m**-2``."""
+    text = unicodedata.normalize("NFKC", units).strip().replace("\N{MINUS SIGN}", "-")
+    factor = 1.0
+    if match := re.match(r"(\d+\.?\d*(?:[eE]-?\d+)?)\s*\*?\s*(?![\d./])", text):
+        factor, text = float(match[1]), text[match.end() :]
+    if match := re.search(r"/\s*\(?([1-9]\d*)\s*h(r|ours?)?\)?$", text):
+        factor, text = factor / int(match[1]), text[: match.start()] + "/hour"
+    text = re.sub(r"(?<=[A-Za-z])\^?(-?\d+)", r"**\1", text)
+    for pattern, spelling in _ALIASES.items():
+        if re.fullmatch(pattern, text, re.IGNORECASE):
+            return factor, spelling
+    return factor, text
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()
