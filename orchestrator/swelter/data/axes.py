@@ -77,7 +77,7 @@ def horizontal_axis(array: xr.DataArray, short: str) -> xr.DataArray | None:
 
 
 def pressure_axis(array: xr.DataArray) -> tuple[Hashable | None, Degrees] | None:
-    """Return the dimension of the pressure levels (None if it is a scalar) and the levels in hPa."""
+    """Return the dimension of the pressure levels (None for a scalar) and the levels in hPa."""
     for name, axis in array.coords.items():
         named = str(name).casefold() in _LEVEL_NAMES
         if axis.ndim > 1 or not (named or axis.attrs.get("standard_name") == "air_pressure"):
@@ -136,7 +136,7 @@ def cut(lat_axis: xr.DataArray, lon_axis: xr.DataArray, request: Request, origin
         return Cut(lat_rows, lon_rows, lat, lon)
     spacing = max(np.median(np.diff(axis)) if len(axis) > 1 else 0 for axis in (lat, lon))
     # A lone cell has no size to go by; whether it serves is for the caller to say.
-    margin = 1.5 * spacing + (request.resolution or 0) if spacing else np.inf
+    margin = 2 * spacing + (request.resolution or 0) if spacing else np.inf
     rows = (lat >= area.south - margin) & (lat <= area.north + margin)
     columns = (lon >= area.west - margin) & (lon <= area.east + margin)
     if not (rows.any() and columns.any()):

@@ -22,7 +22,7 @@ HEADER_LINES = 500
 
 DATE_NAMES = ("date", "valid time", "datetime", "timestamp", "time", "datum", "fecha", "day")
 YEAR_NAMES = ("year", "yr", "yyyy", "jahr", "año", "année")
-_BLANKS = ("", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "m", "#n/a", "<na>")
+_BLANK = "[-.?*/\N{EM DASH}]*|<?n[./]?a[.>]?|nan|null|none|missing|m|[+-]?inf|#[a-z/0]+[!?]?"
 _NUMBER = r"[+-]?(\d{1,3}(%s\d{3})+|\d*)(%s\d*)?([eE][+-]?\d+)?"
 
 
@@ -201,8 +201,7 @@ def parse_numbers(
     """Read a column of text, indexed by line number, with NaN for every mark of a missing value."""
     codes, distinct = pd.factorize(cells)
     texts = pd.Series(distinct).str.replace("[\N{MINUS SIGN}\N{EN DASH}]", "-", regex=True)
-    blank = texts.str.casefold().isin([*_BLANKS, *(mark.casefold() for mark in missing)])
-    blank |= texts.str.fullmatch("[-.?*/\N{EM DASH}]+")
+    blank = texts.str.fullmatch(_BLANK, case=False) | texts.isin(missing)
     texts = texts.mask(blank, "").str.replace("[ '\xa0\u202f\u2019](?=\\d{3})", "", regex=True)
     fits = {
         mark: texts.str.fullmatch(_NUMBER % (re.escape(group), re.escape(mark)))

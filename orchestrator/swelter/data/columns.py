@@ -36,6 +36,8 @@ class Column:
     values: Callable[[], NDArray[np.float64]]
     sites: NDArray[np.object_] | None = None
     running_total: bool = False
+    site_column: str | None = None
+    """A column that would tell the rows of each date apart, if dates repeat and none was named."""
 
     @property
     def origin(self) -> str:
@@ -51,6 +53,7 @@ def columns_of(cells: Cells, path: Path, options: TableSource) -> Iterator[Colum
     if options.site_column:
         taken.append(_required(cells, options.site_column, "site_column", path.name))
         sites = _sites(body[taken[-1]], path.name)
+    candidate = None if options.site_column else _site_candidate(cells, body, stamps, taken)
     stated = {name: cells.find(variable.name or name) for name, variable in variables.items()}
     for number, title in enumerate(cells.header):
         word, units = split_title(title)
@@ -74,8 +77,30 @@ def columns_of(cells: Cells, path: Path, options: TableSource) -> Iterator[Colum
             )
             lines = body.index.to_numpy()
             yield Column(
-                name, title, path, variable.units or units, stamps, lines, values, sites, running
+                name,
+                title,
+                path,
+                variable.units or units,
+                stamps,
+                lines,
+                values,
+                sites,
+                running,
+                candidate,
             )
+
+
+def _site_candidate(
+    cells: Cells, body: pd.DataFrame, stamps: Stamps, taken: list[int]
+) -> str | None:
+    repeats = int(np.unique(stamps, return_counts=True)[1].max())
+    if repeats == 1:
+        return None
+    for number, title in enumerate(cells.header):
+        few = number not in taken and body[number].nunique() <= 2 * repeats
+        if few and pd.MultiIndex.from_arrays([stamps, body[number]]).is_unique:
+            return title
+    return None
 
 
 def _numeric(cells: pd.Series) -> bool:

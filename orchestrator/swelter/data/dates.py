@@ -111,7 +111,7 @@ def _with_century(year: np.ndarray, short: np.ndarray, cells: pd.Series, origin:
     jumps = np.diff(np.unique(year)).max(initial=0) > 1 and np.abs(np.diff(year)).max() >= 99
     if jumps or year.max() - year.min() >= 99:
         raise DataError(
-            f"{origin}: dates such as {cells.iloc[int(short.argmax())]!r} do not say their century, "
+            f"{origin}: dates such as {cells.iloc[int(short.argmax())]!r} lack their century, "
             "and the record may reach back over a hundred years. Write years with four digits."
         )
     return year

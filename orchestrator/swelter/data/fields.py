@@ -45,10 +45,9 @@ def fields_of(
     if time is None:
         return []
     found: dict[str, Field] = {}
-    bounds = {axis.attrs.get("bounds") for axis in dataset.variables.values()}
     for word, array in dataset.data_vars.items():
         varies = time.dim in array.dims or (time.dim is None and array.ndim >= 2)
-        if word in bounds or not varies or array.dtype.kind not in "fiu":
+        if str(word).endswith(("_bnds", "_bounds")) or not varies or array.dtype.kind not in "fiu":
             continue
         meaning = meanings.get(str(word)) or _common_meaning(array)
         units = str(array.attrs.get("units", "")).strip() or meaning.units
@@ -60,7 +59,7 @@ def fields_of(
             if _spelt(variable.name or name, dataset) == word
         }
         for name, variable in stated.items():
-            found |= {name: one for one in _as_stated(whole, name, variable)}
+            found |= {one.name: one for one in _as_stated(whole, name, variable)}
         # What the study calls tasmax is not tas as well, but its other levels keep their names.
         if stated and pressure_axis(array) is None:
             continue

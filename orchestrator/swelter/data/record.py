@@ -129,7 +129,7 @@ class Record:
         return (len(self.cut.lat), len(self.cut.lon)) if self.cut else ()
 
     def on(self, days: Stamps) -> Any:
-        """Return the values of some days, on ``(time, lat, lon)``: in memory unless they are many."""
+        """Return some days' values, on ``(time, lat, lon)``: in memory unless they are many."""
         plan, cells = self.plan.on(days), prod(self._cells)
         steps_a_day = 24 if plan.sampling.running_total else plan.rows.shape[1]
         # A block that is shorter than the file's chunks would unpack each of them several times.

@@ -99,7 +99,7 @@ def structural_fault(array: xr.DataArray) -> str | None:
 
 
 def plausible(array: xr.DataArray, origin: str) -> xr.DataArray:
-    """Refuse values that cannot be in their units: now, or as each block of a lazy array is read."""
+    """Refuse values that cannot be in their units: now, or as a lazy array's blocks are read."""
     name, days = str(array.name), array["time"].values
     if quantity(name) is None:
         return array

@@ -36,7 +36,7 @@ class FileSource(Source):
     path: Paths | None = None
     """A file, a pattern such as ``data/*.nc``, or a list of either."""
     variables: dict[str, Variable] = Field(default_factory=dict)
-    """For a name of the vocabulary, its ``name`` and ``units`` in the file, if that does not say."""
+    """For a name of the vocabulary, its ``name`` and ``units`` in a file that does not say."""
 
     def files(self, request: Request) -> list[Path]:
         """Return the files that `path` names."""

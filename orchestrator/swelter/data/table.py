@@ -50,7 +50,7 @@ def open_table(path: Path, options: TableSource) -> list[Column]:
 
 
 def contents_of(columns: Iterable[Column]) -> Contents:
-    """Gather the columns of many files by name. Hourly temperature also gives its daily extremes."""
+    """Gather the columns of many files by name. Hourly temperature gives daily extremes too."""
     contents: dict[str, list[Column]] = defaultdict(list)
     for column in columns:
         contents[column.name].append(column)
@@ -123,7 +123,9 @@ def _duplicate(columns: Sequence[Column], rows: NDArray[np.intp], when: np.datet
     holders = np.repeat(np.arange(len(columns)), [len(column.stamps) for column in columns])
     lines = np.concatenate([column.lines for column in columns])
     places = " and ".join(f"line {lines[row]} of {columns[holders[row]].origin}" for row in rows)
+    remedy = "Keep one row for each date."
+    if sites := columns[0].site_column:
+        remedy = f"If the table holds several sites, add `site_column: {sites}` to the source."
     return DataError(
-        f"duplicate dates: {str(when).removesuffix('T00:00:00')} is on {places}. Keep one row for "
-        "each date or, if the table holds several sites, name their column with `site_column`."
+        f"duplicate dates: {str(when).removesuffix('T00:00:00')} is on {places}. {remedy}"
     )

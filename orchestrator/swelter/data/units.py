@@ -87,7 +87,7 @@ def extremes(values: NDArray[Any]) -> tuple[float, float]:
 
 
 def conversion(name: str, units: str | None, origin: str) -> Conversion:
-    """Return the conversion of the variable ``name`` from ``units``, or refuse, naming ``origin``."""
+    """Return the conversion of a variable from a file's units, or refuse, naming ``origin``."""
     known = quantity(name)
     if known is None:
         return Conversion(units or UNKNOWN)
