@@ -18,31 +18,28 @@ from filelock import FileLock
 from swelter.files import atomically
 
 
-def _url(database: Path) -> str:
-    return f"sqlite+aiosqlite:///{database.as_posix()}"
-
-
-async def _migrate(database: Path) -> None:
+async def _migrate() -> None:
     from prefect.server.database import provide_database_interface
-    from prefect.settings import PREFECT_API_DATABASE_CONNECTION_URL, temporary_settings
 
-    with temporary_settings({PREFECT_API_DATABASE_CONNECTION_URL: _url(database)}):
-        interface = provide_database_interface()
-        await interface.create_db()
-        await (await interface.engine()).dispose()
+    interface = provide_database_interface()
+    await interface.create_db()
+    await (await interface.engine()).dispose()
 
 
 def prepare_database(database: Path) -> None:
     """Create or upgrade the database so that neither a race nor a kill can break it."""
-    database.parent.mkdir(parents=True, exist_ok=True)
     stamp = database.with_suffix(".version")
     with FileLock(database.with_suffix(".lock")):
+        if not stamp.exists():  # whatever is there is from a first start that did not finish
+            for leftover in database.parent.glob(f"{database.name}*"):
+                leftover.unlink()
+        elif database.exists() and stamp.read_text() == version("prefect"):
+            return
         if not database.exists():
-            with atomically(database) as temporary:
-                asyncio.run(_migrate(temporary))
-        elif not stamp.exists() or stamp.read_text() != version("prefect"):
-            asyncio.run(_migrate(database))
-        stamp.write_text(version("prefect"))
+            stamp.unlink(missing_ok=True)
+        asyncio.run(_migrate())
+        with atomically(stamp) as temporary:
+            temporary.write_text(version("prefect"))
 
 
 def _exit_with_parent() -> None:
@@ -53,7 +50,7 @@ def _exit_with_parent() -> None:
 def main(database: Path) -> None:
     """Serve until standard input closes."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = _url(database)
+    os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{database}"
     gc.disable()  # start-up makes millions of objects and no garbage
     import uvicorn
     from prefect.server.api.server import create_app

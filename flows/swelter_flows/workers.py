@@ -4,6 +4,7 @@ Training is chaotic, so a second thread would make a result depend on the number
 """
 
 import functools
+import gc
 import os
 import shutil
 import signal
@@ -16,6 +17,7 @@ from typing import Any, TypeVar
 
 import loky
 import psutil
+from threadpoolctl import threadpool_limits
 
 from swelter.attribution.runtime import resolve_device
 from swelter.console import log_to_stderr
@@ -31,6 +33,8 @@ ONE_THREAD = {
     "NUMBA_NUM_THREADS": "1",
     "DASK_SCHEDULER": "synchronous",
 }
+# loky would take importing torch for a memory leak, and restart the worker.
+NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 BYTES_PER_WORKER = 1_500_000_000
 MAX_DEFAULT_WORKERS = 20
 STACK = 20
@@ -39,10 +43,13 @@ _pool: ContextVar[loky.ProcessPoolExecutor | None] = ContextVar("pool", default=
 
 
 def worker_count() -> int:
-    """Return ``SWELTER_WORKERS``, by default as many as the cores and the memory allow."""
+    """Return ``SWELTER_WORKERS``, by default as many as the cores and the memory allow.
+
+    With 0 everything runs in this process, where a debugger can reach a plugin.
+    """
     if chosen := os.environ.get("SWELTER_WORKERS"):
-        if not chosen.isdecimal() or int(chosen) < 1:
-            raise StudyError(f"SWELTER_WORKERS is '{chosen}'. Set it to a whole number from 1.")
+        if not chosen.isdecimal():
+            raise StudyError(f"SWELTER_WORKERS is '{chosen}'. Set it to a whole number.")
         return int(chosen)
     room = psutil.virtual_memory().available // BYTES_PER_WORKER
     return int(max(1, min(loky.cpu_count(), room, MAX_DEFAULT_WORKERS)))
@@ -51,8 +58,11 @@ def worker_count() -> int:
 @contextmanager
 def worker_pool(count: int) -> Iterator[None]:
     """Let `compute` use worker processes. They start on first use and end with the block."""
+    if count == 0:
+        yield
+        return
     pool = loky.ProcessPoolExecutor(
-        count, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+        count, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD | NO_RESTARTS
     )
     token = _pool.set(pool)
     try:
@@ -65,7 +75,10 @@ def worker_pool(count: int) -> Iterator[None]:
 def compute(function: Callable[..., T], *args: Any) -> T:
     """Call a function in a worker, or right here where there is no pool."""
     pool = _pool.get()
-    return pool.submit(function, *args).result() if pool else function(*args)
+    if pool:
+        return pool.submit(function, *args).result()
+    with threadpool_limits(1):
+        return function(*args)
 
 
 def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
@@ -85,6 +98,7 @@ def members_per_call(device: str) -> int:
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     log_to_stderr()
+    gc.set_threshold(100_000)  # importing torch makes millions of objects and no garbage
 
     def end_with_parent() -> None:
         while psutil.Process().ppid() == parent:

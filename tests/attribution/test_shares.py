@@ -32,7 +32,15 @@ def test_shares_by_hand():
     second = [[4, 0, 4, 2], [4, 0, 4, 2], [0, 0, 50, 0]]
     table = shares_table(totals([first, second]), on_days([True, True, False])).set_index("name")
     assert table.share.to_dict() == pytest.approx(
-        {"circulation": 60, "land": 25, "forcing": 15, "g500": 50, "psl": 10, "spi30": 25, "co2": 15}
+        {
+            "circulation": 60,
+            "land": 25,
+            "forcing": 15,
+            "g500": 50,
+            "psl": 10,
+            "spi30": 25,
+            "co2": 15,
+        }
     )
     assert table.loc["circulation", "sem"] == pytest.approx(20)
     assert table.loc["psl", "signed_share"] == pytest.approx(-10)
@@ -48,10 +56,11 @@ def test_no_confident_extreme_gives_no_share_rather_than_zero():
 
 
 @pytest.mark.parametrize("refits", [3, 20])
-def test_the_interval_holds_a_further_refit_nine_times_in_ten(refits):
-    draws = np.random.default_rng(0).normal(size=(refits + 1, 20_000))
-    low, high = interval(xr.DataArray(draws[1:], dims=("member", "trial")))
-    assert float(((low < draws[0]) & (draws[0] < high)).mean()) == pytest.approx(0.9, abs=0.01)
+def test_the_interval_holds_the_truth_nine_times_in_ten(refits):
+    noise = np.random.default_rng(0).normal(size=(refits + 1, 20_000))
+    draws = xr.DataArray(noise, dims=("member", "trial"))
+    low, high = interval(draws[0], draws[0] + draws[1:])
+    assert float(((low < 0) & (high > 0)).mean()) == pytest.approx(0.9, abs=0.01)
 
 
 def claims(land, co2, flaw=None):

@@ -1,6 +1,6 @@
 import pytest
-from studies import SMALL, small_study, write_study
 
+from studies import SMALL, small_study, write_study
 from swelter.errors import StudyError
 from swelter.study.document import as_text
 from swelter.study.load import as_document, load_studies
@@ -73,7 +73,11 @@ def test_paths_are_relative_to_the_study_file(tmp_path):
 
 @pytest.mark.parametrize(
     ("years", "expected"),
-    [(1990, (1990,)), ("1990 \N{EN DASH} 1991", (1990, 1991)), ([1993, "1990-1991"], (1990, 1991, 1993))],
+    [
+        (1990, (1990,)),
+        ("1990 \N{EN DASH} 1991", (1990, 1991)),
+        ([1993, "1990-1991"], (1990, 1991, 1993)),
+    ],
 )
 def test_years_as_people_write_them(years, expected):
     assert small_study(years={"validation": years}).validation_years == expected
@@ -125,7 +129,8 @@ def test_a_study_saved_on_windows(tmp_path, encoding):
 
 
 BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
-    f"{new}: &{new} [{', '.join([f'*{old}'] * 9)}]\n" for old, new in zip("abcdefgh", "bcdefghi", strict=True)
+    f"{new}: &{new} [{', '.join([f'*{old}'] * 9)}]\n"
+    for old, new in zip("abcdefgh", "bcdefghi", strict=True)
 )
 
 

@@ -1,5 +1,6 @@
 """The ``swelter`` command. Its modules import nothing heavy until a command runs."""
 
+import gc
 import signal
 import sys
 
@@ -7,7 +8,7 @@ import typer
 
 from swelter.console import log_to_stderr, stderr
 from swelter.errors import SwelterError
-from swelter_flows.cli import fetch, plugins, studies
+from swelter_flows.cli import fetch, inspect, plugins, studies
 
 app = typer.Typer(
     help="What drove the hot extremes here, and how warm will the coming weeks be?",
@@ -16,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (studies.demo, studies.check, fetch.fetch, studies.run):
+for command in (studies.demo, studies.check, inspect.inspect, fetch.fetch, studies.run):
     app.command()(command)
 app.add_typer(plugins.app, name="plugins")
 
@@ -24,6 +25,7 @@ app.add_typer(plugins.app, name="plugins")
 def main() -> None:
     """Run the command. A user's mistake gets one message and exit status 2."""
     log_to_stderr()
+    gc.set_threshold(100_000)  # imports make millions of objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     try:
         app()

@@ -34,17 +34,17 @@ def by_driver(values: xr.DataArray) -> xr.DataArray:
     return xr.concat(sums, "feature").assign_coords(feature=drivers, driver=("feature", drivers))
 
 
-def interval(refits: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
-    """Return the range in which a further refit would fall nine times out of ten.
+def interval(estimate: xr.DataArray, refits: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """Return the 90% interval of an estimate whose standard error is the spread of its refits.
 
-    It is Student's prediction interval over ``member``. Percentiles of twenty refits would be too
-    narrow, and could never reach a share of zero.
+    It is Student's interval. Percentiles of twenty refits would be too narrow, and could never
+    reach a share of zero.
     """
     count = refits.count("member")
-    spread = refits.var("member", ddof=1) if refits.sizes["member"] > 1 else np.nan
-    half = stdtrit(count - 1, (1 + INTERVAL_LEVEL) / 2) * np.sqrt(spread * (1 + 1 / count))
-    centre = refits.sum("member") / count
-    return centre - half, centre + half
+    squares = ((refits - refits.sum("member") / count) ** 2).sum("member")
+    freedom = (count - 1).where(count > 1)
+    half = stdtrit(freedom, (1 + INTERVAL_LEVEL) / 2) * np.sqrt(squares / freedom)
+    return estimate - half, estimate + half
 
 
 def shares_table(
@@ -88,7 +88,8 @@ def shares_table(
         if level == "driver":
             columns["pooled_share"] = pooled
         if refits is not None:
-            low, high = interval(at_level(feature_shares(refits.totals, refits.weight)))
+            resampled = at_level(feature_shares(refits.totals, refits.weight))
+            low, high = interval(columns["share"], resampled)
             columns |= {"low": low.clip(0, 100), "high": high.clip(0, 100)}
         if truth is not None:
             true = at_level(feature_shares(truth, weight))

@@ -31,7 +31,7 @@ def claims_table(
 ) -> pd.DataFrame:
     """Test each claim that one variant can speak to: the rows of ``claims.csv``.
 
-    A claim holds when its margin is positive, and so is the whole 90% interval from the refits.
+    A claim holds when the whole 90% interval of its margin is positive.
 
     Parameters
     ----------
@@ -45,16 +45,17 @@ def claims_table(
     resampled = _margins(refits, wetness) if refits is not None else {}
     rows = []
     for claim, margins in _margins(members, wetness).items():
-        margin = float(margins.mean(skipna=False))
-        low, high = map(float, interval(resampled[claim])) if resampled else (np.nan, np.nan)
+        estimate = margins.mean(skipna=False)
+        bounds = interval(estimate, resampled[claim]) if resampled else (np.nan, np.nan)
+        margin, low, high = map(float, (estimate, *bounds))
         unit = "log-odds per standard deviation" if claim == DRY_SOIL_HEATS else "points"
         reason = f"margin {margin:+.2g} {unit} (90% interval {low:+.2g} to {high:+.2g})"
         if flaw or np.isnan(low):
             status, reason = "withheld", flaw or "there are too few refits to give an interval"
-        elif margin > 0 and low > 0:
+        elif low > 0:
             status = "holds"
         else:
-            status = "reversed" if margin < 0 and high < 0 else "unclear"
+            status = "reversed" if high < 0 else "unclear"
         rows.append((claim, margin, low, high, unit, status, reason))
     return pd.DataFrame(
         rows, columns=["claim", "margin", "low", "high", "unit", "status", "reason"]

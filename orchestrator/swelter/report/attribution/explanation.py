@@ -130,6 +130,7 @@ def check_blocks(cells: Sequence[Cell]) -> list[Block]:
         return []
     names = checks["check"].map(check_name)
     meanings = checks.assign(name=names).drop_duplicates(["name", "meaning"])
+    defined = " ".join(f"{row.name}: {row.meaning}." for row in meanings.itertuples())
     rows = {
         "Site": checks["site"],
         "Variant": checks["variant"],
@@ -138,9 +139,11 @@ def check_blocks(cells: Sequence[Cell]) -> list[Block]:
         "Limit": [number(limit, 3) for limit in checks["limit"]],
         "Result": checks["passed"].map({True: "passed", False: "FAILED"}),
     }
+    caption = f"A check passes when its value is at most its limit. {defined}"
     return [
-        *(f"{row.name}. {row.meaning}" for row in meanings.itertuples()),
-        Table(pd.DataFrame(rows), "Checks of the explanation.", labels=3, prose=("Result",)),
+        "An explanation should add up to the prediction, depend on what the networks learnt, and "
+        "not hang on the method of explaining.",
+        Table(pd.DataFrame(rows), caption, labels=3, prose=("Result",)),
     ]
 
 

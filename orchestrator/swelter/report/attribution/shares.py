@@ -44,8 +44,8 @@ def _table(drivers: pd.DataFrame, features: pd.DataFrame) -> Table:
         for label, row in [("all", total), *parts] if len(parts) > 1 else [(parts[0][0], total)]:
             columns = {
                 "Share": row["share"],
-                "True share": row["true_share"],
                 "90% interval": words.span(row["low"], row["high"]),
+                "True share": row["true_share"],
                 "SEM": row["sem"],
                 "Signed": row["signed_share"],
                 "All days": row["all_days_share"],

@@ -1,0 +1,74 @@
+"""Explaining any days with a saved ensemble, without training."""
+
+from datetime import date
+
+import numpy as np
+import xarray as xr
+
+from swelter.attribution.circulation import field_names
+from swelter.attribution.explanation import explain_member, explanation_seed, pool, with_context
+from swelter.attribution.labels import label_days
+from swelter.attribution.model import Ensemble
+from swelter.attribution.new_days import NewDays, read_between
+from swelter.attribution.samples import Dated
+from swelter.attribution.scalars import at_site
+from swelter.climate.boxes import box_mean
+from swelter.climate.calendar import calendar_of, days_before
+from swelter.study.given import Given
+
+
+def explain_days(model: Ensemble, days: NewDays, *, maps: bool) -> xr.Dataset:
+    """Return the variables of a SHAP file for some days, with their probabilities."""
+    study = model.study
+    dated = Dated(days.inputs, days.time, days.value["driver"].to_numpy().tolist())
+    found = pool(
+        explain_member(
+            study.explainer,
+            network,
+            dated,
+            model.background,
+            seed=explanation_seed(study.seed, number),
+            maps=maps,
+        )
+        for number, network in enumerate(model.networks(days))
+    )
+    probabilities = model.probabilities(found["log_odds"].to_numpy(), days)
+    for name, values in probabilities.drop(columns="date").items():
+        found[name] = "time", values.to_numpy()
+    every_day = np.arange(len(days.time))
+    return with_context(
+        found, days.fields, every_day, days.layout, study, model.site, model.variant
+    )
+
+
+def case_study(
+    model: Ensemble, start: date | str, end: date | str, data: Given = None
+) -> xr.Dataset:
+    """Return the contents of ``event.nc``: the explanation, beside what was observed."""
+    days = model.prepare(data, start, end)
+    event = explain_days(model, days, maps=True)
+
+    need = days.study.site_needs(model.site)["target"]
+    observed = at_site(read_between(days.study, need, days.time[0], days.time[-1]), need.request)
+    # Thresholds without a day's own year cannot be fitted again from a few days.
+    target = days.study.target.model_copy(update={"in_base_bootstrap": False})
+    study = days.study.model_copy(update={"target": target})
+    labels = label_days(box_mean(observed["tasmax"]), model.fitted["target"], days.time, study)
+
+    calendar = calendar_of(days.raw)
+    raw = [
+        days.raw[variable]
+        .sel(time=days_before(days.time, lag, calendar))
+        .transpose("time", "lat", "lon")
+        for variable, lag in field_names(study.circulation).values()
+    ]
+    on_grid = "time", "field", "lat", "lon"
+    value = (
+        days.value.drop_vars("driver").rename(scalar="feature").reindex(feature=event["feature"])
+    )
+    return event.assign(
+        labels.drop_vars("persistence").data_vars,
+        value=(("time", "feature"), value.to_numpy()),
+        anomaly=(on_grid, days.inputs.fields),
+        raw=(on_grid, np.stack(raw, axis=1)),
+    )
