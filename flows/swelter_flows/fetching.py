@@ -56,8 +56,15 @@ def fetch_studies(studies: Iterable[Study], refresh: bool = False) -> list[Downl
     Without ``refresh``, a provider is asked only if it should have something new by now, and
     data that merely lack their latest days serve with a warning when it cannot be reached.
     """
-    studies = list(studies)
-    downloads = pending_downloads(studies, refresh)
+    downloads = []
+    for source, requests in _requests_by_source(studies):
+        if own := source.downloads(requests, refresh):
+            downloads += own
+            continue
+        # A `path` that matches nothing is refused here, before hours of downloading; and a
+        # source that cannot size its download fetches it here.
+        for request in requests:
+            source.files(request)
     for download in downloads:
         log.info("To download from %s", download)
     if len(downloads) > 1:
@@ -65,10 +72,6 @@ def fetch_studies(studies: Iterable[Study], refresh: bool = False) -> list[Downl
     # The smallest go first, so that a long queue does not hide another provider's refusal.
     for download in sorted(downloads, key=lambda each: each.size):
         download.run()
-    # A source may download in `files` alone, and a `path` that matches nothing is refused there.
-    for source, requests in _requests_by_source(studies):
-        for request in requests:
-            source.files(request)
     return downloads
 
 

@@ -15,9 +15,9 @@ from swelter.home import home
 log = logging.getLogger(__name__)
 
 
-def folder_for(name: str, *settings: object) -> Path:
-    """Return a provider's folder. Other settings, such as a mirror's address, get another."""
-    suffix = f"-{sha256(repr(settings).encode()).hexdigest()[:8]}" if settings else ""
+def folder_for(name: str, *settings: str | None) -> Path:
+    """Return a provider's folder. Settings other than None, such as a mirror, get another."""
+    suffix = f"-{sha256(repr(settings).encode()).hexdigest()[:8]}" if any(settings) else ""
     return home() / "downloads" / f"{name}{suffix}"
 
 

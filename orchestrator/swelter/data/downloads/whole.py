@@ -40,6 +40,8 @@ class WholeFile:
     """How often the provider extends it."""
     if_absent: str = "Check the source's options."
     """The remedy when the provider has no such file."""
+    zipped: bool = False
+    """Whether the address is that of a zip, of which the file is one member."""
 
     def downloads(self, requests: Sequence[Request], refresh: bool = False) -> list[Download]:
         """Return the download if the copy is missing, or may lack days that are asked for."""
@@ -75,7 +77,7 @@ class WholeFile:
         return refresh or (stale and not failed_today(self.path.parent))
 
     def _fill(self, requests: Sequence[Request], refresh: bool) -> None:
-        from swelter.data.downloads import http
+        from swelter.data.downloads import http, remote_zip
 
         folder = self.path.parent
         optional = not refresh and self._receipt() is not None
@@ -85,12 +87,14 @@ class WholeFile:
             held = receipt.version if (receipt := self._receipt()) else ""
             try:
                 with http.patient() as session:
-                    version = http.save(session, self.url, self.path, unless=held)
+                    save = remote_zip.save_member if self.zipped else http.save
+                    version = save(session, self.url, self.path, unless=held)
             except http.RefusedError as refusal:
                 if refusal.status not in http.ABSENT:
                     raise
                 raise DownloadError(
-                    f"{self.provider} has no {http.shown(self.url)}. {self.if_absent}"
+                    f"{self.provider} has no {self.path.name} at {http.shown(self.url)}. "
+                    f"{self.if_absent}"
                 ) from None
             receipt = _Receipt(version=held if version is None else version, checked=clock.today())
             with atomically(self._receipt_path) as path:

@@ -1,0 +1,93 @@
+"""Mixins that give a file source its download, for when it has no `path`."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, model_validator
+
+from swelter.data.downloads.whole import WholeFile
+from swelter.data.request import Request
+from swelter.data.sources import FileSource
+from swelter.extension.source import Download
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from swelter.data.downloads.cache import Cache
+    from swelter.data.downloads.route import Route
+
+
+def _public(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("the address must start with https:// or http://")
+    # A study's options are written into its results and the registry.
+    if "@" in parts.netloc or parts.query:
+        raise ValueError("the address may hold no login or query. Put a login in ~/.netrc")
+    return url.rstrip("/")
+
+
+Mirror = Annotated[str, AfterValidator(_public)]
+"""Another address for a provider that needs no login. One that does must not offer this option,
+or a shared study file could send a user's key elsewhere."""
+
+
+class Routed(FileSource):
+    """Downloads the subsets that are asked for, through a `Route`. List it before the reader."""
+
+    @abstractmethod
+    def route(self) -> Route:
+        """Return the route. Import it here, so that listing the plugins stays quick."""
+
+    @model_validator(mode="after")
+    def _variables_describe_files(self) -> Self:
+        if self.variables and self.path is None:
+            raise ValueError("`variables` describes files of your own. Add `path`, or remove it")
+        return self
+
+    def downloads(self, requests: Sequence[Request], refresh: bool = False) -> list[Download]:
+        """Return what the cache lacks."""
+        return [] if self.path else self._cache().downloads(requests, refresh)
+
+    def files(self, request: Request) -> list[Path]:
+        """Return the files that `path` names, or else those in the cache."""
+        return super().files(request) if self.path else self._cache().files(request)
+
+    def read(self, request: Request) -> xr.Dataset:
+        """Read the files that `path` names, or else the cache."""
+        if self.path:
+            return super().read(request)  # type: ignore[safe-super]  # the reader's
+        return self._cache().read(request)
+
+    def _cache(self) -> Cache:
+        from swelter.data.downloads.cache import Cache
+
+        return Cache(self.route())
+
+
+class Whole(FileSource):
+    """Downloads whole files, which are then read like a user's own. List it before the reader."""
+
+    @abstractmethod
+    def whole_files(self, request: Request) -> list[WholeFile]:
+        """Return the provider's files that answer a request."""
+
+    def downloads(self, requests: Sequence[Request], refresh: bool = False) -> list[Download]:
+        """Return the files that are missing, or may have grown."""
+        asking: dict[WholeFile, list[Request]] = defaultdict(list)
+        for request in () if self.path else requests:
+            for file in self.whole_files(request):
+                asking[file].append(request)
+        return [each for file in asking for each in file.downloads(asking[file], refresh)]
+
+    def files(self, request: Request) -> list[Path]:
+        """Return the files that `path` names, or else the copies in the cache."""
+        if self.path:
+            return super().files(request)
+        return [file.local(request) for file in self.whole_files(request)]

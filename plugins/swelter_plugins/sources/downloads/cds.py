@@ -1,0 +1,149 @@
+"""ERA5 and ERA5-Land from the Copernicus Climate Data Store."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from swelter.data.downloads import areas
+from swelter.data.downloads.folder import folder_for
+from swelter.data.downloads.order import DAY, Order
+from swelter.data.downloads.route import Delivery, Route
+from swelter.data.vocabulary import Variable
+from swelter_plugins.sources.downloads.decoding import decoded
+
+LEVELS = (
+    *(1, 2, 3, 5, 7, 10, 20, 30, 50, 70),
+    *range(100, 250, 25),
+    *range(250, 750, 50),
+    *range(750, 1001, 25),
+)
+
+
+@dataclass(frozen=True)
+class Field:
+    """A variable as the store's forms and files call it."""
+
+    in_form: str
+    in_file: str
+    statistic: str = "daily_mean"
+    level: int | None = None
+
+
+SURFACE = {
+    "tas": Field("2m_temperature", "t2m"),
+    "tasmax": Field("2m_temperature", "t2m", "daily_maximum"),
+    "tasmin": Field("2m_temperature", "t2m", "daily_minimum"),
+    "ts": Field("skin_temperature", "skt"),
+    "pr": Field("total_precipitation", "tp", "daily_sum"),
+    **{f"swvl{n}": Field(f"volumetric_soil_water_layer_{n}", f"swvl{n}") for n in (1, 2, 3)},
+}
+ATMOSPHERE = {
+    "psl": Field("mean_sea_level_pressure", "msl"),
+    **{f"g{level}": Field("geopotential", "z", level=level) for level in LEVELS},
+    **{f"t{level}": Field("temperature", "t", level=level) for level in LEVELS},
+}
+
+
+class CdsRoute(Route):
+    """Daily statistics of all 24 hours in UTC, on the native grid, one variable to a job."""
+
+    variables: Mapping[str, Field]
+    delay_days = 6
+    provisional_days = 120  # the final version follows two to three months after a month ends
+
+    @abstractmethod
+    def dataset(self, field: Field) -> tuple[str, dict[str, Any]]:
+        """Return the dataset that holds a field, and the keys that only its form has."""
+
+    def forms(self, order: Order) -> tuple[str, list[dict[str, Any]]]:
+        """Return the dataset and the requests that make up an order."""
+        field = self.variables[order.variables[0]]
+        dataset, own = self.dataset(field)
+        daily = {"daily_statistic": field.statistic, "time_zone": "utc+00:00"}
+        form = self._form(order, order.first, order.last)
+        return dataset, [form | daily | {"frequency": "1_hourly"} | own]
+
+    def decode(self, order: Order, replies: Sequence[Path]) -> xr.Dataset:
+        """Return the data in an order's replies. Only the order knows which statistic they are."""
+        name = order.variables[0]
+        return decoded(replies, {name: self.variables[name].in_file})
+
+    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+        from swelter.data.downloads.http import patient
+        from swelter_plugins.sources.downloads.cds_client import CdsClient
+        from swelter_plugins.sources.downloads.cds_queue import CdsQueue
+
+        with patient() as session:
+            yield from CdsQueue(self, CdsClient(session), orders)
+
+    def joins(self, order: Order, other: Order) -> bool:
+        # The store queues and charges by the field, whatever its area: sites had better share.
+        return order.variables == other.variables and self.are_near(order, other)
+
+    def remark(self, orders: Sequence[Order]) -> str:
+        return f"Jobs in the Climate Data Store's queue: {len(orders)}."
+
+    def _form(self, order: Order, first: date, last: date) -> dict[str, Any]:
+        days, area = pd.date_range(first, last), order.area
+        east = min(area.east, round(area.west + 360 - self.spacing, areas.DECIMALS))
+        return {
+            "variable": [self.variables[order.variables[0]].in_form],
+            "year": str(first.year),
+            "month": sorted(set(days.strftime("%m"))),
+            "day": sorted(set(days.strftime("%d"))),
+            "area": [area.north, area.west, area.south, east],
+        }
+
+
+class Era5Route(CdsRoute):
+    """ERA5 at 0.25 degrees."""
+
+    provider = "ERA5"
+    variables = SURFACE | ATMOSPHERE
+    spacing = 0.25
+    first_day = date(1940, 1, 2)  # the first day's precipitation lacks its first hours
+
+    def __init__(self) -> None:
+        self.folder = folder_for("era5")
+
+    def dataset(self, field: Field) -> tuple[str, dict[str, Any]]:
+        own: dict[str, Any] = {"product_type": "reanalysis"}
+        if field.level is None:
+            return "derived-era5-single-levels-daily-statistics", own
+        own["pressure_level"] = [str(field.level)]
+        return "derived-era5-pressure-levels-daily-statistics", own
+
+
+class Era5LandRoute(CdsRoute):
+    """ERA5-Land at 0.1 degrees."""
+
+    provider = "ERA5-Land"
+    variables = SURFACE
+    spacing = 0.1
+    first_day = date(1950, 1, 2)  # the first day lacks its first hour
+
+    def __init__(self) -> None:
+        self.folder = folder_for("era5-land")
+
+    def dataset(self, field: Field) -> tuple[str, dict[str, Any]]:
+        return "derived-era5-land-daily-statistics", {}
+
+    def forms(self, order: Order) -> tuple[str, list[dict[str, Any]]]:
+        if order.variables != ("pr",):
+            return super().forms(order)
+        # The daily statistics leave precipitation out. A day's total is the running total at the
+        # next midnight, and a form is a product of months and days: the last takes its own.
+        own = {"time": ["00:00"], "data_format": "netcdf", "download_format": "unarchived"}
+        spans = ((order.first, order.last), (order.last + DAY, order.last + DAY))
+        return "reanalysis-era5-land", [self._form(order, *span) | own for span in spans]
+
+    def decode(self, order: Order, replies: Sequence[Path]) -> xr.Dataset:
+        if order.variables != ("pr",):
+            return super().decode(order, replies)
+        return decoded(replies, {"pr": Variable(name="tp", running_total=True)})

@@ -1,0 +1,77 @@
+"""NCEP/NCAR Reanalysis 1 from the subsetting service of NOAA's Physical Sciences Laboratory."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import Any
+
+from swelter.data.downloads import areas
+from swelter.data.downloads.folder import folder_for
+from swelter.data.downloads.order import Order
+from swelter.data.downloads.route import Delivery, Route, discarding
+from swelter.data.vocabulary import Variable
+from swelter_plugins.sources.downloads.decoding import decoded, side_by_side
+
+URL = "https://psl.noaa.gov/thredds/ncss/grid/Datasets/ncep.reanalysis/Dailies"
+LEVELS = (10, 20, 30, 50, 70, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000)
+
+# Each variable's files, less the year. A file's name starts with the name of its variable.
+FILES = {
+    "psl": "surface/slp",
+    "tas": "surface_gauss/air.2m.gauss",
+    "tasmax": "surface_gauss/tmax.2m.gauss",
+    "tasmin": "surface_gauss/tmin.2m.gauss",
+    "ts": "surface_gauss/skt.sfc.gauss",
+    "pr": "surface_gauss/prate.sfc.gauss",
+    **{f"g{level}": "pressure/hgt" for level in LEVELS},
+    **{f"t{level}": "pressure/air" for level in LEVELS},
+}
+LAST_LONGITUDE = 359.9  # the service reads 360 as 0
+
+
+class PslRoute(Route):
+    """One request for each variable, year and side of Greenwich."""
+
+    provider = "NCEP/NCAR Reanalysis 1"
+    variables = FILES
+    spacing = 2.5
+    first_day = date(1948, 1, 1)
+    last_day = date(2026, 3, 17)
+
+    def __init__(self, url: str | None = None) -> None:
+        self.url = url or URL
+        self.folder = folder_for("ncep", url)
+
+    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+        from swelter.data.downloads import http
+
+        # Under load the service answers 403, and then serves the same request.
+        with http.patient(passing=http.PASSING | {403}) as session:
+            for order in orders:
+                (name,) = order.variables
+                url = f"{self.url}/{FILES[name]}.{order.first.year}.nc"
+                folder, queries = self.scratch(order), self._queries(order)
+                replies = [folder / f"side-{number}.nc" for number in range(len(queries))]
+                for reply, query in zip(replies, queries, strict=True):
+                    if not reply.exists():
+                        http.save(session, url, reply, params=query)
+                with discarding(folder):
+                    units = "kg m-2 s-1" if name == "pr" else None
+                    names = {name: Variable(name=queries[0]["var"], units=units)}
+                    yield order, side_by_side([decoded([path], names) for path in replies])
+
+    def _queries(self, order: Order) -> list[dict[str, Any]]:
+        (name,) = order.variables
+        group, _, file = FILES[name].partition("/")
+        shared = {
+            "var": file.partition(".")[0],
+            "north": order.area.north,
+            "south": order.area.south,
+            "time_start": f"{order.first}T00:00:00Z",
+            "time_end": f"{order.last}T00:00:00Z",
+            "accept": "netcdf",
+        } | ({"vertCoord": name[1:]} if group == "pressure" else {})
+        # A side that is only the meridian itself is given some width.
+        return [
+            shared | {"west": west, "east": min(max(east, west + 0.1), LAST_LONGITUDE)}
+            for west, east in areas.either_side(order.area, seam=0)
+        ]

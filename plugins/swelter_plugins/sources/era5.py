@@ -1,0 +1,60 @@
+"""ERA5, ECMWF's reanalysis, from the Copernicus Climate Change Service."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from swelter.data.downloads.source import Mirror, Routed
+from swelter.data.sources import GriddedSource
+from swelter.extension import Source, hookimpl
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from swelter.data.downloads.route import Route
+
+
+class Era5(Routed, GriddedSource):
+    """ERA5 from 1940: files in any layout of the Climate Data Store, or downloaded as needed."""
+
+    name: ClassVar[str] = "era5"
+
+    via: Literal["cds", "zarr"] = "cds"
+    """``cds`` is the whole record at 0.25 degrees and needs an account. ``zarr`` needs none, and
+    is WeatherBench 2's copy: 1959-2022 at 1.5 degrees."""
+    url: Mirror | None = None
+    """A mirror of the Zarr store."""
+
+    @model_validator(mode="after")
+    def _only_the_store_has_mirrors(self) -> Self:
+        if self.url and self.via != "zarr":
+            raise ValueError("`url` is for `via: zarr`. For the CDS, set ECMWF_DATASTORES_URL")
+        return self
+
+    def mend(self, dataset: xr.Dataset, path: Path) -> xr.Dataset:
+        return with_named_extreme(dataset, path)
+
+    def route(self) -> Route:
+        from swelter_plugins.sources.downloads.cds import Era5Route
+        from swelter_plugins.sources.downloads.weatherbench import WeatherBenchRoute
+
+        return Era5Route() if self.via == "cds" else WeatherBenchRoute(self.url)
+
+
+def with_named_extreme(dataset: xr.Dataset, path: Path) -> xr.Dataset:
+    """Mark a daily maximum or minimum, which the store calls ``t2m`` just as it does the mean."""
+    clues = f"{dataset.attrs.get('history', '')} {path.name}"
+    statistic = re.search(r"(?:daily_reduce\(.*?how=|daily[-_])(max|min|mean)", clues)
+    if "t2m" in dataset and statistic and statistic[1] != "mean":
+        dataset["t2m"].attrs["cell_methods"] = f"time: {statistic[1]}imum"
+    return dataset
+
+
+@hookimpl
+def swelter_sources() -> list[type[Source]]:
+    """Offer this source."""
+    return [Era5]

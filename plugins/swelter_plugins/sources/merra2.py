@@ -1,0 +1,34 @@
+"""MERRA-2, the reanalysis of NASA's Global Modeling and Assimilation Office."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from swelter.data.downloads.source import Routed
+from swelter.data.sources import GriddedSource, Meaning
+from swelter.extension import Source, hookimpl
+
+if TYPE_CHECKING:
+    from swelter.data.downloads.route import Route
+
+
+class Merra2(Routed, GriddedSource):
+    """MERRA-2 from 1980 at 0.5 x 0.625 degrees: files, or subsets with an Earthdata login."""
+
+    name: ClassVar[str] = "merra2"
+    meanings: ClassVar[Mapping[str, Meaning]] = {
+        "T2MMEAN": Meaning("tas", "K"),
+        "PRECTOTCORR": Meaning("pr", "kg m-2 s-1"),
+    }
+
+    def route(self) -> Route:
+        from swelter_plugins.sources.downloads.merra2 import Merra2Route
+
+        return Merra2Route()
+
+
+@hookimpl
+def swelter_sources() -> list[type[Source]]:
+    """Offer this source."""
+    return [Merra2]
