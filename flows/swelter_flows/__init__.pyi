@@ -1,4 +1,6 @@
 from .fetching import fetch as fetch
+from .interpreting import compare as compare
+from .interpreting import event as event
 from .job import IncompleteError as IncompleteError
 from .job import Outcome as Outcome
 from .models import load_model as load_model
@@ -6,3 +8,4 @@ from .retraining import retrain as retrain
 from .running import check as check
 from .running import demo as demo
 from .running import run as run
+from .starting import init as init

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from swelter.study.attribution import AttributionStudy
 from swelter.study.training import Training
+from swelter.tables import read_table
 from swelter_flows.attribution import learning, preparing, summarising
 from swelter_flows.attribution.learning import Setting, Trained, trained_in
 from swelter_flows.attribution.records import record_of
@@ -104,7 +105,7 @@ def check(job: Job) -> Outcome:
     study = cells_of(job)
     board = Board(study)
     setting = prepare(board, study)
-    return job.checked(board, {cell: each.samples().describe() for cell, each in setting.items()})
+    return job.checked(board, {cell: _describe(each) for cell, each in setting.items()})
 
 
 def prepare(board: Board, study: Studies) -> dict[Cell, Setting]:
@@ -139,6 +140,14 @@ def prepare(board: Board, study: Studies) -> dict[Cell, Setting]:
         )
         for cell, site in board.one("prepare", "Labelling", samples).items()
     }
+
+
+def _describe(setting: Setting) -> str:
+    lines = [setting.samples().describe(), *read_table(setting.site / "notes.csv")["note"]]
+    for variable, gaps in read_table(setting.site / "gaps.csv").groupby("variable", sort=False):
+        years = ", ".join(f"{row.year}: {row.missing}" for row in gaps.itertuples())
+        lines.append(f"Days without {variable}, by year. {years}")
+    return "\n  ".join(lines)
 
 
 def _correlations(board: Board, study: AttributionStudy) -> list[Call]:

@@ -20,6 +20,7 @@ from swelter.attribution.shares import shares_table
 from swelter.attribution.skill import Calibration
 from swelter.attribution.verdicts import claims_table, too_little_skill
 from swelter.files import digest
+from swelter.saved import seal
 from swelter.study.attribution import AttributionStudy
 from swelter.tables import join_tables, read_table, write_tables
 from swelter_flows.attribution.learning import Setting, Trained
@@ -80,6 +81,7 @@ def summarise(
     path = Results(out).shap_path(*cell)
     path.parent.mkdir()
     shap.to_netcdf(path)
+    seal(out, "attribution-results", site=cell.place, variant=cell.variant)
 
 
 @stage

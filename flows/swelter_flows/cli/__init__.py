@@ -8,7 +8,7 @@ import typer
 
 from swelter.console import log_to_stderr, stderr
 from swelter.errors import SwelterError
-from swelter_flows.cli import fetch, inspect, plugins, studies
+from swelter_flows.cli import fetch, inspect, interpreting, plugins, studies
 
 app = typer.Typer(
     help="What drove the hot extremes here, and how warm will the coming weeks be?",
@@ -17,7 +17,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (studies.demo, studies.check, inspect.inspect, fetch.fetch, studies.run):
+for command in (
+    studies.demo,
+    studies.init,
+    studies.check,
+    inspect.inspect,
+    interpreting,
+    fetch.fetch,
+    studies.run,
+    interpreting.event,
+    interpreting.compare,
+):
     app.command()(command)
 app.add_typer(plugins.app, name="plugins")
 

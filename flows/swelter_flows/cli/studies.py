@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import swelter_flows
 from swelter.errors import SwelterError
-from swelter_flows.cli.common import Out, Sets, StudyFile, print_table
+from swelter_flows.cli.common import Out, Sets, StudyFile, print_shares, print_table
 
 if TYPE_CHECKING:
     from swelter_flows.job import Outcome
@@ -23,6 +25,18 @@ def demo(
     """Run a study on the built-in synthetic climate, offline."""
     typer.echo("This climate is synthetic: its drivers are planted, so the truth is known.\n")
     _show(lambda: swelter_flows.demo(kind, overrides or (), out), _print_run)
+
+
+def init(
+    path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("study.yaml"),
+    kind: Annotated[str, typer.Option(help="attribution or forecast.")] = "attribution",
+    name: Annotated[str, typer.Option(help="Of the place, and of the study.")] = "vienna",
+    lat: Annotated[float, typer.Option(help="Degrees north.")] = 48.21,
+    lon: Annotated[float, typer.Option(help="Degrees east.")] = 16.37,
+) -> None:
+    """Write a commented study file that needs no account."""
+    written = swelter_flows.init(path, kind=kind, name=name, lat=lat, lon=lon)
+    typer.echo(f"Wrote {written}. Read it, then: swelter run {shlex.quote(str(written))}")
 
 
 def run(study: StudyFile, overrides: Sets = None, out: Out = None) -> None:
@@ -54,11 +68,7 @@ def _print_run(outcome: Outcome) -> None:
     if outcome.kind == "attribution":
         columns = ["site", "variant", "model", "auc", "balanced_accuracy"]
         print_table(skill.query("coverage == 100")[columns], 3)
-        columns = ["site", "variant", "name", "share", "sem", "low", "high", "true_share"]
-        shares = outcome.table("shares").query("level == 'driver'")[columns]
-        print_table(shares.dropna(axis="columns", how="all").rename(columns={"name": "driver"}), 1)
-        if len(verdicts := outcome.table("verdicts")):
-            print_table(verdicts[["site", "claim", "verdict", "broken_by"]])
+        print_shares(outcome.table("shares"), outcome.table("verdicts"))
     else:
         rmse = skill.groupby(["variant", "model", "lead"], sort=False)["rmse"].mean().unstack()
         print_table(rmse.add_prefix("rmse lead ").rename_axis(columns=None).reset_index())

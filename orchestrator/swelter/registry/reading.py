@@ -57,3 +57,11 @@ def model_folder(version: ModelVersion, client: MlflowClient | None = None) -> P
             "ensemble or a forecaster, or restore its artifacts from a backup or a bundle."
         )
     return folders[0]
+
+
+def run_folder(reference: str) -> tuple[str, Path]:
+    """Return a version as ``NAME/VERSION``, and the artifacts of the run that made it."""
+    client = connect()
+    version = find_version(reference, client)
+    uri = client.get_run(str(version.run_id)).info.artifact_uri
+    return f"{version.name}/{version.version}", artifact_folder(uri, client)

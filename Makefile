@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint constraints
+
+demo: .venv/installed
+	$(BIN)/swelter demo
+
+test: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# constraints.txt holds the versions that the tests passed with.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# Record the versions in .venv as the tested ones. torch chooses its own CUDA libraries.
+constraints:
+	$(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton|swelter)' > constraints.txt
