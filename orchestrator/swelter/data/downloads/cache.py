@@ -2,10 +2,11 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 import xarray as xr
@@ -13,7 +14,7 @@ from rich.filesize import decimal
 from rich.progress import track
 
 from swelter.console import stderr
-from swelter.data.downloads import areas
+from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import exclusively, failed_today, or_carry_on
 from swelter.data.downloads.order import Order
 from swelter.data.downloads.planning import Planner, months_wanted
@@ -26,6 +27,10 @@ from swelter.extension.source import Download
 log = logging.getLogger(__name__)
 
 BEST_COMPRESSION = 0.4  # of smooth fields; a download is refused only if even this cannot fit
+EAGER_BYTES = 2**26
+SECONDS_BETWEEN_LINES = 60
+
+Item = TypeVar("Item")
 
 
 class Cache:
@@ -57,12 +62,9 @@ class Cache:
         return [path for paths in self._files_by_variable(request) for path in paths]
 
     def read(self, request: Request) -> xr.Dataset:
-        """Return a request's data lazily, downloading what is missing."""
+        """Return a request's data, lazily if they are many, downloading what is missing."""
         area = self.route.area_for(request)
-        variables = []
-        for paths in self._files_by_variable(request):
-            pieces = [xr.open_dataset(path, engine="netcdf4", chunks=-1) for path in paths]
-            variables.append(areas.cut(xr.concat(pieces, "time", join="exact"), area))
+        variables = [areas.cut(_joined(paths), area) for paths in self._files_by_variable(request)]
         try:
             aligned = xr.align(*variables, join="exact", exclude=["time"])
         except ValueError:
@@ -97,16 +99,9 @@ class Cache:
             if not orders:
                 return
             self._check_room(orders)
-            for order, data in track(
-                self.route.deliver(orders),
-                total=len(orders),
-                description=self.route.provider,
-                console=stderr,
-                transient=True,
-                disable=not stderr.is_terminal,
-            ):
-                self._keep(order, data)
-                log.debug("%s: kept %s", self.route.provider, order)
+            with closing(self.route.deliver(orders)) as deliveries:
+                for order, data in _with_progress(deliveries, len(orders), self.route.provider):
+                    self._keep(order, data)
 
     def _keep(self, order: Order, data: xr.Dataset | None) -> None:
         if data is not None:
@@ -159,3 +154,25 @@ class Cache:
         if early or any(r.end and r.end > route.last_day for r in requests):
             return f"The record runs only from {route.first_day} to {route.latest_day()}."
         return ""
+
+
+def _joined(paths: Sequence[Path]) -> xr.Dataset:
+    if sum(path.stat().st_size for path in paths) <= EAGER_BYTES:
+        pieces = [xr.load_dataset(path, engine="netcdf4") for path in paths]
+    else:
+        pieces = [xr.open_dataset(path, engine="netcdf4", chunks={}) for path in paths]
+    return xr.concat(pieces, "time", join="exact")
+
+
+def _with_progress(items: Iterable[Item], total: int, provider: str) -> Iterator[Item]:
+    """Show a bar on a terminal, and in a batch job's log a line now and then."""
+    if stderr.is_terminal:
+        yield from track(items, total=total, description=provider, console=stderr, transient=True)
+        return
+    started = said = clock.now()
+    for done, item in enumerate(items, 1):
+        yield item
+        if done < total and clock.now() - said > SECONDS_BETWEEN_LINES:
+            said = clock.now()
+            minutes = (said - started) / done * (total - done) / 60
+            log.info("%s: %d of %d done, about %.0f minutes left", provider, done, total, minutes)

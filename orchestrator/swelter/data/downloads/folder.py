@@ -2,11 +2,9 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from swelter.data.downloads import clock
 from swelter.errors import DownloadError
@@ -24,6 +22,8 @@ def folder_for(name: str, *settings: str | None) -> Path:
 @contextmanager
 def exclusively(folder: Path) -> Iterator[None]:
     """Be the only process that writes in a folder. Reading needs no lock."""
+    from filelock import FileLock, Timeout
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock")
@@ -50,7 +50,7 @@ def or_carry_on(folder: Path) -> Iterator[None]:
         yield
     except DownloadError as error:
         log.warning("Going on without the latest days. %s", error)
-        if folder.is_dir():
+        with suppress(OSError):  # the cache may be someone else's, and read-only
             (folder / ".failed").write_text(str(clock.today()))
 
 

@@ -1,7 +1,7 @@
 """The protocol of a provider that serves subsets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
@@ -16,7 +16,7 @@ from swelter.files import remove
 BYTES_PER_VALUE = 4
 MAX_SHARED_CELLS = 100_000  # about Europe at 0.1 degrees
 
-Delivery = tuple[Order, xr.Dataset | None]
+Deliveries = Generator[tuple[Order, xr.Dataset | None], None, None]
 
 
 class Route(ABC):
@@ -40,7 +40,7 @@ class Route(ABC):
     months_per_order: int = 12
 
     @abstractmethod
-    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+    def deliver(self, orders: Sequence[Order]) -> Deliveries:
         """Yield each order, in any sequence and split if need be, with its data.
 
         The data are daily and in the vocabulary, as from `Source.read`; None if the provider has

@@ -18,6 +18,7 @@ from swelter.files import atomically
 
 # A run that began before a revision may still be reading the file that it replaced.
 KEEP_REPLACED_SECONDS = 2 * 86400
+CHUNK_BYTES = 2**25  # of whole maps, which is how they are read
 
 
 class Piece(BaseModel):
@@ -97,7 +98,9 @@ class Shelf:
         contents = sha256(days.tobytes() + values.fillna(np.inf).to_numpy().tobytes())
         path = self.folder / f"{days[0]}_{days[-1]}_{contents.hexdigest()[:12]}.nc"
         if not path.exists():
-            packing = {"zlib": True, "complevel": 1, "shuffle": True}
+            days_a_chunk = min(len(days), max(CHUNK_BYTES // values[0].nbytes, 1))
+            chunk = (days_a_chunk, *values.shape[1:])
+            packing = {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": chunk}
             with atomically(path) as temporary:
                 values.to_netcdf(temporary, engine="netcdf4", encoding={self.variable: packing})
         return path.name

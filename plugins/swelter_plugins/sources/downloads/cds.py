@@ -1,7 +1,7 @@
 """ERA5 and ERA5-Land from the Copernicus Climate Data Store."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -13,7 +13,7 @@ import xarray as xr
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DAY, Order
-from swelter.data.downloads.route import Delivery, Route
+from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.vocabulary import Variable
 from swelter_plugins.sources.downloads.decoding import decoded
 
@@ -74,7 +74,7 @@ class CdsRoute(Route):
         name = order.variables[0]
         return decoded(replies, {name: self.variables[name].in_file})
 
-    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+    def deliver(self, orders: Sequence[Order]) -> Deliveries:
         from swelter.data.downloads.http import patient
         from swelter_plugins.sources.downloads.cds_client import CdsClient
         from swelter_plugins.sources.downloads.cds_queue import CdsQueue

@@ -100,8 +100,9 @@ class CdsClient:
                 yield
             except requests.HTTPError as error:
                 # After its first line, which repeats the status, comes the store's explanation.
-                said = str(error).partition("\n")[2] or str(error.response.reason)
-                raise self._failure(dataset, job, error.response.status_code, said) from None
+                status = getattr(error.response, "status_code", 0)
+                said = str(error).partition("\n")[2] or f"status {status}"
+                raise self._failure(dataset, job, status, said) from None
             except ProcessingFailedError as error:
                 raise self._failure(dataset, job, 0, str(error)) from None
 

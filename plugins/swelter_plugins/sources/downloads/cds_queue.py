@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from swelter.data.downloads import clock
 from swelter.data.downloads.order import DAY, Order
-from swelter.data.downloads.route import Delivery, discarding
+from swelter.data.downloads.route import Deliveries, discarding
 from swelter.errors import DownloadError
 from swelter.files import atomically
 from swelter_plugins.sources.downloads.cds_client import (
@@ -52,7 +52,7 @@ class CdsQueue:
         for path in sorted((route.folder / "jobs").glob("[!.]*.json")):
             self._adopt(Ticket.model_validate_json(path.read_bytes()))
 
-    def __iter__(self) -> Iterator[Delivery]:
+    def __iter__(self) -> Deliveries:
         wait = 1.0
         while self.waiting or self.queued:
             while self.waiting and len(self.queued) < self.room:
@@ -75,7 +75,7 @@ class CdsQueue:
                 clock.sleep(wait)
             wait = min(2 * wait, LONGEST_POLL_SECONDS) if idle else 1.0
 
-    def _advance(self, ticket: Ticket) -> Iterator[Delivery]:
+    def _advance(self, ticket: Ticket) -> Deliveries:
         """Submit what a ticket lacks, and yield its order if every job is done."""
         order, folder = ticket.order, self.route.scratch(ticket.order)
         dataset, forms = self.route.forms(order)

@@ -1,13 +1,13 @@
 """E-OBS from the Royal Netherlands Meteorological Institute, which serves only whole files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
-from swelter.data.downloads.route import Delivery, Route
+from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.request import Area, Request
 from swelter.errors import DownloadError
 from swelter_plugins.sources.downloads.decoding import decoded
@@ -54,7 +54,7 @@ class KnmiRoute(Route):
             )
         return super().area_for(request)
 
-    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+    def deliver(self, orders: Sequence[Order]) -> Deliveries:
         for order in orders:
             (name,) = order.variables
             path = self._whole(order)

@@ -1,7 +1,7 @@
 """MERRA-2 from NASA's OPeNDAP service, which cuts each daily file before it is sent."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
@@ -12,7 +12,7 @@ import xarray as xr
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
-from swelter.data.downloads.route import BYTES_PER_VALUE, Delivery, Route, discarding
+from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route, discarding
 from swelter_plugins.sources.downloads.decoding import decoded, side_by_side
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Merra2Route(Route):
     def __init__(self) -> None:
         self.folder = folder_for("merra2")
 
-    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+    def deliver(self, orders: Sequence[Order]) -> Deliveries:
         from swelter_plugins.sources.downloads.earthdata import Earthdata
 
         earthdata = Earthdata()

@@ -1,6 +1,6 @@
 """ERA5-Land at a point, from Open-Meteo's archive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,7 +11,7 @@ import xarray as xr
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
-from swelter.data.downloads.route import Delivery, Route
+from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.request import Area, Request
 from swelter.errors import DownloadError
 
@@ -79,7 +79,7 @@ class OpenMeteoRoute(Route):
             )
         return areas.rectangle(request.site.lat, request.site.lat, request.site.lon, 0)
 
-    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+    def deliver(self, orders: Sequence[Order]) -> Deliveries:
         from swelter.data.downloads import http
         from swelter.data.downloads.budget import Budget
 

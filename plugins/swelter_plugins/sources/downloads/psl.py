@@ -1,13 +1,13 @@
 """NCEP/NCAR Reanalysis 1 from the subsetting service of NOAA's Physical Sciences Laboratory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
-from swelter.data.downloads.route import Delivery, Route, discarding
+from swelter.data.downloads.route import Deliveries, Route, discarding
 from swelter.data.vocabulary import Variable
 from swelter_plugins.sources.downloads.decoding import decoded, side_by_side
 
@@ -41,7 +41,7 @@ class PslRoute(Route):
         self.url = url or URL
         self.folder = folder_for("ncep", url)
 
-    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+    def deliver(self, orders: Sequence[Order]) -> Deliveries:
         from swelter.data.downloads import http
 
         # Under load the service answers 403, and then serves the same request.

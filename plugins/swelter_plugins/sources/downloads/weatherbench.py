@@ -1,12 +1,12 @@
 """ERA5 without a login: WeatherBench 2's daily Zarr store at 1.5 degrees."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
-from swelter.data.downloads.route import BYTES_PER_VALUE, Delivery, Route
+from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route
 from swelter.errors import DownloadError
 from swelter_plugins.sources.downloads.decoding import translated
 from swelter_plugins.sources.downloads.extra import needs_extra
@@ -46,7 +46,7 @@ class WeatherBenchRoute(Route):
         self.url = url or URL
         self.folder = folder_for("era5-zarr", url)
 
-    def deliver(self, orders: Sequence[Order]) -> Iterator[Delivery]:
+    def deliver(self, orders: Sequence[Order]) -> Deliveries:
         with needs_extra(self.provider):
             from swelter_plugins.sources.downloads.zarr_http import open_store
 
