@@ -103,15 +103,25 @@ def loess(table: Array) -> Array:
     """
     columns = table.reshape(LEAP_DAY, -1)
     known = np.isfinite(columns)
-    if (known == known[:, :1]).all():
-        known = known[:, :1]
+    days = np.asarray(known.any(axis=1))
+    # The smoother is linear, so the cells that have all the days share one matrix.
+    smoother = _local_lines(np.eye(LEAP_DAY), days[:, None])
+    reached = np.isfinite(smoother).all(axis=1)
+    smooth = np.full(columns.shape, np.nan)
+    smooth[reached] = sparse.csr_array(smoother[reached]) @ columns
+    gappy = known.any(axis=0) & ~known[days].all(axis=0)
+    smooth[:, gappy] = _local_lines(columns[:, gappy], known[:, gappy])
+    return smooth.reshape(table.shape)
+
+
+def _local_lines(columns: Array, known: Array) -> Array:
     w, wx, wxx = np.split(_MOMENTS @ known.astype(float), 3)
     wy, wxy = np.split(_MOMENTS[: 2 * LEAP_DAY] @ np.where(known, columns, 0.0), 2)
     with np.errstate(invalid="ignore", divide="ignore"):
         centre = wx / w
         spread = wxx - wx * centre
         slope = np.where(spread > 1e-9 * w, (wxy - centre * wy) / spread, 0)
-        return (wy / w - slope * centre).reshape(table.shape)
+        return wy / w - slope * centre
 
 
 def check_reference(reference: xr.DataArray, has_value: ArrayLike) -> None:
