@@ -76,7 +76,7 @@ def test_a_longer_season_fetches_only_its_new_months_and_disturbs_no_file(cache,
 def test_an_area_within_another_is_cut_from_it_and_reads_the_same(cache, toy):
     alone = cache.read(ask("psl")).load()
     shutil.rmtree(toy.folder)
-    fetch(cache, ask("psl"), ask("psl", area=WIDE))
+    fetch(cache, ask("psl"), ask("psl", "2000-05-01", "2000-08-31", area=WIDE))
     assert cache.read(ask("psl")).equals(alone)
     assert len(toy.delivered) == 2
 

@@ -1,17 +1,15 @@
 """``swelter fetch``."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from swelter_flows.cli.common import Sets, StudyFile
+
 
 def fetch(
-    study: Annotated[Path, typer.Argument(help="The study file.")],
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the study."),
-    ] = None,
+    study: StudyFile,
+    overrides: Sets = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="State the size, and download nothing.")
     ] = False,

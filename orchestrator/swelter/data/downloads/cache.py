@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from rich.filesize import decimal
@@ -72,7 +73,11 @@ class Cache:
                 f"{self.route.provider} keeps {', '.join(request.variables)} on different grids. "
                 "Use variables of one grid together."
             ) from None
-        return xr.merge(aligned, join="outer", combine_attrs="drop_conflicts")
+        data = xr.merge(aligned, join="outer", combine_attrs="drop_conflicts")
+        # A piece may hold months that another study asked for, which must not sway this one.
+        months = [first.replace(day=1) for first, _ in months_wanted(self.route, request)]
+        held = data["time"].to_numpy().astype("datetime64[M]")
+        return data.isel(time=np.isin(held, np.array(months, "datetime64[M]")))
 
     def _files_by_variable(self, request: Request) -> list[list[Path]]:
         for download in self.downloads([request]):
