@@ -66,8 +66,7 @@ def case_study(
     value = (
         days.value.drop_vars("driver").rename(scalar="feature").reindex(feature=event["feature"])
     )
-    return event.assign(
-        labels.drop_vars("persistence").data_vars,
+    return event.assign(labels.drop_vars("persistence").data_vars).assign(
         value=(("time", "feature"), value.to_numpy()),
         anomaly=(on_grid, days.inputs.fields),
         raw=(on_grid, np.stack(raw, axis=1)),

@@ -83,7 +83,9 @@ def prepare_new_days(
     }
     fields = field_inputs(raw, fitted["circulation"], asked, study)
     value, _ = scalar_inputs(data, fitted, asked, study)
-    missing = pd.concat([fields.index["missing"].to_pandas(), value.isnull().to_pandas()], axis=1)
+    missing = pd.concat(
+        [fields.index["missing"].to_pandas(), value.isnull().to_pandas()], axis=1, sort=True
+    )
     usable = ~missing.any(axis="columns").to_numpy()
     if not usable.any():
         raise DataError(

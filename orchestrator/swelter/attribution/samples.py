@@ -201,6 +201,7 @@ def prepare_site(data: SiteData, fields: Fields, name: str, study: AttributionSt
             value.isnull().to_pandas(),
         ],
         axis="columns",
+        sort=True,
     )
     days["split"] = "time", split_days(missing, study)
     check_splits(days, missing, data, study)
