@@ -19,7 +19,7 @@ class Labelled:
     @classmethod
     def of(cls, days: Days, extreme: NDArray[np.bool_], extreme_weight: float) -> "Labelled":
         """Pick ``days`` from the labels of all days; an ordinary day weighs one."""
-        days = np.asarray(days, np.intp)
+        days = np.arange(len(extreme))[days]  # kernels read these positions unchecked
         weight = np.where(extreme[days], extreme_weight, 1)
         return cls(days, extreme[days].astype(np.float32), weight.astype(np.float32))
 

@@ -58,4 +58,6 @@ class Member:
     def load(cls, folder: Path) -> "Member":
         """Read what `save` wrote."""
         weights = safetensors.numpy.load_file(folder / "weights.safetensors")
-        return cls(weights, pd.read_csv(folder / "history.csv", float_precision="round_trip"))
+        # Unlike pandas' reader, NumPy's gives back the last digit too.
+        rows = np.genfromtxt(folder / "history.csv", None, delimiter=",", names=True, ndmin=1)
+        return cls(weights, pd.DataFrame(rows))

@@ -55,11 +55,8 @@ def train_members(
         their own initial weights and batch order, but share one stream for dropout.
     """
     check_shapes(layout, inputs)
-    named = np.concatenate(
-        [[0], *(days for plan in plans for days in (plan.train, plan.validation))]
-    )
-    if len(extreme) != len(inputs) or named.min() < 0 or named.max() >= len(inputs):
-        raise ValueError(f"the labels and the plans must refer to the {len(inputs)} days of inputs")
+    if len(extreme) != len(inputs):
+        raise ValueError(f"there are {len(extreme)} labels for {len(inputs)} days of inputs")
     device = resolve_device(settings.device)
     if stacked is None:
         stacked = device == "cuda" and architecture.stackable and len(plans) > 1
@@ -79,11 +76,9 @@ def train_members(
                 learners[position] = learner
         if learners:
             days = np.concatenate([learner.train.days for learner in learners.values()])
-            differentiate = (
-                Stacked(architecture, inputs, days, device) if stacked else InTurn(inputs)
-            )
+            way = Stacked(architecture, inputs, days, device) if stacked else InTurn(inputs)
             with seeded(_dropout_seed(plans[cohort[0]]), device), without_subnormals():
-                _descend(learners, differentiate, inputs, settings, report)
+                _descend(learners, way, inputs, settings, report)
             members |= {position: learner.member() for position, learner in learners.items()}
     return [members[position] for position in positions]
 

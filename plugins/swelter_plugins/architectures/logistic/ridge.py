@@ -21,34 +21,33 @@ from swelter.attribution.member import Weights
 Vector = NDArray[np.float64]
 
 PENALTIES = np.logspace(0, -7, 15)
-"""From strong to weak. The descent ends once the validation loss has turned upwards."""
+"""From strong to weak, each fit starting from the one before."""
+TURNED = 1.01
+"""The ladder ends where the validation loss is this many times its least."""
+ROUGH, FINE = 1e-5, 1e-7
+"""A fit ends when a step gains less than this, in nats: on the ladder, and for the chosen rung."""
 BLOCK_VALUES = 2**18
 """A block of days stays in the cache between its product with the coefficients and its gradient."""
 
 
 def fit(inputs: Inputs, train: Labelled, validation: Labelled) -> Weights:
     """Return the weights under the penalty that gives the least validation loss."""
-    with threadpool_limits(1):
+    # The training loop reports inputs that are not finite.
+    with threadpool_limits(1), np.errstate(invalid="ignore"):
         fitting, held_out = Design(inputs, train), Design(inputs, validation)
         coefficients = np.zeros(fitting.size)
         best = (np.inf, coefficients, PENALTIES[0])
         for penalty in PENALTIES:
-            coefficients = minimize(
-                fitting.objective,
-                coefficients,
-                args=(penalty,),
-                jac=True,
-                method="L-BFGS-B",
-                options={"maxcor": 20, "ftol": 1e-7, "gtol": 0, "maxiter": 300},
-            ).x
+            coefficients = fitting.solve(coefficients, penalty, ROUGH)
             loss, _ = held_out.objective(coefficients, 0)
             if loss < best[0]:
                 best = (loss, coefficients, penalty)
-            elif penalty < best[2] / 5:
+            elif not loss < TURNED * best[0]:
                 break
-    intercept, scalars, fields = fitting.split(best[1])
+        _, coefficients, penalty = best
+        intercept, scalars, fields = fitting.split(fitting.solve(coefficients, penalty, FINE))
     fields = fields.reshape(inputs.fields.shape[1:])
-    weights = {"intercept": intercept, "scalars": scalars, "fields": fields, "penalty": best[2]}
+    weights = {"intercept": intercept, "scalars": scalars, "fields": fields, "penalty": penalty}
     return {name: np.asarray(value, np.float32) for name, value in weights.items()}
 
 
@@ -68,6 +67,11 @@ class Design:
         """Return the intercept, and the coefficients of the scalars and of the unscaled cells."""
         intercept, scalars, fields = np.split(coefficients, [1, 1 + self.scalars.shape[1]])
         return intercept[0], scalars, (self.scale * fields).astype(np.float32)
+
+    def solve(self, start: Vector, penalty: float, tolerance: float) -> Vector:
+        """Minimise the objective."""
+        options = {"maxcor": 20, "ftol": tolerance, "gtol": 0, "maxiter": 1000}
+        return minimize(self.objective, start, (penalty,), "L-BFGS-B", jac=True, options=options).x
 
     def objective(self, coefficients: Vector, penalty: float) -> tuple[float, Vector]:
         """Return the penalised loss and its gradient."""

@@ -31,7 +31,7 @@ class TunedPasses(Passes):
         self._programs: dict[tuple[int, Job], Program] = {}
 
     def forward(self, inputs: Inputs, days: Days) -> Floats:
-        program = self._last = self._program(math.ceil(len(days) / LANES), Job.TRAIN)
+        program = self.latest = self._program(math.ceil(len(days) / LANES), Job.TRAIN)
         share = program.share.reshape(-1)
         share[: len(days)], share[len(days) :] = 1 / len(days), 0
         keep = 1 - np.array(program.drop_rates, np.float32).reshape(-1, 1, 1)
@@ -39,9 +39,9 @@ class TunedPasses(Passes):
         return self._predict(program, inputs, days)
 
     def backward(self, slopes: Floats) -> None:
-        seed = self._last.log_odds.slope.reshape(-1)
+        seed = self.latest.log_odds.slope.reshape(-1)
         seed[: len(slopes)], seed[len(slopes) :] = slopes, 0
-        run(self._last.backward)
+        run(self.latest.backward)
 
     def log_odds(self, inputs: Inputs, days: Days) -> Floats:
         program = self._program(self.groups, Job.PREDICT)
