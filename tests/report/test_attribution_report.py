@@ -34,7 +34,7 @@ def page_of(folder, *cells, **tables):
 
 
 def text_of(path):
-    return html.unescape(re.sub(r"<[^>]*>", " ", path.read_text().partition("<body>")[2]))
+    return html.unescape(re.sub(r"<[^>]*>", " ", path.read_text("utf-8").partition("<body>")[2]))
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +64,12 @@ def test_the_findings_quote_the_result_files_and_hide_nothing(study):
     said = findings(report_page(study))
     share = study.table("shares", "here", "base").iloc[0]
     assert (
-        "Circulation has the largest share in the hot days that the model foresees: "
+        "Circulation counts most in the hot days that the model foresees, with a share of "
         f"{share.share:.0f}% (90% interval {share.low:.0f} to {share.high:.0f})."
     ) in said
     assert "Circulation is the largest driver: robust." in said
     fragile = said["Only some variants show that drier soil raises the risk: fragile."]
-    assert "The opposite holds in wet. It could not be judged in weak." in fragile.detail
+    assert "The opposite holds in “wet”. It could not be judged in “weak”." in fragile.detail
     assert said["It does not clearly differ from logistic regression."].tone == "caution"
     assert "It beats persistence." in said
     assert "Extreme days have become more frequent." in said
@@ -102,10 +102,14 @@ def test_a_variant_repeats_no_figure_that_it_leaves_unchanged(tmp_path):
 
 
 def test_the_comparison_stands_alone(study):
+    (study.folder / "study.yaml").write_text(
+        "variants: {wet: {forcing: null, target: {months: [6, 7]}}}"
+    )
     text = text_of(write_comparison(study.folder))
+    assert "no forcing; target.months: 6, 7" in text
     assert "These data are synthetic" in text
     assert "No <data>." in text
-    assert "Agreement with base" in text
+    assert "Agreement with “base”" in text
     assert (study.folder / "figures" / "here.variants.pdf").exists()
     assert plots(report_page(study))["here.base.drought-indices"].figure().axes
 
@@ -133,7 +137,7 @@ def test_no_driver_is_named_without_skill_or_without_confident_days(tmp_path, fl
     page = page_of(tmp_path, made_up.cell(**flaw), made_up.cell("there", **flaw))
     said = findings(page)
     assert "No conclusion about the drivers can be drawn." in said
-    assert not any("largest share" in headline or "robust" in headline for headline in said)
+    assert not any("counts most" in headline or "robust" in headline for headline in said)
     rows = plots(page)["sites"].figure().axes[0].get_yticklabels()
     assert [row.get_text() for row in rows] == ["here *", "there *"]
 
@@ -145,10 +149,10 @@ def test_a_baseline_that_wins_is_said_to(tmp_path):
     assert said["It is beaten by logistic regression."].tone == "caution"
 
 
-def test_a_season_with_many_missing_days_does_not_bend_the_trend(tmp_path):
+def test_missing_days_do_not_bend_the_trend(tmp_path):
     site, variant, tables, shap = made_up.cell()
     counts = tables["counts"].assign(extremes=lambda table: table["year"] - 1970)
-    counts.loc[29, ["days", "extremes"]] = [20, 0]
+    counts.loc[[3, 29], ["days", "extremes"]] = [[69, 3], [20, 0]]  # 3 in 69 are 4 in 92
     page = page_of(tmp_path, (site, variant, tables | {"counts": counts}, shap))
     table = next(table for table in blocks(page, Table) if "Period" in table.rows)
     assert list(table.rows.iloc[0]) == ["1971-1999", 29, "+10.0 (+10.0 to +10.0)", "< 0.001"]

@@ -20,6 +20,8 @@ RunMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Like the built-in `map`; an executor's ``map`` draws the figures in its processes."""
 
 FIGURES = "figures"
+MAX_EMBEDDED = 300
+"""Further figures are only linked, or a browser could not open the page."""
 MISSING = "\N{EN DASH}"
 
 
@@ -123,7 +125,9 @@ def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
         lstrip_blocks=True,
     )
     environment.filters.update(kind=lambda block: type(block).__name__, embedded=embedded)
-    html = environment.get_template("page.html").render(page=page, full_width=WIDTH)
+    html = environment.get_template("page.html").render(
+        page=page, full_width=WIDTH, max_embedded=MAX_EMBEDDED
+    )
     with atomically(path) as temporary:
         temporary.write_text(html, encoding="utf-8")
     return path

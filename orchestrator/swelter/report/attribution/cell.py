@@ -1,8 +1,7 @@
 """One site's and variant's part of the result files."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,30 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.results import Results
+from swelter.attribution.results import CELL, Results
 from swelter.attribution.verdicts import too_little_skill
 from swelter.report.attribution.words import counted
+
+
+class Tables:
+    """The tables of a folder, each read and split by cell only once."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self._read: dict[str, tuple[pd.DataFrame, dict[Any, Any]]] = {}
+
+    def rows(self, name: str, site: str, variant: str) -> pd.DataFrame:
+        """Return one cell's rows of ``<name>.csv``."""
+        if name not in self._read:
+            table = self.results.table(name)
+            self._read[name] = table, table.groupby(CELL).indices
+        table, positions = self._read[name]
+        return table.iloc[positions.get((site, variant), [])]
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        """``verdicts.csv``, whose rows belong to sites."""
+        return self.results.table("verdicts")
 
 
 @dataclass(frozen=True)
@@ -21,13 +41,11 @@ class Cell:
 
     site: str
     variant: str
-    results: Results
-    whole_table: Callable[[str], pd.DataFrame]
+    tables: Tables
 
     def table(self, name: str) -> pd.DataFrame:
         """Return this cell's rows of ``<name>.csv``."""
-        table = self.whole_table(name)
-        return table[(table["site"] == self.site) & (table["variant"] == self.variant)]
+        return self.tables.rows(name, self.site, self.variant)
 
     def figure_name(self, subject: str) -> str:
         """Return what one of this cell's figures is called."""
@@ -36,12 +54,12 @@ class Cell:
     @property
     def shap_path(self) -> Path:
         """Where the SHAP values are."""
-        return self.results.shap_path(self.site, self.variant)
+        return self.tables.results.shap_path(self.site, self.variant)
 
     @cached_property
     def about(self) -> dict[str, Any]:
         """The SHAP file's attributes, with its ``members``, ``lat``, ``lon`` and ``has_maps``."""
-        with self.results.shap(self.site, self.variant) as shap:
+        with self.tables.results.shap(self.site, self.variant) as shap:
             grid = {name: shap[name].to_numpy() for name in ("lat", "lon")}
             return shap.attrs | grid | {"members": shap.sizes["member"], "has_maps": "maps" in shap}
 
@@ -63,7 +81,8 @@ class Cell:
 
     def skill(self, model: str = "ensemble", coverage: int = 100) -> pd.Series:
         """Return one row of ``skill.csv``."""
-        return self.table("skill").set_index(["model", "coverage"]).T[model, coverage]
+        skill = self.table("skill")
+        return skill[(skill["model"] == model) & (skill["coverage"] == coverage)].iloc[0]
 
     @property
     def baselines(self) -> list[str]:
@@ -95,9 +114,9 @@ def mean_totals(shap: xr.Dataset) -> pd.DataFrame:
 
 
 def read_sites(results: Results) -> dict[str, list[Cell]]:
-    """Return each site's cells in the study's order. They share one reading of each file."""
-    whole_table = cache(results.table)
+    """Return each site's cells in the study's order."""
+    tables = Tables(results)
     sites: dict[str, list[Cell]] = {}
     for site, variant in results.cells():
-        sites.setdefault(site, []).append(Cell(site, variant, results, whole_table))
+        sites.setdefault(site, []).append(Cell(site, variant, tables))
     return sites

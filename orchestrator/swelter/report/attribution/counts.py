@@ -17,22 +17,26 @@ from swelter.report.plot import Plot
 SIGNIFICANCE = 0.05
 LATER_STARTS = (1980, 1990, 2000)
 MIN_TREND_YEARS = 10
-COMPLETE = 0.9
-"""A season with a smaller part of its days would count low, and is left out of trends."""
+ENOUGH_DAYS = 2 / 3
+"""A season with a smaller part of its days is left out of trends."""
 
 
 def yearly_counts(cell: Cell) -> pd.DataFrame:
-    """Return a cell's rows of ``counts.csv``, with whether each season is ``complete``."""
+    """Return a cell's rows of ``counts.csv``, and each count ``scaled`` to a whole season.
+
+    Unscaled, a record that has grown more complete would show a trend that the climate lacks.
+    """
     counts = cell.table("counts")
-    return counts.assign(complete=counts["days"] >= COMPLETE * counts["days"].max())
+    part = counts["days"] / counts["days"].max()
+    return counts.assign(scaled=(counts["extremes"] / part).where(part >= ENOUGH_DAYS))
 
 
 def trends(counts: pd.DataFrame) -> dict[str, Trend]:
     """Return the trend of the whole record and of the paper's later periods, if long enough."""
-    complete = counts[counts["complete"]]
-    first, last = int(complete["year"].min()), int(complete["year"].max())
+    usable = counts.dropna(subset="scaled")
+    first, last = int(usable["year"].min()), int(usable["year"].max())
     found = {
-        f"{since}-{last}": linear_trend(complete["year"], complete["extremes"], since=since)
+        f"{since}-{last}": linear_trend(usable["year"], usable["scaled"], since=since)
         for since in (first, *(start for start in LATER_STARTS if start > first))
     }
     return {period: trend for period, trend in found.items() if trend.years >= MIN_TREND_YEARS}
@@ -66,19 +70,17 @@ def count_blocks(cell: Cell) -> list[Block]:
     counts = yearly_counts(cell)
     found = trends(counts)
     caption = "Extreme days in each season."
-    if len(reference := counts[counts["complete"] & (counts["reference"] == 1)]):
+    if len(reference := counts["scaled"][counts["reference"] == 1].dropna()):
         caption += (
-            f" The reference years average {number(reference['extremes'].mean(), 1)}, where the "
+            f" The reference years average {number(reference.mean(), 1)}, where the "
             "percentile leads one to expect "
-            f"{number(reference['days'].mean() * (1 - cell.about['percentile'] / 100), 1)}."
+            f"{number(counts['days'].max() * (1 - cell.about['percentile'] / 100), 1)}."
         )
     plot = partial(
         Plot, cell.figure_name("counts"), partial(draw_counts, counts=counts, found=found)
     )
     if not found:
-        return [
-            plot(f"{caption} Under {MIN_TREND_YEARS} complete seasons are too few for a trend.")
-        ]
+        return [plot(f"{caption} Under {MIN_TREND_YEARS} seasons are too few for a trend.")]
     caption += " Trends have 95% intervals; a filled dot and a star mark significance at 5%."
     rows = pd.DataFrame(
         [(period, trend.years, _slope(trend), _p_value(trend)) for period, trend in found.items()],
@@ -86,7 +88,8 @@ def count_blocks(cell: Cell) -> list[Block]:
     )
     about = (
         "Least-squares trends in the yearly count, with Student's t test, which takes the years to "
-        f"be independent. Seasons with under {COMPLETE:.0%} of their days are left out."
+        "be independent. Counts are scaled to a whole season, and seasons with under two thirds of "
+        "their days are left out."
     )
     return [plot(caption), Table(rows, about)]
 
@@ -94,19 +97,20 @@ def count_blocks(cell: Cell) -> list[Block]:
 def draw_counts(figure: Figure, counts: pd.DataFrame, found: dict[str, Trend]) -> None:
     """Draw the yearly counts and, if there are any, their trends."""
     axes = style.panels(figure, 2, width_ratios=[2.9, 1]) if found else style.panels(figure, 1)
-    ax, complete, reference = axes[0], counts["complete"], counts["reference"] == 1
-    for label, kept, look in (
-        ("reference years", complete & reference, {"color": style.GREY}),
-        ("other years", complete & ~reference, {"color": style.ORANGE}),
-        ("incomplete season", ~complete, {"fc": "white", "ec": style.GREY, "lw": 0.6}),
+    ax, usable, reference = axes[0], counts["scaled"].notna(), counts["reference"] == 1
+    gaps = counts["scaled"] > counts["extremes"]
+    for label, kept, column, look in (
+        ("reference years", usable & reference, "extremes", {"color": style.GREY}),
+        ("other years", usable & ~reference, "extremes", {"color": style.ORANGE}),
+        ("scaled for missing days", gaps, "scaled", {"color": "#cfd5db", "zorder": 0.9}),
+        ("too few days", ~usable, "extremes", {"fc": "white", "ec": style.GREY, "lw": 0.6}),
     ):
         if kept.any():
-            years, hot = counts["year"][kept].to_numpy(), counts["extremes"][kept].to_numpy()
-            ax.bar(years, hot, label=label, **look)
+            ax.bar(counts["year"][kept], counts[column][kept], label=label, **look)
     ax.set(xlabel="Year", ylabel="Extreme days", xmargin=0.01)
     ax.locator_params(integer=True)
     if found:
-        years, hot = counts["year"][complete], counts["extremes"][complete]
+        years, hot = counts["year"][usable], counts["scaled"][usable]
         period, whole = next(iter(found.items()))
         ends = np.array([years.min(), years.max()])
         line = hot.mean() + whole.slope * (ends - years.mean()) / 10

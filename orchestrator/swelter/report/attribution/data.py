@@ -10,7 +10,7 @@ from matplotlib.patches import Rectangle
 from swelter.report import maps, style
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell
-from swelter.report.page import Block, Table, listed
+from swelter.report.page import Block, Table
 from swelter.report.plot import Plot
 from swelter.study.blocks import spell_years
 
@@ -91,7 +91,7 @@ def note_blocks(cells: Sequence[Cell]) -> list[Block]:
     blocks: list[Block] = []
     notes = pd.concat([cell.table("notes") for cell in cells])
     for note, rows in notes.groupby("note", sort=False) if len(notes) else ():
-        where = "" if len(rows) == len(cells) else f"In {listed(rows['variant'])}: "
+        where = "" if len(rows) == len(cells) else f"In {words.quoted(rows['variant'])}: "
         if rows["topic"].iloc[0] != "synthetic":
             blocks.append(where + words.typeset(str(note)))
     gaps = pd.concat([cell.table("gaps") for cell in cells])

@@ -77,7 +77,8 @@ def _dependence_plot(cell: Cell, features: pd.DataFrame) -> Plot:
     caption = (
         "How each input acts: its SHAP value, averaged over the networks, against its own value on "
         "every test day. The days that the shares rest on are in colour. A field's SHAP values are "
-        "summed over the grid, and set against its anomaly in the cell nearest the site. "
+        "summed over the grid, and set against its anomaly in the cell nearest the site. The "
+        "fields share one vertical scale, and the other inputs another. "
         f"\N{GREEK SMALL LETTER RHO} is Spearman's correlation over all test days.{note}"
     )
     drivers = features["driver"][names].to_dict()
@@ -92,13 +93,13 @@ def _dependence_plot(cell: Cell, features: pd.DataFrame) -> Plot:
 def draw_dependence(
     figure: Figure, path: Path, days: pd.DataFrame, drivers: dict[str, str], columns: int
 ) -> None:
-    """Draw each feature's SHAP value against its value, all on one scale."""
+    """Draw each feature's SHAP value against its value. Fields share a scale, and so do scalars."""
     with xr.open_dataset(path) as shap:
         totals = mean_totals(shap)
         local = pd.DataFrame(shap["local_anomaly"].transpose("time", ...).to_pandas())
         explained = shap["explained"].to_numpy() == 1
     scalars = days.set_index("date").loc[totals.index]
-    axes, titles = style.panels(figure, len(drivers), columns, sharey=True), []
+    axes, titles = style.panels(figure, len(drivers), columns), []
     for position, (ax, (name, driver)) in enumerate(zip(axes, drivers.items(), strict=True)):
         x, y = local[name] if driver == "circulation" else scalars[name], totals[name]
         ax.axhline(0, color=style.INK, lw=0.5)
@@ -110,6 +111,15 @@ def draw_dependence(
             ax.set_ylabel("SHAP value (log-odds)")
         rho = x.rank().corr(y.rank()) if min(x.nunique(), y.nunique()) > 1 else np.nan
         titles.append(f"{words.feature_label(name)}, \N{GREEK SMALL LETTER RHO} = {number(rho)}")
+    for is_field in (True, False):
+        group = [
+            ax
+            for ax, d in zip(axes, drivers.values(), strict=True)
+            if (d == "circulation") == is_field
+        ]
+        for ax in group[1:]:
+            ax.sharey(group[0])
+            ax.autoscale(axis="y")
     style.title_panels(axes, titles)
 
 

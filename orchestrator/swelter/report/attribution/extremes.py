@@ -76,8 +76,8 @@ def class_counts(cells: Sequence[Cell]) -> Table:
     rows = []
     for cell in cells:
         row = {"Site": cell.site, "Variant": cell.variant}
+        days = cell.table("days")
         for split, label in SPLITS.items():
-            days = cell.table("days")
             extreme = days["extreme"][days["split"] == split]
             hot, ordinary = number(extreme.sum(), 0), number((extreme == 0).sum(), 0)
             row[label] = f"{hot} / {ordinary} ({number(100 * extreme.mean(), 0)}%)"

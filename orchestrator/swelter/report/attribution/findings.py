@@ -28,9 +28,9 @@ def site_findings(cells: Sequence[Cell]) -> list[Finding]:
     return [
         *(_shares(first) if not first.flaw else [withheld(first)]),
         *_truth(first),
-        *_skill(first),
-        *(_against(first, baseline) for baseline in first.baselines),
         *verdict_findings(cells),
+        *_skill(first),
+        *(_against(first, model) for model in first.baselines if pd.notna(first.skill()["auc"])),
         *trend_findings(first),
     ]
 
@@ -55,8 +55,8 @@ def _shares(cell: Cell) -> Iterator[Finding]:
     name = words.driver_name(largest)
     if others:
         headline = (
-            f"{words.capitalised(name)} has the largest share in the hot days that the model "
-            f"foresees: {_percent(drivers.loc[largest])}."
+            f"{words.capitalised(name)} counts most in the hot days that the model foresees, "
+            f"with a share of {_percent(drivers.loc[largest])}."
         )
         rest = listed(f"{words.driver_name(d)} {_percent(drivers.loc[d])}" for d in others)
         detail = [f"Then {'come' if len(others) > 1 else 'comes'} {rest}."]
@@ -121,12 +121,16 @@ def _skill(cell: Cell) -> Iterator[Finding]:
 
 def _against(cell: Cell, baseline: str) -> Finding:
     skill, name = cell.skill(baseline), words.model_name(baseline)
-    gain, low, high = skill[["auc_gain", "auc_gain_low", "auc_gain_high"]]
-    what = "Yesterday's temperature alone" if baseline == "persistence" else "On the same inputs it"
+    low, high = skill["auc_gain_low"], skill["auc_gain_high"]
+    what = "Yesterday's temperature alone"
+    if baseline != "persistence":
+        what = f"Given the same inputs, {name}"
     detail = (
-        f"{what} scores an AUC of {number(skill['auc'], 3)}; the networks' lead is "
-        f"{words.with_span(gain, low, high, 3, signed=True)}."
+        f"{what} scores an AUC of {number(skill['auc'], 3)}, against the model's "
+        f"{number(cell.skill()['auc'], 3)}."
     )
+    if difference := words.span(low, high, 3, signed=True):
+        detail += f" The 90% interval of the difference is {difference}."
     if low > 0:
         return Finding(f"It beats {name}.", detail)
     if high < 0:
@@ -155,15 +159,17 @@ def _cautions(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
     for topic, headline in CAUTIONS.items():
         if said := [row.note for row in notes.itertuples() if row.topic == topic]:
             yield headline, words.typeset(" ".join(said))
-    if weak := [f"In {cell.variant}, {cell.flaw}." for cell in cells[1:] if cell.flaw]:
+    if weak := [f"In “{cell.variant}”, {cell.flaw}." for cell in cells[1:] if cell.flaw]:
         yield "Not every variant has the skill to be explained.", " ".join(weak)
     failed: dict[str, list[str]] = {}
+    about: dict[str, str] = {}
     for cell in cells:
         for row in cell.table("checks").itertuples():
             if pd.notna(row.passed) and not row.passed:
-                failed.setdefault(row.check, []).append(f"{number(row.value)} in {cell.variant}")
+                failed.setdefault(row.check, []).append(f"{number(row.value)} in “{cell.variant}”")
+                about[row.check] = f"{words.capitalised(row.meaning)} (limit {row.limit:g})"
     for check, values in failed.items():
-        detail = f"Its value is {listed(values)}; see Checks for its meaning and limit."
+        detail = f"{about[check]}: {listed(values)}."
         yield f"The explanation fails a check: {check_name(check).lower()}.", detail
 
 

@@ -51,7 +51,7 @@ def report_page(results: Results) -> Page:
         ),
         Section("Drivers", _by_site(sites, lambda variants: _drivers(variants[0]))),
         Section("Skill", _by_site(sites, lambda variants: _skill(variants[0]))),
-        _robustness(sites),
+        _robustness(results, sites),
         Section(
             "Extreme days",
             [
@@ -63,8 +63,8 @@ def report_page(results: Results) -> Page:
         Section("Checks", check_blocks(cells)),
         Section("Variants in full", [v for own in sites.values() for v in _variants(own)]),
     ]
-    where = listed(sites) if len(sites) <= 3 else f"{len(sites)} sites"
-    title = f"What drove the hot days at {where}?"
+    where = ", ".join(sites) if len(sites) <= 3 else f"{len(sites)} sites"
+    title = f"What drove the hot days? ({where})"
     return Page(title, _definition(firsts[0]), sections, _banner(results), footer)
 
 
@@ -75,10 +75,10 @@ def comparison_page(results: Results) -> Page:
     compared = dict.fromkeys(cell.variant for cells in sites.values() for cell in cells)
     return Page(
         "Which conclusions are robust?",
-        f"A comparison of {listed(compared)} at {listed(sites)}.",
+        f"A comparison of {words.quoted(compared)} at {listed(sites)}.",
         [
             Section("Findings", [*findings.failures(results.table("failures")), *verdicts]),
-            _robustness(sites),
+            _robustness(results, sites),
         ],
         _banner(results),
     )
@@ -91,10 +91,11 @@ def _banner(results: Results) -> str:
 
 def _definition(cell: Cell) -> str:
     about = cell.about
+    networks = words.counted(about["members"], f"{about['architecture']} network")
     return (
         f"Days from {words.season(cell.months)} whose maximum temperature passed the "
         f"{words.ordinal(about['percentile'])} percentile of {about['reference_years']}. "
-        f"{words.counted(about['members'], about['architecture'] + ' network')}, tested on "
+        f"The model is {networks}, tested on "
         f"{about['test_years']} and explained by {about['explainer']}."
     )
 
@@ -125,9 +126,13 @@ def _skill(cell: Cell) -> list[Block]:
     return [skill.skill_plot(cell), skill.skill_table(cell)]
 
 
-def _robustness(sites: Sites) -> Section:
+def _robustness(results: Results, sites: Sites) -> Section:
     cells = [cell for variants in sites.values() for cell in variants]
-    blocks = [robustness.RULE, *_by_site(sites, robustness.robustness_blocks)]
+    blocks = [
+        robustness.RULE,
+        *robustness.variant_blocks(results.folder / "study.yaml"),
+        *_by_site(sites, robustness.robustness_blocks),
+    ]
     return Section("Robustness", blocks + [skill.skill_overview(cells)] * (len(cells) > 1))
 
 

@@ -1,6 +1,8 @@
 """Whether a site's conclusions survive its variants."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -8,7 +10,8 @@ from swelter.attribution.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell
 from swelter.report.attribution.shares import side_by_side
-from swelter.report.page import Block, Finding, Table, listed, number
+from swelter.report.page import Block, Finding, Table, number
+from swelter.study.document import read_document
 
 RULE = (
     "A claim holds in a variant when its margin is positive, and so is the whole 90% interval from "
@@ -21,7 +24,7 @@ RULE = (
 
 def verdict_findings(cells: Sequence[Cell]) -> list[Finding]:
     """Return the verdict on each claim at one site, in plain words."""
-    verdicts = cells[0].whole_table("verdicts")
+    verdicts = cells[0].tables.verdicts
     claims = pd.concat([cell.table("claims") for cell in cells])
     return [
         _verdict(words.typeset(row.claim), row.verdict, claims[claims["claim"] == row.claim])
@@ -32,7 +35,7 @@ def verdict_findings(cells: Sequence[Cell]) -> list[Finding]:
 def _verdict(claim: str, verdict: str, tested: pd.DataFrame) -> Finding:
     first = tested.iloc[0]
     if verdict == "withheld":
-        detail = f"In {first['variant']}, {first['reason']}."
+        detail = f"In “{first['variant']}”, {first['reason']}."
         return Finding(f"No verdict on whether {claim}: withheld.", detail, "caution")
 
     sentences = {
@@ -42,7 +45,7 @@ def _verdict(claim: str, verdict: str, tested: pd.DataFrame) -> Finding:
         "withheld": "It could not be judged in {}.",
     }
     detail = " ".join(
-        sentence.format(listed(variants))
+        sentence.format(words.quoted(variants))
         for status, sentence in sentences.items()
         if len(variants := tested["variant"][tested["status"] == status])
     )
@@ -61,11 +64,37 @@ def _verdict(claim: str, verdict: str, tested: pd.DataFrame) -> Finding:
     return Finding(f"It is not shown that {claim}: fragile.", detail, "caution")
 
 
+def variant_blocks(study: Path) -> list[Block]:
+    """Return what each variant in a resolved study file changes, if there is such a file."""
+    variants = read_document(study).get("variants") if study.exists() else None
+    if not variants:
+        return []
+    changes = [
+        (name, "; ".join(_changes(overlay)) or "nothing") for name, overlay in variants.items()
+    ]
+    table = pd.DataFrame(changes, columns=["Variant", "Changes"])
+    return [Table(table, "How each variant differs from the base study.", prose=("Changes",))]
+
+
+def _changes(overlay: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
+    place = ".".join(keys)
+    if overlay is None:
+        yield f"no {place}"
+    elif not isinstance(overlay, dict):
+        values = overlay if isinstance(overlay, list) else [overlay]
+        yield f"{place}: {', '.join(map(str, values))}"
+    elif "use" in overlay:  # another plugin, whose every default is written out
+        yield f"{place}: {overlay['use']}"
+    else:
+        for key, value in overlay.items():
+            yield from _changes(value, (*keys, key))
+
+
 def robustness_blocks(cells: Sequence[Cell]) -> list[Block]:
     """Return one site's shares side by side, its claims, and the agreement of its variants."""
     blocks: list[Block] = []
     if len(cells) > 1:
-        caption = "Driver shares in each variant. Compare explainers by the pooled share."
+        caption = "Driver shares in each variant."
         variants = {cell.variant: cell for cell in cells}
         blocks.append(side_by_side(f"{cells[0].site}.variants", variants, caption))
     claims = pd.concat([cell.table("claims") for cell in cells])
@@ -106,7 +135,7 @@ def _agreement_table(agreement: pd.DataFrame) -> Table:
         "Largest gap (points)": [number(gap, 1) for gap in agreement["largest_difference"]],
     }
     caption = (
-        f"Agreement with {agreement['against'].iloc[0]}: Spearman's correlation of the shares of "
+        f"Agreement with “{agreement['against'].iloc[0]}”: Spearman's correlation of the shares of "
         "the inputs in common (three or more), the correlation of the mean absolute SHAP maps, and "
         "the largest gap between pooled driver shares."
     )

@@ -16,7 +16,6 @@ from swelter.report.plot import Plot
 
 INCHES_A_ROW = 0.22
 BAR_OPACITY = 0.7
-POOLING_MATTERS_POINTS = 1
 _RING: dict[str, Any] = {"marker": "o", "mfc": "white", "mec": style.INK, "mew": 0.7, "ms": 3.2}
 _DIAMOND: dict[str, Any] = {"marker": "D", "mfc": style.YELLOW, "mec": style.INK, "mew": 0.7}
 
@@ -86,17 +85,24 @@ def side_by_side(name: str, cells: dict[str, Cell], caption: str) -> Plot:
         keys=range(len(cells)),
         names=["row"],
     )
+    if len(shares) < len(cells) * len(shares.index.unique("name")):
+        caption += " A dash marks a driver that was not an input."
     if shares["flawed"].any():
         caption += " * Too little skill to be interpreted; shown pale."
-    draw = partial(draw_side_by_side, shares=shares, labels=labels)
+    if pooled := any("circulation" in cell.shares("feature").index for cell in cells.values()):
+        caption += " Not every explainer tells the fields apart, so compare the pooled shares."
+    draw = partial(draw_side_by_side, shares=shares, labels=labels, pooled=pooled)
     return Plot(name, draw, caption, 1.1 + min(INCHES_A_ROW * len(cells), 100))
 
 
-def draw_side_by_side(figure: Figure, shares: pd.DataFrame, labels: list[str]) -> None:
+def draw_side_by_side(
+    figure: Figure, shares: pd.DataFrame, labels: list[str], pooled: bool
+) -> None:
     """Draw driver shares, indexed by ``row`` and ``name``, for comparison down each panel."""
     drivers = list(shares.index.unique("name"))
-    # One scale for all panels, each only as long as its bars and their labels need.
-    ends = np.maximum(_reach(shares).groupby("name").max()[drivers].to_numpy() + 16, 42)
+    # One scale for all panels, each only as long as its marks need.
+    reach = shares[["share", "high", "true_share", "pooled_share"]].max(axis=1).fillna(0)
+    ends = np.clip(reach.groupby("name").max()[drivers].to_numpy() + 5, 45, 100)
     axes = style.panels(figure, len(drivers), len(drivers), sharey=True, width_ratios=ends)
     for ax, driver, end in zip(axes, drivers, ends, strict=True):
         rows = shares.xs(driver, level="name").reindex(range(len(labels)))
@@ -104,9 +110,9 @@ def draw_side_by_side(figure: Figure, shares: pd.DataFrame, labels: list[str]) -
             (words.driver_colour(driver), 0.25 if f is True else BAR_OPACITY)
             for f in rows["flawed"]
         ]
-        _bars(ax, rows, colours, absent=rows["driver"].isna())
+        _bars(ax, rows, colours)
         ax.set_xlim(0, end)
-        if (rows["pooled_share"] - rows["share"]).abs().max() > POOLING_MATTERS_POINTS:
+        if pooled:
             ax.plot(
                 rows["pooled_share"], rows.index, ls="", label="pooled share", zorder=4, **_RING
             )
@@ -115,12 +121,7 @@ def draw_side_by_side(figure: Figure, shares: pd.DataFrame, labels: list[str]) -
     style.legend_below(figure, *axes)
 
 
-def _reach(shares: pd.DataFrame) -> pd.Series:
-    """Return where each row's rightmost mark is."""
-    return shares[["share", "high", "true_share", "pooled_share"]].max(axis=1).fillna(0)
-
-
-def _bars(ax: Axes, shares: pd.DataFrame, colours: list, absent: pd.Series | None = None) -> None:
+def _bars(ax: Axes, shares: pd.DataFrame, colours: list) -> None:
     rows, share = np.arange(len(shares)), shares["share"].to_numpy()
     ax.barh(rows, np.nan_to_num(share), 0.66, color=colours)
     if shares["low"].notna().any():
@@ -138,9 +139,18 @@ def _bars(ax: Axes, shares: pd.DataFrame, colours: list, absent: pd.Series | Non
             zorder=5,
             **_DIAMOND,
         )
-    for row, value, end in zip(rows, share, _reach(shares), strict=True):
-        text = "not used" if absent is not None and absent.iloc[row] else number(value, 1)
-        ax.annotate(text, (end, row), (5, 0), textcoords="offset points", va="center", size=7)
+    # At the foot of its bar a number cannot be taken for the end of the interval.
+    for row, value in enumerate(share):
+        ax.annotate(
+            number(value, 1),
+            (0, row),
+            (-3, 0),
+            textcoords="offset points",
+            ha="right",
+            va="center",
+            size=7,
+            weight="bold",
+        )
     ax.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5), xlabel="Share (%)")
     ax.set_xticks(range(0, 101, 20))
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=28)

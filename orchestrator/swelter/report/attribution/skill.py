@@ -32,7 +32,7 @@ def skill_plot(cell: Cell) -> Plot:
     caption = (
         f"Skill on {words.counted(len(days), 'test day')}, of which {days['extreme'].sum():,.0f} "
         "were extreme. Each model keeps its own most confident days, half from each end of its "
-        "probabilities; keeping fewer flatters every model. Chance is 0.5 in (a) and (b), and the "
+        "probabilities; keeping fewer tends to flatter it. Chance is 0.5 in (a) and (b), and the "
         "diagonal in (c). A line stops where the kept days are all of one class."
     )
     draw = partial(draw_skill, skill=cell.table("skill"), days=days)

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -70,6 +71,11 @@ def typeset(text: str) -> str:
 def capitalised(text: str) -> str:
     """Return text with its first letter in upper case, and the others as they were."""
     return text[:1].upper() + text[1:]
+
+
+def quoted(names: Iterable[str]) -> str:
+    """Return variants' names in a sentence, where they would otherwise read as plain words."""
+    return listed(f"“{name}”" for name in names)
 
 
 def counted(count: int, noun: str) -> str:
