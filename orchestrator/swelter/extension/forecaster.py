@@ -1,11 +1,120 @@
 """The protocol of a forecaster."""
 
-from typing import ClassVar
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field
 
 from swelter.extension.plugin import Plugin
+from swelter.options import one_or_many
+
+Array = NDArray[Any]
+State = dict[str, Array]
+"""What a forecaster has learnt, as named numeric arrays, so that it is stored without pickle."""
+
+T = TypeVar("T")
+Choices = Annotated[tuple[T, ...], BeforeValidator(one_or_many), Field(min_length=1, max_length=99)]
+"""An option that is tuned among its values. One value fixes it; untuned, the first is used."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Learn from the weeks before ``stop``, and forecast from the later weeks ``scored``."""
+
+    stop: int
+    scored: slice
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """Replace some predictors' values with those of the weeks ``order``."""
+
+    columns: Array
+    order: Array
 
 
 class Forecaster(Plugin):
-    """Fit and predict weekly residuals, and declare a search space."""
+    """Fit and predict weekly residuals, and declare a search space.
+
+    ``inputs`` is always float32 ``(week, predictor)``: consecutive weeks, standardised, without
+    gaps. Row t of a ``target`` is the standardised residual some weeks after t; zero is
+    climatology. `fit` and `predict` are all that a plugin needs. The methods from `draft` on
+    have general defaults, and exist so that a plugin can do the same faster.
+    """
 
     kind: ClassVar[str] = "forecaster"
+    baseline: ClassVar[bool] = False
+    """A baseline has one input, the region's own residual on the target's scale."""
+    swept: ClassVar[str | None] = None
+    """An option of `search_space`, such as a penalty, whose every value is tried on each
+    candidate and on each set of predictors."""
+
+    @abstractmethod
+    def fit(self, inputs: Array, target: Array, weights: Array, seed: int) -> State:
+        """Learn ``target (week)``. ``weights (week)`` is 0 for weeks to leave out, mostly 1."""
+
+    @abstractmethod
+    def predict(self, state: State, inputs: Array) -> Array:
+        """Return the forecast made in each week, from that row of inputs and earlier ones only."""
+
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        """Return the values to try for each tuned option, the untuned one first."""
+        return {}
+
+    def memory(self) -> int:
+        """Return how many weeks of inputs a forecast needs, the latest included."""
+        return 1
+
+    def split(self, state: State) -> list[State]:
+        """Return the members of an ensemble, if they should be registered one by one."""
+        return []
+
+    def but(self, **options: Any) -> Self:
+        """Return a copy with some options changed."""
+        return self.model_validate(dict(self) | options)
+
+    def sweep(self) -> list[Self]:
+        """Return a copy for each value of the `swept` option."""
+        if self.swept is None:
+            return [self]
+        return [self.but(**{self.swept: value}) for value in self.search_space()[self.swept]]
+
+    def draft(self) -> Self:
+        """Return a cheaper stand-in for tuning and selection, such as one with fewer trees."""
+        return self
+
+    def hindcast(
+        self, inputs: Array, targets: Array, weights: Array, folds: Sequence[Fold], seed: int
+    ) -> Iterator[Array]:
+        """Yield each fold's forecasts, ``(sweep, scored week, target)``.
+
+        ``targets`` and ``weights`` are ``(week, target)``. The folds are in order of time, and
+        the caller may stop early.
+        """
+        for fold in folds:
+            past, forecasts = slice(fold.stop), []
+            for each in self.sweep():
+                states = [
+                    each.fit(inputs[past], target, weight, seed)
+                    for target, weight in zip(targets[past].T, weights[past].T, strict=True)
+                ]
+                first = max(fold.scored.start - each.memory() + 1, 0)
+                recent = inputs[first : fold.scored.stop]
+                made = np.column_stack([each.predict(state, recent) for state in states])
+                forecasts.append(made[fold.scored.start - first :])
+            yield np.stack(forecasts)
+
+    def predict_shuffled(self, state: State, inputs: Array, shuffles: Sequence[Shuffle]) -> Array:
+        """Return `predict` after each shuffle of the inputs, ``(shuffle, week)``."""
+        changed, forecasts = inputs.copy(), np.empty((len(shuffles), len(inputs)))
+        for forecast, shuffle in zip(forecasts, shuffles, strict=True):
+            changed[:, shuffle.columns] = inputs[np.ix_(shuffle.order, shuffle.columns)]
+            forecast[:] = self.predict(state, changed)
+            changed[:, shuffle.columns] = inputs[:, shuffle.columns]
+        return forecasts

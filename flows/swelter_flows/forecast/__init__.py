@@ -1,0 +1,1 @@
+"""The forecast flow, its stages, and what it registers."""

@@ -1,0 +1,134 @@
+"""The forecast method, step by step, for every region and variant of a study."""
+
+from dataclasses import dataclass
+
+from swelter.forecasting.record import Record
+from swelter.provenance import input_digest
+from swelter.study.forecast import ForecastStudy
+from swelter_flows.board import Board
+from swelter_flows.forecast import learning, preparing, summarising
+from swelter_flows.forecast.learning import Setting, tuned_in
+from swelter_flows.forecast.records import record_of
+from swelter_flows.job import Job, Outcome
+from swelter_flows.stages import Call, Cell, Stored, only
+
+ALL_REGIONS = "all regions"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """One variant's weekly data, which its regions share."""
+
+    study: ForecastStudy
+    reduced: list[Stored]
+    """The response's reduction, then the predictors'."""
+    record: Stored
+    past: Stored
+    outside: Stored
+
+    def setting(self, region: str) -> Setting:
+        """Return what a region's forecasters learn from."""
+        own = self.study
+        return Setting(self.past, region, own.years, own.leads, own.extreme_weight, own.seed)
+
+
+def run(job: Job) -> Outcome:
+    """Prepare, tune, select, refit, blend and score, report and register."""
+    board, data = prepare(job)
+    study = {cell: each.study for cell, each in data.items()}
+    setting = {cell: each.setting(cell.place) for cell, each in data.items()}
+
+    searches = board.many(
+        "tune",
+        "Tuning",
+        lambda c: [learning.tune(setting[c], f, study[c].tuning.trials) for f in study[c].learners],
+    )
+    tuned = {
+        cell: {f.name: tuned_in(s, f) for f, s in zip(study[cell].learners, found, strict=True)}
+        for cell, found in searches.items()
+    }
+    selections = board.many(
+        "explain",
+        "Selecting predictors",
+        lambda c: [learning.select(setting[c], t, study[c].selection) for t in tuned[c].values()],
+    )
+
+    def fits(cell: Cell) -> list[Call]:
+        selected = dict(zip(tuned[cell], selections[cell], strict=True))
+        return [
+            learning.fit(
+                setting[cell],
+                tuned[cell].get(each.name, dict.fromkeys(study[cell].leads, each)),
+                selected.get(each.name),
+            )
+            for each in study[cell].forecasters
+        ]
+
+    fitted = board.many("train", "Fitting", fits)
+
+    def scoring(c: Cell) -> Call:
+        weekly, earlier = (
+            (data[c].record, data[c].reduced, data[c].outside),
+            searches[c] + selections[c],
+        )
+        return summarising.score(c, study[c], setting[c], fitted[c], *weekly, earlier)
+
+    scored = board.one("refit", "Blending and scoring", scoring)
+    fields = {cell.variant: data[cell].reduced[1:] for cell in scored}
+    whole = summarising.report(list(scored.values()), fields, job.texts(board), board.errors())
+    records = [record_of(cell, study[cell], stored) for cell, stored in scored.items()]
+    return job.finish(board, board.lead("report", whole), records)
+
+
+def check(job: Job) -> Outcome:
+    """Prepare every variant, which finds all that could be wrong with the data, and fit nothing."""
+    board, data = prepare(job)
+    return job.checked(
+        board,
+        {
+            c: Record.load(each.record.path).describe(c.place, each.study.years)
+            for c, each in data.items()
+        },
+    )
+
+
+def prepare(job: Job) -> tuple[Board, dict[Cell, Prepared]]:
+    """Make each variant's weekly record. Only then are its regions known: a table names its own."""
+    study = {
+        Cell(ALL_REGIONS, variant): each
+        for variant, each in job.studies.items()
+        if isinstance(each, ForecastStudy)
+    }
+    board = Board(study)
+
+    def reductions(cell: Cell) -> list[Call]:
+        own = study[cell]
+        return [
+            preparing.reduce(
+                board.reading(own, own.need(each)), each, own.years.train, response=not n
+            )
+            for n, each in enumerate(own.series())
+        ]
+
+    reduced = board.many("prepare", "Reading", reductions)
+    record = board.one(
+        "prepare",
+        "Removing the trend",
+        lambda c: preparing.join(reduced[c], only(study[c], "years", "response.harmonics")),
+    )
+    parts = board.many(
+        "prepare",
+        "Splitting the years",
+        lambda c: [
+            preparing.withhold(record[c], study[c].years.test[0]),
+            preparing.outside(record[c], only(study[c], "outside", "years", "leads")),
+        ],
+    )
+    board.inputs |= {t.path: input_digest(t.path) for c in parts for t in study[c].outside.values()}
+    data = {
+        Cell(region, c.variant): Prepared(study[c], reduced[c], record[c], *parts[c])
+        for c in parts
+        for region in Record.load(record[c].path).residuals
+    }
+    board.cells = list(data)
+    return board, data

@@ -1,0 +1,82 @@
+"""The stages that tune a region's forecasters, select their predictors and fit them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from swelter.extension import Forecaster
+from swelter.forecasting import refit, selection, tuning
+from swelter.forecasting.problem import Problem
+from swelter.forecasting.record import Record
+from swelter.study.forecast import Periods, Selection
+from swelter.tables import write_tables
+from swelter_flows.stages import Stored, stage
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all of a region's forecasters share."""
+
+    past: Stored
+    region: str
+    years: Periods
+    leads: tuple[int, ...]
+    extreme_weight: float
+    seed: int
+
+    def problem(self) -> Problem:
+        """Open the region's training and validation years."""
+        record = Record.load(self.past.path)
+        return Problem(record, self.region, self.years, self.extreme_weight, self.seed)
+
+
+def tuned_in(stored: Stored, forecaster: Forecaster) -> dict[int, Forecaster]:
+    """Return the forecaster as `tune` left it for each lead."""
+    settings = json.loads((stored / "settings.json").read_text())
+    return {int(lead): forecaster.but(**options) for lead, options in settings.items()}
+
+
+@stage
+def tune(out: Path, setting: Setting, forecaster: Forecaster, trials: int) -> None:
+    """Search for each lead's settings on the training years."""
+    tuned = tuning.tune(setting.problem(), forecaster, setting.leads, trials)
+    (out / "settings.json").write_text(json.dumps(tuned.settings))
+    if len(tuned.trials):
+        write_tables({"trials": tuned.trials}, out, model=forecaster.name)
+
+
+@stage
+def select(out: Path, setting: Setting, tuned: Mapping[int, Forecaster], rule: Selection) -> None:
+    """Choose each lead's groups of predictors on the validation years."""
+    problem, name = setting.problem(), tuned[setting.leads[0]].name
+    groups = selection.correlation_groups(problem, rule.cut)
+    chosen = {
+        lead: selection.select(problem, forecaster, lead, groups, rule.tolerance)
+        for lead, forecaster in tuned.items()
+    }
+    columns = {lead: each.columns.tolist() for lead, each in chosen.items()}
+    (out / "columns.json").write_text(json.dumps(columns))
+    tables = {
+        "importance": {(lead, name): each.importance for lead, each in chosen.items()},
+        "selection": {(lead, name): each.curve for lead, each in chosen.items()},
+    }
+    labels = ["lead", "model"]
+    write_tables(
+        {k: pd.concat(v, names=labels).reset_index(labels) for k, v in tables.items()}, out
+    )
+
+
+@stage
+def fit(
+    out: Path, setting: Setting, tuned: Mapping[int, Forecaster], selected: Stored | None
+) -> None:
+    """Fit each lead on the training and validation years. A baseline selects nothing."""
+    problem = setting.problem()
+    chosen = json.loads((selected / "columns.json").read_text()) if selected else None
+    for lead, forecaster in tuned.items():
+        columns = np.array(chosen[str(lead)]) if chosen else None
+        refit.refit(problem, forecaster, lead, columns).save(out)

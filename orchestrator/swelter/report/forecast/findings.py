@@ -1,0 +1,115 @@
+"""What a forecast study found, in plain words. Where there is no skill, it says so."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from swelter.forecasting.skill import SEASONS
+from swelter.report.page import Finding, listed, number
+from swelter.study.forecast import BLEND, CLIMATOLOGY
+
+SEASON_NAMES = ("December to February", "March to May", "June to August", "September to November")
+COVERAGE_SLACK = 0.04
+SEASON_SLACK = 0.07
+
+
+def percent(share: float, digits: int = 0) -> str:
+    """Return a share of 1 as a percentage."""
+    return number(100 * share, digits) + ("" if pd.isna(share) else "%")
+
+
+def weeks_ahead(leads: list[int]) -> str:
+    """Return ``1 week ahead`` or ``2, 3 and 4 weeks ahead``."""
+    return f"{listed(map(str, leads))} week{'' if leads == [1] else 's'} ahead"
+
+
+def skill_findings(skill: pd.DataFrame) -> Iterator[Finding]:
+    """Yield a verdict on the blend at each lead; leads without skill share one."""
+    blend = skill[skill["model"] == BLEND]
+    without = []
+    for lead, rows in blend.groupby("lead"):
+        good, others = (rows["region"][rows["skilful"] == is_so] for is_so in (True, False))
+        if good.empty:
+            without.append(lead)
+            continue
+        where = f"in {len(good)} of {len(rows)} regions" if len(others) else "in every region"
+        yield Finding(
+            f"{weeks_ahead([lead])}, the blend beats climatology{f' {where}' * (len(rows) > 1)}.",
+            _errors(rows)
+            + (
+                f" Skill is shown in {listed(good)}, and not in {listed(others)}."
+                if len(others)
+                else ""
+            ),
+        )
+    if without:
+        where = " in any region" if blend["region"].nunique() > 1 else ""
+        yield Finding(
+            f"{weeks_ahead(without)}, no skill is shown{where}.",
+            _errors(blend[blend["lead"].isin(without)])
+            + " Any gain could be chance: take climatology as the forecast.",
+            "failure",
+        )
+    if (worse := blend[blend["skill_high"] < 0]).size:
+        cases = listed(f"{row.region} at lead {row.lead}" for row in worse.itertuples())
+        yield Finding(
+            f"The blend is worse than climatology in {cases}.",
+            "The whole 90% interval of its skill is below zero.",
+            "caution",
+        )
+
+
+def interval_finding(skill: pd.DataFrame, level: float) -> Finding:
+    """Say whether the blend's intervals held as often as they should, in each season too."""
+    blend = skill[skill["model"] == BLEND]
+    overall = np.average(blend["interval_coverage"], weights=blend["weeks"])
+    seasons = blend[[f"coverage_{name}" for name in SEASONS]].mean().set_axis(SEASON_NAMES).dropna()
+    honest = abs(overall - level) <= COVERAGE_SLACK and (abs(seasons - level) <= SEASON_SLACK).all()
+    return Finding(
+        f"The {percent(level)} intervals held in {percent(overall)} of the test weeks.",
+        f"By season that runs from {percent(seasons.min())} ({seasons.idxmin()}) to "
+        f"{percent(seasons.max())} ({seasons.idxmax()}). They held in "
+        f"{percent(blend['coverage_extreme'].mean())} of the weeks that turned out extreme, as "
+        "nearly all misses are such weeks."
+        + ("" if honest else " That is further from the level than it should be."),
+        "result" if honest else "caution",
+    )
+
+
+def extremes_finding(skill: pd.DataFrame) -> Finding:
+    """Compare the blend with climatology on extreme weeks, at the shortest lead."""
+    lead = skill["lead"].min()
+    scores = skill[skill["lead"] == lead].groupby("model")[["rmse_extreme", "rmse_tails"]].mean()
+    ours, reference = (scores.loc[name].map(number) for name in (BLEND, CLIMATOLOGY))
+    return Finding(
+        f"On extreme weeks the blend's error {weeks_ahead([lead])} is {ours['rmse_extreme']} K, "
+        f"and climatology's {reference['rmse_extreme']} K.",
+        "Scoring only the weeks that turned out extreme rewards exaggeration. The error weighted "
+        f"to the tails counts false alarms too: it is {ours['rmse_tails']} K against "
+        f"{reference['rmse_tails']} K.",
+    )
+
+
+def outside_findings(outside: pd.DataFrame) -> Iterator[Finding]:
+    """Set each outside forecast beside the blend, on the weeks that they share."""
+    for name, rows in outside.groupby("outside") if len(outside) else ():
+        rmse = rows.pivot_table("rmse", "lead", "model")
+        pairs = (
+            f"{number(row[name])} against {number(row[BLEND])} K at lead {lead}"
+            for lead, row in rmse.iterrows()
+        )
+        better = [lead for lead, row in rmse.iterrows() if row[name] < row[BLEND]]
+        bias = rows["bias"][rows["model"] == name].mean()
+        when = weeks_ahead(better) if better else "at no lead"
+        yield Finding(
+            f"{name} has a lower error than the blend {when}.",
+            f"On the same weeks its RMSE is {listed(pairs)}. Its mean bias of "
+            f"{number(bias, signed=True)} K was not removed.",
+        )
+
+
+def _errors(rows: pd.DataFrame) -> str:
+    ours, reference = rows["rmse"].mean(), rows["climatology_rmse"].mean()
+    change = f"{percent(abs(1 - ours / reference), 1)} {'below' if ours <= reference else 'above'}"
+    return f"The mean RMSE is {number(ours)} K, {change} climatology's {number(reference)} K."

@@ -1,0 +1,222 @@
+"""The order of a forecast report, and its tables and captions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+
+from swelter.forecasting.patterns import by_predictor
+from swelter.forecasting.results import Results
+from swelter.report import maps
+from swelter.report.forecast import figures, findings
+from swelter.report.forecast.findings import percent, weeks_ahead
+from swelter.report.page import Block, Finding, Page, Section, Table, listed, number
+from swelter.report.plot import Plot
+from swelter.study.document import read_document
+from swelter.study.forecast import BLEND, CLIMATOLOGY
+from swelter.study.load import BASE
+from swelter.study.overlay import merge
+
+REGIONS_A_FIGURE = 6
+MAX_BARS = 16
+SYNTHETIC = (
+    "These data are synthetic. The climate was made up, with a slow influence of an ocean patch "
+    "planted in it, to show that the method finds it. Nothing here is a forecast for a real place."
+)
+GLOSSARY = (
+    "A residual is a week's mean temperature less the trend and the seasonal cycle of the training "
+    "years. Climatology forecasts a residual of zero, and persistence repeats the latest one. The "
+    "blend weighs all the forecasters by their errors in the training years; it is the forecast to "
+    "use. Lead 1 is the week that begins on the day of issue.",
+    "Skill is the share by which the RMSE is below climatology's. It counts as shown when a block "
+    "bootstrap of the test weeks puts it above zero, at a false discovery rate of 5% over all "
+    "regions and leads. A few test years cannot show a skill of 1 or 2%. A week is extreme when it "
+    "is more than one standard deviation from the training years' mean for that week.",
+)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One variant's results and settings."""
+
+    results: Results
+    name: str
+    study: dict[str, Any]
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Return its rows of a result table."""
+        return self.results.table(name, self.name)
+
+    def look(self) -> figures.Look:
+        """Return the models' colours and markers."""
+        return figures.looks([*self.table("models")["model"], *self.table("skill")["model"]])
+
+    def pages_of(self, name: str, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, int]]:
+        """Yield a figure's name, its rows and its number of regions, a few regions at a time."""
+        regions = table["region"].unique()
+        for page, first in enumerate(range(0, len(regions), REGIONS_A_FIGURE), 1):
+            some = regions[first : first + REGIONS_A_FIGURE]
+            suffix = f"-{page}" if page > 1 else ""
+            yield f"{name}.{self.name}{suffix}", table[table["region"].isin(some)], len(some)
+
+
+def report_page(results: Results) -> Page:
+    """Return the whole report of a study."""
+    study, skill = read_document(results.folder / "study.yaml"), results.table("skill")
+    overlays = {BASE: {}} | study.get("variants", {})
+    first, *others = variants = [
+        Variant(results, name, merge(study, overlays[name])) for name in skill["variant"].unique()
+    ]
+    failed = [
+        Finding(f"{row.region} ({row.variant}) has no results.", row.error, "failure")
+        for row in results.table("failures").itertuples()
+    ]
+    opening = [*failed, *_findings(first), Section("What the words mean", GLOSSARY, folded=True)]
+    compared = [_rmse_table(skill[skill["model"] == BLEND], "variant")] if others else []
+    each = [Section(v.name, [*_findings(v), *_details(v)], folded=True) for v in others]
+    regions = first.table("skill")["region"].unique()
+    years = {period: ", ".join(spans) for period, spans in first.study["years"].items()}
+    sources = [source["use"] for each in variants for source in each.study["data"].values()]
+    return Page(
+        f"How warm will the coming weeks be in "
+        f"{listed(regions) if len(regions) <= 3 else f'{len(regions)} regions'}?",
+        f"Weekly mean {first.study['response']['variable']}, {weeks_ahead(first.study['leads'])}. "
+        f"Tuned on {years['train']}, predictors selected on {years['validation']}, tested on "
+        f"{years['test']}.{f' The variant shown first is {first.name}.' * (len(overlays) > 1)}",
+        [Section("Findings", opening), *_details(first), Section("Variants", [*compared, *each])],
+        SYNTHETIC if "synthetic" in sources else "",
+        f"Written by swelter {version('swelter')} from the result files beside this page.",
+    )
+
+
+def _findings(variant: Variant) -> list[Block]:
+    skill, notes = variant.table("skill"), variant.table("notes").get("note", ())
+    return [
+        *findings.skill_findings(skill),
+        findings.interval_finding(skill, variant.study["intervals"]["level"]),
+        findings.extremes_finding(skill),
+        *findings.outside_findings(variant.table("outside")),
+        *(Finding(note, tone="caution") for note in dict.fromkeys(notes)),
+    ]
+
+
+def _details(variant: Variant) -> list[Section]:
+    return [
+        Section("Skill", list(_skill(variant))),
+        Section("Forecasts and observations", list(_forecasts(variant))),
+        Section("Predictors", list(_predictors(variant))),
+        Section("The blend", [_blend_table(variant.table("models"))]),
+    ]
+
+
+def _skill(variant: Variant) -> Iterator[Block]:
+    skill = variant.table("skill")
+    shown = skill[~skill["model"].isin([CLIMATOLOGY, "persistence"])]
+    for name, rows, regions in variant.pages_of("skill", shown):
+        yield Plot(
+            name,
+            partial(figures.draw_skill, skill=rows, look=variant.look()),
+            "Skill in the test years, with 90% intervals. An interval that reaches below zero "
+            "leaves it open whether the model beats climatology. Persistence is in the table.",
+            height=0.5 + 2 * -(-regions // 3),
+        )
+    blend = skill[skill["model"] == BLEND]
+    cells = [
+        f"{number(100 * row.skill, 1)} ({number(100 * row.skill_low, 1)} to "
+        f"{number(100 * row.skill_high, 1)}){' ✓' * row.skilful}"
+        for row in blend.itertuples()
+    ]
+    yield Table(
+        _by_lead(blend.assign(text=cells), "region", "text", "first"),
+        "The blend's skill in percent, with its 90% interval. ✓ marks where skill is shown.",
+    )
+    ours = {BLEND, *variant.table("models")["model"]}
+    yield _rmse_table(skill[skill["model"].isin(ours)], "model")
+    outside = variant.table("outside")
+    for name, rows in outside.groupby("outside") if len(outside) else ():
+        yield _rmse_table(rows, "model", f"the weeks that {name} covers")
+
+
+def _forecasts(variant: Variant) -> Iterator[Plot]:
+    forecasts, level = variant.table("forecasts"), percent(variant.study["intervals"]["level"])
+    lead = forecasts["lead"].min()
+    shown = forecasts[(forecasts["model"] == BLEND) & (forecasts["lead"] == lead)]
+    for name, rows, regions in variant.pages_of("forecasts", shown):
+        yield Plot(
+            name,
+            partial(figures.draw_forecasts, forecasts=rows, level=level),
+            f"The blend {weeks_ahead([lead])}, in the test years. Each interval rests on the "
+            "errors known on its day of issue, and widens with the season's spread.",
+            height=0.6 + 1.15 * regions,
+        )
+
+
+def _predictors(variant: Variant) -> Iterator[Block]:
+    if len(importance := variant.table("importance")):
+        bars = _by_source(importance)
+        yield Plot(
+            f"importance.{variant.name}",
+            partial(figures.draw_importance, importance=bars, look=variant.look()),
+            "How far the validation RMSE rises when predictors are permuted, summed by variable "
+            "and by the region that they come from, and averaged over the regions forecast. "
+            "“response” is those regions' own latest temperature. Each lead has its own scale. "
+            "Where there is no skill, importance is noise.",
+            height=1.3 + 0.22 * len(bars[["kind", "source"]].drop_duplicates()),
+        )
+    for name, rows, regions in variant.pages_of("selection", variant.table("selection")):
+        yield Plot(
+            name,
+            partial(figures.draw_selection, selection=rows, look=variant.look()),
+            "Validation RMSE as groups of predictors are added in order of importance; the marker "
+            "is the choice. The same years ranked the groups, so these curves flatter the models.",
+            height=0.9 + 0.95 * regions,
+        )
+    if patterns := variant.results.patterns(variant.name):
+        shape = max(
+            maps.height_over_width(maps.extent(p.lat), maps.extent(p.lon)) for p in patterns
+        )
+        yield Plot(
+            f"eofs.{variant.name}",
+            partial(figures.draw_patterns, patterns=patterns),
+            "The EOFs of the most important principal components: the weekly anomaly that goes "
+            "with one standard deviation of each. Grey cells are left out.",
+            height=(0.5 + min(2.5 * shape, 2)) * -(-len(patterns) // 2),
+        )
+
+
+def _by_source(importance: pd.DataFrame) -> pd.DataFrame:
+    """Return the mean importance of each variable and of each predictor region."""
+    single = by_predictor(importance)
+    parts = single["predictor"].str.rsplit(".", n=2, expand=True)
+    tables = []
+    for kind, source in (("Variable", parts[0]), ("Region", parts[1])):
+        sums = single.assign(source=source).groupby(["model", "lead", "source"], sort=False)
+        table = (sums["importance"].sum() / importance["region"].nunique()).reset_index()
+        largest = table.groupby("source")["importance"].max().nlargest(MAX_BARS).index
+        tables.append(table[table["source"].isin(largest)].assign(kind=kind))
+    return pd.concat(tables)
+
+
+def _rmse_table(skill: pd.DataFrame, label: str, weeks: str = "all test weeks") -> Table:
+    both = skill.groupby([label, "lead"], sort=False)[["rmse", "rmse_extreme"]].mean().reset_index()
+    both["text"] = both["rmse"].map(number) + " / " + both["rmse_extreme"].map(number)
+    of = "The blend's RMSE" if label == "variant" else "RMSE"
+    caption = f"{of} in K over {weeks} / over the extreme ones, averaged over the regions."
+    return Table(_by_lead(both, label, "text", "first"), caption)
+
+
+def _blend_table(models: pd.DataFrame) -> Table:
+    weights = _by_lead(models, "model", "blend_weight", "mean")
+    return Table(
+        weights.set_index("Model").map(percent).reset_index(),
+        "Each forecaster's weight in the blend, averaged over the regions. models.csv has each "
+        "region's weights and tuned settings.",
+    )
+
+
+def _by_lead(table: pd.DataFrame, label: str, values: str, how: str) -> pd.DataFrame:
+    wide = table.pivot_table(values, label, "lead", how, sort=False).sort_index(axis="columns")
+    return wide.add_prefix("Lead ").rename_axis(index=label.title(), columns=None).reset_index()

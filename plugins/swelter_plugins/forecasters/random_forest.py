@@ -1,0 +1,90 @@
+"""Breiman's random forest, for regression."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from swelter.extension import Forecaster, hookimpl
+from swelter.extension.forecaster import Array, Choices, Fold, State
+
+
+class RandomForest(Forecaster):
+    """The mean of regression trees, each grown on a resample of the weeks.
+
+    A split falls between two of a predictor's 64 quantile bins, which makes growing fast.
+    """
+
+    name: ClassVar[str] = "random-forest"
+
+    trees: int = Field(300, ge=1, le=5000)
+    """In the final forest."""
+    draft_trees: int = Field(64, ge=1, le=5000)
+    """While tuning and selecting."""
+    depth: Choices[PositiveInt | None] = (10, 20, 50, None)
+    """The most splits from root to leaf; null is no limit."""
+    split_size: Choices[Annotated[int, Field(ge=2)]] = (2, 5, 10)
+    """The fewest weeks in a node that is split."""
+    leaf_size: Choices[PositiveInt] = (16, 1, 2, 4, 8, 32, 64)
+    """The fewest weeks in a leaf. The authors search 1 to 4; a weak signal needs more."""
+    features: Choices[Literal["sqrt", "log2", "all"]] = ("sqrt", "log2", "all")
+    """How many predictors each split chooses among."""
+    feature_cap: PositiveInt = 200
+    """But never more than this."""
+
+    def fit(self, inputs: Array, target: Array, weights: Array, seed: int) -> State:
+        from swelter_plugins.forecasters.trees import quantile_bins
+
+        return self._grow(quantile_bins(inputs), target, weights, seed)
+
+    def predict(self, state: State, inputs: Array) -> Array:
+        from swelter_plugins.forecasters.trees import mean_of_trees
+
+        nodes = (state["roots"], state["feature"], state["left"], state["value"])
+        return mean_of_trees(*nodes, np.ascontiguousarray(inputs, np.float32))
+
+    def search_space(self) -> Mapping[str, Sequence[Any]]:
+        tuned = ("depth", "split_size", "leaf_size", "features")
+        return {name: getattr(self, name) for name in tuned}
+
+    def draft(self) -> Self:
+        return self.but(trees=min(self.trees, self.draft_trees))
+
+    def hindcast(
+        self, inputs: Array, targets: Array, weights: Array, folds: Sequence[Fold], seed: int
+    ) -> Iterator[Array]:
+        from swelter_plugins.forecasters.trees import quantile_bins
+
+        for fold in folds:
+            past = slice(fold.stop)
+            bins = quantile_bins(inputs[past])  # The same for every lead.
+            forecasts = [
+                self.predict(self._grow(bins, target, weight, seed), inputs[fold.scored])
+                for target, weight in zip(targets[past].T, weights[past].T, strict=True)
+            ]
+            yield np.column_stack(forecasts)[None]
+
+    def _grow(self, bins: tuple[Array, Array], target: Array, weights: Array, seed: int) -> State:
+        from swelter_plugins.forecasters.trees import grow_tree
+
+        codes, edges = bins
+        predictors, weeks = len(codes), np.flatnonzero(weights)
+        count = {"sqrt": math.sqrt, "log2": math.log2, "all": int}[self.features[0]](predictors)
+        tried = min(max(int(count), 1), self.feature_cap)
+        limits = (tried, self.depth[0] or len(weeks), self.split_size[0], self.leaf_size[0])
+        target, random, trees = np.array(target, float), np.random.default_rng(seed), []
+        for _ in range(self.trees):
+            drawn = np.bincount(random.choice(weeks, len(weeks)), minlength=len(weights))
+            tree_seed = random.integers(2**63, dtype=np.uint64)
+            trees.append(grow_tree(codes, edges, target, drawn * weights, *limits, tree_seed))
+        feature, left, value = map(np.concatenate, zip(*trees, strict=True))
+        roots = np.cumsum([0, *(len(tree[0]) for tree in trees[:-1])])
+        return {"roots": roots, "feature": feature, "left": left, "value": value}
+
+
+@hookimpl
+def swelter_forecasters() -> list[type[Forecaster]]:
+    """Offer ``random-forest``."""
+    return [RandomForest]

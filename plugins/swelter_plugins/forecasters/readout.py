@@ -1,0 +1,74 @@
+"""Ridge regression for every fold, penalty and target at once. Shared by `ridge` and `eesn`.
+
+There is no intercept: residuals have a mean of zero, so a large penalty gives climatology.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from swelter.extension.forecaster import Array, Fold
+
+
+def half_decades(first: float, low: int, high: int) -> tuple[float, ...]:
+    """Return ``first``, then the other penalties from ``10**low`` to ``10**high``."""
+    steps = [float(f"{digit}e{power}") for power in range(low, high + 1) for digit in (1, 3)]
+    return tuple(dict.fromkeys([first, *steps[:-1]]))
+
+
+def ridge_fit(features: Array, target: Array, weights: Array, penalty: float) -> Array:
+    """Return ``(member, feature)`` coefficients for features on ``(member, week, feature)``."""
+    gram, moments = _sums(features, target[:, None], weights)
+    return np.linalg.solve(gram + penalty * np.eye(gram.shape[-1]), moments)[..., 0]
+
+
+def ridge_hindcast(
+    features: Array,
+    targets: Array,
+    weights: Array,
+    folds: Sequence[Fold],
+    penalties: Sequence[float],
+) -> Iterator[Array]:
+    """Yield the members' mean forecast for each fold, ``(penalty, scored week, target)``.
+
+    A fold adds its new weeks to the last one's Gram matrix. One eigendecomposition then serves
+    every penalty, and every target that weighs the weeks alike.
+    """
+    alike: dict[bytes, list[int]] = {}
+    for column, weight in enumerate(weights[: folds[-1].stop].T):
+        alike.setdefault(weight.tobytes(), []).append(column)
+    paths = [
+        _along_folds(features, targets[:, columns], weights[:, columns[0]], folds, penalties)
+        for columns in alike.values()
+    ]
+    order = np.argsort(np.concatenate(list(alike.values())))
+    for forecasts in zip(*paths, strict=True):
+        yield np.concatenate(forecasts, axis=-1)[..., order]
+
+
+def _along_folds(
+    features: Array,
+    targets: Array,
+    weights: Array,
+    folds: Sequence[Fold],
+    penalties: Sequence[float],
+) -> Iterator[Array]:
+    members, _, width = features.shape
+    gram, moments = np.zeros((members, width, width)), np.zeros((members, width, targets.shape[1]))
+    for fold, start in zip(folds, [0, *(fold.stop for fold in folds)], strict=False):
+        new = slice(start, fold.stop)
+        more_gram, more_moments = _sums(features[:, new], targets[new], weights[new])
+        gram += more_gram
+        moments += more_moments
+        values, vectors = np.linalg.eigh(gram)
+        shrunk = (vectors.mT @ moments)[:, :, None] / (values[..., None] + penalties)[..., None]
+        coefficients = (vectors @ shrunk.reshape(members, width, -1)).reshape(members * width, -1)
+        scored = features[:, fold.scored].transpose(1, 0, 2).reshape(-1, members * width)
+        forecasts = scored @ coefficients / members
+        yield forecasts.reshape(len(scored), len(penalties), -1).transpose(1, 0, 2)
+
+
+def _sums(features: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
+    root = np.sqrt(weights, dtype=np.float64)[:, None]
+    weighted = np.multiply(features, root, order="C")
+    return weighted.mT @ weighted, weighted.mT @ (targets * root)
