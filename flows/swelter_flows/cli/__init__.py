@@ -22,7 +22,6 @@ for command in (
     studies.init,
     studies.check,
     inspect.inspect,
-    interpreting,
     fetch.fetch,
     studies.run,
     interpreting.event,
