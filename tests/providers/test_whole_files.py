@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 import zipfile
 
 import numpy as np
@@ -18,6 +19,7 @@ from swelter_plugins.sources.ghcn import Ghcn
 from swelter_plugins.sources.mauna_loa import MaunaLoa
 
 CO2 = Request(variables=("co2",))
+REAL_STATIONS = ("TX_STAID002207.txt", "USW00094728.dly")
 
 
 @pytest.fixture
@@ -108,3 +110,15 @@ def test_what_ecad_cannot_give_is_explained(archives):
 def test_a_station_source_needs_a_path_or_a_proper_id(plugin, options):
     with pytest.raises(ValidationError):
         plugin(**options)
+
+
+def test_real_station_files_give_their_first_values(real_data):
+    ecad_file, ghcn_file = (real_data / "layouts" / name for name in REAL_STATIONS)
+    valid = re.search(r"(?m),(\d{8}), *(-?\d+), *0\s*$", ecad_file.read_text("latin-1"))
+    first = re.search(r"(?m)^\w{11}(\d{6})TMAX([ \d-]{5})", ghcn_file.read_text())
+    for source, day, tenths in (
+        (Ecad(path=ecad_file), valid[1], valid[2]),
+        (Ghcn(path=ghcn_file), f"{first[1]}01", first[2]),
+    ):
+        tasmax = source.read(Request(variables=("tasmax",)))["tasmax"]
+        assert float(tasmax.sel(time=day)) == pytest.approx(int(tenths) / 10)
