@@ -18,7 +18,7 @@ lint: .venv/installed
 # constraints.txt holds the versions that the tests passed with.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt -e ".[dev]" -e plugins/example
 	touch $@
 
 # Record the versions in .venv as the tested ones. torch chooses its own CUDA libraries.

@@ -1,3 +1,5 @@
+from .authoring import check_installed_plugin as check_installed_plugin
+from .authoring import new_plugin as new_plugin
 from .fetching import fetch as fetch
 from .interpreting import compare as compare
 from .interpreting import event as event

@@ -9,6 +9,8 @@ from swelter.errors import StudyError
 from swelter.study.document import parse
 from swelter.study.load import KINDS, parse_study
 
+REGION_DEGREES = 6
+
 
 def init(
     path: str | Path = "study.yaml",
@@ -23,7 +25,10 @@ def init(
     if kind not in KINDS:
         raise StudyError(f"'{kind}' is not a kind of study. Use one of: {', '.join(KINDS)}.")
     template = Template((files("swelter_flows") / "templates" / f"{kind}.yaml").read_text("utf-8"))
-    text = template.substitute(name=json.dumps(name, ensure_ascii=False), lat=lat, lon=lon)
+    half = REGION_DEGREES / 2
+    edges = {"south": lat - half, "north": lat + half, "west": lon - half, "east": lon + half}
+    numbers = {key: round(value, 4) for key, value in (edges | {"lat": lat, "lon": lon}).items()}
+    text = template.substitute(numbers, name=json.dumps(name, ensure_ascii=False))
     parse_study(parse(text, str(path)), str(path))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

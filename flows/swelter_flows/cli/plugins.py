@@ -1,8 +1,13 @@
 """The commands about plugins."""
 
 import inspect
+import shlex
+from pathlib import Path
+from typing import Annotated
 
 import typer
+
+import swelter_flows
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -26,3 +31,28 @@ def plugins(context: typer.Context) -> None:
                     typer.echo(f"      {option.name} [{option.default}] {option.meaning}".rstrip())
     for broken in catalogue.disabled:
         typer.echo(f"disabled: {broken.name} ({broken.package}): {broken.reason}")
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(help="What study files will write after `use`.")],
+    kind: Annotated[str, typer.Option(help="source, land, architecture, explainer or forecaster.")],
+    folder: Annotated[Path | None, typer.Option(help="[default: swelter-<name>]")] = None,
+) -> None:
+    """Write a package with one working plugin and its test."""
+    written = swelter_flows.new_plugin(name, kind, folder)
+    typer.echo(
+        f"Wrote {written}. Install it: pip install -e {shlex.quote(str(written.absolute()))}"
+    )
+
+
+@app.command()
+def check(
+    name: Annotated[str, typer.Argument(help="An installed plugin.")],
+    options: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One of its options.")
+    ] = None,
+) -> None:
+    """Run the contract checks that the built-in plugins pass."""
+    for promise in swelter_flows.check_installed_plugin(name, options or ()):
+        typer.echo(f"passed  {promise}")

@@ -74,7 +74,8 @@ def _print_run(outcome: Outcome) -> None:
         print_table(rmse.add_prefix("rmse lead ").rename_axis(columns=None).reset_index())
     for model in outcome.models:
         state = "Registered" if model.new else "Already registered"
-        typer.echo(f"{state}: {model.name} version {model.version} ({model.alias})")
-    if any(model.alias != "champion" for model in outcome.models):
+        alias = f" ({model.alias})" if model.alias else ""
+        typer.echo(f"{state}: {model.name} version {model.version}{alias}")
+    if any(model.alias == "challenger" for model in outcome.models):
         typer.echo("A challenger is served only after `swelter models promote NAME`.")
     typer.echo(f"Report: {outcome.report}")

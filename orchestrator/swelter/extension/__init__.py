@@ -1,5 +1,7 @@
-"""What a plugin is written against: the five protocols and the hook that registers them."""
+"""What a plugin is written against: the five protocols, their values, and the registering hook."""
 
+from swelter.attribution.inputs import Attribution, Inputs, Layout
+from swelter.data.request import Request
 from swelter.extension.architecture import Architecture
 from swelter.extension.explainer import Explainer
 from swelter.extension.forecaster import Forecaster
@@ -7,16 +9,22 @@ from swelter.extension.hooks import hookimpl
 from swelter.extension.land import LandProxy
 from swelter.extension.plugin import Plugin
 from swelter.extension.source import Source
+from swelter.files import expand
 from swelter.options import Options, Paths
 
 __all__ = [
     "Architecture",
+    "Attribution",
     "Explainer",
     "Forecaster",
+    "Inputs",
     "LandProxy",
+    "Layout",
     "Options",
     "Paths",
     "Plugin",
+    "Request",
     "Source",
+    "expand",
     "hookimpl",
 ]

@@ -70,9 +70,9 @@ class Catalogue:
         """Return the one plugin of a kind with this name."""
         return cast(type[P], self.entry(protocol.kind, name).plugin)
 
-    def entry(self, kind: str, name: str) -> Installed:
-        """Return the one plugin of a kind with this name, with its package."""
-        of_kind = [each for each in self.installed if each.plugin.kind == kind]
+    def entry(self, kind: str | None, name: str) -> Installed:
+        """Return the one plugin of a kind, or of any, with this name, and its package."""
+        of_kind = [each for each in self.installed if kind in (None, each.plugin.kind)]
         found = [each for each in of_kind if each.plugin.name == name]
         if len(found) == 1:
             return found[0]
@@ -91,7 +91,7 @@ class Catalogue:
         names = sorted(each.plugin.name for each in of_kind)
         nearest = did_you_mean(name, names)
         raise PluginError(
-            f"no {kind} called '{name}' is installed.{nearest} Use one of {', '.join(names)}, "
+            f"no {kind or 'plugin'} called '{name}' is installed.{nearest} Use one of {', '.join(names)}, "
             "or install the package that provides it."
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from swelter.errors import StudyError
-from swelter.extension.catalogue import Catalogue
+from swelter.extension.catalogue import Catalogue, P
 from swelter.options import did_you_mean, one_or_many
 from swelter.study.attribution import CONTROLS
 from swelter.study.base import Study
@@ -57,6 +57,15 @@ def parse_study(
         return model.model_validate(document, context=context or {"catalogue": Catalogue()})
     except ValidationError as error:
         raise StudyError(_explain(error, origin)) from None
+
+
+def parse_plugin(protocol: type[P], block: Mapping[str, Any], catalogue: Catalogue) -> P:
+    """Return the plugin of a block such as ``{use: spi, days: 60}``."""
+    options = {key: value for key, value in block.items() if key != "use"}
+    try:
+        return catalogue.find(protocol, block["use"]).model_validate(options)
+    except ValidationError as error:
+        raise StudyError(_explain(error, f"the options of '{block['use']}'")) from None
 
 
 def as_document(studies: Mapping[str, Study]) -> dict[str, Any]:

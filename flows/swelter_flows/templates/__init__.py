@@ -1,0 +1,1 @@
+"""What `swelter init` and `swelter plugins new` start from."""

@@ -1,0 +1,1 @@
+"""What `swelter plugins new` starts from: one working plugin of each kind."""

@@ -1,0 +1,48 @@
+"""The checks that every plugin should pass, and that the built-in ones do.
+
+In a plugin's tests: ``check_plugin(MyPlugin(option=...))``.
+"""
+
+import importlib
+
+from swelter.errors import PluginError, SwelterError
+from swelter.extension import Plugin
+
+MODULES = {
+    "source": "source",
+    "land proxy": "land",
+    "architecture": "architecture",
+    "explainer": "explainer",
+    "forecaster": "forecaster",
+}
+
+
+def check_plugin(plugin: Plugin) -> list[str]:
+    """Try a plugin on small made-up data, and return the promises that it kept.
+
+    Raises
+    ------
+    swelter.errors.PluginError
+        Naming the plugin and the first promise that it broke.
+    """
+    checks = importlib.import_module(f"{__name__}.{MODULES[plugin.kind]}")
+    options = plugin.model_dump(mode="json", exclude_defaults=True)
+    del options["use"]
+    kept: list[str] = []
+
+    def require(promise: str, holds: bool) -> None:
+        if not holds:
+            raise PluginError(f"the {plugin.kind} '{plugin.name}' fails the check: {promise}.")
+        kept.append(promise)
+
+    require("its options survive being saved", plugin.model_validate(options) == plugin)
+    try:
+        for promise, holds in checks.promises(plugin):
+            require(promise, bool(holds))
+    except SwelterError:
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"the {plugin.kind} '{plugin.name}' raised {error!r} after the check: {kept[-1]}."
+        ) from error
+    return kept

@@ -1,0 +1,57 @@
+"""What an architecture promises."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from swelter.attribution.inputs import Inputs, Layout, Paths
+from swelter.attribution.member import Plan
+from swelter.attribution.network import Network
+from swelter.attribution.training import train_members
+from swelter.extension import Architecture
+from swelter.study.training import Training
+
+LAYOUT = Layout(
+    ("spi30", "co2"), ("g500", "psl"), (40, 42, 44, 46, 48), (0, 2, 4, 6, 8, 10, 12), (44, 6)
+)
+BARE = Layout((), ("g500",), tuple(range(30, 39)), tuple(range(13)), (31, 2))
+
+
+def random_days(layout: Layout, count: int, seed: int) -> Inputs:
+    """Return standard normal inputs."""
+    rng = np.random.default_rng(seed)
+    shapes = (len(layout.scalars),), layout.field_shape
+    return Inputs(*(rng.standard_normal((count, *shape), np.float32) for shape in shapes))
+
+
+def promises(architecture: Architecture) -> Iterator[tuple[str, object]]:
+    """Train twice for a few steps, and use the result."""
+    bare = Network.untrained(architecture, BARE, seed=0).log_odds(random_days(BARE, 2, 0))
+    yield "it builds without scalars, on a grid of odd size", np.isfinite(bare).all()
+
+    days = random_days(LAYOUT, 160, seed=1)
+    extreme = days.scalars[:, 0] + days.fields[:, 0, 2, 3] > 1
+    plan = Plan(0, np.arange(120), np.arange(120, 160))
+    settings = Training(epochs=2, device="cpu")
+    first, second = (
+        train_members(architecture, LAYOUT, days, extreme, [plan], settings)[0].weights
+        for _ in range(2)
+    )
+    yield "it trains to finite weights", all(np.isfinite(each).all() for each in first.values())
+    yield (
+        "the same seed gives the same weights",
+        all(np.array_equal(first[k], second[k]) for k in first),
+    )
+
+    network, again = (Network.restore(architecture, LAYOUT, first) for _ in range(2))
+    log_odds, few = network.log_odds(days), days.take(np.arange(3))
+    yield "its weights are all that it needs", np.array_equal(log_odds, again.log_odds(days))
+    alone = np.allclose(network.log_odds(few), log_odds[:3], atol=1e-4)
+    yield "a day's log-odds do not depend on the other days in a batch", alone
+    split = network.head(few.scalars, network.encode(few.fields))
+    yield "its encoder and head make up the whole", np.allclose(split, log_odds[:3], atol=1e-4)
+
+    halfway = Paths(np.array([5]), np.full((3, 1), 0.5, np.float32), np.ones(1, np.float32))
+    gradients = network.integrate(few, days, halfway, maps=False)
+    reached = np.isfinite(gradients.fields).all() and gradients.fields.any()
+    yield "gradients reach its fields", reached

@@ -1,0 +1,54 @@
+"""What a forecaster promises."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from swelter.extension import Forecaster
+from swelter.extension.forecaster import Fold
+
+WEEKS, LEARNT, WEEK = 400, 300, 350
+
+
+def promises(forecaster: Forecaster) -> Iterator[tuple[str, object]]:
+    """Fit on a made-up linear problem, then disturb the data around one later week."""
+    space = forecaster.search_space()
+    forecaster = forecaster.but(**{name: values[0] for name, values in space.items()})
+    yield "its search space is made of its options", True
+
+    rng = np.random.default_rng(0)
+    inputs = rng.standard_normal((WEEKS, 1 if forecaster.baseline else 4), np.float32)
+    target = 0.8 * inputs[:, 0] + rng.normal(0, 0.5, WEEKS)
+    weights = np.where(np.arange(WEEKS) % 10 == 0, 0.0, 1.0)
+
+    def fit(values: np.ndarray) -> dict[str, np.ndarray]:
+        return forecaster.fit(inputs[:LEARNT], values[:LEARNT], weights[:LEARNT], seed=0)
+
+    state = fit(target)
+    numeric = all(isinstance(v, np.ndarray) and v.dtype.kind in "fiub" for v in state.values())
+    yield "its state is numeric arrays", numeric
+    expected = forecaster.predict(state, inputs)
+    yield (
+        "it gives a finite forecast each week",
+        expected.shape == (WEEKS,) and np.isfinite(expected).all(),
+    )
+
+    def is_expected(forecasts: np.ndarray, weeks: slice = slice(None)) -> bool:
+        return bool(np.allclose(forecasts, expected[weeks], atol=1e-3))
+
+    yield (
+        "the same seed gives the same forecasts",
+        is_expected(forecaster.predict(fit(target), inputs)),
+    )
+    spoilt = fit(np.where(weights > 0, target, 50))
+    yield "weeks of no weight are left out", is_expected(forecaster.predict(spoilt, inputs))
+    past = slice(WEEK + 1)
+    other_future = np.concatenate([inputs[past], 3 - inputs[WEEK + 1 :]])
+    causal = is_expected(forecaster.predict(state, other_future)[past], past)
+    yield "a forecast does not depend on later weeks", causal
+    recent = inputs[max(WEEK + 1 - forecaster.memory(), 0) : WEEK + 1]
+    enough = is_expected(forecaster.predict(state, recent)[-1], slice(WEEK, WEEK + 1))
+    yield "`memory()` weeks of inputs are enough", enough
+    fold = Fold(LEARNT, slice(LEARNT, WEEKS))
+    (hindcast,) = forecaster.hindcast(inputs, target[:, None], weights[:, None], [fold], 0)
+    yield "its hindcast is what fit and predict give", is_expected(hindcast[0, :, 0], fold.scored)

@@ -1,0 +1,1 @@
+"""One swelter plugin of each kind, using only the imports that the manual lists."""
