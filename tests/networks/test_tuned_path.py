@@ -32,6 +32,19 @@ def test_the_trunk_is_timms_and_runs_tuned_by_default():
     assert isinstance(ConvNext().passes(network.module, network.layout, "cpu"), TunedPasses)
 
 
+def test_a_subclass_that_builds_something_else_is_not_given_the_kernels():
+    class WithTanh(ConvNext):
+        def build(self, layout):
+            module = super().build(layout)
+            module.trunk.stem.append(torch.nn.Tanh())
+            return module
+
+    layout, inputs, _ = planted(days=5)
+    network = Network.untrained(WithTanh(), layout, seed=0)
+    expected = network.module(torch.tensor(inputs.scalars), torch.tensor(inputs.fields))
+    assert relative_error(network.log_odds(inputs), expected.detach()) < 1e-6
+
+
 @pytest.mark.parametrize(("shape", "scalars"), SIZES)
 def test_predictions_match_timm(shape, scalars):
     network, inputs = trained(shape, scalars)

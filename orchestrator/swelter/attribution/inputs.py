@@ -73,7 +73,7 @@ class Attribution:
         """Add a part to some days, in place."""
         self.scalars[days] += part.scalars
         self.fields[days] += part.fields
-        if self.maps is not None:
+        if self.maps is not None and part.maps is not None:
             self.maps[days] += part.maps
 
 

@@ -24,7 +24,8 @@ class ConvNext(Architecture):
         return combined_model(layout)
 
     def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
-        if device != "cpu":
+        # The kernels know this module only, not one that a subclass builds.
+        if device != "cpu" or type(self).build is not ConvNext.build:
             return super().passes(module, layout, device)
         from swelter_plugins.architectures.convnext.tuned.passes import TunedPasses
 

@@ -8,6 +8,9 @@ computed twice. A bias or a gradient of length zero stands for none.
 from swelter.attribution.inputs import Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     HALF,
+    MATRIX,
+    ROW,
+    TILES,
     at_least,
     at_most,
     fma,
@@ -21,9 +24,7 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     zeros_half,
 )
 
-TILES, MATRIX, ROW = "f4[:, :, ::1]", "f4[:, :]", "f4[::1]"
-
-CHUNK = 16
+CHUNK = 8
 """Tiles whose hidden values stay in the cache between one layer and the next."""
 
 # With u = x * x, GELU(x) = x * (1/2 + x P(u) / Q(u)) and its slope is 1/2 + x R(u) / Q(u): a joint

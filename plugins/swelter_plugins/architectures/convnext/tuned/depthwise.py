@@ -16,10 +16,11 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
 )
 
 GRID = "f4[:, :, :, :, ::1]"
-REACH = 3
+REACH, SIDE = 3, 7
+"""Taps are ``(channel, SIDE * SIDE)``."""
 
 
-@kernel(f"{GRID}, f4[:, :, :], f4[::1], {GRID}")
+@kernel(f"{GRID}, f4[:, :], f4[::1], {GRID}")
 def depthwise(x: Floats, taps: Floats, bias: Floats, out: Floats) -> None:
     """Add the convolution to the bias or, if that is empty, to what ``out`` holds.
 
@@ -41,15 +42,15 @@ def depthwise(x: Floats, taps: Floats, bias: Floats, out: Floats) -> None:
                         i, k = row - a + REACH, row - b + REACH
                         for at in range(west, east):
                             value, j = load(x, (g, row, at, c)), at - column + REACH
-                            if i <= 2 * REACH:
-                                first = fma(spread(taps, (c, i, j)), value, first)
+                            if i < SIDE:
+                                first = fma(spread(taps, (c, i * SIDE + j)), value, first)
                             if k >= 0:
-                                second = fma(spread(taps, (c, k, j)), value, second)
+                                second = fma(spread(taps, (c, k * SIDE + j)), value, second)
                     store(out, (g, a, column, c), first)
                     store(out, (g, b, column, c), second)
 
 
-@kernel(f"{GRID}, {GRID}, f4[:, :, ::1], f4[::1]")
+@kernel(f"{GRID}, {GRID}, f4[:, ::1], f4[::1]")
 def depthwise_gradients(x: Floats, slope: Floats, of_taps: Floats, of_bias: Floats) -> None:
     """Add the gradients of the taps and the bias.
 
@@ -81,5 +82,5 @@ def depthwise_gradients(x: Floats, slope: Floats, of_taps: Floats, of_bias: Floa
                             s3, s4, s5 = fma(by, x3, s3), fma(by, x4, s4), fma(by, x5, s5)
                             s6 = fma(by, x6, s6)
                     sums = s0, s1, s2, s3, s4, s5, s6
-                    for j in range(len(sums)):
-                        of_taps[c, row - a + REACH, j] += total(sums[j])
+                    for j in range(SIDE):
+                        of_taps[c, (row - a + REACH) * SIDE + j] += total(sums[j])

@@ -3,6 +3,9 @@
 LLVM maps the vectors to whatever registers the processor has. Nothing is left to its
 auto-vectoriser and no sum is reordered, so a lane's result never depends on its neighbours.
 An index is a tuple, taken as padded with zeros, and is not checked.
+
+numba renews a cached kernel only when the kernel's own file changes: after editing this one,
+delete the ``__pycache__`` beside it.
 """
 
 import operator
@@ -11,21 +14,26 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 32
 """The length of the last axis of every activation."""
 HALF, QUARTER = LANES // 2, LANES // 4
 
+TILES, MATRIX, ROW = "f4[:, :, ::1]", "f4[:, :]", "f4[::1]"
+"""For signatures: ``(tile, channel, lane)``, a matrix with any strides, and a vector."""
+
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
+
+# An intrinsic is called without its first argument, which numba's annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 
 def kernel(signature: str) -> Callable[[Callable[..., None]], Any]:
     """Compile a function for one signature, once for each installation and processor."""
-    return numba.njit(
-        f"void({signature})", cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True
-    )
+    return numba.njit(f"void({signature})", cache=True, nogil=True, error_model="numpy")
 
 
 class Vector(types.Type):

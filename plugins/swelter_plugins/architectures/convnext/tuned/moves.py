@@ -4,6 +4,7 @@ from swelter.attribution.inputs import Days, Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     LANES,
     QUARTER,
+    TILES,
     fma,
     kernel,
     load,
@@ -14,7 +15,6 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     transpose,
 )
 
-TILES = "f4[:, :, ::1]"
 READ_ONLY = "Array(f4, 2, 'C', readonly=True)"
 RUN = 1024
 """Values read from eight days before turning to the next eight: memory serves long runs best."""

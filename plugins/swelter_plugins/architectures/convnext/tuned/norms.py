@@ -6,6 +6,8 @@ output's slope into the input's in place. Gradients of length zero are not wante
 
 from swelter.attribution.inputs import Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
+    ROW,
+    TILES,
     fma,
     kernel,
     load,
@@ -16,7 +18,8 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     zeros,
 )
 
-TILES, ROW = "f4[:, :, ::1]", "f4[::1]"
+CHUNK = 16
+"""Tiles that stay in the cache while each of their channels is summed in turn."""
 
 
 @kernel(f"{TILES}, {ROW}, {ROW}, f4, f4[:, ::1], {TILES}")
@@ -46,10 +49,10 @@ def layer_norm(
 def norm_gradients(standard: Floats, slope: Floats, of_weight: Floats, of_bias: Floats) -> None:
     """Add the gradients of either norm's weight and bias."""
     tiles, channels, _ = slope.shape
-    for start in range(0, tiles, 16):
+    for start in range(0, tiles, CHUNK):
         for c in range(channels):
             weighted = plain = zeros()
-            for t in range(start, min(start + 16, tiles)):
+            for t in range(start, min(start + CHUNK, tiles)):
                 plain = plain + load(slope, (t, c))
                 weighted = fma(load(slope, (t, c)), load(standard, (t, c)), weighted)
             of_weight[c] += total(weighted)

@@ -34,8 +34,8 @@ class TunedPasses(Passes):
         program = self.latest = self._program(math.ceil(len(days) / LANES), Job.TRAIN)
         share = program.share.reshape(-1)
         share[: len(days)], share[len(days) :] = 1 / len(days), 0
-        keep = 1 - np.array(program.drop_rates, np.float32).reshape(-1, 1, 1)
-        np.divide(torch.rand(program.survival.shape).numpy() < keep, keep, out=program.survival)
+        survives = torch.rand(program.survival.shape).numpy() < program.keep
+        np.divide(survives, program.keep, out=program.survival)
         return self._predict(program, inputs, days)
 
     def backward(self, slopes: Floats) -> None:
@@ -72,7 +72,9 @@ class TunedPasses(Passes):
 
     def integrate(self, days: Inputs, background: Inputs, paths: Paths, maps: bool) -> Attribution:
         program = self._program(self.groups, Job.EXPLAIN)
-        return integrate(program, self.module.trunk.stem[0], days, background, paths, maps)
+        return integrate(
+            program, self.module.get_submodule("trunk.stem.0"), days, background, paths, maps
+        )
 
     def _program(self, groups: int, job: Job) -> Program:
         if (groups, job) not in self._programs:

@@ -58,13 +58,15 @@ class Program:
         self.backward: list[Call] = []
         trunk = module.trunk
         blocks = [block for stage in trunk.stages for block in stage.blocks]
-        self.drop_rates = [getattr(block.drop_path, "drop_prob", 0.0) for block in blocks]
+        dropped = [getattr(block.drop_path, "drop_prob", 0) for block in blocks]
+        self.keep = 1 - np.array(dropped, np.float32).reshape(-1, 1, 1)
+        """The chance that a day passes through a block in training."""
         self.survival = buffer(len(blocks), groups) + 1
         """Stochastic depth's factor for ``(block, group, lane)``."""
         self.share = buffer(groups if job is Job.TRAIN else 0)
         """One over the batch's size, in the lanes that hold a day."""
 
-        self.stem = self._calls = []
+        self.stem = self._part()
         fields, *grid = layout.field_shape
         side = trunk.stem[0].stride[0]
         slots, patched = patch_slots(fields, grid, side)
@@ -78,7 +80,7 @@ class Program:
         if job is not Job.EXPLAIN:
             self._affine(trunk.stem[0], self.patches, self.embedded)
 
-        self.trunk = self._calls = []
+        self.trunk = self._part()
         x = self._layer_norm(trunk.stem[1], self.embedded)
         for stage in trunk.stages:
             if isinstance(stage.downsample, nn.Sequential):
@@ -87,7 +89,7 @@ class Program:
                 x = self._block(block, self.survival[blocks.index(block)], x)
         self.embedding = self._layer_norm(trunk.head.norm, self._mean(x))
 
-        self.head = self._calls = []
+        self.head = self._part()
         self.scalars = Signal.new(groups, len(layout.scalars))
         joined = self._join(self._sequence(module.local, self.scalars), self.embedding)
         self.log_odds = self._sequence(module.joint, joined)
@@ -95,6 +97,11 @@ class Program:
     def by_group(self, array: Floats) -> Floats:
         """View tiles as ``(group, slot, lane)``."""
         return array.reshape(self.groups, array.size // (self.groups * LANES), LANES)
+
+    def _part(self) -> list[Call]:
+        """Start the list that forward calls go to from now on."""
+        self._calls: list[Call] = []
+        return self._calls
 
     def _forward(self, kernel: Callable[..., object], *arguments: object) -> None:
         self._calls.append(partial(kernel, *arguments))
@@ -105,7 +112,7 @@ class Program:
 
     def _learn(self, kernel: Callable[..., object], x: Floats, slope: Floats, layer: Any) -> None:
         if self.job is Job.TRAIN:
-            self._back(kernel, x, slope, _view(layer.weight, True, layer), _view(layer.bias, True))
+            self._back(kernel, x, slope, _gradient(layer.weight), _gradient(layer.bias))
 
     def _affine(self, layer: Any, x: Floats, out: Signal) -> None:
         self._forward(dense.linear, x, _view(layer.weight), _view(layer.bias), out.values)
@@ -187,10 +194,10 @@ class Program:
             return array.reshape(self.groups, *x.grid, channels, LANES)
 
         mixed = Signal.new(self.groups, channels, x.grid)
-        taps, bias = _view(block.conv_dw.weight, layer=block.conv_dw), _view(block.conv_dw.bias)
+        taps, bias = _view(block.conv_dw.weight), _view(block.conv_dw.bias)
         self._forward(depthwise.depthwise, grid(x.values), taps, bias, grid(mixed.values))
         # The shortcut's slope is the output's, so they share a buffer and the branch's is added.
-        reverse = taps[:, ::-1, ::-1]
+        reverse = taps[:, ::-1]
         self._back(depthwise.depthwise, grid(mixed.slope), reverse, NOTHING, grid(x.slope))
         self._learn(depthwise.depthwise_gradients, grid(x.values), grid(mixed.slope), block.conv_dw)
         normed = self._layer_norm(block.norm, mixed)
@@ -202,7 +209,7 @@ class Program:
         scratch = buffer(dense.CHUNK, width), buffer(dense.CHUNK, channels)
         parameters = mlp.fc1.weight, mlp.fc1.bias, mlp.fc2.weight, mlp.fc2.bias, block.gamma
         weights = tuple(map(_view, parameters))
-        gradients = tuple(_view(each, True) if training else _view(each)[:0] for each in parameters)
+        gradients = tuple(_gradient(each) if training else _view(each)[:0] for each in parameters)
         shared = weights, survival, inner
         self._forward(dense.perceptron, normed.values, x.values, *shared, out.values)
         self._back(
@@ -229,11 +236,13 @@ def patch_slots(channels: int, grid: Any, side: int) -> tuple[Days, tuple[int, i
     return slots[: grid[0], : grid[1]], (rows, columns)
 
 
-def _view(tensor: Tensor | None, gradient: bool = False, layer: Any = None) -> Floats:
-    """Return the memory of a tensor or of its gradient, in the shape that the kernels take."""
+def _view(tensor: Tensor | None) -> Floats:
+    """Return a tensor's own memory, with a convolution's weights as one row an output channel."""
     if tensor is None:
         return NOTHING
-    array = (tensor.grad if gradient else tensor).detach().numpy()
-    if array.ndim < 4:
-        return array
-    return array[:, 0] if getattr(layer, "groups", 1) > 1 else array.reshape(len(array), -1)
+    array = tensor.detach().numpy()
+    return array.reshape(len(array), -1) if array.ndim > 2 else array
+
+
+def _gradient(parameter: Tensor | None) -> Floats:
+    return _view(None if parameter is None else parameter.grad)
