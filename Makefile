@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint constraints
+.PHONY: demo test lint docs constraints
 
 demo: .venv/installed
 	$(BIN)/swelter demo
@@ -14,6 +14,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m swelter.study.reference > docs/study-reference.md
 
 # constraints.txt holds the versions that the tests passed with.
 .venv/installed: pyproject.toml constraints.txt

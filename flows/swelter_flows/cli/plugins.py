@@ -1,6 +1,5 @@
 """The commands about plugins."""
 
-import inspect
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -18,15 +17,15 @@ def plugins(context: typer.Context) -> None:
     if context.invoked_subcommand:
         return
     from swelter.extension.catalogue import HOOKS, Catalogue
-    from swelter.study.reference import describe_options
+    from swelter.study.reference import describe_options, summary
 
     catalogue = Catalogue()
     for protocol in HOOKS:
         typer.secho(protocol.kind, bold=True)
         for entry in catalogue.installed:
             if entry.plugin.kind == protocol.kind:
-                summary = (inspect.getdoc(entry.plugin) or "").partition("\n")[0]
-                typer.echo(f"  {entry.plugin.name} ({entry.package} {entry.version}): {summary}")
+                origin = f"{entry.package} {entry.version}"
+                typer.echo(f"  {entry.plugin.name} ({origin}): {summary(entry.plugin)}")
                 for option in describe_options(entry.plugin):
                     typer.echo(f"      {option.name} [{option.default}] {option.meaning}".rstrip())
     for broken in catalogue.disabled:

@@ -91,8 +91,8 @@ class Catalogue:
         names = sorted(each.plugin.name for each in of_kind)
         nearest = did_you_mean(name, names)
         raise PluginError(
-            f"no {kind or 'plugin'} called '{name}' is installed.{nearest} Use one of {', '.join(names)}, "
-            "or install the package that provides it."
+            f"no {kind or 'plugin'} called '{name}' is installed.{nearest} "
+            f"Use one of {', '.join(names)}, or install the package that provides it."
         )
 
 

@@ -148,6 +148,7 @@ class AttributionStudy(Study):
     """What drove the hot days at these places?"""  # noqa: D400 - it is the study's question
 
     kind: Literal["attribution"] = "attribution"
+    """The kind of study."""
     sites: dict[Name, Site] = Field(min_length=1, max_length=1000)
     """The places, each of which gets its own ensemble."""
     years: Periods = Field({}, validate_default=True)  # type: ignore[assignment]

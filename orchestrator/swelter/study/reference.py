@@ -1,10 +1,17 @@
-"""The options of a block or a plugin, in words."""
+"""The options of a block or a plugin, in words: ``python -m swelter.study.reference``."""
 
+import inspect
 import json
-from typing import NamedTuple
+import pkgutil
+from collections.abc import Iterator
+from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
+
+from swelter.extension import Plugin
+from swelter.extension.catalogue import HOOKS, Catalogue
+from swelter.study.load import KINDS
 
 
 class Option(NamedTuple):
@@ -21,7 +28,64 @@ def describe_options(model: type[BaseModel]) -> list[Option]:
     for name, field in model.model_fields.items():
         default = "required"
         if not field.is_required():
-            value = to_jsonable_python(field.get_default(call_default_factory=True))
+            value = field.get_default(call_default_factory=True)
+            value = {} if isinstance(value, BaseModel) else to_jsonable_python(value)
             default = json.dumps(value).replace('"', "") or "required"
-        options.append(Option(name, default, " ".join((field.description or "").split())))
+        blocks = _blocks(field.annotation)
+        options.append(Option(name, default, _plain(field.description or summary(*blocks[:1]))))
     return options
+
+
+def summary(*models: type) -> str:
+    """Return the first paragraph of a class's docstring, if a class is given."""
+    return _plain("".join(inspect.getdoc(model) or "" for model in models).partition("\n\n")[0])
+
+
+def reference_page() -> str:
+    """Return the manual's page on every key of a study file and of each built-in plugin."""
+    lines = [
+        "# Study file reference",
+        "Written by `make docs` from the models that validate a study. "
+        "[The study file](study.md) explains the whole.",
+    ]
+    for kind, model in KINDS.items():
+        lines += _sections(pkgutil.resolve_name(model), f"kind: {kind}", "", "##")
+    built_in = [each.plugin for each in Catalogue().installed if each.package == "swelter"]
+    for protocol in HOOKS:
+        lines.append(f"## Plugins: {protocol.kind}")
+        for plugin in sorted(built_in, key=lambda plugin: plugin.name):
+            if plugin.kind == protocol.kind:
+                lines += [f"### `use: {plugin.name}`", summary(plugin), *_table(plugin)]
+    return "\n\n".join(lines) + "\n"
+
+
+def _sections(model: type[BaseModel], title: str, prefix: str, level: str) -> Iterator[str]:
+    yield from (f"{level} `{title}`", *_table(model))
+    for name, field in model.model_fields.items():
+        for block in _blocks(field.annotation):
+            if not issubclass(block, Plugin):
+                yield from _sections(block, prefix + name, f"{prefix}{name}.", "###")
+
+
+def _table(model: type[BaseModel]) -> list[str]:
+    rows = [
+        f"| `{name}` | {default if default == 'required' else f'`{default}`'} | {meaning} |"
+        for name, default, meaning in describe_options(model)
+    ]
+    return ["\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows])] if rows else []
+
+
+def _blocks(annotation: Any) -> list[type[BaseModel]]:
+    """Return the models in a field's type."""
+    if not get_args(annotation):
+        is_block = inspect.isclass(annotation) and issubclass(annotation, BaseModel)
+        return [annotation] if is_block else []
+    return [block for inner in get_args(annotation) for block in _blocks(inner)]
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.replace("``", "`").replace("|", "\\|").split())
+
+
+if __name__ == "__main__":
+    print(reference_page(), end="")
