@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from sklearn import metrics
 
 import made_up_results as made_up
@@ -188,6 +189,19 @@ def test_an_event_of_one_unobserved_day_without_maps(tmp_path):
     text = text_of(write_event(tmp_path))
     assert "no observation" in text
     assert "nan" not in text.split()
+
+
+def test_an_event_that_the_model_was_trained_on_or_missed_says_so(tmp_path):
+    made_up.event(tmp_path, slice("1996-08-01", "1996-08-14"))
+    event = xr.load_dataset(tmp_path / "event.nc").assign_attrs(
+        train_years="1971-1989, 1996", synthetic=1
+    )
+    event.assign(probability=event["probability"] / 10).to_netcdf(tmp_path / "missed.nc")
+    page = event_page(tmp_path / "missed.nc")
+    assert {"The model missed the peak.", "The model has seen these days before."} < set(
+        findings(page)
+    )
+    assert "synthetic" in page.banner
 
 
 def test_words():

@@ -1,4 +1,5 @@
 from datetime import date
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ from pydantic import ValidationError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from swelter.attribution.samples import read_samples
 from swelter.data.request import Request
 from swelter.errors import DataError
+from swelter.study.load import load_studies
 from swelter_plugins.sources.synthetic import Synthetic
 
 
@@ -76,6 +79,19 @@ def test_the_truth_is_linear_in_what_the_method_feeds_the_network(climate):
     assert humid["truth_swvl1"].std() == pytest.approx(1.2, rel=0.15)
     assert pattern.sum("lon").idxmax() == 47.5
     assert pattern.sum("lat").idxmax() == 0
+
+
+def test_the_demo_hands_the_networks_the_inputs_that_are_planted():
+    study = load_studies(files("swelter_flows") / "demos" / "attribution.yaml")["base"]
+    samples = read_samples(study, "humid")
+    ridge = np.tensordot(samples.inputs.fields[:, 0], study.data["world"].pattern("humid"))
+    inputs = {
+        "g500": ridge,
+        "swvl1": -samples.inputs.scalars[:, 0],
+        "co2": samples.inputs.scalars[:, 1],
+    }
+    for name, values in inputs.items():
+        assert np.corrcoef(values, samples.days[f"truth_{name}"])[0, 1] > 0.98, name
 
 
 def test_the_truth_is_the_log_odds_of_an_extreme_day(climate):

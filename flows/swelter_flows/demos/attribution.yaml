@@ -22,6 +22,6 @@ land: {use: soil-moisture, data: world, layers: [swvl1]}  # the layer that is pl
 forcing: {data: world}
 
 architecture: {use: convnext}
-training: {members: 8, refits: 10, epochs: 40, patience: 5, learning_rate: 0.002, batch_size: 64}
+training: {members: 6, refits: 8, epochs: 40, patience: 5, learning_rate: 0.002, batch_size: 64}
 tuning: {trials: 0}
 explainer: {use: expected-gradients}

@@ -31,13 +31,13 @@ def event_page(path: Path) -> Page:
         period = " to ".join(dict.fromkeys(map(spell_day, days.index[[0, -1]])))
         findings = [*_findings(days, drivers, peak_day(event)), *_seen_before(event)]
         return Page(
-            f"What drove the heat at {event.attrs['site']}, {period}?",
-            f"A case study with the model {event.attrs['model']}, explained by "
-            f"{event.attrs['explainer']}.",
+            f"What drove the heat? ({event.attrs['site']})",
+            f"{period}, by the model {event.attrs['model']} and {event.attrs['explainer']}.",
             [
                 Section("Findings", findings),
                 Section("Day by day", [READING, event_plot(event, path), _table(days, drivers)]),
             ],
+            words.SYNTHETIC if event.attrs.get("synthetic") else "",
         )
 
 
@@ -49,14 +49,11 @@ def _findings(days: pd.DataFrame, drivers: pd.DataFrame, peak: pd.Timestamp) -> 
         headline = f"The model calls {count} of {words.counted(len(days), 'day')} extreme."
         yield Finding(headline, "There is no observation to check it against.", "caution")
     else:
-        headline = f"{hot.sum()} of {words.counted(len(observed), 'observed day')} were extreme."
-        detail = (
-            f"The model foresaw {(hot & called).sum()} of them, and raised "
-            f"{words.counted((called & ~hot).sum(), 'false alarm')}."
-        )
-        yield Finding(
-            headline, detail, "result" if 2 * (hot & called).sum() >= hot.sum() else "caution"
-        )
+        days_seen = words.counted(len(observed), "observed day")
+        headline = f"Of {days_seen}, {hot.sum() or 'none'} passed the threshold."
+        foresaw = f"foresaw {(hot & called).sum()} of them, and " if hot.any() else ""
+        alarms = words.counted((called & ~hot).sum(), "false alarm")
+        yield Finding(headline, f"The model {foresaw}raised {alarms}.")
 
     day, pushes = days.loc[peak], drivers.loc[peak].sort_values(ascending=False)
     leader = words.driver_name(pushes.index[0]) if pushes.iloc[0] > 0 else "no driver"
@@ -72,6 +69,9 @@ def _findings(days: pd.DataFrame, drivers: pd.DataFrame, peak: pd.Timestamp) -> 
         )
     most = " most" if pushes.iloc[0] > 0 else ""
     yield Finding(f"At the peak, on {spell_day(peak)}, {leader} raised the risk{most}.", detail)
+    if day["extreme"] == 1 and day["probability"] <= CUT:
+        detail = "What made that day extreme is not in these inputs, or was not learnt."
+        yield Finding("The model missed the peak.", detail, "caution")
 
 
 def _seen_before(event: xr.Dataset) -> Iterator[Finding]:

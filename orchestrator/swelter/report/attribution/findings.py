@@ -107,7 +107,8 @@ def _skill(cell: Cell) -> Iterator[Finding]:
         f"In {cell.about['test_years']}, which it never saw, its AUC is {number(skill['auc'])}"
         + (f" (90% interval {interval})" if interval else "")
         + f", where 0.5 is chance and 1 is perfect. It catches {skill['tp']:,.0f} of {hot:,.0f} "
-        f"extreme days, with {words.counted(int(called - skill['tp']), 'false alarm')}."
+        f"extreme days, with {words.counted(int(called - skill['tp']), 'false alarm')}; training "
+        "makes a miss cost more than a false alarm."
     )
     confident = cell.skill(coverage=CONFIDENT_PERCENT)["balanced_accuracy"]
     if pd.notna(confident):
@@ -131,6 +132,8 @@ def _against(cell: Cell, baseline: str) -> Finding:
     )
     if difference := words.span(low, high, 3, signed=True):
         detail += f" The 90% interval of the difference is {difference}."
+    if baseline == "logistic" and cell.shares("driver")["true_share"].notna().any():
+        detail += " The planted drivers simply add up, so here a network can at best tie with it."
     if low > 0:
         return Finding(f"It beats {name}.", detail)
     if high < 0:

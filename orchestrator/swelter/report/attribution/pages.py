@@ -12,10 +12,6 @@ from swelter.report.page import Block, Page, Section, listed
 Sites = dict[str, list[Cell]]
 MAX_OPEN_SITES = 6
 
-SYNTHETIC = (
-    "These data are synthetic. The climate was made up, with drivers of known strength, to show "
-    "that the method finds them. Nothing here is a finding about a real place."
-)
 GLOSSARY = (
     "The model is an ensemble of networks that says whether a day will be extreme. Its inputs "
     "belong to up to three drivers. Circulation is the large-scale weather of the days before. "
@@ -86,7 +82,7 @@ def comparison_page(results: Results) -> Page:
 
 def _banner(results: Results) -> str:
     notes = results.table("notes")
-    return SYNTHETIC if len(notes) and (notes["topic"] == "synthetic").any() else ""
+    return words.SYNTHETIC if len(notes) and (notes["topic"] == "synthetic").any() else ""
 
 
 def _definition(cell: Cell) -> str:

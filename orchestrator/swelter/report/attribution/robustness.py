@@ -61,6 +61,10 @@ def _verdict(claim: str, verdict: str, tested: pd.DataFrame) -> Finding:
     # "Fragile" alone would read as "true, but only just", also of a claim that never held.
     if (tested["status"] == "holds").any():
         return Finding(f"Only some variants show that {claim}: fragile.", detail, "caution")
+    if first["status"] == "reversed":
+        return Finding(
+            f"The results contradict the claim that {claim}: fragile.", detail, "caution"
+        )
     return Finding(f"It is not shown that {claim}: fragile.", detail, "caution")
 
 

@@ -144,7 +144,7 @@ def _bars(ax: Axes, shares: pd.DataFrame, colours: list) -> None:
         ax.annotate(
             number(value, 1),
             (0, row),
-            (-3, 0),
+            (-5, 0),
             textcoords="offset points",
             ha="right",
             va="center",
@@ -153,4 +153,4 @@ def _bars(ax: Axes, shares: pd.DataFrame, colours: list) -> None:
         )
     ax.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5), xlabel="Share (%)")
     ax.set_xticks(range(0, 101, 20))
-    ax.tick_params(axis="y", length=0, pad=28)
+    ax.tick_params(axis="y", length=0, pad=30)

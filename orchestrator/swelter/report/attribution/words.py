@@ -10,6 +10,10 @@ from swelter.climate.calendar import first_month_of_year
 from swelter.report import style
 from swelter.report.page import listed, number
 
+SYNTHETIC = (
+    "These data are synthetic. The climate was made up, with drivers of known strength, to show "
+    "that the method finds them. Nothing here is a finding about a real place."
+)
 _DRIVERS = {
     "circulation": ("circulation", style.BLUE),
     "land": ("land", style.GREEN),

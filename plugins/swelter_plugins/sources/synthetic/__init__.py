@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from swelter.extension import Source, hookimpl
@@ -24,6 +25,9 @@ class Synthetic(World, Source):
         from swelter_plugins.sources.synthetic.dataset import generate
 
         return generate(self, request)
+
+    def files(self, request: Request) -> list[Path]:
+        return []  # the options alone decide the values
 
     def pattern(self, site: str) -> xr.DataArray:
         """Return where g500 acts on a site: weights on ``(lat, lon)`` that sum to one.
