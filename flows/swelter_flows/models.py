@@ -1,13 +1,35 @@
-"""Looking after registered models."""
+"""Looking after registered models. ``NAME`` means its champion; or ``NAME@ALIAS``, ``NAME/3``."""
 
+from __future__ import annotations
+
+import dataclasses
+import json
 import logging
+import tempfile
+from pathlib import Path
 from typing import Any
 
-from swelter.registry.loader import load_folder
-from swelter.registry.reading import find_version, model_folder
-from swelter.registry.store import connect
+from swelter.errors import RegistryError
+from swelter.home import home
+from swelter.registry import aliases, browsing, pruning
+from swelter.registry.loader import describe_source, load_folder
+from swelter.registry.reading import find_served, find_version, model_folder, results_folder
+from swelter.registry.records import Registered
+from swelter.registry.store import connect, exists
+from swelter.saved import verify
+from swelter_flows import cache
 
 log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pruned:
+    """What `prune` removed, or would remove."""
+
+    versions: list[str]
+    """As ``NAME/VERSION``. Their members, SHAP artifacts and runs go with them."""
+    registry_bytes: int
+    cache_bytes: int
 
 
 def load_model(reference: str) -> Any:
@@ -17,9 +39,110 @@ def load_model(reference: str) -> Any:
     """
     client = connect()
     version = find_version(reference, client)
-    aliases = client.get_registered_model(version.name).aliases
     known_as = f" ({', '.join(version.aliases)})" if version.aliases else ""
     log.info("Using %s version %s%s.", version.name, version.version, known_as)
-    if reference == version.name and int(aliases.get("challenger", 0)) > int(version.version):
+    challenger = aliases.aliases_of(version.name, client).get(aliases.CHALLENGER, 0)
+    if reference == version.name and challenger > int(version.version):
         log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
-    return load_folder(model_folder(version, client), client)
+    model = load_folder(model_folder(version, client), client)
+    if browsing.IMPORTED in version.tags:
+        sources = "".join(f"\n  {describe_source(*each)}" for each in model.study.data.items())
+        log.warning("It came in a bundle. Unless it is given other data, it reads:%s", sources)
+    return model
+
+
+def list_models(study: str | None = None) -> list[browsing.Entry]:
+    """Return every version of every ensemble and forecaster, or those of one study."""
+    return browsing.entries(connect(), study) if exists() else []
+
+
+def show_model(reference: str) -> dict[str, Any]:
+    """Return a version's skill, shares, members, data and lineage, as values that JSON holds."""
+    from swelter.study.document import read_document
+    from swelter.tables import read_table
+
+    client = connect()
+    version = find_served(reference, client)
+    run, model = client.get_run(str(version.run_id)), model_folder(version, client)
+    results, facts = results_folder(version, client), verify(model)
+    entry, study = (
+        browsing.entry_of(version, run, list(version.aliases)),
+        read_document(model / "study.yaml"),
+    )
+    skill = read_table(results / "skill.csv")
+    if entry.kind == "attribution":
+        tables = {
+            "skill": skill[skill["coverage"] == 100],
+            "shares": read_table(results / "shares.csv"),
+        }
+        dates = read_table(results / "days.csv")["date"]
+    else:
+        tables = {"skill": skill[skill["model"] == facts["forecaster"]]}
+        dates = read_table(results / "forecasts.csv")["valid"]
+    lineage = browsing.lineage(version, run, client)
+    return {
+        **dataclasses.asdict(entry),
+        "members": len(lineage["parts"].get(f"{entry.name}.members", ())),
+        "years": study["years"],
+        "first_day": version.tags.get("swelter.first_day", f"{dates.min():%Y-%m-%d}"),
+        "last_day": version.tags.get("swelter.last_day", f"{dates.max():%Y-%m-%d}"),
+        "data": study["data"],
+        **{name: json.loads(table.to_json(orient="records")) for name, table in tables.items()},
+        "lineage": lineage | json.loads((results / "provenance.json").read_bytes()),
+        "folder": str(results),
+    }
+
+
+def promote(reference: str) -> Registered:
+    """Serve a version. A bare ``NAME`` means its challenger; ``NAME@previous`` rolls back."""
+    if "@" not in reference and "/" not in reference:
+        name = find_served(reference, connect()).name
+        if aliases.CHALLENGER not in aliases.aliases_of(name, connect()):
+            raise RegistryError(
+                f"{name} has no challenger. Name a version, as {name}/1 or {name}@previous."
+            )
+        reference += f"@{aliases.CHALLENGER}"
+    return aliases.promote(reference)
+
+
+def export_model(reference: str, path: str | Path | None = None) -> Path:
+    """Write a version as a bundle, by default ``<name>.v<version>.zip``, and return its path.
+
+    It holds the model with its members and SHAP values, the results and their provenance, a
+    methods paragraph and citations. A forecaster takes the others of its region with it.
+    """
+    from swelter.methods import methods_texts
+    from swelter.registry.bundles import write_bundle
+
+    client = connect()
+    version = find_served(reference, client)
+    path = Path(path or f"{version.name}.v{version.version}.zip").absolute()
+    if path.exists():
+        raise RegistryError(f"{path} is already there. Remove it, or name another file.")
+    study = load_folder(model_folder(version, client), client).study
+    texts = methods_texts(study, results_folder(version, client))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_bundle(version, texts, path, client)
+    except OSError as error:
+        raise RegistryError(f"{path}: {error.strerror or error}. Name another place.") from None
+    return path
+
+
+def import_model(path: str | Path) -> list[Registered]:
+    """Register a bundle's models. No code in it is run, and no champion is replaced."""
+    from swelter.registry.bundles import read_bundle
+    from swelter.registry.writing import register
+
+    (scratch := home() / "cache" / "results").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=scratch) as folder:
+        return register(read_bundle(Path(path), Path(folder)))
+
+
+def prune(study: str | None = None, *, dry_run: bool = False) -> Pruned:
+    """Remove the versions that have no alias, and the stage cache that the others do not need.
+
+    Whatever shares a run with an aliased version stays. Downloads are never touched.
+    """
+    removal = pruning.prune(study, dry_run=dry_run)
+    return Pruned(removal.versions, removal.size, cache.sweep(removal.kept_runs, dry_run=dry_run))

@@ -8,7 +8,7 @@ import typer
 
 from swelter.console import log_to_stderr, stderr
 from swelter.errors import SwelterError
-from swelter_flows.cli import fetch, inspect, interpreting, plugins, studies
+from swelter_flows.cli import fetch, inspect, interpreting, models, plugins, serving, studies, ui
 
 app = typer.Typer(
     help="What drove the hot extremes here, and how warm will the coming weeks be?",
@@ -24,10 +24,15 @@ for command in (
     inspect.inspect,
     fetch.fetch,
     studies.run,
+    serving.predict,
     interpreting.event,
     interpreting.compare,
+    serving.retrain,
+    serving.record,
+    ui.ui,
 ):
     app.command()(command)
+app.add_typer(models.app, name="models")
 app.add_typer(plugins.app, name="plugins")
 
 

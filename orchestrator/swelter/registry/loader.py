@@ -1,20 +1,29 @@
 """What ``mlflow.pyfunc.load_model`` calls to rebuild a model from its data."""
 
+import json
+import logging
 import pkgutil
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlflow import MlflowClient
 
 from swelter.errors import RegistryError
+from swelter.files import digest
 from swelter.registry.reading import model_folder
 from swelter.saved import verify
+
+if TYPE_CHECKING:
+    from swelter.extension import Source
 
 # A saved model chooses among these by its kind. It cannot name code of its own.
 LOADERS = {
     "ensemble": "swelter.attribution.model:Ensemble.load",
     "forecaster": "swelter.forecasting.model:ForecastModel.load",
 }
+
+log = logging.getLogger(__name__)
 
 
 def load_folder(folder: Path, client: MlflowClient | None = None) -> Any:
@@ -32,11 +41,19 @@ def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:
     if str(member["ensemble"]).isalnum():
         query = f"tags.swelter.model = '{member['ensemble']}' and tags.swelter.role = 'ensemble'"
         for version in client.search_model_versions(query):
-            return load_folder(model_folder(version, client))
+            # Another bundle could claim the same tag, but cannot have the same content.
+            if digest(folder := model_folder(version, client)) == member["ensemble"]:
+                return load_folder(folder)
     raise RegistryError(
-        "this member's ensemble, which holds its preprocessing, is not in the registry. Point "
-        "mlflow.set_tracking_uri at the registry that the member came from."
+        "this member's ensemble, which holds its preprocessing, is damaged or not in the registry. "
+        "Point mlflow.set_tracking_uri at the registry that the member came from."
     )
+
+
+def describe_source(name: str, source: "Source") -> str:
+    """Say what reading a source touches, in one line whatever its options hold."""
+    options = source.model_dump(mode="json", exclude_defaults=True)
+    return f"data.{name}: {json.dumps(options, ensure_ascii=False)}"
 
 
 class _Pyfunc:
@@ -44,6 +61,11 @@ class _Pyfunc:
         self._model = model
 
     def predict(self, data: Any) -> Any:
+        sources = self._model.study.data
+        if data is None or isinstance(data, Mapping):
+            # These were chosen by whoever trained the model, which may have come in a bundle.
+            for name in sources.keys() - set(data or ()):
+                log.warning("Reading the model's own %s.", describe_source(name, sources[name]))
         return self._model.predict(data)
 
     def get_raw_model(self) -> Any:

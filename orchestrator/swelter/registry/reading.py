@@ -1,16 +1,24 @@
 """Finding a registered version, and its files."""
 
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, TypeVar
 
 from mlflow import MlflowClient
+from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.entities import PagedList
 
 from swelter.errors import RegistryError
 from swelter.options import did_you_mean
 from swelter.registry.store import connect
+from swelter.saved import verify
+
+SERVED_ROLES = ("ensemble", "forecaster")
+T = TypeVar("T")
 
 
 def find_version(reference: str, client: MlflowClient | None = None) -> ModelVersion:
@@ -23,9 +31,9 @@ def find_version(reference: str, client: MlflowClient | None = None) -> ModelVer
         )
     name, alias, number = parts.groups()
     try:
-        if number:
-            return client.get_model_version(name, number)
-        return client.get_model_version_by_alias(name, alias or "champion")
+        if not number:
+            return client.get_model_version_by_alias(name, alias or "champion")
+        version = client.get_model_version(name, number)
     except MlflowException as error:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
@@ -35,6 +43,41 @@ def find_version(reference: str, client: MlflowClient | None = None) -> ModelVer
             f"the registry has no model '{reference}'.{hint} `swelter models list` shows what it "
             "has; SWELTER_HOME says which registry is meant."
         ) from None
+    # Aliases are set last, so only a number can name a version whose run did not finish.
+    if (run := version.tags.get("swelter.run")) and client.get_run(run).info.status != "FINISHED":
+        raise RegistryError(f"{reference} was never fully registered. Run its study again.")
+    return version
+
+
+def find_served(reference: str, client: MlflowClient) -> ModelVersion:
+    """Return the version of an ensemble or a forecaster, and refuse one of its parts."""
+    version = find_version(reference, client)
+    if version.tags.get("swelter.role") not in SERVED_ROLES:
+        raise RegistryError(
+            f"{reference} is not an ensemble or a forecaster. `swelter models list` shows those."
+        )
+    return version
+
+
+def every(search: Callable[..., PagedList[T]], *arguments: Any) -> Iterator[T]:
+    """Yield the results on all pages of one of the client's searches."""
+    page = search(*arguments, max_results=1000)
+    yield from page
+    while page.token:
+        page = search(*arguments, max_results=1000, page_token=page.token)
+        yield from page
+
+
+def children_of(parent: Run, client: MlflowClient) -> list[Run]:
+    """Return the runs of a cell's members and trials, in the order in which they were written."""
+    query = f"tags.swelter.run = '{parent.info.run_id}'"
+    runs = every(client.search_runs, [parent.info.experiment_id], query)
+    return sorted(runs, key=lambda run: run.info.start_time)
+
+
+def versions_in(parent: Run, client: MlflowClient) -> list[ModelVersion]:
+    """Return the versions that a run and its children made."""
+    return list(every(client.search_model_versions, f"tags.swelter.run = '{parent.info.run_id}'"))
 
 
 def artifact_folder(uri: str, client: MlflowClient) -> Path:
@@ -57,6 +100,13 @@ def model_folder(version: ModelVersion, client: MlflowClient | None = None) -> P
             "ensemble or a forecaster, or restore its artifacts from a backup or a bundle."
         )
     return folders[0]
+
+
+def results_folder(version: ModelVersion, client: MlflowClient) -> Path:
+    """Return the result files of the run that made a version, after checking them."""
+    folder = artifact_folder(client.get_run(str(version.run_id)).info.artifact_uri, client)
+    verify(folder)
+    return folder
 
 
 def run_folder(reference: str) -> tuple[str, Path]:

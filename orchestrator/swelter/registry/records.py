@@ -60,7 +60,8 @@ class Registered:
     name: str
     version: int
     alias: str
-    """``champion`` for a name's first version, and ``challenger`` for later ones."""
+    """``champion`` for a name's first version, and ``challenger`` for later ones. A version that
+    was served or judged before keeps what it has: perhaps ``previous``, or none."""
     run_id: str
     new: bool
 

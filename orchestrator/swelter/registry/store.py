@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from sqlalchemy import URL
 
 from swelter.files import atomically
 from swelter.home import home
@@ -20,6 +21,11 @@ def tracking_uri() -> str:
 def is_embedded() -> bool:
     """Say whether the registry is the home's own."""
     return tracking_uri() == _sqlite(_database())
+
+
+def exists() -> bool:
+    """Say whether there is a registry to read, without making one."""
+    return not is_embedded() or _database().exists()
 
 
 def writer_lock() -> FileLock:
@@ -44,4 +50,5 @@ def _database() -> Path:
 
 
 def _sqlite(path: Path) -> str:
-    return f"sqlite:///{path.as_posix()}"
+    # A folder's name may hold % or ?, which mean something else in a URL.
+    return URL.create("sqlite", database=path.as_posix()).render_as_string()

@@ -1,5 +1,6 @@
 """Registering a record, so that a half-written one is never served and is cleared next time."""
 
+import logging
 import math
 import tempfile
 import time
@@ -15,14 +16,20 @@ from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+from swelter.errors import RegistryError
 from swelter.files import atomically
 from swelter.home import home
+from swelter.registry.aliases import enter
 from swelter.registry.artifacts import ARTIFACT_ROOT
+from swelter.registry.pruning import remove_run
+from swelter.registry.reading import SERVED_ROLES, artifact_folder, model_folder
 from swelter.registry.records import Record, Registered, Run
 from swelter.registry.store import connect, is_embedded, writer_lock
+from swelter.saved import MANIFEST, verify
 
-CHAMPION, CHALLENGER = "champion", "challenger"
 MAX_PARAM_LENGTH = 6000
+
+log = logging.getLogger(__name__)
 
 
 def register(record: Record) -> list[Registered]:
@@ -36,7 +43,7 @@ def register(record: Record) -> list[Registered]:
         run_id = run_id or _write(client, experiment, record)
         served = [record.parent.versions[place][0] for place in record.parent.models]
         return [
-            _give_alias(client, each.name, int(each.version), run_id, new)
+            Registered(each.name, int(each.version), enter(client, each), run_id, new)
             for each in client.search_model_versions(f"run_id = '{run_id}'")
             if each.name in served
         ]
@@ -112,39 +119,34 @@ def _add_versions(client: MlflowClient, info: Any, run: Run, links: dict[str, st
         client.create_model_version(name, source, info.run_id, tags)
 
 
-def _give_alias(
-    client: MlflowClient, name: str, version: int, run_id: str, new: bool
-) -> Registered:
-    aliases = client.get_registered_model(name).aliases
-    alias = CHAMPION if int(aliases.get(CHAMPION, version)) == version else CHALLENGER
-    if int(aliases.get(alias, 0)) != version:
-        client.set_registered_model_alias(name, alias, str(version))
-    return Registered(name, version, alias, run_id, new)
-
-
 def _already_there(client: MlflowClient, experiment: str, record: Record) -> str | None:
-    """Return the finished run of this record, if it still has its served versions."""
+    """Return the finished run of this record, if it still has its versions, undamaged."""
     query = f"tags.swelter.fingerprint = '{record.fingerprint}' and attributes.status = 'FINISHED'"
     for run in client.search_runs([experiment], f"{query} and tags.swelter.writer != ''"):
-        names = {
-            each.name for each in client.search_model_versions(f"run_id = '{run.info.run_id}'")
-        }
-        if names >= {name for name, _ in record.parent.versions.values()}:
-            return str(run.info.run_id)
+        versions = client.search_model_versions(f"run_id = '{run.info.run_id}'")
+        if {each.name for each in versions} >= {n for n, _ in record.parent.versions.values()}:
+            try:
+                _verify(client, run, versions, record)
+            except RegistryError as error:
+                log.warning("A new version is registered in place of a damaged one. %s", error)
+            else:
+                return str(run.info.run_id)
     return None
+
+
+def _verify(client: MlflowClient, run: Any, versions: Sequence[Any], record: Record) -> None:
+    if MANIFEST in record.parent.files:
+        verify(artifact_folder(run.info.artifact_uri, client))
+    for each in versions:
+        if each.tags.get("swelter.role") in SERVED_ROLES:
+            verify(model_folder(each, client))
 
 
 def _clear_unfinished(client: MlflowClient, experiment: str) -> None:
     """Remove what this home's earlier writers left half done. The lock shows that they are gone."""
     query = f"tags.swelter.writer = '{_writer()}' and attributes.status = 'RUNNING'"
     for parent in client.search_runs([experiment], query):
-        family = f"tags.swelter.run = '{parent.info.run_id}'"
-        for run in [*client.search_runs([experiment], family, max_results=50_000), parent]:
-            for each in client.search_model_versions(f"run_id = '{run.info.run_id}'"):
-                client.delete_model_version(each.name, each.version)
-            get_artifact_repository(run.info.artifact_uri, client.tracking_uri).delete_artifacts()
-            client.set_terminated(run.info.run_id, "KILLED")
-            client.delete_run(run.info.run_id)
+        remove_run(client, parent)
 
 
 def _writer() -> str:

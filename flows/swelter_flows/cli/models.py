@@ -1,0 +1,135 @@
+"""``swelter models``."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.filesize import decimal
+
+import swelter_flows
+from swelter_flows.cli.common import print_table
+
+if TYPE_CHECKING:
+    from swelter.registry.browsing import Entry
+
+app = typer.Typer(help="Browse and manage the registered models.", no_args_is_help=True)
+
+Model = Annotated[str, typer.Argument(help="NAME for its champion, NAME@ALIAS or NAME/VERSION.")]
+StudyName = Annotated[str | None, typer.Argument(help="Only the study of this name.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+SHOWN = {
+    "skill": "model lead auc auc_low auc_high balanced_accuracy brier_skill "
+    "rmse rmse_extreme skill skill_low skill_high interval_coverage",
+    "shares": "level name share sem low high",
+}
+
+
+@app.command("list")
+def list_models(study: StudyName = None, as_json: Json = False) -> None:
+    """List every version of the ensembles and forecasters."""
+    entries = swelter_flows.list_models(study)
+    if as_json:
+        typer.echo(json.dumps([dataclasses.asdict(entry) for entry in entries], indent=2))
+        return
+    if not entries:
+        typer.echo("No models. `swelter run` registers some; SWELTER_HOME says where.")
+        return
+    rows = [("name", "version", "alias", "registered", "test years", "skill"), *map(_row, entries)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@app.command()
+def show(model: Model, as_json: Json = False) -> None:
+    """Show a version's skill, shares, members, data and lineage."""
+    import pandas as pd
+
+    about = swelter_flows.show_model(model)
+    if as_json:
+        typer.echo(json.dumps(about, indent=2))
+        return
+    known_as = f" ({', '.join(about['aliases'])})" if about["aliases"] else ""
+    typer.echo(f"{about['name']} version {about['version']}{known_as}\n")
+    for name in (name for name in SHOWN if name in about):
+        table = pd.DataFrame(about[name]).filter(SHOWN[name].split()).dropna(axis=1, how="all")
+        print_table(table, 3 if name == "skill" else 1)
+    for label, text in _facts(about).items():
+        if text:
+            typer.echo(f"{label + ':':<12}{str(text).replace(chr(10), chr(10) + ' ' * 12)}")
+
+
+@app.command()
+def promote(
+    model: Annotated[
+        str, typer.Argument(help="NAME for its challenger, NAME@previous or NAME/VERSION.")
+    ],
+) -> None:
+    """Make a version the champion. Promoting an earlier one rolls back."""
+    served = swelter_flows.promote(model)
+    state = "now" if served.new else "already"
+    typer.echo(f"{served.name} version {served.version} is {state} the champion.")
+
+
+@app.command()
+def export(
+    model: Model,
+    out: Annotated[Path | None, typer.Option(help="[default: <name>.v<version>.zip]")] = None,
+) -> None:
+    """Write a version, with its results, methods and citations, as one portable file."""
+    typer.echo(swelter_flows.export_model(model, out))
+
+
+@app.command("import")
+def import_bundle(bundle: Annotated[Path, typer.Argument(help="What `export` wrote.")]) -> None:
+    """Register the models of a bundle. No code in it is run."""
+    for model in swelter_flows.import_model(bundle):
+        state = "Imported" if model.new else "Already imported"
+        typer.echo(f"{state}: {model.name} version {model.version} {model.alias}".rstrip())
+
+
+@app.command()
+def prune(
+    study: StudyName = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Remove the versions that have no alias, and the stage cache that nothing needs."""
+    pruned = swelter_flows.prune(study, dry_run=dry_run)
+    for version in pruned.versions:
+        typer.echo(f"{'Would remove' if dry_run else 'Removed'} {version}")
+    typer.echo(
+        f"{'Would free' if dry_run else 'Freed'} {decimal(pruned.registry_bytes)} of the registry "
+        f"and {decimal(pruned.cache_bytes)} of the stage cache."
+    )
+
+
+def _row(entry: Entry) -> tuple[str, ...]:
+    errors = [f"{value:.2f}" for name, value in entry.scores.items() if name.startswith("rmse.")]
+    skill = f"RMSE {' '.join(errors)} K" if errors else f"AUC {entry.scores.get('auc', 0):.3f}"
+    alias = ", ".join(entry.aliases) or "-"
+    return entry.name, str(entry.version), alias, entry.registered[:10], entry.test_years, skill
+
+
+def _facts(about: dict[str, Any]) -> dict[str, Any]:
+    lineage = about["lineage"]
+    decision, packages = lineage["decision"], lineage["packages"]
+    return {
+        "Members": about["members"],
+        "Days": f"{about['first_day']} to {about['last_day']}",
+        "Years": "\n".join(f"{use} {', '.join(spans)}" for use, spans in about["years"].items()),
+        "Inputs": "\n".join(f"{sha[:12]} {path}" for path, sha in lineage["inputs"].items()),
+        "Plugins": ", ".join(plugin["name"] for plugin in lineage["plugins"]),
+        "Made": f"{about['registered']} by swelter {packages['swelter']}, run {about['run_id']}",
+        "Bundle": lineage["imported_from"],
+        "Decision": decision
+        and "\n".join(
+            [f"{decision['outcome']} against version {decision['against']}", *decision["reasons"]]
+        ),
+        "Replaced": lineage["replaced_by"] and f"by version {lineage['replaced_by']}",
+        "Files": about["folder"],
+    }

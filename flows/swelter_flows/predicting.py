@@ -1,0 +1,133 @@
+"""Using registered models on new days."""
+
+from __future__ import annotations
+
+import dataclasses
+from datetime import date, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from swelter.errors import RegistryError, StudyError
+from swelter.home import home
+from swelter.registry.browsing import IMPORTED
+from swelter.registry.reading import find_version
+from swelter.study.asking import Asking
+from swelter.study.given import Given, with_data
+from swelter.study.load import BASE, load_studies
+from swelter_flows.fetching import fetch_studies, pending_downloads
+from swelter_flows.models import list_models, load_model
+
+if TYPE_CHECKING:
+    from swelter.study.overlay import Overrides
+
+# A forecast reads back beyond its test years by its memory and its leads.
+FORECAST_LEAD_IN = timedelta(weeks=52)
+
+
+def predict(
+    model: str,
+    start: date | str | None = None,
+    end: date | str | None = None,
+    *,
+    data: Given = None,
+) -> pd.DataFrame:
+    """Return an ensemble's probabilities and their drivers, or a forecaster's coming weeks.
+
+    Downloaded data are brought up to date first. Days that are left out are logged, with why.
+
+    Parameters
+    ----------
+    model
+        ``NAME`` for the champion, ``NAME@ALIAS`` or ``NAME/VERSION``.
+    start, end
+        The first and the last day; of a forecast, the days of issue. Without ``start``, the
+        latest that the data allow.
+    data
+        A study file whose ``data`` to read; or, by the names under ``data``, Datasets or paths.
+        By default, where the model's training data came from.
+    """
+    first, last = _day(start), _day(end)
+    if first and last and first > last:
+        raise StudyError(f"the start, {first}, is after the end, {last}. Exchange them.")
+    loaded = load_model(model)
+    own = loaded.study.data
+    loaded = dataclasses.replace(loaded, study=with_data(loaded.study, data, loaded.variant))
+    asking = _asking(loaded, first, last)
+    saved = Asking.of(asking, (n for n in asking.needs() if asking.data[n.data] is own[n.data]))
+    if IMPORTED in find_version(model).tags and (pending := pending_downloads([saved], True)):
+        raise RegistryError(
+            f"{model} came in a bundle, and would download from {pending[0].provider} as its sender "
+            "set it to. Name your own sources with --data STUDY."
+        )
+    fetch_studies([asking], refresh=True)
+    if loaded.study.kind == "forecast":
+        return loaded.predict(None, first, last)
+    from swelter.attribution.prediction import predict_days
+
+    return predict_days(loaded, first, last)
+
+
+def record_forecasts(study: str | Path, overrides: Overrides = ()) -> pd.DataFrame:
+    """Add each champion's latest forecast to the study's record, and score what has been observed.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The whole record, as ``records/<study>/forecasts.csv`` in the home has it.
+        ``attrs["folder"]`` says where that is.
+    """
+    from swelter.climate.weekly import first_day
+    from swelter.forecasting import track_record
+
+    studies = load_studies(study, overrides)
+    base = studies[BASE]
+    if base.kind != "forecast":
+        raise StudyError(f"{study}: only a study of `kind: forecast` has a record of forecasts.")
+    champions = [
+        e for e in list_models(base.name) if "champion" in e.aliases and e.variant in studies
+    ]
+    if not champions:
+        raise RegistryError(f"the registry has no model of {study}. Run it with `swelter run`.")
+    folder = home() / "records" / base.name
+    waiting = track_record.first_unobserved(folder)
+    since = waiting and waiting.date()
+
+    models = {}
+    for entry in champions:
+        model = load_model(f"{entry.name}/{entry.version}")
+        reading = model.study.model_copy(update={"data": studies[entry.variant].data})
+        models[entry.name] = dataclasses.replace(model, study=reading)
+    fetch_studies([_asking(model, since, None) for model in models.values()], refresh=True)
+    issued, observed = [], {}
+    for entry in champions:
+        model = models[entry.name]
+        issued.append(model.predict().assign(version=entry.version))
+        if (entry.place, entry.variant) not in observed:
+            record = model.read(None, since)
+            weekly = record.residuals[entry.place] + record.trend.normal(entry.place, record.weeks)
+            observed[entry.place, entry.variant] = weekly.set_axis(first_day(record.weeks))
+    table = track_record.extend(folder, pd.concat(issued), observed, base.seed)
+    table.attrs["folder"] = str(folder)
+    return table
+
+
+def _asking(model: Any, start: date | None, end: date | None) -> Asking:
+    """Return what predicting some days reads, so that no more than that is downloaded."""
+    study = model.study
+    if study.kind == "forecast":
+        latest = min(filter(None, (start, end, date(study.years.test[-1], 12, 31))))
+        needs = [each.series.need(latest - FORECAST_LEAD_IN, end) for each in model.reductions]
+    else:
+        from swelter.attribution.prediction import needs_of
+
+        needs = needs_of(model, start, end)
+    return Asking.of(study, needs)
+
+
+def _day(value: date | str | None) -> date | None:
+    try:
+        return None if value is None else date.fromisoformat(str(value)[:10])
+    except ValueError:
+        raise StudyError(f"'{value}' is not a date. Write it as 2003-08-14.") from None

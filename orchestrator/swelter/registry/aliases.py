@@ -1,0 +1,86 @@
+"""Which version of a model is served. Moving the alias ``champion`` is the one step that counts."""
+
+import json
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+
+from swelter.errors import RegistryError
+from swelter.registry.reading import find_served, model_folder
+from swelter.registry.records import Registered
+from swelter.registry.store import connect, writer_lock
+from swelter.saved import verify
+
+CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
+DECISION = "swelter.decision"
+"""The tag in which a retraining says what became of a challenger, and why, as JSON."""
+REPLACED_BY = "swelter.replaced_by"
+MAX_TAG_LENGTH = 8000
+
+
+def aliases_of(name: str, client: MlflowClient) -> dict[str, int]:
+    """Return the version that each alias of a registered name stands for."""
+    return {alias: int(n) for alias, n in client.get_registered_model(name).aliases.items()}
+
+
+def enter(client: MlflowClient, version: ModelVersion) -> str:
+    """Give a version that a run has just registered, or found, its alias, and return that."""
+    aliases, number = aliases_of(version.name, client), int(version.version)
+    if aliases.get(CHAMPION, number) == number:
+        alias = CHAMPION
+    elif is_settled(version):
+        return next((alias for alias in aliases if aliases[alias] == number), "")
+    else:
+        alias = CHALLENGER
+    if aliases.get(alias) != number:
+        client.set_registered_model_alias(version.name, alias, str(number))
+    return alias
+
+
+def is_settled(version: ModelVersion) -> bool:
+    """Say whether a version was once the champion, or was rejected as a challenger."""
+    return REPLACED_BY in version.tags or decision_on(version).get("outcome") == "rejected"
+
+
+def decision_on(version: ModelVersion) -> dict[str, Any]:
+    """Return what `record_decision` wrote, if anything."""
+    return dict(json.loads(version.tags.get(DECISION, "{}")))
+
+
+def record_decision(version: ModelVersion, decision: dict[str, Any], text: str) -> None:
+    """Store a decision with the challenger: as a tag, and in words as its description."""
+    client = connect()
+    while len(tag := json.dumps(decision)) > MAX_TAG_LENGTH:
+        decision = decision | {"reasons": decision["reasons"][:-1]}
+    with writer_lock():
+        # MLflow shows a description as Markdown, and the text holds users' names.
+        block = "\n".join(f"    {line}" for line in text.splitlines())
+        client.update_model_version(version.name, version.version, block[:5000])
+        client.set_model_version_tag(version.name, version.version, DECISION, tag)
+
+
+def promote(reference: str, *, instead_of: int | None = None) -> Registered:
+    """Make a version the champion, and the one that was the champion ``previous``.
+
+    With ``instead_of``, refuse if the champion is no longer that version.
+    """
+    client = connect()
+    with writer_lock():
+        version = find_served(reference, client)
+        name, number = version.name, int(version.version)
+        verify(model_folder(version, client))
+        aliases = aliases_of(name, client)
+        outgoing = aliases.get(CHAMPION)
+        if instead_of is not None and outgoing not in (instead_of, number):
+            raise RegistryError(
+                f"the champion of {name} changed while version {number} was set against version "
+                f"{instead_of}. Retrain again."
+            )
+        if outgoing and outgoing != number:
+            client.set_model_version_tag(name, str(outgoing), REPLACED_BY, str(number))
+            client.set_registered_model_alias(name, PREVIOUS, str(outgoing))
+        client.set_registered_model_alias(name, CHAMPION, str(number))
+        if aliases.get(CHALLENGER) == number:
+            client.delete_registered_model_alias(name, CHALLENGER)
+    return Registered(name, number, CHAMPION, str(version.run_id), outgoing != number)

@@ -1,0 +1,184 @@
+"""A run with its models, as one file that any home can import.
+
+``bundle.json`` lists the runs, and ``manifest.json`` the digest of every file. ``results/`` holds
+the artifacts of the site's or region's run, and ``children/<n>/`` those of its members. A model is
+stored as its data alone: the files through which MLflow loads it are written anew on import.
+"""
+
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from mlflow import MlflowClient
+from mlflow.entities import Run as MlflowRun
+from mlflow.entities.model_registry import ModelVersion
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from swelter.archive import PLACE, pack, unpack
+from swelter.errors import RegistryError
+from swelter.files import digest
+from swelter.registry.browsing import IMPORTED
+from swelter.registry.loader import load_folder
+from swelter.registry.reading import (
+    SERVED_ROLES,
+    artifact_folder,
+    children_of,
+    model_folder,
+    results_folder,
+    versions_in,
+)
+from swelter.registry.records import Record, Run
+from swelter.saved import MANIFEST, seal, verify
+from swelter.study.blocks import Name
+from swelter.study.load import KINDS
+
+MODEL_ROLES = (*SERVED_ROLES, "member")
+# The other tags describe a run's standing in one registry.
+TAGS = ["kind", "site", "region", "variant", "model", "members", "member", "trial", "first_day", "last_day", "test_years"]
+NO_SCRIPTS = (
+    b'<!doctype html><meta http-equiv="Content-Security-Policy" '
+    b"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+)
+
+Place = Annotated[str, Field(pattern=rf"^{PLACE}\Z")]
+Key = Annotated[str, Field(pattern=r"^\w[\w -]{0,100}(\.\w[\w -]{0,100}){0,19}\Z", max_length=250)]
+Text = Annotated[str, Field(max_length=6000)]
+Role = Literal["ensemble", "forecaster", "member", "shap", "member-shap", "reservoir"]
+
+
+class _Run(BaseModel, regex_engine="python-re"):
+    name: Key
+    params: dict[Key, Text]
+    metrics: dict[Key, list[float]]
+    tags: dict[Key, Key | Annotated[str, Field(pattern=r"^[\w ,-]{0,2000}\Z")]]
+    versions: dict[Place, tuple[Key, Role]]
+
+    def served(self) -> dict[str, str]:
+        return {
+            place: name for place, (name, role) in self.versions.items() if role in SERVED_ROLES
+        }
+
+
+class _Contents(BaseModel, regex_engine="python-re"):
+    study: Name
+    parent: _Run
+    children: list[_Run] = Field(max_length=20_000)
+
+    @model_validator(mode="after")
+    def _is_one_cell(self) -> Self:
+        tags = self.parent.tags
+        place = tags.get("site") or tags.get("region")
+        if not (place and "variant" in tags and tags.get("kind") in KINDS and self.parent.served()):
+            raise ValueError("it names no model")
+        cell = f"{self.study}.{place}.{tags['variant']}."
+        for run in (self.parent, *self.children):
+            if not all(f"{name}.".startswith(cell) for name, _ in run.versions.values()):
+                raise ValueError(f"it names models outside {cell[:-1]}")
+        if any(child.served() for child in self.children):
+            raise ValueError("a member stands as a whole model")
+        return self
+
+
+def write_bundle(
+    version: ModelVersion, texts: Mapping[str, str], path: Path, client: MlflowClient
+) -> None:
+    """Write the run of a version, with some further text files, as a bundle."""
+    results_folder(version, client)
+    parent = client.get_run(str(version.run_id))
+    versions = versions_in(parent, client)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
+        folder = Path(scratch)
+        contents = _Contents(
+            study=version.tags["swelter.study"],
+            parent=_copy(parent, versions, folder / "results", client),
+            children=[
+                _copy(child, versions, folder / "children" / str(number), client)
+                for number, child in enumerate(children_of(parent, client))
+            ],
+        )
+        for name, text in {**texts, "bundle.json": contents.model_dump_json(indent=1)}.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        seal(folder, "bundle")
+        pack(folder, path)
+
+
+def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: MlflowClient) -> _Run:
+    info, data = run.info, run.data
+    to.mkdir(parents=True)
+    if client.list_artifacts(info.run_id):
+        shutil.copytree(artifact_folder(info.artifact_uri, client), to, dirs_exist_ok=True)
+    places = {}
+    for each in (each for each in versions if each.run_id == info.run_id):
+        place, role = (
+            str(each.source).removeprefix(f"{info.artifact_uri}/"),
+            each.tags["swelter.role"],
+        )
+        places[place] = each.name, role
+        if role in MODEL_ROLES:
+            verify(model := model_folder(each, client))
+            shutil.rmtree(to / place)
+            shutil.copytree(model, to / place)
+    curves = {name: client.get_metric_history(info.run_id, name) for name in sorted(data.metrics)}
+    return _Run(
+        name=info.run_name,
+        params=data.params,
+        metrics={k: [m.value for m in sorted(v, key=lambda m: m.step)] for k, v in curves.items()},
+        tags={tag: data.tags[f"swelter.{tag}"] for tag in TAGS if f"swelter.{tag}" in data.tags},
+        versions=dict(sorted(places.items())),
+    )
+
+
+def read_bundle(path: Path, folder: Path) -> Record:
+    """Unpack a bundle into an empty folder, check that its models load, and return its record."""
+    unpack(path, folder)
+    try:
+        return _record_in(folder, path.name)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"bundle.json: {'.'.join(map(str, first['loc']))!r:.200}: {first['msg']}"
+    except RegistryError as error:
+        cause = (
+            str(error).replace(f"{folder}/", "").replace(f"{folder}: ", "").split(". Restore")[0]
+        )
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        cause = f"a model in it cannot be rebuilt ({error!r:.200})"
+    raise RegistryError(f"{path}: {cause.rstrip('.')}. Ask its sender to export it again.")
+
+
+def _record_in(folder: Path, origin: str) -> Record:
+    if verify(folder).get("kind") != "bundle":
+        raise RegistryError("it is not a bundle")
+    contents = _Contents.model_validate_json((folder / "bundle.json").read_bytes())
+    verify(folder / "results")
+    for place, name in contents.parent.served().items():
+        if load_folder(folder / "results" / place).study.name != contents.study:
+            raise RegistryError(f"{name} is the model of another study")
+    for page in folder.rglob("*.html"):  # MLflow's pages would run a script in it
+        if not (text := page.read_bytes()).startswith(NO_SCRIPTS):
+            page.write_bytes(NO_SCRIPTS + text)
+    parent = _as_run(contents.parent, folder / "results")
+    texts = {file.name: file for file in folder.iterdir() if file.suffix in (".md", ".bib")}
+    parent = dataclasses.replace(
+        parent, files={**parent.files, **texts}, tags={**parent.tags, IMPORTED: origin}
+    )
+    children = [_as_run(c, folder / "children" / str(n)) for n, c in enumerate(contents.children)]
+    return Record(contents.study, digest(folder / MANIFEST), parent, children)
+
+
+def _as_run(run: _Run, folder: Path) -> Run:
+    models = {p: folder / p for p, (_, role) in run.versions.items() if role in MODEL_ROLES}
+    for place in run.versions:
+        if place in models:
+            verify(folder / place)
+        elif not (folder / place).is_file():
+            raise RegistryError(f"{place} is missing")
+    files = {
+        file.relative_to(folder).as_posix(): file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(map(file.is_relative_to, models.values()))
+    }
+    tags = {f"swelter.{tag}": run.tags[tag] for tag in TAGS if tag in run.tags}
+    return Run(run.name, run.params, run.metrics, tags, files, models, run.versions)

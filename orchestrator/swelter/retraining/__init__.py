@@ -1,0 +1,1 @@
+"""Moving a study's years forward, and judging the challenger that results against the champion."""

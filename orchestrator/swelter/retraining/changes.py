@@ -1,0 +1,80 @@
+"""What differs between the study and data that a model was trained on, and today's."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from swelter.provenance import input_digest
+from swelter.retraining.years import periods_of
+from swelter.study.base import Study
+from swelter.study.blocks import spell_years
+from swelter.study.document import read_document
+
+MAX_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The differences between what a model had, and what a study would give it now."""
+
+    settings: list[str]
+    """Dotted keys. Where a source's files lie is no setting: their content counts."""
+    files: list[Path]
+    """Those whose content the model has not seen."""
+    blind: bool
+    """Whether a source names no files, so that only reading it could tell."""
+
+    @classmethod
+    def since(cls, model: Path, results: Path, study: Study) -> Self:
+        """Compare a model's folder and result files with the study of its site, or region."""
+        saved, now = read_document(model / "study.yaml"), study.model_dump(mode="json")
+        needs = study.needs()
+        now["data"] = {need.data: now["data"][need.data] for need in needs}
+        for block in (*saved["data"].values(), *now["data"].values()):
+            block.pop("path", None)
+        seen = set(json.loads((results / "provenance.json").read_bytes())["inputs"].values())
+        listed = [study.data[need.data].files(need.request) for need in needs]
+        files = sorted({path for paths in listed for path in paths or ()})
+        return cls(
+            sorted(_differences(saved, now)),
+            [path for path in files if input_digest(path) not in seen],
+            None in listed,
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.settings or self.files or self.blind)
+
+    def among(self, *blocks: str) -> list[str]:
+        """Return the changed settings that lie within some blocks."""
+        return [
+            key for key in self.settings if f"{key}.".startswith(tuple(f"{b}." for b in blocks))
+        ]
+
+    def spell(self, before: Study, now: Study) -> list[str]:
+        """Return the changes as sentences."""
+        old, new = periods_of(before), periods_of(now)
+        sentences = []
+        if added := set().union(*new.values()) - set().union(*old.values()):
+            sentences.append(f"New data: {spell_years(added)}.")
+        if moved := [f"{use} {spell_years(new[use])}" for use in new if new[use] != old[use]]:
+            sentences.append(f"The years are now: {'; '.join(moved)}.")
+        if self.files:
+            sentences.append(f"Changed files: {_some([path.name for path in self.files])}.")
+        if others := [key for key in self.settings if key not in self.among("years")]:
+            sentences.append(f"Changed settings: {_some(others)}.")
+        return sentences or ["The files and the settings are the same, and the results are not."]
+
+
+def _differences(old: Any, new: Any, place: str = "") -> Iterator[str]:
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for key in {*old, *new}:
+            yield from _differences(old.get(key), new.get(key), f"{place}{key}.")
+    elif old != new:
+        yield place.removesuffix(".")
+
+
+def _some(names: list[str]) -> str:
+    rest = len(names) - MAX_NAMED
+    return ", ".join(names[:MAX_NAMED]) + (f" and {rest} more" if rest > 0 else "")

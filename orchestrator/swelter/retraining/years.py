@@ -1,0 +1,100 @@
+"""The years of a study, moved forward over the seasons that its data have completed since."""
+
+import logging
+from collections.abc import Collection
+
+import pandas as pd
+import xarray as xr
+
+from swelter.attribution.scalars import at_site
+from swelter.climate.calendar import calendar_days, calendar_of, season_days, season_year
+from swelter.data.reading import read_source
+from swelter.study.attribution import AttributionStudy
+from swelter.study.base import Need, Study
+from swelter.study.blocks import spell_years
+from swelter.study.forecast import ForecastStudy
+
+MIN_KNOWN = 0.5
+"""The share of a season's days that each variable must have."""
+WHOLE_YEAR = tuple(range(1, 13))
+
+log = logging.getLogger(__name__)
+Periods = dict[str, tuple[int, ...]]
+
+
+def periods_of(study: Study) -> Periods:
+    """Return a study's years by their use, with any drawn validation years written out."""
+    assert isinstance(study, AttributionStudy | ForecastStudy)
+    periods: Periods = dict(study.years)
+    if isinstance(study, AttributionStudy):
+        periods["validation"] = study.validation_years
+    return periods
+
+
+def moved_forward(study: Study, seasons: Collection[int]) -> Periods:
+    """Return a study's years after it has taken in some later seasons.
+
+    The test years keep their number, and those that they leave are learnt from. No validation or
+    reference year changes its use. A forecast study's periods follow one another, so there the
+    years that are left become validation years, which its final fit includes.
+    """
+    periods = periods_of(study)
+    years = sorted({*periods["test"], *seasons})
+    left, test = years[: len(seasons)], years[len(seasons) :]
+    heir = "train" if isinstance(study, AttributionStudy) else "validation"
+    return periods | {heir: tuple(sorted({*periods[heir], *left})), "test": tuple(test)}
+
+
+class Seasons:
+    """Finds the seasons that are complete in all of a study's sources. Each is read once."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[object, ...], dict[str, set[int]]] = {}
+
+    def after(self, study: Study) -> list[int]:
+        """Return the completed seasons, or for a forecast the years, after the study's last."""
+        periods = periods_of(study)
+        months = study.target.months if isinstance(study, AttributionStudy) else WHOLE_YEAR
+        last, first_test = max(map(max, periods.values())), periods["test"][0]
+        found: dict[str, set[int]] = {}
+        # CO2, which is asked for whole, is estimated for a season that it does not reach.
+        for need in (need for need in study.needs() if need.request.start):
+            key = (repr(study.data[need.data]), need.request, months, last, first_test)
+            if key not in self._found:
+                # The test years are asked for too, as a source refuses to give no days at all.
+                since = season_days([first_test], months)[0].date()
+                asked = Need(need.data, need.request.but(start=since, end=None))
+                self._found[key] = _completed(study, asked, months, last)
+            for name, years in self._found[key].items():
+                found[name] = found.get(name, years) & years
+        everywhere = set.intersection(*found.values())
+        for name, years in found.items():
+            if waiting := set().union(*found.values()) - years:
+                log.info("%s has not completed %s, which is left out.", name, spell_years(waiting))
+        return sorted(everywhere)
+
+
+def _completed(study: Study, need: Need, months: Collection[int], last: int) -> dict[str, set[int]]:
+    data = read_source(study.data[need.data], need.request, need.data)
+    calendar = calendar_of(data)
+    later = season_year(data.indexes["time"], months) > last
+    names = {f"{name} in {data.attrs['origin']}": name for name in need.request.variables}
+    if not later.any():
+        return {label: set() for label in names}
+    data = data.isel(time=later)
+    if need.request.site:
+        data = at_site(data, need.request)
+    return {label: _seasons_in(data[name], months, calendar) for label, name in names.items()}
+
+
+def _seasons_in(values: xr.DataArray, months: Collection[int], calendar: str) -> set[int]:
+    """Return the seasons that a variable has mostly, and has reached the end of."""
+    anywhere = values.notnull().any([dim for dim in values.dims if dim != "time"])
+    known = pd.DatetimeIndex(values.indexes["time"][anywhere.to_numpy()])
+    complete = set()
+    for year in set(season_year(known, months).tolist()):
+        days = season_days([year], months)
+        days = days.intersection(calendar_days(days[0], days[-1], calendar))
+        if known[-1] >= days[-1] and days.isin(known).mean() >= MIN_KNOWN:
+            complete.add(year)
+    return complete
