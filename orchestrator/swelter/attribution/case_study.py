@@ -14,6 +14,7 @@ from swelter.attribution.samples import Dated
 from swelter.attribution.scalars import at_site
 from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before
+from swelter.data.reading import TRUTH
 from swelter.study.given import Given
 
 
@@ -54,6 +55,9 @@ def case_study(
     target = days.study.target.model_copy(update={"in_base_bootstrap": False})
     study = days.study.model_copy(update={"target": target})
     labels = label_days(box_mean(observed["tasmax"]), model.fitted["target"], days.time, study)
+
+    if any(str(name).startswith(TRUTH) for name in observed):
+        event.attrs["synthetic"] = 1
 
     calendar = calendar_of(days.raw)
     raw = [

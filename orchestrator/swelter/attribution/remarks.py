@@ -6,9 +6,10 @@ import pandas as pd
 import xarray as xr
 
 from swelter.attribution.circulation import Fields
-from swelter.attribution.scalars import TRUTH, Note, SiteData
+from swelter.attribution.scalars import Note, SiteData
 from swelter.attribution.splits import DROPPED
 from swelter.climate.boxes import box_mean
+from swelter.data.reading import TRUTH
 
 
 def gaps_table(missing: pd.DataFrame, year: xr.DataArray) -> pd.DataFrame:

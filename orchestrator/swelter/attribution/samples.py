@@ -17,7 +17,6 @@ from swelter.attribution.labels import counts_table, fit_target, label_days, thr
 from swelter.attribution.member import Plan
 from swelter.attribution.remarks import gaps_table, remarks
 from swelter.attribution.scalars import (
-    TRUTH,
     SiteData,
     at_site,
     fit_land,
@@ -28,7 +27,7 @@ from swelter.attribution.scalars import (
 from swelter.attribution.splits import check_site_in_domain, check_splits, split_days
 from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import season_days, season_year
-from swelter.data.reading import read_source
+from swelter.data.reading import TRUTH, read_source
 from swelter.data.request import Site
 from swelter.seeds import derive_seed
 from swelter.study.attribution import AttributionStudy

@@ -13,13 +13,13 @@ from swelter.climate.annual_cycle import origin_of
 from swelter.climate.boxes import box_mean, site_cells
 from swelter.climate.calendar import calendar_of, days_before, season_year
 from swelter.climate.climatology import anomalies
+from swelter.data.reading import TRUTH
 from swelter.data.request import Request
 from swelter.errors import DataError
 from swelter.extension import LandProxy
 from swelter.seeds import derive_seed
 from swelter.study.attribution import AttributionStudy
 
-TRUTH = "truth_"
 Note = tuple[str, str]
 """A topic, and a sentence for the report."""
 SiteData = Mapping[str, xr.Dataset]

@@ -49,6 +49,8 @@ def claims_table(
         bounds = interval(estimate, resampled[claim]) if resampled else (np.nan, np.nan)
         margin, low, high = map(float, (estimate, *bounds))
         unit = "log-odds per standard deviation" if claim == DRY_SOIL_HEATS else "points"
+        if unit == "points":
+            low, high = np.clip([low, high], -100, 100)
         reason = f"margin {margin:+.2g} {unit} (90% interval {low:+.2g} to {high:+.2g})"
         if flaw or np.isnan(low):
             status, reason = "withheld", flaw or "there are too few refits to give an interval"
