@@ -144,29 +144,42 @@ def _wordy(row: list[str]) -> bool:
 
 
 def _after_header(rows: list[list[str]], origin: str) -> tuple[int, list[str]]:
-    """Return the number of the line after the header, and the line of units if one follows."""
+    """Return the number of the line after the header, and the line of units if one follows.
+
+    The header is the first line of names that has the most dates in the few rows below it.
+    """
     filled = [n for n, row in enumerate(rows) if any(row)]
-    for at, number in enumerate(filled[:-1]):
-        row, below = rows[number], rows[filled[at + 1]]
-        names = {key(split_title(title.lstrip("# "))[0]) for title in row}
-        dated = names & {*DATE_NAMES, *YEAR_NAMES}
+    best, found = 0.0, None
+    for at, number in enumerate(filled[:HEADER_LINES]):
+        row = rows[number]
         # Stations may be named by number, so a header with a date column may hold numbers.
-        if len(row) < 2 or any(map(looks_like_date, row)) or not (dated or _wordy(row)):
+        dated = _names_a_date(row)
+        if len(row) < 2 or not (dated or _wordy(row)) or any(map(looks_like_date, row)):
             continue
-        if not _wordy(below):
-            if dated or any(map(looks_like_date, below)):
-                return number + 1, []
-        elif dated and at + 2 < len(filled) and not _wordy(rows[filled[at + 2]]):
-            names_below = {key(title) for title in below}
-            if below[0][:1] == "#":
-                return number + 1, []
-            if not names_below & {*DATE_NAMES[:-1], *YEAR_NAMES} and len(below) == len(row):
-                return number + 1, [cell.strip("()[]") for cell in below]
-    raise DataError(
-        f"{origin} has no header with rows of dates below it in its first {HEADER_LINES} lines. "
-        "A table needs a line of column names, among them `date` (or `year`, `month` and `day`), "
-        "and then a row for each day."
-    )
+        below = [rows[n] for n in filled[at + 1 : at + 7] if rows[n][0][:1] != "#"]
+        units = []
+        if dated and below and _wordy(below[0]) and not _names_a_date(below[0]):
+            units = [cell.strip("()[]") for cell in below.pop(0)]
+        if not below or _wordy(below[0]) or (units and len(units) != len(row)):
+            continue
+        score = dated / 2 + sum(
+            any(looks_like_date(cell) or (dated and re.fullmatch(r"\d{4}", cell)) for cell in cells)
+            for cells in below[:5]
+        )
+        if score > best:
+            best, found = score, (number + 1, units)
+    if found is None:
+        raise DataError(
+            f"{origin} has no header with rows of dates below it in its first {HEADER_LINES} "
+            "lines. A table needs a line of column names, among them `date` (or `year`, `month` "
+            "and `day`), and then a row for each day."
+        )
+    return found
+
+
+def _names_a_date(row: list[str]) -> bool:
+    names = {key(split_title(title.lstrip("# "))[0]) for title in row}
+    return not names.isdisjoint({*DATE_NAMES, *YEAR_NAMES})
 
 
 def _body(text: str, start: int, separator: str, width: int, origin: str) -> pd.DataFrame:
@@ -200,9 +213,13 @@ def parse_numbers(
 ) -> NDArray[np.float64]:
     """Read a column of text, indexed by line number, with NaN for every mark of a missing value."""
     codes, distinct = pd.factorize(cells)
-    texts = pd.Series(distinct).str.replace("[\N{MINUS SIGN}\N{EN DASH}]", "-", regex=True)
+    texts = (
+        pd.Series(distinct)
+        .str.normalize("NFKC")
+        .str.replace("[\N{MINUS SIGN}\N{EN DASH}]", "-", regex=True)
+    )
     blank = texts.str.fullmatch(_BLANK, case=False) | texts.isin(missing)
-    texts = texts.mask(blank, "").str.replace("[ '\xa0\u202f\u2019](?=\\d{3})", "", regex=True)
+    texts = texts.mask(blank, "").str.replace("[ '\u2019](\\d{3})", r"\1", regex=True)
     fits = {
         mark: texts.str.fullmatch(_NUMBER % (re.escape(group), re.escape(mark)))
         & ~texts.str.match(rf"[+-]?0{re.escape(group)}")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from swelter.data.cells import DATE_NAMES, YEAR_NAMES, Cells, key, parse_numbers, split_title
 from swelter.data.daily import Stamps, dates_from
 from swelter.data.dates import checked, looks_like_date, month_number, parse_dates
-from swelter.data.messages import listed
+from swelter.data.messages import file_name, listed
 from swelter.data.sources import TableSource
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, quantity
 from swelter.errors import DataError
@@ -42,19 +42,20 @@ class Column:
     @property
     def origin(self) -> str:
         """The column and its file, for messages."""
-        return f"{self.title} in {self.path.name}"
+        return f"{self.title} in {file_name(self.path)}"
 
 
 def columns_of(cells: Cells, path: Path, options: TableSource) -> Iterator[Column]:
     """Name a table's columns: as the study says, or else the provider, or else their titles."""
-    variables, meanings = options.variables, options.meanings
-    body, stamps, taken = _dated(cells, options, path.name)
+    variables, meanings, origin = options.variables, options.meanings, file_name(path)
+    body, stamps, taken = _dated(cells, options, origin)
     sites = None
     if options.site_column:
-        taken.append(_required(cells, options.site_column, "site_column", path.name))
-        sites = _sites(body[taken[-1]], path.name)
+        taken.append(_required(cells, options.site_column, "site_column", origin))
+        sites = _sites(body[taken[-1]], origin)
     candidate = None if options.site_column else _site_candidate(cells, body, stamps, taken)
     stated = {name: cells.find(variable.name or name) for name, variable in variables.items()}
+    given_away = {name for name in variables if variables[name].name or stated[name] is not None}
     for number, title in enumerate(cells.header):
         word, units = split_title(title)
         meaning = meanings.get(word) or common_meaning(word) or Meaning(word)
@@ -65,28 +66,23 @@ def columns_of(cells: Cells, path: Path, options: TableSource) -> Iterator[Colum
                 continue
             # A name alone says too little: without units, tmax stays tmax.
             known = quantity(meaning.name) and (units or meaning.name in variables)
-            names = [meaning.name if known else word]
-            if stated.get(names[0]) is not None or variables.get(names[0], Variable()).name:
-                continue
+            choices = [meaning.name, word] if known else [word]
+            names = [name for name in choices if name not in given_away][:1]
+        twins = sum(key(other) == key(title) for other in cells.header)
         for name in names:
             variable = variables.get(name, Variable())
-            twins = sum(key(other) == key(title) for other in cells.header)
-            values = partial(_values, body[number], name, options, f"{title} in {path.name}", twins)
-            running = (
-                meaning.running_total if variable.running_total is None else variable.running_total
-            )
-            lines = body.index.to_numpy()
+            running_total = variable.running_total
             yield Column(
-                name,
-                title,
-                path,
-                variable.units or units,
-                stamps,
-                lines,
-                values,
-                sites,
-                running,
-                candidate,
+                name=name,
+                title=title,
+                path=path,
+                units=variable.units or units,
+                stamps=stamps,
+                lines=body.index.to_numpy(),
+                values=partial(_values, body[number], name, options, f"{title} in {origin}", twins),
+                sites=sites,
+                running_total=meaning.running_total if running_total is None else running_total,
+                site_column=candidate,
             )
 
 
@@ -161,7 +157,7 @@ def _dated(
             f"{origin} has no single column of dates, nor columns `year` and `month`, among: "
             f"{listed(cells.header)}. Name it with `date_column`."
         )
-    body = _without_footnotes(cells.body, used[0])
+    body = without_footnotes(cells.body, used[0])
     if len(used) == 1:
         stamps = parse_dates(body[used[0]], options.day_first, origin)
     else:
@@ -175,7 +171,7 @@ def _dated(
     return body, stamps, used
 
 
-def _without_footnotes(body: pd.DataFrame, date: int) -> pd.DataFrame:
+def without_footnotes(body: pd.DataFrame, date: int) -> pd.DataFrame:
     """Drop the last rows, such as ``Total`` or ``Source: ...``, that do not begin a date."""
     end = len(body)
     while end > 1 and len(body) - end < 20:

@@ -138,8 +138,9 @@ def plan_days(stamps: Stamps, sampling: Sampling, origin: str) -> DailyPlan:
         order = np.argsort(stamps)
         days = stamps[order].astype("datetime64[D]")
         spacing = spacing_of(days)
-        if spacing == "monthly":
-            days = days.astype("datetime64[M]").astype("datetime64[D]")
+        months = days.astype("datetime64[M]")
+        if spacing == "monthly" and len(np.unique(months)) == len(days):
+            days = months.astype("datetime64[D]")
         return DailyPlan(days, order[:, None], sampling, spacing, origin)
 
     step = DAY // len(times)

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from swelter.data.axes import TimeAxis, member_axis, pressure_axis, time_axis
-from swelter.data.messages import listed
+from swelter.data.messages import file_name, listed
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, pressure_level
 from swelter.errors import DataError
 
@@ -31,7 +31,7 @@ class Field:
     @property
     def origin(self) -> str:
         """The variable and its file, for messages."""
-        return f"{self.array.name} in {self.path.name}"
+        return f"{self.array.name} in {file_name(self.path)}"
 
 
 def fields_of(
@@ -53,18 +53,16 @@ def fields_of(
         units = str(array.attrs.get("units", "")).strip() or meaning.units
         running_total = bool(array.attrs.get("running_total", meaning.running_total))
         whole = Field(str(word), path, array, time, units, running_total)
-        stated = {
-            name: variable
-            for name, variable in variables.items()
-            if _spelt(variable.name or name, dataset) == word
-        }
-        for name, variable in stated.items():
-            found |= {one.name: one for one in _as_stated(whole, name, variable)}
+        stated = [n for n in variables if _spelt(variables[n].name or n, dataset) == word]
+        for name in stated:
+            found |= {one.name: one for one in _as_stated(whole, name, variables[name])}
         # What the study calls tasmax is not tas as well, but its other levels keep their names.
         if stated and pressure_axis(array) is None:
             continue
         for one in _as_meant(whole, meaning.name):
             variable = variables.get(one.name)
+            if variable and variable.name and not stated and word not in variables:
+                found.setdefault(str(word), whole)  # the study gives its usual name to another
             if variable and (variable.name or one.name in found):
                 continue
             if one.name not in found or word == one.name:

@@ -11,8 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import numpy as np
 import xarray as xr
 
+from swelter.data.messages import UNPACKED
 from swelter.errors import DataError, PluginError
 
 MAX_UNPACKED_BYTES = 32 * 2**30
@@ -65,7 +67,8 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 @cache
 def _members(archive: Path, _size: int, _changed: int) -> list[Path]:
-    folder = Path(tempfile.mkdtemp(dir=_scratch().name))
+    folder = Path(tempfile.mkdtemp(dir=_scratch().name), archive.name + UNPACKED)
+    folder.mkdir()
     try:
         if format_of(archive) == "gzip":
             member = folder / archive.name.removesuffix(".gz")
@@ -140,9 +143,23 @@ def open_datasets(path: Path) -> list[xr.Dataset]:
                 grib = {"indexpath": "", "time_dims": ("valid_time",), "errors": "raise"}
                 return list(cfgrib.open_datasets(str(path), backend_kwargs=grib, **options))
             engine = "zarr" if kind == "Zarr" else "netcdf4"
-            return [xr.open_dataset(path, engine=engine, **options)]
+            dataset = xr.open_dataset(path, engine=engine, **options)
+            if kind == "NetCDF":
+                _require_whole(dataset, path)
+            return [dataset]
     except Exception as error:  # each backend has its own errors for a damaged file
         raise damaged(path, error) from error
+
+
+def _require_whole(dataset: xr.Dataset, path: Path) -> None:
+    """Refuse a classic NetCDF file that is cut short: its library reads the rest as zeros."""
+    with path.open("rb") as stream:
+        classic = stream.read(3) == b"CDF"
+    numbers = (array for array in dataset.variables.values() if "dtype" in array.encoding)
+    size = sum(array.size * np.dtype(array.encoding["dtype"]).itemsize for array in numbers)
+    if classic and path.stat().st_size < size:
+        dataset.close()
+        raise EOFError(f"it has {path.stat().st_size} bytes, but declares {size}")
 
 
 def damaged(path: Path, error: Exception) -> DataError:

@@ -43,7 +43,7 @@ def gaps(
     time = dataset.indexes["time"]
     tables = []
     for name in names:
-        counts = present[name].to_pandas()
+        counts = present[name].astype(int).to_pandas()
         counts = counts if isinstance(counts, pd.DataFrame) else counts.to_frame("")
         monthly = (dataset[name].attrs.get("spacing") or spacing_of(time.values)) == "monthly"
         first, last = time[0], time[-1] + pd.offsets.MonthEnd(0) if monthly else time[-1]

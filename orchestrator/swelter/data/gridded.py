@@ -58,9 +58,10 @@ def read_gridded(contents: Contents, request: Request, member: str | None = None
     )
     if grid := next((piece.cut for piece in pieces if piece.cut), None):
         dataset = dataset.assign_coords(lat=grid.lat, lon=grid.lon)
+    length = min(record.days_a_block for record in records.values())
     for (name, record), piece in zip(records.items(), pieces, strict=True):
         dims = ("time", "lat", "lon") if record.cut else ("time",)
         attrs = {"units": piece.conversion.units, "spacing": record.plan.spacing}
-        dataset[name] = dims, record.on(days), attrs
+        dataset[name] = dims, record.on(days, length), attrs
     dataset.encoding["files"] = paths
     return dataset

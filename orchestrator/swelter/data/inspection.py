@@ -159,6 +159,8 @@ def _summary(
     time, calendar = pd.DatetimeIndex(dataset.indexes["time"]), calendar_of(dataset)
     spacing = array.attrs["spacing"]
     by_day = spacing == "daily" or spacing.endswith(("hourly", "a day"))
+    if not by_day and array.name != "co2":
+        notes.append(f"These data are {spacing}, but a study needs a value for each day.")
     absent = len(calendar_days(time[0], time[-1], calendar).difference(time)) if by_day else 0
     if "lat" in array.dims:
         grid = describe_grid(array["lat"].values, array["lon"].values)

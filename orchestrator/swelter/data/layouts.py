@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.data.cells import Cells, first_lines, parse_numbers, read_cells
-from swelter.data.columns import Column, dates_in_columns
+from swelter.data.cells import Cells, first_lines, key, parse_numbers, read_cells
+from swelter.data.columns import Column, dates_in_columns, without_footnotes
 from swelter.data.daily import Stamps, dates_from
 from swelter.data.dates import parse_dates
+from swelter.data.messages import file_name
 from swelter.errors import DataError
 
 ECAD, GHCN, NOAA_CO2 = "ECA&D", "GHCN-Daily", "NOAA CO2"
@@ -34,6 +35,8 @@ _GHCN_ELEMENTS = {
     "PRCP": ("pr", "0.1 mm"),
 }
 _GHCN_LONG = ["id", "date", "element", "value", "m_flag", "q_flag", "s_flag", "obs_time"]
+_ECAD_HEADER = r"^[^\w\n]*(STAID\W+)?(SOUID\W+)?DATE\W+(\w\w)\W+Q[_ ]\3\b"
+_NOAA_HEADER = r"^(?=.*\byear\b)(?=.*\bdecimal[ _]date\b)(?=.*\baverage\b).*\bdeseasonalized\b"
 _NOAA_COLUMNS = ["year", "month", "decimal date", "average"]
 
 Reader = Callable[[str, Path, bool | None], Iterator[Column]]
@@ -43,11 +46,11 @@ def layout_of(text: str) -> tuple[str, Reader] | None:
     """Return the provider whose layout a table has, and the function that reads it."""
     start = "\n".join(first_lines(text))
     signatures: list[tuple[str, str, Reader]] = [
-        (r"^\W*(STAID\W+)?(SOUID\W+)?DATE\W+(\w\w)\W+Q_\3\b", ECAD, _ecad),
+        (_ECAD_HEADER, ECAD, _ecad),
         (r"^[A-Z]{2}\w{9}\d{6}[A-Z]\w{3}[ \d-]{4}\d", GHCN, _ghcn_fixed),
         (r"^\W?[A-Z]{2}\w{9}\W+[\d/.-]{8,10}\W+(TMAX|TMIN|TAVG|PRCP)\W", GHCN, _ghcn_long),
-        (r"^\W*STATION\W.*\b(TMAX|TMIN|TAVG|PRCP)_ATTRIBUTES", GHCN, _ghcn_wide),
-        (r"^\W*year\W+month\W+decimal[ _]date\W+(monthly[ _])?average", NOAA_CO2, _noaa_co2),
+        (r"\b(TMAX|TMIN|TAVG|PRCP)[_ ]ATTRIBUTES", GHCN, _ghcn_wide),
+        (_NOAA_HEADER, NOAA_CO2, _noaa_co2),
         (r"^\W*(\d{4})\W+\d\d?\W+\1[.,]\d+\W+[3-9]\d\d[.,]\d", NOAA_CO2, _noaa_co2),
     ]
     for pattern, provider, reader in signatures:
@@ -58,7 +61,7 @@ def layout_of(text: str) -> tuple[str, Reader] | None:
 
 def _column(
     element: str,
-    meaning: tuple[str, str],
+    meaning: tuple[str, str | None],
     path: Path,
     stamps: Stamps,
     values: pd.Series,
@@ -66,9 +69,9 @@ def _column(
     sites: pd.Series | None,
 ) -> Column:
     def numbers() -> NDArray[np.float64]:
-        origin = f"{element} in {path.name}"
+        origin = f"{element} in {file_name(path)}"
         read = parse_numbers(values, None, ("-9999",), origin)
-        if meaning[1].startswith("0.1") and (read % 1 > 0).any():
+        if str(meaning[1]).startswith("0.1") and (read % 1 > 0).any():
             line = values.index[int((read % 1 > 0).argmax())]
             raise DataError(
                 f"{origin}, line {line}: the provider's layout holds whole tenths, but this is a "
@@ -82,46 +85,60 @@ def _column(
     return Column(meaning[0], element, path, meaning[1], stamps, lines, numbers, stations)
 
 
-def _cell(cells: Cells, name: str, path: Path) -> pd.Series:
-    number = cells.find(name)
-    if number is None:
-        raise DataError(f"{path.name} lacks its column {name}. Download the file again.")
-    return cells.body[number]
+def _named(text: str, path: Path, date: str) -> tuple[Cells, Callable[[str], pd.Series]]:
+    """Return a table with a header, and a function that gives its column of some name."""
+    cells = read_cells(text, file_name(path))
+
+    def number(name: str) -> int:
+        found = cells.find(name)
+        if found is None:
+            raise DataError(f"{file_name(path)} lacks its column {name}. Download it again.")
+        return found
+
+    body = without_footnotes(cells.body, number(date))
+    return cells, lambda name: body[number(name)]
 
 
 def _ecad(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
     # The prose above the header has commas, numbers and dates of its own.
-    header = re.search(r"(?im)^[^\w\n]*(STAID\W+)?(SOUID\W+)?DATE\W+\w\w\W+Q_", text)
+    header = re.search(_ECAD_HEADER, text, re.IGNORECASE | re.MULTILINE)
     start = header.start() if header else 0
-    cells = read_cells("\n" * text.count("\n", 0, start) + text[start:], path.name)
-    stamps = parse_dates(_cell(cells, "DATE", path), day_first, path.name)
-    sites = None if cells.find("STAID") is None else _cell(cells, "STAID", path)
+    cells, column = _named("\n" * text.count("\n", 0, start) + text[start:], path, "DATE")
+    stamps = parse_dates(column("DATE"), day_first, file_name(path))
+    sites = None if cells.find("STAID") is None else column("STAID")
     for element, meaning in _ECAD_ELEMENTS.items():
         if cells.find(element) is not None:
-            quality = parse_numbers(_cell(cells, f"Q_{element}", path), None, (), path.name)
-            values = _cell(cells, element, path)
-            yield _column(element, meaning, path, stamps, values, quality != 0, sites)
+            quality = parse_numbers(column(f"Q_{element}"), None, (), file_name(path))
+            yield _column(element, meaning, path, stamps, column(element), quality != 0, sites)
 
 
 def _ghcn_wide(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
-    cells = read_cells(text, path.name)
-    stamps = parse_dates(_cell(cells, "DATE", path), day_first, path.name)
-    sites = _cell(cells, "STATION", path)
-    for element, meaning in _GHCN_ELEMENTS.items():
+    cells, column = _named(text, path, "DATE")
+    stamps = parse_dates(column("DATE"), day_first, file_name(path))
+    sites = None if cells.find("STATION") is None else column("STATION")
+    # NOAA's search pages order their columns otherwise, and give degF or degC without saying which.
+    in_tenths = [key(title) for title in cells.header[:3]] == ["station", "date", "latitude"]
+    for element, (name, units) in _GHCN_ELEMENTS.items():
         if cells.find(element) is not None:
             # Measurement flag, quality flag, source. P is rain that is only presumed to be zero.
-            flagged = _cell(cells, f"{element}_ATTRIBUTES", path).str.match(r"P|[^,]*, *[^, ]")
-            yield _column(
-                element, meaning, path, stamps, _cell(cells, element, path), flagged, sites
-            )
+            flagged = column(f"{element}_ATTRIBUTES").str.match(r"P|[^,]*, *[^, ]")
+            meaning = name, units if in_tenths else None
+            yield _column(element, meaning, path, stamps, column(element), flagged, sites)
 
 
 def _ghcn_long(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
-    body = read_cells(text, path.name, header=_GHCN_LONG).body
+    body = without_footnotes(read_cells(text, file_name(path), header=_GHCN_LONG).body, 1)
+    elements = body[2].str.upper()
+    garbled = ~elements.str.fullmatch("[A-Z0-9]{4}")
+    if garbled.any():
+        raise DataError(
+            f"{file_name(path)}, line {garbled.idxmax()}: {body[2][garbled.idxmax()]!r} is no "
+            "GHCN element, such as TMAX. Download the file again."
+        )
     for element, meaning in _GHCN_ELEMENTS.items():
-        rows = body[body[2].str.upper() == element]
+        rows = body[elements == element]
         if len(rows):
-            stamps = parse_dates(rows[1], day_first, path.name)
+            stamps = parse_dates(rows[1], day_first, file_name(path))
             flagged = (rows[5] != "") | (rows[4] == "P")
             yield _column(element, meaning, path, stamps, rows[3], flagged, rows[0])
 
@@ -132,7 +149,7 @@ def _ghcn_fixed(text: str, path: Path, _day_first: bool | None) -> Iterator[Colu
     for number, line in lines:
         if not re.match(r"\w{11}\d{6}\w{4}([ \d-]{4}\d...){31}\s*$", line) and line[0] != "#":
             raise DataError(
-                f"{path.name}, line {number} does not have the fixed columns of a .dly file. "
+                f"{file_name(path)}, line {number} does not have the fixed columns of a .dly file. "
                 "Download the file again, and do not save it from an editor or a spreadsheet."
             )
     for element, meaning in _GHCN_ELEMENTS.items():
@@ -146,15 +163,19 @@ def _ghcn_fixed(text: str, path: Path, _day_first: bool | None) -> Iterator[Colu
             days = pd.DataFrame(rows, columns=["line", "id", "year", "month", "day", "cell"])
             stamps = dates_from(days["year"], days["month"], days["day"])
             days, stamps = days[~np.isnat(stamps)].set_index("line"), stamps[~np.isnat(stamps)]
-            values, flagged = (
-                days["cell"].str[:5].str.strip(),
-                days["cell"].str.match(".{5}(P|.[^ ])"),
-            )
+            values = days["cell"].str[:5].str.strip()
+            flagged = days["cell"].str.match(".{5}(P|.[^ ])")
             yield _column(element, meaning, path, stamps, values, flagged, days["id"])
 
 
 def _noaa_co2(text: str, path: Path, _day_first: bool | None) -> Iterator[Column]:
     """Read the monthly mean. The marks in the columns after it only say that it is interpolated."""
-    body = read_cells(text, path.name, header=_NOAA_COLUMNS, further_columns=True).body
-    stamps = dates_in_columns(body[[0, 1]], path.name)
-    yield _column("average", ("co2", "ppm"), path, stamps, body[3], np.zeros(len(body), bool), None)
+    if re.search(_NOAA_HEADER, text, re.IGNORECASE | re.MULTILINE):
+        _, column = _named(text, path, "year")
+        year, month, mean = map(column, ("year", "month", "average"))
+    else:
+        cells = read_cells(text, file_name(path), header=_NOAA_COLUMNS, further_columns=True)
+        body = without_footnotes(cells.body, 0)
+        year, month, mean = body[0], body[1], body[3]
+    stamps = dates_in_columns(pd.concat([year, month], axis=1), file_name(path))
+    yield _column("average", ("co2", "ppm"), path, stamps, mean, np.zeros(len(mean), bool), None)

@@ -7,6 +7,9 @@ from pathlib import Path
 from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
 
+UNPACKED = ".unpacked"
+"""An archive's members lie in a temporary folder that has its name, and this after it."""
+
 
 def listed(items: Iterable[object], most: int = 30) -> str:
     """Join some distinct items with commas, and count those beyond the first few."""
@@ -15,9 +18,15 @@ def listed(items: Iterable[object], most: int = 30) -> str:
     return ", ".join(words[:most]) + more
 
 
+def file_name(path: Path) -> str:
+    """Name a file briefly; the member of an archive, as ``reply.zip/data_0.nc``."""
+    archive = next((folder for folder in path.parents if folder.suffix == UNPACKED), None)
+    return f"{archive.stem}/{path.name}" if archive else path.name
+
+
 def file_names(paths: Iterable[Path]) -> str:
     """Name some files briefly."""
-    return listed((path.name for path in paths), most=3)
+    return listed(map(file_name, dict.fromkeys(paths)), most=3)
 
 
 def require_variables(wanted: Iterable[str], present: Collection[str], origin: str) -> None:

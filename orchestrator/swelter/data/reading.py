@@ -107,10 +107,11 @@ def _checked(array: xr.DataArray, origin: str) -> xr.DataArray:
 
 
 def _refuse_exchanged_extremes(dataset: xr.Dataset, origin: str) -> None:
-    if {"tasmax", "tasmin"} <= set(dataset.data_vars) and not dataset.chunksizes:
-        highest, lowest = dataset["tasmax"], dataset["tasmin"]
-        if (highest < lowest).sum() > (highest >= lowest).sum():
-            raise DataError(
-                f"{origin}: tasmax is below tasmin on most days. "
-                "Check that the two are not exchanged under `variables`."
-            )
+    highest, lowest = dataset.get("tasmax"), dataset.get("tasmin")
+    if highest is None or lowest is None or highest.chunks or lowest.chunks:
+        return
+    if (highest < lowest).sum() > (highest >= lowest).sum():
+        raise DataError(
+            f"{origin}: tasmax is below tasmin on most days. "
+            "Check that the two are not exchanged under `variables`."
+        )

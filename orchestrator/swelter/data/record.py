@@ -128,13 +128,18 @@ class Record:
     def _cells(self) -> tuple[int, ...]:
         return (len(self.cut.lat), len(self.cut.lon)) if self.cut else ()
 
-    def on(self, days: Stamps) -> Any:
-        """Return some days' values, on ``(time, lat, lon)``: in memory unless they are many."""
-        plan, cells = self.plan.on(days), prod(self._cells)
-        steps_a_day = 24 if plan.sampling.running_total else plan.rows.shape[1]
+    @property
+    def days_a_block(self) -> int:
+        """How many days can be read at once."""
+        cells = prod(self._cells)
+        steps_a_day = 24 if self.plan.sampling.running_total else self.plan.rows.shape[1]
         # A block that is shorter than the file's chunks would unpack each of them several times.
         stored = min(self.pieces[0].steps_stored_together, 4 * BLOCK_VALUES // cells)
-        length = max(max(BLOCK_VALUES // cells, stored) // steps_a_day, 1)
+        return max(max(BLOCK_VALUES // cells, stored) // steps_a_day, 1)
+
+    def on(self, days: Stamps, length: int) -> Any:
+        """Return some days' values, read ``length`` days at a time: lazily if they are many."""
+        plan, cells = self.plan.on(days), prod(self._cells)
         blocks = [plan.rows[start : start + length] for start in range(0, len(days), length)]
         if len(days) * cells <= EAGER_VALUES:
             return np.concatenate([self._read_days(rows) for rows in blocks])
@@ -199,14 +204,14 @@ def record_of(fields: Sequence[Field], member: str | None, request: Request) -> 
             f"duplicate dates: {first.field.name} has {stamps[repeat[0]]} twice, from {places}. "
             "Remove the repeated steps, or narrow `path` to files that do not overlap."
         )
+    # ECMWF stamps an interval at its end. NCEP stamps its rates at the start, which needs no care.
     interval = first.field.array.attrs.get("GRIB_stepType") in _INTERVALS
+    interval |= first.conversion.amount or first.field.array.name in ("tp", "mx2t", "mn2t")
     sampling = Sampling(
         first.field.name,
         amount=first.conversion.amount,
         running_total=first.field.running_total,
-        ends_interval=interval
-        or first.field.name == "pr"
-        or first.field.array.name in ("mx2t", "mn2t"),
+        ends_interval=interval,
         bounded=first.field.time.bounded,
     )
     return Record(pieces, piece, row, plan_days(stamps, sampling, origin))

@@ -17,7 +17,7 @@ LAYOUTS = (("time", "lat", "lon"), ("time",), ("time", "site"))
 CALENDARS = ("standard", "noleap", "360_day")
 
 # The usual wrong labels, by true units: what the numbers were, and how to put them right.
-_MISLABELS = {
+_MISLABELS: dict[str, list[tuple[str, float, float]]] = {
     "degC": [
         ("degC, but labelled as kelvin", 1, 273.15),
         ("kelvin, but labelled as degC", 1, -273.15),

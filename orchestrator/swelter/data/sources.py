@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from swelter.data.messages import file_names
+from swelter.data.messages import file_names, listed
 from swelter.data.request import Request
 from swelter.data.vocabulary import Meaning, Variable
 from swelter.errors import DataError, StudyError
@@ -43,6 +43,23 @@ class FileSource(Source):
         if self.path is None:
             raise StudyError(f"The source {self.name} needs a `path` to its files. Add one.")
         return expand(self.path)
+
+    def _require(self, request: Request, found: Mapping[str, str]) -> None:
+        """Refuse files in which nothing was found, or not what `variables` says is there."""
+        if not found:
+            raise DataError(
+                f"{file_names(self.files(request))} holds no numbers along a time axis that "
+                "swelter can read. Check `path`; in NetCDF, time needs units such as "
+                "'days since 1950-01-01'."
+            )
+        for name in request.variables or self.variables:
+            word = self.variables.get(name, Variable()).name
+            if word and name not in found:
+                there = (f"{w} (as {n})" if w != n else w for n, w in found.items())
+                raise DataError(
+                    f"{file_names(self.files(request))} has no variable {word!r} that gives "
+                    f"{name}. It has: {listed(there)}. Correct `variables.{name}`."
+                )
 
 
 class GriddedSource(FileSource):
@@ -102,8 +119,7 @@ class GriddedSource(FileSource):
             for dataset in open_datasets(path):
                 open_files.enter_context(dataset)  # a lazy array opens its file again
                 fields += fields_of(self.mend(dataset, path), path, self.variables, self.meanings)
-        if not fields:
-            raise _nothing_in(self.files(request))
+        self._require(request, {field.name: str(field.array.name) for field in fields})
         return contents_of(fields)
 
 
@@ -143,13 +159,5 @@ class TableSource(FileSource):
         from swelter.data.table import contents_of, open_table
 
         columns = [column for path in self.tables(request) for column in open_table(path, self)]
-        if not columns:
-            raise _nothing_in(self.files(request))
+        self._require(request, {column.name: column.title for column in columns})
         return contents_of(columns)
-
-
-def _nothing_in(paths: list[Path]) -> DataError:
-    return DataError(
-        f"{file_names(paths)} holds no numbers along a time axis that swelter can read. "
-        "Check `path`; in NetCDF, time needs units such as 'days since 1950-01-01'."
-    )

@@ -22,7 +22,7 @@ from swelter.data.daily import (
     resolves_extremes,
 )
 from swelter.data.layouts import layout_of
-from swelter.data.messages import file_names, require_variables
+from swelter.data.messages import file_name, file_names, require_variables
 from swelter.data.sources import TableSource
 from swelter.data.units import conversion
 from swelter.errors import DataError
@@ -38,7 +38,7 @@ def open_table(path: Path, options: TableSource) -> list[Column]:
     text = read_text(path)
     layout = layout_of(text)
     if layout is None:
-        return list(columns_of(read_cells(text, path.name), path, options))
+        return list(columns_of(read_cells(text, file_name(path)), path, options))
     columns = list(layout[1](text, path, options.day_first))
     renamed = [
         replace(column, name=name, units=variable.units or column.units)

@@ -72,8 +72,11 @@ class Conversion:
             suspect = (values < low) | (values > high)
             odd = raw[suspect]
             filled = np.abs(odd) >= _HUGE
+            least, most = extremes(odd[~filled])
             for mark in (*MISSING_MARKS, *marks):
-                filled |= np.isclose(odd, mark, rtol=1e-6, atol=0)
+                slack = 1e-6 * abs(mark)
+                if least - slack <= mark <= most + slack:
+                    filled |= np.abs(odd - np.float64(mark)) <= slack
             suspect[suspect] = filled
             values = np.where(suspect, np.float32(np.nan), values)
         return values
@@ -135,7 +138,7 @@ def _parsed(units: str) -> tuple[float, str]:
         factor, text = float(match[1]), text[match.end() :]
     if match := re.search(r"/\s*\(?([1-9]\d*)\s*h(r|ours?)?\)?$", text):
         factor, text = factor / int(match[1]), text[: match.start()] + "/hour"
-    text = re.sub(r"(?<=[A-Za-z])\^?(-?\d+)", r"**\1", text)
+    text = re.sub(r"(?<=[A-Za-z])\^?(-?\d+)", r"**\1", text.replace("Kg", "kg"))
     for pattern, spelling in _ALIASES.items():
         if re.fullmatch(pattern, text, re.IGNORECASE):
             return factor, spelling
