@@ -1,5 +1,6 @@
 """Running a flow's stages as cached Prefect tasks, for many sites and variants at once."""
 
+import functools
 import logging
 import time
 import traceback
@@ -16,6 +17,8 @@ from swelter.console import stderr
 from swelter.errors import SwelterError
 from swelter.home import home
 from swelter.study.base import Need, Study
+from swelter_flows import cache
+from swelter_flows.faults import MachineError
 from swelter_flows.stages import Call, Cell, Reading, Stored
 from swelter_flows.workers import compute
 
@@ -29,8 +32,8 @@ logger = logging.getLogger(__name__)
     persist_result=True,
     result_serializer="json",
 )
-def _cached(call: Call, store: Path, leads: bool) -> str:
-    return call.run(store) if leads else compute(call.run, store)
+def _cached(call: Call, begin: Callable[[Call], str]) -> str:
+    return begin(call)
 
 
 class Board:
@@ -48,6 +51,8 @@ class Board:
         """How many calls of each stage were not found in the cache."""
         self.inputs: dict[Path, str] = {}
         """The digest of every file that was read."""
+        self.used: set[str] = set()
+        """The digest of every result that the flow was given."""
         self._readings: dict[tuple[str, Need], Reading] = {}
         self._store = home() / "cache" / "results"
 
@@ -123,28 +128,37 @@ class Board:
         outcomes: dict[str, Stored | Exception] = {}
         if not waiting:
             return outcomes
+        begun: set[str] = set()
+
+        def begin(call: Call) -> str:
+            begun.add(call.key)
+            places = self._store, cache.scratch()
+            return call.run(*places) if leads else compute(call.run, *places)
+
         with _progress() as progress:
             bar = progress.add_task(label, total=len(waiting))
-            # The second round is for results that were deleted or damaged since they were cached.
+            # The second round is for results or keys that were damaged since they were cached.
             for refresh in (False, True):
+                if len(outcomes) == len(waiting):
+                    break
+                named = _named(stage, refresh)
                 futures: dict[Any, str] = {
-                    _cached.with_options(name=stage, refresh_cache=refresh).submit(
-                        call, self._store, leads
-                    ): key
+                    named.submit(call, begin): key
                     for key, call in waiting.items()
                     if key not in outcomes
                 }
                 for future in as_completed(list(futures)):
-                    result = future.result(raise_on_failure=False)
-                    outcome = (
-                        result if isinstance(result, Exception) else Stored(self._store / result)
-                    )
-                    cached = future.state.name == "Cached"
-                    if cached and isinstance(outcome, Stored) and not outcome.is_intact():
+                    key, result = futures[future], future.result(raise_on_failure=False)
+                    if isinstance(result, MachineError):
+                        raise result
+                    stored = Stored(self._store / str(result))
+                    failed = isinstance(result, Exception)
+                    if not (refresh or key in begun) and (failed or not stored.is_intact()):
                         continue
-                    outcomes[futures[future]] = outcome
-                    self.computed[stage] += not cached
+                    outcomes[key] = result if failed else stored
                     progress.advance(bar)
+        self.computed[stage] += len(begun)
+        self.used |= {each.digest for each in outcomes.values() if isinstance(each, Stored)}
         return outcomes
 
     def _set_aside(self, failed: dict[Cell, Exception]) -> None:
@@ -156,6 +170,11 @@ class Board:
             logger.error("%s is left out: %s", cell, detail)
         self.failures |= failed
         self.cells = [cell for cell in self.cells if cell not in failed]
+
+
+@functools.cache
+def _named(stage: str, refresh: bool) -> Any:
+    return _cached.with_options(name=stage, refresh_cache=refresh)
 
 
 def _progress() -> Progress:

@@ -4,10 +4,12 @@ It is what lets an interrupted run resume, and an unchanged study run again with
 """
 
 import logging
+import shutil
 import time
 import uuid
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,19 +21,41 @@ RESUME_DAYS = 7
 """How long the results of a run that never finished are kept."""
 
 log = logging.getLogger(__name__)
+_scratch: ContextVar[Path] = ContextVar("scratch")
 
 
 @contextmanager
-def in_use() -> Iterator[None]:
-    """Keep `sweep` away while a flow runs. The lock ends with the process, however that ends."""
-    path = _folder("users") / f"{uuid.uuid4().hex}.lock"
-    with _gate():
-        (lock := FileLock(path)).acquire()
+def in_use(name: str = "run") -> Iterator[Path]:
+    """Yield a run's scratch folder, and keep `sweep` away. The lock ends with the process.
+
+    The emptied folder stays, to tell the next run that this one has ended.
+    """
+    folder = _folder("runs") / f"{name}-{uuid.uuid4().hex[:12]}"
+    with gate():
+        folder.mkdir()
+        (lock := FileLock(folder / "lock")).acquire()
+    token = _scratch.set(folder)
     try:
-        yield
+        yield folder
     finally:
+        _scratch.reset(token)
+        for path in folder.iterdir():
+            shutil.rmtree(path, ignore_errors=True)  # which spares the lock's file
         lock.release()
-        remove(path)
+
+
+def scratch() -> Path:
+    """Return the folder in which the current run's stages write until they have finished."""
+    return _scratch.get()
+
+
+@contextmanager
+def census() -> Iterator[tuple[list[Path], list[Path]]]:
+    """Yield the scratch folders of live runs and of ended ones. No run starts meanwhile."""
+    with gate():
+        folders = list(_folder("runs").glob("*/"))
+        alive = [folder for folder in folders if _is_held(folder / "lock")]
+        yield alive, [folder for folder in folders if folder not in alive]
 
 
 def remember(run_ids: Iterable[str], results: Collection[str]) -> None:
@@ -43,8 +67,8 @@ def remember(run_ids: Iterable[str], results: Collection[str]) -> None:
 
 def sweep(kept_runs: Collection[str], *, dry_run: bool) -> int:
     """Remove the results that no kept run was made from, and return their size in bytes."""
-    with _gate():
-        if any(map(_is_held, _folder("users").iterdir())):
+    with census() as (alive, _):
+        if alive:
             log.warning("A study is running in this home, so its stage cache is left alone.")
             return 0
         lists = {path: set(path.read_text().split()) for path in _folder("needs").iterdir()}
@@ -66,14 +90,13 @@ def sweep(kept_runs: Collection[str], *, dry_run: bool) -> int:
 def _is_held(path: Path) -> bool:
     try:
         with FileLock(path, blocking=False):
-            pass
+            return False
     except Timeout:
         return True
-    remove(path)
-    return False
 
 
-def _gate() -> FileLock:
+def gate() -> FileLock:
+    """Return the lock that a home's runs take in turn to start, publish and end."""
     return FileLock(_folder("") / "sweep.lock")
 
 

@@ -16,6 +16,7 @@ from swelter.study.base import Study
 from swelter.study.document import as_text
 from swelter.study.load import as_document
 from swelter.tables import read_table, write_tables
+from swelter_flows import cache
 from swelter_flows.board import Board
 from swelter_flows.publishing import publish
 from swelter_flows.stages import Cell, Stored
@@ -86,7 +87,7 @@ class Job:
         from swelter.registry.writing import log_files, register
 
         whole = sorted(report.path.iterdir())
-        with board.timing("report"):
+        with board.timing("report"), cache.gate():  # one run at a time
             publish([*whole, *large], self.out)
         models: list[Registered] = []
         with board.timing("register"):
@@ -100,8 +101,10 @@ class Job:
                 parent = dataclasses.replace(record.parent, files=files)
                 models += register(dataclasses.replace(record, parent=parent))
         timings = pd.DataFrame(board.seconds.items(), columns=["stage", "seconds"]).round(2)
-        write_tables({"timings": timings}, self.out)
+        with cache.gate():
+            write_tables({"timings": timings}, self.out)
         log_files({model.run_id for model in models if model.new}, self.out / "timings.csv")
+        cache.remember({model.run_id for model in models}, board.used)
         return Outcome(self.base.kind, self.out, models, board.failures, board.computed)
 
     def checked(self, board: Board, descriptions: Mapping[Cell, str]) -> Outcome:

@@ -1,5 +1,6 @@
 """Writing the results folder, which replaces an earlier run's files and nobody else's."""
 
+import filecmp
 import json
 import shutil
 from collections.abc import Iterable
@@ -39,12 +40,20 @@ def publish(sources: Iterable[Path], out: Path) -> None:
     listing = out / LISTING
     earlier = json.loads(listing.read_text() or "[]") if listing.exists() else []
     listing.touch()
-    # All of the earlier run goes first, so that an interruption cannot leave a mixture of two.
-    for name in earlier:
+    for leftover in list(out.rglob(".partial-*")):  # of a run that was killed here
+        leftover.unlink()
+    # What is right already stays, as another run of the same study may be about to read it.
+    kept = {name for name in earlier if name in files and _same(files[name], out / name)}
+    # The rest of the earlier run goes first, so that an interruption cannot leave a mixture of two.
+    for name in set(earlier) - kept:
         if (out / name).parent.resolve().is_relative_to(out.resolve()):
             (out / name).unlink(missing_ok=True)
     with atomically(listing) as temporary:
         temporary.write_text(json.dumps(list(files)))
-    for name, file in files.items():
+    for name in files.keys() - kept:
         with atomically(out / name) as temporary:
-            shutil.copyfile(file, temporary)
+            shutil.copyfile(files[name], temporary)
+
+
+def _same(file: Path, published: Path) -> bool:
+    return published.is_file() and filecmp.cmp(file, published, shallow=False)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import importlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from swelter.errors import DataError, StudyError
+from swelter.home import home
+from swelter_flows.faults import full_disk_explained
 from swelter_flows.publishing import check_folder
 from swelter_flows.services import as_flow, prefect_server
 
@@ -17,9 +20,18 @@ if TYPE_CHECKING:
     from swelter_flows.job import Outcome
 
 KINDS = ("attribution", "forecast")
+WORKERS_IMPORT = {
+    "attribution": ("swelter_flows.attribution.preparing", "swelter.attribution.training"),
+    "forecast": ("swelter_flows.forecast.preparing", "swelter_flows.forecast.learning"),
+}
 
 
-def run(study: str | Path, overrides: Overrides = (), out: str | Path | None = None) -> Outcome:
+def run(
+    study: str | Path,
+    overrides: Overrides = (),
+    out: str | Path | None = None,
+    cluster: str | Path | None = None,
+) -> Outcome:
     """Run or resume every site and variant of a study, and register what is new.
 
     Parameters
@@ -30,6 +42,9 @@ def run(study: str | Path, overrides: Overrides = (), out: str | Path | None = N
         As ``--set``: ``["training.members=5"]`` or ``{"training.members": 5}``.
     out
         The results folder, by default ``results/<name>``.
+    cluster
+        Dask workers to compute on: ``local:N``, a scheduler's address, or a Slurm cluster file.
+        By default ``SWELTER_CLUSTER``, and without that one process for each core.
 
     Raises
     ------
@@ -37,12 +52,12 @@ def run(study: str | Path, overrides: Overrides = (), out: str | Path | None = N
         If the study or its data are at fault. If only some sites or variants failed it is an
         `IncompleteError`, whose ``outcome`` has the results of the others.
     """
-    return _start("run", study, overrides, out)
+    return _start("run", study, overrides, out, cluster)
 
 
 def check(study: str | Path, overrides: Overrides = ()) -> Outcome:
     """Validate a study and its data as `run` would, without training or downloading."""
-    return _start("check", study, overrides, None)
+    return _start("check", study, overrides, None, None)
 
 
 def demo(
@@ -55,15 +70,20 @@ def demo(
 
 
 def _start(
-    step: Literal["run", "check"], study: str | Path, overrides: Overrides, out: str | Path | None
+    step: Literal["run", "check"],
+    study: str | Path,
+    overrides: Overrides,
+    out: str | Path | None,
+    cluster: str | Path | None,
 ) -> Outcome:
     from swelter.extension.catalogue import Catalogue
     from swelter.study.load import BASE, load_studies
     from swelter_flows.fetching import fetch_studies, pending_downloads, total
+    from swelter_flows.workers import choose_workers
 
     catalogue = Catalogue()
     studies = load_studies(study, overrides, catalogue)
-    base = studies[BASE]
+    base, workers = studies[BASE], choose_workers(cluster)
     folder = Path(out or Path("results", base.name)).absolute()
     if step == "run":
         check_folder(folder)
@@ -75,14 +95,31 @@ def _start(
             f"Download them with `swelter fetch {study}`."
         )
 
-    with prefect_server() as server:
+    with closing(workers), prefect_server() as server, full_disk_explained(home(), folder):
+        if step == "run" and not (home() / "cache" / "keys").exists():  # all is still to compute
+            workers.warm_up(WORKERS_IMPORT[base.kind])
         from swelter_flows.job import IncompleteError, Job
 
         flow = importlib.import_module(f"swelter_flows.{base.kind}.flow")
         job = Job(studies, folder, catalogue)
-        outcome: Outcome = as_flow(
-            server, f"swelter-{base.kind}", base.name, lambda: getattr(flow, step)(job)
-        )
+        with _registry_ready() if step == "run" else nullcontext():
+            outcome: Outcome = as_flow(
+                server, f"swelter-{base.kind}", base.name, lambda: getattr(flow, step)(job), workers
+            )
     if outcome.failures:
         raise IncompleteError(outcome)
     return outcome
+
+
+@contextmanager
+def _registry_ready() -> Iterator[None]:
+    """Open the registry while Prefect's server starts, and say so if it is lost later."""
+    from swelter.registry.opening import check_registry, open_registry
+
+    open_registry()
+    try:
+        yield
+    except Exception as error:
+        if type(error).__module__.startswith(("mlflow", "sqlalchemy")):
+            check_registry()
+        raise

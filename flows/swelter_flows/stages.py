@@ -30,6 +30,7 @@ from swelter.provenance import (
     text_digest,
 )
 from swelter.study.base import Need, Study
+from swelter_flows.faults import full_disk_explained
 
 P = ParamSpec("P")
 Settings = TypeVar("Settings", bound=BaseModel)
@@ -76,11 +77,11 @@ class Call:
         code = [code_digest("swelter"), code_digest("swelter_flows"), package_versions()]
         return text_digest([self.stage, _identity([self.args, self.kwargs]), code])
 
-    def run(self, store: Path) -> str:
+    def run(self, store: Path, scratch: Path) -> str:
         """Run the stage in this process, and return the name of its folder in ``store``."""
         store.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=store) as scratch:
-            out = Path(scratch, "out")
+        with tempfile.TemporaryDirectory(dir=scratch) as partial, full_disk_explained(store):
+            out = Path(partial, "out")
             out.mkdir()
             pkgutil.resolve_name(self.stage).__wrapped__(out, *self.args, **self.kwargs)
             stored = Stored(store / digest(out))

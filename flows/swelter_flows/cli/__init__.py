@@ -1,5 +1,6 @@
 """The ``swelter`` command. Its modules import nothing heavy until a command runs."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -40,6 +41,7 @@ def main() -> None:
     """Run the command. A user's mistake gets one message and exit status 2."""
     log_to_stderr()
     gc.set_threshold(100_000)  # imports make millions of objects and no garbage
+    atexit.register(gc.freeze)  # and looking through them all at exit takes a second
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     try:
         app()

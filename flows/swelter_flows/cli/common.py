@@ -16,6 +16,14 @@ Sets = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as training.members=5."),
 ]
 Out = Annotated[Path | None, typer.Option(help="The results folder. [default: results/<name>]")]
+Cluster = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHERE",
+        help="Compute on Dask: local:N, a scheduler's tcp://HOST:PORT, or a Slurm cluster file. "
+        "[default: SWELTER_CLUSTER]",
+    ),
+]
 
 
 def print_table(table: pd.DataFrame, digits: int = 2) -> None:

@@ -11,7 +11,7 @@ import typer
 
 import swelter_flows
 from swelter.errors import SwelterError
-from swelter_flows.cli.common import Out, Sets, StudyFile, print_shares, print_table
+from swelter_flows.cli.common import Cluster, Out, Sets, StudyFile, print_shares, print_table
 
 if TYPE_CHECKING:
     from swelter_flows.job import Outcome
@@ -39,9 +39,9 @@ def init(
     typer.echo(f"Wrote {written}. Read it, then: swelter run {shlex.quote(str(written))}")
 
 
-def run(study: StudyFile, overrides: Sets = None, out: Out = None) -> None:
+def run(study: StudyFile, overrides: Sets = None, out: Out = None, cluster: Cluster = None) -> None:
     """Run or resume every site and variant of a study."""
-    _show(lambda: swelter_flows.run(study, overrides or (), out), _print_run)
+    _show(lambda: swelter_flows.run(study, overrides or (), out, cluster), _print_run)
 
 
 def check(study: StudyFile, overrides: Sets = None) -> None:

@@ -10,12 +10,19 @@ from sqlalchemy import URL
 
 from swelter.files import atomically
 from swelter.home import home
+from swelter.logins import split_login
 from swelter.registry.artifacts import ARTIFACT_ROOT
 
 
 def tracking_uri() -> str:
     """Return ``MLFLOW_TRACKING_URI``, by default the home's SQLite file."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite(_database())
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or _sqlite(_database())
+    address, login = split_login(uri)
+    if login and uri.startswith("http"):
+        # MLflow's errors quote the URL, so the login moves to MLflow's own variables.
+        os.environ["MLFLOW_TRACKING_USERNAME"], os.environ["MLFLOW_TRACKING_PASSWORD"] = login
+        uri = os.environ["MLFLOW_TRACKING_URI"] = address
+    return uri
 
 
 def is_embedded() -> bool:

@@ -3,13 +3,13 @@
 import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from swelter.errors import StudyError
 from swelter.extension.catalogue import Catalogue, P
-from swelter.options import did_you_mean, one_or_many
+from swelter.options import Options, did_you_mean, one_or_many
 from swelter.study.attribution import CONTROLS
 from swelter.study.base import Study
 from swelter.study.blocks import Name
@@ -22,6 +22,7 @@ KINDS = {
     "attribution": "swelter.study.attribution:AttributionStudy",
     "forecast": "swelter.study.forecast:ForecastStudy",
 }
+Block = TypeVar("Block", bound=Options)
 
 
 def load_studies(
@@ -55,6 +56,14 @@ def parse_study(
             raise StudyError(f"{origin}: unknown key '{key}'.{nearest}")
     try:
         return model.model_validate(document, context=context or {"catalogue": Catalogue()})
+    except ValidationError as error:
+        raise StudyError(_explain(error, origin)) from None
+
+
+def parse_options(model: type[Block], document: Mapping[str, Any], origin: str) -> Block:
+    """Return settings that are no part of a study, refused in the same words as a study's."""
+    try:
+        return model.model_validate(document)
     except ValidationError as error:
         raise StudyError(_explain(error, origin)) from None
 

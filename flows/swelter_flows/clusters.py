@@ -1,0 +1,180 @@
+"""Computing on a Dask cluster: local workers, a running scheduler, or Slurm.
+
+Prefect's tasks stay in the process that runs the flow, and only their arithmetic is sent out. So
+workers need neither Prefect's server nor the registry, and a cached study queues no job.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import Field
+
+from swelter.errors import PluginError, StudyError
+from swelter.options import Options
+from swelter.study.document import read_document
+from swelter.study.load import parse_options
+from swelter_flows import cache, remote
+from swelter_flows.faults import RESUME, MachineError
+from swelter_flows.workers import ONE_THREAD, Workers, worker_count
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
+# Dask serves its status pages on every interface unless it is told otherwise.
+NO_PAGES = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+
+log = logging.getLogger(__name__)
+
+
+class Slurm(Options):
+    """A cluster file. Each core of each job is one worker."""
+
+    use: Literal["slurm"]
+    jobs: int = Field(1, ge=1, le=1000)
+    """How many jobs to keep submitted. One that reaches its time limit is replaced."""
+    cores: int = Field(ge=1, le=1024)
+    """Of each job."""
+    memory: str = Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")
+    """Of each job, as ``32GB``."""
+    walltime: str = Field("01:00:00", pattern=r"^[\d:-]+$")
+    queue: str | None = None
+    account: str | None = None
+    interface: str | None = None
+    """The network over which nodes reach this machine, as ``ib0``."""
+    directives: tuple[str, ...] = ()
+    """Further ``#SBATCH`` lines, as ``--qos=short``."""
+    prologue: tuple[str, ...] = ()
+    """Shell lines that each job starts with, as ``module load python``."""
+
+    def arguments(self, scratch: Path) -> dict[str, Any]:
+        """Return those of ``dask_jobqueue.SLURMCluster``."""
+        threads = [f"export {name}={value}" for name, value in ONE_THREAD.items()]
+        return self.model_dump(include={"cores", "memory", "walltime", "queue", "account"}) | {
+            "interface": self.interface,
+            "processes": self.cores,
+            "n_workers": self.jobs * self.cores,
+            "job_name": "swelter",
+            "job_extra_directives": list(self.directives),
+            "job_script_prologue": [*self.prologue, *threads],
+            "worker_extra_args": ["--no-dashboard"],
+            "log_directory": str(scratch.parents[2] / "slurm"),
+            "scheduler_options": dict(NO_PAGES),
+            "security": True,
+            "shared_temp_directory": str(scratch),
+        }
+
+
+class Cluster(Workers):
+    """Dask's workers, which are started or joined on first use.
+
+    ``choice`` is ``local``, ``local:N``, a scheduler's address, or the path of a `Slurm` file.
+    """
+
+    calls_at_once = 256
+
+    def __init__(self, choice: str) -> None:
+        self._choice = choice
+        self._target = _target_of(choice)
+        if not all(map(find_spec, ("prefect_dask", "dask_jobqueue"))):
+            raise PluginError(
+                "A cluster needs the extra `cluster`. Install it with: "
+                "pip install 'swelter[cluster]'"
+            )
+        self._stack = ExitStack()
+        self._client: Any = None
+        self._failure: MachineError | None = None
+        self._lock = threading.Lock()
+
+    def compute(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Return the results of some calls. Dask repeats one whose worker is lost."""
+        client = self._connect()
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        parcels = [remote.pack(call, cache.scratch()) for call in calls]
+        try:
+            futures = [client.submit(remote.unpack_and_call, each, pure=False) for each in parcels]
+            return [future.result() for future in futures]
+        except KilledWorker:
+            raise MachineError(
+                "one task has ended several Dask workers in turn, most likely for lack of memory "
+                f"or time. Give each worker more, {RESUME}"
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise MachineError(
+                f"the Dask scheduler of {self._choice} is gone. Start it, {RESUME}"
+            ) from None
+
+    def close(self) -> None:
+        """Leave a running scheduler as it is, and stop a cluster that was started here."""
+        with self._lock:
+            self._failure = MachineError("the run has stopped.")
+            self._stack.close()
+
+    def _connect(self) -> Any:
+        with self._lock:
+            if not (self._client or self._failure):
+                try:
+                    self._client = self._stack.enter_context(self._runner()).client
+                except (OSError, RuntimeError, ValueError) as error:
+                    self._failure = MachineError(
+                        f"the cluster {self._choice} could not be used: {error}\nCheck that its "
+                        "scheduler runs, or that Slurm takes such a job from this machine."
+                    )
+                else:
+                    if not self._client.nthreads():
+                        log.info("Waiting for the cluster's first worker.")
+            if self._failure:
+                raise self._failure
+            return self._client
+
+    def _runner(self) -> Any:
+        import dask
+        from prefect_dask import DaskTaskRunner
+
+        # Its own account of a lost worker or scheduler is pages of tracebacks.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        client = {"timeout": CONNECT_SECONDS}
+        if isinstance(self._target, str):
+            return DaskTaskRunner(address=self._target, client_kwargs=client)
+        if isinstance(self._target, Slurm):
+            jobs = self._target.jobs
+            return DaskTaskRunner(
+                cluster_class="dask_jobqueue.SLURMCluster",
+                cluster_kwargs=self._target.arguments(cache.scratch()),
+                adapt_kwargs={"minimum_jobs": jobs, "maximum_jobs": jobs},
+                client_kwargs=client,
+            )
+        self._stack.enter_context(dask.config.set({"temporary-directory": str(cache.scratch())}))
+        local = {
+            "n_workers": self._target,
+            "threads_per_worker": 1,
+            "memory_limit": None,
+            "env": ONE_THREAD,
+            "host": "127.0.0.1",
+            "security": True,  # whoever can reach a scheduler can run code on its workers
+            "scheduler_kwargs": dict(NO_PAGES),
+            "silence_logs": logging.CRITICAL,
+        }
+        return DaskTaskRunner(cluster_kwargs=local, client_kwargs=client)
+
+
+def _target_of(choice: str) -> int | str | Slurm:
+    """Return a number of local workers, a scheduler's address, or a cluster file's contents."""
+    kind, _, count = choice.partition(":")
+    if kind == "local" and (not count or (count.isdecimal() and int(count) > 0)):
+        return int(count or max(1, worker_count()))
+    if choice.startswith(("tcp://", "tls://")):
+        return choice
+    if not Path(choice).is_file():
+        raise StudyError(
+            f"'{choice}' is not a cluster. Write local, local:N, a scheduler's address such as "
+            "tcp://HOST:8786, or the path of a cluster file."
+        )
+    return parse_options(Slurm, read_document(Path(choice)), choice)
