@@ -11,7 +11,8 @@ def record_of(cell: Cell, study: ForecastStudy, scored: Stored) -> Record:
     """Return the cell's run, with a model for each forecaster and a child for each reservoir."""
     prefix = f"{study.name}.{cell.place}.{cell.variant}"
     names = [BLEND, *(forecaster.name for forecaster in study.forecasters)]
-    skill = Results(scored / "tables").table("skill")
+    results = Results(scored / "tables")
+    skill, valid = results.table("skill"), results.table("forecasts")["valid"]
     parent = Run(
         f"{cell.place}.{cell.variant}",
         params=study.model_dump(mode="json", exclude={"data"}),
@@ -24,6 +25,8 @@ def record_of(cell: Cell, study: ForecastStudy, scored: Stored) -> Record:
             "swelter.kind": study.kind,
             "swelter.region": cell.place,
             "swelter.variant": cell.variant,
+            "swelter.first_day": f"{study.years.train[0]}-01-01",
+            "swelter.last_day": f"{valid.max():%Y-%m-%d}",
             "swelter.test_years": spell_years(study.years.test),
         },
         files={path.name: path for path in sorted((scored / "tables").iterdir())},

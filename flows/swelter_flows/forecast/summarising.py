@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
+from swelter.extension.forecaster import State
 from swelter.forecasting.blend import mixtures
 from swelter.forecasting.model import ForecastModel
 from swelter.forecasting.outside import as_forecasts, on_shared_weeks
@@ -15,6 +16,7 @@ from swelter.forecasting.reduction import Reduction
 from swelter.forecasting.refit import Fit, save_arrays
 from swelter.forecasting.results import Results, models_table
 from swelter.forecasting.skill import skill_table, with_verdicts
+from swelter.saved import seal
 from swelter.study.forecast import ForecastStudy
 from swelter.tables import join_tables, read_table, write_tables
 from swelter_flows.forecast.learning import Setting
@@ -70,6 +72,7 @@ def score(
         shared = {name: on_shared_weeks(table, ours, study.seed) for name, table in theirs.items()}
         tables["outside"] = pd.concat(shared, names=["outside"]).reset_index("outside")
     write_tables(tables, out / "tables", region=cell.place, variant=cell.variant)
+    seal(out / "tables", "forecast-results", region=cell.place, variant=cell.variant)
 
 
 @stage
@@ -107,7 +110,7 @@ def report(
 
 def _save_members(fits: Sequence[Fit], folder: Path) -> None:
     """Write each member of each ensemble as one file, with its arrays for every lead."""
-    members: dict[Path, dict] = {}
+    members: dict[Path, State] = {}
     for fit in fits:
         for number, state in enumerate(fit.forecaster.split(fit.state)):
             path = folder / fit.forecaster.name / f"{number}.safetensors"

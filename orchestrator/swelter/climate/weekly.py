@@ -20,7 +20,7 @@ BLOCK_VALUES = 2**25
 
 def week_of(days: pd.DatetimeIndex) -> Array:
     """Return the week that each day lies in."""
-    of_year = np.minimum((days.dayofyear.to_numpy() - 1) // 7, WEEKS_A_YEAR - 1)
+    of_year = np.minimum((days.day_of_year.to_numpy() - 1) // 7, WEEKS_A_YEAR - 1)
     return days.year.to_numpy(np.int64) * WEEKS_A_YEAR + of_year
 
 

@@ -22,6 +22,7 @@ from swelter.saved import seal, verify
 from swelter.study.forecast import ForecastStudy
 from swelter.study.given import Given, with_data
 from swelter.study.saved import load_saved_study, save_study
+from swelter.tables import read_table
 
 log = logging.getLogger(__name__)
 Day = date | str | None
@@ -135,7 +136,7 @@ class ForecastModel:
         if not isinstance(study, ForecastStudy):
             raise RegistryError(f"{folder}: this is not the model of a forecast study.")
         forecasters = {each.name: each for each in study.forecasters}
-        errors = pd.read_csv(folder / "errors.csv", index_col="week", float_precision="round_trip")
+        errors = read_table(folder / "errors.csv").set_index("week")
         mixture = Mixture(
             facts["forecaster"],
             facts["region"],

@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from swelter.climate.weekly import in_years
-from swelter.extension.forecaster import Array, Forecaster, Shuffle
+from swelter.extension.forecaster import Array, Fold, Forecaster, Shuffle
 from swelter.forecasting.problem import Problem, scored_rows
 
 ROTATIONS = 6
@@ -123,13 +123,11 @@ def _validate(
 ) -> tuple[Forecaster, float]:
     """Return the forecaster at its best swept value, and its validation RMSE.
 
-    A penalty that suits a thousand predictors flattens five, so it is chosen anew for each set,
-    on the training folds.
+    A penalty that suits a thousand predictors flattens five, so it is chosen anew for each set.
+    One long fold of the training years does that at a third of the cost of five.
     """
-    sweep, validation = forecaster.sweep(), problem.validation(lead)
-    folds = problem.folds(lead) if len(sweep) > 1 else []
+    sweep, validation, later = forecaster.sweep(), problem.validation(lead), problem.folds(lead)[1:]
+    folds = [Fold(later[0].stop, scored_rows(later))] if len(sweep) > 1 else []
     *training, forecasts = problem.hindcast(forecaster, columns, [lead], [*folds, validation])
-    best = 0
-    if folds:
-        best = int(problem.rmse(np.hstack(training), [lead], scored_rows(folds)).argmin())
+    best = int(problem.rmse(training[0], [lead], folds[0].scored).argmin()) if folds else 0
     return sweep[best], problem.rmse(forecasts[best], [lead], validation.scored).item()

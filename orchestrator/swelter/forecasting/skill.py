@@ -25,7 +25,7 @@ def skill_table(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
     keys = ["region", "lead", "model"]
     rows = [
         dict(zip(keys, key, strict=True)) | _scores(weeks, derive_seed(seed, "skill", str(key[0])))
-        for key, weeks in forecasts.sort_values("valid", kind="stable").groupby(keys)
+        for key, weeks in forecasts.groupby(keys, sort=False)
     ]
     return pd.DataFrame(rows)
 
@@ -56,6 +56,7 @@ def resampled_skill(errors: Array, reference_errors: Array, seed: int) -> Array:
 
 
 def _scores(weeks: pd.DataFrame, seed: int) -> dict[str, Any]:
+    weeks = weeks.sort_values("valid")
     forecast, observed, lower, upper, cold, warm = (
         weeks[name].to_numpy()
         for name in ("forecast", "observed", "lower", "upper", "cold", "warm")

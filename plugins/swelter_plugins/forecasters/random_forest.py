@@ -18,6 +18,7 @@ class RandomForest(Forecaster):
     """
 
     name: ClassVar[str] = "random-forest"
+    swept: ClassVar[str | None] = "split_size"
 
     trees: int = Field(300, ge=1, le=5000)
     """In the final forest."""
@@ -25,8 +26,8 @@ class RandomForest(Forecaster):
     """While tuning and selecting."""
     depth: Choices[PositiveInt | None] = (10, 20, 50, None)
     """The most splits from root to leaf; null is no limit."""
-    split_size: Choices[Annotated[int, Field(ge=2)]] = (2, 5, 10)
-    """The fewest weeks in a node that is split."""
+    split_size: Choices[Annotated[int, Field(ge=2)]] = (2, 5, 10, 25, 50, 100, 200, 400)
+    """The fewest weeks in a node that is split. The authors search 2 to 10."""
     leaf_size: Choices[PositiveInt] = (16, 1, 2, 4, 8, 32, 64)
     """The fewest weeks in a leaf. The authors search 1 to 4; a weak signal needs more."""
     features: Choices[Literal["sqrt", "log2", "all"]] = ("sqrt", "log2", "all")
@@ -42,8 +43,8 @@ class RandomForest(Forecaster):
     def predict(self, state: State, inputs: Array) -> Array:
         from swelter_plugins.forecasters.trees import mean_of_trees
 
-        nodes = (state["roots"], state["feature"], state["left"], state["value"])
-        return mean_of_trees(*nodes, np.ascontiguousarray(inputs, np.float32))
+        trees = (state["roots"], state["links"], state["values"])
+        return mean_of_trees(*trees, np.ascontiguousarray(inputs, np.float32), self.split_size[0])
 
     def search_space(self) -> Mapping[str, Sequence[Any]]:
         tuned = ("depth", "split_size", "leaf_size", "features")
@@ -57,14 +58,16 @@ class RandomForest(Forecaster):
     ) -> Iterator[Array]:
         from swelter_plugins.forecasters.trees import quantile_bins
 
+        # The bins serve every lead, and the deepest trees hold those of every split size.
+        sweep = self.sweep()
         for fold in folds:
-            past = slice(fold.stop)
-            bins = quantile_bins(inputs[past])  # The same for every lead.
-            forecasts = [
-                self.predict(self._grow(bins, target, weight, seed), inputs[fold.scored])
+            past, scored = slice(fold.stop), inputs[fold.scored]
+            bins = quantile_bins(inputs[past])
+            forests = [
+                self._grow(bins, target, weight, seed)
                 for target, weight in zip(targets[past].T, weights[past].T, strict=True)
             ]
-            yield np.column_stack(forecasts)[None]
+            yield np.array([[each.predict(f, scored) for f in forests] for each in sweep]).mT
 
     def _grow(self, bins: tuple[Array, Array], target: Array, weights: Array, seed: int) -> State:
         from swelter_plugins.forecasters.trees import grow_tree
@@ -73,15 +76,15 @@ class RandomForest(Forecaster):
         predictors, weeks = len(codes), np.flatnonzero(weights)
         count = {"sqrt": math.sqrt, "log2": math.log2, "all": int}[self.features[0]](predictors)
         tried = min(max(int(count), 1), self.feature_cap)
-        limits = (tried, self.depth[0] or len(weeks), self.split_size[0], self.leaf_size[0])
+        limits = (tried, self.depth[0] or len(weeks), min(self.split_size), self.leaf_size[0])
         target, random, trees = np.array(target, float), np.random.default_rng(seed), []
         for _ in range(self.trees):
             drawn = np.bincount(random.choice(weeks, len(weeks)), minlength=len(weights))
             tree_seed = random.integers(2**63, dtype=np.uint64)
             trees.append(grow_tree(codes, edges, target, drawn * weights, *limits, tree_seed))
-        feature, left, value = map(np.concatenate, zip(*trees, strict=True))
+        links, values = map(np.concatenate, zip(*trees, strict=True))
         roots = np.cumsum([0, *(len(tree[0]) for tree in trees[:-1])])
-        return {"roots": roots, "feature": feature, "left": left, "value": value}
+        return {"roots": roots, "links": links, "values": values}
 
 
 @hookimpl

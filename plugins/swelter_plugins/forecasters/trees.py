@@ -4,8 +4,8 @@ Most nodes of a deep tree hold a handful of weeks, and a general library sorts t
 every predictor tried. Here a predictor has 64 bins, so that the bins that a node occupies fit in
 one integer, and reading its bits visits them in order with no sorting.
 
-A tree is three arrays over its nodes: the ``feature`` that splits (-1 at a leaf), the ``left``
-child (the right one follows it), and a ``value``: the threshold, or a leaf's forecast.
+A tree is two arrays over its nodes. ``links`` has the feature that splits, the left child (0 at a
+leaf; the right one follows it) and the number of weeks. ``values`` has the threshold and the mean.
 """
 
 from typing import Any
@@ -17,7 +17,8 @@ from numba.extending import intrinsic
 from swelter.extension.forecaster import Array
 
 BINS = 64
-LEAF = -1
+FEATURE, LEFT, SIZE = range(3)
+THRESHOLD, MEAN = range(2)
 
 compiled = numba.njit(cache=True, error_model="numpy")
 
@@ -100,64 +101,72 @@ def grow_tree(
     split_size: int,
     leaf_size: int,
     seed: np.uint64,
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array]:
     """Grow a least-squares tree on the weeks that have weight, trying some predictors a node."""
     weeks = np.flatnonzero(weights).astype(np.uint32)
     most = 2 * len(weeks)
-    feature, left = np.full(most, LEAF, np.int32), np.zeros(most, np.int32)
-    value, spans = np.zeros(most, np.float32), np.zeros((most, 3), np.int64)
+    links, values = np.zeros((most, 3), np.int32), np.zeros((most, 2), np.float32)
+    starts, depths, seeds = np.zeros(most, np.int64), np.zeros(most, np.int64), np.full(most, seed)
     sums, totals, histogram = np.ones((len(weeks), 4)), np.zeros(2), np.zeros((BINS, 4))
-    candidates, random = np.arange(len(codes)), seed
-    spans[0, 1], nodes = len(weeks), 1
+    candidates, picks = np.arange(len(codes)), np.arange(len(codes))
+    links[0, SIZE], nodes = len(weeks), 1
     for node in range(most):
         if node == nodes:
             break
-        start, stop, depth = spans[node, 0], spans[node, 1], spans[node, 2]
-        here = weeks[start:stop]
+        here = weeks[starts[node] : starts[node] + links[node, SIZE]]
         totals[0] = totals[1] = 0
         for row in range(len(here)):
             sums[row, 0], sums[row, 1] = weights[here[row]], weights[here[row]] * target[here[row]]
             totals[0] += sums[row, 0]
             totals[1] += sums[row, 1]
-        value[node] = totals[1] / totals[0]
-        if depth >= depth_limit or len(here) < max(split_size, 2 * leaf_size):
+        values[node, MEAN] = totals[1] / totals[0]
+        if depths[node] >= depth_limit or len(here) < max(split_size, 2 * leaf_size):
             continue
 
-        best, best_edge, varying = 0.0, 0, 0
-        for drawn in range(len(candidates)):
+        # A node has its own random stream, and puts the candidates back as it found them, so
+        # that it splits alike whichever other nodes are grown.
+        best, feature, best_edge, varying, drawn, random = 0.0, 0, 0, 0, 0, seeds[node]
+        while drawn < len(candidates) and varying < tried:
             random = _next_random(random)
             pick = drawn + (np.int64(random >> np.uint64(32)) * (len(candidates) - drawn) >> 32)
-            predictor = candidates[pick]
-            candidates[pick], candidates[drawn] = candidates[drawn], predictor
+            predictor, picks[drawn] = candidates[pick], pick
+            candidates[pick] = candidates[drawn]
             gain, edge = _best_split(codes[predictor], here, sums, totals, leaf_size, histogram)
             if gain > best:
-                best, best_edge, feature[node] = gain, edge, predictor
+                best, feature, best_edge = gain, predictor, edge
             varying += gain >= 0
-            if varying == tried:
-                break
-        if feature[node] == LEAF:
+            drawn += 1
+        for step in range(drawn):
+            candidates[picks[step]] = picks[step]
+        if best == 0:
             continue
 
-        middle = start
-        for row in range(start, stop):
-            week = weeks[row]
-            weeks[row], weeks[middle] = weeks[middle], week
-            middle += codes[feature[node], week] <= best_edge
-        value[node], left[node] = edges[feature[node], best_edge], nodes
-        spans[nodes, 0], spans[nodes, 1], spans[nodes, 2] = start, middle, depth + 1
-        spans[nodes + 1, 0], spans[nodes + 1, 1], spans[nodes + 1, 2] = middle, stop, depth + 1
-        nodes += 2
-    return feature[:nodes].copy(), left[:nodes].copy(), value[:nodes].copy()
+        below = 0
+        for row in range(len(here)):
+            week = here[row]
+            here[row], here[below] = here[below], week
+            below += codes[feature, week] <= best_edge
+        links[node, FEATURE], links[node, LEFT] = feature, nodes
+        values[node, THRESHOLD] = edges[feature, best_edge]
+        for start, size in ((0, below), (below, len(here) - below)):
+            random = _next_random(random ^ (random >> np.uint64(29)))
+            starts[nodes], links[nodes, SIZE] = starts[node] + start, size
+            depths[nodes], seeds[nodes] = depths[node] + 1, random
+            nodes += 1
+    return links[:nodes].copy(), values[:nodes].copy()
 
 
 @compiled
-def mean_of_trees(roots: Array, feature: Array, left: Array, value: Array, inputs: Array) -> Array:
-    """Return the mean forecast of trees that lie end to end, each from its root."""
+def mean_of_trees(
+    roots: Array, links: Array, values: Array, inputs: Array, split_size: int
+) -> Array:
+    """Return the mean forecast of trees that lie end to end, as if grown with ``split_size``."""
     total = np.zeros(len(inputs))
     for root in roots:
         for week in range(len(inputs)):
             node = root
-            while feature[node] != LEAF:
-                node = root + left[node] + (inputs[week, feature[node]] > value[node])
-            total[week] += value[node]
+            while links[node, LEFT] and links[node, SIZE] >= split_size:
+                above = inputs[week, links[node, FEATURE]] > values[node, THRESHOLD]
+                node = root + links[node, LEFT] + above
+            total[week] += values[node, MEAN]
     return total / len(roots)

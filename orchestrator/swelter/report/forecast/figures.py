@@ -122,12 +122,13 @@ def draw_selection(figure: Figure, selection: pd.DataFrame, look: Look) -> None:
     style.legend_below(figure, corner)
 
 
-def draw_patterns(figure: Figure, patterns: Sequence[xr.Dataset]) -> None:
+def draw_patterns(figure: Figure, patterns: Sequence[xr.Dataset], columns: int) -> None:
     """Map some EOFs, each on its own colour scale."""
-    axes = style.panels(figure, len(patterns), columns=2)
+    axes = style.panels(figure, len(patterns), columns)
     for ax, each in zip(axes, patterns, strict=True):
         mesh = maps.draw_field(ax, each["pattern"], maps.colour_limit(each["pattern"]))
+        ax.locator_params(nbins=4)
         bar = ax.inset_axes((1.03, 0, 0.035, 1))
         figure.colorbar(mesh, bar, label=each["pattern"].attrs["units"]).outline.set_linewidth(0.5)  # type: ignore[operator]
-    titles = [f"{e.attrs['predictor']}, {e.attrs['explained']:.1%} of variance" for e in patterns]
+    titles = [f"{e.attrs['predictor']}, {e.attrs['explained']:.1%}" for e in patterns]
     style.title_panels(axes, titles)

@@ -70,9 +70,9 @@ def interval_finding(skill: pd.DataFrame, level: float) -> Finding:
         f"The {percent(level)} intervals held in {percent(overall)} of the test weeks.",
         f"By season that runs from {percent(seasons.min())} ({seasons.idxmin()}) to "
         f"{percent(seasons.max())} ({seasons.idxmax()}). They held in "
-        f"{percent(blend['coverage_extreme'].mean())} of the weeks that turned out extreme, as "
-        "nearly all misses are such weeks."
-        + ("" if honest else " That is further from the level than it should be."),
+        f"{percent(blend['coverage_extreme'].mean())} of the weeks that turned out extreme: the "
+        "level is a promise about all weeks, not about those."
+        + ("" if honest else " The coverage strays further from the level than it should."),
         "result" if honest else "caution",
     )
 

@@ -81,9 +81,10 @@ def report_page(results: Results) -> Page:
     years = {period: ", ".join(spans) for period, spans in first.study["years"].items()}
     sources = [source["use"] for each in variants for source in each.study["data"].values()]
     return Page(
-        f"How warm will the coming weeks be in "
-        f"{listed(regions) if len(regions) <= 3 else f'{len(regions)} regions'}?",
-        f"Weekly mean {first.study['response']['variable']}, {weeks_ahead(first.study['leads'])}. "
+        "How warm will the coming weeks be?",
+        f"Weekly mean {first.study['response']['variable']} in "
+        f"{listed(regions) if len(regions) <= 6 else f'{len(regions)} regions'}, "
+        f"{weeks_ahead(first.study['leads'])}. "
         f"Tuned on {years['train']}, predictors selected on {years['validation']}, tested on "
         f"{years['test']}.{f' The variant shown first is {first.name}.' * (len(overlays) > 1)}",
         [Section("Findings", opening), *_details(first), Section("Variants", [*compared, *each])],
@@ -178,12 +179,14 @@ def _predictors(variant: Variant) -> Iterator[Block]:
         shape = max(
             maps.height_over_width(maps.extent(p.lat), maps.extent(p.lon)) for p in patterns
         )
+        columns = 3 if shape > 0.7 else 2
         yield Plot(
             f"eofs.{variant.name}",
-            partial(figures.draw_patterns, patterns=patterns),
+            partial(figures.draw_patterns, patterns=patterns, columns=columns),
             "The EOFs of the most important principal components: the weekly anomaly that goes "
-            "with one standard deviation of each. Grey cells are left out.",
-            height=(0.5 + min(2.5 * shape, 2)) * -(-len(patterns) // 2),
+            "with one standard deviation of each, and its share of the region's variance. Grey "
+            "cells are left out.",
+            height=(0.5 + min(4.8 / columns * shape, 1.9)) * -(-len(patterns) // columns),
         )
 
 

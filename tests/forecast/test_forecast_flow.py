@@ -1,0 +1,129 @@
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
+
+import swelter_flows
+from forecast.made_up import STUDY
+from studies import write_study
+from swelter.climate.weekly import first_day
+from swelter.data.request import Request
+from swelter.errors import DataError
+from swelter.registry.reading import artifact_folder
+from swelter.registry.store import connect, tracking_uri
+from swelter_flows.models import load_model
+
+NUMBERS = ["forecast", "lower", "upper", "forecast_temperature"]
+
+
+@pytest.fixture(scope="module")
+def file(module_workdir):
+    theirs = {"region": "humid", "lead": 1, "valid": first_day(2004 * 52 + np.arange(30))}
+    pd.DataFrame(theirs | {"temperature": 9.0}).to_csv("theirs.csv", index=False)
+    return write_study(
+        module_workdir, STUDY, outside={"centre": {"path": "theirs.csv", "units": "degC"}}
+    )
+
+
+@pytest.fixture(scope="module")
+def outcome(file):
+    return swelter_flows.run(file)
+
+
+@pytest.fixture(scope="module")
+def blend(outcome):
+    return load_model("weeks.humid.base.blend")
+
+
+def world(model, start=None, end=None):
+    daily = model.study.data["world"].read(Request(variables=("tas", "ts")))
+    return {"world": daily.sel(time=slice(start, end))}
+
+
+def test_the_result_files_have_their_columns_and_every_test_week(outcome):
+    columns = {
+        "forecasts": "region variant lead model issued valid forecast lower upper observed",
+        "skill": "region variant lead model rmse rmse_extreme interval_coverage",
+        "importance": "region variant lead model group features importance",
+    }
+    for name, expected in columns.items():
+        assert " ".join(outcome.table(name)).startswith(expected)
+    weeks = outcome.table("skill").groupby("model")["weeks"].unique().map(list).to_dict()
+    ours = [
+        "blend",
+        "eesn",
+        "random-forest",
+        "ridge",
+        "damped-persistence",
+        "persistence",
+        "climatology",
+    ]
+    assert weeks == {"centre": [30]} | {name: [104] for name in ours}
+    assert set(outcome.table("outside")["weeks"]) == {30}
+
+
+def test_it_finds_the_planted_teleconnection(outcome):
+    first = outcome.table("importance").query("lead == 3 and rank == 1")
+    assert len(first) == 3
+    assert first["features"].str.contains("ts.sea.mean").all()
+
+
+def test_the_report_has_its_figures_and_says_that_the_data_are_made_up(outcome):
+    page = outcome.report.read_text()
+    for name in ("skill", "forecasts", "importance", "selection", "eofs"):
+        assert f"figures/{name}.base.pdf" in page
+    assert "These data are synthetic" in page
+    assert "centre has a lower error than the blend at no lead" in page
+
+
+@pytest.mark.parametrize("name", ["blend", "eesn", "random-forest"])
+def test_a_registered_model_repeats_the_test_forecasts_from_daily_data(outcome, name):
+    model = load_model(f"weeks.humid.base.{name}")
+    again = model.predict(start="2004-06-01", end="2005-06-01")
+    tested = outcome.table("forecasts").merge(again[["model", "lead", "issued"]])
+    assert len(tested) == len(again) == 104
+    tested = tested.sort_values(["issued", "lead"])
+    np.testing.assert_allclose(again[NUMBERS], tested[NUMBERS], atol=1e-3)
+
+
+def test_as_a_pyfunc_it_forecasts_the_weeks_after_the_last_whole_one(blend):
+    mlflow.set_tracking_uri(tracking_uri())
+    try:
+        model = mlflow.pyfunc.load_model("models:/weeks.humid.base.blend@champion")
+    finally:
+        mlflow.set_tracking_uri(None)
+    issued = model.predict(world(blend, "2005", "2006-07-20"))
+    assert issued["issued"].dt.strftime("%F").tolist() == 2 * ["2006-07-16"]
+    assert issued["valid"].dt.strftime("%F").tolist() == ["2006-07-16", "2006-07-30"]
+    assert issued["observed"].isna().all()
+    np.testing.assert_allclose(issued[NUMBERS], blend.predict(end="2006-07-16")[NUMBERS], atol=1e-3)
+
+
+def test_a_predictor_that_stops_early_holds_the_issue_back(blend, caplog):
+    data = world(blend)["world"].load()
+    data["ts"] = data["ts"].where(data.time < np.datetime64("2006-07-02"))
+    assert set(blend.predict({"world": data})["issued"]) == {pd.Timestamp("2006-07-02")}
+    assert "stops before 2006-07-02" in caplog.text
+
+
+def test_too_little_data_and_years_that_it_learnt_from_are_refused(blend):
+    with pytest.raises(DataError, match=r"needs \d+ whole weeks"):
+        load_model("weeks.humid.base.eesn").predict(world(blend, "2006-12-10"))
+    with pytest.raises(DataError, match="learnt from the years before 2004"):
+        blend.predict(end="2002-06-01")
+
+
+def test_each_reservoir_is_registered_with_all_its_leads(outcome):
+    client = connect()
+    versions = client.search_model_versions("name = 'weeks.humid.base.eesn.members'")
+    assert len(versions) == 2
+    run = client.get_run(versions[0].run_id)
+    (saved,) = artifact_folder(run.info.artifact_uri, client).glob("*.safetensors")
+    assert {"1.recurrent", "3.readout"} <= set(load_file(saved))
+
+
+def test_check_counts_the_weeks(outcome, file):
+    checked = swelter_flows.check(file)
+    (description,) = checked.descriptions.values()
+    assert description.startswith("weeks: 572 train, 156 validation, 104 test; 4 predictors")

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import pytest
+
+from forecast.made_up import study
+from swelter.errors import StudyError
+from swelter.study.load import as_document, load_studies, parse_study
+
+
+def response(regions):
+    return {"response": {"regions": regions}}
+
+
+def test_the_papers_study_has_1512_predictors():
+    paper = load_studies(Path(__file__).parents[2] / "examples" / "merra2.yaml")["base"]
+    assert sum(len(each.regions) * (each.components + 1) for each in paper.series()[1:]) == 1512
+
+
+def test_climatology_and_persistence_always_run_once():
+    names = [each.name for each in study(forecasters=["persistence", "ridge"]).forecasters]
+    assert names == ["persistence", "ridge", "climatology"]
+
+
+def test_one_value_fixes_an_option_and_the_written_study_keeps_it():
+    regions = {
+        "a": "west",
+        "b": {"polygon": [[0, 40], [9, 40], [5, 50]]},
+        "c": {"lat": [1, 2], "lon": [3, 4]},
+    }
+    own = study(forecasters=[{"use": "eesn", "units": 50}], **response(regions))
+    assert own.forecasters[0].search_space()["units"] == (50,)
+    assert parse_study(as_document({"base": own}), "written") == own
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"years": {"test": "2003-2005"}}, r"validation \(2001-2003\) must end before test"),
+        ({"years": {"train": "1998-2000"}}, "at least 6"),
+        ({"leads": [0, 1]}, "leads.0: should be greater than or equal to 1"),
+        ({"forecasters": ["ridge", "ridge"]}, "two forecasts would be called 'ridge'"),
+        ({"forecasters": [{"use": "eesn", "unit": 50}]}, "Did you mean 'units'"),
+        ({"predictors": [{"data": "sea"}]}, "predictors.0.data: 'sea' is not under `data`"),
+        (response({"a": {"lat": [1, 1], "lon": [3, 4]}}), "has no area"),
+        (response({"a": {"lat": [1, 2]}}), r"regions\.a\.lon: this is required"),
+        (response({"a": {"polygon": [[40, -100], [45, -100], [45, -95]]}}), r"Write \[lon, lat\]"),
+        (
+            response({"a": {"polygon": [[170, 0], [-170, 0], [-170, 9]]}}),
+            "Keep longitudes continuous",
+        ),
+        (response([{"lat": [1, 2], "lon": [3, 4]}]), "give each box or polygon a name"),
+    ],
+)
+def test_mistakes_are_named(changes, message):
+    with pytest.raises(StudyError, match=message):
+        study(**changes)

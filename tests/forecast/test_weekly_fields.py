@@ -1,0 +1,190 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from sklearn.decomposition import PCA
+
+from forecast.made_up import daily_world, study
+from swelter.climate import eofs, weekly
+from swelter.climate.eofs import fit_eofs, project
+from swelter.climate.regions import region_shares
+from swelter.climate.weekly import first_day, week_of, weekly_means
+from swelter.data.request import Area
+from swelter.errors import DataError
+from swelter.forecasting.reduction import Reduction, weekly_values
+from swelter.forecasting.trend import Trend
+from swelter.study.regions import PREDICTOR_REGIONS, US_REGIONS, Outline, box_around, shape_of
+
+
+def days(first, last):
+    time = pd.date_range(first, last, unit="ns")
+    return xr.DataArray(np.arange(len(time), dtype=float), {"time": time})
+
+
+def grid(step, west=-180):
+    lat, lon = np.arange(-90, 90 + step / 2, step), np.arange(west, west + 360, step)
+    return xr.Dataset(coords={"lat": lat, "lon": lon})
+
+
+class TestWeeks:
+    def test_a_year_has_52_and_the_last_takes_the_spare_days(self):
+        means = weekly_means(days("2003-01-01", "2004-12-31"))
+        assert len(means) == 104
+        assert means[[0, 51, 52, 103]].values.tolist() == [3, 360.5, 368, 726]
+        starts = first_day(means.week[[0, 51, 103]]).strftime("%F").tolist()
+        assert starts == ["2003-01-01", "2003-12-24", "2004-12-23"]
+        assert (week_of(first_day(means.week)) == means.week).all()
+
+    @pytest.mark.parametrize(("last", "weeks"), [("01-13", 1), ("01-14", 2), ("12-30", 51)])
+    def test_a_week_in_progress_is_left_out(self, last, weeks):
+        assert len(weekly_means(days("2003-01-01", f"2003-{last}"))) == weeks
+
+    def test_a_360_day_year_ends_on_30_december(self):
+        daily = days("2003-01-01", "2003-12-30")
+        assert len(weekly_means(daily[daily.time.dt.day < 31], "360_day")) == 52
+
+    def test_a_week_needs_five_days_whether_the_others_are_empty_or_absent(self):
+        daily = days("2003-01-01", "2003-01-28")
+        gaps = np.isin(daily, [0, 1, 7, 8, 9, *range(14, 21)])
+        for lacking in (daily.where(~gaps), daily[~gaps]):
+            np.testing.assert_array_equal(weekly_means(lacking), [4, np.nan, np.nan, 24])
+
+    def test_lazy_blocks_give_the_same(self, monkeypatch):
+        daily = daily_world()["ts"][:400]
+        whole = weekly_means(daily)
+        monkeypatch.setattr(weekly, "BLOCK_VALUES", 1500)
+        xr.testing.assert_identical(weekly_means(daily.chunk(time=100)), whole)
+
+
+class TestRegions:
+    @pytest.mark.parametrize(
+        ("region", "lat", "lon"),
+        [
+            ("west", 39.7, -105.0),  # Denver
+            ("west", 47.7, -117.4),  # Spokane
+            ("southwest", 35.5, -97.5),  # Oklahoma City
+            ("southwest", 33.4, -112.1),  # Phoenix
+            ("midwest", 40.0, -83.0),  # Columbus
+            ("midwest", 37.7, -97.3),  # Wichita
+            ("southeast", 38.4, -81.6),  # Charleston, West Virginia
+            ("southeast", 34.7, -92.3),  # Little Rock
+            ("northeast", 40.8, -77.9),  # State College
+            (None, 49.9, -97.1),  # Winnipeg
+            (None, 25.7, -100.3),  # Monterrey
+        ],
+    )
+    def test_cities_lie_in_their_own_region_only(self, region, lat, lon):
+        near = xr.Dataset(coords={"lat": lat + np.r_[-0.1, 0.1], "lon": lon + np.r_[-0.1, 0.1]})
+        found = [name for name in US_REGIONS if region_shares(near, shape_of(name)).any()]
+        assert found == ([region] if region else [])
+
+    @pytest.mark.parametrize("name", PREDICTOR_REGIONS)
+    def test_a_global_grid_covers_each_region_once_in_either_convention(self, name):
+        signed, positive = (region_shares(grid(5, west), shape_of(name)) for west in (-180, 0))
+        assert signed.sum() == pytest.approx(1)
+        np.testing.assert_allclose(np.roll(signed, 36, axis=1), positive, atol=1e-12)
+
+    def test_a_polygon_across_the_date_line_weighs_like_its_box(self):
+        box = region_shares(grid(5), Area(lat=(20, 61), lon=(171, -160)))
+        ring = Outline(polygon=[[171, 20], [200, 20], [200, 61], [171, 61]])
+        np.testing.assert_allclose(region_shares(grid(5), ring), box, atol=1e-5)
+        north, south = box[(90 + 55) // 5, 0], box[(90 + 25) // 5, 0]
+        assert north / south == pytest.approx(np.cos(np.radians(55)) / np.cos(np.radians(25)))
+
+    def test_the_box_around_regions_goes_the_short_way(self):
+        around = box_around({"a": "pacific", "b": "west"})
+        assert (around.west, around.east) == (145, pytest.approx(258, abs=0.1))
+        assert box_around({name: name for name in PREDICTOR_REGIONS}).lon == (-180, 180)
+
+
+def field(cells, seed=0):
+    random, weeks = np.random.default_rng(seed), 2000 * 52 + np.arange(4 * 52)
+    modes = random.normal(size=(len(weeks), 3)) * [5, 3, 2] @ random.normal(size=(3, cells))
+    season = 10 * np.cos(2 * np.pi * weeks / 52)[:, None] * random.normal(size=cells)
+    values = (280 + season + modes + random.normal(size=modes.shape)).astype(np.float32)
+    coords = {"week": weeks, "area": ("cell", random.uniform(0.1, 1, cells))}
+    return xr.DataArray(values, coords, ("week", "cell"), "ts")
+
+
+class TestEofs:
+    years = (2000, 2001, 2002)
+
+    @pytest.mark.parametrize("cells", [30, 400])  # fewer cells than weeks, and more
+    def test_components_match_scikit_learns(self, cells, monkeypatch):
+        monkeypatch.setattr(eofs, "BLOCK_CELLS", 17)
+        data = field(cells)
+        by_year = data.values.astype(float).reshape(4, 52, cells)
+        anomalies = (by_year - by_year[:3].mean(axis=0)).reshape(-1, cells)
+        area = (data.area / data.area.sum()).values
+        pca = PCA(3, svd_solver="full").fit(anomalies[:156] * np.sqrt(area))
+        expected = pca.transform(anomalies * np.sqrt(area))
+        fitted = fit_eofs(data, self.years, 3)
+        scores = project(fitted, data).values
+        np.testing.assert_allclose(scores[:, 0], anomalies @ area, atol=1e-3)
+        np.testing.assert_allclose(
+            scores[:, 1:] * np.sign(scores[0, 1:] / expected[0]), expected, atol=2e-3
+        )
+        np.testing.assert_allclose(fitted.explained[1:], pca.explained_variance_ratio_, rtol=1e-3)
+
+    def test_gaps_in_training_drop_a_cell_or_a_week_and_later_ones_do_not(self):
+        data = field(30)
+        data[5, 0] = data[9] = data[-1, 1] = data[-2, :15] = np.nan
+        fitted = fit_eofs(data, self.years, 2)
+        assert fitted.cell.values.tolist() == list(range(1, 30))
+        assert np.flatnonzero(project(fitted, data).isnull().any("component")).tolist() == [9, 206]
+
+    def test_there_are_no_more_components_than_the_data_have(self):
+        data = field(3)
+        data[:, 2] = data[:, 1]
+        assert fit_eofs(data, self.years, 20).sizes["component"] == 1 + 2
+
+    def test_summer_only_data_are_refused(self):
+        data = field(5)
+        with pytest.raises(DataError, match=r"week from 1 January.*all year round"):
+            fit_eofs(data.where(data.week % 52 > 20), self.years, 2)
+
+
+class TestReduction:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def fitted():
+        series = study().series()[1]
+        values = weekly_values(daily_world(), series)
+        return Reduction.fit(values, series, study().years.train), values
+
+    def test_new_data_may_use_the_other_longitudes_and_a_wider_grid(self, fitted, tmp_path):
+        reduction, values = fitted
+        reduction.save(tmp_path / "r.nc")
+        wider = values.reindex(lat=[32, 36, 40, 44, 48]).assign_coords(lon=values.lon + 360)
+        again = Reduction.load(tmp_path / "r.nc").predictors(wider)
+        pd.testing.assert_frame_equal(again, reduction.predictors(values))
+
+    def test_another_grid_or_unit_is_refused(self, fitted):
+        reduction, values = fitted
+        with pytest.raises(DataError, match="no cell at lat 36"):
+            reduction.predictors(values.assign_coords(lat=values.lat + 1))
+        with pytest.raises(DataError, match="learnt it in 'degC'"):
+            reduction.predictors(values.assign_attrs(units="K"))
+
+    @pytest.mark.parametrize(
+        ("regions", "message"), [(["arctic"], "covers 0% of region"), (["artic"], "mean 'arctic'")]
+    )
+    def test_regions_that_the_data_cannot_answer(self, fitted, regions, message):
+        series = study(
+            predictors=[{"data": "world", "variables": "ts", "regions": regions}]
+        ).series()
+        with pytest.raises(DataError, match=message):
+            Reduction.fit(fitted[1], series[1], study().years.train)
+
+
+def test_trend_and_harmonics_fitted_on_the_training_years_carry_on():
+    time = pd.date_range("1990", "2005-12-31", unit="ns")
+    t = (time - time[0]).days.to_numpy() / 365.25
+    clean = 10 + 0.05 * t - 9 * np.cos(2 * np.pi * t) + np.sin(8 * np.pi * t)
+    noisy = clean + np.random.default_rng(0).normal(size=len(t)) + 5 * (time.year > 2000)
+    clean, noisy = (
+        weekly_means(xr.DataArray(v, {"time": time})).to_series() for v in (clean, noisy)
+    )
+    trend = Trend.fit(noisy.to_frame("r"), tuple(range(1990, 2001)), (1, 0.5, 0.25))
+    np.testing.assert_allclose(trend.normal("r", clean.index.to_numpy()), clean, atol=0.25)
+    assert trend.scale("r") == pytest.approx(7**-0.5, rel=0.1)
