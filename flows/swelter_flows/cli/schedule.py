@@ -1,0 +1,64 @@
+"""``swelter schedule``."""
+
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import swelter_flows
+from swelter.errors import StudyError
+from swelter_flows.cli.common import Cluster, Sets
+
+
+def schedule(
+    study: Annotated[Path | None, typer.Argument(metavar="[STUDY]", help="The study file.")] = None,
+    cron: Annotated[
+        str | None, typer.Option(help="When, as '0 3 1 10 *' for 03:00 on 1 October.")
+    ] = None,
+    timezone: Annotated[str, typer.Option(help="The clock that --cron is read on.")] = "UTC",
+    overrides: Sets = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The results folder. [default: results/<name>.retrained]")
+    ] = None,
+    cluster: Cluster = None,
+    serve: Annotated[bool, typer.Option(help="Stay, and run this home's schedules.")] = True,
+    show: Annotated[bool, typer.Option("--list", help="List the schedules.")] = False,
+    remove: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Remove a study's schedule.")
+    ] = None,
+) -> None:
+    """Retrain a study on a schedule. With no study, serve the schedules that were saved."""
+    if bool(study) != bool(cron) or (not study and (overrides or out or cluster)):
+        raise StudyError("name a study and its times: swelter schedule STUDY --cron '0 3 1 10 *'")
+    if remove:
+        swelter_flows.unschedule(remove)
+        typer.echo(f"Removed the schedule of {remove}.")
+    if study and cron:
+        saved = swelter_flows.schedule(
+            study, cron, overrides or (), out, timezone=timezone, cluster=cluster
+        )
+        typer.echo(f"Scheduled {saved.name}, first on {saved.next_time():%Y-%m-%d %H:%M %Z}.")
+    if show:
+        _print_schedules()
+    if serve and not (show or remove):
+        swelter_flows.serve_schedules()
+    _print_whether_served()
+
+
+def _print_schedules() -> None:
+    for each in swelter_flows.schedules():
+        typer.echo(f"{each.name}: '{each.cron}' {each.timezone}, {each.study}")
+        typer.echo(f"  Next: {each.next_time():%Y-%m-%d %H:%M}")
+        typer.echo(textwrap.indent(f"Last: {each.last_outcome() or 'never'}", "  "))
+
+
+def _print_whether_served() -> None:
+    from swelter_flows.scheduling import is_served
+
+    if not swelter_flows.schedules():
+        typer.echo("This home has no schedule.")
+    elif is_served():
+        typer.echo("A scheduler is running for this home, and takes up changes by itself.")
+    else:
+        typer.echo("No scheduler is running for this home. `swelter schedule` starts one.")

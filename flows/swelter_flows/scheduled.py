@@ -1,0 +1,75 @@
+"""One scheduled run: ``python -m swelter_flows.scheduled NAME FLOW_RUN_ID PARENT_PID``."""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import uuid
+from typing import Any
+
+from swelter.console import log_to_stderr
+from swelter.errors import SwelterError
+from swelter_flows.scheduling import Schedule, schedules
+from swelter_flows.services import connected
+from swelter_flows.workers import end_with
+
+FLOW = "swelter-retrain"
+
+log = logging.getLogger("swelter_flows.scheduled")
+
+
+def keep_up_to_date(schedule: Schedule) -> str:
+    """Retrain a study, add its forecasts to their record if it makes any, and say what was done."""
+    from swelter.study.load import BASE, load_studies
+    from swelter_flows.predicting import record_forecasts
+    from swelter_flows.retraining import retrain
+
+    if schedule.cluster:
+        os.environ["SWELTER_CLUSTER"] = schedule.cluster
+    lines = [str(each) for each in retrain(schedule.study, schedule.overrides, schedule.out)]
+    if load_studies(schedule.study, schedule.overrides)[BASE].kind == "forecast":
+        record = record_forecasts(schedule.study, schedule.overrides)
+        scored = record["observed"].count()
+        lines.append(f"{record.attrs['folder']} holds {len(record)} forecasts, {scored} scored.")
+    return "\n".join(lines)
+
+
+def main(name: str, flow_run: uuid.UUID) -> None:
+    """Carry out a flow run. What is run comes from the home's file, and never from the server."""
+    from prefect import flow, get_client
+    from prefect.flow_engine import run_flow
+    from prefect.states import Completed, Failed
+
+    (schedule,) = (each for each in schedules() if each.name == name)
+
+    @flow(name=FLOW, persist_result=False)
+    def scheduled() -> Any:
+        try:
+            outcome = keep_up_to_date(schedule)
+        except Exception as error:
+            mistake = isinstance(error, SwelterError)
+            message = f"Error: {error if mistake else repr(error)}"
+            log.error("%s", message, exc_info=not mistake)
+            schedule.note(message)
+            return Failed(message=message)
+        print(outcome, flush=True)
+        schedule.note(outcome)
+        return Completed(message=outcome)
+
+    with connected(os.environ["PREFECT_API_URL"]):
+        with get_client(sync_client=True) as client:
+            run = client.read_flow_run(flow_run)
+        run_flow(scheduled, flow_run=run, parameters={}, return_type="state")
+
+
+if __name__ == "__main__":
+    end_with(int(sys.argv[3]))
+    log_to_stderr()
+    gc.set_threshold(100_000)  # imports make millions of objects and no garbage
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        main(sys.argv[1], uuid.UUID(sys.argv[2]))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    gc.freeze()

@@ -1,0 +1,179 @@
+"""Serving a home's schedules as Prefect deployments.
+
+Prefect turns each into scheduled flow runs, and this loop carries them out one at a time.
+Prefect's own runner would outlive a kill, work through every missed run, and execute whatever
+entry point its server names.
+"""
+
+import dataclasses
+import logging
+import os
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import httpx
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.states import Cancelled
+
+from swelter.files import atomically
+from swelter.home import home
+from swelter.provenance import text_digest
+from swelter_flows import cache
+from swelter_flows.leftovers import clear_leftovers, mark_crashed
+from swelter_flows.scheduled import FLOW
+from swelter_flows.scheduling import Schedule, folder, schedules
+from swelter_flows.services import connected, prefect_server
+
+POLL_SECONDS = 2
+RETRY_SECONDS = 15
+STOP_SECONDS = 8
+
+log = logging.getLogger(__name__)
+
+
+def serve() -> None:
+    """Carry out due runs until interrupted. The caller holds the home's serving lock."""
+    with (
+        prefect_server(full=True) as server,
+        connected(server()),
+        get_client(sync_client=True) as client,
+    ):
+        log.info("Serving the schedules of %s. Ctrl-C stops.", home())
+        scheduler = _Scheduler(client, server())
+        while True:
+            try:
+                scheduler.look()
+                time.sleep(POLL_SECONDS)
+            except httpx.HTTPError as error:
+                if not os.environ.get("PREFECT_API_URL"):  # nobody will restart its own server
+                    raise
+                log.warning("Prefect's server fails (%s). Trying again.", type(error).__name__)
+                time.sleep(RETRY_SECONDS)
+
+
+class _Scheduler:
+    def __init__(self, client: SyncPrefectClient, url: str) -> None:
+        self._client, self._url = client, url
+        self._saved: list[Schedule] | None = None
+        self._deployments: dict[str, uuid.UUID] = {}
+
+    def look(self) -> None:
+        """Bring the deployments in line with the files, and carry out one run if any is due."""
+        if (saved := schedules()) != self._saved:
+            self._deploy(saved)
+            if self._saved is None:
+                self._resume()
+            self._saved = saved
+        due = [(runs, each) for each in saved if (runs := self._due(each))]
+        if due:
+            # The one that has waited longest, so that a frequent schedule cannot starve another.
+            (*missed, run), schedule = min(
+                due, key=lambda pair: pair[0][0].expected_start_time or 0
+            )
+            for each in missed:
+                skipped = Cancelled(name="Skipped", message="A later run does its work.")
+                self._client.set_flow_run_state(each.id, skipped, force=True)
+            self._carry_out(schedule, run)
+
+    def _deploy(self, saved: Sequence[Schedule]) -> None:
+        suffix = _suffix()
+        ours = self._client.read_deployments(
+            deployment_filter=DeploymentFilter(name={"like_": suffix})
+        )
+        existing = {each.name.removesuffix(suffix): each for each in ours}
+        self._deployments = {}
+        for each in saved:
+            version = text_digest(dataclasses.asdict(each))[:12]
+            deployed = existing.pop(each.name, None)
+            # Deploying again would discard the runs that came due while nothing served them.
+            if deployed and deployed.version == version:
+                self._deployments[each.name] = deployed.id
+            else:
+                cron = CronSchedule(cron=each.cron, timezone=each.timezone)
+                self._deployments[each.name] = self._client.create_deployment(
+                    self._client.create_flow_from_name(FLOW),
+                    each.name + suffix,
+                    version=version,
+                    schedules=[DeploymentScheduleCreate(schedule=cron)],
+                    description=f"`swelter retrain` of the study {each.name}.",
+                )
+            log.info("%s is next due on %s.", each.name, f"{each.next_time():%Y-%m-%d %H:%M %Z}")
+        for removed in existing.values():
+            self._client.delete_deployment(removed.id)
+
+    def _resume(self) -> None:
+        """Take up each run that the last scheduler's end cut short."""
+        for deployment in self._deployments.values():
+            begun = {"start_time": {"is_null_": False}}
+            for run in self._runs(deployment, FlowRunSort.START_TIME_DESC, 1, **begun):
+                if run.state and (run.state.is_crashed() or not run.state.is_final()):
+                    self._tidy_after(run)
+                    self._client.create_flow_run_from_deployment(deployment)
+
+    def _due(self, schedule: Schedule) -> list[FlowRun]:
+        return self._runs(
+            self._deployments[schedule.name],
+            FlowRunSort.EXPECTED_START_TIME_ASC,
+            None,
+            state={"type": {"any_": ["SCHEDULED"]}},
+            next_scheduled_start_time={"before_": datetime.now(UTC)},
+        )
+
+    def _runs(
+        self, deployment: uuid.UUID, sort: FlowRunSort, limit: int | None, **conditions: object
+    ) -> list[FlowRun]:
+        which = FlowRunFilter.model_validate({"deployment_id": {"any_": [deployment]}} | conditions)
+        return self._client.read_flow_runs(flow_run_filter=which, sort=sort, limit=limit)
+
+    def _carry_out(self, schedule: Schedule, run: FlowRun) -> None:
+        """Run in a new process, which sees today's code and gives all its memory back."""
+        log.info("Retraining %s.", schedule.name)
+        command = [sys.executable, "-Pm", "swelter_flows.scheduled"]
+        process = subprocess.Popen(
+            [*command, schedule.name, str(run.id), str(os.getpid())],
+            env=os.environ | {"PREFECT_API_URL": self._url, "SWELTER_HOME": str(home())},
+            start_new_session=True,  # Ctrl-C is passed on below
+        )
+        cancelled = False
+        try:
+            while process.poll() is None and not cancelled:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(POLL_SECONDS)
+                with suppress(httpx.HTTPError):  # the run may well outlast an outage
+                    state = self._client.read_flow_run(run.id).state
+                    cancelled = bool(state and state.is_cancelling())
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(STOP_SECONDS)
+            process.kill()
+            if process.wait():
+                schedule.note("Cancelled." if cancelled else "Interrupted.")
+            if cancelled:
+                self._client.set_flow_run_state(run.id, Cancelled(), force=True)
+            self._tidy_after(run)
+
+    def _tidy_after(self, run: FlowRun) -> None:
+        mark_crashed(self._client, [self._client.read_flow_run(run.id)])
+        with cache.in_use("scheduler"):
+            clear_leftovers()
+
+
+def _suffix() -> str:
+    """Return what ends this home's deployments' names, on a server that other homes may use."""
+    path = folder() / "suffix"
+    if not path.exists():
+        with atomically(path) as temporary:
+            temporary.write_text(f".{uuid.uuid4().hex[:8]}")
+    return path.read_text()
