@@ -3,23 +3,25 @@
     python benchmarks/ensemble.py [sizes] [start] [scaling] [--cores 2]
 
 All three get the same network, members, epochs, batch size, background and draws, and all the
-cores: the first two as torch's threads, swelter as one worker process for each. Times are wall
-clock for each unit of work, after a warm-up; swelter explains more days, to be measurable.
+cores: the first two as torch's threads, swelter as one worker process for each. The comparison is
+wall clock for each unit of work, after a warm-up; swelter explains more days, to be measurable.
 Peak memory is summed over processes, and so counts the fields that workers share once for each.
-The inputs are synthetic, in a temporary folder of 1 GB.
+The inputs are synthetic, in a temporary folder of 2 GB.
 """
 
 import argparse
+import multiprocessing
 import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-import loky
 from ensemble_recipes import (
     Job,
     captum_explain,
@@ -50,17 +52,19 @@ class Cost:
 def processes(count: int, threads: int, **env: str) -> Iterator[list[Any]]:
     """Yield fresh processes, each as an executor of its own."""
     env |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+    spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
-        yield [stack.enter_context(loky.ProcessPoolExecutor(1, env=env)) for _ in range(count)]
+        pools = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in range(count)]
+        with mock.patch.dict(os.environ, env):
+            for pool in pools:
+                pool.submit(int)  # starts the process, which inherits the environment
+        yield pools
 
 
-def spread(
-    workers: list[Any], function: Callable[..., Any], job: Job, each: Any
-) -> tuple[Any, float]:
-    """Deal members out to workers; return the results and the seconds until the last."""
-    start = time.perf_counter()
+def spread(workers: list[Any], function: Callable[..., Any], job: Job, each: Any) -> list[Any]:
+    """Deal members out to workers, and wait for them all."""
     calls = [workers[i % len(workers)].submit(function, job, own) for i, own in enumerate(each)]
-    return [call.result() for call in calls], time.perf_counter() - start
+    return [call.result() for call in calls]
 
 
 def warm_up(job: Job, members: int) -> Job:
@@ -70,11 +74,20 @@ def warm_up(job: Job, members: int) -> Job:
     return small
 
 
-def with_swelter(workers: list[Any], job: Job) -> Cost:
+def with_swelter(workers: list[Any], job: Job, *, processor_time: bool = False) -> Cost:
     """Train and explain all members."""
+
+    def now() -> float:
+        if processor_time:
+            return sum(worker.submit(time.process_time).result() for worker in workers)
+        return time.perf_counter()
+
     job.write()
-    weights, training = spread(workers, swelter_train, job, range(job.members))
-    _, explaining = spread(workers, swelter_explain, job, weights)
+    began = now()
+    weights = spread(workers, swelter_train, job, range(job.members))
+    trained = now()
+    spread(workers, swelter_explain, job, weights)
+    training, explaining = trained - began, now() - trained
     peak = sum(worker.submit(peak_bytes).result() for worker in workers)
     return Cost(training / job.members / job.epochs, explaining / job.members / job.explained, peak)
 
@@ -135,8 +148,8 @@ def start(folder: Path, cores: int) -> Table:
 
 def scaling(folder: Path, cores: int) -> Table:
     """Give swelter ten times the work in each direction; linear time keeps the ratios at ten."""
-    table = Table("ten times the", "training time", "explaining time", "peak GB", title="Scaling")
-    members = Job(folder, CORDOBA, 2811, members=20, epochs=1, explained=64)
+    table = Table("ten times the", "training", "explaining", "peak GB", title="Processor time")
+    members = Job(folder, CORDOBA, 2811, members=20, epochs=1, explained=32)
     days = Job(folder, PAPER, 4692, members=cores, epochs=1, explained=256, draws=20)
     cells = Job(folder, PAPER, 320, members=cores, epochs=2, explained=32)
     cases = {
@@ -147,7 +160,7 @@ def scaling(folder: Path, cores: int) -> Table:
     for name, jobs in cases.items():
         with processes(cores, 1) as workers:
             with_swelter(workers, warm_up(jobs[0], cores))
-            usual, large = (with_swelter(workers, job) for job in jobs)
+            usual, large = (with_swelter(workers, job, processor_time=True) for job in jobs)
         more = jobs[1].members / jobs[0].members
         table.add_row(
             name,

@@ -124,7 +124,7 @@ def mark_site(ax: Axes, lat: float, lon: float) -> tuple[float, float]:
     """Put a dot on a map, whatever the longitude's convention. Return its (x, y)."""
     middle = np.mean(ax.get_xlim())
     x = float((lon - middle + 180) % 360 - 180 + middle)
-    ax.plot(x, lat, "o", color=SITE, markeredgecolor="white", markersize=5.5, zorder=5)
+    ax.plot(x, lat, "o", color=SITE, mec="white", mew=0.7, ms=4.5, zorder=5)
     return x, lat
 
 

@@ -1,6 +1,7 @@
 """The shares of drivers and inputs: the paper's Figures 5 and 7, with intervals added."""
 
 from functools import partial
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from swelter.report.plot import Plot
 
 INCHES_A_ROW = 0.22
 BAR_OPACITY = 0.7
+LABEL_LETTERS = 18
 _RING: dict[str, Any] = {"marker": "o", "mfc": "white", "mec": style.INK, "mew": 0.7, "ms": 3.2}
 _DIAMOND: dict[str, Any] = {"marker": "D", "mfc": style.YELLOW, "mec": style.INK, "mew": 0.7}
 
@@ -79,20 +81,21 @@ def draw_shares(figure: Figure, drivers: pd.DataFrame, features: pd.DataFrame) -
 
 def side_by_side(name: str, cells: dict[str, Cell], caption: str) -> Plot:
     """Return a figure with a panel for each driver, and in it a labelled row for each cell."""
-    labels = [label + (" *" if cell.flaw else "") for label, cell in cells.items()]
+    labels = [fill(label, LABEL_LETTERS) + " *" * bool(cell.flaw) for label, cell in cells.items()]
+    lines = len(cells) + sum(label.count("\n") for label in labels)
     shares = pd.concat(
         [cell.shares("driver").assign(flawed=bool(cell.flaw)) for cell in cells.values()],
         keys=range(len(cells)),
         names=["row"],
     )
     if len(shares) < len(cells) * len(shares.index.unique("name")):
-        caption += " A dash marks a driver that was not an input."
+        caption += " A dash marks a driver that has no share in that row."
     if shares["flawed"].any():
         caption += " * Too little skill to be interpreted; shown pale."
     if pooled := any("circulation" in cell.shares("feature").index for cell in cells.values()):
         caption += " Not every explainer tells the fields apart, so compare the pooled shares."
     draw = partial(draw_side_by_side, shares=shares, labels=labels, pooled=pooled)
-    return Plot(name, draw, caption, 1.1 + min(INCHES_A_ROW * len(cells), 100))
+    return Plot(name, draw, caption, 1.1 + min(INCHES_A_ROW * lines, 100))
 
 
 def draw_side_by_side(
@@ -117,7 +120,7 @@ def draw_side_by_side(
                 rows["pooled_share"], rows.index, ls="", label="pooled share", zorder=4, **_RING
             )
     axes[0].set_yticks(range(len(labels)), labels)
-    style.title_panels(axes, [words.capitalised(words.driver_name(d)) for d in drivers])
+    style.title_panels(axes, [words.capitalised(driver) for driver in drivers])
     style.legend_below(figure, *axes)
 
 
