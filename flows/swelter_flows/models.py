@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import logging
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +47,10 @@ def load_model(reference: str) -> Any:
     if browsing.IMPORTED in version.tags:
         sources = "".join(f"\n  {describe_source(*each)}" for each in model.study.data.items())
         log.warning("It came in a bundle. Unless it is given other data, it reads:%s", sources)
+    elif (trained_in := version.tags.get("swelter.home", str(home()))) != str(home()):
+        from swelter.study.moved import follow_move
+
+        model = dataclasses.replace(model, study=follow_move(model.study, Path(trained_in), home()))
     return model
 
 
@@ -134,9 +137,9 @@ def import_model(path: str | Path) -> list[Registered]:
     from swelter.registry.bundles import read_bundle
     from swelter.registry.writing import register
 
-    (scratch := home() / "cache" / "results").mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=scratch) as folder:
-        return register(read_bundle(Path(path), Path(folder)))
+    with cache.in_use("import") as scratch:
+        (folder := scratch / "bundle").mkdir()
+        return register(read_bundle(Path(path), folder))
 
 
 def prune(study: str | None = None, *, dry_run: bool = False) -> Pruned:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from swelter.errors import RegistryError, StudyError
+from swelter.errors import DataError, RegistryError, StudyError
 from swelter.home import home
 from swelter.registry.browsing import IMPORTED
+from swelter.registry.loader import describe_source
 from swelter.registry.reading import find_version
 from swelter.study.asking import Asking
 from swelter.study.given import Given, with_data
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 # A forecast reads back beyond its test years by its memory and its leads.
 FORECAST_LEAD_IN = timedelta(weeks=52)
+
+log = logging.getLogger(__name__)
 
 
 def predict(
@@ -56,12 +60,24 @@ def predict(
     loaded = dataclasses.replace(loaded, study=with_data(loaded.study, data, loaded.variant))
     asking = _asking(loaded, first, last)
     saved = Asking.of(asking, (n for n in asking.needs() if asking.data[n.data] is own[n.data]))
-    if IMPORTED in find_version(model).tags and (pending := pending_downloads([saved], True)):
+    remedy = "Name your own sources with --data STUDY."
+    if IMPORTED not in find_version(model).tags:  # else `load_model` has said it
+        for name in dict.fromkeys(need.data for need in saved.needs()):
+            log.info("Reading %s", describe_source(name, own[name]))
+    elif pending := pending_downloads([saved], refresh=True):
         raise RegistryError(
-            f"{model} came in a bundle, and would download from {pending[0].provider} as its sender "
-            "set it to. Name your own sources with --data STUDY."
+            f"{model} came in a bundle, and would download from {pending[0].provider} as its "
+            f"sender set it to. {remedy}"
         )
-    fetch_studies([asking], refresh=True)
+    try:
+        fetch_studies([asking], refresh=True)
+    except DataError as error:
+        if data is not None:
+            raise
+        cause = str(error).partition(" Check `path`")[0]
+        raise DataError(
+            f"{model} was trained on data that are not here. {cause} {remedy}"
+        ) from None
     if loaded.study.kind == "forecast":
         return loaded.predict(None, first, last)
     from swelter.attribution.prediction import predict_days

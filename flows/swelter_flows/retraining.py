@@ -12,7 +12,7 @@ import logging
 import pkgutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -20,6 +20,7 @@ from swelter.errors import StudyError
 from swelter.registry import aliases
 from swelter.registry.browsing import Entry
 from swelter.registry.loader import load_folder
+from swelter.registry.opening import check_registry
 from swelter.registry.reading import find_version, model_folder, results_folder
 from swelter.registry.records import Registered
 from swelter.registry.store import connect
@@ -30,15 +31,14 @@ from swelter.study.asking import Asking
 from swelter.study.attribution import AttributionStudy
 from swelter.study.base import Need, Study
 from swelter.study.blocks import year_spans
+from swelter.study.document import read_document
 from swelter.study.load import BASE, load_studies
+from swelter.study.overlay import Overrides, override
 from swelter.tables import write_tables
 from swelter_flows.fetching import fetch_studies
 from swelter_flows.models import list_models
 from swelter_flows.publishing import check_folder
 from swelter_flows.running import run
-
-if TYPE_CHECKING:
-    from swelter.study.overlay import Overrides
 
 DEFENCES = {
     "attribution": "swelter.retraining.attribution:EnsembleDefence",
@@ -58,13 +58,16 @@ class _Defender:
 
 
 def retrain(
-    study: str | Path, overrides: Overrides = (), out: str | Path | None = None
+    study: str | Path,
+    overrides: Overrides = (),
+    out: str | Path | None = None,
+    cluster: str | Path | None = None,
 ) -> list[Decision]:
     """Refresh the data and, if anything changed, train challengers and judge them.
 
     Parameters
     ----------
-    study, overrides
+    study, overrides, cluster
         As for `run`. The file is not changed: its years are moved forward anew each time.
     out
         Where the challengers' results and ``decisions.csv`` go, by default
@@ -85,6 +88,7 @@ def retrain(
     name = studies[BASE].name
     folder = Path(out or Path("results", f"{name}.retrained")).absolute()
     check_folder(folder)
+    check_registry()
     fetch_studies(map(_open_ended, studies.values()), refresh=True)
     overrides, studies = _move_years(study, overrides, studies)
 
@@ -98,7 +102,7 @@ def retrain(
     from swelter_flows.job import IncompleteError
 
     try:
-        return _judge(run(study, overrides, folder).models, defenders, folder)
+        return _judge(run(study, overrides, folder, cluster).models, defenders, folder)
     except IncompleteError as error:
         for decision in _judge(error.outcome.models, defenders, folder):
             log.info("%s", decision)
@@ -115,19 +119,21 @@ def _move_years(
     """Return the overrides that move each variant's years forward, and the studies they give."""
     seasons = Seasons()
     wanted = {name: moved_forward(each, seasons.after(each)) for name, each in studies.items()}
-    moved = dict(studies)
-    # A variant gets years of its own only if those that it inherits are not the ones it needs.
-    for variant, periods in wanted.items():
-        if periods_of(moved[variant]) != periods:
-            prefix = "years" if variant == BASE else f"variants.{variant}.years"
-            spans = {f"{prefix}.{use}": year_spans(years) for use, years in periods.items()}
-            overrides = (
-                {**overrides, **spans}
-                if isinstance(overrides, Mapping)
-                else [*overrides, *(f"{key}={json.dumps(value)}" for key, value in spans.items())]
-            )
-            moved = load_studies(path, overrides)
-    return overrides, moved
+    if all(periods_of(studies[name]) == periods for name, periods in wanted.items()):
+        return overrides, dict(studies)
+    # Controls are not under `variants`, and take the years of the base.
+    declared = override(read_document(Path(path)), overrides).get("variants") or {}
+    blocks = {BASE: "years"} | {name: f"variants.{name}.years" for name in declared}
+    spans = {
+        f"{block}.{use}": year_spans(years)
+        for name, block in blocks.items()
+        for use, years in wanted[name].items()
+    }
+    if isinstance(overrides, Mapping):
+        overrides = {**overrides, **spans}
+    else:
+        overrides = [*overrides, *(f"{key}={json.dumps(value)}" for key, value in spans.items())]
+    return overrides, load_studies(path, overrides)
 
 
 def _study_of(entry: Entry, studies: Mapping[str, Study]) -> Study | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from swelter.errors import SwelterError
 from swelter.home import home
+from swelter.logins import split_login
 from swelter_flows.services import LEAN_SERVER, QUIET_PREFECT
 
 SERVERS = {"mlflow": "MLFLOW_TRACKING_URI", "prefect": "PREFECT_API_URL"}
@@ -33,7 +34,11 @@ def open_ui(mlflow_port: int = 5000, prefect_port: int = 4200) -> Iterator[Pages
     ``PREFECT_API_URL`` names has pages of its own, whose address is given instead.
     """
     named = {name: os.environ.get(variable, "") for name, variable in SERVERS.items()}
-    urls = {name: _page_of(url) for name, url in named.items() if url.startswith("http")}
+    urls = {
+        name: split_login(url)[0].rstrip("/").removesuffix("/api")
+        for name, url in named.items()
+        if url.startswith("http")
+    }
     ports = {"mlflow": mlflow_port, "prefect": prefect_port}
     wanted = [f"{name}={port}" for name, port in ports.items() if name not in urls]
     if not wanted:
@@ -41,6 +46,7 @@ def open_ui(mlflow_port: int = 5000, prefect_port: int = 4200) -> Iterator[Pages
         return
     (folder := home() / "prefect").mkdir(parents=True, exist_ok=True)
     log = home() / "ui.log"
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_")}
     with (
         log.open("wb") as errors,
         subprocess.Popen(
@@ -48,7 +54,7 @@ def open_ui(mlflow_port: int = 5000, prefect_port: int = 4200) -> Iterator[Pages
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
-            env=QUIET_PREFECT | os.environ | LEAN_SERVER | {"PREFECT_HOME": str(folder)},
+            env=environment | QUIET_PREFECT | LEAN_SERVER | {"PREFECT_HOME": str(folder)},
             start_new_session=True,
         ) as server,
     ):
@@ -56,9 +62,3 @@ def open_ui(mlflow_port: int = 5000, prefect_port: int = 4200) -> Iterator[Pages
             raise SwelterError(f"The pages could not be served. {log} says why.")
         urls |= {name: f"http://127.0.0.1:{port}" for name, port in json.loads(reply).items()}
         yield Pages(**urls, wait=server.wait)
-
-
-def _page_of(url: str) -> str:
-    """Return a server's address without its API's path, and without any login in it."""
-    scheme, _, rest = url.rstrip("/").removesuffix("/api").partition("://")
-    return f"{scheme}://{rest.rpartition('@')[2]}"

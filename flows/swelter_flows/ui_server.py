@@ -8,6 +8,7 @@ import asyncio
 import gc
 import json
 import os
+import re
 import socket
 import sys
 import threading
@@ -16,6 +17,10 @@ from typing import Any
 from swelter.home import home
 
 LOOPBACK = "127.0.0.1"
+# Prefect's pages ask their questions by POST and by websocket too.
+QUERIES = (
+    r"/api/(ui/[\w/-]+|events/count-by/\w+|\w+/(filter|count|history|paginate|lateness|out))/?"
+)
 
 
 def _mlflow_app(port: int) -> Any:
@@ -44,7 +49,28 @@ def _prefect_app(port: int) -> Any:
     from starlette.middleware.trustedhost import TrustedHostMiddleware
 
     prepare_database(database)
-    return TrustedHostMiddleware(create_app(webserver_only=True), [LOOPBACK, "localhost"])
+    app = _read_only(create_app(webserver_only=True))
+    return TrustedHostMiddleware(app, [LOOPBACK, "localhost"])
+
+
+def _read_only(app: Any) -> Any:
+    """Refuse changes: these pages ask for no login, and schedules are run from their database."""
+    from starlette.responses import JSONResponse
+
+    async def guarded(scope: Any, receive: Any, send: Any) -> None:
+        method, path = scope.get("method"), scope.get("path", "")
+        if (
+            scope["type"] == "lifespan"
+            or method in ("GET", "HEAD")
+            or (method in ("POST", None) and re.fullmatch(QUERIES, path))
+        ):
+            await app(scope, receive, send)
+        elif method:
+            await JSONResponse({"detail": "These pages only read."}, 403)(scope, receive, send)
+        else:
+            await send({"type": "websocket.close"})
+
+    return guarded
 
 
 def _listen(port: int) -> socket.socket:

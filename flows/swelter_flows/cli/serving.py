@@ -7,7 +7,7 @@ import typer
 
 import swelter_flows
 from swelter.errors import StudyError
-from swelter_flows.cli.common import Sets, StudyFile, print_table
+from swelter_flows.cli.common import Cluster, Sets, StudyFile, print_table
 from swelter_flows.cli.models import Model
 
 FORECAST_COLUMNS = "issued lead valid forecast lower upper forecast_temperature observed"
@@ -46,9 +46,10 @@ def retrain(
     out: Annotated[
         Path | None, typer.Option(help="The results folder. [default: results/<name>.retrained]")
     ] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Train a challenger if the data changed, and promote it unless it is worse."""
-    for decision in swelter_flows.retrain(study, overrides or (), out):
+    for decision in swelter_flows.retrain(study, overrides or (), out, cluster):
         typer.echo(decision)
 
 

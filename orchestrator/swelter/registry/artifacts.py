@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlparse
 
 from swelter.errors import RegistryError
+from swelter.files import remove
 
 if TYPE_CHECKING:
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
@@ -36,4 +37,13 @@ def beside_database(
         )
     folder = Path(make_url(database).database or "").resolve().parent
     location = (folder / urlparse(artifact_uri).path.lstrip("/")).resolve()
-    return LocalArtifactRepository(location.as_uri(), tracking_uri, registry_uri)
+
+    class Repository(LocalArtifactRepository):
+        def delete_artifacts(self, artifact_path: str | None = None) -> None:
+            # MLflow's own decodes the path twice, and would look for a home "a%41" in "aA".
+            if not artifact_path:
+                remove(location)
+            elif (location / artifact_path).exists():
+                remove(Path(self.get_local_path(artifact_path)))
+
+    return Repository(location.as_uri(), tracking_uri, registry_uri)

@@ -37,7 +37,10 @@ from swelter.study.load import KINDS
 
 MODEL_ROLES = (*SERVED_ROLES, "member")
 # The other tags describe a run's standing in one registry.
-TAGS = ["kind", "site", "region", "variant", "model", "members", "member", "trial", "first_day", "last_day", "test_years"]
+TAGS = (
+    *("kind", "site", "region", "variant", "model", "members", "member", "trial"),
+    *("first_day", "last_day", "test_years"),
+)
 NO_SCRIPTS = (
     b'<!doctype html><meta http-equiv="Content-Security-Policy" '
     b"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"

@@ -60,7 +60,8 @@ def log_files(run_ids: Iterable[str], path: Path) -> None:
 def _write(client: MlflowClient, experiment: str, record: Record) -> str:
     links = {"swelter.study": record.study, "swelter.fingerprint": record.fingerprint}
     parent = _start(client, experiment, record.parent, links | {"swelter.writer": _writer()})
-    links |= {**record.parent.tags, "swelter.run": parent.run_id}
+    links |= {**record.parent.tags, "swelter.run": parent.run_id, "swelter.home": str(home())}
+    client.set_tag(parent.run_id, "mlflow.note.content", _signposts(experiment, parent.run_id))
     for name in {
         name for run in (record.parent, *record.children) for name, _ in run.versions.values()
     }:
@@ -72,6 +73,12 @@ def _write(client: MlflowClient, experiment: str, record: Record) -> str:
     _add_versions(client, parent, record.parent, links)
     client.set_terminated(parent.run_id)
     return str(parent.run_id)
+
+
+def _signposts(experiment: str, run_id: str) -> str:
+    """Return a run's description in MLflow's pages, as Markdown."""
+    files = f"#/experiments/{experiment}/runs/{run_id}/artifacts"
+    return f"[Read the report]({files}/report.html), or see [all result files]({files})."
 
 
 def _start(client: MlflowClient, experiment: str, run: Run, tags: dict[str, str]) -> Any:

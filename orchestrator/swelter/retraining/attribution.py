@@ -88,8 +88,8 @@ class EnsembleDefence(Defence):
             raise corrupt(
                 whose,
                 f"in {odd.index[0]} the champion's probabilities have a rank correlation of "
-                f"{odd.iloc[0]:.2f} with the observed temperature, against {usual:.2f} in the years "
-                "that it knows, as if days were shuffled or misdated",
+                f"{odd.iloc[0]:.2f} with the observed temperature, against {usual:.2f} in the "
+                "years that it knows, as if days were shuffled or misdated",
             )
 
     def _revisions(self, days: pd.DataFrame) -> list[str]:

@@ -75,7 +75,8 @@ class ForecastDefence(Defence):
                 raise corrupt(
                     whose,
                     f"in {year} the RMSE of the champion {self._name} is {_rms(errors):.1f} K, "
-                    f"against {usual:.1f} K in its test years, as if days were shuffled or misdated",
+                    f"against {usual:.1f} K in its test years, as if days were shuffled or "
+                    "misdated",
                 )
 
     def _revisions(self) -> list[str]:

@@ -1,0 +1,153 @@
+import json
+import logging
+import os
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from typer.testing import CliRunner
+
+import swelter_flows
+from growing import NAME, write_data
+from swelter.errors import DataError, RegistryError, StudyError
+from swelter.registry.reading import find_version, model_folder
+from swelter.registry.store import connect
+from swelter_flows import cache
+from swelter_flows.cli import app
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def test_a_copied_home_lists_and_shows(retrained):
+    listed = json.loads(command("models", "list", "--json"))
+    assert [(each["version"], each["test_years"]) for each in listed] == [
+        *((1, "2007-2012"), (2, "2008-2013"))
+    ]
+    skill = pd.read_csv("results/small.retrained/skill.csv").iloc[0]
+    assert f"AUC {skill.auc:.3f}" in command("models", "list", "small").splitlines()[2]
+    shown = json.loads(command("models", "show", NAME, "--json"))
+    assert shown["skill"][0]["auc"] == pytest.approx(skill.auc)
+    assert (shown["members"], shown["last_day"]) == (2, "2013-08-31")
+    assert shown["lineage"]["parts"][f"{NAME}.members"] == [3, 4]
+    assert shown["folder"].startswith(str(retrained))
+    assert "promoted against version 1" in command("models", "show", NAME)
+    assert "by version 2" in command("models", "show", f"{NAME}@previous")
+
+
+def test_a_model_follows_its_data_when_both_are_moved(one_version, trained):
+    expected = swelter_flows.predict(NAME)
+    away = one_version.rename(one_version.with_name("away"))
+    try:
+        pd.testing.assert_frame_equal(swelter_flows.predict(NAME), expected)
+        (trained / "fields.nc").unlink()
+        with pytest.raises(DataError, match=r"fields\.nc: no such file\. Name .* --data"):
+            swelter_flows.predict(NAME)
+    finally:
+        away.rename(one_version)
+
+
+def test_listing_makes_no_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWELTER_HOME", str(tmp_path / "none"))
+    assert "No models" in command("models", "list")
+    assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.parametrize(
+    ("reference", "complaint"),
+    [
+        (NAME, "has no challenger"),
+        ("small.here.bsae", "Did you mean 'small.here.base'"),
+        (f"{NAME}/9", "has no model"),
+        (f"{NAME}.members/1", "not an ensemble"),
+        ("x' or name != 'y", "has no model"),
+    ],
+)
+def test_what_cannot_be_promoted(trained, reference, complaint):
+    with pytest.raises(RegistryError, match=complaint):
+        swelter_flows.promote(reference)
+
+
+def test_damage_is_reported_and_a_rerun_mends_it(one_version, trained):
+    weights = model_folder(find_version(NAME)) / "members" / "0" / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\1")
+    for use in (swelter_flows.predict, swelter_flows.export_model, swelter_flows.show_model):
+        with pytest.raises(RegistryError, match=r"weights\.safetensors is missing or damaged"):
+            use(NAME)
+    swelter_flows.run(one_version / "study.yaml")
+    assert "version 2 is now" in command("models", "promote", NAME)
+    assert len(swelter_flows.predict(NAME)) == 1
+    with pytest.raises(RegistryError, match="damaged"):
+        swelter_flows.promote(f"{NAME}@previous")
+
+
+def test_predictions_are_those_of_the_run(trained):
+    found = swelter_flows.predict(NAME, "2010-07-01", "2010-07-10").set_index("date")
+    days = pd.read_csv("results/small/days.csv", index_col="date", parse_dates=True)
+    for column in ("probability", "calibrated_probability"):
+        assert np.allclose(found[column], days[column][found.index], atol=1e-5)
+    totals = xr.load_dataset("results/small/shap/here.base.nc").totals.sel(time=found.index.values)
+    by_driver = totals.mean("member").groupby("driver").sum().to_pandas()
+    assert np.allclose(found[by_driver.columns], by_driver, atol=1e-3)
+    parts = found[["base_value", *by_driver.columns]].sum(axis="columns")
+    assert np.allclose(parts, found.log_odds, atol=1e-3)
+
+
+def test_the_latest_day_and_those_left_out(trained, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("swelter"), "propagate", True)
+    write_data(trained, "2014-07-20", station=lambda data: data.sel(time=slice("2014-07-15")))
+    (latest,) = swelter_flows.predict(NAME, data="study.yaml").date
+    assert pd.Timestamp("2014-07-16") <= latest < pd.Timestamp("2014-07-21")
+    after = latest + pd.Timedelta(days=1)
+    assert f"want of swvl1, swvl2, swvl3: {after:%Y-%m-%d} to 2014-07-21" in caplog.text
+
+    printed = command(
+        "predict", NAME, "--start", "2003-08-30", "--end", "2003-09-02", "--out", "p.csv"
+    )
+    assert "2003-08-31" in printed
+    assert len(pd.read_csv("p.csv")) == 2
+    assert "months [6, 7, 8]: 2003-09-01 to 2003-09-02" in caplog.text
+    assert "learnt from 2003" in caplog.text
+    with pytest.raises(StudyError, match="not a date"):
+        swelter_flows.predict(NAME, "1/7/2010")
+
+
+def files_in(folder):
+    return {path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+def test_prune_keeps_whatever_has_an_alias(retrained):
+    client, home = connect(), retrained / "mlruns"
+    assert swelter_flows.prune().versions == []
+    client.delete_registered_model_alias(NAME, "previous")
+    client.set_registered_model_alias(f"{NAME}.members", "in-the-paper", "1")
+    assert swelter_flows.prune().versions == []
+    client.delete_registered_model_alias(f"{NAME}.members", "in-the-paper")
+
+    before = {path: path.stat().st_size for path in files_in(home)}
+    planned = swelter_flows.prune(dry_run=True)
+    assert (planned.versions, files_in(home)) == ([f"{NAME}/1"], set(before))
+    assert swelter_flows.prune("small") == planned
+    gone = set(before) - files_in(home)
+    assert planned.registry_bytes == sum(before[path] for path in gone if "artifacts" in path.parts)
+    assert planned.cache_bytes > 0
+    assert len(client.search_model_versions()) == 1 + 2 + 3
+    assert len(swelter_flows.load_model(f"{NAME}.members/3").predict(None, "2013-08-01")) == 31
+
+
+def test_the_cache_keeps_what_is_needed_or_may_be_resumed(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWELTER_HOME", str(tmp_path))
+    store = tmp_path / "cache" / "results"
+    for name in ("shared", "kept", "dropped", "interrupted", "forgotten"):
+        (store / name).mkdir(parents=True)
+    for name in ("kept", "forgotten"):
+        os.utime(store / name, (0, time.time() - 8 * 86_400))
+    cache.remember(["new"], {"shared", "kept"})
+    cache.remember(["old"], {"shared", "dropped"})
+    with cache.in_use():
+        assert cache.sweep({"new"}, dry_run=False) == 0
+    cache.sweep({"new"}, dry_run=False)
+    assert {path.name for path in store.iterdir()} == {"shared", "kept", "interrupted"}
