@@ -18,5 +18,9 @@ from .retraining import retrain as retrain
 from .running import check as check
 from .running import demo as demo
 from .running import run as run
+from .scheduling import schedule as schedule
+from .scheduling import schedules as schedules
+from .scheduling import serve_schedules as serve_schedules
+from .scheduling import unschedule as unschedule
 from .starting import init as init
 from .ui import open_ui as open_ui

@@ -16,6 +16,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import Field
 
 from swelter.errors import PluginError, StudyError
+from swelter.logins import split_login
 from swelter.options import Options
 from swelter.study.document import read_document
 from swelter.study.load import parse_options
@@ -170,11 +171,14 @@ def _target_of(choice: str) -> int | str | Slurm:
     kind, _, count = choice.partition(":")
     if kind == "local" and (not count or (count.isdecimal() and int(count) > 0)):
         return int(count or max(1, worker_count()))
+    bare, login = split_login(choice) if "://" in choice else (choice, None)
+    if login:
+        raise StudyError(f"{bare}: a Dask scheduler takes no login. Leave it out of the address.")
     if choice.startswith(("tcp://", "tls://")):
-        return choice
+        return bare
     if not Path(choice).is_file():
         raise StudyError(
-            f"'{choice}' is not a cluster. Write local, local:N, a scheduler's address such as "
+            f"'{bare}' is not a cluster. Write local, local:N, a scheduler's address such as "
             "tcp://HOST:8786, or the path of a cluster file."
         )
     return parse_options(Slurm, read_document(Path(choice)), choice)

@@ -25,9 +25,8 @@ def keep_up_to_date(schedule: Schedule) -> str:
     from swelter_flows.predicting import record_forecasts
     from swelter_flows.retraining import retrain
 
-    if schedule.cluster:
-        os.environ["SWELTER_CLUSTER"] = schedule.cluster
-    lines = [str(each) for each in retrain(schedule.study, schedule.overrides, schedule.out)]
+    decisions = retrain(schedule.study, schedule.overrides, schedule.out, schedule.cluster)
+    lines = [str(each) for each in decisions]
     if load_studies(schedule.study, schedule.overrides)[BASE].kind == "forecast":
         record = record_forecasts(schedule.study, schedule.overrides)
         scored = record["observed"].count()

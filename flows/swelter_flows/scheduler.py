@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -24,6 +24,7 @@ from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled
 
 from swelter.files import atomically
@@ -38,6 +39,7 @@ from swelter_flows.services import connected, prefect_server
 POLL_SECONDS = 2
 RETRY_SECONDS = 15
 STOP_SECONDS = 8
+TAKEN_UP = {"type": {"not_any_": ["SCHEDULED", "CANCELLED"]}}
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +52,9 @@ def serve() -> None:
         get_client(sync_client=True) as client,
     ):
         log.info("Serving the schedules of %s. Ctrl-C stops.", home())
-        scheduler = _Scheduler(client, server())
         while True:
             try:
-                scheduler.look()
-                time.sleep(POLL_SECONDS)
+                _Scheduler(client, server()).serve()
             except httpx.HTTPError as error:
                 if not os.environ.get("PREFECT_API_URL"):  # nobody will restart its own server
                     raise
@@ -65,76 +65,76 @@ def serve() -> None:
 class _Scheduler:
     def __init__(self, client: SyncPrefectClient, url: str) -> None:
         self._client, self._url = client, url
-        self._saved: list[Schedule] | None = None
-        self._deployments: dict[str, uuid.UUID] = {}
 
-    def look(self) -> None:
-        """Bring the deployments in line with the files, and carry out one run if any is due."""
-        if (saved := schedules()) != self._saved:
-            self._deploy(saved)
-            if self._saved is None:
-                self._resume()
-            self._saved = saved
-        due = [(runs, each) for each in saved if (runs := self._due(each))]
-        if due:
-            # The one that has waited longest, so that a frequent schedule cannot starve another.
-            (*missed, run), schedule = min(
-                due, key=lambda pair: pair[0][0].expected_start_time or 0
-            )
-            for each in missed:
-                skipped = Cancelled(name="Skipped", message="A later run does its work.")
-                self._client.set_flow_run_state(each.id, skipped, force=True)
-            self._carry_out(schedule, run)
+    def serve(self) -> None:
+        """Take up what was cut short, and then whatever comes due."""
+        for _, deployment in self._deploy(schedules()):
+            self._resume(deployment)
+        while True:
+            with suppress(ObjectNotFound):  # somebody deleted it in Prefect's pages
+                self._look()
+            time.sleep(POLL_SECONDS)
 
-    def _deploy(self, saved: Sequence[Schedule]) -> None:
+    def _look(self) -> None:
+        """Carry out the schedule that has waited longest, so that none can starve another."""
+        deployed = self._deploy(schedules())
+        due = [(runs, each) for each, deployment in deployed if (runs := self._due(deployment))]
+        if not due:
+            return
+        (run, *missed), schedule = min(due, key=lambda pair: pair[0][-1].expected_start_time or 0)
+        for each in missed:
+            skipped = Cancelled(name="Skipped", message="A later run does its work.")
+            self._client.set_flow_run_state(each.id, skipped, force=True)
+        self._carry_out(schedule, run)
+
+    def _deploy(self, saved: Iterable[Schedule]) -> list[tuple[Schedule, uuid.UUID]]:
+        """Bring the deployments in line with the files, and return each schedule's."""
         suffix = _suffix()
         ours = self._client.read_deployments(
             deployment_filter=DeploymentFilter(name={"like_": suffix})
         )
         existing = {each.name.removesuffix(suffix): each for each in ours}
-        self._deployments = {}
+        deployments = []
         for each in saved:
             version = text_digest(dataclasses.asdict(each))[:12]
-            deployed = existing.pop(each.name, None)
+            found = existing.pop(each.name, None)
             # Deploying again would discard the runs that came due while nothing served them.
-            if deployed and deployed.version == version:
-                self._deployments[each.name] = deployed.id
-            else:
-                cron = CronSchedule(cron=each.cron, timezone=each.timezone)
-                self._deployments[each.name] = self._client.create_deployment(
-                    self._client.create_flow_from_name(FLOW),
-                    each.name + suffix,
-                    version=version,
-                    schedules=[DeploymentScheduleCreate(schedule=cron)],
-                    description=f"`swelter retrain` of the study {each.name}.",
-                )
+            if found and found.version == version:
+                deployments.append((each, found.id))
+                continue
+            cron = CronSchedule(cron=each.cron, timezone=each.timezone)
+            created = self._client.create_deployment(
+                self._client.create_flow_from_name(FLOW),
+                each.name + suffix,
+                version=version,
+                schedules=[DeploymentScheduleCreate(schedule=cron)],
+                description=f"`swelter retrain` of the study {each.name}.",
+            )
+            deployments.append((each, created))
             log.info("%s is next due on %s.", each.name, f"{each.next_time():%Y-%m-%d %H:%M %Z}")
         for removed in existing.values():
             self._client.delete_deployment(removed.id)
+        return deployments
 
-    def _resume(self) -> None:
-        """Take up each run that the last scheduler's end cut short."""
-        for deployment in self._deployments.values():
-            begun = {"start_time": {"is_null_": False}}
-            for run in self._runs(deployment, FlowRunSort.START_TIME_DESC, 1, **begun):
-                if run.state and (run.state.is_crashed() or not run.state.is_final()):
-                    self._tidy_after(run)
-                    self._client.create_flow_run_from_deployment(deployment)
+    def _resume(self, deployment: uuid.UUID) -> None:
+        for run in self._runs(deployment, state=TAKEN_UP)[:1]:
+            if run.state and (run.state.is_crashed() or not run.state.is_final()):
+                self._tidy_after(run)
+                self._client.create_flow_run_from_deployment(deployment)
 
-    def _due(self, schedule: Schedule) -> list[FlowRun]:
+    def _due(self, deployment: uuid.UUID) -> list[FlowRun]:
         return self._runs(
-            self._deployments[schedule.name],
-            FlowRunSort.EXPECTED_START_TIME_ASC,
-            None,
+            deployment,
             state={"type": {"any_": ["SCHEDULED"]}},
             next_scheduled_start_time={"before_": datetime.now(UTC)},
         )
 
-    def _runs(
-        self, deployment: uuid.UUID, sort: FlowRunSort, limit: int | None, **conditions: object
-    ) -> list[FlowRun]:
+    def _runs(self, deployment: uuid.UUID, **conditions: object) -> list[FlowRun]:
+        """Return some of a deployment's runs, the latest first."""
         which = FlowRunFilter.model_validate({"deployment_id": {"any_": [deployment]}} | conditions)
-        return self._client.read_flow_runs(flow_run_filter=which, sort=sort, limit=limit)
+        return self._client.read_flow_runs(
+            flow_run_filter=which, sort=FlowRunSort.EXPECTED_START_TIME_DESC
+        )
 
     def _carry_out(self, schedule: Schedule, run: FlowRun) -> None:
         """Run in a new process, which sees today's code and gives all its memory back."""

@@ -9,7 +9,17 @@ import typer
 
 from swelter.console import log_to_stderr, stderr
 from swelter.errors import SwelterError
-from swelter_flows.cli import fetch, inspect, interpreting, models, plugins, serving, studies, ui
+from swelter_flows.cli import (
+    fetch,
+    inspect,
+    interpreting,
+    models,
+    plugins,
+    schedule,
+    serving,
+    studies,
+    ui,
+)
 
 app = typer.Typer(
     help="What drove the hot extremes here, and how warm will the coming weeks be?",
@@ -30,6 +40,7 @@ for command in (
     interpreting.compare,
     serving.retrain,
     serving.record,
+    schedule.schedule,
     ui.ui,
 ):
     app.command()(command)
