@@ -1,27 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs constraints
+.PHONY: demo test lint docs install constraints
 
-demo: .venv/installed
+demo: install
 	$(BIN)/swelter demo
 
-test: .venv/installed
+test: install
 	$(BIN)/pytest -n 2 --dist loadfile
 
-lint: .venv/installed
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/installed
+docs: install
 	$(BIN)/python -m swelter.study.reference > docs/study-reference.md
+
+install: .venv/installed
 
 # constraints.txt holds the versions that the tests passed with.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt -e ".[dev]" -e plugins/example
+	$(BIN)/pip install --quiet $(PIP_FLAGS) --constraint constraints.txt -e ".[dev]" -e plugins/example
 	touch $@
 
 # Record the versions in .venv as the tested ones. torch chooses its own CUDA libraries.

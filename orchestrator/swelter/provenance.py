@@ -50,7 +50,8 @@ def code_digest(package: str) -> str:
     module = sys.modules[package]
     roots = [Path(root) for root in getattr(module, "__path__", ())]
     if not roots:
-        return digest(Path(module.__file__)) if getattr(module, "__file__", None) else ""
+        file = getattr(module, "__file__", None)
+        return digest(Path(file)) if file else ""
     suffixes = (".py", ".html", ".css", ".j2")
     files = [(r, f) for r in roots for f in sorted(r.rglob("*")) if f.suffix in suffixes]
     return text_digest([(file.relative_to(root).as_posix(), digest(file)) for root, file in files])

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import tomllib
 import zipfile
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pandas as pd
 import pytest
 
 import swelter_flows
+from installing import install
 from studies import SMALL, small_study, write_study
 from swelter.data.request import Request
 from swelter.errors import PluginError
@@ -36,14 +36,7 @@ def test_the_wheel_holds_three_packages_with_all_their_files(tmp_path):
 def new_plugins(workdir, monkeypatch):
     for kind in MODULES.values():
         folder = swelter_flows.new_plugin(f"my-{kind}", kind)
-        project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
-        # What `pip install -e` leaves, without touching the environment that the tests run in.
-        info = folder / "src" / f"swelter_my_{kind}-0.1.0.dist-info"
-        info.mkdir()
-        (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
-        ((name, module),) = project["entry-points"]["swelter"].items()
-        (info / "entry_points.txt").write_text(f"[swelter]\n{name} = {module}\n")
-        monkeypatch.syspath_prepend(folder / "src")
+        install(folder, monkeypatch)
         own_test = next((folder / "tests").iterdir())
         namespace = {}
         exec(own_test.read_text(), namespace)

@@ -50,13 +50,13 @@ Distinct = AfterValidator(_distinct)
 class Periods(Options):
     """Which years do what. A season that crosses New Year counts to the year it ends in."""
 
-    reference: Years = Field("1950-2000", validate_default=True)  # type: ignore[assignment]
+    reference: Years = Field("1950-2000", validate_default=True)
     """Climatologies, thresholds and drought indices are fitted on these."""
-    train: Years = Field("1950-2013", validate_default=True)  # type: ignore[assignment]
+    train: Years = Field("1950-2013", validate_default=True)
     """The networks learn from these, less the validation years."""
     validation: Years | None = None
     """They stop training and calibrate. By default a seeded 20% of the training years."""
-    test: Years = Field("2014-2024", validate_default=True)  # type: ignore[assignment]
+    test: Years = Field("2014-2024", validate_default=True)
     """Scored and explained. Nothing is fitted on them."""
 
     @model_validator(mode="after")
@@ -151,7 +151,7 @@ class AttributionStudy(Study):
     """The kind of study."""
     sites: dict[Name, Site] = Field(min_length=1, max_length=1000)
     """The places, each of which gets its own ensemble."""
-    years: Periods = Field({}, validate_default=True)  # type: ignore[assignment]
+    years: Periods = Field({}, validate_default=True)
     target: Target
     circulation: Circulation
     land: LandSlot | None = None

@@ -4,7 +4,7 @@ import inspect
 import json
 import pkgutil
 from collections.abc import Iterator
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -64,7 +64,8 @@ def _sections(model: type[BaseModel], title: str, prefix: str, level: str) -> It
     for name, field in model.model_fields.items():
         for block in _blocks(field.annotation):
             if not issubclass(block, Plugin):
-                yield from _sections(block, prefix + name, f"{prefix}{name}.", "###")
+                path = prefix + name + (".NAME" if get_origin(field.annotation) is dict else "")
+                yield from _sections(block, path, f"{path}.", "###")
 
 
 def _table(model: type[BaseModel]) -> list[str]:

@@ -1,0 +1,109 @@
+"""One paper-size site through ``swelter run``, beside the plain recipe.
+
+    python benchmarks/paper_size.py [--folder DIR] [--set KEY=VALUE]...
+
+The synthetic climate is written to NetCDF and CSV first (1 GB). swelter then runs it from a cold
+start with its defaults but no tuning, and again unchanged. The plain recipe would take over an
+hour, so it is timed on a few epochs and days, and scaled to the epochs that swelter's members
+took and to the same test days. It is charged nothing for preparing, refits, checks or a report.
+"""
+
+import argparse
+import os
+import tempfile
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+from ensemble import PAPER, processes, warm_up, with_torch
+from ensemble_recipes import Job, plain_explain, plain_train
+from measuring import swelter
+
+from swelter.data.request import Request
+from swelter.study.document import as_text
+from swelter_plugins.sources.synthetic import Synthetic
+
+SITE = {"lat": 45.7, "lon": 4.8}
+FIELDS = ("g500", "g200", "psl")
+LOCAL = ("tasmax", "swvl1", "swvl2", "swvl3", "co2")
+
+
+def write_study(folder: Path) -> Path:
+    """Write the paper's domain and years as a user would hold them: May to September, by year."""
+    path = folder / "study.yaml"
+    if path.exists():
+        return path
+    domain = {"lat": (14, 71), "lon": (-54, 70)}
+    world = Synthetic(seed=200, domain=domain, resolution=1, sites={"site": SITE})
+    fields = world.read(Request(variables=FIELDS, end=date(2024, 12, 31)))
+    for year, own in fields.groupby("time.year"):
+        own.sel(time=slice(f"{year}-05", f"{year}-09")).to_netcdf(folder / f"fields_{year}.nc")
+    local = world.read(Request(variables=LOCAL))[list(LOCAL)].squeeze("site", drop=True)
+    local.to_dataframe().rename_axis("date").to_csv(folder / "site.csv", float_format="%.4f")
+    units = {name: {"name": name, "units": local[name].units} for name in LOCAL}
+    study = {
+        "name": "paper-size",
+        "data": {
+            "fields": {"use": "gridded", "path": "fields_*.nc"},
+            "site": {"use": "table", "path": "site.csv", "variables": units},
+        },
+        "sites": {"site": SITE},
+        "target": {"data": "site"},
+        "circulation": {"data": "fields"},
+        "land": {"use": "soil-moisture", "data": "site"},
+        "forcing": {"data": "site"},
+        "tuning": {"trials": 0},
+    }
+    path.write_text(as_text(study))
+    return path
+
+
+def plain_seconds(folder: Path, train: int, epochs: int, member_days: int) -> tuple[float, float]:
+    """Return what the plain recipe takes to train and to explain, on all cores."""
+    cores = os.cpu_count() or 1
+    job = Job(folder, PAPER, train, members=2, epochs=2, explained=12)
+    with processes(1, cores) as (process,):
+        with_torch(process, warm_up(job, 1), plain_train, plain_explain)
+        cost = with_torch(process, job, plain_train, plain_explain)
+    return cost.epoch * epochs, cost.day * member_days
+
+
+def compare(folder: Path, overrides: list[str]) -> None:
+    """Run the study in a new home, and print what it took."""
+    study = write_study(folder)
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        work, sets = Path(name), [f"--set={each}" for each in overrides]
+        first, again = (swelter("run", study, *sets, "--out", out, cwd=work) for out in "ab")
+        print(first.output, pd.read_csv(work / "a" / "timings.csv").to_string(index=False))
+        home = work / "mlruns"
+        stored = [home / "mlflow.db", *(home / "artifacts").rglob("*")]
+        megabytes = sum(path.stat().st_size for path in stored if path.is_file()) / 1e6
+        histories = (home / "artifacts").rglob("member/data/*/history.csv")
+        epochs = [len(pd.read_csv(path)) for path in histories]
+        days = pd.read_csv(work / "a" / "days.csv").split.value_counts()
+        plain = plain_seconds(work, days["train"], sum(epochs), len(epochs) * days["test"])
+    print(
+        f"\n{len(epochs)} members, {sum(epochs)} epochs, {days['train']} training and "
+        f"{days['test']} test days\n"
+        f"plain recipe  {sum(plain):6.0f} s ({plain[0]:.0f} training, {plain[1]:.0f} explaining)\n"
+        f"swelter run   {first.seconds:6.0f} s, {sum(plain) / first.seconds:.1f}x; "
+        f"{first.processor_seconds:.0f} s of processor time, {first.peak_gb:.2f} GB, "
+        f"{megabytes:.0f} MB of registry\n"
+        f"unchanged     {again.seconds:6.1f} s"
+    )
+
+
+def main() -> None:
+    """Print the comparison."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, help="keep the data here, for another time")
+    parser.add_argument("--set", action="append", default=[], dest="overrides")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (arguments.folder or Path(scratch)).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        compare(folder, arguments.overrides)
+
+
+if __name__ == "__main__":
+    main()
