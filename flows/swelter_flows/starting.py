@@ -10,25 +10,33 @@ from swelter.study.document import parse
 from swelter.study.load import KINDS, parse_study
 
 REGION_DEGREES = 6
+EXAMPLE = "vienna", 48.21, 16.37
 
 
 def init(
     path: str | Path = "study.yaml",
     *,
     kind: str = "attribution",
-    name: str = "vienna",
-    lat: float = 48.21,
-    lon: float = 16.37,
+    name: str | None = None,
+    lat: float | None = None,
+    lon: float | None = None,
 ) -> Path:
-    """Write a commented study of a place that needs no account, and return its path."""
+    """Write a commented study that needs no account, and return its path.
+
+    The place is in degrees north and east. With no ``name``, ``lat`` or ``lon`` it is Vienna.
+    """
     path = Path(path)
+    if (name, lat, lon) == (None, None, None):
+        name, lat, lon = EXAMPLE
+    if lat is None or lon is None:
+        raise StudyError("say where the place is: give both --lat and --lon, in degrees.")
     if kind not in KINDS:
         raise StudyError(f"'{kind}' is not a kind of study. Use one of: {', '.join(KINDS)}.")
     template = Template((files("swelter_flows") / "templates" / f"{kind}.yaml").read_text("utf-8"))
     half = REGION_DEGREES / 2
     edges = {"south": lat - half, "north": lat + half, "west": lon - half, "east": lon + half}
     numbers = {key: round(value, 4) for key, value in (edges | {"lat": lat, "lon": lon}).items()}
-    text = template.substitute(numbers, name=json.dumps(name, ensure_ascii=False))
+    text = template.substitute(numbers, name=json.dumps(name or "place", ensure_ascii=False))
     parse_study(parse(text, str(path)), str(path))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

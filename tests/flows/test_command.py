@@ -44,3 +44,10 @@ def test_init_writes_a_valid_study_and_overwrites_nothing(tmp_path, kind):
     assert load_studies(path)["base"].name == "São Paulo"
     with pytest.raises(StudyError, match="exists"):
         swelter_flows.init(path)
+
+
+def test_init_never_gives_one_place_the_position_or_name_of_another(tmp_path):
+    with pytest.raises(StudyError, match="both --lat and --lon"):
+        swelter_flows.init(tmp_path / "s.yaml", name="madrid")
+    study = load_studies(swelter_flows.init(tmp_path / "s.yaml", lat=40.4, lon=-3.7))["base"]
+    assert {name: site.lat for name, site in study.sites.items()} == {"place": 40.4}

@@ -30,11 +30,11 @@ def demo(
 def init(
     path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("study.yaml"),
     kind: Annotated[str, typer.Option(help="attribution or forecast.")] = "attribution",
-    name: Annotated[str, typer.Option(help="Of the place, and of the study.")] = "vienna",
-    lat: Annotated[float, typer.Option(help="Degrees north.")] = 48.21,
-    lon: Annotated[float, typer.Option(help="Degrees east.")] = 16.37,
+    name: Annotated[str | None, typer.Option(help="Of the place, and of the study.")] = None,
+    lat: Annotated[float | None, typer.Option(help="Degrees north.")] = None,
+    lon: Annotated[float | None, typer.Option(help="Degrees east.")] = None,
 ) -> None:
-    """Write a commented study file that needs no account."""
+    """Write a commented study file that needs no account, by default of Vienna."""
     written = swelter_flows.init(path, kind=kind, name=name, lat=lat, lon=lon)
     typer.echo(f"Wrote {written}. Read it, then: swelter run {shlex.quote(str(written))}")
 

@@ -62,7 +62,7 @@ class Catalogue:
             package, version = versions[point.dist]
             try:
                 self.installed += [Installed(each, package, version) for each in _offered(point)]
-            except Exception as error:  # whatever a plugin does wrong, it disables only itself
+            except (Exception, SystemExit) as error:  # a faulty plugin disables only itself
                 reason = f"{type(error).__name__}: {error}"
                 self.disabled.append(Disabled(point.name, package, reason))
 
