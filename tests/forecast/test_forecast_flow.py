@@ -1,3 +1,5 @@
+import json
+
 import mlflow
 import numpy as np
 import pandas as pd
@@ -21,8 +23,15 @@ NUMBERS = ["forecast", "lower", "upper", "forecast_temperature"]
 def file(module_workdir):
     theirs = {"region": "humid", "lead": 1, "valid": first_day(2004 * 52 + np.arange(30))}
     pd.DataFrame(theirs | {"temperature": 9.0}).to_csv("theirs.csv", index=False)
+    sea = [[-27.5, 35], [-15, 35], [-15, 47.5], [-27.5, 47.5]]
+    (module_workdir / "sea.geojson").write_text(
+        json.dumps({"type": "Polygon", "coordinates": [sea]})
+    )
     return write_study(
-        module_workdir, STUDY, outside={"centre": {"path": "theirs.csv", "units": "degC"}}
+        module_workdir,
+        STUDY,
+        predictors=[STUDY["predictors"][0] | {"regions": {"sea": {"path": "sea.geojson"}}}],
+        outside={"centre": {"path": "theirs.csv", "units": "degC"}},
     )
 
 
@@ -98,6 +107,15 @@ def test_as_a_pyfunc_it_forecasts_the_weeks_after_the_last_whole_one(blend):
     assert issued["valid"].dt.strftime("%F").tolist() == ["2006-07-16", "2006-07-30"]
     assert issued["observed"].isna().all()
     np.testing.assert_allclose(issued[NUMBERS], blend.predict(end="2006-07-16")[NUMBERS], atol=1e-3)
+
+
+def test_a_model_needs_no_outline_file_but_its_provenance_names_it(outcome, file):
+    assert "sea.geojson" in (outcome.folder / "provenance.json").read_text()
+    away = (file.parent / "sea.geojson").rename(file.parent / "away")
+    try:
+        assert len(load_model("weeks.humid.base.ridge").predict()) == 2
+    finally:
+        away.rename(file.parent / "sea.geojson")
 
 
 def test_a_predictor_that_stops_early_holds_the_issue_back(blend, caplog):

@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from forecast.made_up import study
-from swelter.errors import StudyError
+from forecast.made_up import daily_world, study
+from swelter.errors import DataError, StudyError
+from swelter.forecasting.reduction import weekly_values
+from swelter.forecasting.size import check_study
 from swelter.study.load import as_document, load_studies, parse_study
 
 
@@ -48,9 +50,28 @@ def test_one_value_fixes_an_option_and_the_written_study_keeps_it():
             response({"a": {"polygon": [[170, 0], [-170, 0], [-170, 9]]}}),
             "Keep longitudes continuous",
         ),
+        (response({"a": {"polygon": "a.geojson"}}), "Name a file as {path: a.geojson}"),
+        *((response({name: "west"}), "cannot be a name") for name in ("a/b", "<script>", "=1+1")),
+        ({"predictors": [{"data": "world", "variables": "=A1"}]}, "cannot name predictors"),
         (response([{"lat": [1, 2], "lon": [3, 4]}]), "give each box or polygon a name"),
     ],
 )
 def test_mistakes_are_named(changes, message):
     with pytest.raises(StudyError, match=message):
         study(**changes)
+
+
+class TestSize:
+    def test_too_many_predictors_are_refused_from_the_study_alone(self):
+        with pytest.raises(StudyError, match="asks for 14,473, and the limit is 10,000"):
+            check_study(study(predictors=[{"data": "world", "components": 200}]))
+
+    def test_reservoirs_that_would_not_fit_are_refused(self):
+        huge = {"use": "eesn", "members": 500, "units": 2000, "lags": 12, "quadratic": True}
+        with pytest.raises(StudyError, match=r"'eesn' .* about 1,\d+ GB .* machine has \d+ GB"):
+            check_study(study(forecasters=[huge], predictors=[{"data": "world", "components": 99}]))
+
+    def test_a_grid_that_would_not_fit_is_refused_before_it_is_made(self):
+        fine = study(predictors=[{"data": "world", "variables": "ts", "resolution": 1e-4}])
+        with pytest.raises(DataError, match=r"834 weeks of .* GB of memory, and this machine has"):
+            weekly_values(daily_world(), fine.series()[1])

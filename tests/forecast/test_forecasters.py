@@ -4,6 +4,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge as ScikitRidge
 from sklearn.tree import DecisionTreeRegressor
 
+from swelter.errors import RegistryError
 from swelter.extension.forecaster import Fold, Forecaster, Shuffle
 from swelter_plugins.forecasters import trees
 from swelter_plugins.forecasters.climatology import Climatology
@@ -18,7 +19,7 @@ X = RANDOM.normal(size=(300, 6)).astype(np.float32)
 Y = X[:, 0] + np.abs(X[:, 1]) + 0.5 * RANDOM.normal(size=300)
 WEIGHTS = RANDOM.choice([0.0, 1.0, 3.0], 300, p=[0.1, 0.7, 0.2])
 EESN = Eesn(members=3, units=30, lags=2, stride=2, input_scale=3, quadratic=True, penalty=[0.1, 10])
-LEARNERS = [EESN, RandomForest(trees=5), Ridge(penalty=[1, 100])]
+LEARNERS = [EESN, RandomForest(trees=5, split_size=[100, 2]), Ridge(penalty=[1, 100])]
 
 
 def by_name(forecaster):
@@ -85,7 +86,7 @@ def test_a_tree_matches_scikit_learns_where_bins_lose_nothing(depth, split, leaf
     )
     theirs = DecisionTreeRegressor(max_depth=depth, min_samples_split=split, min_samples_leaf=leaf)
     theirs.fit(coarse[kept], Y[kept], WEIGHTS[kept])
-    ours = trees.mean_of_trees(np.array([0]), *tree, coarse[kept], 2)
+    ours = trees.walk(np.array([0]), *tree, coarse[kept], 2)[0]
     np.testing.assert_allclose(ours, theirs.predict(coarse[kept]), atol=1e-5)
 
 
@@ -99,6 +100,34 @@ def test_the_forest_is_as_accurate_as_scikit_learns():
     theirs = RandomForestRegressor(100, min_samples_leaf=2, max_features="sqrt", random_state=0)
     theirs = theirs.fit(inputs[:800], target).predict(inputs[800:])
     assert np.std(ours - truth[800:]) == pytest.approx(np.std(theirs - truth[800:]), rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("array", "where", "value"),
+    [
+        ("links", (0, trees.FEATURE), 6),
+        ("links", (0, trees.FEATURE), -1),
+        ("links", (0, trees.LEFT), 10**6),
+        ("links", (0, trees.LEFT), -3),
+        ("links", (1, trees.LEFT), 1),  # a loop
+        ("links", (-1, trees.LEFT), 1),
+        ("roots", 1, 10**12),
+        ("roots", 1, -1),
+        ("roots", 2, 1),
+        ("values", None, np.zeros((1, 2), np.float32)),
+        ("links", None, np.zeros(9, np.int32)),
+        ("roots", None, np.zeros(0, np.int64)),
+    ],
+)
+def test_a_forest_whose_indices_lead_outside_it_is_refused(array, where, value):
+    forest = RandomForest(trees=3)
+    state = forest.fit(X, Y, WEIGHTS, 0)
+    if where is None:
+        state[array] = value
+    else:
+        state[array][where] = value
+    with pytest.raises(RegistryError, match="random forest is damaged"):
+        forest.predict(state, X)
 
 
 def test_baselines():

@@ -82,6 +82,11 @@ class TestOutsideTables:
                 "degC",
             ),
             ("\ufeffRegion;Lead;Valid;Temperature\r\nhumid;1;2004-01-08;285,65\r\n;;;\r\n", "K"),
+            (
+                "From our centre\n\nregion,lead,valid,temperature\n"
+                "HUMID ,1,8 Jan 2004,12.5\nhumid,1,15 Jan 2004,-999\n",
+                "degC",
+            ),
         ],
     )
     def test_temperatures_become_residuals_from_our_trend(self, tmp_path, text, units):
@@ -95,6 +100,8 @@ class TestOutsideTables:
             ("humid,1,2004-01-09,12", "line 2: `valid` is not the first day of a week"),
             ("humid,1,2004-01-08,285", "no weekly mean in degC"),
             ("humid,1,2004-01-08,12\nhumid,1,2004-01-08,13", "line 3: .* given twice"),
+            ("humid,1,2004-01-08,0.4\nhumid,1,2004-01-15,-1.2", "look like anomalies"),
+            ("humid,1,2004-01-08,12\n,1,2004-01-15,12", "line 3: `region` is empty"),
             ("humid,0,2004-01-08,12", "count weeks from 1"),
             ("humid,1,1999-01-08,12", "no row is for the test years"),
         ],

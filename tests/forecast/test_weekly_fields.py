@@ -13,7 +13,8 @@ from swelter.data.request import Area
 from swelter.errors import DataError
 from swelter.forecasting.reduction import Reduction, weekly_values
 from swelter.forecasting.trend import Trend
-from swelter.study.regions import PREDICTOR_REGIONS, US_REGIONS, Outline, box_around, shape_of
+from swelter.study.outlines import Outline
+from swelter.study.regions import PREDICTOR_REGIONS, US_REGIONS, box_around, shape_of
 
 
 def days(first, last):
@@ -158,6 +159,16 @@ class TestReduction:
         wider = values.reindex(lat=[32, 36, 40, 44, 48]).assign_coords(lon=values.lon + 360)
         again = Reduction.load(tmp_path / "r.nc").predictors(wider)
         pd.testing.assert_frame_equal(again, reduction.predictors(values))
+
+    def test_a_site_whose_name_could_not_name_a_file_is_refused_or_renamed(self):
+        world = daily_world().assign_coords(site=["=a/b"])
+        own, renamed = (study(response={"regions": r}) for r in (None, {"São João": "=a/b"}))
+        values = weekly_values(world, own.series()[0])
+        with pytest.raises(DataError, match="plain name under `regions`"):
+            Reduction.fit(values, own.series()[0], own.years.train)
+        assert list(Reduction.fit(values, renamed.series()[0], own.years.train).eofs) == [
+            "São João"
+        ]
 
     def test_another_grid_or_unit_is_refused(self, fitted):
         reduction, values = fitted

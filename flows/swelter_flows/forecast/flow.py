@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from swelter.forecasting.record import Record
+from swelter.forecasting.size import check_study
 from swelter.provenance import input_digest
 from swelter.study.forecast import ForecastStudy
 from swelter_flows.board import Board
@@ -99,6 +100,8 @@ def prepare(job: Job) -> tuple[Board, dict[Cell, Prepared]]:
         for variant, each in job.studies.items()
         if isinstance(each, ForecastStudy)
     }
+    for each in study.values():
+        check_study(each)
     board = Board(study)
 
     def reductions(cell: Cell) -> list[Call]:
@@ -124,7 +127,7 @@ def prepare(job: Job) -> tuple[Board, dict[Cell, Prepared]]:
             preparing.outside(record[c], only(study[c], "outside", "years", "leads")),
         ],
     )
-    board.inputs |= {t.path: input_digest(t.path) for c in parts for t in study[c].outside.values()}
+    board.inputs |= {path: input_digest(path) for c in parts for path in study[c].own_files()}
     data = {
         Cell(region, c.variant): Prepared(study[c], reduced[c], record[c], *parts[c])
         for c in parts

@@ -1,12 +1,14 @@
 """The cells of a grid that lie in a region, each with its share of the region's area."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import xarray as xr
 
 from swelter.climate.annual_cycle import Array
 from swelter.climate.axes import Axis
 from swelter.data.request import Area
-from swelter.study.regions import Outline
+from swelter.study.outlines import Outline, Ring
 
 SAMPLES_A_SIDE = 400
 """An outline is measured on a lattice of at least this many points a side, and 3 to a cell."""
@@ -30,17 +32,33 @@ def region_shares(grid: xr.Dataset, region: Area | Outline) -> Array:
 
 
 def _outline_shares(lat: Axis, lon: Axis, outline: Outline) -> Array:
-    from matplotlib.path import Path
-
     box = outline.box
     y, x = _strips(lat, box.south, box.north), _strips(lon, box.west, box.east)
-    centres = np.meshgrid((x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2)
-    points = np.stack(centres, axis=-1).reshape(-1, 2)
-    inside = np.any([Path(ring).contains_points(points) for ring in outline.polygon], axis=0)
-    area = inside.reshape(centres[0].shape) * np.outer(np.diff(np.sin(np.radians(y))), np.diff(x))
+    # Counting, so that polygons may overlap and an island may lie in a hole.
+    inside = _rings_around(x, y, outline.polygon) > _rings_around(x, y, outline.holes)
+    area = inside * np.outer(np.diff(np.sin(np.radians(y))), np.diff(x))
     if not area.any():
         return np.zeros((len(lat.index), len(lon.index)))
     return lat.shares(y[:-1], y[1:]).T @ (area / area.sum()) @ lon.shares(x[:-1], x[1:])
+
+
+def _rings_around(x: Array, y: Array, rings: Sequence[Ring]) -> Array:
+    """Return how many rings enclose the centre of each cell of a lattice with these edges."""
+    from matplotlib.path import Path
+
+    step, x, y = (x[1] - x[0], y[1] - y[0]), (x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2
+    count = np.zeros((len(y), len(x)), int)
+    for corners in map(np.array, rings):
+        (west, south), (east, north) = corners.min(axis=0), corners.max(axis=0)
+        rows, columns = slice(*y.searchsorted([south, north])), slice(*x.searchsorted([west, east]))
+        points = np.stack(np.meshgrid(x[columns], y[rows]), axis=-1)
+        # A coastline has detail far finer than the lattice, which would only cost time.
+        cell = np.floor(corners / np.maximum(step, 1e-9))
+        ring = Path(corners[(cell != np.roll(cell, 1, axis=0)).any(axis=1)])
+        count[rows, columns] += ring.contains_points(points.reshape(-1, 2)).reshape(
+            points.shape[:2]
+        )
+    return count
 
 
 def _strips(axis: Axis, low: float, high: float) -> Array:

@@ -39,6 +39,15 @@ class Shuffle:
     order: Array
 
 
+def shuffled(inputs: Array, shuffles: Sequence[Shuffle]) -> Iterator[Array]:
+    """Yield the inputs after each shuffle, in one array that the next shuffle overwrites."""
+    changed = inputs.copy()
+    for shuffle in shuffles:
+        changed[:, shuffle.columns] = inputs[np.ix_(shuffle.order, shuffle.columns)]
+        yield changed
+        changed[:, shuffle.columns] = inputs[:, shuffle.columns]
+
+
 class Forecaster(Plugin):
     """Fit and predict weekly residuals, and declare a search space.
 
@@ -70,6 +79,10 @@ class Forecaster(Plugin):
     def memory(self) -> int:
         """Return how many weeks of inputs a forecast needs, the latest included."""
         return 1
+
+    def peak_bytes(self, weeks: int, predictors: int) -> int:
+        """Return about how much memory its largest candidate takes, if that can be much."""
+        return 0
 
     def split(self, state: State) -> list[State]:
         """Return the members of an ensemble, if they should be registered one by one."""
@@ -112,9 +125,6 @@ class Forecaster(Plugin):
 
     def predict_shuffled(self, state: State, inputs: Array, shuffles: Sequence[Shuffle]) -> Array:
         """Return `predict` after each shuffle of the inputs, ``(shuffle, week)``."""
-        changed, forecasts = inputs.copy(), np.empty((len(shuffles), len(inputs)))
-        for forecast, shuffle in zip(forecasts, shuffles, strict=True):
-            changed[:, shuffle.columns] = inputs[np.ix_(shuffle.order, shuffle.columns)]
-            forecast[:] = self.predict(state, changed)
-            changed[:, shuffle.columns] = inputs[:, shuffle.columns]
-        return forecasts
+        return np.array(
+            [np.array(self.predict(state, each)) for each in shuffled(inputs, shuffles)]
+        )

@@ -13,6 +13,7 @@ from swelter.climate.annual_cycle import Array
 from swelter.climate.weekly import WEEKS_A_YEAR, in_years
 from swelter.errors import DataError
 from swelter.forecasting.reduction import predictor_name
+from swelter.forecasting.size import MAX_PREDICTORS
 from swelter.forecasting.trend import Trend
 from swelter.study.blocks import spell_years
 from swelter.study.forecast import Periods
@@ -21,7 +22,6 @@ MAX_MISSING = 0.2
 """The largest share of a period's weeks that a predictor may lack."""
 MIN_WEEKS = 26
 """The fewest weeks with a temperature in each period."""
-MAX_PREDICTORS = 10_000
 
 
 def own_predictor(region: str) -> str:

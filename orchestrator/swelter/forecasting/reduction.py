@@ -17,11 +17,11 @@ from swelter.climate.eofs import fit_eofs, project
 from swelter.climate.grids import on_grid
 from swelter.climate.regions import region_shares
 from swelter.climate.weekly import WEEKS_A_YEAR, weekly_means
-from swelter.data.request import Area
 from swelter.errors import DataError
+from swelter.forecasting.size import check_field
 from swelter.study.blocks import Name
 from swelter.study.forecast import Series
-from swelter.study.regions import BUILT_IN, Outline, box_of, shape_of, unknown_region
+from swelter.study.regions import BUILT_IN, AnyRegion, box_of, shape_of, unknown_region
 
 MIN_COVERED = 0.25
 """The least share of a region that must have data."""
@@ -37,8 +37,11 @@ def predictor_name(variable: str, region: str, component: int | str) -> str:
 
 def weekly_values(daily: xr.Dataset, series: Series) -> xr.DataArray:
     """Return weekly means on ``(week, lat, lon)``, ``(week, site)`` or ``(week)``."""
-    if series.resolution and "lat" in daily[series.variable].dims:
-        daily = on_grid(daily[[series.variable]], None, series.resolution)
+    if "lat" in daily[series.variable].dims:
+        check_field(daily, series.resolution)
+        if series.resolution:
+            lazy = daily if daily.chunks else daily.chunk(time=364)
+            daily = on_grid(lazy[[series.variable]], None, series.resolution)
     weekly = weekly_means(daily[series.variable], calendar_of(daily))
     weekly = weekly.transpose("week", "lat", "lon", ..., missing_dims="ignore")
     return weekly.assign_attrs(origin=origin_of(daily))
@@ -64,7 +67,7 @@ class Reduction:
             eofs[name] = fitted.drop_vars("cell").assign_attrs(
                 units=weekly.attrs.get("units", ""), covered=covered, site=cells.attrs["site"]
             )
-        return cls(series, eofs)
+        return cls(series.without_files(), eofs)
 
     def means(self, weekly: xr.DataArray) -> pd.DataFrame:
         """Return each region's weekly mean, in the variable's units."""
@@ -142,7 +145,7 @@ def _flat(weekly: xr.DataArray) -> xr.DataArray:
     )
 
 
-def _regions(weekly: xr.DataArray, series: Series) -> dict[str, str | Area | Outline]:
+def _regions(weekly: xr.DataArray, series: Series) -> dict[str, AnyRegion]:
     if series.regions:
         return dict(series.regions)
     if "lat" in weekly.dims:
@@ -159,7 +162,7 @@ def _regions(weekly: xr.DataArray, series: Series) -> dict[str, str | Area | Out
     return {site: site for site in sites}
 
 
-def _region_cells(weekly: xr.DataArray, name: str, region: str | Area | Outline) -> xr.DataArray:
+def _region_cells(weekly: xr.DataArray, name: str, region: AnyRegion) -> xr.DataArray:
     """Return ``(week, cell)``, with each cell's share of the region as ``area``."""
     if "lat" not in weekly.dims:
         if not isinstance(region, str):
@@ -180,9 +183,7 @@ def _region_cells(weekly: xr.DataArray, name: str, region: str | Area | Outline)
     return cells.assign_coords(coords).assign_attrs(site="")
 
 
-def _check_covered(
-    weekly: xr.DataArray, name: str, region: str | Area | Outline, covered: float
-) -> None:
+def _check_covered(weekly: xr.DataArray, name: str, region: AnyRegion, covered: float) -> None:
     if covered < MIN_COVERED:
         raise DataError(
             f"{origin_of(weekly)}: {weekly.name} covers {covered:.0%} of region '{name}' "

@@ -12,7 +12,16 @@ from swelter.extension import Forecaster, Plugin
 from swelter.options import Options, one_or_many
 from swelter.study.base import Need, Study
 from swelter.study.blocks import ForecasterSlot, Name, Years, spell_years
-from swelter.study.regions import BUILT_IN, PREDICTOR_REGIONS, US_REGIONS, Regions, box_around
+from swelter.study.outlines import OutlineFile
+from swelter.study.regions import (
+    BUILT_IN,
+    PREDICTOR_REGIONS,
+    US_REGIONS,
+    AnyRegion,
+    Regions,
+    box_around,
+    box_of,
+)
 
 BLEND = "blend"
 CLIMATOLOGY = "climatology"
@@ -24,14 +33,27 @@ Distinct = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
 Ascending = AfterValidator(lambda values: tuple(sorted(set(values))))
 
 
+def _variable(name: str) -> str:
+    # It begins the names of predictors, which result tables join with semicolons.
+    if not name[:1].isalnum() or ";" in name:
+        raise ValueError(
+            f"{name!r} cannot name predictors. Give it a name that starts with a letter and has "
+            "no ';' under the source's `variables`"
+        )
+    return name
+
+
+Variable = Annotated[str, AfterValidator(_variable)]
+
+
 class Periods(Options):
     """The years of each step, one period after another."""
 
-    train: Years = tuple(range(1980, 2017))
+    train: Years = Field("1980-2016", validate_default=True)
     """Fit the trend, the climatology and the EOFs, and tune the forecasters."""
-    validation: Years = tuple(range(2017, 2021))
+    validation: Years = Field("2017-2020", validate_default=True)
     """Select the predictors."""
-    test: Years = tuple(range(2021, 2025))
+    test: Years = Field("2021-2024", validate_default=True)
     """Scored once, at the end."""
 
     @model_validator(mode="after")
@@ -67,7 +89,7 @@ class Predictors(Options):
 
     data: Name
     """The source."""
-    variables: Annotated[tuple[str, ...], Many, Distinct] = Field(
+    variables: Annotated[tuple[Variable, ...], Many, Distinct] = Field(
         ("ts", "psl", "g850", "g500", "g200", "t850", "t500", "t200"), min_length=1
     )
     """Names in the vocabulary, or the source's own."""
@@ -102,6 +124,17 @@ class Outside(Options):
     """A CSV file with the columns ``region, lead, valid, temperature``."""
     units: Literal["K", "degC"]
     """Of ``temperature``, the forecast weekly mean."""
+    day_first: bool | None = None
+    """Whether 01/02/2000 is 1 February. Needed only if no date in the table settles it."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only if all numbers are like 1,234."""
+    missing: Annotated[tuple[str, ...], Many] = ()
+    """Further marks of a missing forecast, beside blanks, NA, -999 and their like."""
+
+
+def _on_a_map(region: AnyRegion) -> bool:
+    """Say whether a region is an area. A name that is not built in can only be a table's site."""
+    return not isinstance(region, str) or region in BUILT_IN
 
 
 class Series(Options):
@@ -115,12 +148,28 @@ class Series(Options):
     components: int = 0
     resolution: float | None = None
 
+    @property
+    def most_predictors(self) -> int:
+        """How many series it gives on a grid. A site has no components, and gives one."""
+        regions = self.regions.values() if self.regions else self.default_regions
+        return sum(1 + self.components * _on_a_map(each) for each in regions)
+
+    @property
+    def outline_files(self) -> dict[str, OutlineFile]:
+        """The regions that are read from files."""
+        return {
+            n: each for n, each in (self.regions or {}).items() if isinstance(each, OutlineFile)
+        }
+
+    def without_files(self) -> Self:
+        """Return it with a box for each outline file: a fitted model knows its own cells."""
+        boxes = {name: box_of(each) for name, each in self.outline_files.items()}
+        return self.model_copy(update={"regions": self.regions and self.regions | boxes})
+
     def need(self, start: date | None, end: date | None) -> Need:
         """Return the request for some days."""
         regions = self.regions or {name: name for name in self.default_regions}
-        # A name that is not built in can only be a table's site, and a table has no area.
-        on_a_map = all(not isinstance(each, str) or each in BUILT_IN for each in regions.values())
-        area = box_around(regions) if on_a_map else None
+        area = box_around(regions) if all(map(_on_a_map, regions.values())) else None
         request = Request(
             variables=(self.variable,), area=area, start=start, end=end, resolution=self.resolution
         )
@@ -131,6 +180,7 @@ class ForecastStudy(Study):
     """How warm will these regions be in the coming weeks?"""  # noqa: D400 - the study's question
 
     kind: Literal["forecast"] = "forecast"
+    """The kind of study."""
     years: Periods = Periods()
     leads: Annotated[tuple[Annotated[int, Field(ge=1, le=8)], ...], Many, Ascending] = Field(
         (1, 2, 3, 4), min_length=1
@@ -198,6 +248,11 @@ class ForecastStudy(Study):
             for variable in block.variables
         ]
 
+    def own_files(self) -> list[Path]:
+        """Return the files that no source reads: outlines and outside forecasts."""
+        outlines = [each for series in self.series() for each in series.outline_files.values()]
+        return [each.path for each in outlines] + [each.path for each in self.outside.values()]
+
     def need(self, series: Series) -> Need:
         """Return the request for a variable in all the study's years."""
         return series.need(date(self.years.train[0], 1, 1), date(self.years.test[-1], 12, 31))
@@ -208,5 +263,5 @@ class ForecastStudy(Study):
 
     def plugins(self) -> list[Plugin]:
         """Return every plugin that the study uses."""
-        sources = [self.data[name] for name in dict.fromkeys(need.data for need in self.needs())]
+        sources = [self.data[name] for name in dict.fromkeys(each.data for each in self.series())]
         return [*sources, *self.forecasters]

@@ -1,16 +1,16 @@
-"""Regions as a study names them: built in, a box, or a polygon."""
+"""Regions as a study names them: built in, a box, a polygon, or a file of polygons."""
 
-import json
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
-from typing import Annotated, Any, Self
+from pathlib import Path
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from swelter.data.request import Area
-from swelter.options import Options, did_you_mean, one_or_many
+from swelter.options import did_you_mean, one_or_many
 from swelter.study.blocks import Name
+from swelter.study.outlines import Outline, OutlineFile
 
 US_REGIONS = ("west", "southwest", "midwest", "southeast", "northeast")
 BOXES = {
@@ -26,59 +26,27 @@ BOXES = {
 PREDICTOR_REGIONS = ("contiguous-us", *BOXES)
 BUILT_IN = (*US_REGIONS, *PREDICTOR_REGIONS)
 
-Ring = Annotated[tuple[tuple[float, float], ...], Field(min_length=3, max_length=10_000)]
+AnyRegion = str | Area | Outline | OutlineFile
 
 
-def _one_ring_or_many(value: Any) -> Any:
-    match value:
-        case [[int() | float(), *_], *_]:
-            return [value]
-    return value
-
-
-class Outline(Options):
-    """A region of any shape."""
-
-    polygon: Annotated[tuple[Ring, ...], BeforeValidator(_one_ring_or_many), Field(min_length=1)]
-    """Corners as ``[lon, lat]``, or a list of such polygons. Past the date line, count on: 190."""
-
-    @model_validator(mode="after")
-    def _on_the_globe(self) -> Self:
-        for ring in self.polygon:
-            for (lon, lat), (last_lon, _) in zip(ring, (ring[-1], *ring), strict=False):
-                if abs(lat) > 90 or abs(lon) > 360:
-                    raise ValueError(f"[{lon:g}, {lat:g}] is off the globe. Write [lon, lat]")
-                if abs(lon - last_lon) > 180:
-                    raise ValueError(
-                        f"the edge from longitude {last_lon:g} to {lon:g} could run either way "
-                        "round the globe. Keep longitudes continuous (170, 190), or add a corner"
-                    )
-        return self
-
-    @property
-    def box(self) -> Area:
-        """The smallest rectangle around the polygons."""
-        lon, lat = zip(*(corner for ring in self.polygon for corner in ring), strict=True)
-        return Area(lat=(min(lat), max(lat)), lon=(min(lon), max(lon)))
-
-
-def shape_of(region: str | Area | Outline) -> Area | Outline:
+def shape_of(region: AnyRegion) -> Area | Outline:
     """Return a region's box or outline, looking up the name of a built-in one."""
+    if isinstance(region, OutlineFile):
+        return region.read()
     if not isinstance(region, str):
         return region
     if region in BOXES:
         return Area(lat=BOXES[region][0], lon=BOXES[region][1])
-    names = US_REGIONS if region == "contiguous-us" else (region,)
-    return Outline(polygon=tuple(ring for name in names for ring in _us_outlines()[name]))
+    return _us_outline(region)
 
 
-def box_of(region: str | Area | Outline) -> Area:
+def box_of(region: AnyRegion) -> Area:
     """Return the smallest rectangle around a region."""
     shape = shape_of(region)
     return shape if isinstance(shape, Area) else shape.box
 
 
-def box_around(regions: Mapping[str, str | Area | Outline]) -> Area:
+def box_around(regions: Mapping[str, AnyRegion]) -> Area:
     """Return the smallest rectangle around several regions."""
     boxes = [box_of(region) for region in regions.values()]
     width, west = min(
@@ -93,22 +61,20 @@ def box_around(regions: Mapping[str, str | Area | Outline]) -> Area:
 
 
 @cache
-def _us_outlines() -> dict[str, list[Any]]:
-    text = files("swelter.study").joinpath("us_regions.geojson").read_text(encoding="utf-8")
-    return {
-        feature["properties"]["name"]: [rings[0] for rings in feature["geometry"]["coordinates"]]
-        for feature in json.loads(text)["features"]
-    }
+def _us_outline(name: str) -> Outline:
+    path = Path(__file__).with_name("us_regions.geojson")
+    return OutlineFile(path=path, feature=None if name == "contiguous-us" else name).read()
 
 
-def _region(value: Any) -> Any:
-    if isinstance(value, str):
-        return value  # On a table, it is the name of a site.
-    if isinstance(value, Area | Outline):
-        shape = value
-    else:
-        is_polygon = isinstance(value, Mapping) and "polygon" in value
-        shape = Outline.model_validate(value) if is_polygon else Area.model_validate(value)
+def _region(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, str | OutlineFile):
+        return value  # On a table, a text is the name of a site.
+    keys = value if isinstance(value, Mapping) else ()
+    if "path" in keys:
+        # It is read with the data, so that a saved model's study loads without the file.
+        return OutlineFile.model_validate(value, context=info.context)
+    is_outline = "polygon" in keys or isinstance(value, Outline)
+    shape = Outline.model_validate(value) if is_outline else Area.model_validate(value)
     box = box_of(shape)
     if box.south == box.north or box.west == box.east:
         raise ValueError("the region has no area. Give two different latitudes and longitudes")
@@ -133,11 +99,12 @@ def unknown_region(name: str) -> str:
     """Return what to tell someone who named a region that is not built in."""
     return (
         f"no built-in region is called '{name}'.{did_you_mean(name, BUILT_IN)} "
-        f"Give a box or a polygon, or use any of: {', '.join(BUILT_IN)}"
+        "Give a box, a polygon or the `path` of a GeoJSON file, "
+        f"or use any of: {', '.join(BUILT_IN)}"
     )
 
 
-Region = Annotated[str | Area | Outline, BeforeValidator(_region)]
+Region = Annotated[AnyRegion, BeforeValidator(_region)]
 Regions = Annotated[
     dict[Name, Region],
     BeforeValidator(_by_name),

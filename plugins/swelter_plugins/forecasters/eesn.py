@@ -66,6 +66,13 @@ class Eesn(Forecaster):
         echo = math.ceil(math.log(FORGOTTEN) / math.log(self.spectral_radius[0]))
         return self.lags[0] * self.stride + echo
 
+    def peak_bytes(self, weeks: int, predictors: int) -> int:
+        units, inputs = max(self.units), (max(self.lags) + 1) * predictors
+        features = units * (1 + any(self.quadratic))
+        # U, the states and their weighted copy, and a few matrices of the readout's size.
+        member = 8 * units * inputs + 12 * weeks * features + 32 * features**2
+        return self.members * member + 4 * weeks * inputs
+
     def split(self, state: State) -> list[State]:
         return [{name: each[m] for name, each in state.items()} for m in range(self.members)]
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from swelter.extension import Forecaster, hookimpl
-from swelter.extension.forecaster import Array, Choices, Fold, State
+from swelter.extension.forecaster import Array, Choices, Fold, Shuffle, State, shuffled
 
 
 class RandomForest(Forecaster):
@@ -41,10 +41,10 @@ class RandomForest(Forecaster):
         return self._grow(quantile_bins(inputs), target, weights, seed)
 
     def predict(self, state: State, inputs: Array) -> Array:
-        from swelter_plugins.forecasters.trees import mean_of_trees
+        from swelter_plugins.forecasters.trees import check_trees
 
-        trees = (state["roots"], state["links"], state["values"])
-        return mean_of_trees(*trees, np.ascontiguousarray(inputs, np.float32), self.split_size[0])
+        check_trees(state["roots"], state["links"], state["values"], inputs.shape[1])
+        return self._walk(state, inputs).mean(axis=0)
 
     def search_space(self) -> Mapping[str, Sequence[Any]]:
         tuned = ("depth", "split_size", "leaf_size", "features")
@@ -67,7 +67,28 @@ class RandomForest(Forecaster):
                 self._grow(bins, target, weight, seed)
                 for target, weight in zip(targets[past].T, weights[past].T, strict=True)
             ]
-            yield np.array([[each.predict(f, scored) for f in forests] for each in sweep]).mT
+            yield np.array([[s._walk(f, scored).mean(axis=0) for f in forests] for s in sweep]).mT
+
+    def predict_shuffled(self, state: State, inputs: Array, shuffles: Sequence[Shuffle]) -> Array:
+        from swelter_plugins.forecasters.trees import predictors_used
+
+        # Most trees never split on a given group, and keep their forecasts.
+        used = predictors_used(state["roots"], state["links"], inputs.shape[1], self.split_size[0])
+        by_tree = self._walk(state, inputs)
+        forecasts = np.tile(by_tree.mean(axis=0), (len(shuffles), 1))
+        for forecast, shuffle, changed in zip(
+            forecasts, shuffles, shuffled(inputs, shuffles), strict=True
+        ):
+            some = used[shuffle.columns].any(axis=0)
+            again = self._walk(state | {"roots": state["roots"][some]}, changed)
+            forecast += (again - by_tree[some]).sum(axis=0) / len(by_tree)
+        return forecasts
+
+    def _walk(self, state: State, inputs: Array) -> Array:
+        from swelter_plugins.forecasters.trees import walk
+
+        trees = (state["roots"], state["links"], state["values"])
+        return walk(*trees, np.ascontiguousarray(inputs, np.float32), self.split_size[0])
 
     def _grow(self, bins: tuple[Array, Array], target: Array, weights: Array, seed: int) -> State:
         from swelter_plugins.forecasters.trees import grow_tree

@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
+from swelter.errors import RegistryError
 from swelter.extension.forecaster import Array
 
 BINS = 64
@@ -156,17 +157,47 @@ def grow_tree(
     return links[:nodes].copy(), values[:nodes].copy()
 
 
+def check_trees(roots: Array, links: Array, values: Array, predictors: int) -> None:
+    """Refuse trees that `walk` could leave or never finish: compiled code checks no bounds."""
+    if not _well_formed(roots, links, values, predictors):
+        raise RegistryError(
+            "the model's random forest is damaged: a tree points to a node or a predictor that "
+            "does not exist. Import the model again from a sound copy, or run its study again"
+        )
+
+
+def _well_formed(roots: Array, links: Array, values: Array, predictors: int) -> bool:
+    nodes = links.size // 3
+    found = [(each.dtype, each.shape) for each in (roots, links, values)]
+    if found != [(np.int64, (roots.size,)), (np.int32, (nodes, 3)), (np.float32, (nodes, 2))]:
+        return False
+    if not roots.size or roots[0] != 0 or not ((roots >= 0) & (roots < nodes)).all():
+        return False
+    sizes = np.diff(roots, append=nodes)
+    if sizes.min() < 1:
+        return False
+    left, feature, root = links[:, LEFT], links[:, FEATURE], roots.repeat(sizes)
+    inside = (left > np.arange(nodes) - root) & (left < sizes.repeat(sizes) - 1)
+    return bool(((left == 0) | inside & (feature >= 0) & (feature < predictors)).all())
+
+
 @compiled
-def mean_of_trees(
-    roots: Array, links: Array, values: Array, inputs: Array, split_size: int
-) -> Array:
-    """Return the mean forecast of trees that lie end to end, as if grown with ``split_size``."""
-    total = np.zeros(len(inputs))
-    for root in roots:
+def walk(roots: Array, links: Array, values: Array, inputs: Array, split_size: int) -> Array:
+    """Return ``(tree, week)`` forecasts of trees laid end to end, as if cut at ``split_size``."""
+    forecasts = np.empty((len(roots), len(inputs)))
+    for tree, root in enumerate(roots):
         for week in range(len(inputs)):
             node = root
             while links[node, LEFT] and links[node, SIZE] >= split_size:
                 above = inputs[week, links[node, FEATURE]] > values[node, THRESHOLD]
                 node = root + links[node, LEFT] + above
-            total[week] += values[node, MEAN]
-    return total / len(roots)
+            forecasts[tree, week] = values[node, MEAN]
+    return forecasts
+
+
+def predictors_used(roots: Array, links: Array, predictors: int, split_size: int) -> Array:
+    """Return whether each tree splits on each predictor, ``(predictor, tree)``."""
+    splits = np.flatnonzero((links[:, LEFT] > 0) & (links[:, SIZE] >= split_size))
+    used = np.zeros((predictors, len(roots)), bool)
+    used[links[splits, FEATURE], roots.searchsorted(splits, side="right") - 1] = True
+    return used

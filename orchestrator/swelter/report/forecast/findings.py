@@ -93,7 +93,7 @@ def extremes_finding(skill: pd.DataFrame) -> Finding:
 
 def outside_findings(outside: pd.DataFrame) -> Iterator[Finding]:
     """Set each outside forecast beside the blend, on the weeks that they share."""
-    for name, rows in outside.groupby("outside") if len(outside) else ():
+    for name, rows in outside.groupby(outside["outside"].astype(str)) if len(outside) else ():
         rmse = rows.pivot_table("rmse", "lead", "model")
         pairs = (
             f"{number(row[name])} against {number(row[BLEND])} K at lead {lead}"
