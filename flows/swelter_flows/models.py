@@ -10,11 +10,13 @@ from typing import Any
 
 from swelter.errors import RegistryError
 from swelter.home import home
-from swelter.registry import aliases, browsing, pruning
+from swelter.registry import aliases, pruning
+from swelter.registry.lineage import IMPORTED, lineage_of
+from swelter.registry.listing import Entry
 from swelter.registry.loader import describe_source, load_folder
 from swelter.registry.reading import find_served, find_version, model_folder, results_folder
 from swelter.registry.records import Registered
-from swelter.registry.store import connect, exists
+from swelter.registry.store import existing
 from swelter.saved import verify
 from swelter_flows import cache
 
@@ -36,7 +38,7 @@ def load_model(reference: str) -> Any:
 
     It is rebuilt from its data by the installed swelter: an `Ensemble` or a `ForecastModel`.
     """
-    client = connect()
+    client = existing()
     version = find_version(reference, client)
     known_as = f" ({', '.join(version.aliases)})" if version.aliases else ""
     log.info("Using %s version %s%s.", version.name, version.version, known_as)
@@ -44,7 +46,7 @@ def load_model(reference: str) -> Any:
     if reference == version.name and challenger > int(version.version):
         log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
     model = load_folder(model_folder(version, client), client)
-    if browsing.IMPORTED in version.tags:
+    if IMPORTED in version.tags:
         sources = "".join(f"\n  {describe_source(*each)}" for each in model.study.data.items())
         log.warning("It came in a bundle. Unless it is given other data, it reads:%s", sources)
     elif (trained_in := version.tags.get("swelter.home", str(home()))) != str(home()):
@@ -54,24 +56,17 @@ def load_model(reference: str) -> Any:
     return model
 
 
-def list_models(study: str | None = None) -> list[browsing.Entry]:
-    """Return every version of every ensemble and forecaster, or those of one study."""
-    return browsing.entries(connect(), study) if exists() else []
-
-
 def show_model(reference: str) -> dict[str, Any]:
     """Return a version's skill, shares, members, data and lineage, as values that JSON holds."""
     from swelter.study.document import read_document
     from swelter.tables import read_table
 
-    client = connect()
+    client = existing()
     version = find_served(reference, client)
     run, model = client.get_run(str(version.run_id)), model_folder(version, client)
     results, facts = results_folder(version, client), verify(model)
-    entry, study = (
-        browsing.entry_of(version, run, list(version.aliases)),
-        read_document(model / "study.yaml"),
-    )
+    entry = Entry.of(version, version.aliases, version.tags, run.data.metrics)
+    study = read_document(model / "study.yaml")
     skill = read_table(results / "skill.csv")
     if entry.kind == "attribution":
         tables = {
@@ -82,7 +77,7 @@ def show_model(reference: str) -> dict[str, Any]:
     else:
         tables = {"skill": skill[skill["model"] == facts["forecaster"]]}
         dates = read_table(results / "forecasts.csv")["valid"]
-    lineage = browsing.lineage(version, run, client)
+    lineage = lineage_of(version, run, client)
     return {
         **dataclasses.asdict(entry),
         "members": len(lineage["parts"].get(f"{entry.name}.members", ())),
@@ -99,8 +94,8 @@ def show_model(reference: str) -> dict[str, Any]:
 def promote(reference: str) -> Registered:
     """Serve a version. A bare ``NAME`` means its challenger; ``NAME@previous`` rolls back."""
     if "@" not in reference and "/" not in reference:
-        name = find_served(reference, connect()).name
-        if aliases.CHALLENGER not in aliases.aliases_of(name, connect()):
+        name = find_served(reference, existing()).name
+        if aliases.CHALLENGER not in aliases.aliases_of(name, existing()):
             raise RegistryError(
                 f"{name} has no challenger. Name a version, as {name}/1 or {name}@previous."
             )
@@ -117,7 +112,7 @@ def export_model(reference: str, path: str | Path | None = None) -> Path:
     from swelter.methods import methods_texts
     from swelter.registry.bundles import write_bundle
 
-    client = connect()
+    client = existing()
     version = find_served(reference, client)
     path = Path(path or f"{version.name}.v{version.version}.zip").absolute()
     if path.exists():

@@ -12,14 +12,15 @@ import pandas as pd
 
 from swelter.errors import DataError, RegistryError, StudyError
 from swelter.home import home
-from swelter.registry.browsing import IMPORTED
+from swelter.registry.lineage import IMPORTED
+from swelter.registry.listing import list_models
 from swelter.registry.loader import describe_source
 from swelter.registry.reading import find_version
 from swelter.study.asking import Asking
-from swelter.study.given import Given, with_data
+from swelter.study.given import Given, with_data, with_sources
 from swelter.study.load import BASE, load_studies
 from swelter_flows.fetching import fetch_studies, pending_downloads
-from swelter_flows.models import list_models, load_model
+from swelter_flows.models import load_model
 
 if TYPE_CHECKING:
     from swelter.study.overlay import Overrides
@@ -39,7 +40,8 @@ def predict(
 ) -> pd.DataFrame:
     """Return an ensemble's probabilities and their drivers, or a forecaster's coming weeks.
 
-    Downloaded data are brought up to date first. Days that are left out are logged, with why.
+    Without ``end``, downloaded data are brought up to date first. Days that are left out are
+    logged, with why.
 
     Parameters
     ----------
@@ -56,7 +58,7 @@ def predict(
     if first and last and first > last:
         raise StudyError(f"the start, {first}, is after the end, {last}. Exchange them.")
     loaded = load_model(model)
-    own = loaded.study.data
+    own, refresh = loaded.study.data, last is None
     loaded = dataclasses.replace(loaded, study=with_data(loaded.study, data, loaded.variant))
     asking = _asking(loaded, first, last)
     saved = Asking.of(asking, (n for n in asking.needs() if asking.data[n.data] is own[n.data]))
@@ -64,13 +66,13 @@ def predict(
     if IMPORTED not in find_version(model).tags:  # else `load_model` has said it
         for name in dict.fromkeys(need.data for need in saved.needs()):
             log.info("Reading %s", describe_source(name, own[name]))
-    elif pending := pending_downloads([saved], refresh=True):
+    elif pending := pending_downloads([saved], refresh):
         raise RegistryError(
             f"{model} came in a bundle, and would download from {pending[0].provider} as its "
             f"sender set it to. {remedy}"
         )
     try:
-        fetch_studies([asking], refresh=True)
+        fetch_studies([asking], refresh)
     except DataError as error:
         if data is not None:
             raise
@@ -113,7 +115,7 @@ def record_forecasts(study: str | Path, overrides: Overrides = ()) -> pd.DataFra
     models = {}
     for entry in champions:
         model = load_model(f"{entry.name}/{entry.version}")
-        reading = model.study.model_copy(update={"data": studies[entry.variant].data})
+        reading = with_sources(model.study, studies[entry.variant].data, study)
         models[entry.name] = dataclasses.replace(model, study=reading)
     fetch_studies([_asking(model, since, None) for model in models.values()], refresh=True)
     issued, observed = [], {}

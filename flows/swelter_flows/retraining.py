@@ -18,7 +18,7 @@ import pandas as pd
 
 from swelter.errors import StudyError
 from swelter.registry import aliases
-from swelter.registry.browsing import Entry
+from swelter.registry.listing import Entry, list_models
 from swelter.registry.loader import load_folder
 from swelter.registry.opening import check_registry
 from swelter.registry.reading import find_version, model_folder, results_folder
@@ -36,7 +36,6 @@ from swelter.study.load import BASE, load_studies
 from swelter.study.overlay import Overrides, override
 from swelter.tables import write_tables
 from swelter_flows.fetching import fetch_studies
-from swelter_flows.models import list_models
 from swelter_flows.publishing import check_folder
 from swelter_flows.running import run
 

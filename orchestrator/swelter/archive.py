@@ -18,6 +18,8 @@ MAX_TEXT_BYTES = 100_000_000
 TEXT = (".json", ".yaml", ".html")
 # Nothing here is code to Python or MLflow, whose MLmodel file names what it imports.
 SUFFIXES = (*TEXT, ".csv", ".md", ".bib", ".nc", ".safetensors", ".png", ".pdf")
+# Data are read by their content, whatever their name, and a zipped Zarr store can hold pickles.
+ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b")
 PLACE = r"\w[\w .-]{0,200}(/\w[\w .-]{0,200}){0,9}"
 """A relative path of which no part starts with a dot."""
 
@@ -43,6 +45,10 @@ def unpack(path: Path, folder: Path) -> None:
                     f"{path}: importing it needs {decimal(3 * size)}, and the disk has "
                     f"{decimal(free)} free. Make room, as with `swelter models prune`."
                 )
+            for entry in entries:
+                with archive.open(entry) as stream:
+                    if stream.read(4).startswith(ARCHIVES):
+                        raise _unwanted(path, entry.filename, "it is an archive itself")
             archive.extractall(folder, entries)
     except OSError as error:
         raise RegistryError(f"{path}: {error.strerror}. Name a bundle that can be read.") from None
@@ -70,5 +76,9 @@ def _check(entries: list[zipfile.ZipInfo], path: Path) -> int:
             fault = f"it is larger than {decimal(MAX_TEXT_BYTES)}"
         else:
             continue
-        raise RegistryError(f"{path} cannot hold {name[:200]!r}: {fault}. Do not use this bundle.")
+        raise _unwanted(path, name, fault)
     return size
+
+
+def _unwanted(path: Path, name: str, fault: str) -> RegistryError:
+    return RegistryError(f"{path} cannot hold {name[:200]!r}: {fault}. Do not use this bundle.")

@@ -14,7 +14,7 @@ import swelter_flows
 from swelter_flows.cli.common import print_table
 
 if TYPE_CHECKING:
-    from swelter.registry.browsing import Entry
+    from swelter.registry.listing import Entry
 
 app = typer.Typer(help="Browse and manage the registered models.", no_args_is_help=True)
 

@@ -9,7 +9,7 @@ from mlflow.entities.model_registry import ModelVersion
 from swelter.errors import RegistryError
 from swelter.registry.reading import find_served, model_folder
 from swelter.registry.records import Registered
-from swelter.registry.store import connect, writer_lock
+from swelter.registry.store import existing, writer_lock
 from swelter.saved import verify
 
 CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
@@ -50,7 +50,7 @@ def decision_on(version: ModelVersion) -> dict[str, Any]:
 
 def record_decision(version: ModelVersion, decision: dict[str, Any], text: str) -> None:
     """Store a decision with the challenger: as a tag, and in words as its description."""
-    client = connect()
+    client = existing()
     while len(tag := json.dumps(decision)) > MAX_TAG_LENGTH:
         decision = decision | {"reasons": decision["reasons"][:-1]}
     with writer_lock():
@@ -65,7 +65,7 @@ def promote(reference: str, *, instead_of: int | None = None) -> Registered:
 
     With ``instead_of``, refuse if the champion is no longer that version.
     """
-    client = connect()
+    client = existing()
     with writer_lock():
         version = find_served(reference, client)
         name, number = version.name, int(version.version)

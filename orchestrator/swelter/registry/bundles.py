@@ -20,17 +20,17 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from swelter.archive import PLACE, pack, unpack
 from swelter.errors import RegistryError
 from swelter.files import digest
-from swelter.registry.browsing import IMPORTED
+from swelter.registry.lineage import IMPORTED
 from swelter.registry.loader import load_folder
 from swelter.registry.reading import (
-    SERVED_ROLES,
+    DIGEST,
     artifact_folder,
     children_of,
     model_folder,
     results_folder,
     versions_in,
 )
-from swelter.registry.records import Record, Run
+from swelter.registry.records import SERVED_ROLES, Record, Run
 from swelter.saved import MANIFEST, seal, verify
 from swelter.study.blocks import Name
 from swelter.study.load import KINDS
@@ -124,6 +124,11 @@ def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: Mlflow
             verify(model := model_folder(each, client))
             shutil.rmtree(to / place)
             shutil.copytree(model, to / place)
+        elif DIGEST in each.tags and digest(to / place) != each.tags[DIGEST]:
+            raise RegistryError(
+                f"{each.name}/{each.version}: {place} is missing or damaged. Restore it from a "
+                "backup or a bundle, or use another version."
+            )
     curves = {name: client.get_metric_history(info.run_id, name) for name in sorted(data.metrics)}
     return _Run(
         name=info.run_name,

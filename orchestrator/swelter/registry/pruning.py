@@ -10,8 +10,9 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from swelter.errors import RegistryError
 from swelter.options import did_you_mean
-from swelter.registry.reading import SERVED_ROLES, children_of, every, versions_in
-from swelter.registry.store import connect, writer_lock
+from swelter.registry.reading import children_of, every, versions_in
+from swelter.registry.records import SERVED_ROLES
+from swelter.registry.store import existing, writer_lock
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,15 @@ class Removal:
 
 def prune(study: str | None, *, dry_run: bool) -> Removal:
     """Remove each run of swelter's in which no version, member or SHAP artifact has an alias."""
-    client = connect()
+    client = existing()
     with writer_lock():
         aliases = {m.name: m.aliases for m in every(client.search_registered_models)}
-        aliased = {(name, str(n)) for name, each in aliases.items() for n in each.values()}
+        # By run, as a user may have registered one of its artifacts under a name of their own.
+        aliased = {
+            client.get_model_version(name, number).run_id
+            for name, each in aliases.items()
+            for number in each.values()
+        }
         experiments = {e.experiment_id: e.name for e in every(client.search_experiments)}
         if study is not None and study not in experiments.values():
             raise RegistryError(
@@ -40,19 +46,17 @@ def prune(study: str | None, *, dry_run: bool) -> Removal:
         query = "tags.swelter.writer != '' and attributes.status = 'FINISHED'"
         removed, size, kept = [], 0, set()
         for parent in list(every(client.search_runs, list(experiments), query)):
-            versions = versions_in(parent, client)
+            family, versions = [parent, *children_of(parent, client)], versions_in(parent, client)
             served = [each for each in versions if each.tags.get("swelter.role") in SERVED_ROLES]
             if (
                 study not in (None, experiments[parent.info.experiment_id])
-                or any((each.name, str(each.version)) in aliased for each in versions)
+                or any(run.info.run_id in aliased for run in family)
                 or any(not aliases[each.name] for each in served)  # its writer was interrupted
             ):
                 kept.add(parent.info.run_id)
                 continue
             removed += [f"{each.name}/{each.version}" for each in served]
-            size += sum(
-                _size(_artifacts(r, client)) for r in [parent, *children_of(parent, client)]
-            )
+            size += sum(_size(_artifacts(run, client)) for run in family)
             if not dry_run:
                 remove_run(client, parent)
     return Removal(sorted(removed), size, kept)

@@ -14,16 +14,18 @@ from mlflow.store.entities import PagedList
 
 from swelter.errors import RegistryError
 from swelter.options import did_you_mean
-from swelter.registry.store import connect
+from swelter.registry.records import SERVED_ROLES
+from swelter.registry.store import existing
 from swelter.saved import verify
 
-SERVED_ROLES = ("ensemble", "forecaster")
+DIGEST = "swelter.digest"
+"""The tag with the SHA-256 of a version that is one file, such as a member's SHAP values."""
 T = TypeVar("T")
 
 
 def find_version(reference: str, client: MlflowClient | None = None) -> ModelVersion:
     """Return the version that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for."""
-    client = client or connect()
+    client = client or existing()
     parts = re.fullmatch(r"(?:models:/)?([^@/]+)(?:@([^@/]+)|/(\d{1,9}))?", reference)
     if not parts:
         raise RegistryError(
@@ -92,7 +94,7 @@ def artifact_folder(uri: str, client: MlflowClient) -> Path:
 
 def model_folder(version: ModelVersion, client: MlflowClient | None = None) -> Path:
     """Return the sealed folder of a version, for the installed loader to rebuild it from."""
-    root = artifact_folder(str(version.source), client or connect())
+    root = artifact_folder(str(version.source), client or existing())
     folders = sorted((root / "data").glob("*/"))
     if len(folders) != 1:
         raise RegistryError(
@@ -111,7 +113,7 @@ def results_folder(version: ModelVersion, client: MlflowClient) -> Path:
 
 def run_folder(reference: str) -> tuple[str, Path]:
     """Return a version as ``NAME/VERSION``, and the artifacts of the run that made it."""
-    client = connect()
+    client = existing()
     version = find_version(reference, client)
     uri = client.get_run(str(version.run_id)).info.artifact_uri
     return f"{version.name}/{version.version}", artifact_folder(uri, client)

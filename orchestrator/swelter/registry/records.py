@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+SERVED_ROLES = ("ensemble", "forecaster")
+
 
 @dataclass(frozen=True)
 class Run:

@@ -1,17 +1,25 @@
 """Opening the registry: a SQLite file in the home, or the server that the environment names."""
 
+from __future__ import annotations
+
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-from sqlalchemy import URL
 
+from swelter.errors import RegistryError
 from swelter.files import atomically
 from swelter.home import home
 from swelter.logins import split_login
 from swelter.registry.artifacts import ARTIFACT_ROOT
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 
 def tracking_uri() -> str:
@@ -43,7 +51,13 @@ def writer_lock() -> FileLock:
 
 def connect() -> MlflowClient:
     """Return a client, creating the database if this is a new home."""
-    if is_embedded() and not _database().exists():
+    from mlflow import MlflowClient
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    if is_embedded() and _database().exists():
+        with open_database() as database:  # MLflow would go on trying a damaged one for minutes
+            database.execute("SELECT 1 FROM model_versions LIMIT 1")
+    elif is_embedded():
         # MLflow's own first open leaves a broken database if it is raced or killed.
         with writer_lock():
             if not _database().exists():
@@ -52,10 +66,33 @@ def connect() -> MlflowClient:
     return MlflowClient(tracking_uri(), tracking_uri())
 
 
+def existing() -> MlflowClient:
+    """Return a client of a registry that is there, so that a slip makes no new home."""
+    if not exists():
+        raise RegistryError(
+            f"{home()} holds no registry. Run a study or import a bundle first, or name another "
+            "home in SWELTER_HOME."
+        )
+    return connect()
+
+
+@contextmanager
+def open_database() -> Iterator[sqlite3.Connection]:
+    """Yield a connection to the home's own registry, for reading it without MLflow."""
+    try:
+        with closing(sqlite3.connect(_database(), timeout=60)) as database:
+            yield database
+    except sqlite3.DatabaseError as error:
+        raise RegistryError(
+            f"{_database()} cannot be read ({error}). If it is damaged, restore it from a backup; "
+            "or move it away, and import your bundles or run the studies again."
+        ) from None
+
+
 def _database() -> Path:
     return home() / "mlflow.db"
 
 
 def _sqlite(path: Path) -> str:
     # A folder's name may hold % or ?, which mean something else in a URL.
-    return URL.create("sqlite", database=path.as_posix()).render_as_string()
+    return f"sqlite:///{quote(path.as_posix(), safe=' +/:')}"

@@ -17,13 +17,13 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from swelter.errors import RegistryError
-from swelter.files import atomically
+from swelter.files import atomically, digest
 from swelter.home import home
 from swelter.registry.aliases import enter
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.registry.pruning import remove_run
-from swelter.registry.reading import SERVED_ROLES, artifact_folder, model_folder
-from swelter.registry.records import Record, Registered, Run
+from swelter.registry.reading import DIGEST, artifact_folder, model_folder
+from swelter.registry.records import SERVED_ROLES, Record, Registered, Run
 from swelter.registry.store import connect, is_embedded, writer_lock
 from swelter.saved import MANIFEST, verify
 
@@ -95,15 +95,16 @@ def _start(client: MlflowClient, experiment: str, run: Run, tags: dict[str, str]
     client.log_batch(info.run_id, metrics, params)
 
     artifacts = get_artifact_repository(info.artifact_uri, client.tracking_uri)
-    with tempfile.TemporaryDirectory() as staging:
-        for place, folder in run.models.items():
-            _save_pyfunc(folder, Path(staging, place))
-        artifacts.log_artifacts(staging)
     for place, path in run.files.items():
         if path.is_dir():
             artifacts.log_artifacts(str(path), place)
         else:
             artifacts.log_artifact(str(path), place.rpartition("/")[0] or None)
+    # Last, so that no file of a bundle can take the place of one through which MLflow loads.
+    with tempfile.TemporaryDirectory() as staging:
+        for place, folder in run.models.items():
+            _save_pyfunc(folder, Path(staging, place))
+        artifacts.log_artifacts(staging)
     return info
 
 
@@ -123,6 +124,8 @@ def _add_versions(client: MlflowClient, info: Any, run: Run, links: dict[str, st
         source = f"{info.artifact_uri}/{place}"
         name, role = run.versions[place]
         tags = {**links, **run.tags, "swelter.role": role}
+        if place in run.files:  # a single file, which has no manifest
+            tags[DIGEST] = digest(run.files[place])
         client.create_model_version(name, source, info.run_id, tags)
 
 

@@ -34,12 +34,14 @@ class EnsembleDefence(Defence):
     def __init__(self, model: Ensemble, results: Path, study: AttributionStudy) -> None:
         self._own, self._results = model.study, Results(results)
         self._days = self._with_year(self._results.table("days"))
-        years = {*self._own.years.test, *study.years.test}
+        # A training year that the study has since given up need not be in the data.
+        kept = set(self._own.years.studied) & set(study.years.studied)
+        years = {*kept, *self._own.years.test, *study.years.test}
         reading = self._own.model_copy(update={"data": study.data})
         self._answers = self._with_year(_replay(dataclasses.replace(model, study=reading), years))
         whose = f"{model.site} ({model.variant})"
-        tested = self._days["year"][self._days["split"] == "test"]
-        refuse_losses(tested, self._answers["year"], "days", whose)
+        known = self._days["year"][self._days["year"].isin(years)]
+        refuse_losses(known, self._answers["year"], "days", whose)
         self._refuse_scrambled(whose)
 
     def against(self, results: Path) -> Evidence:
@@ -84,7 +86,8 @@ class EnsembleDefence(Defence):
         before, now = _agreement(self._days), _agreement(self._answers)
         usual = before.median()
         limit = min(usual / 2, usual - OUTLIER_SDS * before.std())
-        if len(odd := now[now < limit]):
+        always_odd = before.index[before < limit]
+        if len(odd := now[now < limit].drop(always_odd, errors="ignore")):
             raise corrupt(
                 whose,
                 f"in {odd.index[0]} the champion's probabilities have a rank correlation of "
@@ -102,7 +105,7 @@ class EnsembleDefence(Defence):
         years = self._days["year"][self._days.index.isin(moved.index[moved])]
         if years.empty:
             return []
-        return [f"Revised data: at least {len(years)} days, in {spell_years(set(years))}."]
+        return [f"Revised data change {len(years)} days, in {spell_years(set(years))}."]
 
 
 def share_movement(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:

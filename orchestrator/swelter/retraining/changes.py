@@ -8,9 +8,10 @@ from typing import Any, Self
 
 from swelter.provenance import input_digest
 from swelter.retraining.years import periods_of
+from swelter.saved import verify
 from swelter.study.base import Study
 from swelter.study.blocks import spell_years
-from swelter.study.document import read_document
+from swelter.study.saved import load_saved_study
 
 MAX_NAMED = 5
 
@@ -29,7 +30,9 @@ class Changes:
     @classmethod
     def since(cls, model: Path, results: Path, study: Study) -> Self:
         """Compare a model's folder and result files with the study of its site, or region."""
-        saved, now = read_document(model / "study.yaml"), study.model_dump(mode="json")
+        # Loaded, so that an option which a later release adds counts as its default.
+        before = load_saved_study(model, verify(model)["plugins"])
+        saved, now = before.model_dump(mode="json"), study.model_dump(mode="json")
         needs = study.needs()
         now["data"] = {need.data: now["data"][need.data] for need in needs}
         for block in (*saved["data"].values(), *now["data"].values()):

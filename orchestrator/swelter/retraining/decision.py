@@ -13,7 +13,7 @@ from swelter.errors import DataError
 MARGIN = 0.01
 """By how much a challenger must be shown worse to be rejected: in AUC, or as a share of RMSE."""
 MAX_LOST = 0.25
-"""The share of a test year's days or weeks that may vanish from the data."""
+"""The share of a year's days or weeks that may vanish from the data."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def decide(
 
 
 class Defence(ABC):
-    """A champion, answering from today's data for its own test years and its challenger's.
+    """A champion, answering from today's data for the years that it knows and for the new ones.
 
     Making one raises `DataError` if those data look corrupt. Each kind of study has a subclass.
     """
@@ -107,7 +107,7 @@ class Defence(ABC):
 
 
 def refuse_losses(before: pd.Series, now: Collection[int], unit: str, whose: str) -> None:
-    """Refuse data that no longer hold a test year, given the year of each day or week."""
+    """Refuse data that no longer hold a year, given the year of each day or week."""
     had, has = before.value_counts().sort_index(), pd.Series(now).value_counts()
     for year, count in had.items():
         if (left := has.get(year, 0)) < (1 - MAX_LOST) * count:

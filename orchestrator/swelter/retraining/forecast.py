@@ -55,7 +55,7 @@ class ForecastDefence(Defence):
         baseline = self._name in (each.name for each in self._own.forecasters if each.baseline)
         useless = skill.is_worse_by(MARGIN) and not baseline
         remarks = [
-            *self._revisions(),
+            *self._revisions(weeks),
             f"RMSE on {len(ours)} weeks that neither learnt from "
             f"({spell_years(set(both['year']))}): challenger {_rms(both['error']):.3f} K, champion "
             f"{_rms(ours):.3f} K, a gain of {gain.spell('+.1%')}.",
@@ -79,13 +79,18 @@ class ForecastDefence(Defence):
                     "misdated",
                 )
 
-    def _revisions(self) -> list[str]:
+    def _revisions(self, theirs: pd.DataFrame) -> list[str]:
         columns = ["forecast_temperature", "observed_temperature"]
         shift = (self._tested[columns] - self._answers[columns]).abs().max(axis="columns")
         weeks = pd.DatetimeIndex(shift[shift > REVISED_BY].index.unique("valid"))
-        if weeks.empty:
-            return []
-        return [f"Revised data: at least {len(weeks)} weeks, in {spell_years(set(weeks.year))}."]
+        sentences = []
+        if len(weeks):
+            years = spell_years(set(weeks.year))
+            sentences.append(f"Revised data change {len(weeks)} test weeks, in {years}.")
+        # The weeks that were learnt from are in no table, but the normal was fitted to them.
+        if (moved := (theirs["normal"] - self._answers["normal"]).abs().max()) > REVISED_BY:
+            sentences.append(f"The normal from the training years moved by up to {moved:.2f} K.")
+        return sentences
 
 
 def _observed(forecasts: pd.DataFrame) -> pd.DataFrame:

@@ -38,12 +38,7 @@ def with_data(study: S, given: Given, variant: str = BASE) -> S:
         return study
     if isinstance(given, str | os.PathLike):
         studies = load_studies(os.fspath(given))
-        sources = studies.get(variant, studies[BASE]).data
-        if lacking := [name for name in study.data if name not in sources]:
-            raise StudyError(
-                f"{given}: data: the model also reads '{lacking[0]}'. Add that source."
-            )
-        return study.model_copy(update={"data": sources})
+        return with_sources(study, studies.get(variant, studies[BASE]).data, given)
     if not isinstance(given, Mapping):
         raise StudyError(
             f"a model cannot read a {type(given).__name__}. Give a study file, or a dict from "
@@ -59,4 +54,11 @@ def with_data(study: S, given: Given, variant: str = BASE) -> S:
             sources[name] = sources[name].model_validate(dict(sources[name]) | {"path": value})
         else:
             raise StudyError(f"the source '{name}' reads no files. Give it a Dataset.")
+    return study.model_copy(update={"data": sources})
+
+
+def with_sources(study: S, sources: Mapping[str, Source], file: str | os.PathLike[str]) -> S:
+    """Return a study that reads a study file's sources in place of its own of those names."""
+    if lacking := [name for name in study.data if name not in sources]:
+        raise StudyError(f"{file}: data: the model also reads '{lacking[0]}'. Add that source.")
     return study.model_copy(update={"data": sources})
