@@ -76,13 +76,13 @@ class Contest:
             parts = np.setdiff1d(rest, validation), validation, block
             yield tuple(known[np.isin(year, years)] for years in parts)
 
-    def cross_validated(self) -> dict[str, float]:
-        """Return each architecture's AUC, averaged over the blocks."""
+    def cross_validated(self) -> pd.DataFrame:
+        """Return the AUCs, a row for each block."""
         extreme = self.samples.extreme
-        return {
-            each.name: np.mean([auc(self.predict(each, *f), extreme[f[2]]) for f in self.folds()])
-            for each in ARCHITECTURES
-        }
+        return pd.DataFrame(
+            {each.name: auc(self.predict(each, *fold), extreme[fold[2]]) for each in ARCHITECTURES}
+            for fold in self.folds()
+        )
 
     def tested(self, rng: np.random.Generator) -> pd.DataFrame:
         """Return the AUCs on the test years, and in the further rows on resamples of them."""
@@ -97,16 +97,17 @@ class Contest:
 
 
 def cross_validation_table(contests: dict[str, Contest]) -> Table:
-    """Tabulate the AUCs, and by how much ours lowers each rival's 1 - AUC."""
-    scores = pd.DataFrame({site: each.cross_validated() for site, each in contests.items()}).T
-    scores.loc["mean"] = scores.mean()
-    table = Table("AUC", *scores, *(f"1 - AUC below {rival}'s" for rival in RIVALS))
-    for site, row in scores.iterrows():
-        cuts = (f"{1 - (1 - row[OURS]) / (1 - row[rival]):.1%}" for rival in RIVALS)
-        table.add_row(site, *(f"{score:.4f}" for score in row), *cuts)
+    """Tabulate the AUCs, by how much ours lowers each rival's 1 - AUC, and in how many blocks."""
+    scores = {site: each.cross_validated() for site, each in contests.items()}
+    scores["mean"] = pd.concat(scores.values())
+    table = Table("AUC", OURS, *RIVALS, *(f"1 - AUC below {rival}'s" for rival in RIVALS))
+    for site, blocks in scores.items():
+        miss, won = 1 - blocks.mean(), blocks.lt(blocks[OURS], axis="index").sum()
+        cuts = (f"{1 - miss[OURS] / miss[r]:.1%}; won {won[r]} of {len(blocks)}" for r in RIVALS)
+        table.add_row(site, *(f"{score:.4f}" for score in blocks.mean()), *cuts)
     seconds = pd.DataFrame([each.seconds for each in contests.values()]).mean() / BLOCKS
     table.add_section()
-    table.add_row("s a member", *(f"{seconds[name]:.2f}" for name in scores))
+    table.add_row("s a member", *(f"{seconds[name]:.2f}" for name in (OURS, *RIVALS)))
     return table
 
 

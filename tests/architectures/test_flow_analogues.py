@@ -4,10 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
+from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from made_networks import relative_error
+from made_networks import plan, planted, relative_error
 from swelter.attribution.inputs import Inputs, Layout, Paths
 from swelter.attribution.member import Plan
 from swelter.attribution.network import Network
@@ -18,6 +19,7 @@ from swelter.study.training import Training
 from swelter_plugins.architectures.flow_analogues import FlowAnalogues
 from swelter_plugins.architectures.flow_analogues.evidence import Group, regress
 from swelter_plugins.architectures.logistic import Logistic
+from swelter_plugins.explainers.integrated_gradients import IntegratedGradients
 
 LAYOUT = Layout(
     ("soil", "noise"), ("g500", "psl"), tuple(range(20, 71, 3)), tuple(range(-54, 55, 3)), (47, 6)
@@ -100,6 +102,55 @@ def test_the_weights_are_the_planted_ones():
 def test_members_differ_by_seed_and_agree_on_the_whole():
     one, other = (trained(advection, seed).log_odds(weather().take(TEST)) for seed in (0, 1))
     assert 0.01 < relative_error(one - one.mean(), other - other.mean()) < 0.4
+
+
+def test_a_member_is_the_same_to_the_last_bit_alone_or_after_another():
+    plans = [Plan(seed, TRAIN, VALIDATION) for seed in (1, 0)]
+    data = LAYOUT, weather(), labels(ridge(weather()))
+    _, second = train_members(FlowAnalogues(), *data, plans, Training(device="cpu"))
+    np.testing.assert_equal(second.weights, trained(ridge).weights)
+
+
+def test_stored_weights_keep_their_names_shapes_and_meaning():
+    # Registered models hold these arrays. A design that breaks this test needs another name.
+    rng = np.random.default_rng(5)
+    shapes = {
+        "pattern": (2, 17, 37),
+        "modes": (24, 2, 11, 15),
+        "analogues": (256, 24),
+        "effects": (256,),
+        "scalars": (2,),
+        "intercept": (),
+    }
+    stored = {name: rng.normal(0, 0.02, shape).astype(np.float32) for name, shape in shapes.items()}
+    network = Network.restore(FlowAnalogues(), LAYOUT, stored | {"seed": np.array(1)})
+
+    days = weather().take(TEST[:20])
+    states = np.einsum("dfyx,mfyx->dm", days.fields[..., 4:15, 13:28], stored["modes"])
+    expected = (
+        stored["intercept"]
+        + days.scalars @ stored["scalars"]
+        + np.einsum("dfyx,fyx->d", days.fields, stored["pattern"])
+        + np.exp(-cdist(states, stored["analogues"], "sqeuclidean") / 2) @ stored["effects"]
+    )
+    np.testing.assert_allclose(network.log_odds(days), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("shape", "site"),
+    [((2, 6, 9), (2, 4)), ((6, 6, 9), (5, 0)), ((1, 58, 125), (0, 124))],
+    ids=["small", "six fields, site in a corner", "the paper's grid, site in a corner"],
+)
+def test_every_cell_reaches_the_output(shape, site):
+    layout, days, extreme = planted(shape, scalars=0)
+    plans, layout = [plan(0)], replace(layout, site=site)
+    (member,) = train_members(FlowAnalogues(), layout, days, extreme, plans, Training(device="cpu"))
+    network = Network.restore(FlowAnalogues(), layout, member.weights)
+    found = IntegratedGradients().explain(
+        network, days.take([0, 1]), days.take([2]), seed=0, maps=True
+    )
+    assert abs(found.maps).sum(axis=0).min() > 0
+    assert roc_auc_score(extreme[300:], network.log_odds(days)[300:]) > 0.9
 
 
 def test_only_the_training_days_shape_the_weights():

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from made_networks import plan, planted
 from swelter.attribution.network import Network
+from swelter.attribution.passes import CPU_PASS
 from swelter.attribution.training import train_members
 from swelter.errors import StudyError
 from swelter.study.training import Training
@@ -83,3 +84,12 @@ def test_the_canvas_grows_until_the_stride_drops_nothing():
     odd_patches = Timm(backbone="test_convnext", options={"patch_size": 5})
     module = untrained(odd_patches, (1, 96, 96), scalars=0).module
     assert module.trunk[0](torch.zeros(1, 1, 96, 96)).shape[2:] == (128, 128)
+
+
+def test_a_small_grid_on_a_large_canvas_is_passed_a_few_days_at_a_time():
+    network = untrained(Timm(backbone="test_vit", options={"patch_size": 80}), (2, 6, 9))
+    shapes = []
+    network.module.trunk[0].register_forward_hook(lambda *call: shapes.append(call[-1].shape))
+    network.encode(np.zeros((30, 2, 6, 9), np.float32))
+    assert {shape[2:] for shape in shapes} == {(160, 160)}
+    assert max(shape.numel() for shape in shapes) <= CPU_PASS[0]

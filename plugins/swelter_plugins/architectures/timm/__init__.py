@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.attribution.inputs import Layout
+    from swelter.attribution.passes import Passes
 
 LARGEST_NUMBER = 16_384
 LOADING = ("pretrained", "checkpoint", "cache_dir")
@@ -77,6 +78,11 @@ class Timm(Architecture):
 
         trunk, features = padded_trunk(self.backbone, self.options, layout.field_shape)
         return CombinedModel(trunk, features, len(layout.scalars))
+
+    def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
+        from swelter_plugins.architectures.timm.passes import CanvasPasses
+
+        return CanvasPasses(module, device)
 
 
 def _plain(value: object) -> bool:
