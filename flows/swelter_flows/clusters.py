@@ -63,7 +63,11 @@ class Slurm(Options):
             "job_name": "swelter",
             "job_extra_directives": list(self.directives),
             "job_script_prologue": [*self.prologue, *threads],
-            "worker_extra_args": ["--no-dashboard"],
+            "worker_extra_args": [
+                "--no-dashboard",
+                "--dashboard-address",
+                NO_PAGES["dashboard_address"],
+            ],
             "log_directory": str(scratch.parents[2] / "slurm"),
             "scheduler_options": dict(NO_PAGES),
             "security": True,

@@ -41,7 +41,10 @@ class Schedule:
         configure_prefect()
         from prefect._vendor.croniter import croniter
 
-        return croniter(self.cron, datetime.now(ZoneInfo(self.timezone))).get_next(datetime)
+        # On the wall clock, as Prefect's server counts. Given a zone, it is an hour out in summer.
+        zone = ZoneInfo(self.timezone)
+        now = datetime.now(zone).replace(tzinfo=None)
+        return croniter(self.cron, now).get_next(datetime).replace(tzinfo=zone)
 
     def last_outcome(self) -> str:
         """Return when it last ran and what came of that, or nothing if it has not run."""

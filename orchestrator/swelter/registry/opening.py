@@ -4,7 +4,7 @@ import sqlalchemy
 from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
 
-from swelter.errors import RegistryError
+from swelter.errors import PluginError, RegistryError
 from swelter.files import remove
 from swelter.home import home
 from swelter.logins import split_login
@@ -31,7 +31,10 @@ def check_registry() -> None:
     try:
         reason = _ask_server(uri) if uri.startswith("http") else _ask_database(uri)
     except ImportError as error:
-        reason = f"its driver, {error.name}, is not installed"
+        raise PluginError(
+            f"MLFLOW_TRACKING_URI: the driver {error.name} is not installed. For PostgreSQL, begin "
+            "the address with postgresql+psycopg2://, and: pip install 'swelter[postgres]'"
+        ) from None
     except Exception as error:
         reason = type(error).__name__  # the text of a driver's error may quote the login
     if reason:
