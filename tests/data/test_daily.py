@@ -4,7 +4,10 @@ import pytest
 import xarray as xr
 
 from data_files import corner, days, field, hours, read_grids, read_text
+from swelter.data.reading import read_source
+from swelter.data.request import Request
 from swelter.errors import DataError
+from swelter_plugins.sources.table import Table
 
 RUNNING = {"pr": {"name": "tp", "running_total": True}}
 
@@ -119,3 +122,68 @@ def test_an_hourly_table_becomes_days_too(tmp_path, rain):
     rows = "".join(f"{time:%d.%m.%Y};{time:%H:%M};{value * 1000}\n" for time, value in rain.items())
     data = read_text(tmp_path, "Date;Time;Precipitation (mm)\n" + rows, "pr", day_first=True)
     np.testing.assert_allclose(data.pr, daily_mm(rain), rtol=1e-6)
+
+
+def test_a_gauge_that_changes_its_step_loses_no_rain_unnoticed(tmp_path, rain):
+    finer = pd.Series(0.05, pd.date_range("2000-01-05 00:10", periods=144, freq="10min"))
+    rows = "".join(f"{time},{value}\n" for time, value in pd.concat([rain, finer]).items())
+    with pytest.raises(DataError, match="mostly hourly, but has other steps on 2000-01-05"):
+        read_text(tmp_path, "time,pr (mm)\n" + rows, "pr")
+
+
+def test_tables_of_amounts_and_of_rates_are_not_joined(tmp_path):
+    for year, units in {"2000": "mm", "2001": "mm/h"}.items():
+        rows = "".join(f"{time},{time.hour % 2}\n" for time in hours(48, year))
+        (tmp_path / f"{year}.csv").write_text(f"time,pr ({units})\n{rows}")
+    with pytest.raises(DataError, match=r"2000\.csv \(mm\) and .* \(mm/h\) do not measure alike"):
+        read_source(Table(path=tmp_path / "*.csv"), Request(), "gauge")
+
+
+class TestEra5:
+    @staticmethod
+    def reduced(dataset, how):
+        return dataset.assign_attrs(history=f"temporal.daily_reduce(x, how={how}, **{{}})")
+
+    @pytest.fixture(params=["daily mean", "cdo daymean", "noon", "midnight as sent"])
+    def of_one_hour(self, request):
+        """Make a file with one value a day that is not the whole day's."""
+
+        def make(name, units, value):
+            source = field(name, units, days(3), value)
+            return {
+                "daily mean": self.reduced(source, "mean"),
+                "cdo daymean": field(name, units, days(3), value, cell_methods="time: mean"),
+                "noon": field(name, units, days(3, "2000-01-01 12:00"), value),
+                "midnight as sent": source.assign_coords(expver="0001"),
+            }[request.param]
+
+        return make
+
+    def test_an_hours_rain_is_not_taken_for_the_days(self, tmp_path, of_one_hour):
+        source = of_one_hour("tp", "m", 0.001)
+        with pytest.raises(DataError, match=r"covers one hour.*`m/h` or `m/24h`"):
+            read_grids(tmp_path, source)
+        for units, total in {"m/h": 24, "m/24h": 1}.items():
+            data = read_grids(tmp_path, source, variables={"pr": {"units": units}})
+            np.testing.assert_allclose(data.pr, total, rtol=1e-6)
+
+    def test_an_hours_maximum_is_not_taken_for_the_days(self, tmp_path, of_one_hour):
+        with pytest.raises(DataError, match="extreme of one hour"):
+            read_grids(tmp_path, of_one_hour("mx2t", "K", 290))
+
+    def test_nor_is_that_of_every_sixth_hour(self, tmp_path):
+        with pytest.raises(DataError, match=r"6-hourly.*extreme of one hour"):
+            read_grids(tmp_path, field("mx2t", "K", hours(8, step=6)))
+
+    @pytest.mark.parametrize(
+        ("word", "units", "how", "name"),
+        [
+            ("tp", "mm", "sum", "pr"),
+            ("mx2t", "degC", "max", "tasmax"),
+            ("t2m", "degC", "max", "tasmax"),
+            ("t2m", "degC", "mean", "tas"),
+        ],
+    )
+    def test_the_stores_daily_statistics_are_read(self, tmp_path, word, units, how, name):
+        data = read_grids(tmp_path, self.reduced(field(word, units, days(3), 7), how))
+        assert {key: float(array.mean()) for key, array in data.items()} == {name: 7}

@@ -9,7 +9,7 @@ import xarray as xr
 from data_files import corner, days, field, read_grids
 from swelter.data import formats, record
 from swelter.data.reading import read_source
-from swelter.data.request import Area, Request
+from swelter.data.request import Area, Request, Site
 from swelter.data.sources import GriddedSource, Meaning
 from swelter.errors import DataError, PluginError
 from swelter_plugins.sources.gridded import Gridded
@@ -70,6 +70,13 @@ class TestGrid:
             DataError, match=r"site south .* outside t2m in part0.nc .*lat 40 to 41"
         ):
             read_grids(tmp_path, field("t2m", "K", days(2)), request=request)
+
+    def test_the_series_of_a_point_serves_only_a_site_near_it(self, tmp_path):
+        point = field("tx", "degC", days(2), 20, lat=[37.5], lon=[355.0]).squeeze()
+        here, there = (Request(site=Site(lat=37.9, lon=x), site_name="s") for x in (-4.8, 4.8))
+        assert read_grids(tmp_path, point, request=here).tasmax.mean() == 20
+        with pytest.raises(DataError, match=r"lon 355, far from site s"):
+            read_grids(tmp_path, point, request=there)
 
     def test_files_on_different_grids_are_refused(self, tmp_path):
         later = field("t2m", "K", days(2, "2001"), lat=(40.5, 41.5))
@@ -156,6 +163,11 @@ class TestFiles:
         source = field("tx", "Celsius", days(2), [2000, -9999], scale_factor=np.float32(0.01))
         data = read_grids(tmp_path, source.astype("int16"))
         np.testing.assert_allclose(corner(data.tasmax), [20, np.nan])
+
+    def test_a_packed_extreme_is_not_taken_for_a_fill_value(self, tmp_path):
+        source = field("t2m", "degC", days(2), [0, -9999], scale_factor=0.001, add_offset=-65.0)
+        data = read_grids(tmp_path, source.astype("int16"))
+        np.testing.assert_allclose(corner(data.tas), [-65, -74.999])
 
     def test_final_era5_is_preferred_and_preliminary_fills_in(self, tmp_path):
         final, early = (field("t2m", "degC", days(3), v) for v in ([1, 2, np.nan], [np.nan, 7, 8]))

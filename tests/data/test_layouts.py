@@ -69,6 +69,11 @@ def test_tenths_and_quality_flags(tmp_path, layout):
     assert tasmax.count() == 2
 
 
+def test_a_providers_layout_takes_further_marks(tmp_path):
+    tasmax = read_text(tmp_path, ecad().replace("   58,", "  gap,"), missing="gap").tasmax
+    assert tasmax.count() == 1
+
+
 def test_several_stations_are_sites(tmp_path):
     for station in (1, 2):
         (tmp_path / f"TX_{station}.txt").write_text(ecad(station))

@@ -39,6 +39,10 @@ SAVED = {
     "unnamed index": table(",tmax"),
     "typeset minus": CLEAN.replace(",-", ",\N{MINUS SIGN}"),
     "date in columns": table("Year,Month,Day,tmax", "{day.year},{day.month},{day.day},{value}"),
+    "days that end at 24:00": table(row="{day:%Y-%m-%d} 24:00,{value}"),
+    "time of the maximum": table("date,time,tmax", "{day:%Y-%m-%d},14:30,{value}").replace(
+        "14:30", "24:00", 1
+    ),
     "named months": table("day,month,year,tmax", "{day.day},{day:%B},{day.year},{value}"),
     **{
         spelling: table(row='"{day:' + spelling + '}",{value}')
@@ -63,6 +67,25 @@ def test_marks_of_missing_values(tmp_path, mark):
     np.testing.assert_array_equal(read[:3], [-5, np.nan, -4])
 
 
+@pytest.mark.parametrize(
+    ("title", "mark"),
+    [("tmax (F)", -99), ("tmax (F)", -99.9), ("pr (mm)", 999.9), ("pr (0.1 mm)", 9999)],
+)
+def test_a_mark_is_missing_even_where_a_world_record_would_allow_it(tmp_path, title, mark):
+    (read,) = read_text(tmp_path, f"date,{title}\n2000-01-01,50\n2000-01-02,{mark}\n").values()
+    assert read.isnull().values.tolist() == [False, True]
+
+
+def test_hours_may_run_from_1_to_24(tmp_path):
+    rows = (
+        f"2000-01-0{day},{hour},{day * (hour % 2 == 0)}\n"
+        for day in (1, 2)
+        for hour in range(1, 25)
+    )
+    read = read_text(tmp_path, "date,hour,pr (mm)\n" + "".join(rows), "pr").pr
+    assert read.to_series().to_dict() == dict(zip(days(2), [12, 24], strict=True))
+
+
 def test_own_marks_and_traces(tmp_path):
     text = "date,pr [mm]\n2000-01-01,T\n2000-01-02,gap\n2000-01-03,88.80\n2000-01-04,2\n"
     read = read_text(tmp_path, text, "pr", missing=["gap", 88.8])
@@ -83,6 +106,8 @@ REFUSED = {
     "line 4: '1959-02-30' is no date": CLEAN.replace("1959-12-27", "1959-02-30"),
     "spreadsheet's day number": "date,tmax\n36526,1\n36527,2\n",
     "lack their century": "date,tmax\n" + "".join(f"13/01/{y % 100:02},1\n" for y in range(101)),
+    "the year may stand first": table(row="{day:%y/%m/%d},{value}", dates=days(20, "2013-08-01")),
+    "local midnight written in UTC": table(row="{day:%Y-%m-%d}T23:00:00Z,{value}"),
     "duplicate dates: 1959-12-25 is on line 2 .* line 4": CLEAN.replace("1959-12-27", "1959-12-25"),
     "add `site_column: town`": "date,town,tmax\n2000-01-01,a,1\n2000-01-01,b,2\n",
     r"line 3: '-4\.5\*' is not a number": CLEAN.replace("-4.5", "-4.5*"),

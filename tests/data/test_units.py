@@ -19,6 +19,7 @@ from swelter.errors import DataError
         ("tas", "degrees_C", 20, 20),
         ("tas", "F", 86, 30),
         ("tas", "0.1 degC", 215, 21.5),
+        ("tas", "0,1 °C", 215, 21.5),
         ("tas", "0.1 K", 3000, 26.85),
         ("t850", "degC", 10, 283.15),
         ("psl", "mb", 1013, 101_300),
@@ -50,7 +51,17 @@ def test_units_are_converted(name, units, given, expected):
 
 @pytest.mark.parametrize(
     ("name", "units"),
-    [("tas", None), ("tas", "m"), ("tas", "warm"), ("swvl1", "kg m-2"), ("psl", "Pa**9**9**9")],
+    [
+        ("tas", None),
+        ("tas", "m"),
+        ("tas", "warm"),
+        ("swvl1", "kg m-2"),
+        ("psl", "Pa**9**9**9"),
+        ("pr", "0 mm"),
+        ("pr", "2,54 mm"),
+        ("swvl1", "kg/kg"),
+        ("co2", "kg kg**-1"),
+    ],
 )
 def test_units_are_never_guessed(name, units):
     with pytest.raises(DataError, match=rf"t in a\.nc .*variables: {{{name}:"):
@@ -61,6 +72,8 @@ def test_a_fill_value_is_missing_only_where_it_is_impossible():
     marks = np.array([-999, -9999, 1e20, -9.96921e36])
     assert np.isnan(conversion("tas", "degC", "x")(marks)).all()
     assert conversion("g1000", "m2 s-2", "x")(marks)[0] == -999
+    assert conversion("psl", "hPa", "x")(np.array([999.9]))[0] == 99_990
+    assert conversion("tas", "0.1 degC", "x")(np.array([-99]))[0] == pytest.approx(-9.9)
 
 
 def test_sources_import_little_and_the_usual_units_need_no_pint():

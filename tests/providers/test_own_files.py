@@ -98,6 +98,23 @@ def test_era5_land_rain_lands_on_its_day_in_every_layout(tmp_path, layout):
     np.testing.assert_allclose(rain.values.reshape(4, -1)[:, 0], sums[:, 0, 0] * 1000, rtol=1e-5)
 
 
+def test_era5_land_rain_at_midnight_in_grib_is_the_day_befores(tmp_path):
+    import eccodes
+
+    with (tmp_path / "tp.grib").open("wb") as file:
+        for day, metres in {20000601: 0.001, 20000602: 0.002}.items():
+            message = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib1")
+            eccodes.codes_set_key_vals(
+                message, {"paramId": 228, "dataDate": day, "dataTime": 0, "step": 24}
+            )
+            size = eccodes.codes_get_size(message, "values")
+            eccodes.codes_set_values(message, np.full(size, metres))
+            file.write(eccodes.codes_get_message(message))
+    rain = read(Era5Land(path=tmp_path / "tp.grib"), "pr")["pr"]
+    assert rain.indexes["time"].equals(DAYS[:2])
+    np.testing.assert_allclose(rain[:, 0, 0], [1, 2], rtol=1e-5)
+
+
 def test_nceps_surface_files_are_named_by_their_level(tmp_path):
     air, soil = (weather.daily(name, DAYS, *CELLS) for name in ("t2m", "swvl1"))
     saved(tmp_path / "air.nc", "air", air.assign_attrs(level_desc="2 m"), "degK")

@@ -14,6 +14,9 @@ from swelter.errors import DataError
 
 Degrees = NDArray[np.float64]
 
+COARSEST_CELL = 2.5
+"""Degrees by which a reanalysis's or a model's nearest point may miss a site's square."""
+
 _HORIZONTAL = {"lat": ("latitude", "degrees_north"), "lon": ("longitude", "degrees_east")}
 _LEVEL_NAMES = ("level", "lev", "plev", "pressure_level", "isobaricinhpa", "pressure", "levelist")
 _MEMBER_NAMES = ("number", "member", "member_id", "realization", "ensemble", "ens")
@@ -30,6 +33,11 @@ class TimeAxis:
     """In seconds. NaT for a model's date that does not exist, such as 30 February."""
     calendar: str
     bounded: bool
+
+    @property
+    def at_midnights(self) -> bool:
+        """Whether every stamp is the start of a day."""
+        return not (self.stamps > self.stamps.astype("datetime64[D]")).any()
 
 
 def time_axis(dataset: xr.Dataset) -> TimeAxis | None:
@@ -147,6 +155,28 @@ def cut(lat_axis: xr.DataArray, lon_axis: xr.DataArray, request: Request, origin
             "coordinates (south and west are negative), or give data that cover it."
         )
     return Cut(lat_rows[rows], lon_rows[columns], lat[rows], lon[columns])
+
+
+def require_near(array: xr.DataArray, request: Request, origin: str) -> None:
+    """Refuse the series of one point, if it says where that is and the site is elsewhere."""
+    lat, lon = (
+        next((array[name] for name in (short, long) if name in array.coords), None)
+        for short, (long, _) in _HORIZONTAL.items()
+    )
+    if request.site is None or lat is None or lon is None:
+        return
+    box = request.site.box
+    north, east = float(lat.item()), float(lon.item())
+    beyond_west_edge = (east - box.west + COARSEST_CELL) % 360
+    if not (
+        box.south - COARSEST_CELL <= north <= box.north + COARSEST_CELL
+        and beyond_west_edge <= box.east - box.west + 2 * COARSEST_CELL
+    ):
+        raise DataError(
+            f"{origin} is for lat {north:g}, lon {east:g}, far from site {request.site_name} (lat "
+            f"{request.site.lat:g}, lon {request.site.lon:g}). Check the coordinates (south and "
+            "west are negative), or give data that cover it."
+        )
 
 
 def _degrees(axis: xr.DataArray) -> Degrees:

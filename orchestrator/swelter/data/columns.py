@@ -1,5 +1,6 @@
 """The dated columns of a table, and those of a table that someone made by hand."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from swelter.data.cells import DATE_NAMES, YEAR_NAMES, Cells, key, parse_numbers, split_title
 from swelter.data.daily import Stamps, dates_from
-from swelter.data.dates import checked, looks_like_date, month_number, parse_dates
+from swelter.data.dates import at_times, checked, looks_like_date, month_number, parse_dates
 from swelter.data.messages import file_name, listed
 from swelter.data.sources import TableSource
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, quantity
@@ -56,6 +57,7 @@ def columns_of(cells: Cells, path: Path, options: TableSource) -> Iterator[Colum
     candidate = None if options.site_column else _site_candidate(cells, body, stamps, taken)
     stated = {name: cells.find(variable.name or name) for name, variable in variables.items()}
     given_away = {name for name in variables if variables[name].name or stated[name] is not None}
+    titles = Counter(map(key, cells.header))
     for number, title in enumerate(cells.header):
         word, units = split_title(title)
         meaning = meanings.get(word) or common_meaning(word) or Meaning(word)
@@ -68,7 +70,7 @@ def columns_of(cells: Cells, path: Path, options: TableSource) -> Iterator[Colum
             known = quantity(meaning.name) and (units or meaning.name in variables)
             choices = [meaning.name, word] if known else [word]
             names = [name for name in choices if name not in given_away][:1]
-        twins = sum(key(other) == key(title) for other in cells.header)
+        twins = titles[key(title)]
         for name in names:
             variable = variables.get(name, Variable())
             running_total = variable.running_total
@@ -167,7 +169,7 @@ def _dated(
         parts = body[clock].str.extract(r"^(\d{1,2})(?::(\d\d))?(?::\d\d)?$").astype(float)
         if parts[0].notna().all():
             minutes = (parts[0] * 60 + parts[1].fillna(0)).to_numpy(np.int64)
-            stamps, used = stamps + minutes.astype("timedelta64[m]"), [*used, clock]
+            stamps, used = at_times(stamps, 60 * minutes), [*used, clock]
     return body, stamps, used
 
 

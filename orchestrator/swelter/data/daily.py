@@ -31,6 +31,8 @@ class Sampling:
     """The value covers the step before its stamp, so that midnight's belongs to the day before."""
     bounded: bool = False
     """The stamps are the middles of intervals that the file states."""
+    may_cover_one_hour: bool = False
+    """The value may be one hour's amount or extreme, as in ERA5, whatever the steps between."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,7 @@ def plan_days(stamps: Stamps, sampling: Sampling, origin: str) -> DailyPlan:
     if sampling.running_total:
         return _plan_running_total(stamps, sampling, origin)
     times = times_of_day(stamps)
+    _require_whole_days(times, sampling, origin)
     if len(times) == 1:
         order = np.argsort(stamps)
         days = stamps[order].astype("datetime64[D]")
@@ -143,25 +146,49 @@ def plan_days(stamps: Stamps, sampling: Sampling, origin: str) -> DailyPlan:
             days = months.astype("datetime64[D]")
         return DailyPlan(days, order[:, None], sampling, spacing, origin)
 
-    step = DAY // len(times)
-    spacing = f"{step / 3600:g}-hourly" if spans_the_day(times) else f"{len(times)} times a day"
+    spacing = _spacing_within_day(times)
+    if sampling.ends_interval and not sampling.bounded:
+        stamps, times = stamps - np.timedelta64(1, "s"), np.sort((times - 1) % DAY)
+    days = np.unique(stamps.astype("datetime64[D]"))
+    rows = _positions(stamps, days[:, None] + times.astype("timedelta64[s]"))
+    if sampling.amount and len(stray := np.delete(stamps, rows[rows != ABSENT])):
+        raise DataError(
+            f"{origin} is mostly {spacing}, but has other steps on "
+            f"{stray.min().astype('datetime64[D]')}, whose rain would be left out. "
+            "Sum the record to one spacing, or to days."
+        )
+    rows[(rows == ABSENT).any(axis=1)] = ABSENT
+    return DailyPlan(days, rows, sampling, spacing, origin)
+
+
+def _spacing_within_day(times: NDArray[np.int64]) -> str:
+    if not spans_the_day(times):
+        return f"{len(times)} times a day"
+    return {1: "daily", 24: "hourly"}.get(len(times), f"{24 / len(times):g}-hourly")
+
+
+def _require_whole_days(times: NDArray[np.int64], sampling: Sampling, origin: str) -> None:
+    """Refuse steps that leave out some of a day's rain, or may miss its extreme."""
+    spacing, hours = _spacing_within_day(times), 24 / len(times)
     if sampling.name == "pr" and not spans_the_day(times):
         raise DataError(
             f"{origin} holds only part of each day ({spacing}), which gives no daily total. "
             "Download every hour, or daily sums."
         )
-    if sampling.amount and step > 3600 and not sampling.bounded:
+    unknown_length = sampling.may_cover_one_hour or (hours < 24 and not sampling.bounded)
+    if sampling.amount and hours > 1 and unknown_length:
         raise DataError(
             f"{origin} is {spacing}, and does not say whether an amount covers one hour, as in "
-            f"ERA5, or all {step / 3600:g}. State its units as a rate, such as `m/h` or "
-            f"`mm/{step / 3600:g}h`, under `variables`."
+            f"ERA5 and its daily means, or all {hours:g}. State its units as a rate, such as `m/h` "
+            f"or `m/{hours:g}h`, under `variables`; for ERA5-Land, set `running_total: true` there."
         )
-    if sampling.ends_interval and not sampling.bounded:
-        stamps, times = stamps - np.timedelta64(1, "s"), np.sort((times - 1) % DAY)
-    days = np.unique(stamps.astype("datetime64[D]"))
-    rows = _positions(stamps, days[:, None] + times.astype("timedelta64[s]"))
-    rows[(rows == ABSENT).any(axis=1)] = ABSENT
-    return DailyPlan(days, rows, sampling, spacing.replace("1-hourly", "hourly"), origin)
+    far_apart = np.diff(times).min(initial=DAY) > 3 * 3600
+    if sampling.name in ("tasmax", "tasmin") and sampling.may_cover_one_hour and far_apart:
+        raise DataError(
+            f"{origin} is {spacing}, and each value seems to be the extreme of one hour, or a mean "
+            "of those, rather than the day's. Download every hour, or the daily extreme. If it is "
+            f"the day's, rename the variable to {sampling.name} in the file."
+        )
 
 
 def _plan_running_total(stamps: Stamps, sampling: Sampling, origin: str) -> DailyPlan:

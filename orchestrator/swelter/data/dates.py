@@ -5,8 +5,9 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from swelter.data.daily import Stamps, dates_from
+from swelter.data.daily import DAY, Stamps, dates_from, times_of_day
 from swelter.errors import DataError
 
 _MONTH_NAMES = (
@@ -23,6 +24,7 @@ _MONTH_NAMES = (
     "nov",
     "dec|dez|dic|déc",
 )
+_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?"
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
 _CLOCK = re.compile(
     r"[t ,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(?:z|utc|gmt)?(?:[+-][\d:]{2,5})?$"
@@ -81,16 +83,16 @@ def _parts(text: str) -> Parts:
 
 def parse_dates(cells: pd.Series, day_first: bool | None, origin: str) -> Stamps:
     """Read a column of text, indexed by line number, as times in seconds."""
-    plain = pd.to_datetime(cells, format="%Y-%m-%d", errors="coerce")
-    if plain.notna().all():
-        return checked(plain.to_numpy("datetime64[s]"), cells, origin)
+    if cells.str.fullmatch(_ISO).all():  # the usual case, which needs no loop in Python
+        plain = pd.to_datetime(cells, format="ISO8601", errors="coerce")
+        if plain.notna().all():
+            return checked(plain.to_numpy("datetime64[s]"), cells, origin)
     codes, texts = pd.factorize(cells)
     year, first, second, seconds, either, short = np.array([_parts(t) for t in texts])[codes].T
     if short.any():
         year = _with_century(year, short, cells, origin)
-    clock = seconds.astype("timedelta64[s]")
-    by_month = dates_from(year, first, second) + clock
-    by_day = np.where(either, dates_from(year, second, first) + clock, by_month)
+    by_month = dates_from(year, first, second)
+    by_day = np.where(either, dates_from(year, second, first), by_month)
     if day_first is None:
         day_first = bool(np.isnat(by_day).sum() < np.isnat(by_month).sum())
         differ = by_day != by_month
@@ -101,7 +103,27 @@ def parse_dates(cells: pd.Series, day_first: bool | None, origin: str) -> Stamps
                 "month/day, and no other date settles it. Add `day_first: true` or "
                 "`day_first: false` to the source, or write dates as YYYY-MM-DD."
             )
-    return checked(by_day if day_first else by_month, cells, origin)
+    stamps = at_times(checked(by_day if day_first else by_month, cells, origin), seconds)
+    if (seconds > 12 * 3600).any() and len(times_of_day(np.unique(stamps))) == 1:
+        _refuse_local_midnights(cells[seconds > 12 * 3600], origin)
+    return stamps
+
+
+def at_times(days: Stamps, seconds: NDArray[np.int64]) -> Stamps:
+    """Add times of day to dates, unless there is one a day: 24:00 must not move a day's value."""
+    stamps = days + seconds.astype("timedelta64[s]")
+    # Counted as if 24:00 were a second earlier, on the day that is written beside it.
+    written = np.unique(stamps - (seconds == DAY).astype("timedelta64[s]"))
+    return days if len(times_of_day(written)) == 1 else stamps
+
+
+def _refuse_local_midnights(late: pd.Series, origin: str) -> None:
+    in_utc = late.str.contains(r"(?:z|utc|gmt|\+00:?00)$", case=False)
+    if in_utc.any():
+        raise DataError(
+            f"{origin}, line {in_utc.idxmax()}: {late[in_utc.idxmax()]!r} may stand for that day, "
+            "or be the next day's local midnight written in UTC. Write the dates as YYYY-MM-DD."
+        )
 
 
 def _with_century(year: np.ndarray, short: np.ndarray, cells: pd.Series, origin: str) -> np.ndarray:
@@ -109,10 +131,13 @@ def _with_century(year: np.ndarray, short: np.ndarray, cells: pd.Series, origin:
     now = date.today().year
     year = np.where(short, now - (now - year) % 100, year)
     jumps = np.diff(np.unique(year)).max(initial=0) > 1 and np.abs(np.diff(year)).max() >= 99
-    if jumps or year.max() - year.min() >= 99:
+    # In 03/08/01, 03/08/02 the year comes first, and what was taken for it changes on every row.
+    restless = len(year) > 2 and np.mean(np.diff(year) != 0) > 0.5
+    if jumps or restless or year.max() - year.min() >= 99:
         raise DataError(
             f"{origin}: dates such as {cells.iloc[int(short.argmax())]!r} lack their century, "
-            "and the record may reach back over a hundred years. Write years with four digits."
+            "and the year may stand first, or the record reach back over a hundred years. "
+            "Write dates as YYYY-MM-DD."
         )
     return year
 

@@ -1,6 +1,5 @@
 """Which variables of the vocabulary a gridded file holds, and where in it they are."""
 
-import re
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from swelter.data.axes import TimeAxis, member_axis, pressure_axis, time_axis
+from swelter.data.ecmwf import daily_statistic, may_cover_one_hour
 from swelter.data.messages import file_name, listed
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, pressure_level
 from swelter.errors import DataError
@@ -25,6 +25,7 @@ class Field:
     time: TimeAxis
     units: str | None
     running_total: bool = False
+    may_cover_one_hour: bool = False
     level: Mapping[Hashable, int] = field(default_factory=dict)
     """The position on the vertical axis, if there is one."""
 
@@ -49,10 +50,11 @@ def fields_of(
         varies = time.dim in array.dims or (time.dim is None and array.ndim >= 2)
         if str(word).endswith(("_bnds", "_bounds")) or not varies or array.dtype.kind not in "fiu":
             continue
-        meaning = meanings.get(str(word)) or _common_meaning(array)
+        meaning = meanings.get(str(word)) or _common_meaning(dataset, str(word), path)
         units = str(array.attrs.get("units", "")).strip() or meaning.units
         running_total = bool(array.attrs.get("running_total", meaning.running_total))
-        whole = Field(str(word), path, array, time, units, running_total)
+        brief = may_cover_one_hour(dataset, str(word), path, time)
+        whole = Field(str(word), path, array, time, units, running_total, brief)
         stated = [n for n in variables if _spelt(variables[n].name or n, dataset) == word]
         for name in stated:
             found |= {one.name: one for one in _as_stated(whole, name, variables[name])}
@@ -76,11 +78,11 @@ def _spelt(word: str, dataset: xr.Dataset) -> Hashable | None:
     return word if word in dataset.data_vars else next(alike, None)
 
 
-def _common_meaning(array: xr.DataArray) -> Meaning:
-    word, standard_name = str(array.name), str(array.attrs.get("standard_name", ""))
+def _common_meaning(dataset: xr.Dataset, word: str, path: Path) -> Meaning:
+    standard_name = str(dataset[word].attrs.get("standard_name", ""))
     meaning = common_meaning(word) or common_meaning(standard_name) or Meaning(word)
-    extreme = re.search(r"time: (max|min)imum", str(array.attrs.get("cell_methods", "")))
-    return Meaning(f"tas{extreme[1]}") if meaning.name == "tas" and extreme else meaning
+    statistic = daily_statistic(dataset, word, path) if meaning.name == "tas" else None
+    return Meaning(f"tas{statistic}") if statistic in ("max", "min") else meaning
 
 
 def _as_meant(whole: Field, name: str) -> Iterator[Field]:

@@ -17,6 +17,7 @@ from swelter.data.columns import Column, dates_in_columns, without_footnotes
 from swelter.data.daily import Stamps, dates_from
 from swelter.data.dates import parse_dates
 from swelter.data.messages import file_name
+from swelter.data.sources import TableSource
 from swelter.errors import DataError
 
 ECAD, GHCN, NOAA_CO2 = "ECA&D", "GHCN-Daily", "NOAA CO2"
@@ -39,7 +40,7 @@ _ECAD_HEADER = r"^[^\w\n]*(STAID\W+)?(SOUID\W+)?DATE\W+(\w\w)\W+Q[_ ]\3\b"
 _NOAA_HEADER = r"^(?=.*\byear\b)(?=.*\bdecimal[ _]date\b)(?=.*\baverage\b).*\bdeseasonalized\b"
 _NOAA_COLUMNS = ["year", "month", "decimal date", "average"]
 
-Reader = Callable[[str, Path, bool | None], Iterator[Column]]
+Reader = Callable[[str, Path, TableSource], Iterator[Column]]
 
 
 def layout_of(text: str) -> tuple[str, Reader] | None:
@@ -63,6 +64,7 @@ def _column(
     element: str,
     meaning: tuple[str, str | None],
     path: Path,
+    options: TableSource,
     stamps: Stamps,
     values: pd.Series,
     flagged: pd.Series | NDArray[np.bool_],
@@ -70,7 +72,7 @@ def _column(
 ) -> Column:
     def numbers() -> NDArray[np.float64]:
         origin = f"{element} in {file_name(path)}"
-        read = parse_numbers(values, None, ("-9999",), origin)
+        read = parse_numbers(values, options.decimal, ("-9999", *options.missing), origin)
         if str(meaning[1]).startswith("0.1") and (read % 1 > 0).any():
             line = values.index[int((read % 1 > 0).argmax())]
             raise DataError(
@@ -99,22 +101,24 @@ def _named(text: str, path: Path, date: str) -> tuple[Cells, Callable[[str], pd.
     return cells, lambda name: body[number(name)]
 
 
-def _ecad(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
+def _ecad(text: str, path: Path, options: TableSource) -> Iterator[Column]:
     # The prose above the header has commas, numbers and dates of its own.
     header = re.search(_ECAD_HEADER, text, re.IGNORECASE | re.MULTILINE)
     start = header.start() if header else 0
     cells, column = _named("\n" * text.count("\n", 0, start) + text[start:], path, "DATE")
-    stamps = parse_dates(column("DATE"), day_first, file_name(path))
+    stamps = parse_dates(column("DATE"), options.day_first, file_name(path))
     sites = None if cells.find("STAID") is None else column("STAID")
     for element, meaning in _ECAD_ELEMENTS.items():
         if cells.find(element) is not None:
             quality = parse_numbers(column(f"Q_{element}"), None, (), file_name(path))
-            yield _column(element, meaning, path, stamps, column(element), quality != 0, sites)
+            yield _column(
+                element, meaning, path, options, stamps, column(element), quality != 0, sites
+            )
 
 
-def _ghcn_wide(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
+def _ghcn_wide(text: str, path: Path, options: TableSource) -> Iterator[Column]:
     cells, column = _named(text, path, "DATE")
-    stamps = parse_dates(column("DATE"), day_first, file_name(path))
+    stamps = parse_dates(column("DATE"), options.day_first, file_name(path))
     sites = None if cells.find("STATION") is None else column("STATION")
     # NOAA's search pages order their columns otherwise, and give degF or degC without saying which.
     in_tenths = [key(title) for title in cells.header[:3]] == ["station", "date", "latitude"]
@@ -123,10 +127,10 @@ def _ghcn_wide(text: str, path: Path, day_first: bool | None) -> Iterator[Column
             # Measurement flag, quality flag, source. P is rain that is only presumed to be zero.
             flagged = column(f"{element}_ATTRIBUTES").str.match(r"P|[^,]*, *[^, ]")
             meaning = name, units if in_tenths else None
-            yield _column(element, meaning, path, stamps, column(element), flagged, sites)
+            yield _column(element, meaning, path, options, stamps, column(element), flagged, sites)
 
 
-def _ghcn_long(text: str, path: Path, day_first: bool | None) -> Iterator[Column]:
+def _ghcn_long(text: str, path: Path, options: TableSource) -> Iterator[Column]:
     body = without_footnotes(read_cells(text, file_name(path), header=_GHCN_LONG).body, 1)
     elements = body[2].str.upper()
     garbled = ~elements.str.fullmatch("[A-Z0-9]{4}")
@@ -138,12 +142,12 @@ def _ghcn_long(text: str, path: Path, day_first: bool | None) -> Iterator[Column
     for element, meaning in _GHCN_ELEMENTS.items():
         rows = body[elements == element]
         if len(rows):
-            stamps = parse_dates(rows[1], day_first, file_name(path))
+            stamps = parse_dates(rows[1], options.day_first, file_name(path))
             flagged = (rows[5] != "") | (rows[4] == "P")
-            yield _column(element, meaning, path, stamps, rows[3], flagged, rows[0])
+            yield _column(element, meaning, path, options, stamps, rows[3], flagged, rows[0])
 
 
-def _ghcn_fixed(text: str, path: Path, _day_first: bool | None) -> Iterator[Column]:
+def _ghcn_fixed(text: str, path: Path, options: TableSource) -> Iterator[Column]:
     """Read ``.dly``: a line for each month and element, with 31 values of three flags each."""
     lines = [(n, line.ljust(269)) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     for number, line in lines:
@@ -165,10 +169,10 @@ def _ghcn_fixed(text: str, path: Path, _day_first: bool | None) -> Iterator[Colu
             days, stamps = days[~np.isnat(stamps)].set_index("line"), stamps[~np.isnat(stamps)]
             values = days["cell"].str[:5].str.strip()
             flagged = days["cell"].str.match(".{5}(P|.[^ ])")
-            yield _column(element, meaning, path, stamps, values, flagged, days["id"])
+            yield _column(element, meaning, path, options, stamps, values, flagged, days["id"])
 
 
-def _noaa_co2(text: str, path: Path, _day_first: bool | None) -> Iterator[Column]:
+def _noaa_co2(text: str, path: Path, options: TableSource) -> Iterator[Column]:
     """Read the monthly mean. The marks in the columns after it only say that it is interpolated."""
     if re.search(_NOAA_HEADER, text, re.IGNORECASE | re.MULTILINE):
         _, column = _named(text, path, "year")
@@ -178,4 +182,6 @@ def _noaa_co2(text: str, path: Path, _day_first: bool | None) -> Iterator[Column
         body = without_footnotes(cells.body, 0)
         year, month, mean = body[0], body[1], body[3]
     stamps = dates_in_columns(pd.concat([year, month], axis=1), file_name(path))
-    yield _column("average", ("co2", "ppm"), path, stamps, mean, np.zeros(len(mean), bool), None)
+    yield _column(
+        "average", ("co2", "ppm"), path, options, stamps, mean, np.zeros(len(mean), bool), None
+    )

@@ -11,13 +11,14 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from swelter.data.axes import Cut, cut, describe_grid, horizontal_axis
+from swelter.data.axes import Cut, cut, describe_grid, horizontal_axis, require_near
 from swelter.data.daily import ABSENT, DailyPlan, Sampling, Stamps, first_repeat, plan_days
+from swelter.data.ecmwf import OF_THE_LAST_HOUR
 from swelter.data.fields import Field, member_of
 from swelter.data.formats import damaged
 from swelter.data.messages import file_names, listed
 from swelter.data.request import Request
-from swelter.data.units import MISSING_MARKS, Conversion, conversion
+from swelter.data.units import MISSING_MARKS, Conversion, conversion, require_one_measure
 from swelter.errors import DataError
 
 BLOCK_VALUES = 2**23
@@ -50,6 +51,8 @@ class Piece:
                     "curvilinear or reduced grid first, for example with `cdo remapcon`."
                 )
             self._fixed[dim] = 0
+        if self.cut is None:
+            require_near(array, request, field.origin)
 
     @property
     def preliminary(self) -> NDArray[np.int64]:
@@ -156,15 +159,16 @@ class Record:
         steps = rows.ravel()
         holder = np.where(steps == ABSENT, ABSENT, self.piece[steps])
         values = np.empty((len(steps), *self._cells), np.float32)
-        for number in np.unique(holder):
-            here = holder == number
+        order = np.argsort(holder, kind="stable")
+        for here in np.split(order, np.flatnonzero(np.diff(holder[order])) + 1):
+            number = holder[here[0]]
             if number == ABSENT:
                 values[here] = np.nan
                 continue
             wanted, back = np.unique(self.row[steps[here]], return_inverse=True)
             block = self.pieces[number].read(wanted)
             block = block if np.array_equal(back, np.arange(len(back))) else block[back]
-            if here.all():
+            if len(here) == len(steps):
                 values = np.ascontiguousarray(block)
             else:
                 values[here] = block
@@ -179,18 +183,8 @@ def record_of(fields: Sequence[Field], member: str | None, request: Request) -> 
     if not pieces:
         raise DataError(f"{origin} has no ensemble member {member}. Change or remove `member`.")
     require_alike(pieces)
+    require_one_measure([(one.field, one.conversion) for one in pieces])
     first = pieces[0]
-    for other in pieces:
-        if (other.conversion.units, other.conversion.amount, other.field.running_total) != (
-            first.conversion.units,
-            first.conversion.amount,
-            first.field.running_total,
-        ):
-            raise DataError(
-                f"{first.field.origin} ({first.field.units}) and {other.field.origin} "
-                f"({other.field.units}) do not measure alike, so they cannot form one record. "
-                "Convert one of them, or leave it out of `path`."
-            )
     stamps = np.concatenate([one.field.time.stamps for one in pieces])
     piece = np.concatenate([np.full(len(one.field.time.stamps), n) for n, one in enumerate(pieces)])
     row = np.concatenate([np.arange(len(one.field.time.stamps)) for one in pieces])
@@ -206,13 +200,14 @@ def record_of(fields: Sequence[Field], member: str | None, request: Request) -> 
         )
     # ECMWF stamps an interval at its end. NCEP stamps its rates at the start, which needs no care.
     interval = first.field.array.attrs.get("GRIB_stepType") in _INTERVALS
-    interval |= first.conversion.amount or first.field.array.name in ("tp", "mx2t", "mn2t")
+    interval |= first.conversion.amount or first.field.array.name in OF_THE_LAST_HOUR
     sampling = Sampling(
         first.field.name,
         amount=first.conversion.amount,
         running_total=first.field.running_total,
         ends_interval=interval,
         bounded=first.field.time.bounded,
+        may_cover_one_hour=any(one.field.may_cover_one_hour for one in pieces),
     )
     return Record(pieces, piece, row, plan_days(stamps, sampling, origin))
 

@@ -24,7 +24,7 @@ from swelter.data.daily import (
 from swelter.data.layouts import layout_of
 from swelter.data.messages import file_name, file_names, require_variables
 from swelter.data.sources import TableSource
-from swelter.data.units import conversion
+from swelter.data.units import conversion, require_one_measure
 from swelter.errors import DataError
 
 MAX_SITE_DAYS = 2**27
@@ -39,7 +39,7 @@ def open_table(path: Path, options: TableSource) -> list[Column]:
     layout = layout_of(text)
     if layout is None:
         return list(columns_of(read_cells(text, file_name(path)), path, options))
-    columns = list(layout[1](text, path, options.day_first))
+    columns = list(layout[1](text, path, options))
     renamed = [
         replace(column, name=name, units=variable.units or column.units)
         for name, variable in options.variables.items()
@@ -102,6 +102,7 @@ def _by_site(columns: Sequence[Column]) -> dict[str, tuple[DailyPlan, NDArray[np
     """Join one variable's columns in time, and return each site's days and daily values."""
     first = columns[0]
     lines = [conversion(column.name, column.units, column.origin) for column in columns]
+    require_one_measure(list(zip(columns, lines, strict=True)))
     values = np.concatenate([line(c.values()) for line, c in zip(lines, columns, strict=True)])
     stamps = np.concatenate([column.stamps for column in columns])
     sites = np.concatenate(

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ UNKNOWN = "unknown"
 
 MISSING_MARKS = (
     *(-99999, -32768, -32767, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99),
-    *(999.9, 9999, 9999.9, 32766, 32767, 99999),
+    *(999, 999.9, 9999, 9999.9, 32766, 32767, 99999),
 )
 _HUGE = 9e14  # MERRA-2 fills with 1e15, CMIP with 1e20 and the NetCDF library with 1e37
 
@@ -56,24 +56,29 @@ class Conversion:
     """Precipitation as a depth for each time step, rather than as a rate."""
     quantity: Quantity | None = None
 
-    def __call__(self, raw: NDArray[Any], marks: Iterable[float] = ()) -> NDArray[np.float32]:
+    def __call__(
+        self, raw: NDArray[Any], packed_marks: Sequence[float] = ()
+    ) -> NDArray[np.float32]:
         """Convert numbers, with NaN for fill values that the file did not declare.
 
-        One of the customary marks, or of ``marks``, counts as missing only where it is no
-        possible value: -999 is a fill value for a temperature, but a geopotential at 1000 hPa.
+        A customary mark counts as missing only where it is no likely value: -999 is a fill value
+        for a temperature, but a geopotential at 1000 hPa. ``packed_marks`` are the marks of a
+        packed file, once unpacked. Any value may pack to one, so there it must be impossible.
         """
         with np.errstate(over="ignore"):
             unchanged = self.scale == 1 and self.offset == 0
             values = raw if unchanged else raw * np.float64(self.scale) + self.offset
             values = np.asarray(values, dtype=np.float32)
-        low, high = (self.quantity.low, self.quantity.high) if self.quantity else (-998, _HUGE)
+        low, high = self.quantity.likely if self.quantity else (-998, _HUGE)
+        if self.quantity and packed_marks:
+            low, high = self.quantity.low, self.quantity.high
         least, most = extremes(values)
         if least < low or most > high:
             suspect = (values < low) | (values > high)
             odd = raw[suspect]
             filled = np.abs(odd) >= _HUGE
             least, most = extremes(odd[~filled])
-            for mark in (*MISSING_MARKS, *marks):
+            for mark in (*MISSING_MARKS, *packed_marks):
                 slack = 1e-6 * abs(mark)
                 if least - slack <= mark <= most + slack:
                     filled |= np.abs(odd - np.float64(mark)) <= slack
@@ -112,6 +117,34 @@ def conversion(name: str, units: str | None, origin: str) -> Conversion:
     )
 
 
+class Measured(Protocol):
+    """A variable in one file, gridded or a table."""
+
+    @property
+    def origin(self) -> str:
+        """The variable and its file."""
+
+    @property
+    def units(self) -> str | None:
+        """Those of the file."""
+
+    @property
+    def running_total(self) -> bool:
+        """Whether the values add up through the day."""
+
+
+def require_one_measure(parts: Sequence[tuple[Measured, Conversion]]) -> None:
+    """Refuse to join files whose values, once converted, still stand for different things."""
+    kinds = {(line.units, line.amount, part.running_total): part for part, line in parts}
+    if len(kinds) > 1:
+        one, other, *_ = kinds.values()
+        raise DataError(
+            f"{one.origin} ({one.units}) and {other.origin} ({other.units}) do not measure alike, "
+            "so they cannot form one record. State their common units under `variables`, convert "
+            "one of them, or leave it out of `path`."
+        )
+
+
 @cache
 def linear_map(units: str, target: str) -> tuple[float, float] | None:
     """Return the scale and offset from some units to others, or None if there are none."""
@@ -120,6 +153,9 @@ def linear_map(units: str, target: str) -> tuple[float, float] | None:
         return factor, 0.0
     if (source, goal) == ("K", "degC"):
         return factor, -273.15
+    # To pint, kg/kg is as dimensionless as m3/m3 or mol/mol, but a share by mass is another number.
+    if re.fullmatch(r"[mk]?g\W+[mk]?g(\*\*-1)?", source):
+        return None
     # pint evaluates powers, so it is given only short ones.
     if len(source) > 60 or re.search(r"\d\W*\*\*|\d{3}", source):
         return None
@@ -133,8 +169,8 @@ def linear_map(units: str, target: str) -> tuple[float, float] | None:
 def _parsed(units: str) -> tuple[float, str]:
     """Split units into a factor and pint's spelling: ``0.1 kg m-2`` is 0.1 ``kg m**-2``."""
     text = unicodedata.normalize("NFKC", units).strip().replace("\N{MINUS SIGN}", "-")
-    factor = 1.0
-    if match := re.match(r"(\d+\.?\d*(?:[eE]-?\d+)?)\s*\*?\s*(?![\d./])", text):
+    text, factor = re.sub(r"^0,(?=\d)", "0.", text), 1.0
+    if match := re.match(r"((?=[\d.]*[1-9])\d+\.?\d*(?:[eE]-?\d+)?)\s*\*?\s*(?![\d.,/])", text):
         factor, text = float(match[1]), text[match.end() :]
     if match := re.search(r"/\s*\(?([1-9]\d*)\s*h(r|ours?)?\)?$", text):
         factor, text = factor / int(match[1]), text[: match.start()] + "/hour"

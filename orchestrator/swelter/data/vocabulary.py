@@ -26,15 +26,23 @@ class Quantity:
     high: float
     statistic: Statistic = "mean"
     """How the steps of one day become that day's value."""
+    rare_below: float = -math.inf
+    rare_above: float = math.inf
+    """Values beyond these occur, but far less often than marks such as -99 degF or 999.9 mm."""
+
+    @property
+    def likely(self) -> tuple[float, float]:
+        """The range outside which a customary mark of a missing value is taken as one."""
+        return max(self.low, self.rare_below), min(self.high, self.rare_above)
 
 
 _AT_SURFACE = {
     "psl": Quantity("sea-level pressure", "Pa", 85_000, 115_000),
-    "ts": Quantity("skin temperature", "degC", -99, 95),
-    "tas": Quantity("mean air temperature", "degC", -95, 65),
-    "tasmax": Quantity("maximum air temperature", "degC", -95, 65, "max"),
-    "tasmin": Quantity("minimum air temperature", "degC", -95, 65, "min"),
-    "pr": Quantity("precipitation", "mm/day", -0.1, 2000, "sum"),
+    "ts": Quantity("skin temperature", "degC", -99, 95, rare_below=-70),
+    "tas": Quantity("mean air temperature", "degC", -95, 65, rare_below=-70),
+    "tasmax": Quantity("maximum air temperature", "degC", -95, 65, "max", rare_below=-70),
+    "tasmin": Quantity("minimum air temperature", "degC", -95, 65, "min", rare_below=-70),
+    "pr": Quantity("precipitation", "mm/day", -0.1, 2000, "sum", rare_above=900),
     **{f"swvl{n}": Quantity(f"soil water of layer {n}", "m3 m-3", -0.05, 1) for n in (1, 2, 3)},
     "co2": Quantity("carbon dioxide", "ppm", 150, 2500),
 }

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import model_validator
@@ -13,8 +11,6 @@ from swelter.data.sources import GriddedSource
 from swelter.extension import Source, hookimpl
 
 if TYPE_CHECKING:
-    import xarray as xr
-
     from swelter.data.downloads.route import Route
 
 
@@ -35,23 +31,11 @@ class Era5(Routed, GriddedSource):
             raise ValueError("`url` is for `via: zarr`. For the CDS, set ECMWF_DATASTORES_URL")
         return self
 
-    def mend(self, dataset: xr.Dataset, path: Path) -> xr.Dataset:
-        return with_named_extreme(dataset, path)
-
     def route(self) -> Route:
         from swelter_plugins.sources.downloads.cds import Era5Route
         from swelter_plugins.sources.downloads.weatherbench import WeatherBenchRoute
 
         return Era5Route() if self.via == "cds" else WeatherBenchRoute(self.url)
-
-
-def with_named_extreme(dataset: xr.Dataset, path: Path) -> xr.Dataset:
-    """Mark a daily maximum or minimum, which the store calls ``t2m`` just as it does the mean."""
-    clues = f"{dataset.attrs.get('history', '')} {path.name}"
-    statistic = re.search(r"(?:daily_reduce\(.*?how=|daily[-_])(max|min|mean)", clues)
-    if "t2m" in dataset and statistic and statistic[1] != "mean":
-        dataset["t2m"].attrs["cell_methods"] = f"time: {statistic[1]}imum"
-    return dataset
 
 
 @hookimpl

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, ClassVar
 from swelter.data.downloads.source import Routed
 from swelter.data.sources import GriddedSource
 from swelter.extension import Source, hookimpl
-from swelter_plugins.sources.era5 import with_named_extreme
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,8 +22,8 @@ class Era5Land(Routed, GriddedSource):
 
     def mend(self, dataset: xr.Dataset, path: Path) -> xr.Dataset:
         if "tp" in dataset:
-            dataset["tp"].attrs["running_total"] = _is_running_total(dataset)
-        return with_named_extreme(dataset, path)
+            dataset["tp"].attrs["running_total"] = _is_running_total(dataset, path)
+        return dataset
 
     def route(self) -> Route:
         from swelter_plugins.sources.downloads.cds import Era5LandRoute
@@ -32,22 +31,18 @@ class Era5Land(Routed, GriddedSource):
         return Era5LandRoute()
 
 
-def _is_running_total(dataset: xr.Dataset) -> bool:
+def _is_running_total(dataset: xr.Dataset, path: Path) -> bool:
     """Tell the store's gridded precipitation from its point series, and from a user's own sums."""
     from swelter.data.axes import horizontal_axis, time_axis
+    from swelter.data.ecmwf import as_sent
 
     time = time_axis(dataset)
     if time is None or horizontal_axis(dataset["tp"], "lat") is None:
         return False
-    days = time.stamps.astype("datetime64[D]")
-    if len(set(days)) < len(days):
+    if len(set(time.stamps.astype("datetime64[D]"))) < len(time.stamps):
         return True
     # A value at each midnight is the day before's total only if it is as the store sent it.
-    old_layout = "grib_to_netcdf" in str(dataset.attrs.get("history")) and (
-        "scale_factor" in dataset["tp"].encoding
-    )
-    as_sent = old_layout or "expver" in dataset.coords or "step" in dataset.coords
-    return as_sent and bool((days == time.stamps).all())
+    return time.at_midnights and as_sent(dataset, "tp", path)
 
 
 @hookimpl

@@ -33,8 +33,6 @@ class Ncep(Routed, GriddedSource):
 
         if is_at("air", "2m"):
             dataset = dataset.rename(air="tas")
-        if "prate" in dataset:
-            dataset["prate"].attrs["units"] = "kg m-2 s-1"  # spelt Kg/m^2/s
         if is_at("soilw", "0-10cm"):
             dataset["soilw"].attrs["units"] = "m3 m-3"  # some editions call the fraction kg/m2
             dataset = dataset.rename(soilw="swvl1")

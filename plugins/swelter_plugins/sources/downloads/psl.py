@@ -8,7 +8,6 @@ from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
 from swelter.data.downloads.route import Deliveries, Route, discarding
-from swelter.data.vocabulary import Variable
 from swelter_plugins.sources.downloads.decoding import decoded, side_by_side
 
 URL = "https://psl.noaa.gov/thredds/ncss/grid/Datasets/ncep.reanalysis/Dailies"
@@ -55,8 +54,7 @@ class PslRoute(Route):
                     if not reply.exists():
                         http.save(session, url, reply, params=query)
                 with discarding(folder):
-                    units = "kg m-2 s-1" if name == "pr" else None
-                    names = {name: Variable(name=queries[0]["var"], units=units)}
+                    names = {name: queries[0]["var"]}
                     yield order, side_by_side([decoded([path], names) for path in replies])
 
     def _queries(self, order: Order) -> list[dict[str, Any]]:
