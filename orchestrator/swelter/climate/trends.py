@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 MIN_YEARS = 3
 
@@ -31,14 +30,15 @@ def linear_trend(
     days, which would count low. The test takes years to be independent, so it is too ready to
     find a trend in counts that swing over decades.
     """
+    from scipy import stats  # half a second to import
+
     x, y = np.asarray(years, dtype=float), np.asarray(counts, dtype=float)
     kept = np.isfinite(y) & (x >= (-np.inf if since is None else since))
     n = int(kept.sum())
     if n < MIN_YEARS:
         return Trend(np.nan, np.nan, np.nan, np.nan, n)
-    decades, y = (x[kept] - x[kept].mean()) / 10, y[kept] - y[kept].mean()
-    slope = float(np.sum(decades * y) / np.sum(decades**2))
-    error = float(np.sqrt(np.sum((y - slope * decades) ** 2) / (n - 2) / np.sum(decades**2)))
-    margin = float(special.stdtrit(n - 2, (1 + confidence) / 2)) * error
-    p_value = 2 * special.stdtr(n - 2, -abs(slope) / error) if error else slope == 0
-    return Trend(slope, slope - margin, slope + margin, float(p_value), n)
+    if np.ptp(y[kept]) == 0:  # scipy gives no error for a flat line
+        return Trend(0.0, 0.0, 0.0, 1.0, n)
+    line = stats.linregress(x[kept] / 10, y[kept])
+    low, high = line.slope + line.stderr * np.array(stats.t.interval(confidence, n - 2))
+    return Trend(float(line.slope), float(low), float(high), float(line.pvalue), n)

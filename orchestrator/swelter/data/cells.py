@@ -1,4 +1,4 @@
-"""From the text of a table to its cells and numbers, however it was saved."""
+"""From the text of a table to its header and cells, however it was saved."""
 
 import csv
 import io
@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from swelter.data.dates import looks_like_date
 from swelter.data.formats import GRIDDED_FORMATS, format_of, not_text
@@ -22,8 +20,6 @@ HEADER_LINES = 500
 
 DATE_NAMES = ("date", "valid time", "datetime", "timestamp", "time", "datum", "fecha", "day")
 YEAR_NAMES = ("year", "yr", "yyyy", "jahr", "año", "année")
-_BLANK = "[-.?*/\N{EM DASH}]*|<?n[./]?a[.>]?|nan|null|none|missing|m|[+-]?inf|#[a-z/0]+[!?]?"
-_NUMBER = r"[+-]?(\d{1,3}(%s\d{3})+|\d*)(%s\d*)?([eE][+-]?\d+)?"
 
 
 @dataclass(frozen=True)
@@ -206,42 +202,3 @@ def _body(text: str, start: int, separator: str, width: int, origin: str) -> pd.
     body = body.fillna("").apply(lambda column: column.str.strip())
     body.index += 1
     return body[(body != "").any(axis=1)]
-
-
-def parse_numbers(
-    cells: pd.Series, decimal: str | None, missing: tuple[str, ...], origin: str
-) -> NDArray[np.float64]:
-    """Read a column of text, indexed by line number, with NaN for every mark of a missing value."""
-    codes, distinct = pd.factorize(cells)
-    texts = (
-        pd.Series(distinct)
-        .str.normalize("NFKC")
-        .str.replace("[\N{MINUS SIGN}\N{EN DASH}]", "-", regex=True)
-    )
-    blank = texts.str.fullmatch(_BLANK, case=False) | texts.isin(missing)
-    texts = texts.mask(blank, "").str.replace("[ '\u2019](\\d{3})", r"\1", regex=True)
-    fits = {
-        mark: texts.str.fullmatch(_NUMBER % (re.escape(group), re.escape(mark)))
-        & ~texts.str.match(rf"[+-]?0{re.escape(group)}")
-        for mark, group in ((".", ","), (",", "."))
-    }
-    if decimal is None:
-        decimal = "," if fits[","].sum() > fits["."].sum() else "."
-        if fits[","].all() and fits["."].all() and texts.str.contains(",").any():
-            at = int(texts.str.contains(",").to_numpy()[codes].argmax())
-            raise DataError(
-                f"{origin}, line {cells.index[at]}: the comma in {cells.iloc[at]!r} may mark "
-                'decimals or thousands. Add `decimal: ","` or `decimal: "."` to the source.'
-            )
-    plain = texts.str.replace("." if decimal == "," else ",", "").str.replace(",", ".")
-    numbers = pd.to_numeric(plain, errors="coerce").to_numpy(np.float64)
-    invalid = (~fits[decimal].to_numpy() | (np.isnan(numbers) & ~blank.to_numpy()))[codes]
-    if invalid.any():
-        at = int(invalid.argmax())
-        raise DataError(
-            f"{origin}, line {cells.index[at]}: {cells.iloc[at]!r} is not a number like the "
-            f"others. Correct it or, if it marks a missing value, add `missing: "
-            f'["{cells.iloc[at]}"]` to the source.'
-        )
-    marks = pd.to_numeric(pd.Series(missing, dtype=str).str.replace(",", "."), errors="coerce")
-    return np.where(np.isin(numbers, marks), np.nan, numbers)[codes]

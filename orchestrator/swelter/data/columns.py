@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.data.cells import DATE_NAMES, YEAR_NAMES, Cells, key, parse_numbers, split_title
-from swelter.data.daily import Stamps, dates_from
+from swelter.data.cells import DATE_NAMES, YEAR_NAMES, Cells, key, split_title
 from swelter.data.dates import at_times, checked, looks_like_date, month_number, parse_dates
 from swelter.data.messages import file_name, listed
+from swelter.data.numbers import parse_numbers
 from swelter.data.sources import TableSource
+from swelter.data.stamps import Stamps, dates_from
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, quantity
 from swelter.errors import DataError
 

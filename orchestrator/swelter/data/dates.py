@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.data.daily import DAY, Stamps, dates_from, times_of_day
+from swelter.data.stamps import DAY, Stamps, dates_from, times_of_day
 from swelter.errors import DataError
 
 _MONTH_NAMES = (

@@ -1,24 +1,14 @@
 """Opening files by what they hold, whatever they are called."""
 
-import gzip
-import tempfile
 import warnings
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from functools import cache
 from importlib.util import find_spec
-from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from swelter.data.messages import UNPACKED
 from swelter.errors import DataError, PluginError
-
-MAX_UNPACKED_BYTES = 32 * 2**30
-MAX_MEMBERS = 50_000
 
 _SIGNATURES = {
     b"CDF": "NetCDF",
@@ -28,7 +18,7 @@ _SIGNATURES = {
     b"\x1f\x8b": "gzip",
     b"\xd0\xcf\x11\xe0": "spreadsheet",
 }
-_ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
+ZARR_MARKERS = ("zarr.json", ".zgroup", ".zmetadata")
 _EXTRAS = {"GRIB": ("cfgrib", "grib"), "Zarr": ("zarr", "download")}
 GRIDDED_FORMATS = ("NetCDF", "GRIB", "Zarr")
 
@@ -36,7 +26,7 @@ GRIDDED_FORMATS = ("NetCDF", "GRIB", "Zarr")
 def format_of(path: Path) -> str:
     """Return ``NetCDF``, ``GRIB``, ``Zarr``, ``zip``, ``gzip``, ``spreadsheet`` or ``text``."""
     if path.is_dir():
-        if any((path / marker).exists() for marker in _ZARR_MARKERS):
+        if any((path / marker).exists() for marker in ZARR_MARKERS):
             return "Zarr"
         raise DataError(f"{path} is a folder. Name its files with a pattern, as in {path}/*.nc.")
     try:
@@ -47,70 +37,6 @@ def format_of(path: Path) -> str:
     if not start:
         raise DataError(f"{path} is empty. Download or save it again.")
     return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")
-
-
-def unpacked(paths: Iterable[Path]) -> Iterator[Path]:
-    """Yield the files themselves, and in place of each zip or gzip the files that it holds."""
-    for path in paths:
-        if format_of(path) in ("zip", "gzip"):
-            status = path.stat()
-            yield from _members(path.absolute(), status.st_size, status.st_mtime_ns)
-        else:
-            yield path
-
-
-@cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    """Return a folder that lasts as long as the process, since lazy arrays read from it late."""
-    return tempfile.TemporaryDirectory(prefix="swelter-unpacked-")
-
-
-@cache
-def _members(archive: Path, _size: int, _changed: int) -> list[Path]:
-    folder = Path(tempfile.mkdtemp(dir=_scratch().name), archive.name + UNPACKED)
-    folder.mkdir()
-    try:
-        if format_of(archive) == "gzip":
-            member = folder / archive.name.removesuffix(".gz")
-            with gzip.open(archive) as packed, member.open("wb") as plain:
-                _copy_within_limit(packed, plain, archive)
-            members = [member]
-        else:
-            members = _extract(archive, folder)
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise DataError(f"{archive} cannot be unpacked ({error}). Download it again.") from error
-    if any(format_of(member) in ("zip", "gzip") for member in members):
-        raise DataError(f"{archive} holds further archives. Unpack it, and name those in `path`.")
-    return members
-
-
-def _copy_within_limit(packed: gzip.GzipFile, plain: IO[bytes], archive: Path) -> None:
-    while block := packed.read(2**24):
-        _refuse_large(archive, plain.tell() + len(block), 1)
-        plain.write(block)
-
-
-def _extract(archive: Path, folder: Path) -> list[Path]:
-    with zipfile.ZipFile(archive) as packed:
-        entries = [entry for entry in packed.infolist() if entry.file_size]
-        names = {entry.filename for entry in entries}
-        if names & {"xl/workbook.xml", "content.xml"}:
-            raise not_text(archive)
-        _refuse_large(archive, sum(entry.file_size for entry in entries), len(entries))
-        if names & set(_ZARR_MARKERS):
-            packed.extractall(folder / archive.name)
-            return [folder / archive.name]
-        # macOS adds a hidden twin of each file.
-        visible = (e for e in entries if not PurePosixPath(e.filename).name.startswith("."))
-        return sorted(Path(packed.extract(entry, folder)) for entry in visible)
-
-
-def _refuse_large(archive: Path, size: int, members: int) -> None:
-    if size > MAX_UNPACKED_BYTES or members > MAX_MEMBERS:
-        raise DataError(
-            f"{archive} holds more than {MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS} files. "
-            "Unpack it, and name the files that you need in `path`."
-        )
 
 
 def not_text(path: Path) -> DataError:

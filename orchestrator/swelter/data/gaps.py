@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from swelter.climate.calendar import calendar_days, calendar_of, season_year
-from swelter.data.daily import spacing_of
+from swelter.data.stamps import spacing_of
 
 COLUMNS = ["variable", "site", "year", "days", "missing", "partial"]
 

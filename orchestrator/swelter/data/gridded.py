@@ -8,11 +8,12 @@ from functools import reduce
 import numpy as np
 import xarray as xr
 
-from swelter.data.daily import in_period, resolves_extremes
 from swelter.data.fields import Field
 from swelter.data.messages import file_names, require_variables
-from swelter.data.record import record_of, require_alike
+from swelter.data.piece import require_alike
+from swelter.data.record import record_of
 from swelter.data.request import Request
+from swelter.data.stamps import in_period, resolves_extremes
 from swelter.errors import DataError
 
 Contents = Mapping[str, Sequence[Field]]

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.data.cells import Cells, first_lines, key, parse_numbers, read_cells
+from swelter.data.cells import Cells, first_lines, key, read_cells
 from swelter.data.columns import Column, dates_in_columns, without_footnotes
-from swelter.data.daily import Stamps, dates_from
 from swelter.data.dates import parse_dates
 from swelter.data.messages import file_name
+from swelter.data.numbers import parse_numbers
 from swelter.data.sources import TableSource
+from swelter.data.stamps import Stamps, dates_from
 from swelter.errors import DataError
 
 ECAD, GHCN, NOAA_CO2 = "ECA&D", "GHCN-Daily", "NOAA CO2"

@@ -3,10 +3,11 @@
 import numpy as np
 import xarray as xr
 
-from swelter.data.daily import in_period, spacing_of
 from swelter.data.messages import file_names, require_variables
+from swelter.data.plausibility import plausible
 from swelter.data.request import Request
-from swelter.data.schema import CALENDARS, plausible, structural_fault
+from swelter.data.schema import CALENDARS, structural_fault
+from swelter.data.stamps import in_period, spacing_of
 from swelter.data.units import extremes
 from swelter.data.vocabulary import quantity
 from swelter.errors import DataError, PluginError

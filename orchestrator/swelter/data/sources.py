@@ -110,8 +110,9 @@ class GriddedSource(FileSource):
 
     def contents(self, request: Request, open_files: ExitStack) -> gridded.Contents:
         """Return where each variable lies in the files, without reading any."""
+        from swelter.data.archives import unpacked
         from swelter.data.fields import fields_of
-        from swelter.data.formats import open_datasets, unpacked
+        from swelter.data.formats import open_datasets
         from swelter.data.gridded import contents_of
 
         fields = []
@@ -150,7 +151,7 @@ class TableSource(FileSource):
 
     def tables(self, request: Request) -> Iterator[Path]:
         """Yield the files to read, with each archive's members in its place."""
-        from swelter.data.formats import unpacked
+        from swelter.data.archives import unpacked
 
         return unpacked(self.files(request))
 

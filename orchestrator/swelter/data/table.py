@@ -13,17 +13,11 @@ from numpy.typing import NDArray
 
 from swelter.data.cells import key, read_cells, read_text
 from swelter.data.columns import Column, columns_of
-from swelter.data.daily import (
-    ABSENT,
-    DailyPlan,
-    Sampling,
-    first_repeat,
-    plan_days,
-    resolves_extremes,
-)
+from swelter.data.daily import ABSENT, DailyPlan, Sampling, plan_days
 from swelter.data.layouts import layout_of
 from swelter.data.messages import file_name, file_names, require_variables
 from swelter.data.sources import TableSource
+from swelter.data.stamps import first_repeat, resolves_extremes
 from swelter.data.units import conversion, require_one_measure
 from swelter.errors import DataError
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from swelter.climate.weekly import first_day, in_years, week_of
-from swelter.data.cells import key, parse_numbers, read_cells, read_text
+from swelter.data.cells import key, read_cells, read_text
 from swelter.data.dates import parse_dates
+from swelter.data.numbers import parse_numbers
 from swelter.data.units import MISSING_MARKS
 from swelter.errors import DataError
 from swelter.forecasting.record import Record

@@ -1,0 +1,86 @@
+"""A record's time stamps: their rhythm, their repeats, and the part that is asked for."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swelter.data.request import Request
+from swelter.errors import DataError
+
+Stamps = NDArray[np.datetime64]
+DAY = 86_400
+FIRST_DAY, LAST_DAY = np.datetime64("1678-01-01"), np.datetime64("2261-12-31")
+"""The reach of dates that count in nanoseconds, as those of every Dataset here do."""
+
+
+def times_of_day(stamps: Stamps) -> NDArray[np.int64]:
+    """Return the seconds after midnight at which a record is sampled: one, if it is daily."""
+    days, seconds = np.divmod(stamps.astype("datetime64[s]").astype(np.int64), DAY)
+    if np.median(np.unique(days, return_counts=True)[1]) <= 1:
+        return seconds[:1]
+    times, counts = np.unique(seconds, return_counts=True)
+    return times[2 * counts >= counts.max()]
+
+
+def spans_the_day(times: NDArray[np.int64]) -> bool:
+    """Tell whether some times of day are evenly spread over all its 24 hours."""
+    return bool((np.diff(times) == DAY / len(times)).all())
+
+
+def resolves_extremes(stamps: Stamps) -> bool:
+    """Tell whether temperatures are close enough, 3 hours, to give a day's maximum and minimum."""
+    times = times_of_day(stamps)
+    return len(times) >= 8 and spans_the_day(times)
+
+
+def spacing_of(days: Stamps) -> str:
+    """Return ``daily``, ``weekly``, ``monthly``, ``yearly`` or the like for ascending days."""
+    steps = np.diff(days.astype("datetime64[D]")).astype(int)
+    if len(steps) < 2 or np.median(steps) < 2:
+        return "daily"
+    if 28 <= np.median(steps) <= 31 or (steps.min() >= 28 and steps.min() <= 31):
+        return "monthly"
+    # Scattered days, which a daily record may well be reduced to, keep no rhythm.
+    usual = int(np.median(steps))
+    if np.mean(np.abs(steps - usual) <= 1) < 0.75:
+        return "daily"
+    return {7: "weekly", 365: "yearly", 366: "yearly"}.get(usual, f"{usual}-daily")
+
+
+def first_repeat(stamps: Stamps) -> tuple[int, int] | None:
+    """Return the positions of two stamps of one time (of one day, if the record is daily)."""
+    moments = stamps if len(times_of_day(np.unique(stamps))) > 1 else stamps.astype("datetime64[D]")
+    order = np.argsort(moments, kind="stable")
+    same = np.flatnonzero(np.diff(moments[order]) == np.timedelta64(0))
+    return (int(order[same[0]]), int(order[same[0] + 1])) if len(same) else None
+
+
+def in_period(days: Stamps, request: Request, origin: str) -> slice:
+    """Return the part of some ascending days that is asked for, refusing an empty one."""
+    days = days.astype("datetime64[D]")
+    start = np.datetime64(request.start) if request.start else days[0]
+    end = np.datetime64(request.end) if request.end else days[-1]
+    first = start.astype("datetime64[M]") if spacing_of(days) == "monthly" else start
+    part = slice(int(np.searchsorted(days, first)), int(np.searchsorted(days, end, side="right")))
+    if part.start >= part.stop:
+        raise DataError(
+            f"{origin} runs from {days[0]} to {days[-1]}, and has no day from "
+            f"{request.start or 'its start'} to {request.end or 'its end'}. "
+            "Change `years`, or give data that cover them."
+        )
+    if days[part][0] < FIRST_DAY or days[part][-1] > LAST_DAY:
+        raise DataError(
+            f"{origin} runs from {days[0]} to {days[-1]}, but swelter's dates reach only from "
+            f"{FIRST_DAY} to {LAST_DAY}. Use years within those, or shift the file's time axis."
+        )
+    return part
+
+
+def dates_from(year: Any, month: Any, day: Any) -> Stamps:
+    """Return the dates of arrays of whole numbers, and NaT for a date that does not exist."""
+    year, month, day = (np.asarray(part, dtype=np.int64) for part in (year, month, day))
+    first = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    dates = first.astype("datetime64[D]") + (day - 1)
+    exists = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == first)
+    return np.where(exists, dates, np.datetime64("NaT", "D")).astype("datetime64[s]")
