@@ -120,6 +120,16 @@ def test_path_integrals_match_autograd(shape, scalars, monkeypatch):
     np.testing.assert_array_equal(totals.fields, found.fields)
 
 
+def test_the_totals_of_a_few_days_match_autograd_with_the_draws_in_the_lanes():
+    network, inputs = trained()
+    general = Network.restore(UntunedConvNext(), network.layout, network.weights)
+    days, background = inputs.take([300, 310]), inputs.take(slice(20))
+    drawn = ExpectedGradients(draws=45).paths(2, 20, np.random.default_rng(0))
+    found, expected = (n.integrate(days, background, drawn, maps=False) for n in (network, general))
+    assert relative_error(found.scalars, expected.scalars) < TOLERANCE
+    assert relative_error(found.fields, expected.fields) < TOLERANCE
+
+
 @pytest.mark.parametrize("architecture", [ConvNext(), UntunedConvNext()], ids=["tuned", "timm"])
 @pytest.mark.parametrize("shape", [(2, 6, 9), (3, 58, 125)])
 def test_every_cell_reaches_the_output_even_before_training(architecture, shape):

@@ -22,6 +22,7 @@ from swelter_plugins.architectures.convnext.tuned.program import Program, run
 
 VALUES_KEPT = 2**24
 """Slopes kept at once (64 MB); further draws are taken in further rounds."""
+FEW_DAYS = 4
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ def integrate(
     program: Program, stem: Any, days: Inputs, background: Inputs, paths: Paths, maps: bool
 ) -> Attribution:
     """Return the weighted sum over draws of gradient x (day - origin)."""
+    if not maps and len(days) <= FEW_DAYS and len(paths.origins) >= LANES:
+        return _walked_backwards(program, stem, days, background, paths)
     result = Attribution.zeros(days, maps=maps)
     values_a_draw = max(program.by_group(program.embedded.values)[0].size, len(program.slots))
     step = min(max(VALUES_KEPT // values_a_draw, 1), len(paths.origins))
@@ -82,6 +85,25 @@ def integrate(
                 by_slot = _to_cells(stem, origins, ends, slopes, summed).reshape(-1, LANES).numpy()
                 cells = by_slot[program.slots, real].T.reshape(-1, *days.fields.shape[1:])
             result.add(slice(first, first + LANES), Attribution(scalars, totals, cells))
+    return result
+
+
+def _walked_backwards(
+    program: Program, stem: Any, days: Inputs, background: Inputs, paths: Paths
+) -> Attribution:
+    """Give the lanes to the draws, which a few days would leave empty.
+
+    The same points lie on the paths from a day to its origins, where each span has the other sign.
+    """
+    result, alone = Attribution.zeros(days, maps=False), np.ones(1, np.float32)
+    for first in range(0, len(paths.origins), LANES):
+        draws = slice(first, first + LANES)
+        origins, weights = background.take(paths.origins[draws]), -paths.weights[None, draws]
+        for day in range(len(days)):
+            back = Paths(np.array([day]), 1 - paths.fractions[day, draws, None], alone)
+            found = integrate(program, stem, origins, days, back, maps=False)
+            part = Attribution(weights @ found.scalars, weights @ found.fields)
+            result.add(slice(day, day + 1), part)
     return result
 
 
