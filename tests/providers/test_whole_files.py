@@ -112,6 +112,12 @@ def test_a_station_source_needs_a_path_or_a_proper_id(plugin, options):
         plugin(**options)
 
 
+def test_one_station_does_not_stand_for_two_sites():
+    requests = [Request(variables=("tasmax",), site_name=name) for name in ("north", "south")]
+    with pytest.raises(StudyError, match=r"one station, but serves the sites north, south"):
+        Ghcn(station="USW00094728").downloads(requests)
+
+
 def test_real_station_files_give_their_first_values(real_data):
     ecad_file, ghcn_file = (real_data / "layouts" / name for name in REAL_STATIONS)
     valid = re.search(r"(?m),(\d{8}), *(-?\d+), *0\s*$", ecad_file.read_text("latin-1"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
@@ -49,8 +49,8 @@ class FileSource(Source):
         if not found:
             raise DataError(
                 f"{file_names(self.files(request))} holds no numbers along a time axis that "
-                "swelter can read. Check `path`; in NetCDF, time needs units such as "
-                "'days since 1950-01-01'."
+                "swelter can read. A table needs a column of values beside its dates; in NetCDF, "
+                "time needs units such as 'days since 1950-01-01'."
             )
         for name in request.variables or self.variables:
             word = self.variables.get(name, Variable()).name
@@ -149,16 +149,12 @@ class TableSource(FileSource):
 
         return read_table(self.contents(request), request.variables, bool(self.site_column))
 
-    def tables(self, request: Request) -> Iterator[Path]:
-        """Yield the files to read, with each archive's members in its place."""
-        from swelter.data.archives import unpacked
-
-        return unpacked(self.files(request))
-
     def contents(self, request: Request) -> table.Contents:
         """Return the columns of the files, by the name of their variable."""
+        from swelter.data.archives import unpacked
         from swelter.data.table import contents_of, open_table
 
-        columns = [column for path in self.tables(request) for column in open_table(path, self)]
+        paths = unpacked(self.files(request))
+        columns = [column for path in paths for column in open_table(path, self)]
         self._require(request, {column.name: column.title for column in columns})
         return contents_of(columns)

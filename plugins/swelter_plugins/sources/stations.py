@@ -1,5 +1,6 @@
 """What the sources of station records share: choosing a station to download."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import model_validator
@@ -8,6 +9,7 @@ from swelter.data.downloads.source import Whole
 from swelter.data.request import Request
 from swelter.data.sources import TableSource
 from swelter.errors import StudyError
+from swelter.extension.source import Download
 
 
 class StationSource(Whole, TableSource):
@@ -20,6 +22,16 @@ class StationSource(Whole, TableSource):
         if (self.path is None) == (self.station is None):
             raise ValueError("give either `path`, to read files, or `station`, to download one")
         return self
+
+    def downloads(self, requests: Sequence[Request], refresh: bool = False) -> list[Download]:
+        """Return the stations' files that are due, unless one id would stand for several sites."""
+        sites = sorted({request.site_name for request in requests if request.site_name})
+        if isinstance(self.station, str) and len(sites) > 1:
+            raise StudyError(
+                f"The source {self.name} has one station, but serves the sites {', '.join(sites)}. "
+                f"Give each its own, as in `station: {{{sites[0]}: ID, {sites[1]}: ID}}`."
+            )
+        return super().downloads(requests, refresh)
 
     def station_for(self, request: Request) -> str:
         """Return the id of the station that stands for a request's site."""
