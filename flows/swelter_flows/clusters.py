@@ -145,7 +145,7 @@ class Cluster(Workers):
 
         # Its own account of a lost worker or scheduler is pages of tracebacks.
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        client = {"timeout": CONNECT_SECONDS}
+        client = {"timeout": CONNECT_SECONDS, "set_as_default": False}
         if isinstance(self._target, str):
             return DaskTaskRunner(address=self._target, client_kwargs=client)
         if isinstance(self._target, Slurm):
