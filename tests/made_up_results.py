@@ -119,6 +119,7 @@ def cell(
     if not pooled:
         each = xr.DataArray(terms[fields][test], dims=("time", "field"))
         shap["maps"] = each * xr.DataArray(bell / bell.sum(), dims=("lat", "lon"))
+        shap["local_totals"] = shap["maps"][..., 4, 6].drop_vars(["lat", "lon"])
     return site, variant, tables, shap
 
 

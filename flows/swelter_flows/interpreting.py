@@ -7,17 +7,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from swelter.attribution.agreement import write_robustness
 from swelter.attribution.case_study import case_study
 from swelter.attribution.model import Ensemble
 from swelter.attribution.results import Results
+from swelter.attribution.verdicts import flaw_of
 from swelter.errors import RegistryError
-from swelter.registry.reading import run_folder
+from swelter.registry.reading import find_version, results_folder
+from swelter.registry.store import connect
 from swelter.report.attribution import write_comparison, write_event
 from swelter.saved import verify
 from swelter.study.given import Given
-from swelter.tables import join_tables, read_table, write_tables
+from swelter.tables import join_tables, write_tables
 from swelter_flows.models import load_model
 from swelter_flows.publishing import check_folder, publish
 
@@ -43,13 +46,14 @@ def event(
     out
         By default ``results/<model>.<start>``. It also gets ``event.nc`` and the figure.
     """
-    ensemble = load_model(model)
-    if not isinstance(ensemble, Ensemble):
-        raise RegistryError(f"{model} is a forecast model. Name an attribution ensemble.")
+    _, results, _ = _run_of(model)
+    ensemble: Ensemble = load_model(model)
     name = f"{ensemble.study.name}.{ensemble.site}.{ensemble.variant}"
     values = case_study(ensemble, start, end, data).assign_attrs(model=model)
+    if flaw := flaw_of(results.table("skill"), results.table("shares")):
+        values.attrs["flaw"] = flaw
     folder = Path(out or Path("results", f"{name}.{values.indexes['time'][0]:%Y-%m-%d}"))
-    with _results_folder(folder) as draft:
+    with _published_in(folder) as draft:
         values.to_netcdf(draft / "event.nc")
         page = write_event(draft)
     return folder.absolute() / page.name
@@ -61,32 +65,41 @@ def compare(models: Sequence[str], *, out: str | Path = "results/comparison") ->
     ``models`` are references as for `event`. Runs of the same site are treated as its variants,
     the first as its base. The folder gets ``comparison.html`` and the joined result files.
     """
-    runs = dict(map(run_folder, models))
-    facts = {version: verify(folder) for version, folder in runs.items()}
-    for version, about in facts.items():
-        if about["kind"] != "attribution-results":
-            raise RegistryError(f"{version} is not an attribution model. Name only ensembles.")
-    uses = Counter((about["site"], about["variant"]) for about in facts.values())
+    runs = {version: (results, facts) for version, results, facts in map(_run_of, models)}
+    uses = Counter((facts["site"], facts["variant"]) for _, facts in runs.values())
 
-    with _results_folder(Path(out)) as draft, tempfile.TemporaryDirectory() as scratch:
+    with _published_in(Path(out)) as draft, tempfile.TemporaryDirectory() as scratch:
         parts = [Path(scratch, str(number)) for number in range(len(runs))]
         (draft / "shap").mkdir()
-        for part, (version, folder) in zip(parts, runs.items(), strict=True):
-            site, variant = facts[version]["site"], facts[version]["variant"]
+        for part, (version, (results, facts)) in zip(parts, runs.items(), strict=True):
+            site, variant = facts["site"], facts["variant"]
             study, number = version.partition(".")[0], version.rpartition("/")[2]
             label = variant if uses[site, variant] == 1 else f"{variant} of {study} v{number}"
-            own = [folder / name for name in facts[version]["files"] if name.endswith(".csv")]
-            write_tables({p.stem: read_table(p) for p in own}, part, site=site, variant=label)
-            shap = Results(folder).shap_path(site, variant)
-            shutil.copyfile(shap, Results(draft).shap_path(site, label))
+            own = [Path(name).stem for name in facts["files"] if name.endswith(".csv")]
+            write_tables(
+                {name: results.table(name) for name in own}, part, site=site, variant=label
+            )
+            shutil.copyfile(results.shap_path(site, variant), Results(draft).shap_path(site, label))
         join_tables(parts, draft)
         write_robustness(Results(draft))
         write_comparison(draft)
     return Results(Path(out).absolute())
 
 
+def _run_of(model: str) -> tuple[str, Results, dict[str, Any]]:
+    """Return an ensemble as ``NAME/VERSION``, the results of its run, and their manifest."""
+    client = connect()
+    version = find_version(model, client)
+    if version.tags.get("swelter.role") != "ensemble":
+        raise RegistryError(
+            f"{model} is not an attribution ensemble. `swelter models list` shows those."
+        )
+    folder = results_folder(version, client)
+    return f"{version.name}/{version.version}", Results(folder), verify(folder)
+
+
 @contextmanager
-def _results_folder(out: Path) -> Iterator[Path]:
+def _published_in(out: Path) -> Iterator[Path]:
     """Yield a scratch folder, whose files replace those of an earlier result in ``out``."""
     check_folder(out)
     with tempfile.TemporaryDirectory() as draft:

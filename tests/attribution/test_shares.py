@@ -55,6 +55,17 @@ def test_no_confident_extreme_gives_no_share_rather_than_zero():
     assert table.share.isna().all()
 
 
+def test_a_stand_in_for_a_planted_input_has_no_true_share_rather_than_zero():
+    planted = {
+        "feature": ["g500", "swvl1", "co2"],
+        "driver": ("feature", ["circulation", "land", "forcing"]),
+    }
+    truth = xr.DataArray([[6.0, 3, 1]], planted, ("time", "feature"))
+    table = shares_table(totals([[[1, 1, 1, 1]]]), on_days([True]), truth=truth).set_index("name")
+    assert np.isnan(table.true_share["spi30"])
+    assert table.true_share[["land", "g500", "psl", "co2"]].tolist() == [30, 60, 0, 10]
+
+
 @pytest.mark.parametrize("refits", [3, 20])
 def test_the_interval_holds_the_truth_nine_times_in_ten(refits):
     noise = np.random.default_rng(0).normal(size=(refits + 1, 20_000))
@@ -63,9 +74,9 @@ def test_the_interval_holds_the_truth_nine_times_in_ten(refits):
     assert float(((low < 0) & (high > 0)).mean()) == pytest.approx(0.9, abs=0.01)
 
 
-def claims(land, co2, flaw=None):
+def claims(land, co2, flaw=None, soil_sd=1):
     rng = np.random.default_rng(0)
-    wetness = rng.normal(size=60)
+    wetness = rng.normal(-0.3, soil_sd, 60)
     planted = np.stack([np.full(60, 5), np.zeros(60), land * wetness, np.full(60, co2)], axis=1)
     values = totals(planted + rng.normal(0, 0.1, (20, 60, 4)))
     members = xr.Dataset({"totals": values, "weight": on_days(np.ones(60))})
@@ -77,6 +88,12 @@ def test_claims_follow_what_was_planted():
     assert claims(land=2, co2=9).status.tolist() == ["reversed"] * 3
     status = claims(land=0, co2=0).set_index("claim").status
     assert status[DRY_SOIL_HEATS] == status[LAND_OUTWEIGHS_CO2] == "unclear"
+
+
+def test_soil_that_never_varies_supports_no_claim():
+    soil = claims(land=-2, co2=0.5, soil_sd=0).set_index("claim").loc[DRY_SOIL_HEATS]
+    assert soil.status == "withheld"
+    assert "do not vary" in soil.reason
 
 
 def test_verdicts_name_the_variant_that_breaks_a_claim():

@@ -13,7 +13,7 @@ import xarray as xr
 import swelter_flows
 from studies import SMALL, small_study, swelter, write_study
 from swelter.data.request import Request
-from swelter.errors import DataError, StudyError
+from swelter.errors import DataError, RegistryError, StudyError
 from swelter.files import digest
 from swelter.registry.reading import find_version, model_folder
 from swelter.registry.store import connect, tracking_uri
@@ -107,6 +107,9 @@ def test_every_member_trial_and_shap_artifact_is_registered(first):
     assert {child.info.run_name for child in children} == {
         *("member 0", "member 1", "trial 0", "trial 1")
     }
+    trials = first.table("trials")
+    tuned = trials.learning_rate[trials.score.idxmax()]
+    assert float(run.data.params["training.learning_rate"]) == tuned
     artifacts = {each.path for each in client.list_artifacts(run.info.run_id)}
     assert {path.name for path in first.folder.glob("[!.]*")} <= artifacts
 
@@ -185,15 +188,20 @@ def test_another_explainer_trains_nothing_and_a_failing_variant_spares_the_rest(
 
 
 def test_an_event_is_explained_from_the_registry(first):
-    page = swelter_flows.event(NAME, "2010-08-01", "2010-08-14")
+    page = swelter_flows.event(NAME, "2010-08-21", "2010-09-03")
     event = xr.load_dataset(page.parent / "event.nc")
-    days = first.table("days").set_index("date").loc["2010-08-01":"2010-08-14"]
+    days = first.table("days").set_index("date").loc["2010-08-21":"2010-08-31"]
     for column in ("probability", "tasmax", "extreme"):
         assert event[column].values == pytest.approx(days[column], abs=1e-6)
     fields = xr.load_dataset("fields.nc")
     assert event.raw.sel(field="g500")[0].values == pytest.approx(
-        fields.g500.loc["2010-07-31"].values
+        fields.g500.loc["2010-08-20"].values
     )
+    said = page.read_text(encoding="utf-8")
+    assert "11 of the 14 days asked for are explained" in said
+    assert "On 100% of these days CO₂ lies outside its training range" in said
+    with pytest.raises(RegistryError, match="not an attribution ensemble"):
+        swelter_flows.event(f"{NAME}.members/1", "2010-08-01", "2010-08-14")
 
 
 def test_a_damaged_cache_is_computed_again(first):

@@ -54,7 +54,10 @@ def study(tmp_path_factory):
         gaps=pd.DataFrame({**where, "variable": "pr", "year": [1980, 1981], "missing": [3, 4]}),
         checks=pd.DataFrame(
             [{**where, "check": "completeness", "value": 0.4, "limit": 0.1, "passed": False}]
-        ).assign(meaning="They should add up."),
+        ).assign(meaning="the gap"),
+        trials=pd.DataFrame({**where, "trial": [0, 1, 2], "score": [0.2, np.nan, 0.3]}).assign(
+            learning_rate=[1e-4, 2e-4, 3e-4], weight_decay=0.02, batch_size=32, multiplier=7
+        ),
         correlations=pd.DataFrame(
             {**where, "index": "spi", "days": [30, 60], "layer": "swvl1", "correlation": [0.7, 0.6]}
         ),
@@ -77,6 +80,8 @@ def test_the_findings_quote_the_result_files_and_hide_nothing(study):
     assert "training range" in said["The test years lie beyond what the model has seen."].detail
     assert "The explanation fails a check: completeness." in said
     assert said["No results for there (base)."].tone == "failure"
+    (tuned,) = (t.rows for t in blocks(report_page(study), Table) if "Learning rate" in t.rows)
+    assert tuned.loc[0, ["Trials (pruned)", "Learning rate"]].tolist() == ["3 (1)", "0.0003"]
 
 
 def test_figures_show_the_numbers_in_the_files(study):
@@ -107,12 +112,15 @@ def test_the_comparison_stands_alone(study):
         "variants: {wet: {forcing: null, target: {months: [6, 7]}}}"
     )
     text = text_of(write_comparison(study.folder))
-    assert "no forcing; target.months: 6, 7" in text
+    assert "The explanation fails a check" in text
     assert "These data are synthetic" in text
     assert "No <data>." in text
     assert "Agreement with “base”" in text
     assert (study.folder / "figures" / "here.variants.pdf").exists()
-    assert plots(report_page(study))["here.base.drought-indices"].figure().axes
+    page = report_page(study)
+    assert plots(page)["here.base.drought-indices"].figure().axes
+    (changes,) = (table.rows["Changes"] for table in blocks(page, Table) if "Changes" in table.rows)
+    assert changes.tolist() == ["no forcing; target.months: 6, 7"]
 
 
 def test_the_barest_study_gets_a_whole_report(tmp_path):
@@ -146,8 +154,8 @@ def test_no_driver_is_named_without_skill_or_without_confident_days(tmp_path, fl
 def test_a_baseline_that_wins_is_said_to(tmp_path):
     site, variant, tables, shap = made_up.cell()
     tables["skill"][["auc_gain", "auc_gain_low", "auc_gain_high"]] = [-0.03, -0.05, -0.01]
-    said = findings(page_of(tmp_path, (site, variant, tables, shap)))
-    assert said["It is beaten by logistic regression."].tone == "caution"
+    said = findings(page_of(tmp_path, (site, variant, tables, shap.assign_attrs(baseline="timm"))))
+    assert said["It is beaten by the timm baseline."].tone == "caution"
 
 
 def test_missing_days_do_not_bend_the_trend(tmp_path):
@@ -194,13 +202,14 @@ def test_an_event_of_one_unobserved_day_without_maps(tmp_path):
 def test_an_event_that_the_model_was_trained_on_or_missed_says_so(tmp_path):
     made_up.event(tmp_path, slice("1996-08-01", "1996-08-14"))
     event = xr.load_dataset(tmp_path / "event.nc").assign_attrs(
-        train_years="1971-1989, 1996", synthetic=1
+        train_years="1971-1989, 1996", synthetic=1, flaw="its test AUC is 0.55"
     )
     event.assign(probability=event["probability"] / 10).to_netcdf(tmp_path / "missed.nc")
     page = event_page(tmp_path / "missed.nc")
     assert {"The model missed the peak.", "The model has seen these days before."} < set(
         findings(page)
     )
+    assert next(iter(findings(page))) == "Draw no conclusion from this model."
     assert "synthetic" in page.banner
 
 

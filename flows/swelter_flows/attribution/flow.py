@@ -1,10 +1,10 @@
 """The attribution method, step by step, for every site and variant of a study."""
 
 import dataclasses
+import json
 from collections.abc import Mapping
 
 from swelter.study.attribution import AttributionStudy
-from swelter.study.training import Training
 from swelter.tables import read_table
 from swelter_flows.attribution import learning, preparing, summarising
 from swelter_flows.attribution.learning import Setting, Trained, trained_in
@@ -41,8 +41,9 @@ def run(job: Job) -> Outcome:
     tuned = board.many("tune", "Tuning", lambda c: _tuning(setting[c], study[c].tuning.trials))
     for cell, results in tuned.items():
         for result in results:
-            best = Training.model_validate_json((result / "training.json").read_text())
-            setting[cell] = dataclasses.replace(setting[cell], training=best)
+            best = json.loads((result / "best.json").read_text())
+            training = setting[cell].training.model_copy(update=best)
+            setting[cell] = dataclasses.replace(setting[cell], training=training)
 
     def baseline_and_members(cell: Cell) -> list[Call]:
         simple = dataclasses.replace(setting[cell], architecture=study[cell].baseline)

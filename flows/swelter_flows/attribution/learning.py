@@ -1,5 +1,6 @@
 """The stages that tune, train and explain networks. Only their workers import torch."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,8 +80,7 @@ def tune(out: Path, setting: Setting, trials: int) -> None:
     )
     write_trials(done, out / "trials.json")
     write_tables({"trials": tuning.trials_table(done)}, out)
-    tuned = setting.training.model_copy(update=best(done, "maximize").settings)
-    (out / "training.json").write_text(tuned.model_dump_json())
+    (out / "best.json").write_text(json.dumps(best(done, "maximize").settings))
 
 
 @stage

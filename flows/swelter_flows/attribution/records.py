@@ -38,10 +38,13 @@ def record_of(
         "swelter.last_day": f"{days['date'].max():%Y-%m-%d}",
         "swelter.test_years": spell_years(study.years.test),
     }
+    params = study.model_dump(mode="json", exclude={"data", "sites"})
+    params["site"] = study.sites[cell.place].model_dump()
+    for each in tuned:  # the settings that the members were trained with, not those they replaced
+        params["training"] |= json.loads((each / "best.json").read_text())
     parent = Run(
         f"{cell.place}.{cell.variant}",
-        params=study.model_dump(mode="json", exclude={"data", "sites"})
-        | {"site": study.sites[cell.place].model_dump()},
+        params=params,
         metrics=_metrics(results),
         tags=tags,
         files={path.name: path for path in sorted(summary.path.iterdir())},

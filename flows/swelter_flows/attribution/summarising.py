@@ -18,7 +18,7 @@ from swelter.attribution.model import Ensemble, save_member
 from swelter.attribution.results import Results
 from swelter.attribution.shares import shares_table
 from swelter.attribution.skill import Calibration
-from swelter.attribution.verdicts import claims_table, too_little_skill
+from swelter.attribution.verdicts import claims_table, flaw_of
 from swelter.files import digest
 from swelter.saved import seal
 from swelter.study.attribution import AttributionStudy
@@ -69,12 +69,13 @@ def summarise(
     refits = pool(map(xr.load_dataset, pools)) if pools else None
 
     totals = shap["totals"].astype(float)
-    skill = tables["skill"].iloc[0]
-    flaw = too_little_skill(skill["auc"], skill["auc_low"], int(days["explained"].sum()))
+    shares = shares_table(totals, shap["explained"], refits, samples.truth(test))
     members = xr.Dataset({"totals": totals, "weight": shap["explained"].astype(float)})
     tables |= {
-        "shares": shares_table(totals, shap["explained"], refits, samples.truth(test)),
-        "claims": claims_table(members, refits, samples.wetness(), flaw),
+        "shares": shares,
+        "claims": claims_table(
+            members, refits, samples.wetness(), flaw_of(tables["skill"], shares)
+        ),
         "checks": pd.concat([pd.DataFrame([completeness(shap)]), tables["checks"]]),
     }
     write_tables(tables, out, site=cell.place, variant=cell.variant)

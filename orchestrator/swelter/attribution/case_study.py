@@ -1,8 +1,10 @@
 """Explaining any days with a saved ensemble, without training."""
 
+from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from swelter.attribution.circulation import field_names
@@ -10,8 +12,9 @@ from swelter.attribution.explanation import explain_member, explanation_seed, po
 from swelter.attribution.labels import label_days
 from swelter.attribution.model import Ensemble
 from swelter.attribution.new_days import NewDays, read_between
+from swelter.attribution.remarks import extrapolation
 from swelter.attribution.samples import Dated
-from swelter.attribution.scalars import at_site
+from swelter.attribution.scalars import Note, at_site
 from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before
 from swelter.data.reading import TRUTH
@@ -58,6 +61,8 @@ def case_study(
 
     if any(str(name).startswith(TRUTH) for name in observed):
         event.attrs["synthetic"] = 1
+    event.attrs.update(_left_out(days, pd.date_range(start, end)))
+    event.attrs.update(extrapolation(days.value, model.fitted["scaling"], "these days"))
 
     calendar = calendar_of(days.raw)
     raw = [
@@ -75,3 +80,13 @@ def case_study(
         anomaly=(on_grid, days.inputs.fields),
         raw=(on_grid, np.stack(raw, axis=1)),
     )
+
+
+def _left_out(days: NewDays, asked: pd.DatetimeIndex) -> Iterator[Note]:
+    causes = []
+    if outside := len(asked) - len(days.time) - len(days.lacking):
+        causes.append(f"outside the model's season, {outside}")
+    causes += [f"without {name}, {count}" for name, count in days.lacking.sum().items() if count]
+    if causes:
+        explained = f"{len(days.time)} of the {len(asked)} days asked for are explained."
+        yield "left_out", f"{explained} Days {'; '.join(causes)}."

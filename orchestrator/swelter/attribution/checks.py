@@ -1,6 +1,6 @@
 """Checks that an explanation adds up, depends on the weights, and agrees with another."""
 
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 import pandas as pd
@@ -26,17 +26,17 @@ class Check(NamedTuple):
     meaning: str
 
     @classmethod
-    def of(cls, check: str, value: float, limit: float, meaning: str) -> "Check":
+    def of(cls, check: str, value: SupportsFloat, limit: float, meaning: str) -> "Check":
         """Judge a value."""
-        return cls(check, float(value), limit, bool(value <= limit), meaning)
+        return cls(check, float(value), limit, float(value) <= limit, meaning)
 
 
 def completeness(explanation: xr.Dataset) -> Check:
     """Compare the sum of each day's values with the log-odds that they are to explain."""
     owed = explanation["log_odds"] - explanation["base_value"]
     residual = explanation["totals"].sum("feature") - owed
-    meaning = "root-mean-square gap between a day's summed values and its log-odds, relative"
-    return Check.of("completeness", np.sqrt((residual**2).mean() / (owed**2).mean()), 0.2, meaning)
+    meaning = "the relative gap between a network's summed values and its log-odds"
+    return Check.of("completeness", ((residual**2).mean() / (owed**2).mean()) ** 0.5, 0.2, meaning)
 
 
 def probe(
@@ -49,7 +49,7 @@ def probe(
     """Check one member's explanation, on test days spread evenly through the record.
 
     It should not resemble that of untrained networks (Adebayo et al. 2018), and a second explainer
-    should give the drivers similar shares.
+    should give the drivers similar shares. An explainer is not checked against itself.
     """
     from swelter.attribution.network import Network
 
@@ -69,22 +69,16 @@ def probe(
         for number in range(RANDOM_NETWORKS)
     )
     likeness = np.mean([_likeness(found, explain(explainer, each)) for each in untrained])
-    every_day = xr.ones_like(found["log_odds"])
-    ours, theirs = (
-        feature_shares(by_driver(each["totals"]), every_day)
-        for each in (found, explain(second, trained))
-    )
-    return pd.DataFrame(
-        [
-            Check.of("randomisation", likeness, 0.5, "correlation with untrained networks' values"),
-            Check.of(
-                "second_explainer",
-                abs(ours - theirs).max(),
-                10,
-                f"largest gap in points between the driver shares and those of {second.name}",
-            ),
-        ]
-    )
+    meaning = "the correlation with untrained networks' values"
+    checks = [Check.of("randomisation", likeness, 0.5, meaning)]
+    if second.name != explainer.name:
+        ours, theirs = (
+            feature_shares(by_driver(each["totals"]), xr.ones_like(each["log_odds"]))
+            for each in (found, explain(second, trained))
+        )
+        meaning = f"the largest gap in points between the driver shares and those of {second.name}"
+        checks.append(Check.of("second_explainer", abs(ours - theirs).max(), 10, meaning))
+    return pd.DataFrame(checks)
 
 
 def _likeness(one: xr.Dataset, other: xr.Dataset) -> float:

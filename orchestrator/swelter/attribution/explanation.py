@@ -12,6 +12,7 @@ from swelter.attribution.circulation import Fields
 from swelter.attribution.inputs import Days, Inputs, Layout
 from swelter.attribution.samples import Dated
 from swelter.attribution.schemas import check_attribution
+from swelter.data.request import Site
 from swelter.extension import Explainer
 from swelter.seeds import derive_seed
 from swelter.study.attribution import AttributionStudy
@@ -20,12 +21,15 @@ from swelter.study.blocks import spell_years
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
 
+LOCAL_KM = 400
+"""The side of the square whose cells are near the site, as in the paper's Figure D1."""
 DESCRIPTIONS = {
     "totals": "SHAP value of each input, a field summed over its cells, in log-odds",
     "maps": "SHAP value of each cell, mean of the members, in log-odds",
     "log_odds": "log-odds of an extreme day",
     "base_value": "mean log-odds of the background days",
-    "local_anomaly": "standardised anomaly of the lagged field in the cell nearest the site",
+    "local_anomaly": "standardised anomaly of the lagged field, mean of the cells near the site",
+    "local_totals": "SHAP value of the cells near the site, mean of the members, in log-odds",
     "masked": "whether the cell has no data",
     "explained": "whether the day is a confident extreme prediction",
 }
@@ -98,15 +102,18 @@ def with_context(
     site: str,
     variant: str,
 ) -> xr.Dataset:
-    """Add what a reader needs beside the values: local anomalies, the mask and CF attributes."""
+    """Add what a reader needs beside the values: the local part, the mask and CF attributes."""
     lat, lon = layout.site
-    row, column = (
-        np.abs(np.subtract(a, b)).argmin() for a, b in ((layout.lat, lat), (layout.lon, lon))
-    )
+    box = Site(lat=lat, lon=0, box_km=LOCAL_KM).box
+    rows = _within(layout.lat, lat, (box.north - box.south) / 2)
+    columns = _within(layout.lon, lon, box.east)
+    masked = fields.index["masked"]
+    near = xr.DataArray(fields.anomaly[days, :, rows, columns], dims=("time", *masked.dims))
     described = explanation.assign(
-        local_anomaly=(("time", "field"), np.asarray(fields.anomaly[days, :, row, column])),
-        masked=fields.index["masked"],
+        local_anomaly=near.where(~masked[:, rows, columns]).mean(["lat", "lon"]), masked=masked
     ).drop_encoding()
+    if "maps" in described:
+        described["local_totals"] = described["maps"][..., rows, columns].sum(["lat", "lon"])
     for name in DESCRIPTIONS.keys() & set(described):
         described[name].attrs = {"long_name": DESCRIPTIONS[name], "units": "1"}
     described["lat"].attrs = {"standard_name": "latitude", "units": "degrees_north"}
@@ -123,9 +130,17 @@ def with_context(
         percentile=study.target.percentile,
         months=list(study.target.months),
         architecture=study.architecture.name,
+        baseline=study.baseline.name,
         explainer=study.explainer.name,
         reference_years=spell_years(study.years.reference),
         train_years=spell_years(set(study.years.train) - set(study.validation_years)),
         validation_years=spell_years(study.validation_years),
         test_years=spell_years(study.years.test),
     )
+
+
+def _within(centres: tuple[float, ...], middle: float, reach: float) -> slice:
+    """Return the cells centred within some degrees of a point, and at least the nearest."""
+    distance = np.abs(np.subtract(centres, middle))
+    near = np.flatnonzero(distance <= max(reach, distance.min()))
+    return slice(near[0], near[-1] + 1)

@@ -54,16 +54,7 @@ def remarks(
             f"{int(masked.sum())} of {masked.size} grid cells have no data, and are masked.",
         )
 
-    tested = days["value"][days["split"] == "test"]
-    outside = ((tested < scaling["least"]) | (tested > scaling["most"])).mean("time")
-    for name in days["scalar"][(days["driver"] == "forcing") & (outside > 0)].to_numpy():
-        seen = scaling.sel(scalar=name)
-        yield (
-            "extrapolation",
-            f"On {float(outside.sel(scalar=name)):.0%} of test days {_SPELT[name]} lies outside "
-            f"its training range ({float(seen['least']):.0f} to {float(seen['most']):.0f}), so its "
-            "share rests on extrapolation, and any steady trend could stand in for it.",
-        )
+    yield from extrapolation(days["value"][days["split"] == "test"], scaling, "test days")
 
     sums = counts.groupby("reference")[["extremes", "days"]].sum()
     if len(sums) == 2:
@@ -75,4 +66,15 @@ def remarks(
         )
 
 
-_SPELT = {"co2": "CO2", "year": "the year"}
+def extrapolation(value: xr.DataArray, scaling: xr.Dataset, days: str) -> Iterator[Note]:
+    """Yield a note if the forcing in ``value(time, scalar)`` is beyond that of all training."""
+    outside = ((value < scaling["least"]) | (value > scaling["most"])).mean("time")
+    for name in value["scalar"][(value["driver"] == "forcing") & (outside > 0)].to_numpy():
+        seen = scaling.sel(scalar=name)
+        spelt, unit = ("CO2", " ppm") if name == "co2" else ("the year", "")
+        yield (
+            "extrapolation",
+            f"On {float(outside.sel(scalar=name)):.0%} of {days} {spelt} lies outside its training "
+            f"range ({float(seen['least']):.0f} to {float(seen['most']):.0f}{unit}), so its part "
+            "rests on extrapolation, and any steady trend could stand in for it.",
+        )

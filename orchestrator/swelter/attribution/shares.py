@@ -92,11 +92,19 @@ def shares_table(
             low, high = interval(columns["share"], resampled)
             columns |= {"low": low.clip(0, 100), "high": high.clip(0, 100)}
         if truth is not None:
-            true = at_level(feature_shares(truth, weight))
-            # What the generator does not use has no share; what it pools has no feature's row.
-            columns["true_share"] = true.reindex(feature=share.feature, fill_value=0)
+            columns["true_share"] = _true_shares(at_level(feature_shares(truth, weight)), share)
         table = pd.DataFrame({name: column.to_series() for name, column in columns.items()})
         tables.append(table.rename_axis("name").reset_index().assign(level=level))
     order = "level name share sem low high driver signed_share all_days_share pooled_share"
     table = pd.concat(tables, ignore_index=True).reindex(columns=[*order.split(), "true_share"])
     return table.assign(days=int(explained.sum()))
+
+
+def _true_shares(true: xr.DataArray, found: xr.DataArray) -> xr.DataArray:
+    """Return the planted share of each input: zero if it is unused, and NaN if it is a stand-in.
+
+    SPI may stand in for the planted soil moisture, or the pooled circulation for a planted field.
+    """
+    stood_in_for = true.driver[~true.feature.isin(found.feature)]
+    shares = true.drop_vars("driver").reindex(feature=found.feature, fill_value=0)
+    return shares.where(~found.driver.isin(stood_in_for))

@@ -8,6 +8,7 @@ from swelter.attribution.shares import by_driver, feature_shares, interval
 
 MIN_AUC = 0.7
 MIN_EXPLAINED_DAYS = 10
+MIN_DRYNESS_SD = 1e-3
 CIRCULATION_LEADS = "circulation is the largest driver"
 DRY_SOIL_HEATS = "drier soil raises the risk"
 LAND_OUTWEIGHS_CO2 = "land outweighs CO2"
@@ -15,7 +16,9 @@ LAND_OUTWEIGHS_CO2 = "land outweighs CO2"
 
 def too_little_skill(auc: float, auc_low: float, explained_days: int) -> str | None:
     """Return why a model with this test skill should not be interpreted, if it should not."""
-    if not auc >= MIN_AUC:
+    if np.isnan(auc):
+        return "its test days are all of one class"
+    if auc < MIN_AUC:
         return f"its test AUC is {auc:.2f}, under {MIN_AUC}"
     if auc_low <= 0.5:
         return f"the interval of its test AUC reaches down to {auc_low:.2f}, which is chance"
@@ -24,6 +27,12 @@ def too_little_skill(auc: float, auc_low: float, explained_days: int) -> str | N
             f"it confidently calls {explained_days} test days extreme, under {MIN_EXPLAINED_DAYS}"
         )
     return None
+
+
+def flaw_of(skill: pd.DataFrame, shares: pd.DataFrame) -> str | None:
+    """Apply `too_little_skill` to one cell's rows of ``skill.csv`` and ``shares.csv``."""
+    ensemble = skill[(skill["model"] == "ensemble") & (skill["coverage"] == 100)].iloc[0]
+    return too_little_skill(ensemble["auc"], ensemble["auc_low"], int(shares["days"].iloc[0]))
 
 
 def claims_table(
@@ -48,12 +57,17 @@ def claims_table(
         estimate = margins.mean(skipna=False)
         bounds = interval(estimate, resampled[claim]) if resampled else (np.nan, np.nan)
         margin, low, high = map(float, (estimate, *bounds))
-        unit = "log-odds per standard deviation" if claim == DRY_SOIL_HEATS else "points"
-        if unit == "points":
+        unit, form = "log-odds per standard deviation", "+.2f"
+        if claim != DRY_SOIL_HEATS:
+            unit, form = "points", "+.1f"
             low, high = np.clip([low, high], -100, 100)
-        reason = f"margin {margin:+.2g} {unit} (90% interval {low:+.2g} to {high:+.2g})"
-        if flaw or np.isnan(low):
-            status, reason = "withheld", flaw or "there are too few refits to give an interval"
+        reason = f"margin {margin:{form}} {unit} (90% interval {low:{form}} to {high:{form}})"
+        if flaw:
+            status, reason = "withheld", flaw
+        elif np.isnan(margin):
+            status, reason = "withheld", "its inputs do not vary on the days that are explained"
+        elif np.isnan(low):
+            status, reason = "withheld", "there are too few refits to give an interval"
         elif low > 0:
             status = "holds"
         else:
@@ -104,7 +118,9 @@ def _margins(explanation: xr.Dataset, wetness: xr.DataArray | None) -> dict[str,
         land = by_driver(totals).sel(feature="land", drop=True)
         dryness = wetness.weighted(weight).mean("time") - wetness
         covariance = (dryness * land).weighted(weight).mean("time")
-        margins[DRY_SOIL_HEATS] = covariance / (dryness**2).weighted(weight).mean("time")
+        variance = (dryness**2).weighted(weight).mean("time")
+        # A drought index may sit at one value on every hot day, and then there is no slope.
+        margins[DRY_SOIL_HEATS] = covariance / variance.where(variance > MIN_DRYNESS_SD**2)
     if "land" in share and "co2" in totals.feature:
         margins[LAND_OUTWEIGHS_CO2] = share["land"] - share["forcing"]
     return margins

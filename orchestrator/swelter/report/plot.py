@@ -1,6 +1,5 @@
 """A figure described as a job that any process can draw."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +10,6 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from swelter.files import atomically
 from swelter.report.style import DPI, WIDTH, styled
-
-# Embedding a font logs dozens of lines at INFO.
-logging.getLogger("fontTools").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)

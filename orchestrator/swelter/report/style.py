@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import matplotlib.style
+import matplotlib
 import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+
+from swelter.report import font
 
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
@@ -24,7 +26,7 @@ WIDTH = 7.1
 """Inches: the 180 mm of a two-column figure."""
 DPI = 200
 
-_SETTINGS: dict[str, Any] = {
+_SETTINGS: dict[Any, Any] = {
     "font.size": 8,
     "text.parse_math": False,  # a user's "$" stays a dollar
     "text.color": INK,
@@ -65,7 +67,9 @@ _one_at_a_time = threading.RLock()
 @contextmanager
 def styled() -> Iterator[None]:
     """Apply the style, whatever the user's own settings are, and put theirs back afterwards."""
-    with _one_at_a_time, matplotlib.style.context(["default", _SETTINGS]):  # type: ignore[list-item]
+    with _one_at_a_time, matplotlib.rc_context():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_SETTINGS | {"font.family": font.families()})
         yield
 
 

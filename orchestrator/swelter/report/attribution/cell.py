@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from swelter.attribution.results import CELL, Results
-from swelter.attribution.verdicts import too_little_skill
+from swelter.attribution.verdicts import flaw_of
 from swelter.report.attribution.words import counted
 
 
@@ -89,6 +89,13 @@ class Cell:
         """The models that the ensemble is set beside."""
         return [model for model in self.table("skill")["model"].unique() if model != "ensemble"]
 
+    def model_name(self, model: str) -> str:
+        """Return a model's name in running text. ``logistic`` is whichever baseline was used."""
+        if model != "logistic":
+            return model
+        used = self.about.get("baseline", model)
+        return "logistic regression" if used == model else f"the {used} baseline"
+
     @property
     def explained_days(self) -> int:
         """How many confident extreme days the shares rest on."""
@@ -104,8 +111,7 @@ class Cell:
     @cached_property
     def flaw(self) -> str | None:
         """Why the explanation should not be interpreted, if it should not."""
-        skill = self.skill()
-        return too_little_skill(skill["auc"], skill["auc_low"], self.explained_days)
+        return flaw_of(self.table("skill"), self.table("shares"))
 
 
 def mean_totals(shap: xr.Dataset) -> pd.DataFrame:

@@ -21,6 +21,10 @@ READING = (
     "days of the training years. One unit multiplies the odds by 2.7. They describe what the "
     "model uses, which need not be a cause."
 )
+CAUTIONS = {
+    "left_out": "Some days are left out.",
+    "extrapolation": "These days lie beyond what the model has seen.",
+}
 
 
 def event_page(path: Path) -> Page:
@@ -30,6 +34,16 @@ def event_page(path: Path) -> Page:
         drivers = mean_totals(event).T.groupby(event["driver"].to_numpy(), sort=False).sum().T
         period = " to ".join(dict.fromkeys(map(spell_day, days.index[[0, -1]])))
         findings = [*_findings(days, drivers, peak_day(event)), *_seen_before(event)]
+        findings += [
+            Finding(headline, words.typeset(event.attrs[topic]), "caution")
+            for topic, headline in CAUTIONS.items()
+            if topic in event.attrs
+        ]
+        if flaw := event.attrs.get("flaw"):
+            detail = (
+                f"It has too little skill to be explained: {flaw}. What follows is no evidence."
+            )
+            findings.insert(0, Finding("Draw no conclusion from this model.", detail, "failure"))
         return Page(
             f"What drove the heat? ({event.attrs['site']})",
             f"{period}, by the model {event.attrs['model']} and {event.attrs['explainer']}.",

@@ -1,6 +1,5 @@
-"""Where and how the inputs act: SHAP maps, the paper's Figures 6 and D1, and the checks."""
+"""Where and how the inputs act: SHAP maps, and the paper's Figures 6 and D1."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,10 +8,11 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from swelter.attribution.explanation import LOCAL_KM
 from swelter.report import maps, style
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell, mean_totals
-from swelter.report.page import Block, Table, number
+from swelter.report.page import Block, number
 from swelter.report.plot import Plot
 
 MAX_PANELS = 12
@@ -74,14 +74,17 @@ def draw_maps(figure: Figure, path: Path, fields: list[str], columns: int) -> No
 def _dependence_plot(cell: Cell, features: pd.DataFrame) -> Plot:
     names, note = _largest(features)
     columns = len(names) if len(names) <= 4 else 3 if len(names) in (5, 6, 9) else 4
+    drivers = features["driver"][names].to_dict()
     caption = (
         "How each input acts: its SHAP value, averaged over the networks, against its own value on "
-        "every test day. The days that the shares rest on are in colour. A field's SHAP values are "
-        "summed over the grid, and set against its anomaly in the cell nearest the site. The "
-        "fields share one vertical scale, and the other inputs another. "
+        "every test day. The days that the shares rest on are in colour. "
         f"\N{GREEK SMALL LETTER RHO} is Spearman's correlation over all test days.{note}"
     )
-    drivers = features["driver"][names].to_dict()
+    if "circulation" in drivers.values():
+        caption += (
+            f" A field's anomaly is the mean of the cells in a {LOCAL_KM} km square around the "
+            f"site, and its SHAP value the sum over {'them' if cell.about['has_maps'] else 'all'}."
+        )
     draw = partial(
         draw_dependence, path=cell.shap_path, days=cell.test_days, drivers=drivers, columns=columns
     )
@@ -96,12 +99,14 @@ def draw_dependence(
     """Draw each feature's SHAP value against its value. Fields share a scale, and so do scalars."""
     with xr.open_dataset(path) as shap:
         totals = mean_totals(shap)
-        local = pd.DataFrame(shap["local_anomaly"].transpose("time", ...).to_pandas())
+        local = pd.DataFrame(shap["local_anomaly"].to_pandas())
+        if "local_totals" in shap:
+            totals = totals.assign(**pd.DataFrame(shap["local_totals"].to_pandas()))
         explained = shap["explained"].to_numpy() == 1
     scalars = days.set_index("date").loc[totals.index]
     axes, titles = style.panels(figure, len(drivers), columns), []
     for position, (ax, (name, driver)) in enumerate(zip(axes, drivers.items(), strict=True)):
-        x, y = local[name] if driver == "circulation" else scalars[name], totals[name]
+        x, y = (local if driver == "circulation" else scalars)[name], totals[name]
         ax.axhline(0, color=style.INK, lw=0.5)
         for kept, colour in ((~explained, maps.MASKED), (explained, words.driver_colour(driver))):
             ax.plot(x[kept], y[kept], "o", color=colour, ms=2, mew=0, alpha=0.75)
@@ -131,32 +136,3 @@ def _value_label(feature: str, driver: str) -> str:
     if feature.startswith(("spi", "spei")):
         return "Index (s.d.; dry to wet)"
     return {"co2": "Concentration (ppm)", "year": "Year"}.get(feature, "Value")
-
-
-def check_blocks(cells: Sequence[Cell]) -> list[Block]:
-    """Return what each check of the explanation means, and how each cell fared."""
-    checks = pd.concat([cell.table("checks") for cell in cells])
-    if checks.empty:
-        return []
-    names = checks["check"].map(check_name)
-    meanings = checks.assign(name=names).drop_duplicates(["name", "meaning"])
-    defined = " ".join(f"{row.name}: {row.meaning}." for row in meanings.itertuples())
-    rows = {
-        "Site": checks["site"],
-        "Variant": checks["variant"],
-        "Check": names,
-        "Value": [number(value, 3) for value in checks["value"]],
-        "Limit": [number(limit, 3) for limit in checks["limit"]],
-        "Result": checks["passed"].map({True: "passed", False: "FAILED"}),
-    }
-    caption = f"A check passes when its value is at most its limit. {defined}"
-    return [
-        "An explanation should add up to the prediction, depend on what the networks learnt, and "
-        "not hang on the method of explaining.",
-        Table(pd.DataFrame(rows), caption, labels=3, prose=("Result",)),
-    ]
-
-
-def check_name(check: str) -> str:
-    """Return a check's name at the start of a sentence."""
-    return words.capitalised(check.replace("_", " "))

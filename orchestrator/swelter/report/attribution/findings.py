@@ -8,8 +8,8 @@ from swelter.attribution.shares import CONFIDENT_PERCENT
 from swelter.attribution.verdicts import MIN_AUC
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.checks import failed_checks
 from swelter.report.attribution.counts import trend_findings
-from swelter.report.attribution.explanation import check_name
 from swelter.report.attribution.robustness import verdict_findings
 from swelter.report.page import Finding, listed, number
 
@@ -116,12 +116,12 @@ def _skill(cell: Cell) -> Iterator[Finding]:
             f" Balanced accuracy is {number(skill['balanced_accuracy'])} on all days, and "
             f"{number(confident)} on the half of them that it is surest of."
         )
-    tone = "result" if skill["auc"] >= FAIR_AUC else "caution"
-    yield Finding(f"The model tells extreme days from others {grade}.", detail, tone)  # type: ignore[arg-type]
+    headline = f"The model tells extreme days from others {grade}."
+    yield Finding(headline, detail, "result" if skill["auc"] >= FAIR_AUC else "caution")
 
 
 def _against(cell: Cell, baseline: str) -> Finding:
-    skill, name = cell.skill(baseline), words.model_name(baseline)
+    skill, name = cell.skill(baseline), cell.model_name(baseline)
     low, high = skill["auc_gain_low"], skill["auc_gain_high"]
     what = "Yesterday's temperature alone"
     if baseline != "persistence":
@@ -132,7 +132,7 @@ def _against(cell: Cell, baseline: str) -> Finding:
     )
     if difference := words.span(low, high, 3, signed=True):
         detail += f" The 90% interval of the difference is {difference}."
-    if baseline == "logistic" and cell.shares("driver")["true_share"].notna().any():
+    if name == "logistic regression" and cell.shares("driver")["true_share"].notna().any():
         detail += " The planted drivers simply add up, so here a network can at best tie with it."
     if low > 0:
         return Finding(f"It beats {name}.", detail)
@@ -164,16 +164,7 @@ def _cautions(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
             yield headline, words.typeset(" ".join(said))
     if weak := [f"In “{cell.variant}”, {cell.flaw}." for cell in cells[1:] if cell.flaw]:
         yield "Not every variant has the skill to be explained.", " ".join(weak)
-    failed: dict[str, list[str]] = {}
-    about: dict[str, str] = {}
-    for cell in cells:
-        for row in cell.table("checks").itertuples():
-            if pd.notna(row.passed) and not row.passed:
-                failed.setdefault(row.check, []).append(f"{number(row.value)} in “{cell.variant}”")
-                about[row.check] = f"{words.capitalised(row.meaning)} (limit {row.limit:g})"
-    for check, values in failed.items():
-        detail = f"{about[check]}: {listed(values)}."
-        yield f"The explanation fails a check: {check_name(check).lower()}.", detail
+    yield from failed_checks(cells)
 
 
 def failures(table: pd.DataFrame) -> list[Finding]:

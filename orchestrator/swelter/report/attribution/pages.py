@@ -6,7 +6,9 @@ from importlib.metadata import version
 from swelter.attribution.results import Results
 from swelter.report.attribution import data, extremes, findings, robustness, shares, skill, words
 from swelter.report.attribution.cell import Cell, read_sites
-from swelter.report.attribution.explanation import check_blocks, explanation_blocks
+from swelter.report.attribution.checks import check_blocks
+from swelter.report.attribution.explanation import explanation_blocks
+from swelter.report.attribution.tuning import tuning_blocks
 from swelter.report.page import Block, Page, Section, listed
 
 Sites = dict[str, list[Cell]]
@@ -46,8 +48,8 @@ def report_page(results: Results) -> Page:
             ],
         ),
         Section("Drivers", _by_site(sites, lambda variants: _drivers(variants[0]))),
-        Section("Skill", _by_site(sites, lambda variants: _skill(variants[0]))),
-        _robustness(results, sites),
+        Section("Skill", [*_by_site(sites, lambda own: _skill(own[0])), *tuning_blocks(cells)]),
+        _robustness(sites, robustness.variant_blocks(results.folder / "study.yaml")),
         Section(
             "Extreme days",
             [
@@ -67,15 +69,18 @@ def report_page(results: Results) -> Page:
 def comparison_page(results: Results) -> Page:
     """Return the verdicts and the robustness section alone."""
     sites = read_sites(results)
-    verdicts = _by_site(sites, robustness.verdict_findings)
-    compared = dict.fromkeys(cell.variant for cells in sites.values() for cell in cells)
+    cells = [cell for variants in sites.values() for cell in variants]
+    found = [
+        *findings.failures(results.table("failures")),
+        *_overview([variants[0] for variants in sites.values()]),
+        *_by_site(sites, robustness.verdict_findings),
+        Section("Read with care", findings.cautions(sites)),
+        Section("What the words mean", GLOSSARY),
+    ]
     return Page(
         "Which conclusions are robust?",
-        f"A comparison of {words.quoted(compared)} at {listed(sites)}.",
-        [
-            Section("Findings", [*findings.failures(results.table("failures")), *verdicts]),
-            _robustness(results, sites),
-        ],
+        f"A comparison of {words.counted(len(cells), 'run')} at {listed(sites)}.",
+        [Section("Findings", found), _robustness(sites, [robustness.runs_table(cells)])],
         _banner(results),
     )
 
@@ -122,13 +127,9 @@ def _skill(cell: Cell) -> list[Block]:
     return [skill.skill_plot(cell), skill.skill_table(cell)]
 
 
-def _robustness(results: Results, sites: Sites) -> Section:
+def _robustness(sites: Sites, what_differs: Sequence[Block]) -> Section:
     cells = [cell for variants in sites.values() for cell in variants]
-    blocks = [
-        robustness.RULE,
-        *robustness.variant_blocks(results.folder / "study.yaml"),
-        *_by_site(sites, robustness.robustness_blocks),
-    ]
+    blocks = [robustness.RULE, *what_differs, *_by_site(sites, robustness.robustness_blocks)]
     return Section("Robustness", blocks + [skill.skill_overview(cells)] * (len(cells) > 1))
 
 

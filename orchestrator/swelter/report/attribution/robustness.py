@@ -10,6 +10,7 @@ from swelter.attribution.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell
 from swelter.report.attribution.shares import side_by_side
+from swelter.report.maps import spell_lat, spell_lon
 from swelter.report.page import Block, Finding, Table, number
 from swelter.study.document import read_document
 
@@ -78,6 +79,24 @@ def variant_blocks(study: Path) -> list[Block]:
     ]
     table = pd.DataFrame(changes, columns=["Variant", "Changes"])
     return [Table(table, "How each variant differs from the base study.", prose=("Changes",))]
+
+
+def runs_table(cells: Sequence[Cell]) -> Table:
+    """Return what each run was, for runs that need not come from one study file."""
+    rows = [
+        {
+            "Site": cell.site,
+            "Variant": cell.variant,
+            "Place": f"{spell_lat(cell.about['site_lat'])} {spell_lon(cell.about['site_lon'])}",
+            "Percentile": f"{cell.about['percentile']:g}",
+            "Inputs": ", ".join(map(words.feature_label, cell.shares("feature").index)),
+            "Method": f"{cell.about['architecture']}, {cell.about['explainer']}",
+            "Test years": cell.about["test_years"],
+        }
+        for cell in cells
+    ]
+    caption = "The runs. Those with one site's name count as its variants, the first as its base."
+    return Table(pd.DataFrame(rows), caption, labels=2, prose=("Place", "Inputs", "Method"))
 
 
 def _changes(overlay: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:

@@ -152,7 +152,6 @@ def _bars(ax: Axes, shares: pd.DataFrame, colours: list) -> None:
             ha="right",
             va="center",
             size=7,
-            weight="bold",
         )
     ax.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5), xlabel="Share (%)")
     ax.set_xticks(range(0, 101, 20))

@@ -35,7 +35,8 @@ def skill_plot(cell: Cell) -> Plot:
         "probabilities; keeping fewer tends to flatter it. Chance is 0.5 in (a) and (b), and the "
         "diagonal in (c). A line stops where the kept days are all of one class."
     )
-    draw = partial(draw_skill, skill=cell.table("skill"), days=days)
+    names = {model: cell.model_name(model) for model in ("ensemble", *cell.baselines)}
+    draw = partial(draw_skill, skill=cell.table("skill"), days=days, names=names)
     return Plot(cell.figure_name("skill"), draw, caption, 2.85)
 
 
@@ -46,7 +47,7 @@ def skill_table(cell: Cell) -> Table:
         for model in ("ensemble", *cell.baselines):
             row = cell.skill(model, coverage)
             rows.append(
-                {"Days": days, "Model": words.model_name(model), "AUC": auc_text(row)}
+                {"Days": days, "Model": cell.model_name(model), "AUC": auc_text(row)}
                 | {"BA": number(row["balanced_accuracy"]), "EA": number(row["extreme_accuracy"])}
                 | {"NEA": number(row["non_extreme_accuracy"])}
                 | {count.upper(): number(row[count], 0) for count in ("tp", "fp", "tn", "fn")}
@@ -66,7 +67,7 @@ def skill_overview(cells: Sequence[Cell]) -> Table:
     rows = [
         {"Site": cell.site, "Variant": cell.variant, "Ensemble": auc_text(cell.skill())}
         | {
-            words.capitalised(words.model_name(model)): number(cell.skill(model)["auc"], 3)
+            words.capitalised(cell.model_name(model)): number(cell.skill(model)["auc"], 3)
             for model in cell.baselines
         }
         | {"BA, all days": number(cell.skill()["balanced_accuracy"])}
@@ -99,14 +100,15 @@ def roc_curve(probability: NDArray[np.floating], extreme: NDArray[np.bool_]) -> 
     return np.array([1 - np.searchsorted(scores, cuts) / len(scores) for scores in classes])
 
 
-def draw_skill(figure: Figure, skill: pd.DataFrame, days: pd.DataFrame) -> None:
+def draw_skill(
+    figure: Figure, skill: pd.DataFrame, days: pd.DataFrame, names: dict[str, str]
+) -> None:
     """Draw accuracy and AUC against coverage, and ROC curves."""
     accuracy, area, roc = axes = style.panels(figure, 3)
     for model, rows in skill.groupby("model", sort=False):
         line = _LINES.get(str(model), _BASELINE)
-        label = words.model_name(str(model))
         accuracy.plot(rows["coverage"], rows["balanced_accuracy"], **line)
-        area.plot(rows["coverage"], rows["auc"], label=label, **line)
+        area.plot(rows["coverage"], rows["auc"], label=names[str(model)], **line)
     ensemble = skill[skill["model"] == "ensemble"]
     for kind, marker in (("extreme", "^"), ("non_extreme", "v")):
         label = f"ensemble, {kind.replace('_', '-')} days"
@@ -128,7 +130,7 @@ def draw_skill(figure: Figure, skill: pd.DataFrame, days: pd.DataFrame) -> None:
         ax.set_xticks([100, 75, 50, 25])
         ax.set_ylim(min(ax.get_ylim()[0], 0.9), 1.005)
         ax.grid(axis="y")
-    _draw_roc(roc, days, list(skill["model"].unique()))
+    _draw_roc(roc, days, list(names))
     style.title_panels(axes, ["Balanced accuracy", "AUC", "ROC curves"])
     style.legend_below(figure, area, accuracy)
 

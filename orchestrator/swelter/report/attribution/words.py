@@ -1,4 +1,4 @@
-"""What drivers, inputs and models are called, and their colours."""
+"""What drivers and inputs are called, and their colours."""
 
 import calendar
 import re
@@ -21,7 +21,6 @@ _DRIVERS = {
     "noise": ("noise control", style.GREY),
     "yesterday": ("yesterday's heat", style.PURPLE),
 }
-_MODELS = {"logistic": "logistic regression"}
 _FEATURES = {
     r"g(\d+)": r"geopotential at \1 hPa",
     r"t(\d+)": r"temperature at \1 hPa",
@@ -46,11 +45,6 @@ def driver_name(driver: str) -> str:
 def driver_colour(driver: str) -> str:
     """Return the colour that a driver has in every figure."""
     return _DRIVERS.get(driver, (driver, style.ORANGE))[1]
-
-
-def model_name(model: str) -> str:
-    """Return a model's name in running text."""
-    return _MODELS.get(model, model)
 
 
 def feature_label(feature: str) -> str:
