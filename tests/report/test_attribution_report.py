@@ -5,14 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from sklearn import metrics
 
 import made_up_results as made_up
 from swelter.attribution.results import Results
 from swelter.report.attribution import write_comparison, write_event, write_report
 from swelter.report.attribution.event_page import event_page
 from swelter.report.attribution.pages import report_page
-from swelter.report.attribution.skill import roc_curve
 from swelter.report.attribution.words import ordinal, season
 from swelter.report.page import Finding, Table, walk
 from swelter.report.plot import Plot
@@ -97,6 +95,9 @@ def test_figures_show_the_numbers_in_the_files(study):
     assert np.argwhere(mesh.mask).tolist() == [[0, 0], [0, 1]]
     assert np.ma.allclose(mesh, expected)
 
+    false, true = shown["here.base.skill"].figure().axes[2].lines[1].get_data()
+    assert np.trapezoid(true, false) == pytest.approx(study.table("skill")["auc"][0])
+
     titles = [ax.get_title("left") for ax in shown["here.base.dependence"].figure().axes]
     assert titles[2].endswith("swvl1, \N{GREEK SMALL LETTER RHO} = \N{MINUS SIGN}1.00")
 
@@ -171,14 +172,6 @@ def test_when_every_cell_fails_the_page_says_why(tmp_path):
     (tmp_path / "failures.csv").write_text("site,variant,error\nhere,base,Too few extreme days.\n")
     assert "Too few extreme days." in text_of(write_report(tmp_path))
     assert not Results(tmp_path).cells()
-
-
-def test_roc_curves_are_scikit_learns():
-    rng = np.random.default_rng(0)
-    probability = rng.random(300).round(1)
-    extreme = rng.random(300) < probability
-    expected = metrics.roc_curve(extreme, probability, drop_intermediate=False)[:2]
-    np.testing.assert_allclose(roc_curve(probability, extreme), expected, atol=1e-12)
 
 
 def test_an_event_has_three_panels_about_its_hottest_day(tmp_path):

@@ -152,15 +152,12 @@ def _describe(setting: Setting) -> str:
 
 
 def _correlations(board: Board, study: AttributionStudy) -> list[Call]:
-    return [
-        preparing.correlate_soil(
-            *(board.reading(study, need) for need in needs),
-            only(study, "years", "target.months"),
-            required=study.soil_correlations is not None,
-        )
-        for site in study.sites
-        if (needs := study.correlation_needs(site))
-    ]
+    (site,) = study.sites
+    if not (needs := study.correlation_needs(site)):
+        return []
+    soil, weather = (board.reading(study, need) for need in needs)
+    periods, required = only(study, "years", "target.months"), study.soil_correlations is not None
+    return [preparing.correlate_soil(soil, weather, periods, required=required)]
 
 
 def _tuning(setting: Setting, trials: int) -> list[Call]:

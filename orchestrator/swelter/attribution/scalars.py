@@ -94,11 +94,9 @@ def scalar_inputs(
 def fit_scaling(training: xr.DataArray) -> xr.Dataset:
     """Return each scalar's ``mean``, ``sd``, ``least`` and ``most`` over the training days."""
     values = training.to_numpy()
-    measures = {"mean": np.mean, "sd": np.std, "least": np.min, "most": np.max}
-    return xr.Dataset(
-        {name: ("scalar", measure(values, axis=0)) for name, measure in measures.items()},
-        training["scalar"].coords,
-    )
+    measures = {"mean": values.mean(0), "sd": values.std(0)}
+    measures |= {"least": values.min(0), "most": values.max(0)}
+    return xr.Dataset({k: ("scalar", v) for k, v in measures.items()}, training["scalar"].coords)
 
 
 def standardise(values: xr.DataArray, scaling: xr.Dataset) -> np.ndarray:

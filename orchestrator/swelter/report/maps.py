@@ -100,9 +100,10 @@ def draw_map(ax: Axes, lat: Span, lon: Span, *, fill_land: bool = False) -> None
     ax.set(xlim=lon, ylim=lat)
     ax.set_aspect(height_over_width(lat, lon) * (lon[1] - lon[0]) / (lat[1] - lat[0]))
     ax.spines[:].set_visible(True)
-    for axis, spell in ((ax.xaxis, spell_lon), (ax.yaxis, spell_lat)):
+    for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 3, 5, 10]))
-        axis.set_major_formatter(lambda value, _, spell=spell: spell(value))
+    ax.xaxis.set_major_formatter(lambda value, _: spell_lon(value))
+    ax.yaxis.set_major_formatter(lambda value, _: spell_lat(value))
 
 
 def draw_field(ax: Axes, field: xr.DataArray, limit: float) -> QuadMesh:

@@ -92,7 +92,10 @@ def note_blocks(cells: Sequence[Cell]) -> list[Block]:
     notes = pd.concat([cell.table("notes") for cell in cells])
     for note, rows in notes.groupby("note", sort=False) if len(notes) else ():
         where = "" if len(rows) == len(cells) else f"In {words.quoted(rows['variant'])}: "
-        if rows["topic"].iloc[0] != "synthetic":
+        if rows["topic"].iloc[0] not in (
+            "synthetic",
+            "rates",
+        ):  # the banner and a caption say those
             blocks.append(where + words.typeset(str(note)))
     gaps = pd.concat([cell.table("gaps") for cell in cells])
     if len(gaps):

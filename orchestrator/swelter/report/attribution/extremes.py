@@ -39,6 +39,7 @@ def _climatology_plot(cell: Cell) -> Plot:
         "before and after LOESS smoothing. A day of the shaded season is extreme above the "
         "smoothed percentile."
     )
+    caption += "".join(f" {n.note}" for n in cell.table("notes").itertuples() if n.topic == "rates")
     draw = partial(draw_climatology, thresholds=cell.table("thresholds"), months=cell.months)
     return Plot(cell.figure_name("climatology"), draw, caption, 2.5)
 

@@ -32,8 +32,9 @@ def skill_plot(cell: Cell) -> Plot:
     caption = (
         f"Skill on {words.counted(len(days), 'test day')}, of which {days['extreme'].sum():,.0f} "
         "were extreme. Each model keeps its own most confident days, half from each end of its "
-        "probabilities; keeping fewer tends to flatter it. Chance is 0.5 in (a) and (b), and the "
-        "diagonal in (c). A line stops where the kept days are all of one class."
+        "probabilities. Accuracy may dip at first, as the days in the middle that go are mostly "
+        "ordinary ones, rightly called. Chance is 0.5 in (a) and (b), and the diagonal in (c). A "
+        "line stops where the kept days are all of one class."
     )
     names = {model: cell.model_name(model) for model in ("ensemble", *cell.baselines)}
     draw = partial(draw_skill, skill=cell.table("skill"), days=days, names=names)
@@ -91,13 +92,11 @@ def auc_text(skill: pd.Series) -> str:
     return words.with_span(skill["auc"], skill["auc_low"], skill["auc_high"], 3)
 
 
-def roc_curve(probability: NDArray[np.floating], extreme: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Return the false and true positive rates at every cut; no points if a class is absent."""
-    if extreme.all() or not extreme.any():
-        return np.empty((2, 0))
-    cuts = np.r_[np.inf, np.unique(probability)[::-1]]
-    classes = (np.sort(probability[~extreme]), np.sort(probability[extreme]))
-    return np.array([1 - np.searchsorted(scores, cuts) / len(scores) for scores in classes])
+def _roc_curve(probability: NDArray[np.floating], extreme: NDArray[np.bool_]) -> Sequence[Any]:
+    """Return the false and true positive rates; no points if a class is absent."""
+    from sklearn.metrics import roc_curve
+
+    return roc_curve(extreme, probability)[:2] if 0 < extreme.sum() < len(extreme) else ([], [])
 
 
 def draw_skill(
@@ -138,13 +137,13 @@ def draw_skill(
 def _draw_roc(ax: Axes, days: pd.DataFrame, models: list[str]) -> None:
     extreme, probability = days["extreme"].to_numpy() == 1, days["probability"].to_numpy()
     ax.plot([0, 1], [0, 1], color=style.PALE, lw=0.8)
-    ax.plot(*roc_curve(probability, extreme), label="all days", **_LINES["ensemble"])
+    ax.plot(*_roc_curve(probability, extreme), label="all days", **_LINES["ensemble"])
     for coverage, colour in ROC_COVERAGES.items():
         kept = most_confident(probability, coverage)
-        curve = roc_curve(probability[kept], extreme[kept])
+        curve = _roc_curve(probability[kept], extreme[kept])
         ax.plot(*curve, color=colour, lw=1, label=f"{coverage}% kept")
     for model in models[1:]:
-        curve = roc_curve(days[f"{model}_probability"].to_numpy(), extreme)
+        curve = _roc_curve(days[f"{model}_probability"].to_numpy(), extreme)
         ax.plot(*curve, **_LINES.get(model, _BASELINE))
     ax.set(xlim=(-0.02, 1), ylim=(0, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
