@@ -25,7 +25,6 @@ def read_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(NAME_COLUMNS, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     return table.assign(**{c: pd.to_datetime(table[c]) for c in DATE_COLUMNS if c in table})
 

@@ -136,6 +136,13 @@ def test_the_barest_study_gets_a_whole_report(tmp_path):
     assert len(list((tmp_path / "figures").glob("*.png"))) == 7
 
 
+def test_a_map_that_peaks_on_its_edge_says_so(study, tmp_path):
+    *rest, shap = made_up.cell()
+    shap["maps"][..., -1, -1] = 2 * shap["maps"].max(["lat", "lon"])
+    assert "grid's edge" in plots(page_of(tmp_path, (*rest, shap)))["here.base.maps"].caption
+    assert "edge" not in plots(report_page(study))["here.base.maps"].caption
+
+
 def test_an_explainer_without_maps_or_single_fields(tmp_path):
     shown = plots(page_of(tmp_path, made_up.cell(pooled=True)))
     assert "here.base.maps" not in shown

@@ -85,8 +85,8 @@ def case_study(
 def _left_out(days: NewDays, asked: pd.DatetimeIndex) -> Iterator[Note]:
     causes = []
     if outside := len(asked) - len(days.time) - len(days.lacking):
-        causes.append(f"outside the model's season, {outside}")
-    causes += [f"without {name}, {count}" for name, count in days.lacking.sum().items() if count]
+        causes.append(f"{outside} outside the model's season")
+    causes += [f"{count} without {name}" for name, count in days.lacking.sum().items() if count]
     if causes:
         explained = f"{len(days.time)} of the {len(asked)} days asked for are explained."
-        yield "left_out", f"{explained} Days {'; '.join(causes)}."
+        yield "left_out", f"{explained} Left out: {', '.join(causes)}."

@@ -32,8 +32,8 @@ def remarks(
         yield "synthetic", "These data are synthetic: a generator made them, with planted drivers."
 
     if dropped := int((days["split"] == DROPPED).sum()):
-        causes = [f"{name} on {count:,}" for name, count in missing.sum().items() if count]
-        lacking = f" Missing: {', '.join(causes)}." if causes else ""
+        causes = [f"{count:,} without {name}" for name, count in missing.sum().items() if count]
+        lacking = f" Among them: {', '.join(causes)}." if causes else ""
         if leaking := dropped - int(missing.any(axis="columns").sum()):
             lacking += f" The inputs of {leaking:,} training days reach into test years."
         yield (

@@ -51,18 +51,24 @@ def _map_plot(cell: Cell, fields: pd.DataFrame) -> Plot:
         "raised the risk and blue cells lowered it; grey cells, if any, have no data. The dot is "
         f"the site.{note}"
     )
-    draw = partial(draw_maps, path=cell.shap_path, fields=names, columns=columns)
+    with xr.open_dataset(cell.shap_path) as shap:
+        days = shap["maps"].isel(time=np.flatnonzero(shap["explained"])).sel(field=names)
+        mean = days.reduce(np.mean, "time").where(shap["masked"].sel(field=names) == 0)
+    if not (abs(mean[:, 1:-1, 1:-1]) == abs(mean).max()).any():
+        caption += (
+            " The strongest cell is on the grid's edge. The domain may cut the pattern off, or the "
+            "network may favour that cell: try a larger domain or another architecture."
+        )
+    site = cell.about["site_lat"], cell.about["site_lon"]
+    draw = partial(draw_maps, mean=mean, site=site, columns=columns)
     height = 0.85 + -(-len(names) // columns) * (map_height + 0.42)
     width = min(style.WIDTH, max(columns * map_height / shape + 0.8, 3.5))
     return Plot(cell.figure_name("maps"), draw, caption, height, width)
 
 
-def draw_maps(figure: Figure, path: Path, fields: list[str], columns: int) -> None:
-    """Draw the mean SHAP map of each field, all on one colour scale."""
-    with xr.open_dataset(path) as shap:
-        days = shap["maps"].isel(time=np.flatnonzero(shap["explained"])).sel(field=fields)
-        mean = days.reduce(np.mean, "time").where(shap["masked"].sel(field=fields) == 0)
-        site = shap.attrs["site_lat"], shap.attrs["site_lon"]
+def draw_maps(figure: Figure, mean: xr.DataArray, site: tuple[float, float], columns: int) -> None:
+    """Draw each field of ``mean(field, lat, lon)``, all on one colour scale."""
+    fields = mean["field"].to_numpy().tolist()
     axes = style.panels(figure, len(fields), columns, sharey=True)
     for ax, field in zip(axes, fields, strict=True):
         mesh = maps.draw_field(ax, mean.sel(field=field), maps.colour_limit(mean))

@@ -52,13 +52,15 @@ def _shares(cell: Cell) -> Iterator[Finding]:
     drivers = cell.shares("driver").sort_values("share", ascending=False)
     features = cell.shares("feature")["share"]
     largest, *others = drivers.index
-    name = words.driver_name(largest)
+    called = {driver: words.driver_name(driver) for driver in drivers.index}
+    called["forcing"] = "CO₂" if "co2" in features else "the year"
+    name = called[largest]
     if others:
         headline = (
             f"{words.capitalised(name)} counts most in the hot days that the model foresees, "
             f"with a share of {_percent(drivers.loc[largest])}."
         )
-        rest = listed(f"{words.driver_name(d)} {_percent(drivers.loc[d])}" for d in others)
+        rest = listed(f"{called[d]} {_percent(drivers.loc[d])}" for d in others)
         detail = [f"Then {'come' if len(others) > 1 else 'comes'} {rest}."]
     else:
         headline, detail = f"The model was given {name} alone, so no drivers are compared.", []
@@ -67,8 +69,12 @@ def _shares(cell: Cell) -> Iterator[Finding]:
         detail.append(f"The strongest input is {meaning}, with {number(features.max(), 0)}%.")
     for driver, share in drivers[drivers["signed_share"] < -drivers["share"] / 2].iterrows():
         if share["share"] >= 1:
-            detail.append(f"On these days {words.driver_name(driver)} mostly lowered the risk.")
-    detail.append(f"The shares rest on {words.counted(cell.explained_days, 'test day')}.")
+            detail.append(f"On these days {called[str(driver)]} mostly lowered the risk.")
+    rightly = cell.skill(coverage=CONFIDENT_PERCENT)["tp"]
+    detail.append(
+        f"The shares rest on {words.counted(cell.explained_days, 'test day')} that the model "
+        f"confidently called extreme, of which {rightly:,.0f} were."
+    )
     if drivers["low"].isna().all():
         detail.append("They have no interval, for want of refits, so their uncertainty is unknown.")
     yield Finding(headline, " ".join(detail))

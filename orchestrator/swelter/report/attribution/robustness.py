@@ -19,7 +19,8 @@ RULE = (
     "networks refitted on resampled years. It is robust if it holds in every variant that has "
     "enough skill, and fragile if not. The verdict is withheld when the first variant has no "
     f"interval or too little skill: a test AUC under {MIN_AUC} or not clearly above chance, or "
-    f"fewer than {MIN_EXPLAINED_DAYS} days confidently called extreme."
+    f"fewer than {MIN_EXPLAINED_DAYS} days confidently called extreme. A verdict is about what the "
+    "models have learnt, and answers only the objections that the variants raise."
 )
 
 
@@ -105,7 +106,7 @@ def _changes(overlay: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
         yield f"no {place}"
     elif not isinstance(overlay, dict):
         values = overlay if isinstance(overlay, list) else [overlay]
-        yield f"{place}: {', '.join(map(str, values))}"
+        yield f"{place}: {', '.join(f'{v:g}' if isinstance(v, float) else str(v) for v in values)}"
     elif "use" in overlay:  # another plugin, whose every default is written out
         yield f"{place}: {overlay['use']}"
     else:
