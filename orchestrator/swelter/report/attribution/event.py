@@ -73,7 +73,7 @@ def event_plot(event: xr.Dataset, path: Path) -> Plot:
     caption = (
         "(a) Each input's SHAP value, averaged over the networks, with fields summed over the grid;"
         " shading is the observed temperature anomaly. Below, orange marks the days observed and "
-        "predicted to be extreme, and grey the others. "
+        "predicted to be extreme, and grey the others; a gap is a day without data. "
     )
     if "maps" in event:
         caption += f"(b) The SHAP values of {label} for the peak, {spell_day(peak)}. (c) The"

@@ -67,7 +67,10 @@ def _findings(days: pd.DataFrame, drivers: pd.DataFrame, peak: pd.Timestamp) -> 
         headline = f"Of {days_seen}, {hot.sum() or 'none'} passed the threshold."
         foresaw = f"foresaw {(hot & called).sum()} of them, and " if hot.any() else ""
         alarms = words.counted((called & ~hot).sum(), "false alarm")
-        yield Finding(headline, f"The model {foresaw}raised {alarms}.")
+        detail = f"The model {foresaw}raised {alarms}."
+        if unobserved := len(days) - len(observed):
+            detail += f" The temperature is missing on {words.counted(unobserved, 'more day')}."
+        yield Finding(headline, detail)
 
     day, pushes = days.loc[peak], drivers.loc[peak].sort_values(ascending=False)
     leader = words.driver_name(pushes.index[0]) if pushes.iloc[0] > 0 else "no driver"
@@ -78,8 +81,8 @@ def _findings(days: pd.DataFrame, drivers: pd.DataFrame, peak: pd.Timestamp) -> 
     )
     if pd.notna(day["tasmax"]):
         detail += (
-            f" The day reached {number(day['tasmax'], 1)} °C, against a threshold of "
-            f"{number(day['threshold'], 1)} °C."
+            f" The day reached {number(day['tasmax'], 1)}\N{NBSP}°C, against a threshold of "
+            f"{number(day['threshold'], 1)}\N{NBSP}°C."
         )
     most = " most" if pushes.iloc[0] > 0 else ""
     yield Finding(f"At the peak, on {spell_day(peak)}, {leader} raised the risk{most}.", detail)

@@ -87,9 +87,10 @@ def _dependence_plot(cell: Cell, features: pd.DataFrame) -> Plot:
         f"\N{GREEK SMALL LETTER RHO} is Spearman's correlation over all test days.{note}"
     )
     if "circulation" in drivers.values():
+        summed = "them alone, a small part of its total" if cell.about["has_maps"] else "the grid"
         caption += (
             f" A field's anomaly is the mean of the cells in a {LOCAL_KM} km square around the "
-            f"site, and its SHAP value the sum over {'them' if cell.about['has_maps'] else 'all'}."
+            f"site, and its SHAP value is summed over {summed}."
         )
     draw = partial(
         draw_dependence, path=cell.shap_path, days=cell.test_days, drivers=drivers, columns=columns
