@@ -5,8 +5,8 @@ import xarray as xr
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
 from made_climate import dates, season, series, temperature
-from swelter.climate.annual_cycle import CALENDAR_DAYS, loess
-from swelter.climate.climatology import anomalies, fit_climatology, on_dates
+from swelter.climate.annual_cycle import CALENDAR_DAYS, loess, on_dates
+from swelter.climate.climatology import anomalies, fit_climatology
 from swelter.errors import DataError
 
 

@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 from made_climate import temperature, trier
-from swelter.climate.climatology import on_dates
+from swelter.climate.annual_cycle import on_dates
 from swelter.climate.extremes import (
     fit_threshold,
     in_base_thresholds,

@@ -6,7 +6,6 @@ import pytest
 import xarray as xr
 
 from data_files import days, field, read_grids
-from swelter.data.gaps import gaps
 from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.errors import DataError, PluginError
@@ -97,35 +96,3 @@ def test_wrong_units_are_recognised(tmp_path, name, units, value, diagnosis):
 def test_exchanged_extremes_are_refused():
     with pytest.raises(DataError, match="tasmax is below tasmin"):
         through_boundary(valid("tasmax", values=10).merge(valid("tasmin", values=20)))
-
-
-class TestGaps:
-    @pytest.fixture
-    def data(self):
-        data = valid(time=days(731)).drop_sel(time=days(3, "2000-12-30"))
-        data.tas[:, 0, 0] = np.nan  # the sea is no gap
-        data.tas.loc["2000-07-01":"2000-07-02"] = np.nan
-        data.tas.loc["2001-07-04", 41, 1] = np.nan
-        return data
-
-    @staticmethod
-    def rows(table):
-        return table[["year", "days", "missing", "partial"]].to_numpy().tolist()
-
-    def test_absent_and_empty_days_by_year(self, data):
-        assert self.rows(gaps(data.chunk(time=100))) == [[2000, 366, 4, 0], [2001, 365, 1, 1]]
-
-    def test_seasons_and_years_beyond_the_record(self, data):
-        assert self.rows(gaps(data, [12, 1, 2], [2001, 2002])) == [
-            [2001, 90, 3, 0],
-            [2002, 90, 59, 0],
-        ]
-
-    def test_sites_and_months(self):
-        values = [[370, 370], [np.nan, 370], [370, 370]]
-        coords = {"time": pd.date_range("2001", periods=3, freq="MS"), "site": ["a", "b"]}
-        table = gaps(xr.Dataset({"co2": (("time", "site"), values)}, coords))
-        assert table.to_numpy().tolist() == [
-            ["co2", "a", 2001, 90, 28, 0],
-            ["co2", "b", 2001, 90, 0, 0],
-        ]

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.climate.annual_cycle import origin_of
+from swelter.climate.annual_cycle import on_dates, origin_of
 from swelter.climate.calendar import calendar_of, days_before, season_year
-from swelter.climate.climatology import anomalies, fit_climatology, on_dates
+from swelter.climate.climatology import anomalies, fit_climatology
 from swelter.climate.extremes import fit_threshold, in_base_thresholds, window_percentiles
 from swelter.errors import DataError
 from swelter.study.attribution import AttributionStudy

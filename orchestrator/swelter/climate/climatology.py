@@ -11,12 +11,9 @@ from swelter.climate.annual_cycle import (
     check_same_cells,
     day_positions,
     loess,
-    on_dates,
     steps_by_day,
     with_leap_day,
 )
-
-__all__ = ["anomalies", "fit_climatology", "on_dates"]
 
 ROUNDING = 1e-6
 """A spread below this share of the mean is the rounding of single precision, not weather."""
