@@ -5,9 +5,9 @@ from .interpreting import compare as compare
 from .interpreting import event as event
 from .job import IncompleteError as IncompleteError
 from .job import Outcome as Outcome
-from .listing import list_models as list_models
 from .models import export_model as export_model
 from .models import import_model as import_model
+from .models import list_models as list_models
 from .models import load_model as load_model
 from .models import promote as promote
 from .models import prune as prune

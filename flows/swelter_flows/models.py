@@ -10,12 +10,19 @@ from typing import Any
 
 from swelter.errors import RegistryError
 from swelter.home import home
-from swelter.registry import aliases, pruning
+from swelter.registry import aliases
 from swelter.registry.lineage import IMPORTED, lineage_of
 from swelter.registry.listing import Entry
+from swelter.registry.listing import list_models as list_models
 from swelter.registry.loader import describe_source, load_folder
-from swelter.registry.reading import find_served, find_version, model_folder, results_folder
-from swelter.registry.records import Registered
+from swelter.registry.reading import (
+    find_quickly,
+    find_served,
+    find_version,
+    model_folder,
+    results_folder,
+)
+from swelter.registry.records import SERVED_ROLES, Registered
 from swelter.registry.store import existing
 from swelter.saved import verify
 from swelter_flows import cache
@@ -38,14 +45,23 @@ def load_model(reference: str) -> Any:
 
     It is rebuilt from its data by the installed swelter: an `Ensemble` or a `ForecastModel`.
     """
-    client = existing()
-    version = find_version(reference, client)
+    return load_with_origin(reference)[0]
+
+
+def load_with_origin(reference: str) -> tuple[Any, bool]:
+    """Return a model, and whether it came in a bundle."""
+    version = find_quickly(reference) or find_version(reference)
     known_as = f" ({', '.join(version.aliases)})" if version.aliases else ""
     log.info("Using %s version %s%s.", version.name, version.version, known_as)
-    challenger = aliases.aliases_of(version.name, client).get(aliases.CHALLENGER, 0)
-    if reference == version.name and challenger > int(version.version):
+    if reference == version.name and any(
+        aliases.CHALLENGER in each.aliases and each.version > int(version.version)
+        for each in list_models(version.tags.get("swelter.study"))
+        if each.name == version.name
+    ):
         log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
-    model = load_folder(model_folder(version, client), client)
+    # A member is loaded behind its ensemble, which MLflow finds.
+    client = None if version.tags.get("swelter.role") in SERVED_ROLES else existing()
+    model = load_folder(model_folder(version), client)
     if IMPORTED in version.tags:
         sources = "".join(f"\n  {describe_source(*each)}" for each in model.study.data.items())
         log.warning("It came in a bundle. Unless it is given other data, it reads:%s", sources)
@@ -53,7 +69,7 @@ def load_model(reference: str) -> Any:
         from swelter.study.moved import follow_move
 
         model = dataclasses.replace(model, study=follow_move(model.study, Path(trained_in), home()))
-    return model
+    return model, IMPORTED in version.tags
 
 
 def show_model(reference: str) -> dict[str, Any]:
@@ -65,7 +81,7 @@ def show_model(reference: str) -> dict[str, Any]:
     version = find_served(reference, client)
     run, model = client.get_run(str(version.run_id)), model_folder(version, client)
     results, facts = results_folder(version, client), verify(model)
-    entry = Entry.of(version, version.aliases, version.tags, run.data.metrics)
+    entry = Entry.of(version, version.aliases, run.data.metrics)
     study = read_document(model / "study.yaml")
     skill = read_table(results / "skill.csv")
     if entry.kind == "attribution":
@@ -142,5 +158,7 @@ def prune(study: str | None = None, *, dry_run: bool = False) -> Pruned:
 
     Whatever shares a run with an aliased version stays. Downloads are never touched.
     """
+    from swelter.registry import pruning
+
     removal = pruning.prune(study, dry_run=dry_run)
     return Pruned(removal.versions, removal.size, cache.sweep(removal.kept_runs, dry_run=dry_run))

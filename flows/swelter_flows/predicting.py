@@ -12,15 +12,13 @@ import pandas as pd
 
 from swelter.errors import DataError, RegistryError, StudyError
 from swelter.home import home
-from swelter.registry.lineage import IMPORTED
 from swelter.registry.listing import list_models
 from swelter.registry.loader import describe_source
-from swelter.registry.reading import find_version
 from swelter.study.asking import Asking
 from swelter.study.given import Given, with_data, with_sources
 from swelter.study.load import BASE, load_studies
 from swelter_flows.fetching import fetch_studies, pending_downloads
-from swelter_flows.models import load_model
+from swelter_flows.models import load_model, load_with_origin
 
 if TYPE_CHECKING:
     from swelter.study.overlay import Overrides
@@ -57,13 +55,13 @@ def predict(
     first, last = _day(start), _day(end)
     if first and last and first > last:
         raise StudyError(f"the start, {first}, is after the end, {last}. Exchange them.")
-    loaded = load_model(model)
+    loaded, imported = load_with_origin(model)
     own, refresh = loaded.study.data, last is None
     loaded = dataclasses.replace(loaded, study=with_data(loaded.study, data, loaded.variant))
     asking = _asking(loaded, first, last)
     saved = Asking.of(asking, (n for n in asking.needs() if asking.data[n.data] is own[n.data]))
     remedy = "Name your own sources with --data STUDY."
-    if IMPORTED not in find_version(model).tags:  # else `load_model` has said it
+    if not imported:  # else loading it has said so
         for name in dict.fromkeys(need.data for need in saved.needs()):
             log.info("Reading %s", describe_source(name, own[name]))
     elif pending := pending_downloads([saved], refresh):

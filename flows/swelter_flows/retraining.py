@@ -163,12 +163,19 @@ def _was_tried(champion: Entry, versions: Sequence[Entry], studies: Mapping[str,
     assert study
     for entry in (each for each in versions if each.name == champion.name and each.aliases):
         version = find_version(f"{entry.name}/{entry.version}", client)
-        # An earlier version that matches means that the data went back, which is a change.
-        if entry is champion or (entry.version > champion.version and aliases.is_settled(version)):
+        if entry is champion or _lost_to(champion.version, version):
             folders = model_folder(version, client), results_folder(version, client)
             if not Changes.since(*folders, study):
                 return True
     return False
+
+
+def _lost_to(champion: int, version: Any) -> bool:
+    """Say whether a version was rejected, or rolled back, in favour of the champion.
+
+    An earlier version has not lost: if it comes out again, the data went back, which is a change.
+    """
+    return int(version.version) > champion and aliases.is_settled(version)
 
 
 def _defender(champion: Entry, studies: Mapping[str, Study]) -> _Defender:
@@ -214,7 +221,7 @@ def _judge_one(model: Registered, defender: _Defender | None) -> Decision:
     version = find_version(f"{model.name}/{model.version}", client)
     if model.alias == aliases.CHAMPION and model.new:
         return Decision(model.name, "first", model.version)
-    if model.alias == aliases.CHAMPION or aliases.is_settled(version) or defender is None:
+    if defender is None or model.alias == aliases.CHAMPION or _lost_to(defender.version, version):
         return Decision(model.name, "unchanged", int(find_version(model.name, client).version))
     evidence = defender.defence.against(results_folder(version, client))
     decision = decide(model.name, defender.version, model.version, defender.changes, evidence)

@@ -1,3 +1,4 @@
+import logging
 import shutil
 
 import pytest
@@ -29,6 +30,14 @@ def two_versions(one_version, tmp_path_factory, prefect_api):
         in_progress = swelter_flows.retrain("study.yaml")
         write_data(folder, "2013-09-05")
     return folder, decisions, in_progress
+
+
+@pytest.fixture
+def logged(caplog, monkeypatch):
+    """What swelter logs, also after a command has taken its loggers for stderr."""
+    for package in ("swelter", "swelter_flows"):
+        monkeypatch.setattr(logging.getLogger(package), "propagate", True)
+    return caplog
 
 
 @pytest.fixture

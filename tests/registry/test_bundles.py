@@ -10,10 +10,14 @@ import pytest
 
 import swelter_flows
 from growing import NAME, working_in
+from providers.servers.loopback import Files
 from swelter import archive
-from swelter.errors import PluginError, RegistryError
+from swelter.errors import PluginError, RegistryError, SwelterError
+from swelter.registry.reading import artifact_folder
 from swelter.registry.store import connect, tracking_uri
 from swelter.saved import seal
+from swelter.study.document import as_text, parse
+from swelter.study.overlay import merge
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +125,8 @@ def test_damaged_and_oversized_bundles_register_nothing(bundle, empty, monkeypat
         ("bundle.json", '"ensemble": [', '"../ensemble": [', RegistryError, "pattern"),
         ("bundle.json", f'"{NAME}"', '"yours.here.base"', RegistryError, "outside small"),
         ("results/ensemble/manifest.json", '"ensemble"', '"os:getcwd"', RegistryError, "no loader"),
-        ("results/ensemble/manifest.json", '"logistic"', '"theirs"', PluginError, "not installed"),
+        ("results/ensemble/manifest.json", '"logistic"', '"theirs"', PluginError, "Install the"),
+        ("results/ensemble/manifest.json", '"base"', '"=1+1"', RegistryError, "another model"),
     ],
 )
 def test_a_bundle_names_neither_code_nor_other_models(
@@ -133,20 +138,40 @@ def test_a_bundle_names_neither_code_nor_other_models(
 
 
 def test_an_imported_model_says_what_it_reads_and_downloads_nothing(
-    one_version, bundle, empty, caplog, monkeypatch
+    one_version, bundle, empty, logged
 ):
-    monkeypatch.setattr("swelter_flows.predicting.fetch_studies", lambda *_, **__: None)
-    own = "forcing: {data: station, variable: co2}"
-    path = edited(bundle, "results/ensemble/study.yaml", "data:\n", "data:\n  co2: mauna-loa\n")
-    shutil.move("edited", "first")
-    swelter_flows.import_model(
-        edited(
-            shutil.move(path, "first.zip"),
-            "results/ensemble/study.yaml",
-            own,
-            "forcing: {data: co2}",
+    with zipfile.ZipFile(bundle) as contents, Files() as sender:
+        text = contents.read("results/ensemble/study.yaml").decode()
+        changes = {"data": {"co2": {"use": "mauna-loa", "url": sender.url}}}
+        theirs = merge(parse(text, "study"), changes | {"forcing": {"data": "co2"}})
+        swelter_flows.import_model(
+            edited(bundle, "results/ensemble/study.yaml", text, as_text(theirs))
         )
-    )
-    with pytest.raises(RegistryError, match="came in a bundle, and would download"):
-        swelter_flows.predict(NAME)
-    assert str(one_version / "fields.nc") in caplog.text
+        with pytest.raises(RegistryError, match="came in a bundle, and would download"):
+            swelter_flows.predict(NAME)
+    assert not sender.calls
+    assert str(one_version / "fields.nc") in logged.text
+    assert len(swelter_flows.predict(NAME, data=one_version / "study.yaml")) == 1
+
+
+def test_an_archive_cannot_pass_for_a_data_file(bundle, tmp_path):
+    with zipfile.ZipFile(shutil.copy(bundle, tmp_path / "odd.zip"), "a") as contents:
+        contents.writestr("results/fields.nc", bundle.read_bytes())
+    with pytest.raises(RegistryError, match="an archive itself"):
+        archive.unpack(tmp_path / "odd.zip", tmp_path)
+
+
+def test_a_study_in_a_bundle_builds_no_python_object(bundle, empty):
+    call = "!!python/object/apply:os.mkdir [made]"
+    path = edited(bundle, "results/ensemble/study.yaml", "name: small", f"name: {call}")
+    with pytest.raises(SwelterError, match="python/object"):
+        swelter_flows.import_model(path)
+    assert not Path("made").exists()
+
+
+def test_damaged_shap_values_of_a_member_are_not_exported(trained):
+    path = artifact_folder(connect().get_model_version(f"{NAME}.shap", "1").source)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(RegistryError, match=r"shap/1: .* is missing or damaged"):
+        swelter_flows.export_model(NAME)
+    assert not list(trained.glob("*.zip"))

@@ -70,8 +70,26 @@ def test_a_scrambled_year_is_refused_and_a_sound_one_is_promoted(served):
     write_data(served, "2013-12-31", station=scramble)
     with pytest.raises(DataError, match="in 2013 the RMSE"):
         swelter_flows.retrain("study.yaml")
-    write_data(served, "2013-12-31")
+
+    def revise(data):
+        data.tas.loc["2000"] += 1
+        data.tas.loc["2011-03-05":"2011-03-11"] += 1
+        return data
+
+    write_data(served, "2013-12-31", station=revise)
     decisions = swelter_flows.retrain("study.yaml")
+    reasons = " ".join(next(each for each in decisions if each.name == BLEND).reasons)
+    assert "New data: 2013." in reasons
+    assert "Revised data change 3 test weeks, in 2011. The normal from the training" in reasons
+    # Each model's own test years begin after all that it learnt from.
+    own, theirs = (
+        swelter_flows.predict(f"{BLEND}/{n}", "2010-12-01", "2014-01-01")
+        .query("'2011-01-01' <= valid <= '2013-12-31'")
+        .eval("(forecast_temperature - observed_temperature) ** 2")
+        .mean()
+        for n in (2, 1)
+    )
+    assert f"challenger {own**0.5:.3f} K, champion {theirs**0.5:.3f} K" in reasons
     assert [(each.outcome, each.champion) for each in decisions] == [("promoted", 2)] * 4
     assert swelter_flows.show_model(BLEND)["years"] == {
         **{"train": ["1995-2006"], "validation": ["2007-2010"], "test": ["2011-2013"]}

@@ -1,6 +1,7 @@
 import json
-import logging
 import os
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 import swelter_flows
 from growing import NAME, write_data
 from swelter.errors import DataError, RegistryError, StudyError
+from swelter.registry import listing
 from swelter.registry.reading import find_version, model_folder
 from swelter.registry.store import connect
 from swelter_flows import cache
@@ -53,7 +55,35 @@ def test_a_model_follows_its_data_when_both_are_moved(one_version, trained):
 def test_listing_makes_no_home(tmp_path, monkeypatch):
     monkeypatch.setenv("SWELTER_HOME", str(tmp_path / "none"))
     assert "No models" in command("models", "list")
+    for use in (swelter_flows.show_model, swelter_flows.predict, swelter_flows.prune):
+        with pytest.raises(RegistryError, match="holds no registry"):
+            use(NAME)
     assert not (tmp_path / "none").exists()
+
+
+def test_the_file_is_listed_as_mlflow_lists_it(retrained, monkeypatch):
+    client, first = connect(), swelter_flows.list_models()[0]
+    client.delete_run(first.run_id)  # as a click in MLflow's pages does
+    listed = swelter_flows.list_models()
+    assert [each.aliases for each in listed] == [["previous"], ["champion"]]
+    assert swelter_flows.list_models("x' OR 'a' = 'a") == []
+    monkeypatch.setattr(listing, "is_embedded", lambda: False)
+    assert swelter_flows.list_models() == swelter_flows.list_models("small") == listed
+
+
+def test_listing_and_loading_do_without_mlflow(trained):
+    script = (
+        "import sys, swelter_flows as s; s.list_models(); "
+        f"print(s.load_model('{NAME}').site, 'mlflow' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "here False\n"
+
+
+def test_a_damaged_database_is_reported(trained):
+    (trained / "mlruns" / "mlflow.db").write_bytes(b"x" * 10_000)
+    for use in (swelter_flows.list_models, swelter_flows.show_model, swelter_flows.predict):
+        with pytest.raises(RegistryError, match=r"mlflow\.db cannot be read"):
+            use(NAME)
 
 
 @pytest.mark.parametrize(
@@ -96,23 +126,28 @@ def test_predictions_are_those_of_the_run(trained):
     assert np.allclose(parts, found.log_odds, atol=1e-3)
 
 
-def test_the_latest_day_and_those_left_out(trained, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("swelter"), "propagate", True)
+def test_the_latest_day_and_those_left_out(trained, logged):
     write_data(trained, "2014-07-20", station=lambda data: data.sel(time=slice("2014-07-15")))
     (latest,) = swelter_flows.predict(NAME, data="study.yaml").date
     assert pd.Timestamp("2014-07-16") <= latest < pd.Timestamp("2014-07-21")
     after = latest + pd.Timedelta(days=1)
-    assert f"want of swvl1, swvl2, swvl3: {after:%Y-%m-%d} to 2014-07-21" in caplog.text
+    assert f"want of swvl1, swvl2, swvl3: {after:%Y-%m-%d} to 2014-07-21" in logged.text
 
     printed = command(
         "predict", NAME, "--start", "2003-08-30", "--end", "2003-09-02", "--out", "p.csv"
     )
     assert "2003-08-31" in printed
     assert len(pd.read_csv("p.csv")) == 2
-    assert "months [6, 7, 8]: 2003-09-01 to 2003-09-02" in caplog.text
-    assert "learnt from 2003" in caplog.text
+    assert "months [6, 7, 8]: 2003-09-01 to 2003-09-02" in logged.text
+    assert "learnt from 2003" in logged.text
     with pytest.raises(StudyError, match="not a date"):
         swelter_flows.predict(NAME, "1/7/2010")
+
+
+def test_fields_on_another_grid_are_refused(trained):
+    write_data(trained, fields=lambda data: data.assign_coords(lon=data.lon + 1))
+    with pytest.raises(DataError, match="grid that was fitted"):
+        swelter_flows.predict(NAME, data="study.yaml")
 
 
 def files_in(folder):
@@ -126,6 +161,12 @@ def test_prune_keeps_whatever_has_an_alias(retrained):
     client.set_registered_model_alias(f"{NAME}.members", "in-the-paper", "1")
     assert swelter_flows.prune().versions == []
     client.delete_registered_model_alias(f"{NAME}.members", "in-the-paper")
+    first = client.get_model_version(NAME, "1")
+    client.create_registered_model("my own")
+    client.create_model_version("my own", first.source, first.run_id)
+    client.set_registered_model_alias("my own", "served", "1")
+    assert swelter_flows.prune().versions == []
+    client.delete_registered_model("my own")
 
     before = {path: path.stat().st_size for path in files_in(home)}
     planned = swelter_flows.prune(dry_run=True)
@@ -135,6 +176,7 @@ def test_prune_keeps_whatever_has_an_alias(retrained):
     assert planned.registry_bytes == sum(before[path] for path in gone if "artifacts" in path.parts)
     assert planned.cache_bytes > 0
     assert len(client.search_model_versions()) == 1 + 2 + 3
+    assert [each.version for each in swelter_flows.list_models()] == [2]
     assert len(swelter_flows.load_model(f"{NAME}.members/3").predict(None, "2013-08-01")) == 31
 
 

@@ -1,11 +1,15 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import swelter_flows
-from growing import NAME, write_data
-from studies import small_study
+from growing import ATTRIBUTION, NAME, write_data
+from providers.servers.loopback import Files
+from providers.servers.tables import co2
+from studies import small_study, write_study
 from swelter.errors import DataError, StudyError
 from swelter.registry import aliases
 from swelter.retraining.attribution import share_movement
@@ -83,6 +87,7 @@ def test_a_plain_run_of_the_unedited_file_undoes_nothing(one_version, retrained)
     [
         ({"station": shuffle("tasmax", "2013-06", "2013-08")}, "in 2013 .* shuffled"),
         ({"fields": shuffle("g500", "2013-05", "2013-08")}, "in 2013 .* shuffled"),
+        ({"fields": shuffle("g500", "1990-05", "1990-08")}, "in 1990 .* shuffled"),
         ({"station": lambda d: d.assign(tasmax=d.tasmax.shift(time=365))}, "misdated"),
         ({"station": lambda d: d.assign(tasmax=d.tasmax.where(d.time < d.time[-99], 900))}, "900"),
         ({"fields": lambda d: d.sel(time=slice("2012-06-20"))}, "2012 had 92 usable days"),
@@ -104,7 +109,7 @@ def test_an_unreadable_file_and_another_question_are_refused(trained, no_trainin
 
 
 def test_an_interrupted_decision_is_finished_and_a_worse_model_is_tried_once(trained, monkeypatch):
-    write_data(trained, fields=shuffle("g500", "1985", "2006"))
+    write_study(trained, ATTRIBUTION, circulation={"lags": [9]})
     with monkeypatch.context() as patch:
         patch.setattr(aliases, "record_decision", interrupt)
         with pytest.raises(KeyboardInterrupt):
@@ -114,10 +119,42 @@ def test_an_interrupted_decision_is_finished_and_a_worse_model_is_tried_once(tra
     (decision,) = swelter_flows.retrain("study.yaml")
     assert (decision.outcome, decision.champion, decision.challenger) == ("rejected", 1, 2)
     assert decision.gain.high < -0.01
-    assert "Changed files: fields.nc." in decision.reasons
+    assert "Changed settings: circulation.lags." in decision.reasons
     monkeypatch.setattr(retraining, "run", None)
     assert outcomes() == ["unchanged"]
     assert standing() == {1: ["champion"], 2: ["challenger"]}
+
+
+def test_a_revised_training_year_is_named_and_so_is_its_retraction(one_version, trained):
+    def revise(data):
+        data.g500.loc["1991"] += 100
+        return data
+
+    write_data(trained, fields=revise)
+    (decision,) = swelter_flows.retrain("study.yaml")
+    assert (decision.outcome, decision.champion) == ("promoted", 2)
+    assert decision.reasons[0] == "Changed files: fields.nc."
+    assert re.fullmatch(r"Revised data change \d+ days, in 1991\.", decision.reasons[1])
+
+    (decision,) = swelter_flows.retrain(one_version / "study.yaml")
+    assert (decision.outcome, decision.champion, decision.against) == ("promoted", 1, 2)
+    assert outcomes() == ["unchanged"]  # now as after a roll back
+
+
+def test_downloads_are_refreshed_to_retrain_and_to_predict_the_latest_day(trained):
+    with Files() as provider:
+        provider.files["/co2_mm_mlo.csv"] = co2("2013-01")
+        source = {"use": "mauna-loa", "url": provider.url}
+        write_study(trained, ATTRIBUTION, data={"co2": source}, forcing={"data": "co2"})
+        assert outcomes() == ["promoted"]
+        for use, calls in (
+            (lambda: swelter_flows.predict(NAME, "2012-07-01", "2012-07-01"), 0),
+            (lambda: swelter_flows.predict(NAME), 1),
+            (outcomes, 1),
+        ):
+            provider.calls.clear()
+            use()
+            assert len(provider.calls) == calls
 
 
 @pytest.mark.parametrize(

@@ -52,15 +52,18 @@ def test_the_report_and_the_members_are_found_in_a_browser(served, tmp_path):
         see("here.base")
         page.get_by_role("link", name="here.base", exact=True).click()
         see("swelter.test_years")
-        page.get_by_role("link", name="Read the report").click()
+        see("member 1")
+        page.goto(page.get_by_role("link", name="Read the report").evaluate("link => link.href"))
         page.frame_locator("iframe").get_by_role("heading", name="Findings").wait_for()
         see("shares.csv")
-        page.goto(f"{mlflow}/#/models/{NAME}.members")
+        page.goto(f"{mlflow}/#/models")
+        see("champion")
+        page.get_by_role("link", name=f"{NAME}.members").click()  # which a tour would cover
         see("Version 2")
         refused = []
         page.on("response", lambda reply: reply.status == 403 and refused.append(reply.url))
         page.goto(prefect)
-        see("Flow Runs")
+        see("Deployments")
         assert not refused
 
 
@@ -71,6 +74,8 @@ def test_other_sites_cannot_use_the_servers(served):
         assert direct.open(url).status == 200
         with pytest.raises(urllib.error.HTTPError):
             direct.open(urllib.request.Request(url, headers={"Host": "elsewhere.example"}))
+    with pytest.raises(urllib.error.HTTPError, match="404"):
+        direct.open(f"{mlflow}/ajax-api/3.0/mlflow/assistant/config")
     asked = urllib.request.Request(url, headers={"Origin": "https://elsewhere.example"})
     assert "access-control-allow-origin" not in direct.open(asked).headers
     flow = urllib.request.Request(

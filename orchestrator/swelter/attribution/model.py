@@ -123,16 +123,21 @@ class Ensemble:
         if not isinstance(study, AttributionStudy):
             raise RegistryError(f"{folder}: this is not the model of an attribution study.")
         parts = {name: folder / f"{name}.nc" for name in FITTED_PARTS}
-        background = xr.load_dataset(folder / "background.nc")
+        background = _read(folder / "background.nc")
         return cls(
             study,
             facts["site"],
             facts["variant"],
             [Member.load(folder / "members" / str(n)) for n in range(facts["members"])],
-            {name: xr.load_dataset(path) for name, path in parts.items() if path.exists()},
+            {name: _read(path) for name, path in parts.items() if path.exists()},
             Inputs(background["scalars"].to_numpy(), background["fields"].to_numpy()),
             facts["calibration"] and Calibration(**facts["calibration"]),
         )
+
+
+def _read(path: Path) -> xr.Dataset:
+    # Left to guess, xarray would import every backend and let the file's content choose one.
+    return xr.load_dataset(path, engine="netcdf4")
 
 
 def save_member(source: Path, folder: Path, ensemble_digest: str) -> None:

@@ -1,16 +1,20 @@
 """Which version of a model is served. Moving the alias ``champion`` is the one step that counts."""
 
-import json
-from typing import Any
+from __future__ import annotations
 
-from mlflow import MlflowClient
-from mlflow.entities.model_registry import ModelVersion
+import json
+import textwrap
+from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
 from swelter.registry.reading import find_served, model_folder
 from swelter.registry.records import Registered
 from swelter.registry.store import existing, writer_lock
 from swelter.saved import verify
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities.model_registry import ModelVersion
 
 CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
 DECISION = "swelter.decision"
@@ -55,7 +59,8 @@ def record_decision(version: ModelVersion, decision: dict[str, Any], text: str) 
         decision = decision | {"reasons": decision["reasons"][:-1]}
     with writer_lock():
         # MLflow shows a description as Markdown, and the text holds users' names.
-        block = "\n".join(f"    {line}" for line in text.splitlines())
+        lines = (textwrap.fill(line, 100, subsequent_indent="    ") for line in text.splitlines())
+        block = textwrap.indent("\n".join(lines), "    ")
         client.update_model_version(version.name, version.version, block[:5000])
         client.set_model_version_tag(version.name, version.version, DECISION, tag)
 

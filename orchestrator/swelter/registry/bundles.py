@@ -162,8 +162,10 @@ def _record_in(folder: Path, origin: str) -> Record:
     contents = _Contents.model_validate_json((folder / "bundle.json").read_bytes())
     verify(folder / "results")
     for place, name in contents.parent.served().items():
-        if load_folder(folder / "results" / place).study.name != contents.study:
-            raise RegistryError(f"{name} is the model of another study")
+        model, facts = load_folder(folder / "results" / place), verify(folder / "results" / place)
+        own = (facts[key] for key in ("site", "region", "variant", "forecaster") if key in facts)
+        if ".".join((model.study.name, *own)) != name:
+            raise RegistryError(f"{name} holds another model than its name says")
     for page in folder.rglob("*.html"):  # MLflow's pages would run a script in it
         if not (text := page.read_bytes()).startswith(NO_SCRIPTS):
             page.write_bytes(NO_SCRIPTS + text)

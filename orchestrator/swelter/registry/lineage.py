@@ -1,14 +1,17 @@
 """Where a version came from, and what became of it."""
 
-from collections import defaultdict
-from typing import Any
+from __future__ import annotations
 
-from mlflow import MlflowClient
-from mlflow.entities import Run
-from mlflow.entities.model_registry import ModelVersion
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
 
 from swelter.registry.aliases import REPLACED_BY, decision_on
 from swelter.registry.reading import versions_in
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+    from mlflow.entities.model_registry import ModelVersion
 
 IMPORTED = "swelter.imported"
 """The tag with the name of the bundle that a version came in."""

@@ -1,25 +1,15 @@
-"""The list of ensembles and forecasters.
-
-A home's own file is read with SQL, as importing MLflow takes ten times as long as the listing.
-"""
+"""The list of ensembles and forecasters."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
+from swelter.registry.database import served_versions
+from swelter.registry.reading import every
 from swelter.registry.records import SERVED_ROLES
-from swelter.registry.store import connect, exists, is_embedded, open_database
-
-SERVED = f"""
-    FROM model_version_tags AS role
-    JOIN model_versions AS served USING (workspace, name, version)
-    JOIN runs ON runs.run_uuid = served.run_id
-    {{join}}
-    WHERE role.workspace = 'default' AND role.key = 'swelter.role' AND role.value IN {SERVED_ROLES}
-        AND runs.status = 'FINISHED' AND served.current_stage != 'Deleted_Internal'
-"""
+from swelter.registry.store import connect, exists, is_embedded
 
 
 @dataclass(frozen=True)
@@ -42,15 +32,9 @@ class Entry:
     run_id: str
 
     @classmethod
-    def of(
-        cls,
-        version: Any,
-        aliases: Iterable[str],
-        tags: Mapping[str, str],
-        metrics: Mapping[str, float],
-    ) -> Self:
+    def of(cls, version: Any, aliases: Iterable[str], metrics: Mapping[str, float]) -> Self:
         """Return the entry of a version, given its run's metrics."""
-        scores = dict(sorted(metrics.items()))
+        tags, scores = version.tags, dict(sorted(metrics.items()))
         if tags["swelter.role"] == "forecaster":  # a region's forecasters share one run
             own = f".{version.name.rpartition('.')[2]}."
             scores = {key.replace(own, "."): value for key, value in scores.items() if own in key}
@@ -69,49 +53,24 @@ class Entry:
         )
 
 
-class _Version(NamedTuple):
-    name: str
-    version: int
-    creation_timestamp: int
-    run_id: str
-
-
 def list_models(study: str | None = None) -> list[Entry]:
     """Return every version of every ensemble and forecaster, or those of one study."""
     if not exists():
         return []
-    found = _in_file() if is_embedded() else _on_server()
+    if is_embedded():
+        found = [Entry.of(each, each.aliases, each.metrics) for each in served_versions()]
+    else:
+        found = list(_on_server(study))
     return sorted((e for e in found if study in (None, e.study)), key=lambda e: (e.name, e.version))
 
 
-def _in_file() -> list[Entry]:
-    with open_database() as database:
-
-        def pairs(columns: str, join: str) -> dict[tuple[str, int], dict[str, Any]]:
-            query = f"SELECT served.name, served.version, {columns} {SERVED.format(join=join)}"
-            found: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
-            for name, version, key, value in database.execute(query):
-                found[name, version][key] = value
-            return found
-
-        own = "USING (workspace, name, version)"
-        database.execute("BEGIN")  # so that all four see the registry at one moment
-        tags = pairs("t.key, t.value", f"JOIN model_version_tags AS t {own}")
-        aliases = pairs("alias, NULL", f"JOIN registered_model_aliases {own}")
-        metrics = pairs("m.key, m.value", "JOIN latest_metrics AS m ON m.run_uuid = served.run_id")
-        columns = "served.name, served.version, served.creation_time, served.run_id"
-        versions = database.execute(f"SELECT {columns} {SERVED.format(join='')}").fetchall()
-    return [Entry.of(_Version(*v), aliases[v[:2]], tags[v[:2]], metrics[v[:2]]) for v in versions]
-
-
-def _on_server() -> Iterator[Entry]:
+def _on_server(study: str | None) -> Iterator[Entry]:
     from mlflow.entities import ViewType
-
-    from swelter.registry.reading import every
 
     # A run that was deleted in MLflow's pages still serves its models.
     client, query = connect(), "tags.swelter.writer != '' and attributes.status = 'FINISHED'"
-    experiments = [each.experiment_id for each in every(client.search_experiments, ViewType.ALL)]
+    studies = every(client.search_experiments, ViewType.ALL)
+    experiments = [each.experiment_id for each in studies if study in (None, each.name)]
     runs = every(client.search_runs, experiments, query, ViewType.ALL)
     metrics = {run.info.run_id: run.data.metrics for run in runs}
     aliases = defaultdict(list)
@@ -121,5 +80,4 @@ def _on_server() -> Iterator[Entry]:
     for role in SERVED_ROLES:
         for each in every(client.search_model_versions, f"tags.swelter.role = '{role}'"):
             if each.run_id in metrics:
-                own = aliases[each.name, int(each.version)]
-                yield Entry.of(each, own, each.tags, metrics[each.run_id])
+                yield Entry.of(each, aliases[each.name, int(each.version)], metrics[each.run_id])

@@ -1,5 +1,7 @@
 """What ``mlflow.pyfunc.load_model`` calls to rebuild a model from its data."""
 
+from __future__ import annotations
+
 import json
 import logging
 import pkgutil
@@ -7,14 +9,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mlflow import MlflowClient
-
 from swelter.errors import RegistryError
 from swelter.files import digest
 from swelter.registry.reading import model_folder
 from swelter.saved import verify
 
 if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
     from swelter.extension import Source
 
 # A saved model chooses among these by its kind. It cannot name code of its own.
@@ -30,6 +32,8 @@ def load_folder(folder: Path, client: MlflowClient | None = None) -> Any:
     """Return the model in a sealed folder, after checking its files."""
     manifest = verify(folder)
     if manifest["kind"] == "member":
+        from mlflow import MlflowClient
+
         return _ensemble_of(manifest, client or MlflowClient()).with_member(folder)
     if manifest["kind"] not in LOADERS:
         raise RegistryError(f"{folder}: no loader for a '{manifest['kind']}'. Upgrade swelter.")
@@ -50,7 +54,7 @@ def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:
     )
 
 
-def describe_source(name: str, source: "Source") -> str:
+def describe_source(name: str, source: Source) -> str:
     """Say what reading a source touches, in one line whatever its options hold."""
     options = source.model_dump(mode="json", exclude_defaults=True)
     return f"data.{name}: {json.dumps(options, ensure_ascii=False)}"

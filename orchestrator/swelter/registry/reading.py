@@ -1,22 +1,26 @@
 """Finding a registered version, and its files."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
-
-from mlflow import MlflowClient
-from mlflow.entities import Run
-from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.store.entities import PagedList
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from swelter.errors import RegistryError
+from swelter.home import home
 from swelter.options import did_you_mean
+from swelter.registry.artifacts import ARTIFACT_ROOT
+from swelter.registry.database import StoredVersion, served_versions
 from swelter.registry.records import SERVED_ROLES
-from swelter.registry.store import existing
+from swelter.registry.store import existing, exists, is_embedded, tracking_uri
 from swelter.saved import verify
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+    from mlflow.entities.model_registry import ModelVersion
+    from mlflow.store.entities import PagedList
 
 DIGEST = "swelter.digest"
 """The tag with the SHA-256 of a version that is one file, such as a member's SHAP values."""
@@ -25,17 +29,13 @@ T = TypeVar("T")
 
 def find_version(reference: str, client: MlflowClient | None = None) -> ModelVersion:
     """Return the version that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for."""
-    client = client or existing()
-    parts = re.fullmatch(r"(?:models:/)?([^@/]+)(?:@([^@/]+)|/(\d{1,9}))?", reference)
-    if not parts:
-        raise RegistryError(
-            f"'{reference}' is not a model. Write NAME, NAME@ALIAS or NAME/VERSION."
-        )
-    name, alias, number = parts.groups()
+    from mlflow.exceptions import MlflowException
+
+    client, (name, which) = client or existing(), _parsed(reference)
     try:
-        if not number:
-            return client.get_model_version_by_alias(name, alias or "champion")
-        version = client.get_model_version(name, number)
+        if isinstance(which, str):
+            return client.get_model_version_by_alias(name, which)
+        version = client.get_model_version(name, str(which))
     except MlflowException as error:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
@@ -49,6 +49,23 @@ def find_version(reference: str, client: MlflowClient | None = None) -> ModelVer
     if (run := version.tags.get("swelter.run")) and client.get_run(run).info.status != "FINISHED":
         raise RegistryError(f"{reference} was never fully registered. Run its study again.")
     return version
+
+
+def find_quickly(reference: str) -> StoredVersion | None:
+    """Return a served version of the home's own registry, without importing MLflow."""
+    name, which = _parsed(reference)
+    found = served_versions() if is_embedded() and exists() else ()
+    return next((v for v in found if v.name == name and which in (v.version, *v.aliases)), None)
+
+
+def _parsed(reference: str) -> tuple[str, str | int]:
+    parts = re.fullmatch(r"(?:models:/)?([^@/]+)(?:@([^@/]+)|/(\d{1,9}))?", reference)
+    if not parts:
+        raise RegistryError(
+            f"'{reference}' is not a model. Write NAME, NAME@ALIAS or NAME/VERSION."
+        )
+    name, alias, number = parts.groups()
+    return name, int(number) if number else alias or "champion"
 
 
 def find_served(reference: str, client: MlflowClient) -> ModelVersion:
@@ -82,19 +99,27 @@ def versions_in(parent: Run, client: MlflowClient) -> list[ModelVersion]:
     return list(every(client.search_model_versions, f"tags.swelter.run = '{parent.info.run_id}'"))
 
 
-def artifact_folder(uri: str, client: MlflowClient) -> Path:
+def artifact_folder(uri: str, client: MlflowClient | None = None) -> Path:
     """Return a local path with the artifacts at a URI. Those of a home are not copied."""
+    if client is None and is_embedded() and uri.startswith(ARTIFACT_ROOT):
+        local = home() / uri.partition(":/")[2]
+        if local.is_dir():
+            return local
+    from mlflow.exceptions import MlflowException
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    registry = client.tracking_uri if client else tracking_uri()
     try:
-        return Path(get_artifact_repository(uri, client.tracking_uri).download_artifacts(""))
+        return Path(get_artifact_repository(uri, registry).download_artifacts(""))
     except (MlflowException, OSError):
         raise RegistryError(
             f"{uri}: the artifacts are missing. Restore them from a backup or a bundle."
         ) from None
 
 
-def model_folder(version: ModelVersion, client: MlflowClient | None = None) -> Path:
+def model_folder(version: ModelVersion | StoredVersion, client: MlflowClient | None = None) -> Path:
     """Return the sealed folder of a version, for the installed loader to rebuild it from."""
-    root = artifact_folder(str(version.source), client or existing())
+    root = artifact_folder(str(version.source), client)
     folders = sorted((root / "data").glob("*/"))
     if len(folders) != 1:
         raise RegistryError(
