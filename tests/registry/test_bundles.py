@@ -7,13 +7,13 @@ from pathlib import Path
 import mlflow
 import pandas as pd
 import pytest
+import xarray as xr
 
 import swelter_flows
 from growing import NAME, working_in
 from providers.servers.loopback import Files
 from swelter import archive
 from swelter.errors import PluginError, RegistryError, SwelterError
-from swelter.registry.reading import artifact_folder
 from swelter.registry.store import connect, tracking_uri
 from swelter.saved import seal
 from swelter.study.document import as_text, parse
@@ -151,7 +151,8 @@ def test_an_imported_model_says_what_it_reads_and_downloads_nothing(
             swelter_flows.predict(NAME)
     assert not sender.calls
     assert str(one_version / "fields.nc") in logged.text
-    assert len(swelter_flows.predict(NAME, data=one_version / "study.yaml")) == 1
+    own = {"co2": xr.load_dataset(one_version / "station.nc")}
+    assert len(swelter_flows.predict(NAME, data=own)) == 1
 
 
 def test_an_archive_cannot_pass_for_a_data_file(bundle, tmp_path):
@@ -170,7 +171,7 @@ def test_a_study_in_a_bundle_builds_no_python_object(bundle, empty):
 
 
 def test_damaged_shap_values_of_a_member_are_not_exported(trained):
-    path = artifact_folder(connect().get_model_version(f"{NAME}.shap", "1").source)
+    (path,) = trained.glob("mlruns/artifacts/*/artifacts/shap/0.nc")
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(RegistryError, match=r"shap/1: .* is missing or damaged"):
         swelter_flows.export_model(NAME)
