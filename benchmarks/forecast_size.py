@@ -68,7 +68,8 @@ def components(years: int) -> None:
     strengths = random.standard_normal((len(days), 40), np.float32)
     strengths[:, :3] *= 10
     blocks = da.from_array(strengths, (14, 40))
-    values = blocks.map_blocks(lambda some: some @ modes, chunks=(blocks.chunks[0], modes.shape[1]))
+    chunks = (blocks.chunks[0], modes.shape[1])
+    values = blocks.map_blocks(lambda some: some @ modes, chunks=chunks, dtype=np.float32)
     field = (("time", "lat", "lon"), values.reshape(-1, len(lat), len(lon)), {"units": "degC"})
     daily = xr.Dataset({"ts": field}, {"time": days, "lat": lat, "lon": lon})
     globe = {"globe": {"lat": [-90, 90], "lon": [-180, 180]}}

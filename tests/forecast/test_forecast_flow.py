@@ -21,7 +21,7 @@ NUMBERS = ["forecast", "lower", "upper", "forecast_temperature"]
 
 @pytest.fixture(scope="module")
 def file(module_workdir):
-    theirs = {"region": "humid", "lead": 1, "valid": first_day(2004 * 52 + np.arange(30))}
+    theirs = {"region": "São João", "lead": 1, "valid": first_day(2004 * 52 + np.arange(30))}
     pd.DataFrame(theirs | {"temperature": 9.0}).to_csv("theirs.csv", index=False)
     sea = [[-27.5, 35], [-15, 35], [-15, 47.5], [-27.5, 47.5]]
     (module_workdir / "sea.geojson").write_text(
@@ -30,6 +30,7 @@ def file(module_workdir):
     return write_study(
         module_workdir,
         STUDY,
+        response={"data": "world", "regions": {"São João": "humid"}},
         predictors=[STUDY["predictors"][0] | {"regions": {"sea": {"path": "sea.geojson"}}}],
         outside={"centre": {"path": "theirs.csv", "units": "degC"}},
     )
@@ -42,7 +43,7 @@ def outcome(file):
 
 @pytest.fixture(scope="module")
 def blend(outcome):
-    return load_model("weeks.humid.base.blend")
+    return load_model("weeks.São João.base.blend")
 
 
 def world(model, start=None, end=None):
@@ -88,7 +89,7 @@ def test_the_report_has_its_figures_and_says_that_the_data_are_made_up(outcome):
 
 @pytest.mark.parametrize("name", ["blend", "eesn", "random-forest"])
 def test_a_registered_model_repeats_the_test_forecasts_from_daily_data(outcome, name):
-    model = load_model(f"weeks.humid.base.{name}")
+    model = load_model(f"weeks.São João.base.{name}")
     again = model.predict(start="2004-06-01", end="2005-06-01")
     tested = outcome.table("forecasts").merge(again[["model", "lead", "issued"]])
     assert len(tested) == len(again) == 104
@@ -99,7 +100,7 @@ def test_a_registered_model_repeats_the_test_forecasts_from_daily_data(outcome, 
 def test_as_a_pyfunc_it_forecasts_the_weeks_after_the_last_whole_one(blend):
     mlflow.set_tracking_uri(tracking_uri())
     try:
-        model = mlflow.pyfunc.load_model("models:/weeks.humid.base.blend@champion")
+        model = mlflow.pyfunc.load_model("models:/weeks.São João.base.blend@champion")
     finally:
         mlflow.set_tracking_uri(None)
     issued = model.predict(world(blend, "2005", "2006-07-20"))
@@ -113,7 +114,7 @@ def test_a_model_needs_no_outline_file_but_its_provenance_names_it(outcome, file
     assert "sea.geojson" in (outcome.folder / "provenance.json").read_text()
     away = (file.parent / "sea.geojson").rename(file.parent / "away")
     try:
-        assert len(load_model("weeks.humid.base.ridge").predict()) == 2
+        assert len(load_model("weeks.São João.base.ridge").predict()) == 2
     finally:
         away.rename(file.parent / "sea.geojson")
 
@@ -127,14 +128,14 @@ def test_a_predictor_that_stops_early_holds_the_issue_back(blend, caplog):
 
 def test_too_little_data_and_years_that_it_learnt_from_are_refused(blend):
     with pytest.raises(DataError, match=r"needs \d+ whole weeks"):
-        load_model("weeks.humid.base.eesn").predict(world(blend, "2006-12-10"))
+        load_model("weeks.São João.base.eesn").predict(world(blend, "2006-12-10"))
     with pytest.raises(DataError, match="learnt from the years before 2004"):
         blend.predict(end="2002-06-01")
 
 
 def test_each_reservoir_is_registered_with_all_its_leads(outcome):
     client = connect()
-    versions = client.search_model_versions("name = 'weeks.humid.base.eesn.members'")
+    versions = client.search_model_versions("name = 'weeks.São João.base.eesn.members'")
     assert len(versions) == 2
     run = client.get_run(versions[0].run_id)
     (saved,) = artifact_folder(run.info.artifact_uri, client).glob("*.safetensors")

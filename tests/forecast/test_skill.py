@@ -13,7 +13,7 @@ from swelter.forecasting.skill import (
     tail_squared_error,
     with_verdicts,
 )
-from swelter.report.forecast.findings import skill_findings
+from swelter.report.forecast.findings import leading_groups, skill_findings, spell_group
 
 
 def forecasts(forecast, observed, **columns):
@@ -64,6 +64,16 @@ def test_the_report_says_where_there_is_no_skill():
         ("1 week ahead, the blend beats climatology.", "result"),
         ("2 weeks ahead, no skill is shown.", "failure"),
     ]
+
+
+def test_the_leading_group_is_named_only_where_there_is_skill():
+    skill = pd.DataFrame(
+        {"region": "r", "lead": [1, 2], "model": "blend", "skilful": [True, False]}
+    )
+    rises = {"features": ["a", "a", "response.r.residual;b", "response.r.residual;b", "c"]}
+    rises |= {"region": "r", "lead": [1, 1, 1, 1, 2], "importance": [0.5, 0, 0.3, 0.3, 9]}
+    (features,) = leading_groups(pd.DataFrame(rises), skill)["features"]
+    assert spell_group(features) == "the latest temperature of r and b"
 
 
 class TestOutsideTables:

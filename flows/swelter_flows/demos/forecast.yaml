@@ -1,5 +1,5 @@
 # A made-up climate with a slow teleconnection planted in it: the surface temperature of an ocean
-# patch sets the sites' temperature 1 to 4 weeks later. The land to the east has no influence.
+# patch sets one site's temperature 1 to 4 weeks later. That of the land to the east does nothing.
 name: demo-forecast
 kind: forecast
 seed: 0
@@ -12,7 +12,7 @@ data:
       linked: {lat: 46.5, lon: 3.5, teleconnection: 1.5}
       unlinked: {lat: 30.5, lon: -2.0, teleconnection: 0}
 
-years: {train: 1980-2016, validation: 2017-2020, test: 2021-2024}
+years: {train: 1980-2010, validation: 2011-2014, test: 2015-2024}  # ten test years resolve more than four
 leads: [1, 2, 3, 4]
 
 response: {data: world}

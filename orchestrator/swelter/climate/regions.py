@@ -63,5 +63,5 @@ def _rings_around(x: Array, y: Array, rings: Sequence[Ring]) -> Array:
 
 def _strips(axis: Axis, low: float, high: float) -> Array:
     """Return the edges of narrow strips from ``low`` to ``high``."""
-    cells = np.count_nonzero((axis.high > low) & (axis.low < high))
+    cells = int(np.count_nonzero((axis.high > low) & (axis.low < high)))
     return np.linspace(low, high, max(SAMPLES_A_SIDE, 3 * cells) + 1)

@@ -1,6 +1,7 @@
 """Someone else's forecasts, scored on the same weeks as ours."""
 
 import logging
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -29,9 +30,9 @@ def read_outside(name: str, study: ForecastStudy, record: Record) -> pd.DataFram
     """Return ``region, lead, valid, forecast`` in the test years, as residuals from our trend."""
     path, units = study.outside[name].path, study.outside[name].units
     table = _read(study.outside[name]).dropna()
-    spellings = {key(region): region for region in record.residuals}
+    spellings = {_plain(region): region for region in record.residuals}
     exact = table["region"].isin(record.residuals.columns)
-    respelt = table["region"].map(lambda region: spellings.get(key(region), region))
+    respelt = table["region"].map(lambda region: spellings.get(_plain(region), region))
     table["region"] = table["region"].where(exact, respelt)
     weeks = week_of(pd.DatetimeIndex(table["valid"]))
 
@@ -89,6 +90,10 @@ def on_shared_weeks(theirs: pd.DataFrame, ours: pd.DataFrame, seed: int) -> pd.D
     return skill_table(pd.concat([theirs, ours.merge(theirs[WEEK])]), seed)
 
 
+def _plain(name: str) -> str:
+    return key(unicodedata.normalize("NFKC", name))
+
+
 def _read(outside: Outside) -> pd.DataFrame:
     path, missing = outside.path, (*outside.missing, *map(str, MISSING_MARKS))
     if not path.is_file():
@@ -96,7 +101,10 @@ def _read(outside: Outside) -> pd.DataFrame:
     cells = read_cells(read_text(path), path.name)
     found = {name: cells.find(name) for name in COLUMNS}
     if lacking := [name for name, column in found.items() if column is None]:
-        raise DataError(f"{path}: no column `{lacking[0]}`. It needs {', '.join(COLUMNS)}.")
+        raise DataError(
+            f"{path}: no column `{lacking[0]}` in the line above the data ({cells.header}). That "
+            f"line must name {', '.join(COLUMNS)}."
+        )
     region, lead, valid, temperature = (cells.body[column] for column in found.values())
     return pd.DataFrame(
         {

@@ -84,7 +84,7 @@ class Reduction:
         columns = {}
         for region, eofs in self.eofs.items():
             scores, spread = self._scores(weekly, region), np.sqrt(eofs["variance"].to_numpy())
-            for component in np.flatnonzero(spread):
+            for component in np.flatnonzero(spread).tolist():
                 name = predictor_name(self.series.variable, region, component)
                 columns[name] = scores[:, component] / spread[component]
         return pd.DataFrame(columns, index=weekly["week"].to_numpy())

@@ -190,7 +190,7 @@ class ForecastStudy(Study):
     predictors: Annotated[tuple[Predictors, ...], Many] = ()
     """Beside the regions' own latest residuals, which are always predictors."""
     forecasters: tuple[ForecasterSlot, ...] = Field(
-        ("eesn", "random-forest", "ridge", "damped-persistence"),  # type: ignore[assignment]
+        ("eesn", "random-forest", "ridge", "damped-persistence"),
         validate_default=True,
     )
     """``climatology`` and ``persistence`` always run, and a ``blend`` is made of them all."""

@@ -1,6 +1,7 @@
 """Regions of any shape: polygons typed into a study, or read from GeoJSON."""
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -59,12 +60,16 @@ class Outline(Options):
         return Area(lat=(min(lat), max(lat)), lon=(min(lon), max(lon)))
 
 
+def _text(value: Any) -> str:
+    return unicodedata.normalize("NFC", str(value)).strip()
+
+
 class OutlineFile(Options):
     """A region in a GeoJSON file."""
 
     path: Path
     """GeoJSON with polygons in degrees of longitude and latitude."""
-    feature: Annotated[str, BeforeValidator(str)] | None = None
+    feature: Annotated[str | None, BeforeValidator(lambda v: v if v is None else _text(v))] = None
     """Take only the features that have a property of this value, such as a name. By default all."""
 
     def read(self) -> Outline:
@@ -105,7 +110,7 @@ def _polygons(node: Any, names: tuple[str, ...]) -> Iterator[tuple[tuple[str, ..
     """Yield each polygon's rings, the outer one first, with the values of its properties."""
     match node:
         case {"type": "Feature"}:
-            own = tuple(map(str, dict(node.get("properties") or {}).values()))
+            own = tuple(map(_text, dict(node.get("properties") or {}).values()))
             yield from _polygons(node["geometry"], own)
         case {"features": [*parts]} | {"geometries": [*parts]}:
             for part in parts:

@@ -95,8 +95,8 @@ class RandomForest(Forecaster):
 
         codes, edges = bins
         predictors, weeks = len(codes), np.flatnonzero(weights)
-        count = {"sqrt": math.sqrt, "log2": math.log2, "all": int}[self.features[0]](predictors)
-        tried = min(max(int(count), 1), self.feature_cap)
+        count = {"sqrt": math.sqrt(predictors), "log2": math.log2(predictors), "all": predictors}
+        tried = min(max(int(count[self.features[0]]), 1), self.feature_cap)
         limits = (tried, self.depth[0] or len(weeks), min(self.split_size), self.leaf_size[0])
         target, random, trees = np.array(target, float), np.random.default_rng(seed), []
         for _ in range(self.trees):

@@ -45,12 +45,14 @@ def _bin(columns: Array, edges: Array) -> Array:
     return codes
 
 
-@intrinsic
-def _lowest_bit(_: Any, bits: Any) -> Any:
+def _count_trailing_zeros(_: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(numba.boolean, False))
 
     return bits(bits), generate
+
+
+_lowest_bit: Any = intrinsic(_count_trailing_zeros)
 
 
 @compiled
@@ -62,7 +64,7 @@ def _next_random(state: np.uint64) -> np.uint64:
 @numba.njit(inline="always", error_model="numpy")
 def _best_split(
     codes: Array, weeks: Array, sums: Array, totals: Array, leaf_size: int, histogram: Array
-) -> tuple[float, int]:
+) -> tuple[float, np.int64]:
     """Return the gain and the edge of one predictor's best split; -1 if it is constant here.
 
     ``sums`` holds each week's weight, weighted target and 1. ``histogram`` is left at zero.
@@ -75,7 +77,7 @@ def _best_split(
         histogram[code, 1] += sums[row, 1]
         histogram[code, 2] += sums[row, 2]
     best = 0.0 if occupied & (occupied - np.uint64(1)) else -1.0
-    edge, weight, total, count = 0, 0.0, 0.0, 0.0
+    edge, weight, total, count = np.int64(0), 0.0, 0.0, 0.0
     while occupied:
         code = _lowest_bit(occupied)
         occupied &= occupied - np.uint64(1)
@@ -126,7 +128,8 @@ def grow_tree(
 
         # A node has its own random stream, and puts the candidates back as it found them, so
         # that it splits alike whichever other nodes are grown.
-        best, feature, best_edge, varying, drawn, random = 0.0, 0, 0, 0, 0, seeds[node]
+        best, feature, best_edge = 0.0, 0, np.int64(0)
+        varying, drawn, random = 0, 0, seeds[node]
         while drawn < len(candidates) and varying < tried:
             random = _next_random(random)
             pick = drawn + (np.int64(random >> np.uint64(32)) * (len(candidates) - drawn) >> 32)

@@ -127,8 +127,8 @@ def draw_patterns(figure: Figure, patterns: Sequence[xr.Dataset], columns: int) 
     axes = style.panels(figure, len(patterns), columns)
     for ax, each in zip(axes, patterns, strict=True):
         mesh = maps.draw_field(ax, each["pattern"], maps.colour_limit(each["pattern"]))
-        ax.locator_params(nbins=4)
+        ax.locator_params(nbins=3)
         bar = ax.inset_axes((1.03, 0, 0.035, 1))
-        figure.colorbar(mesh, bar, label=each["pattern"].attrs["units"]).outline.set_linewidth(0.5)  # type: ignore[operator]
+        figure.colorbar(mesh, bar, label=each["pattern"].attrs["units"]).outline.set_linewidth(0.5)
     titles = [f"{e.attrs['predictor']}, {e.attrs['explained']:.1%}" for e in patterns]
     style.title_panels(axes, titles)

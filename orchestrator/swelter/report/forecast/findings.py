@@ -1,5 +1,6 @@
 """What a forecast study found, in plain words. Where there is no skill, it says so."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,7 +21,9 @@ def percent(share: float, digits: int = 0) -> str:
 
 
 def weeks_ahead(leads: list[int]) -> str:
-    """Return ``1 week ahead`` or ``2, 3 and 4 weeks ahead``."""
+    """Return ``1 week ahead``, ``1 and 3 weeks ahead`` or ``2 to 4 weeks ahead``."""
+    if len(leads) > 2 and leads[-1] - leads[0] == len(leads) - 1:
+        return f"{leads[0]} to {leads[-1]} weeks ahead"
     return f"{listed(map(str, leads))} week{'' if leads == [1] else 's'} ahead"
 
 
@@ -48,7 +51,7 @@ def skill_findings(skill: pd.DataFrame) -> Iterator[Finding]:
         yield Finding(
             f"{weeks_ahead(without)}, no skill is shown{where}.",
             _errors(blend[blend["lead"].isin(without)])
-            + " Any gain could be chance: take climatology as the forecast.",
+            + " These test years cannot tell any gain from chance.",
             "failure",
         )
     if (worse := blend[blend["skill_high"] < 0]).size:
@@ -72,7 +75,7 @@ def interval_finding(skill: pd.DataFrame, level: float) -> Finding:
         f"{percent(seasons.max())} ({seasons.idxmax()}). They held in "
         f"{percent(blend['coverage_extreme'].mean())} of the weeks that turned out extreme: the "
         "level is a promise about all weeks, not about those."
-        + ("" if honest else " The coverage strays further from the level than it should."),
+        + ("" if honest else " The coverage strays from the level: treat the intervals as rough."),
         "result" if honest else "caution",
     )
 
@@ -83,12 +86,29 @@ def extremes_finding(skill: pd.DataFrame) -> Finding:
     scores = skill[skill["lead"] == lead].groupby("model")[["rmse_extreme", "rmse_tails"]].mean()
     ours, reference = (scores.loc[name].map(number) for name in (BLEND, CLIMATOLOGY))
     return Finding(
-        f"On extreme weeks the blend's error {weeks_ahead([lead])} is {ours['rmse_extreme']} K, "
-        f"and climatology's {reference['rmse_extreme']} K.",
-        "Scoring only the weeks that turned out extreme rewards exaggeration. The error weighted "
-        f"to the tails counts false alarms too: it is {ours['rmse_tails']} K against "
-        f"{reference['rmse_tails']} K.",
+        f"For extremes {weeks_ahead([lead])}, the blend's error is {ours['rmse_tails']} K, and "
+        f"climatology's {reference['rmse_tails']} K.",
+        "That is the error weighted to the tails, which counts both misses and false alarms. Over "
+        f"just the weeks that turned out extreme, the RMSE is {ours['rmse_extreme']} K against "
+        f"{reference['rmse_extreme']} K, but that score rewards exaggeration.",
     )
+
+
+def leading_groups(importance: pd.DataFrame, skill: pd.DataFrame) -> pd.DataFrame:
+    """Return ``region, lead, features, importance`` of the first group, where skill is shown."""
+    skilful = skill[(skill["model"] == BLEND) & skill["skilful"]][["region", "lead"]]
+    groups = skilful.merge(importance).groupby(["region", "lead", "features"], sort=False)
+    mean = groups["importance"].mean().reset_index()
+    return mean.loc[mean.groupby(["region", "lead"], sort=False)["importance"].idxmax()]
+
+
+def spell_group(features: str) -> str:
+    """Return a group's first few predictors in words."""
+    names = [
+        re.sub(r"^response\.(.+)\.residual$", r"the latest temperature of \1", name)
+        for name in features.split(";")
+    ]
+    return listed(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} more"])
 
 
 def outside_findings(outside: pd.DataFrame) -> Iterator[Finding]:

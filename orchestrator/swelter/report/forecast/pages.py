@@ -1,4 +1,4 @@
-"""The order of a forecast report, and its tables and captions."""
+"""The order of a forecast report, and its captions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ import pandas as pd
 from swelter.forecasting.patterns import by_predictor
 from swelter.forecasting.results import Results
 from swelter.report import maps
-from swelter.report.forecast import figures, findings
+from swelter.report.forecast import figures, findings, tables
 from swelter.report.forecast.findings import percent, weeks_ahead
-from swelter.report.page import Block, Finding, Page, Section, Table, listed, number
+from swelter.report.page import Block, Finding, Page, Section, listed
 from swelter.report.plot import Plot
 from swelter.study.document import read_document
 from swelter.study.forecast import BLEND, CLIMATOLOGY
@@ -22,6 +22,12 @@ from swelter.study.overlay import merge
 
 REGIONS_A_FIGURE = 6
 MAX_BARS = 16
+TEMPERATURES = {
+    "tas": "air temperature",
+    "tasmax": "daily maximum temperature",
+    "tasmin": "daily minimum temperature",
+    "ts": "surface temperature",
+}
 SYNTHETIC = (
     "These data are synthetic. The climate was made up, with a slow influence of an ocean patch "
     "planted in it, to show that the method finds it. Nothing here is a forecast for a real place."
@@ -75,16 +81,16 @@ def report_page(results: Results) -> Page:
         for row in results.table("failures").itertuples()
     ]
     opening = [*failed, *_findings(first), Section("What the words mean", GLOSSARY, folded=True)]
-    compared = [_rmse_table(skill[skill["model"] == BLEND], "variant")] if others else []
+    compared = [tables.rmse(skill[skill["model"] == BLEND], "variant")] if others else []
     each = [Section(v.name, [*_findings(v), *_details(v)], folded=True) for v in others]
     regions = first.table("skill")["region"].unique()
     years = {period: ", ".join(spans) for period, spans in first.study["years"].items()}
     sources = [source["use"] for each in variants for source in each.study["data"].values()]
     return Page(
         "How warm will the coming weeks be?",
-        f"Weekly mean {first.study['response']['variable']} in "
-        f"{listed(regions) if len(regions) <= 6 else f'{len(regions)} regions'}, "
-        f"{weeks_ahead(first.study['leads'])}. "
+        f"Weekly means of {TEMPERATURES[first.study['response']['variable']]}, "
+        f"{weeks_ahead(first.study['leads'])}, for "
+        f"{listed(regions) if len(regions) <= 6 else f'{len(regions)} regions'}. "
         f"Tuned on {years['train']}, predictors selected on {years['validation']}, tested on "
         f"{years['test']}.{f' The variant shown first is {first.name}.' * (len(overlays) > 1)}",
         [Section("Findings", opening), *_details(first), Section("Variants", [*compared, *each])],
@@ -109,7 +115,7 @@ def _details(variant: Variant) -> list[Section]:
         Section("Skill", list(_skill(variant))),
         Section("Forecasts and observations", list(_forecasts(variant))),
         Section("Predictors", list(_predictors(variant))),
-        Section("The blend", [_blend_table(variant.table("models"))]),
+        Section("The blend", [tables.blend_weights(variant.table("models"))]),
     ]
 
 
@@ -125,23 +131,15 @@ def _skill(variant: Variant) -> Iterator[Block]:
             height=0.5 + 2 * -(-regions // 3),
         )
     blend = skill[skill["model"] == BLEND]
-    cells = [
-        f"{number(100 * row.skill, 1)} ({number(100 * row.skill_low, 1)} to "
-        f"{number(100 * row.skill_high, 1)}){' ✓' * row.skilful}"
-        for row in blend.itertuples()
-    ]
-    yield Table(
-        _by_lead(blend.assign(text=cells), "region", "text", "first"),
-        "The blend's skill in percent, with its 90% interval. ✓ marks where skill is shown.",
-    )
+    yield tables.skill_by_region(blend)
     ours = {BLEND, *variant.table("models")["model"]}
-    yield _rmse_table(skill[skill["model"].isin(ours)], "model")
+    yield tables.rmse(skill[skill["model"].isin(ours)], "model")
     outside = variant.table("outside")
     for name, rows in outside.groupby("outside") if len(outside) else ():
-        yield _rmse_table(rows, "model", f"the weeks that {name} covers")
+        yield tables.rmse(rows, "model", f"the weeks that {name} covers")
 
 
-def _forecasts(variant: Variant) -> Iterator[Plot]:
+def _forecasts(variant: Variant) -> Iterator[Block]:
     forecasts, level = variant.table("forecasts"), percent(variant.study["intervals"]["level"])
     lead = forecasts["lead"].min()
     shown = forecasts[(forecasts["model"] == BLEND) & (forecasts["lead"] == lead)]
@@ -153,10 +151,13 @@ def _forecasts(variant: Variant) -> Iterator[Plot]:
             "errors known on its day of issue, and widens with the season's spread.",
             height=0.6 + 1.15 * regions,
         )
+    yield tables.coverage(variant.table("skill"), level)
 
 
 def _predictors(variant: Variant) -> Iterator[Block]:
     if len(importance := variant.table("importance")):
+        if len(leading := findings.leading_groups(importance, variant.table("skill"))):
+            yield tables.leading_predictors(leading)
         bars = _by_source(importance)
         yield Plot(
             f"importance.{variant.name}",
@@ -185,7 +186,7 @@ def _predictors(variant: Variant) -> Iterator[Block]:
             partial(figures.draw_patterns, patterns=patterns, columns=columns),
             "The EOFs of the most important principal components: the weekly anomaly that goes "
             "with one standard deviation of each, and its share of the region's variance. Grey "
-            "cells are left out.",
+            "cells are left out. A component with little variance may rank high by chance.",
             height=(0.5 + min(4.8 / columns * shape, 1.9)) * -(-len(patterns) // columns),
         )
 
@@ -201,25 +202,3 @@ def _by_source(importance: pd.DataFrame) -> pd.DataFrame:
         largest = table.groupby("source")["importance"].max().nlargest(MAX_BARS).index
         tables.append(table[table["source"].isin(largest)].assign(kind=kind))
     return pd.concat(tables)
-
-
-def _rmse_table(skill: pd.DataFrame, label: str, weeks: str = "all test weeks") -> Table:
-    both = skill.groupby([label, "lead"], sort=False)[["rmse", "rmse_extreme"]].mean().reset_index()
-    both["text"] = both["rmse"].map(number) + " / " + both["rmse_extreme"].map(number)
-    of = "The blend's RMSE" if label == "variant" else "RMSE"
-    caption = f"{of} in K over {weeks} / over the extreme ones, averaged over the regions."
-    return Table(_by_lead(both, label, "text", "first"), caption)
-
-
-def _blend_table(models: pd.DataFrame) -> Table:
-    weights = _by_lead(models, "model", "blend_weight", "mean")
-    return Table(
-        weights.set_index("Model").map(percent).reset_index(),
-        "Each forecaster's weight in the blend, averaged over the regions. models.csv has each "
-        "region's weights and tuned settings.",
-    )
-
-
-def _by_lead(table: pd.DataFrame, label: str, values: str, how: str) -> pd.DataFrame:
-    wide = table.pivot_table(values, label, "lead", how, sort=False).sort_index(axis="columns")
-    return wide.add_prefix("Lead ").rename_axis(index=label.title(), columns=None).reset_index()
