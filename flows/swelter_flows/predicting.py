@@ -15,7 +15,7 @@ from swelter.home import home
 from swelter.registry.listing import list_models
 from swelter.registry.loader import describe_source
 from swelter.study.asking import Asking
-from swelter.study.given import Given, with_data, with_sources
+from swelter.study.given import Given, InMemory, with_data, with_sources
 from swelter.study.load import BASE, load_studies
 from swelter_flows.fetching import fetch_studies, pending_downloads
 from swelter_flows.models import load_model, load_with_origin
@@ -139,7 +139,7 @@ def _asking(model: Any, start: date | None, end: date | None) -> Asking:
         from swelter.attribution.prediction import needs_of
 
         needs = needs_of(model, start, end)
-    return Asking.of(study, needs)
+    return Asking.of(study, (n for n in needs if not isinstance(study.data[n.data], InMemory)))
 
 
 def _day(value: date | str | None) -> date | None:
