@@ -70,8 +70,15 @@ def test_a_stand_in_for_a_planted_input_has_no_true_share_rather_than_zero():
 def test_the_interval_holds_the_truth_nine_times_in_ten(refits):
     noise = np.random.default_rng(0).normal(size=(refits + 1, 20_000))
     draws = xr.DataArray(noise, dims=("member", "trial"))
-    low, high = interval(draws[0], draws[0] + draws[1:])
+    low, high = interval(draws[:1], draws[0] + draws[1:])
     assert float(((low < 0) & (high > 0)).mean()) == pytest.approx(0.9, abs=0.01)
+
+
+def test_refits_that_agree_by_luck_do_not_hide_how_much_the_seeds_differ():
+    members, refits = (xr.DataArray(each, dims="member") for each in ([2.0, 6], [4.0, 4.01]))
+    low, high = interval(members, refits)
+    assert low < 2 < 6 < high
+    assert interval(members, refits[:1])[0].isnull()
 
 
 def claims(land, co2, flaw=None, soil_sd=1):
@@ -88,6 +95,15 @@ def test_claims_follow_what_was_planted():
     assert claims(land=2, co2=9).status.tolist() == ["reversed"] * 3
     status = claims(land=0, co2=0).set_index("claim").status
     assert status[DRY_SOIL_HEATS] == status[LAND_OUTWEIGHS_CO2] == "unclear"
+
+
+def test_soil_layers_that_cancel_do_not_outweigh_co2():
+    noise = np.random.default_rng(0).normal(0, 0.1, (20, 60, 4))
+    drivers = ["circulation", "land", "land", "forcing"]
+    values = totals(np.add([5, 2, -1.8, 1], noise)).assign_coords(driver=("feature", drivers))
+    members = xr.Dataset({"totals": values, "weight": on_days(np.ones(60))})
+    status = claims_table(members, members, None, None).set_index("claim").status
+    assert status[LAND_OUTWEIGHS_CO2] == "reversed"
 
 
 def test_soil_that_never_varies_supports_no_claim():

@@ -1,5 +1,6 @@
 """One small study through real Prefect and MLflow, and what must stay true of reruns."""
 
+import importlib
 import json
 import shutil
 import subprocess
@@ -15,9 +16,11 @@ from studies import SMALL, small_study, swelter, write_study
 from swelter.data.request import Request
 from swelter.errors import DataError, RegistryError, StudyError
 from swelter.files import digest
+from swelter.provenance import code_digest
 from swelter.registry.reading import find_version, model_folder
 from swelter.registry.store import connect, tracking_uri
 from swelter.study.overlay import merge
+from swelter_flows.stages import Call
 
 NAME = "small.here.base"
 TABLES = ("days", "skill", "shares", "claims", "checks", "verdicts")
@@ -217,6 +220,28 @@ def test_check_describes_the_samples_and_finds_a_missing_file(first):
     assert "test: 552 days" in description
     with pytest.raises(DataError, match=r"nowhere\.nc: no such file"):
         swelter_flows.run("study.yaml", ["data.grid.path=nowhere.nc"])
+
+
+def test_one_stations_series_is_not_the_target_of_two_places(first):
+    with pytest.raises(DataError, match="sites here, there would all get the same extreme days"):
+        swelter_flows.check("study.yaml", {"sites": {"there": {"lat": 50, "lon": 10}}})
+
+
+def test_an_edit_to_a_plugins_helper_changes_the_cache_key(tmp_path, monkeypatch):
+    package = tmp_path / "edited"
+    package.mkdir()
+    (package / "__init__.py").write_text(
+        "from swelter_plugins.land.spi import Spi\nclass Mine(Spi): pass"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    plugin = importlib.import_module("edited").Mine()
+
+    def key(helper):
+        (package / "helper.py").write_text(helper)
+        code_digest.cache_clear()
+        return Call("stage", (plugin,), {}).key
+
+    assert key("DAYS = 30") == key("DAYS = 30") != key("DAYS = 31")
 
 
 def test_results_never_overwrite_a_users_files(first, tmp_path):

@@ -36,6 +36,12 @@ def test_a_users_text_stays_text_on_the_page_and_in_figures(tmp_path):
     assert (tmp_path / "figures" / "São Paulo.base.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_name_outside_the_slim_font_is_still_drawn(tmp_path):
+    write_page(page_of(plot("a", "Ереван, CO₂")), tmp_path / "report.html")
+    assert b"/Type3" not in (tmp_path / "figures" / "a.pdf").read_bytes()
+
+
 def test_each_figure_is_one_picklable_job_and_the_users_settings_are_untouched(tmp_path):
     jobs = []
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Mapping
 
+from swelter.errors import DataError
 from swelter.study.attribution import AttributionStudy
 from swelter.tables import read_table
 from swelter_flows.attribution import learning, preparing, summarising
@@ -122,8 +123,15 @@ def prepare(board: Board, study: Studies) -> dict[Cell, Setting]:
         ]
 
     read = board.many("prepare", "Reading", readings)
+    shared = preparing.shared_series({cell: target for cell, (_, target, *_) in read.items()})
 
     def samples(cell: Cell) -> Call:
+        if cell in shared:
+            raise DataError(
+                f"data.{study[cell].target.data} holds one series of tasmax, so the sites "
+                f"{', '.join(shared[cell])} would all get the same extreme days. Give a table with "
+                "a site column, or each site a study of its own."
+            )
         fields, *local = read[cell]
         data: dict[str, Stored] = dict(zip(study[cell].site_needs(cell.place), local, strict=True))
         blocks = "seed", "sites", "years", "target", "circulation", "land", "forcing", "extras"

@@ -12,9 +12,12 @@ from swelter.attribution.scalars import at_site
 from swelter.attribution.soil_correlation import soil_correlations
 from swelter.climate.boxes import box_mean
 from swelter.errors import DataError
+from swelter.provenance import text_digest
 from swelter.study.attribution import AttributionStudy
 from swelter.tables import write_tables
-from swelter_flows.stages import Reading, Stored, stage
+from swelter_flows.stages import Cell, Reading, Stored, stage
+
+PLACELESS = "series.sha256"
 
 
 @stage
@@ -28,7 +31,27 @@ def make_fields(out: Path, reading: Reading, study: AttributionStudy) -> None:
 @stage
 def read_site(out: Path, reading: Reading) -> None:
     """Store the little that a site needs of a source, which may be large."""
-    at_site(reading.read(), reading.request).to_netcdf(out / "cells.nc")
+    data = reading.read()
+    at_site(data, reading.request).to_netcdf(out / "cells.nc")
+    if "tasmax" in data and data["tasmax"].dims == ("time",):
+        (out / PLACELESS).write_text(text_digest(data["tasmax"].to_numpy().tolist()))
+
+
+def shared_series(targets: Mapping[Cell, Stored]) -> dict[Cell, list[str]]:
+    """Return the cells whose target is a series of no place, with every site that has the same.
+
+    A reader sees one site at a time, so it gives a table without a site column to any that asks.
+    """
+    users: dict[tuple[str, str], list[Cell]] = {}
+    for cell, stored in targets.items():
+        if (stored / PLACELESS).exists():
+            users.setdefault((cell.variant, (stored / PLACELESS).read_text()), []).append(cell)
+    return {
+        cell: [each.place for each in cells]
+        for cells in users.values()
+        if len({targets[each] for each in cells}) > 1  # two names for one place are stored as one
+        for cell in cells
+    }
 
 
 @stage

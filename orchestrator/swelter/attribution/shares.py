@@ -34,17 +34,24 @@ def by_driver(values: xr.DataArray) -> xr.DataArray:
     return xr.concat(sums, "feature").assign_coords(feature=drivers, driver=("feature", drivers))
 
 
-def interval(estimate: xr.DataArray, refits: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
-    """Return the 90% interval of an estimate whose standard error is the spread of its refits.
+def interval(members: xr.DataArray, refits: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """Return the 90% interval of the members' mean, whose standard error is the refits' spread.
 
     It is Student's interval. Percentiles of twenty refits would be too narrow, and could never
-    reach a share of zero.
+    reach a share of zero. A few refits may agree by luck, so the error is at least the SEM.
     """
-    count = refits.count("member")
-    squares = ((refits - refits.sum("member") / count) ** 2).sum("member")
-    freedom = (count - 1).where(count > 1)
-    half = stdtrit(freedom, (1 + INTERVAL_LEVEL) / 2) * np.sqrt(squares / freedom)
+    floor = _variance(members).fillna(0) / members.sizes["member"]
+    error = _variance(refits).clip(min=floor) ** 0.5
+    half = stdtrit(refits.count("member") - 1, (1 + INTERVAL_LEVEL) / 2) * error
+    estimate = members.mean("member", skipna=False)
     return estimate - half, estimate + half
+
+
+def _variance(values: xr.DataArray) -> xr.DataArray:
+    """Return the variance over the networks that have a value; NaN, quietly, if under two do."""
+    count = values.count("member")
+    squares = ((values - values.sum("member") / count) ** 2).sum("member")
+    return squares / (count - 1).where(count > 1)
 
 
 def shares_table(
@@ -89,7 +96,7 @@ def shares_table(
             columns["pooled_share"] = pooled
         if refits is not None:
             resampled = at_level(feature_shares(refits.totals, refits.weight))
-            low, high = interval(columns["share"], resampled)
+            low, high = interval(share, resampled)
             columns |= {"low": low.clip(0, 100), "high": high.clip(0, 100)}
         if truth is not None:
             columns["true_share"] = _true_shares(at_level(feature_shares(truth, weight)), share)

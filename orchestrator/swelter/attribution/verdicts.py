@@ -55,7 +55,7 @@ def claims_table(
     rows = []
     for claim, margins in _margins(members, wetness).items():
         estimate = margins.mean(skipna=False)
-        bounds = interval(estimate, resampled[claim]) if resampled else (np.nan, np.nan)
+        bounds = interval(margins, resampled[claim]) if resampled else (np.nan, np.nan)
         margin, low, high = map(float, (estimate, *bounds))
         unit, form = "log-odds per standard deviation", "+.2f"
         if claim != DRY_SOIL_HEATS:
@@ -106,16 +106,20 @@ def verdicts_table(claims: pd.DataFrame) -> pd.DataFrame:
 
 
 def _margins(explanation: xr.Dataset, wetness: xr.DataArray | None) -> dict[str, xr.DataArray]:
-    """Return, for each member, a number that is positive where a claim is true."""
+    """Return, for each member, a number that is positive where a claim is true.
+
+    Shares are pooled: soil layers that cancel must not outweigh CO2 by their number alone.
+    """
     totals, weight = explanation.totals, explanation.weight
-    shares = by_driver(feature_shares(totals, weight)).drop_vars("driver")
+    pooled = by_driver(totals)
+    shares = feature_shares(pooled, weight).drop_vars("driver")
     share = {str(name): shares.sel(feature=name, drop=True) for name in shares.feature.to_numpy()}
     margins = {}
     if len(share) > 1:
         runner_up = shares.drop_sel(feature="circulation").max("feature", skipna=False)
         margins[CIRCULATION_LEADS] = share["circulation"] - runner_up
     if wetness is not None:
-        land = by_driver(totals).sel(feature="land", drop=True)
+        land = pooled.sel(feature="land", drop=True)
         dryness = wetness.weighted(weight).mean("time") - wetness
         covariance = (dryness * land).weighted(weight).mean("time")
         variance = (dryness**2).weighted(weight).mean("time")

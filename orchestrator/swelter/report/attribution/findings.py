@@ -15,6 +15,8 @@ from swelter.report.page import Finding, listed, number
 
 GOOD_AUC, FAIR_AUC = 0.9, 0.8
 NEAR_TRUTH_POINTS = 10
+CANCELLING = 0.8
+"""A driver's inputs are said to cancel when pooling leaves less than this part of its share."""
 CAUTIONS = {
     "extrapolation": "The test years lie beyond what the model has seen.",
     "dropped": "Some days were dropped.",
@@ -67,9 +69,14 @@ def _shares(cell: Cell) -> Iterator[Finding]:
     if len(features) > 1 and (strongest := features.idxmax()) != "circulation":
         meaning = words.feature_meaning(strongest)
         detail.append(f"The strongest input is {meaning}, with {number(features.max(), 0)}%.")
-    for driver, share in drivers[drivers["signed_share"] < -drivers["share"] / 2].iterrows():
-        if share["share"] >= 1:
+    for driver, share in drivers[drivers["share"] >= 1].iterrows():
+        if share["signed_share"] < -share["share"] / 2:
             detail.append(f"On these days {called[str(driver)]} mostly lowered the risk.")
+        if share["pooled_share"] < CANCELLING * share["share"]:
+            detail.append(
+                f"The {called[str(driver)]} inputs partly cancel each other: pooled, they have "
+                f"{number(share['pooled_share'], 0)}%."
+            )
     rightly = cell.skill(coverage=CONFIDENT_PERCENT)["tp"]
     detail.append(
         f"The shares rest on {words.counted(cell.explained_days, 'test day')} that the model "

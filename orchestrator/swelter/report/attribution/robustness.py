@@ -144,9 +144,9 @@ def _claims_table(claims: pd.DataFrame) -> Table:
         for row in tested.itertuples()
     ]
     caption = (
-        "Each claim in each variant that can test it. The margin is the lead of one share over "
-        "another, in percentage points; for the soil, the log-odds added by each standard "
-        "deviation of dryness."
+        "Each claim in each variant that can test it. The margin is the lead of one pooled share "
+        "(a driver's inputs summed before the absolute value) over another, in percentage points; "
+        "for the soil, the log-odds added by each standard deviation of dryness."
     )
     return Table(pd.DataFrame(rows), caption, labels=2, prose=("Status",))
 
