@@ -72,6 +72,7 @@ def test_tables_show_a_repeated_name_once_and_a_dash_for_nothing():
     assert [row[:2] for row in body] == [["a", "x"], ["", "x"], ["b", "x"]]
     assert body[1][2] == number(np.nan)
     assert number(-0.001) == "0.00"
+    assert number(-0.001, signed=True) == "\N{MINUS SIGN}0.00"
 
 
 @pytest.mark.parametrize(

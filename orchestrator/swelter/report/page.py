@@ -90,7 +90,8 @@ def number(value: float, digits: int = 2, *, signed: bool = False) -> str:
     """Return a number as text, with a true minus sign, and a dash if it is missing."""
     if pd.isna(value):
         return MISSING
-    return f"{value:{'+' if signed else ''}z,.{digits}f}".replace("-", "\N{MINUS SIGN}")
+    # A signed bound keeps its sign when it rounds to zero: a verdict may hang on it.
+    return f"{value:{'+' if signed else 'z'},.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def listed(words: Iterable[str]) -> str:

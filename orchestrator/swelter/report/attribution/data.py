@@ -99,18 +99,17 @@ def note_blocks(cells: Sequence[Cell]) -> list[Block]:
             blocks.append(where + words.typeset(str(note)))
     gaps = pd.concat([cell.table("gaps") for cell in cells])
     if len(gaps):
-        lost = [
-            (
-                variant,
-                variable,
-                f"{rows['missing'].sum():,.0f}",
-                spell_years(set(map(int, rows["year"]))),
-            )
-            for (variant, variable), rows in gaps.groupby(["variant", "variable"], sort=False)
-        ]
-        table = pd.DataFrame(lost, columns=["Variant", "Lacking", "Days", "In the years"])
+        lost: dict[tuple[str, str, str], list[str]] = {}
+        for (variant, variable), rows in gaps.groupby(["variant", "variable"], sort=False):
+            years = spell_years(set(map(int, rows["year"])))
+            gap = str(variable), f"{rows['missing'].sum():,.0f}", years
+            lost.setdefault(gap, []).append(str(variant))
+        table = pd.DataFrame(
+            [(*gap, "all" if len(at) == len(cells) else ", ".join(at)) for gap, at in lost.items()],
+            columns=["Lacking", "Days", "In the years", "Variants"],
+        )
         caption = (
             "Days of the season that were dropped, never filled. A day may lack several inputs."
         )
-        blocks.append(Table(table, caption, labels=2, prose=("In the years",)))
+        blocks.append(Table(table, caption, prose=("In the years", "Variants")))
     return blocks

@@ -1,6 +1,7 @@
 """What a site's results come to, in plain words."""
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 
 import pandas as pd
 
@@ -158,15 +159,17 @@ def _against(cell: Cell, baseline: str) -> Finding:
 
 def cautions(sites: dict[str, list[Cell]]) -> list[Finding]:
     """Return what limits the findings. What several sites share is said once."""
-    places: dict[tuple[str, str], list[str]] = {}
+    places: dict[str, dict[str, list[str]]] = {}
     for site, cells in sites.items():
-        for caution in _cautions(cells):
-            places.setdefault(caution, []).append(site)
+        for headline, detail in _cautions(cells):
+            places.setdefault(headline, {}).setdefault(detail, []).append(site)
+
+    def located(detail: str, at: list[str]) -> str:
+        return detail if len(at) == len(sites) else f"At {listed(at)}: {detail}"
+
     return [
-        Finding(
-            headline, ("" if len(at) == len(sites) else f"At {listed(at)}: ") + detail, "caution"
-        )
-        for (headline, detail), at in places.items()
+        Finding(headline, " ".join(starmap(located, details.items())), "caution")
+        for headline, details in places.items()
     ]
 
 

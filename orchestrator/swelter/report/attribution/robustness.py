@@ -22,6 +22,12 @@ RULE = (
     f"fewer than {MIN_EXPLAINED_DAYS} days confidently called extreme. A verdict is about what the "
     "models have learnt, and answers only the objections that the variants raise."
 )
+_IN_WORDS = {
+    "forcing.variable: year": "the year in place of CO₂, to see whether any trend would do",
+    "circulation.detrend: True": "fields without their trend, in which warming could hide",
+    "extras.noise: True": "a random input, whose share shows what chance alone is given",
+    "extras.yesterday: True": "yesterday's heat as an input, for which dry soil could stand in",
+}
 
 
 def verdict_findings(cells: Sequence[Cell]) -> list[Finding]:
@@ -76,7 +82,8 @@ def variant_blocks(study: Path) -> list[Block]:
     if not variants:
         return []
     changes = [
-        (name, "; ".join(_changes(overlay)) or "nothing") for name, overlay in variants.items()
+        (name, "; ".join(_IN_WORDS.get(each, each) for each in _changes(overlay)) or "nothing")
+        for name, overlay in variants.items()
     ]
     table = pd.DataFrame(changes, columns=["Variant", "Changes"])
     return [Table(table, "How each variant differs from the base study.", prose=("Changes",))]
