@@ -58,6 +58,8 @@ def open_datasets(path: Path) -> list[xr.Dataset]:
         raise PluginError(
             f"{path} is {kind}, which needs an extra: pip install 'swelter[{_EXTRAS[kind][1]}]'."
         )
+    if kind == "Zarr":
+        forbid_pickled_chunks()
     options: dict[str, Any] = {"cache": False, "decode_timedelta": False}
     try:
         with warnings.catch_warnings():
@@ -75,6 +77,13 @@ def open_datasets(path: Path) -> list[xr.Dataset]:
             return [dataset]
     except Exception as error:  # each backend has its own errors for a damaged file
         raise damaged(path, error) from error
+
+
+def forbid_pickled_chunks() -> None:
+    """Withdraw the one Zarr codec that would run code from a store."""
+    from numcodecs.registry import codec_registry
+
+    codec_registry.pop("pickle", None)
 
 
 def _require_whole(dataset: xr.Dataset, path: Path) -> None:

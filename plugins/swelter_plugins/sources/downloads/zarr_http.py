@@ -12,6 +12,7 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import MemoryStore
 
 from swelter.data.downloads import http
+from swelter.data.formats import forbid_pickled_chunks
 from swelter.errors import DownloadError
 
 CHUNKS_REMEMBERED = 10  # a year's: the next year starts in the last of them
@@ -53,6 +54,7 @@ class HttpStore(MemoryStore):
 @contextmanager
 def open_store(url: str) -> Iterator[xr.Dataset]:
     """Yield a store's Dataset, of which only the coordinates have been read."""
+    forbid_pickled_chunks()
     with http.patient() as session:
         try:
             data = xr.open_zarr(
