@@ -77,12 +77,14 @@ def _start(
     cluster: str | Path | None,
 ) -> Outcome:
     from swelter.extension.catalogue import Catalogue
+    from swelter.provenance import require_unedited
     from swelter.study.load import BASE, load_studies
     from swelter_flows.fetching import fetch_studies, pending_downloads, total
     from swelter_flows.workers import choose_workers
 
     catalogue = Catalogue()
     studies = load_studies(study, overrides, catalogue)
+    require_unedited(plugin for each in studies.values() for plugin in each.plugins())
     base, workers = studies[BASE], choose_workers(cluster)
     folder = Path(out or Path("results", base.name)).absolute()
     if step == "run":

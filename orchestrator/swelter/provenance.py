@@ -11,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from swelter.errors import PluginError
 from swelter.extension import Plugin
 from swelter.extension.catalogue import Catalogue
 from swelter.files import atomically, digest
@@ -20,6 +21,7 @@ from swelter.study.base import Study
 
 NUMERICAL_PACKAGES = "numba numpy optuna pandas scikit-learn scipy shap timm torch xarray"
 REMEMBER_FROM_BYTES = 50_000_000
+_as_imported: dict[str, str] = {}
 
 
 def text_digest(value: Any) -> str:
@@ -47,6 +49,12 @@ def input_digest(path: Path) -> str:
 @functools.cache
 def code_digest(package: str) -> str:
     """Return a digest of an imported package's source, which a version number would miss."""
+    found = _source_digest(package)
+    _as_imported.setdefault(package, found)
+    return found
+
+
+def _source_digest(package: str) -> str:
     module = sys.modules[package]
     roots = [Path(root) for root in getattr(module, "__path__", ())]
     if not roots:
@@ -59,9 +67,23 @@ def code_digest(package: str) -> str:
 
 def plugin_digest(plugin: Plugin) -> str:
     """Return a digest of the packages that a plugin's class and its bases come from."""
+    return text_digest([code_digest(package) for package in _packages(plugin)])
+
+
+def require_unedited(plugins: Iterable[Plugin]) -> None:
+    """Refuse plugins of which this process holds an old copy: it would pass for the new one."""
+    code_digest.cache_clear()
+    for package in {package for plugin in plugins for package in _packages(plugin)}:
+        if code_digest(package) != _as_imported[package]:
+            raise PluginError(
+                f"the source of {package} has changed since this process imported it. "
+                "Restart Python, or the notebook's kernel, and run again."
+            )
+
+
+def _packages(plugin: Plugin) -> list[str]:
     lineage = [each for each in inspect.getmro(type(plugin)) if issubclass(each, Plugin)]
-    packages = sorted({each.__module__.partition(".")[0] for each in lineage})
-    return text_digest([code_digest(package) for package in packages])
+    return sorted({each.__module__.partition(".")[0] for each in lineage})
 
 
 @functools.cache

@@ -201,11 +201,12 @@ class TestFiles:
         np.testing.assert_array_equal(corner(read(tmp_path / "store").tas), [1, 2])
 
     def test_a_zarr_store_of_pickles_is_refused(self, tmp_path):
-        from numcodecs import Pickle, register_codec
+        from numcodecs import Pickle, VLenUTF8, register_codec
 
         register_codec(Pickle)  # as in a new process
         data = field("2m_temperature", "degC", days(2), [1, 2])
-        encoding = {"2m_temperature": {"filters": [Pickle()]}}
+        data["remark"] = "line", np.array(["a", "b"], object)
+        encoding = {"remark": {"filters": [VLenUTF8(), Pickle()]}}
         data.to_zarr(tmp_path / "store", zarr_format=2, encoding=encoding)
         with pytest.raises(DataError, match=r"store.*pickle"):
             read(tmp_path / "store")

@@ -4,7 +4,6 @@ import importlib
 import json
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,9 @@ import xarray as xr
 import swelter_flows
 from studies import SMALL, small_study, swelter, write_study
 from swelter.data.request import Request
-from swelter.errors import DataError, RegistryError, StudyError
+from swelter.errors import DataError, PluginError, RegistryError, StudyError
 from swelter.files import digest
-from swelter.provenance import code_digest
+from swelter.provenance import code_digest, require_unedited
 from swelter.registry.reading import find_version, model_folder
 from swelter.registry.store import connect, tracking_uri
 from swelter.study.overlay import merge
@@ -242,6 +241,8 @@ def test_an_edit_to_a_plugins_helper_changes_the_cache_key(tmp_path, monkeypatch
         return Call("stage", (plugin,), {}).key
 
     assert key("DAYS = 30") == key("DAYS = 30") != key("DAYS = 31")
+    with pytest.raises(PluginError, match=r"edited has changed.*Restart"):
+        require_unedited([plugin])
 
 
 def test_results_never_overwrite_a_users_files(first, tmp_path):

@@ -34,6 +34,7 @@ from swelter.study.training import Training
 # LOESS reaches 15 days beyond the season, and a percentile's window 2 more.
 SMOOTHING_REACH_DAYS = 17
 VALIDATION_SHARE = 0.2
+LONGEST_INDEX_DAYS = 90  # of those that are correlated with the soil
 PAPER_DOMAIN_DEGREES = (57, 124)
 
 
@@ -239,9 +240,13 @@ class AttributionStudy(Study):
         else:
             return ()
         request = self.site_needs(site)["target"].request
+        earlier = self._request(request.variables, LONGEST_INDEX_DAYS).start
         return (
             Need(soil, request.but(variables=("swvl1", "swvl2", "swvl3"))),
-            Need(weather, request.but(variables=("pr", "tasmax", "tasmin"), months=None)),
+            Need(
+                weather,
+                request.but(variables=("pr", "tasmax", "tasmin"), months=None, start=earlier),
+            ),
         )
 
     def circulation_need(self) -> Need:
