@@ -8,19 +8,14 @@ climate on a 5-degree grid: 1,924 training weeks, 1,512 predictors, four leads, 
 
 ``components`` takes daily global fields at 0.5 x 0.625 degrees through weekly means, EOFs and
 projection. The days are made up as they are read, so the time leaves out a disk.
-
-Memory is the peak of the resident sizes summed over all processes, sampled five times a second.
 """
 
 import argparse
 import json
-import os
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-import psutil
+from measuring import measure
 from rich.console import Console
 from rich.table import Table
 
@@ -35,7 +30,7 @@ LIMIT_GB, LIMIT_MINUTES = 6, 30
 
 
 def study_command(regions: int, folder: Path) -> list[str]:
-    """Return the command that runs the paper's study for its first few regions."""
+    """Return Python's arguments that run the paper's study for its first few regions."""
     source = {
         "use": "synthetic",
         "years": "1980-2024",
@@ -46,7 +41,7 @@ def study_command(regions: int, folder: Path) -> list[str]:
     }
     changes = {"data.merra2": source, "response.regions": list(SITES)[:regions]}
     return [
-        *(sys.executable, "-m", "swelter_flows", "run", "--out", str(folder / "results")),
+        *("-m", "swelter_flows", "run", "--out", str(folder / "results")),
         str(Path(__file__).resolve().parents[1] / "examples" / "merra2.yaml"),
         *(f"--set={key}={json.dumps(value)}" for key, value in changes.items()),
     ]
@@ -80,23 +75,6 @@ def components(years: int) -> None:
     assert abs(reduction.eofs["globe"]["explained"][1:4].sum() - 300 / 337) < 0.02
 
 
-def measure(command: list[str], home: Path) -> tuple[float, float, float]:
-    """Run a command, and return its wall and CPU minutes and its peak gigabytes."""
-    start, peak, cpu = time.perf_counter(), 0, {}
-    process = psutil.Popen(command, env=os.environ | {"SWELTER_HOME": str(home)}, stdout=sys.stderr)
-    while process.poll() is None:
-        try:
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-            cpu |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.2)
-    if process.returncode:
-        sys.exit(process.returncode)
-    return (time.perf_counter() - start) / 60, sum(cpu.values()) / 60, peak / 1e9
-
-
 def main() -> None:
     """Run one measurement, and print it beside its limits."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -114,14 +92,9 @@ def main() -> None:
             command = study_command(chosen.regions, Path(folder))
         else:
             what = f"Global components, {chosen.years} years"
-            command = [
-                sys.executable,
-                __file__,
-                "components",
-                f"--years={chosen.years}",
-                "--inside",
-            ]
-        wall, cpu, peak = measure(command, Path(folder))
+            command = [__file__, "components", f"--years={chosen.years}", "--inside"]
+        usage = measure(*command, cwd=Path(folder))
+    wall, cpu, peak = usage.seconds / 60, usage.processor_seconds / 60, usage.peak_gb
     table = Table("What", "Wall, min", "CPU, min", "Peak, GB", f"Of {LIMIT_GB} GB")
     table.add_row(what, f"{wall:.1f}", f"{cpu:.1f}", f"{peak:.2f}", f"{peak / LIMIT_GB:.0%}")
     Console(width=120).print(table)
