@@ -74,7 +74,7 @@ class Process:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self.family() and self.popen.poll() is None:
             assert time.monotonic() < deadline, self.output
-            time.sleep(0.2)
+            time.sleep(0.5)
         assert self.popen.wait() == status, self.output
         deadline = time.monotonic() + 30
         while orphans := self.family():

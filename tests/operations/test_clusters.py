@@ -1,0 +1,136 @@
+"""Choosing where to compute and which servers to use, and what is said when that fails."""
+
+import functools
+import os
+import pickle
+import signal
+import sys
+import traceback
+from contextlib import closing
+from unittest import mock
+
+import psutil
+import pytest
+
+from composing import free_port
+from growing import working_in
+from swelter.errors import PluginError, RegistryError, StudyError
+from swelter.registry.opening import open_registry
+from swelter_flows import cache, clusters, remote
+from swelter_flows.faults import MachineError
+from swelter_flows.services import connected, prefect_server
+from swelter_flows.workers import choose_workers
+
+SLURM = """
+use: slurm
+cores: 1
+memory: 4GB
+walltime: 02:00:00
+queue: short
+account: heat
+interface: lo
+directives: [--qos=test]
+prologue: [export LOADED=modules]
+"""
+# Stand-ins for Slurm's commands, which run the job on this machine.
+SBATCH = '#!/bin/sh\ncp "$1" job.sh\nsetsid bash job.sh > job.log 2>&1 &\necho Submitted job $!\n'
+SCANCEL = '#!/bin/bash\nkill -- "-$1"\necho "$1" > cancelled\n'
+
+
+@pytest.fixture(autouse=True)
+def in_a_run(tmp_path):
+    with working_in(tmp_path), mock.patch.dict(os.environ), cache.in_use():
+        yield
+
+
+def test_a_slurm_job_starts_a_worker_and_is_cancelled(tmp_path, monkeypatch):
+    for name, script in {"sbatch": SBATCH, "scancel": SCANCEL, "slurm.yaml": SLURM}.items():
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("SWELTER_CLUSTER", "slurm.yaml")
+    with closing(choose_workers()) as workers:
+        assert not (tmp_path / "job.sh").exists()
+        assert workers.compute([functools.partial(os.getenv, "LOADED")]) == ["modules"]
+    script = (tmp_path / "job.sh").read_text()
+    for line in (
+        "-p short",
+        "-A heat",
+        "--cpus-per-task=1",
+        "--mem=4G",
+        "-t 02:00:00",
+        "--qos=test",
+    ):
+        assert f"#SBATCH {line}\n" in script
+    assert "tls://127.0.0.1:" in script
+    assert (tmp_path / "cancelled").exists()
+
+
+def test_a_call_is_repeated_when_its_worker_is_killed(tmp_path):
+    def die_once():
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return os.getpid()
+
+    with closing(choose_workers("local:2")) as workers:
+        (survivor,) = workers.compute([die_once])
+        sockets = [*psutil.Process().net_connections(), *psutil.Process(survivor).net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    assert survivor not in (os.getpid(), int((tmp_path / "died").read_text()))
+
+
+def test_a_worker_with_other_files_or_code_refuses(tmp_path):
+    with pytest.raises(MachineError, match="does not see"):
+        remote.unpack_and_call(remote.pack(os.getpid, tmp_path / "elsewhere"))
+    *places, versions, call = pickle.loads(remote.pack(os.getpid, tmp_path))
+    with pytest.raises(MachineError, match="another version of torch"):
+        remote.unpack_and_call(pickle.dumps((*places, versions | {"torch": "1.0"}, call)))
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with closing(choose_workers(address)) as workers, pytest.raises(MachineError, match=address):
+        workers.compute([os.getpid])
+
+
+def test_a_mistaken_cluster_is_refused(tmp_path):
+    with pytest.raises(StudyError, match="not a cluster"):
+        choose_workers("local:0")
+    (tmp_path / "slurm.yaml").write_text(SLURM.replace("queue", "queu"))
+    with pytest.raises(StudyError, match=r"slurm\.yaml.*Did you mean 'queue'"):
+        choose_workers("slurm.yaml")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "prefect_dask", None)
+    with pytest.raises(PluginError, match=r"swelter\[cluster\]"):
+        choose_workers("local")
+    monkeypatch.setitem(sys.modules, "psycopg2", None)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"postgresql+psycopg2://127.0.0.1:{free_port()}/db")
+    with pytest.raises(PluginError, match=r"swelter\[postgres\]"):
+        open_registry()
+
+
+def open_prefect():
+    with prefect_server() as server, connected(server()):
+        pass
+
+
+@pytest.mark.parametrize("login", ["me:s3cret", "me:s3cret%2Fencoded"])
+@pytest.mark.parametrize(
+    ("variable", "url", "use"),
+    [
+        ("MLFLOW_TRACKING_URI", "http://{}", open_registry),
+        ("MLFLOW_TRACKING_URI", "postgresql+psycopg2://{}/mlflow", open_registry),
+        ("PREFECT_API_URL", "http://{}/api", open_prefect),
+        ("SWELTER_CLUSTER", "tcp://{}", choose_workers),
+    ],
+)
+def test_a_login_stays_out_of_errors_and_logs(capfd, variable, url, use, login):
+    place = f"127.0.0.1:{free_port()}"
+    os.environ[variable] = url.format(f"{login}@{place}")
+    with pytest.raises((RegistryError, MachineError, StudyError), match=place) as caught:
+        use()
+    assert "s3cret" not in "".join([*traceback.format_exception(caught.value), *capfd.readouterr()])

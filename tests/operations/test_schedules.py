@@ -1,0 +1,91 @@
+import itertools
+from datetime import UTC, datetime
+
+import pytest
+from typer.testing import CliRunner
+
+import swelter_flows
+from crashing import damage, query, start
+from growing import FORECAST, working_in, write_data
+from studies import write_study
+from swelter.errors import StudyError
+from swelter_flows.cli import app
+
+EVERY_TWO_SECONDS = "* * * * * */2"
+
+
+@pytest.fixture
+def study(tmp_path):
+    with working_in(tmp_path):
+        yield write_study(tmp_path, FORECAST)
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, ["schedule", *arguments], catch_exceptions=False).stdout
+
+
+def test_a_schedule_fires_survives_a_kill_and_adds_to_the_record(study, tmp_path, prefect_api):
+    home, here = tmp_path / "mlruns", {"cwd": tmp_path, "SWELTER_WORKERS": "0"}
+    issued = home / "records/weeks/issued.csv"
+    write_data(tmp_path, "2013-01-14")
+    with working_in(tmp_path, prefect_api):
+        swelter_flows.run(study)
+        assert len(swelter_flows.record_forecasts(study)) == 8
+    first = issued.read_text()
+
+    def runs(condition):
+        return query(
+            home / "prefect/prefect.db",
+            f"""SELECT state_name, start_time, end_time FROM flow_run
+            WHERE deployment_id IS NOT NULL AND {condition} ORDER BY start_time""",
+        )
+
+    write_data(tmp_path, "2013-01-22")
+    with start("schedule", study, "--cron", EVERY_TWO_SECONDS, **here) as scheduler:
+        scheduler.until(lambda: "Retraining" in scheduler.output and runs("state_type = 'RUNNING'"))
+        scheduler.kill()
+    assert issued.read_text() == first
+
+    with start("schedule", **here) as scheduler:
+        scheduler.until(lambda: scheduler.output.count("Retraining") == 2)
+        assert "A scheduler is running" in command()
+        assert "16 forecasts, 4 scored" in command("--list")
+        assert "Traceback" not in scheduler.interrupt()
+    assert issued.read_text().startswith(first)
+    assert not damage(home)
+
+    begun = runs("run_count > 0")
+    assert [state for state, *_ in begun][:2] == ["Crashed", "Completed"]
+    assert all(earlier[2] <= later[1] for earlier, later in itertools.pairwise(begun))
+    assert runs("state_name = 'Skipped'")
+    assert runs("NOT auto_scheduled"), "the interrupted run would have waited for its next time"
+
+
+def test_schedules_are_saved_listed_and_removed(study):
+    saved = command(str(study), "--cron", "0 3 1 10 *", "--timezone", "Europe/Madrid", "--no-serve")
+    assert "-10-01 03:00 CEST" in saved
+    assert "No scheduler is running" in saved
+    (schedule,) = swelter_flows.schedules()
+    due = schedule.next_time().astimezone(UTC)
+    assert (due.hour, due > datetime.now(UTC)) == (1, True)
+    assert "Last: never" in command("--list")
+    with pytest.raises(StudyError, match="Did you mean 'weeks'"):
+        command("--remove", "week")
+    assert "no schedule" in command("--remove", "weeks")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ({"cron": "yearly"}, "names no time"),
+        ({"cron": "0 3 31 2 *"}, "names no time"),
+        ({"cron": "R 3 * * *"}, "names no time"),
+        ({"timezone": "Europe/Madird"}, "Europe/Madrid"),
+        ({"cluster": "slurm.yaml"}, "not a cluster"),
+        ({"overrides": ["leeds=[1]"]}, "leads"),
+    ],
+)
+def test_a_mistake_is_refused_now_and_not_when_due(study, arguments, complaint):
+    with pytest.raises(StudyError, match=complaint):
+        swelter_flows.schedule(study, **{"cron": "0 3 * * *"} | arguments)
+    assert not swelter_flows.schedules()
