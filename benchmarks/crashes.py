@@ -1,10 +1,10 @@
 """Stop a study in every rough way, run it again, and compare with a run that was left alone.
 
-    python benchmarks/crashes.py [kills] [interrupts] [disks] [--seed N]
+    python benchmarks/crashes.py [kills] [interrupts] [disks] [races] [--seed N]
 
 ``kills`` sends SIGKILL at twenty random moments, five to each of four new homes. ``interrupts``
-presses Ctrl-C. ``disks`` fills a small tmpfs, and so needs root. The data are synthetic. Any
-fault ends the script with an AssertionError.
+presses Ctrl-C. ``disks`` fills a small tmpfs, and so needs root. ``races`` starts four runs at
+once in a new home. The data are synthetic. Any fault ends the script with an AssertionError.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -139,9 +139,19 @@ def disks(clean: Trial, root: Path, rng: random.Random) -> None:
         trial.finish_like(clean)
 
 
+def races(clean: Trial, root: Path, rng: random.Random) -> None:
+    """Start four runs at once, with one home and one results folder."""
+    trial = Trial(clean.study, root / "raced", "one process")
+    with ExitStack() as stack:
+        for run in [stack.enter_context(trial.start()) for _ in range(4)]:
+            assert "Traceback" not in run.finish(), run.output
+    trial.say("four runs at once", "all finished")
+    trial.finish_like(clean)
+
+
 def main() -> None:
     """Run the parts that the command line names, by default all."""
-    parts = {part.__name__: part for part in (kills, interrupts, disks)}
+    parts = {part.__name__: part for part in (kills, interrupts, disks, races)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=0)

@@ -162,6 +162,7 @@ class Cluster(Workers):
             "threads_per_worker": 1,
             "memory_limit": None,
             "env": ONE_THREAD,
+            "preload": [remote.__name__],
             "host": "127.0.0.1",
             "security": True,  # whoever can reach a scheduler can run code on its workers
             "scheduler_kwargs": dict(NO_PAGES),

@@ -4,6 +4,7 @@ import functools
 import importlib
 import os
 import pickle
+import signal
 import socket
 import sys
 import threading
@@ -18,6 +19,11 @@ from swelter_flows.faults import MachineError
 
 # One call at a time: netCDF, torch's generator and the thread limits belong to the whole process.
 _TURN = threading.Lock()
+
+
+def dask_setup(worker: Any) -> None:
+    """Leave Ctrl-C to the process that started this worker. Dask calls this on preloading."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def pack(call: Callable[[], Any], scratch: Path) -> bytes:

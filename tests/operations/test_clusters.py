@@ -75,6 +75,8 @@ def test_a_call_is_repeated_when_its_worker_is_killed(tmp_path):
 
     with closing(choose_workers("local:2")) as workers:
         (survivor,) = workers.compute([die_once])
+        on_ctrl_c = functools.partial(signal.getsignal, signal.SIGINT)
+        assert workers.compute([on_ctrl_c]) == [signal.SIG_IGN]
         sockets = [*psutil.Process().net_connections(), *psutil.Process(survivor).net_connections()]
     assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     assert survivor not in (os.getpid(), int((tmp_path / "died").read_text()))

@@ -1,12 +1,14 @@
-"""A short version of benchmarks/crashes.py, and runs that share a home."""
+"""A short version of benchmarks/crashes.py."""
 
 import shutil
+import sys
 from contextlib import ExitStack
 
 import pytest
 
 import swelter_flows
 from crashing import (
+    Process,
     damage,
     finished_members,
     finished_tasks,
@@ -15,8 +17,7 @@ from crashing import (
     start,
     tables,
 )
-from growing import FORECAST, working_in, write_data
-from studies import write_study
+from growing import working_in
 from swelter_flows.faults import MachineError
 
 
@@ -49,22 +50,30 @@ def test_a_study_that_is_stopped_three_times_ends_the_same(undisturbed, tmp_path
     assert registered(home) == registered(undisturbed / "mlruns")
 
 
-def test_four_runs_at_once_in_a_new_home_all_finish(tmp_path):
-    write_data(tmp_path)
-    study = write_study(tmp_path, FORECAST)
-    with ExitStack() as stack:
-        runs = [
-            stack.enter_context(
-                start("run", study, "--set", f"name={name}", cwd=tmp_path, SWELTER_WORKERS="0")
-            )
-            for name in ("twin", "twin", "third", "fourth")
-        ]
-        assert not any("Traceback" in run.finish() for run in runs)
-    models = registered(tmp_path / "mlruns")
-    assert {name.partition(".")[0] for name, *_ in models} == {"twin", "third", "fourth"}
-    assert {(versions, alias) for _, versions, alias in models} == {(1, "champion")}
-    assert tables(tmp_path / "results/twin") == tables(tmp_path / "results/third")
-    assert not damage(tmp_path / "mlruns")
+def test_four_processes_that_race_to_create_a_home_leave_sound_databases(tmp_path):
+    script = """
+import multiprocessing, pathlib, prefect.server.database.orm_models
+from swelter.registry.opening import open_registry
+from swelter_flows.embedded_server import prepare_database
+
+def begin(_):
+    together.wait()
+    open_registry()
+    together.wait()
+    prepare_database(pathlib.Path("mlruns/prefect/prefect.db").absolute())
+
+forking = multiprocessing.get_context("fork")  # so that the imports are paid for once
+together = forking.Barrier(4, timeout=120)
+with forking.Pool(4) as pool:
+    pool.map(begin, range(4))
+"""
+    home = tmp_path / "mlruns"
+    (home / "prefect").mkdir(parents=True)
+    with Process(sys.executable, "-c", script, cwd=tmp_path, PREFECT_HOME=str(tmp_path)) as race:
+        race.finish()
+    assert len(list(home.rglob("*.db"))) == 2
+    assert not list(home.rglob("*.unusable"))
+    assert not damage(home)
 
 
 def test_a_full_disk_is_named_and_the_run_goes_on_later(undisturbed, tmp_path, prefect_api):
