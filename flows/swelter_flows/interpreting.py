@@ -13,15 +13,15 @@ from swelter.attribution.agreement import write_robustness
 from swelter.attribution.case_study import case_study
 from swelter.attribution.model import Ensemble
 from swelter.attribution.results import Results
-from swelter.attribution.verdicts import flaw_of
 from swelter.errors import RegistryError
 from swelter.registry.reading import find_version, results_folder
-from swelter.registry.store import connect
+from swelter.registry.records import FLAW
+from swelter.registry.store import existing
 from swelter.report.attribution import write_comparison, write_event
 from swelter.saved import verify
 from swelter.study.given import Given
 from swelter.tables import join_tables, write_tables
-from swelter_flows.models import load_model
+from swelter_flows.models import announce, load_version
 from swelter_flows.publishing import check_folder, publish
 
 
@@ -46,14 +46,14 @@ def event(
     out
         By default ``results/<model>.<start>``. It also gets ``event.nc`` and the figure.
     """
-    _, results, _ = _run_of(model)
-    ensemble: Ensemble = load_model(model)
+    version = _ensemble(model)
+    ensemble: Ensemble = load_version(version)
     name = f"{ensemble.study.name}.{ensemble.site}.{ensemble.variant}"
     values = case_study(ensemble, start, end, data).assign_attrs(model=model)
-    if flaw := flaw_of(results.table("skill"), results.table("shares")):
+    if flaw := version.tags.get(FLAW):
         values.attrs["flaw"] = flaw
     folder = Path(out or Path("results", f"{name}.{values.indexes['time'][0]:%Y-%m-%d}"))
-    with _published_in(folder) as draft:
+    with _published_in(folder, "event") as draft:
         values.to_netcdf(draft / "event.nc")
         page = write_event(draft)
     return folder.absolute() / page.name
@@ -65,10 +65,14 @@ def compare(models: Sequence[str], *, out: str | Path = "results/comparison") ->
     ``models`` are references as for `event`. Runs of the same site are treated as its variants,
     the first as its base. The folder gets ``comparison.html`` and the joined result files.
     """
-    runs = {version: (results, facts) for version, results, facts in map(_run_of, models)}
+    folders = {
+        f"{each.name}/{each.version}": results_folder(each, existing())
+        for each in map(_ensemble, models)
+    }
+    runs = {version: (Results(folder), verify(folder)) for version, folder in folders.items()}
     uses = Counter((facts["site"], facts["variant"]) for _, facts in runs.values())
 
-    with _published_in(Path(out)) as draft, tempfile.TemporaryDirectory() as scratch:
+    with _published_in(Path(out), "compare") as draft, tempfile.TemporaryDirectory() as scratch:
         parts = [Path(scratch, str(number)) for number in range(len(runs))]
         (draft / "shap").mkdir()
         for part, (version, (results, facts)) in zip(parts, runs.items(), strict=True):
@@ -86,22 +90,20 @@ def compare(models: Sequence[str], *, out: str | Path = "results/comparison") ->
     return Results(Path(out).absolute())
 
 
-def _run_of(model: str) -> tuple[str, Results, dict[str, Any]]:
-    """Return an ensemble as ``NAME/VERSION``, the results of its run, and their manifest."""
-    client = connect()
-    version = find_version(model, client)
+def _ensemble(model: str) -> Any:
+    version = find_version(model)
     if version.tags.get("swelter.role") != "ensemble":
         raise RegistryError(
             f"{model} is not an attribution ensemble. `swelter models list` shows those."
         )
-    folder = results_folder(version, client)
-    return f"{version.name}/{version.version}", Results(folder), verify(folder)
+    announce(model, version)
+    return version
 
 
 @contextmanager
-def _published_in(out: Path) -> Iterator[Path]:
+def _published_in(out: Path, command: str) -> Iterator[Path]:
     """Yield a scratch folder, whose files replace those of an earlier result in ``out``."""
-    check_folder(out)
+    check_folder(out, command)
     with tempfile.TemporaryDirectory() as draft:
         yield Path(draft)
-        publish(sorted(Path(draft).iterdir()), out)
+        publish(sorted(Path(draft).iterdir()), out, command)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from swelter.errors import SwelterError
 from swelter.extension.catalogue import Catalogue
-from swelter.provenance import provenance
+from swelter.provenance import digests_by_setting, provenance
 from swelter.registry.records import Record, Registered
 from swelter.study.base import Study
 from swelter.study.document import as_text
@@ -68,13 +68,26 @@ class Job:
         """The study without any variant."""
         return next(iter(self.studies.values()))
 
-    def texts(self, board: Board) -> dict[str, str]:
-        """Return ``study.yaml`` and ``provenance.json``."""
-        origins = provenance(self.studies, board.inputs, self.catalogue)
-        return {
+    def texts(self, board: Board, cells: Mapping[Cell, Study], place: str) -> dict[str, str]:
+        """Return ``study.yaml``, ``provenance.json`` and any ``failures.csv``.
+
+        ``place`` is what a cell's place is called: ``site`` or ``region``.
+        """
+        read = {
+            ".".join(cell): digests_by_setting(
+                cells[cell], lambda study, need: board.reading(study, need).files.values()
+            )
+            for cell in board.cells
+        }
+        origins = provenance(self.studies, board.inputs, self.catalogue) | {"read": read}
+        texts = {
             "study.yaml": as_text(as_document(self.studies)),
             "provenance.json": json.dumps(origins, indent=2),
         }
+        if rows := [(*cell, error) for cell, error in board.errors().items()]:
+            failures = pd.DataFrame(rows, columns=[place, "variant", "error"])
+            texts["failures.csv"] = failures.to_csv(index=False, lineterminator="\n")
+        return texts
 
     def finish(
         self, board: Board, report: Stored, records: Sequence[Record], large: Iterable[Path] = ()
@@ -92,14 +105,8 @@ class Job:
         models: list[Registered] = []
         with board.timing("register"):
             for record in board.track("Registering", records):
-                # A run has its own rows of each table. Figures are large, and are stored once.
-                files = {
-                    path.name: path
-                    for path in whole
-                    if path.name != "figures" or not any(model.new for model in models)
-                } | dict(record.parent.files)
-                parent = dataclasses.replace(record.parent, files=files)
-                models += register(dataclasses.replace(record, parent=parent))
+                shared = _shared_with(record, report, records)
+                models += register(dataclasses.replace(record, shared=shared))
         timings = pd.DataFrame(board.seconds.items(), columns=["stage", "seconds"]).round(2)
         with cache.gate():
             write_tables({"timings": timings}, self.out)
@@ -110,3 +117,14 @@ class Job:
     def checked(self, board: Board, descriptions: Mapping[Cell, str]) -> Outcome:
         """Return the outcome of a check."""
         return Outcome(self.base.kind, self.out, (), board.failures, board.computed, descriptions)
+
+
+def _shared_with(record: Record, report: Stored, records: Sequence[Record]) -> dict[str, Path]:
+    """Return the study's files, less the figures of other cells and the tables that it has."""
+    others = tuple(f"figures/{each.parent.name}." for each in records if each is not record)
+    files = {f.relative_to(report.path).as_posix(): f for f in sorted(report.path.rglob("*"))}
+    return {
+        place: file
+        for place, file in files.items()
+        if file.is_file() and place not in record.parent.files and not place.startswith(others)
+    }

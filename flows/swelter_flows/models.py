@@ -22,8 +22,8 @@ from swelter.registry.reading import (
     model_folder,
     results_folder,
 )
-from swelter.registry.records import SERVED_ROLES, Registered
-from swelter.registry.store import existing
+from swelter.registry.records import FLAW, SERVED_ROLES, Registered
+from swelter.registry.store import existing, is_embedded
 from swelter.saved import verify
 from swelter_flows import cache
 
@@ -45,12 +45,18 @@ def load_model(reference: str) -> Any:
 
     It is rebuilt from its data by the installed swelter: an `Ensemble` or a `ForecastModel`.
     """
-    return load_with_origin(reference)[0]
+    return load_version(version_of(reference))
 
 
-def load_with_origin(reference: str) -> tuple[Any, bool]:
-    """Return a model, and whether it came in a bundle."""
+def version_of(reference: str) -> Any:
+    """Return the version that a reference stands for, and `announce` it."""
     version = find_quickly(reference) or find_version(reference)
+    announce(reference, version)
+    return version
+
+
+def announce(reference: str, version: Any) -> None:
+    """Log which version is used, whether a newer one waits, and whether it lacks skill."""
     known_as = f" ({', '.join(version.aliases)})" if version.aliases else ""
     log.info("Using %s version %s%s.", version.name, version.version, known_as)
     if reference == version.name and any(
@@ -59,6 +65,12 @@ def load_with_origin(reference: str) -> tuple[Any, bool]:
         if each.name == version.name
     ):
         log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
+    if flaw := version.tags.get(FLAW):
+        log.warning("Draw no conclusion from it. It has too little skill: %s.", flaw)
+
+
+def load_version(version: Any) -> Any:
+    """Rebuild the model of a version, which looks for its data beside a home that has moved."""
     # A member is loaded behind its ensemble, which MLflow finds.
     client = None if version.tags.get("swelter.role") in SERVED_ROLES else existing()
     model = load_folder(model_folder(version), client)
@@ -69,7 +81,7 @@ def load_with_origin(reference: str) -> tuple[Any, bool]:
         from swelter.study.moved import follow_move
 
         model = dataclasses.replace(model, study=follow_move(model.study, Path(trained_in), home()))
-    return model, IMPORTED in version.tags
+    return model
 
 
 def show_model(reference: str) -> dict[str, Any]:
@@ -79,6 +91,7 @@ def show_model(reference: str) -> dict[str, Any]:
 
     client = existing()
     version = find_served(reference, client)
+    announce(reference, version)
     run, model = client.get_run(str(version.run_id)), model_folder(version, client)
     results, facts = results_folder(version, client), verify(model)
     entry = Entry.of(version, version.aliases, run.data.metrics)
@@ -103,7 +116,7 @@ def show_model(reference: str) -> dict[str, Any]:
         "data": study["data"],
         **{name: json.loads(table.to_json(orient="records")) for name, table in tables.items()},
         "lineage": lineage | json.loads((results / "provenance.json").read_bytes()),
-        "folder": str(results),
+        "folder": str(results) if is_embedded() else run.info.artifact_uri,
     }
 
 
@@ -130,6 +143,7 @@ def export_model(reference: str, path: str | Path | None = None) -> Path:
 
     client = existing()
     version = find_served(reference, client)
+    announce(reference, version)
     path = Path(path or f"{version.name}.v{version.version}.zip").absolute()
     if path.exists():
         raise RegistryError(f"{path} is already there. Remove it, or name another file.")

@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from swelter.climate.calendar import as_day
 from swelter.errors import DataError, RegistryError, StudyError
 from swelter.home import home
+from swelter.registry.lineage import IMPORTED
 from swelter.registry.listing import list_models
 from swelter.registry.loader import describe_source
 from swelter.study.asking import Asking
 from swelter.study.given import Given, InMemory, with_data, with_sources
 from swelter.study.load import BASE, load_studies
 from swelter_flows.fetching import fetch_studies, pending_downloads
-from swelter_flows.models import load_model, load_with_origin
+from swelter_flows.models import load_model, load_version, version_of
 
 if TYPE_CHECKING:
     from swelter.study.overlay import Overrides
@@ -52,16 +54,17 @@ def predict(
         A study file whose ``data`` to read; or, by the names under ``data``, Datasets or paths.
         By default, where the model's training data came from.
     """
-    first, last = _day(start), _day(end)
+    first, last = as_day(start), as_day(end)
     if first and last and first > last:
         raise StudyError(f"the start, {first}, is after the end, {last}. Exchange them.")
-    loaded, imported = load_with_origin(model)
+    version = version_of(model)
+    loaded = load_version(version)
     own, refresh = loaded.study.data, last is None
     loaded = dataclasses.replace(loaded, study=with_data(loaded.study, data, loaded.variant))
     asking = _asking(loaded, first, last)
     saved = Asking.of(asking, (n for n in asking.needs() if asking.data[n.data] is own[n.data]))
     remedy = "Name your own sources with --data STUDY."
-    if not imported:  # else loading it has said so
+    if IMPORTED not in version.tags:  # else loading it has said so
         for name in dict.fromkeys(need.data for need in saved.needs()):
             log.info("Reading %s", describe_source(name, own[name]))
     elif pending := pending_downloads([saved], refresh):
@@ -140,10 +143,3 @@ def _asking(model: Any, start: date | None, end: date | None) -> Asking:
 
         needs = needs_of(model, start, end)
     return Asking.of(study, (n for n in needs if not isinstance(study.data[n.data], InMemory)))
-
-
-def _day(value: date | str | None) -> date | None:
-    try:
-        return None if value is None else date.fromisoformat(str(value)[:10])
-    except ValueError:
-        raise StudyError(f"'{value}' is not a date. Write it as 2003-08-14.") from None

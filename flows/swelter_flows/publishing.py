@@ -9,26 +9,27 @@ from pathlib import Path
 from swelter.errors import StudyError
 from swelter.files import atomically
 
-LISTING = ".swelter-files.json"
+LISTING = ".swelter-{command}.json"
 
 
-def check_folder(out: Path) -> None:
-    """Refuse, before any work, a folder in which results could overwrite a user's own files."""
+def check_folder(out: Path, command: str = "run") -> None:
+    """Refuse, before any work, a folder that holds a user's files or another command's."""
+    listing = out / LISTING.format(command=command)
     try:
         existing = next((folder for folder in (out, *out.parents) if folder.exists()), out)
         if not existing.is_dir():
             raise NotADirectoryError(0, f"{existing} is a file")
-        foreign = out.is_dir() and any(out.iterdir()) and not (out / LISTING).exists()
+        foreign = out.is_dir() and any(out.iterdir()) and not listing.exists()
     except OSError as error:
         raise StudyError(f"{out}: {error.strerror}. Name another folder with --out.") from None
     if foreign:
         raise StudyError(
-            f"{out} holds files that swelter did not write, and results could overwrite them. "
+            f"{out} holds files that `swelter {command}` did not write, and could overwrite. "
             "Name a new or empty folder with --out."
         )
 
 
-def publish(sources: Iterable[Path], out: Path) -> None:
+def publish(sources: Iterable[Path], out: Path, command: str = "run") -> None:
     """Copy files and folders into ``out``, and remove what only an earlier run wrote there."""
     files = {
         file.relative_to(source.parent).as_posix(): file
@@ -37,7 +38,7 @@ def publish(sources: Iterable[Path], out: Path) -> None:
         if file.is_file()
     }
     out.mkdir(parents=True, exist_ok=True)
-    listing = out / LISTING
+    listing = out / LISTING.format(command=command)
     earlier = json.loads(listing.read_text() or "[]") if listing.exists() else []
     listing.touch()
     for leftover in list(out.rglob(".partial-*")):  # of a run that was killed here

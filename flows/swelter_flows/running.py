@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from importlib.resources import files
@@ -24,6 +25,8 @@ WORKERS_IMPORT = {
     "attribution": ("swelter_flows.attribution.preparing", "swelter.attribution.training"),
     "forecast": ("swelter_flows.forecast.preparing", "swelter_flows.forecast.learning"),
 }
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -86,6 +89,8 @@ def _start(
     studies = load_studies(study, overrides, catalogue)
     require_unedited(plugin for each in studies.values() for plugin in each.plugins())
     base, workers = studies[BASE], choose_workers(cluster)
+    for twin in (name for name in studies if name != BASE and studies[name] == base):
+        log.warning("The variant %s is the same as %s, so it tests nothing.", twin, BASE)
     folder = Path(out or Path("results", base.name)).absolute()
     if step == "run":
         check_folder(folder)

@@ -6,10 +6,11 @@ import os
 import signal
 import sys
 import uuid
+from contextlib import suppress
 from typing import Any
 
 from swelter.console import log_to_stderr
-from swelter.errors import SwelterError
+from swelter.errors import DataError, SwelterError
 from swelter_flows.scheduling import Schedule, schedules
 from swelter_flows.services import connected
 from swelter_flows.workers import end_with
@@ -21,17 +22,28 @@ log = logging.getLogger("swelter_flows.scheduled")
 
 def keep_up_to_date(schedule: Schedule) -> str:
     """Retrain a study, add its forecasts to their record if it makes any, and say what was done."""
-    from swelter.study.load import BASE, load_studies
-    from swelter_flows.predicting import record_forecasts
     from swelter_flows.retraining import retrain
 
-    decisions = retrain(schedule.study, schedule.overrides, schedule.out, schedule.cluster)
-    lines = [str(each) for each in decisions]
-    if load_studies(schedule.study, schedule.overrides)[BASE].kind == "forecast":
-        record = record_forecasts(schedule.study, schedule.overrides)
-        scored = record["observed"].count()
-        lines.append(f"{record.attrs['folder']} holds {len(record)} forecasts, {scored} scored.")
-    return "\n".join(lines)
+    try:
+        decisions = retrain(schedule.study, schedule.overrides, schedule.out, schedule.cluster)
+    except DataError:
+        raise  # a forecast from bad data would stay in the record for good
+    except Exception:
+        with suppress(SwelterError):  # the champion still serves, and the first error matters more
+            _record(schedule)
+        raise
+    return "\n".join([*map(str, decisions), *_record(schedule)])
+
+
+def _record(schedule: Schedule) -> list[str]:
+    from swelter.study.load import BASE, load_studies
+    from swelter_flows.predicting import record_forecasts
+
+    if load_studies(schedule.study, schedule.overrides)[BASE].kind != "forecast":
+        return []
+    record = record_forecasts(schedule.study, schedule.overrides)
+    scored = record["observed"].count()
+    return [f"{record.attrs['folder']} holds {len(record)} forecasts, {scored} scored."]
 
 
 def main(name: str, flow_run: uuid.UUID) -> None:

@@ -15,6 +15,7 @@ import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import httpx
 from prefect import get_client
@@ -83,7 +84,7 @@ class _Scheduler:
             return
         (run, *missed), schedule = min(due, key=lambda pair: pair[0][-1].expected_start_time or 0)
         for each in missed:
-            skipped = Cancelled(name="Skipped", message="A later run does its work.")
+            skipped: Any = Cancelled(name="Skipped", message="A later run does its work.")
             self._client.set_flow_run_state(each.id, skipped, force=True)
         self._carry_out(schedule, run)
 

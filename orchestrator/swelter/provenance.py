@@ -6,7 +6,7 @@ import inspect
 import json
 import platform
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from swelter.extension.catalogue import Catalogue
 from swelter.files import atomically, digest
 from swelter.home import home
 from swelter.saved import FORMAT
-from swelter.study.base import Study
+from swelter.study.base import Need, Study
 
 NUMERICAL_PACKAGES = "numba numpy optuna pandas scikit-learn scipy shap timm torch xarray"
 REMEMBER_FROM_BYTES = 50_000_000
@@ -44,6 +44,17 @@ def input_digest(path: Path) -> str:
         with atomically(memo) as temporary:
             temporary.write_text(digest(path))
     return memo.read_text()
+
+
+def digests_by_setting(
+    study: Study, digests_of: Callable[[Study, Need], Iterable[str]]
+) -> dict[str, str]:
+    """Return a digest of the files behind each setting that names some, as ``data.station``."""
+    found: dict[str, set[str]] = {}
+    for need in study.needs():
+        found.setdefault(f"data.{need.data}", set()).update(digests_of(study, need))
+    own = {key: input_digest(path) for key, path in study.own_files().items()}
+    return {key: text_digest(sorted(each)) for key, each in found.items()} | own
 
 
 @functools.cache

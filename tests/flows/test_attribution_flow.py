@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -188,6 +189,17 @@ def test_another_explainer_trains_nothing_and_a_failing_variant_spares_the_rest(
     compared = swelter_flows.compare([NAME, "small.here.exact"], out="compared")
     pd.testing.assert_frame_equal(compared.table("verdicts"), outcome.table("verdicts"))
     assert compared.table("agreement").largest_difference.item() < 10
+    with pytest.raises(StudyError, match="`swelter compare` did not write"):
+        swelter_flows.compare([NAME], out="variants")
+
+    # The version that was there already follows the study's report, both ways.
+    stored = Path(swelter_flows.show_model(NAME)["folder"])
+    for name in ("verdicts.csv", "failures.csv", "report.html"):
+        assert (stored / name).read_bytes() == (outcome.folder / name).read_bytes()
+    assert {path.name[:9] for path in stored.glob("figures/here.*.*.*")} == {"here.base"}
+    swelter_flows.run("study.yaml", out="again")
+    assert (stored / "verdicts.csv").read_text() == (first.folder / "verdicts.csv").read_text()
+    assert not (stored / "failures.csv").exists()
 
 
 def test_an_event_is_explained_from_the_registry(first):
@@ -248,5 +260,5 @@ def test_an_edit_to_a_plugins_helper_changes_the_cache_key(tmp_path, monkeypatch
 
 def test_results_never_overwrite_a_users_files(first, tmp_path):
     shutil.copy("study.yaml", tmp_path)
-    with pytest.raises(StudyError, match="swelter did not write"):
+    with pytest.raises(StudyError, match="`swelter run` did not write"):
         swelter_flows.run("study.yaml", out=tmp_path)

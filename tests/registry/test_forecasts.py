@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,9 @@ import swelter_flows
 from growing import FORECAST, working_in, write_data
 from studies import write_study
 from swelter.errors import DataError
+from swelter_flows import retraining
 from swelter_flows.cli import app
+from swelter_flows.scheduled import keep_up_to_date
 
 BLEND = "weeks.here.base.blend"
 
@@ -41,6 +45,17 @@ def test_the_record_only_grows_and_is_scored_as_weeks_are_observed(served):
     skill = pd.read_csv(issued.with_name("skill.csv"), index_col="model")
     errors = (scored.forecast_temperature - week.mean().item()).abs().set_axis(scored.model)
     assert np.allclose(skill.rmse, errors[skill.index], atol=1e-4)
+
+
+def test_a_schedule_records_when_the_challenger_fails_but_not_from_bad_data(served, monkeypatch):
+    write_data(served, "2013-01-29")
+    schedule = swelter_flows.schedule("study.yaml", "0 3 * * 1")
+    issued = served / "mlruns/records/weeks/issued.csv"
+    for error, recorded in ((DataError, False), (MemoryError, True)):
+        monkeypatch.setattr(retraining, "run", mock.Mock(side_effect=error))
+        with pytest.raises(error):
+            keep_up_to_date(schedule)
+        assert (issued.exists() and "2013-01-29,2013-02-05" in issued.read_text()) == recorded
 
 
 def test_a_forecast_bundle_predicts_on_an_empty_home(served, tmp_path):

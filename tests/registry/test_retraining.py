@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from sklearn.metrics import roc_auc_score
 
 import swelter_flows
@@ -108,7 +109,9 @@ def test_an_unreadable_file_and_another_question_are_refused(trained, no_trainin
         outcomes()
 
 
-def test_an_interrupted_decision_is_finished_and_a_worse_model_is_tried_once(trained, monkeypatch):
+def test_an_interrupted_decision_is_finished_and_a_worse_model_is_tried_once(
+    trained, monkeypatch, logged
+):
     write_study(trained, ATTRIBUTION, circulation={"lags": [9]})
     with monkeypatch.context() as patch:
         patch.setattr(aliases, "record_decision", interrupt)
@@ -123,6 +126,29 @@ def test_an_interrupted_decision_is_finished_and_a_worse_model_is_tried_once(tra
     monkeypatch.setattr(retraining, "run", None)
     assert outcomes() == ["unchanged"]
     assert standing() == {1: ["champion"], 2: ["challenger"]}
+
+    logged.set_level("INFO", "swelter_flows")
+    swelter_flows.show_model(NAME)
+    assert "A newer version is not promoted" in logged.text
+    assert "too little skill" not in logged.text
+    swelter_flows.predict(f"{NAME}@challenger", "2012-07-01", "2012-07-01")
+    assert "too little skill" in logged.text
+    assert "CO2 lies outside its training range" in logged.text
+
+
+def test_a_file_that_is_dropped_is_a_change(trained):
+    fields = xr.load_dataset("fields.nc")
+    for name, days in {
+        "a": slice("1995"),
+        "b": slice("1996", "1996"),
+        "c": slice("1997", None),
+    }.items():
+        fields.sel(time=days).to_netcdf(f"part-{name}.nc")
+    write_study(trained, ATTRIBUTION, data={"fields": {"path": "part-*.nc"}})
+    assert outcomes() == ["unchanged"]  # the same days in other files
+    (trained / "part-b.nc").unlink()
+    with pytest.raises(DataError, match="1996 had 92 usable days"):
+        outcomes()
 
 
 def test_a_revised_training_year_is_named_and_so_is_its_retraction(one_version, trained):

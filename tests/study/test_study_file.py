@@ -51,6 +51,22 @@ def test_set_is_the_same_overlay(tmp_path):
     assert load_studies(path, {"training.members": 7})["a"].training.members == 7
 
 
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("forcng=null", "Did you mean 'forcing'"),
+        ("variants.p8=null", "Did you mean 'p80'"),
+        ("variants.p80.lnad=null", "variant p80: lnad: .* Did you mean 'land'"),
+        ("circulation.variables.0=g200", "Give the whole list"),
+    ],
+)
+def test_a_set_that_would_miss_its_key_is_refused(tmp_path, assignment, message):
+    path = write_study(tmp_path, variants={"p80": {"target": {"percentile": 80}}})
+    assert load_studies(path, ["seed=null", "controls=null"]) == load_studies(path)
+    with pytest.raises(StudyError, match=message):
+        load_studies(path, [assignment])
+
+
 def test_controls_become_variants(tmp_path):
     studies = load_studies(write_study(tmp_path, controls=["year", "noise", "no-co2"]))
     assert studies["year"].forcing.variable == "year"
@@ -109,6 +125,10 @@ def test_summer_follows_the_hemisphere():
         ({"name": "<script>"}, "cannot be a name"),
         ({"variants": {"v": {"sed": 1}}}, "variant v: unknown key 'sed'. Did you mean 'seed'"),
         ({"variants": {"Base": {}}}, "the name 'base' is taken"),
+        ({"variants": {"v": {"lnad": None}}}, "variant v: lnad: .* Did you mean 'land'"),
+        ({"variants": {"v": {"sites": {"hree": None}}}}, "sites.hree: .* Did you mean 'here'"),
+        ({"kind": "forecast", "controls": ["year"]}, "a forecast has none"),
+        ({"explainer": {"use": None}}, "say which explainer is meant"),
         ({"controls": ["noice"]}, "Did you mean 'noise'"),
     ],
 )

@@ -94,7 +94,7 @@ def run(job: Job) -> Outcome:
 
     finished = board.many("report", "Summarising", summary_and_models)
     summaries = [summary for summary, _ in finished.values()]
-    report = board.lead("report", summarising.report(summaries, job.texts(board), board.errors()))
+    report = board.lead("report", summarising.report(summaries, job.texts(board, study, "site")))
     records = [
         record_of(c, study[c], summary, models, explained[c], tuned[c])
         for c, (summary, models) in finished.items()

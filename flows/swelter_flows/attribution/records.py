@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from swelter.attribution.results import Results
+from swelter.attribution.verdicts import flaw_of
 from swelter.provenance import text_digest
-from swelter.registry.records import Record, Run
+from swelter.registry.records import FLAW, Record, Run
 from swelter.study.attribution import AttributionStudy
 from swelter.study.blocks import spell_years
 from swelter_flows.stages import Cell, Stored
@@ -38,6 +39,8 @@ def record_of(
         "swelter.last_day": f"{days['date'].max():%Y-%m-%d}",
         "swelter.test_years": spell_years(study.years.test),
     }
+    if flaw := flaw_of(results.table("skill"), results.table("shares")):
+        tags[FLAW] = flaw
     params = study.model_dump(mode="json", exclude={"data", "sites"})
     params["site"] = study.sites[cell.place].model_dump()
     for each in tuned:  # the settings that the members were trained with, not those they replaced

@@ -110,9 +110,7 @@ def package(
 
 
 @stage
-def report(
-    out: Path, cells: Sequence[Stored], texts: Mapping[str, str], failures: Mapping[Cell, str]
-) -> None:
+def report(out: Path, cells: Sequence[Stored], texts: Mapping[str, str]) -> None:
     """Join the cells' results, judge the claims over them, and draw the report."""
     from swelter.report.attribution import write_report
 
@@ -121,9 +119,6 @@ def report(
         shutil.copytree(each / "shap", out / "shap", dirs_exist_ok=True, copy_function=shutil.copy)
     for name, text in texts.items():
         (out / name).write_text(text, encoding="utf-8")
-    if failures:
-        rows = [(*cell, error) for cell, error in failures.items()]
-        write_tables({"failures": pd.DataFrame(rows, columns=["site", "variant", "error"])}, out)
     write_robustness(Results(out))
     write_report(out, compute_each)
     shutil.rmtree(out / "shap")  # the cells hold these, and they are large

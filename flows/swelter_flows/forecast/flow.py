@@ -76,7 +76,7 @@ def run(job: Job) -> Outcome:
 
     scored = board.one("refit", "Blending and scoring", scoring)
     fields = {cell.variant: data[cell].reduced[1:] for cell in scored}
-    whole = summarising.report(list(scored.values()), fields, job.texts(board), board.errors())
+    whole = summarising.report(list(scored.values()), fields, job.texts(board, study, "region"))
     records = [record_of(cell, study[cell], stored) for cell, stored in scored.items()]
     return job.finish(board, board.lead("report", whole), records)
 
@@ -127,7 +127,8 @@ def prepare(job: Job) -> tuple[Board, dict[Cell, Prepared]]:
             preparing.outside(record[c], only(study[c], "outside", "years", "leads")),
         ],
     )
-    board.inputs |= {path: input_digest(path) for c in parts for path in study[c].own_files()}
+    own = (path for cell in parts for path in study[cell].own_files().values())
+    board.inputs |= {path: input_digest(path) for path in own}
     data = {
         Cell(region, c.variant): Prepared(study[c], reduced[c], record[c], *parts[c])
         for c in parts

@@ -81,7 +81,6 @@ def report(
     cells: Sequence[Stored],
     reduced: Mapping[str, Sequence[Stored]],
     texts: Mapping[str, str],
-    failures: Mapping[Cell, str],
 ) -> None:
     """Join the cells' tables, judge the skill over them all, and draw the report."""
     from swelter.report.forecast import write_report
@@ -102,9 +101,6 @@ def report(
     xr.DataTree.from_dict(maps).to_netcdf(out / "eofs.nc")
     for name, text in texts.items():
         (out / name).write_text(text, encoding="utf-8")
-    if failures:
-        rows = [(*cell, error) for cell, error in failures.items()]
-        write_tables({"failures": pd.DataFrame(rows, columns=["region", "variant", "error"])}, out)
     write_report(out, compute_each)
 
 

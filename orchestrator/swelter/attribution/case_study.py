@@ -62,6 +62,8 @@ def case_study(
     if any(str(name).startswith(TRUTH) for name in observed):
         event.attrs["synthetic"] = 1
     event.attrs.update(_left_out(days, pd.date_range(start, end)))
+    if days.estimates:
+        event.attrs["estimates"] = " ".join(days.estimates)
     event.attrs.update(extrapolation(days.value, model.fitted["scaling"], "these days"))
 
     calendar = calendar_of(days.raw)

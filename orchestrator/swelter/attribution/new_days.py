@@ -13,6 +13,7 @@ from swelter.attribution.inputs import Inputs, Layout
 from swelter.attribution.samples import layout_of
 from swelter.attribution.scalars import SiteData, at_site, scalar_inputs, standardise
 from swelter.climate.annual_cycle import origin_of
+from swelter.climate.calendar import as_day
 from swelter.data.reading import read_source
 from swelter.errors import DataError, StudyError
 from swelter.study.attribution import AttributionStudy
@@ -35,6 +36,8 @@ class NewDays:
     """The fields in their own units, on the model's grid."""
     lacking: pd.DataFrame
     """For each day that was asked for and left out, which inputs it lacks."""
+    estimates: list[str]
+    """Sentences on CO2 values that were not observed."""
 
 
 def read_between(
@@ -58,7 +61,7 @@ def prepare_new_days(
     end: date | str | None,
 ) -> NewDays:
     """Return the season's days between two dates that have all their inputs."""
-    first, last = _day(start), _day(end)
+    first, last = (day and pd.Timestamp(day) for day in (as_day(start), as_day(end)))
     need = study.circulation_need()
     raw = season_fields(read_between(study, need, first, last), need.request).compute()
     known = raw.indexes["time"]
@@ -82,7 +85,7 @@ def prepare_new_days(
         for role, need in needs.items()
     }
     fields = field_inputs(raw, fitted["circulation"], asked, study)
-    value, _ = scalar_inputs(data, fitted, asked, study)
+    value, notes = scalar_inputs(data, fitted, asked, study)
     missing = pd.concat(
         [fields.index["missing"].to_pandas(), value.isnull().to_pandas()], axis=1, sort=True
     )
@@ -97,15 +100,7 @@ def prepare_new_days(
     value = value.isel(time=usable)
     inputs = Inputs(standardise(value, fitted["scaling"]), np.ascontiguousarray(fields.anomaly))
     layout = layout_of(value["scalar"], fields, study.sites[site])
-    return NewDays(study, asked[usable], inputs, layout, fields, value, raw, missing[~usable])
-
-
-def _day(value: date | str | None) -> pd.Timestamp | None:
-    if value is None:
-        return None
-    try:
-        return pd.Timestamp(
-            date.fromisoformat(value) if isinstance(value, str) else value
-        ).normalize()
-    except ValueError:
-        raise StudyError(f"'{value}' is not a date. Write it as 2003-08-14.") from None
+    estimates = [note for topic, note in notes if topic == "forcing"]
+    return NewDays(
+        study, asked[usable], inputs, layout, fields, value, raw, missing[~usable], estimates
+    )

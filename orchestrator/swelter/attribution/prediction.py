@@ -11,6 +11,7 @@ from swelter.attribution.case_study import explain_days
 from swelter.attribution.circulation import Fields
 from swelter.attribution.model import Ensemble
 from swelter.attribution.new_days import NewDays
+from swelter.attribution.remarks import extrapolation
 from swelter.attribution.shares import by_driver
 from swelter.climate.calendar import season_days, season_year
 from swelter.study.base import Need
@@ -46,7 +47,8 @@ def predict_days(model: Ensemble, start: date | None, end: date | None) -> pd.Da
     days = model.prepare(None, start or _search_from(model, end), end)
     if start is None:
         days = _latest(days)
-    for remark in _remarks(days, start, end):
+    beyond = [note for _, note in extrapolation(days.value, model.fitted["scaling"], "these days")]
+    for remark in (*_remarks(days, start, end), *days.estimates, *beyond):
         log.warning("%s", remark)
     found = explain_days(model, days, maps=False)
     mean = found[["totals", "base_value", "log_odds"]].mean("member")

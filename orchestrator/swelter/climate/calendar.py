@@ -1,6 +1,7 @@
 """Days and seasons. Dates are ordinary ones, but a step counts days of the source's calendar."""
 
 from collections.abc import Collection
+from datetime import date, datetime
 from typing import TypeVar
 
 import numpy as np
@@ -8,7 +9,17 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from swelter.errors import StudyError
+
 Data = TypeVar("Data", xr.Dataset, xr.DataArray)
+
+
+def as_day(value: date | str | None) -> date | None:
+    """Return the day that a user named. Only ISO dates are read, as others can be ambiguous."""
+    try:
+        return None if value is None else datetime.fromisoformat(str(value)).date()
+    except ValueError:
+        raise StudyError(f"'{value}' is not a date. Write it as 2003-08-14.") from None
 
 
 def calendar_of(data: xr.Dataset | xr.DataArray) -> str:

@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from swelter.climate.calendar import as_day
 from swelter.climate.weekly import first_day, week_of
 from swelter.data.reading import read_source
-from swelter.errors import DataError, RegistryError, StudyError
+from swelter.errors import DataError, RegistryError
 from swelter.forecasting.mixture import Mixture, Part
 from swelter.forecasting.record import Record
 from swelter.forecasting.reduction import Reduction, weekly_values
@@ -56,7 +57,7 @@ class ForecastModel:
         pandas.DataFrame
             As `Mixture.forecast`, with ``variant``. ``observed`` is empty for weeks to come.
         """
-        first, last = _day(start), _day(end)
+        first, last = as_day(start), as_day(end)
         record = self.read(data, first, last)
         known = record.predictors[self.mixture.predictors].notna()
         complete = record.weeks[known.all(axis=1)]
@@ -153,10 +154,3 @@ class ForecastModel:
         ]
         trend = Trend(xr.load_dataset(folder / "trend.nc"))
         return cls(study, facts["variant"], mixture, trend, reductions)
-
-
-def _day(value: Day) -> date | None:
-    try:
-        return None if value is None else date.fromisoformat(str(value)[:10])
-    except ValueError:
-        raise StudyError(f"'{value}' is not a day. Write it as 2024-07-15.") from None

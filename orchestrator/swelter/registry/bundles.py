@@ -39,7 +39,7 @@ MODEL_ROLES = (*SERVED_ROLES, "member")
 # The other tags describe a run's standing in one registry.
 TAGS = (
     *("kind", "site", "region", "variant", "model", "members", "member", "trial"),
-    *("first_day", "last_day", "test_years"),
+    *("first_day", "last_day", "test_years", "flaw"),
 )
 NO_SCRIPTS = (
     b'<!doctype html><meta http-equiv="Content-Security-Policy" '
@@ -56,7 +56,7 @@ class _Run(BaseModel, regex_engine="python-re"):
     name: Key
     params: dict[Key, Text]
     metrics: dict[Key, list[float]]
-    tags: dict[Key, Key | Annotated[str, Field(pattern=r"^[\w ,-]{0,2000}\Z")]]
+    tags: dict[Key, Key | Annotated[str, Field(pattern=r"^[\w ,.-]{0,2000}\Z")]]
     versions: dict[Place, tuple[Key, Role]]
 
     def served(self) -> dict[str, str]:

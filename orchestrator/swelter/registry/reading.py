@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -107,14 +109,24 @@ def artifact_folder(uri: str, client: MlflowClient | None = None) -> Path:
             return local
     from mlflow.exceptions import MlflowException
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+    from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
     registry = client.tracking_uri if client else tracking_uri()
     try:
-        return Path(get_artifact_repository(uri, registry).download_artifacts(""))
+        repository = get_artifact_repository(uri, registry)
+        remote = not isinstance(repository, LocalArtifactRepository)
+        copy = tempfile.mkdtemp(dir=_copies().name) if remote else None
+        return Path(repository.download_artifacts("", copy))
     except (MlflowException, OSError):
         raise RegistryError(
             f"{uri}: the artifacts are missing. Restore them from a backup or a bundle."
         ) from None
+
+
+@functools.cache
+def _copies() -> tempfile.TemporaryDirectory[str]:
+    """Return the folder for what is fetched from a server. It is removed as the process ends."""
+    return tempfile.TemporaryDirectory(prefix="swelter-")
 
 
 def model_folder(version: ModelVersion | StoredVersion, client: MlflowClient | None = None) -> Path:
@@ -134,11 +146,3 @@ def results_folder(version: ModelVersion, client: MlflowClient) -> Path:
     folder = artifact_folder(client.get_run(str(version.run_id)).info.artifact_uri, client)
     verify(folder)
     return folder
-
-
-def run_folder(reference: str) -> tuple[str, Path]:
-    """Return a version as ``NAME/VERSION``, and the artifacts of the run that made it."""
-    client = existing()
-    version = find_version(reference, client)
-    uri = client.get_run(str(version.run_id)).info.artifact_uri
-    return f"{version.name}/{version.version}", artifact_folder(uri, client)

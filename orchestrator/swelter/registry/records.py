@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 SERVED_ROLES = ("ensemble", "forecaster")
+FLAW = "swelter.flaw"
+"""The tag that says why an ensemble has too little skill to be explained, if it has."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,11 @@ class Run:
     """The registered name, and the role, of the version that the artifact at each place becomes."""
 
     @classmethod
-    def of_trials(cls, path: Path, prefix: str = "trial") -> list["Run"]:
+    def of_trials(cls, path: Path) -> list["Run"]:
         """Return a child run for each trial that `swelter.search.write_trials` saved."""
         return [
             cls(
-                f"{prefix} {trial['number']}",
+                f"trial {trial['number']}",
                 trial["settings"],
                 {"interim_score": [value for _, value in trial["reported"]]}
                 | ({} if trial["score"] is None else {"score": trial["score"]}),
@@ -53,6 +55,9 @@ class Record:
     """A digest of the results. A record that is already registered is not registered again."""
     parent: Run
     children: Sequence[Run] = ()
+    shared: Mapping[str, Path] = field(default_factory=dict)
+    """Files of the whole study, by their place. Other sites and variants change them, so a record
+    that is already registered gets the latest."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Registering a record, so that a half-written one is never served and is cleared next time."""
 
+import json
 import logging
 import math
 import tempfile
@@ -14,11 +15,13 @@ import mlflow.pyfunc
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from swelter.errors import RegistryError
 from swelter.files import atomically, digest
 from swelter.home import home
+from swelter.provenance import text_digest
 from swelter.registry.aliases import enter
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.registry.pruning import remove_run
@@ -28,6 +31,8 @@ from swelter.registry.store import connect, is_embedded, writer_lock
 from swelter.saved import MANIFEST, verify
 
 MAX_PARAM_LENGTH = 6000
+SHARED = "swelter.shared"
+"""The tag with the digest of each of a run's files and folders that are the whole study's."""
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +45,8 @@ def register(record: Record) -> list[Registered]:
         _clear_unfinished(client, experiment)
         run_id = _already_there(client, experiment, record)
         new = run_id is None
+        if run_id:
+            _share(client, run_id, record.shared)
         run_id = run_id or _write(client, experiment, record)
         served = [record.parent.versions[place][0] for place in record.parent.models]
         return [
@@ -61,6 +68,7 @@ def _write(client: MlflowClient, experiment: str, record: Record) -> str:
     links = {"swelter.study": record.study, "swelter.fingerprint": record.fingerprint}
     parent = _start(client, experiment, record.parent, links | {"swelter.writer": _writer()})
     links |= {**record.parent.tags, "swelter.run": parent.run_id, "swelter.home": str(home())}
+    _share(client, parent.run_id, record.shared)
     client.set_tag(parent.run_id, "mlflow.note.content", _signposts(experiment, parent.run_id))
     for name in {
         name for run in (record.parent, *record.children) for name, _ in run.versions.values()
@@ -73,6 +81,35 @@ def _write(client: MlflowClient, experiment: str, record: Record) -> str:
     _add_versions(client, parent, record.parent, links)
     client.set_terminated(parent.run_id)
     return str(parent.run_id)
+
+
+def _share(client: MlflowClient, run_id: str, files: Mapping[str, Path]) -> None:
+    """Bring a run's copy of the study's files up to date. The tag is set last."""
+    run = client.get_run(run_id)
+    stored = json.loads(run.data.tags.get(SHARED, "{}"))
+    tops = {place.partition("/")[0] for place in files}
+    wanted = {
+        top: text_digest({p: digest(files[p]) for p in files if p.partition("/")[0] == top})[:16]
+        for top in sorted(tops)
+    }
+    if stored == wanted:
+        return
+    # Until the end it names all that may be there, so that an interruption is made good next time.
+    client.set_tag(run_id, SHARED, json.dumps(dict.fromkeys(stored | wanted)))
+    artifacts = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
+    for each in artifacts.list_artifacts():
+        if each.path in stored and (each.is_dir or each.path not in wanted):
+            artifacts.delete_artifacts(each.path)
+    _log(artifacts, files)
+    client.set_tag(run_id, SHARED, json.dumps(wanted))
+
+
+def _log(artifacts: ArtifactRepository, files: Mapping[str, Path]) -> None:
+    for place, path in files.items():
+        if path.is_dir():
+            artifacts.log_artifacts(str(path), place)
+        else:
+            artifacts.log_artifact(str(path), place.rpartition("/")[0] or None)
 
 
 def _signposts(experiment: str, run_id: str) -> str:
@@ -95,11 +132,7 @@ def _start(client: MlflowClient, experiment: str, run: Run, tags: dict[str, str]
     client.log_batch(info.run_id, metrics, params)
 
     artifacts = get_artifact_repository(info.artifact_uri, client.tracking_uri)
-    for place, path in run.files.items():
-        if path.is_dir():
-            artifacts.log_artifacts(str(path), place)
-        else:
-            artifacts.log_artifact(str(path), place.rpartition("/")[0] or None)
+    _log(artifacts, run.files)
     # Last, so that no file of a bundle can take the place of one through which MLflow loads.
     with tempfile.TemporaryDirectory() as staging:
         for place, folder in run.models.items():

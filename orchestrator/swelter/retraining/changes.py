@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from swelter.provenance import input_digest
+from swelter.provenance import digests_by_setting, input_digest
 from swelter.retraining.years import periods_of
 from swelter.saved import verify
 from swelter.study.base import Study
@@ -22,8 +22,8 @@ class Changes:
 
     settings: list[str]
     """Dotted keys. Where a source's files lie is no setting: their content counts."""
-    files: list[Path]
-    """Those whose content the model has not seen."""
+    files: list[str]
+    """Those whose content is new. If files were only dropped or exchanged, their source."""
     blind: bool
     """Whether a source names no files, so that only reading it could tell."""
 
@@ -31,19 +31,26 @@ class Changes:
     def since(cls, model: Path, results: Path, study: Study) -> Self:
         """Compare a model's folder and result files with the study of its site, or region."""
         # Loaded, so that an option which a later release adds counts as its default.
-        before = load_saved_study(model, verify(model)["plugins"])
+        facts = verify(model)
+        before = load_saved_study(model, facts["plugins"])
         saved, now = before.model_dump(mode="json"), study.model_dump(mode="json")
         needs = study.needs()
         now["data"] = {need.data: now["data"][need.data] for need in needs}
         for block in (*saved["data"].values(), *now["data"].values()):
             block.pop("path", None)
-        seen = set(json.loads((results / "provenance.json").read_bytes())["inputs"].values())
-        listed = [study.data[need.data].files(need.request) for need in needs]
-        files = sorted({path for paths in listed for path in paths or ()})
+        origins = json.loads((results / "provenance.json").read_bytes())
+        listed = {need: study.data[need.data].files(need.request) for need in needs}
+        digests = {path: input_digest(path) for paths in listed.values() for path in paths or ()}
+        read = digests_by_setting(study, lambda _, need: (digests[p] for p in listed[need] or ()))
+        cell = f"{facts.get('site') or facts['region']}.{facts['variant']}"
+        other = set(_differences(origins["read"][cell], read))
+        sources = {key for key in other if key.startswith("data.")}
+        seen = set(origins["inputs"].values())
+        new = [path.name for path in sorted(digests) if digests[path] not in seen]
         return cls(
-            sorted(_differences(saved, now)),
-            [path for path in files if input_digest(path) not in seen],
-            None in listed,
+            sorted({*_differences(saved, now), *(other - sources)}),
+            new or [f"those of {key}" for key in sorted(sources)],
+            None in listed.values(),
         )
 
     def __bool__(self) -> bool:
@@ -64,7 +71,7 @@ class Changes:
         if moved := [f"{use} {spell_years(new[use])}" for use in new if new[use] != old[use]]:
             sentences.append(f"The years are now: {'; '.join(moved)}.")
         if self.files:
-            sentences.append(f"Changed files: {_some([path.name for path in self.files])}.")
+            sentences.append(f"Changed files: {_some(self.files)}.")
         if others := [key for key in self.settings if key not in self.among("years")]:
             sentences.append(f"Changed settings: {_some(others)}.")
         return sentences or ["The files and the settings are the same, and the results are not."]

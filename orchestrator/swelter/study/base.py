@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import Field
 
@@ -45,6 +46,10 @@ class Study(Options, ABC):
     @abstractmethod
     def plugins(self) -> list[Plugin]:
         """Return every plugin that the study uses."""
+
+    def own_files(self) -> dict[str, Path]:
+        """Return the files that no source reads, by the setting that names them."""
+        return {}
 
     def check_data_name(self, place: str, name: str) -> None:
         """Refuse a block whose ``data`` is not one of the study's sources."""

@@ -248,10 +248,16 @@ class ForecastStudy(Study):
             for variable in block.variables
         ]
 
-    def own_files(self) -> list[Path]:
-        """Return the files that no source reads: outlines and outside forecasts."""
-        outlines = [each for series in self.series() for each in series.outline_files.values()]
-        return [each.path for each in outlines] + [each.path for each in self.outside.values()]
+    def own_files(self) -> dict[str, Path]:
+        """Return the outlines and the outside forecasts, by the setting that names them."""
+        blocks: dict[str, Response | Predictors] = {"response": self.response}
+        blocks |= {f"predictors.{number}": each for number, each in enumerate(self.predictors)}
+        return {
+            f"{place}.regions.{name}": region.path
+            for place, block in blocks.items()
+            for name, region in (block.regions or {}).items()
+            if isinstance(region, OutlineFile)
+        } | {f"outside.{name}": each.path for name, each in self.outside.items()}
 
     def need(self, series: Series) -> Need:
         """Return the request for a variable in all the study's years."""

@@ -14,7 +14,7 @@ from swelter.study.attribution import CONTROLS
 from swelter.study.base import Study
 from swelter.study.blocks import Name
 from swelter.study.document import read_document
-from swelter.study.overlay import Overrides, merge, override
+from swelter.study.overlay import Overrides, as_overlay, check_nulls, merge, override
 
 BASE = "base"
 MAX_VARIANTS = 200
@@ -30,17 +30,22 @@ def load_studies(
 ) -> dict[str, Study]:
     """Return the study of each variant by name, ``base`` first. No data are touched."""
     path = Path(path)
-    document = override(read_document(path), overrides)
+    written, changes = read_document(path), as_overlay(overrides)
+    document = override(written, changes)
     overlays = _overlays(document, str(path))
     base = {key: value for key, value in document.items() if key not in ("variants", "controls")}
     context = {"folder": path.absolute().parent, "catalogue": catalogue or Catalogue()}
-    origin = f"{path} (with --set)" if overrides else str(path)
-    return {
-        name: parse_study(
-            merge(base, overlay), origin if name == BASE else f"{origin}, variant {name}", context
-        )
-        for name, overlay in overlays.items()
-    }
+    origin = f"{path} (with --set)" if changes else str(path)
+    studies = {}
+    for name, overlay in overlays.items():
+        where = origin if name == BASE else f"{origin}, variant {name}"
+        studies[name] = parse_study(merge(base, overlay), where, context)
+        check_nulls(overlay, base, studies[name].model_dump(mode="json"), origin=where)
+    if isinstance(variants := changes.get("variants"), dict):  # their own nulls are checked above
+        changes["variants"] = {name: None for name, body in variants.items() if body is None}
+    known = studies[BASE].model_dump(mode="json") | {"variants": None, "controls": None}
+    check_nulls(changes, written, known, origin=origin)
+    return studies
 
 
 def parse_study(
@@ -102,6 +107,8 @@ def _overlays(document: dict[str, Any], origin: str) -> dict[str, dict[str, Any]
     except ValidationError as error:
         raise StudyError(_explain(error, f"{origin}: variants")) from None
     controls = [str(name) for name in one_or_many(document.get("controls") or [])]
+    if controls and document.get("kind") == "forecast":
+        raise StudyError(f"{origin}: controls: a forecast has none. Write `variants` instead.")
     for name in controls:
         if name not in CONTROLS:
             raise StudyError(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from swelter.errors import StudyError
+from swelter.options import did_you_mean
 from swelter.study.document import MAX_DEPTH, parse
 
 Overrides = Iterable[str] | Mapping[str, Any]
@@ -18,6 +19,11 @@ def merge(base: Any, overlay: Any, *, keep_null: bool = False) -> Any:
     """
     if not isinstance(overlay, dict):
         return overlay
+    if isinstance(base, list) and any(str(key).isdigit() for key in overlay):
+        raise StudyError(
+            f"an item of a list cannot be changed by its number, as in {overlay!r:.80}. "
+            "Give the whole list, in [brackets]."
+        )
     if not isinstance(base, dict) or overlay.get("use", base.get("use")) != base.get("use"):
         base = {}
     merged = dict(base)
@@ -31,7 +37,7 @@ def merge(base: Any, overlay: Any, *, keep_null: bool = False) -> Any:
 
 def override(document: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     """Return a study file's contents with ``--set`` values laid over them."""
-    overlay = _as_overlay(overrides)
+    overlay = as_overlay(overrides)
     changes, variants = overlay.get("variants"), document.get("variants") or {}
     changed = merge(document, overlay)
     if isinstance(changes, dict) and isinstance(variants, dict):
@@ -41,7 +47,22 @@ def override(document: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     return changed
 
 
-def _as_overlay(overrides: Overrides) -> dict[str, Any]:
+def check_nulls(overlay: Any, *blocks: Any, origin: str, place: str = "") -> None:
+    """Refuse a null whose key none of the blocks has. Merging would drop a misspelt one unseen."""
+    known = [{str(key): value for key, value in b.items()} for b in blocks if isinstance(b, dict)]
+    for key, value in overlay.items() if isinstance(overlay, dict) else ():
+        inner = [block[str(key)] for block in known if str(key) in block]
+        if value is None and not inner:
+            nearest = did_you_mean(key, {name for block in known for name in block})
+            raise StudyError(
+                f"{origin}: {place}{key}: there is no such key for null to remove."
+                f"{nearest or ' Take it out.'}"
+            )
+        check_nulls(value, *inner, origin=origin, place=f"{place}{key}.")
+
+
+def as_overlay(overrides: Overrides) -> dict[str, Any]:
+    """Return ``--set`` values as nested mappings."""
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides)
     overlay: dict[str, Any] = {}
     for place, value in pairs:

@@ -13,7 +13,6 @@ from pathlib import Path
 import swelter_flows
 from swelter.data.request import Request
 from swelter.files import remove
-from swelter.registry.reading import run_folder
 from swelter.saved import FORMAT
 from swelter.study.document import as_text
 from swelter_plugins.sources.synthetic import Synthetic
@@ -63,7 +62,7 @@ def freeze(kind, folder):
     swelter_flows.run("study.yaml")
     model = f"{name}.São Tomé.base{suffix}"
     for picture in ("figures", "report.html"):  # they are large, and no release reads them
-        remove(run_folder(model)[1] / picture)
+        remove(Path(swelter_flows.show_model(model)["folder"], picture))
     swelter_flows.export_model(model, folder / f"{kind}.zip")
     inputs = Synthetic(**WORLD).read(Request(variables=variables))[list(variables)]
     inputs.sel(time=slice("2004", None)).to_netcdf(folder / f"{kind}.nc")

@@ -23,6 +23,7 @@ READING = (
 )
 CAUTIONS = {
     "left_out": "Some days are left out.",
+    "estimates": "CO₂ is estimated.",
     "extrapolation": "These days lie beyond what the model has seen.",
 }
 

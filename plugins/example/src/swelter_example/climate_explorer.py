@@ -18,7 +18,7 @@ class ClimateExplorer(Source):
     name: ClassVar[str] = "climate-explorer"
 
     path: Path
-    """The .dat file."""
+    """The .dat file, or a glob of several."""
     variable: Literal["tasmax", "tasmin", "tas", "pr"] = "tasmax"
     """What it holds: a temperature in degC, or rain in mm/day."""
 
@@ -26,19 +26,22 @@ class ClimateExplorer(Source):
         return expand([self.path])
 
     def read(self, request: Request) -> xr.Dataset:
-        try:
-            table = pd.read_csv(
-                self.files(request)[0], sep=r"\s+", comment="#", header=None, encoding="latin-1"
-            ).set_axis(["year", "month", "day", "value"], axis="columns")
-            time = pd.to_datetime(table[["year", "month", "day"]]).to_numpy()
-            values = xr.DataArray(table["value"].to_numpy(float), {"time": time})
-        except ValueError as error:
-            raise DataError(
-                f"{self.path}: not lines of year, month, day and value. Save the daily raw data."
-            ) from error
+        values = xr.concat([_series(path) for path in self.files(request)], "time").sortby("time")
         units = "mm/day" if self.variable == "pr" else "degC"
         known = values.where(values > MISSING_BELOW).assign_attrs(units=units)
         return xr.Dataset({self.variable: known})
+
+
+def _series(path: Path) -> xr.DataArray:
+    try:
+        table = pd.read_csv(path, sep=r"\s+", comment="#", header=None, encoding="latin-1")
+        table = table.set_axis(["year", "month", "day", "value"], axis="columns")
+        time = pd.to_datetime(table[["year", "month", "day"]]).to_numpy()
+        return xr.DataArray(table["value"].to_numpy(float), {"time": time})
+    except ValueError as error:
+        raise DataError(
+            f"{path}: not lines of year, month, day and value. Save the daily raw data."
+        ) from error
 
 
 @hookimpl
