@@ -138,11 +138,8 @@ def test_an_interrupted_decision_is_finished_and_a_worse_model_is_tried_once(
 
 def test_a_file_that_is_dropped_is_a_change(trained):
     fields = xr.load_dataset("fields.nc")
-    for name, days in {
-        "a": slice("1995"),
-        "b": slice("1996", "1996"),
-        "c": slice("1997", None),
-    }.items():
+    parts = {"a": slice("1995"), "b": slice("1996", "1996"), "c": slice("1997", None)}
+    for name, days in parts.items():
         fields.sel(time=days).to_netcdf(f"part-{name}.nc")
     write_study(trained, ATTRIBUTION, data={"fields": {"path": "part-*.nc"}})
     assert outcomes() == ["unchanged"]  # the same days in other files
