@@ -8,6 +8,7 @@ import re
 import shlex
 from pathlib import Path
 
+import mlflow
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -117,7 +118,8 @@ def stand_in_for_providers(path):
 
 
 @each_page("console", "python")
-def test_commands_and_python_run(page, studied, monkeypatch):
+def test_commands_and_python_run(page, studied, monkeypatch, request):
+    request.addfinalizer(lambda: mlflow.set_tracking_uri(None))  # a page sets it
     names = dict(studied)
     for language, text in blocks(page, "console", "python"):
         if language == "python":

@@ -27,10 +27,13 @@ def test_ports_are_on_loopback_and_nothing_runs_as_root():
         assert not line.startswith("!") or (DOCKER.parent / line[1:]).exists()
 
 
-@pytest.mark.skipif(not shutil.which(COMPOSE[0]), reason="install Docker Compose to run this test")
 def test_compose_accepts_the_file_only_with_passwords(tmp_path):
+    if not shutil.which(COMPOSE[0]) or subprocess.run([*COMPOSE, "version"]).returncode:
+        pytest.skip("install Docker Compose to run this test")
+
     def config(**variables):
-        command = [*COMPOSE, "--env-file", os.devnull, "config"]
+        (tmp_path / "empty").touch()
+        command = [*COMPOSE, "--env-file", tmp_path / "empty", "config"]
         environment = {"PATH": os.environ["PATH"], "STUDIES": str(tmp_path), **variables}
         return subprocess.run(command, cwd=DOCKER, env=environment, capture_output=True, text=True)
 

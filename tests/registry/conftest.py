@@ -29,6 +29,7 @@ def two_versions(one_version, tmp_path_factory, prefect_api):
         write_data(folder, "2014-08-30")
         in_progress = swelter_flows.retrain("study.yaml")
         write_data(folder, "2013-09-05")
+        swelter_flows.retrain("study.yaml")
     return folder, decisions, in_progress
 
 

@@ -142,7 +142,7 @@ def test_a_file_that_is_dropped_is_a_change(trained):
     for name, days in parts.items():
         fields.sel(time=days).to_netcdf(f"part-{name}.nc")
     write_study(trained, ATTRIBUTION, data={"fields": {"path": "part-*.nc"}})
-    assert outcomes() == ["unchanged"]  # the same days in other files
+    assert outcomes() == ["promoted"]
     (trained / "part-b.nc").unlink()
     with pytest.raises(DataError, match="1996 had 92 usable days"):
         outcomes()

@@ -67,6 +67,15 @@ def test_a_set_that_would_miss_its_key_is_refused(tmp_path, assignment, message)
         load_studies(path, [assignment])
 
 
+@pytest.mark.parametrize(
+    ("written", "name"), [(None, "expected-gradients"), ("shap-gradient", "shap-gradient")]
+)
+def test_an_option_is_added_to_a_default_or_a_bare_plugin(tmp_path, written, name):
+    path = write_study(tmp_path, explainer=written, variants={"v": {"explainer": {"draws": 9}}})
+    variant = load_studies(path, ["explainer.background=7"])["v"].explainer
+    assert (variant.name, variant.background, variant.draws) == (name, 7, 9)
+
+
 def test_controls_become_variants(tmp_path):
     studies = load_studies(write_study(tmp_path, controls=["year", "noise", "no-co2"]))
     assert studies["year"].forcing.variable == "year"
@@ -128,7 +137,7 @@ def test_summer_follows_the_hemisphere():
         ({"variants": {"v": {"lnad": None}}}, "variant v: lnad: .* Did you mean 'land'"),
         ({"variants": {"v": {"sites": {"hree": None}}}}, "sites.hree: .* Did you mean 'here'"),
         ({"kind": "forecast", "controls": ["year"]}, "a forecast has none"),
-        ({"explainer": {"use": None}}, "say which explainer is meant"),
+        ({"land": {"use": None}}, "land: say which .* is meant"),
         ({"controls": ["noice"]}, "Did you mean 'noise'"),
     ],
 )

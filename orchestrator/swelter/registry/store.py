@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 def tracking_uri() -> str:
     """Return ``MLFLOW_TRACKING_URI``, by default the home's SQLite file."""
     uri = os.environ.get("MLFLOW_TRACKING_URI") or _sqlite(_database())
+    if uri.startswith("sqlite:///") and Path(uri.split("///")[1]).resolve() == _database():
+        return _sqlite(_database())  # as mlflow.set_tracking_uri leaves it, perhaps relative
     address, login = split_login(uri)
     if login and uri.startswith("http"):
         # MLflow's errors quote the URL, so the login moves to MLflow's own variables.

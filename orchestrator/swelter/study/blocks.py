@@ -75,10 +75,7 @@ def _slot(protocol: type[Plugin]) -> BeforeValidator:
             return block
         options = {"use": block} if isinstance(block, str) else block
         if not isinstance(options, Mapping) or not isinstance(options.get("use"), str):
-            raise ValueError(
-                f"say which {protocol.kind} is meant, even if it is the default. Write "
-                "{use: NAME, ...}, or --set its `use` too"
-            )
+            raise ValueError(f"say which {protocol.kind} is meant with `use`, as in {{use: NAME}}")
         catalogue = (info.context or {}).get("catalogue") or Catalogue()
         try:
             plugin = catalogue.find(protocol, options["use"])

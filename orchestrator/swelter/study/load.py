@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from swelter.errors import StudyError
 from swelter.extension.catalogue import Catalogue, P
 from swelter.options import Options, did_you_mean, one_or_many
-from swelter.study.attribution import CONTROLS
+from swelter.study.attribution import CONTROLS, AttributionStudy
 from swelter.study.base import Study
 from swelter.study.blocks import Name
 from swelter.study.document import read_document
@@ -30,8 +30,8 @@ def load_studies(
 ) -> dict[str, Study]:
     """Return the study of each variant by name, ``base`` first. No data are touched."""
     path = Path(path)
-    written, changes = read_document(path), as_overlay(overrides)
-    document = override(written, changes)
+    written, changes = _plugins_named(read_document(path)), as_overlay(overrides)
+    document = _plugins_named(override(written, changes))
     overlays = _overlays(document, str(path))
     base = {key: value for key, value in document.items() if key not in ("variants", "controls")}
     context = {"folder": path.absolute().parent, "catalogue": catalogue or Catalogue()}
@@ -97,6 +97,19 @@ def _difference(base: Any, changed: Any) -> Any:
         return changed
     keys = [key for key in base | changed if base.get(key) != changed.get(key)]
     return {key: _difference(base.get(key), changed.get(key)) for key in keys}
+
+
+def _plugins_named(document: dict[str, Any]) -> dict[str, Any]:
+    """Give each plugin that has a default a block with `use`, so that an overlay can add to it."""
+    if document.get("kind", "attribution") != "attribution":
+        return document
+    blocks = {}
+    for key, field in AttributionStudy.model_fields.items():
+        if isinstance(field.default, dict) and "use" in field.default:
+            block = document.get(key, {})
+            block = {"use": block} if isinstance(block, str) else block
+            blocks[key] = field.default | block if isinstance(block, dict) else block
+    return document | blocks
 
 
 def _overlays(document: dict[str, Any], origin: str) -> dict[str, dict[str, Any]]:
