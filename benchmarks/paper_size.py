@@ -81,7 +81,7 @@ def compare(folder: Path, overrides: list[str]) -> None:
         histories = (home / "artifacts").rglob("member/data/*/history.csv")
         epochs = [len(pd.read_csv(path)) for path in histories]
         days = pd.read_csv(work / "a" / "days.csv").split.value_counts()
-        plain = plain_seconds(work, days["train"], sum(epochs), len(epochs) * days["test"])
+        plain = plain_seconds(work, int(days["train"]), sum(epochs), len(epochs) * days["test"])
     print(
         f"\n{len(epochs)} members, {sum(epochs)} epochs, {days['train']} training and "
         f"{days['test']} test days\n"

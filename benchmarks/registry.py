@@ -10,16 +10,13 @@ for the next time. Every timing is of a fresh process, imports included; the bes
 
 import argparse
 import os
-import resource
 import sqlite3
-import subprocess
-import sys
 import tempfile
-import time
 import uuid
 from contextlib import closing
 from pathlib import Path
 
+from measuring import measure
 from rich.console import Console
 from rich.table import Table
 
@@ -44,7 +41,7 @@ TABLES = (
     *("runs", "tags", "params", "metrics", "latest_metrics", "registered_models"),
     *("model_versions", "model_version_tags", "registered_model_aliases"),
 )
-SWELTER = (sys.executable, "-m", "swelter_flows")
+SWELTER = ("-m", "swelter_flows")
 # What a user of MLflow alone would write for the same list.
 PLAIN_LIST = """
 import mlflow
@@ -65,7 +62,7 @@ def train() -> None:
         data = world.read(Request(variables=names))[list(names)].sel(time=slice("2006-07-08"))
         data.sel(time=data.time.dt.month.isin([6, 7, 8])).to_netcdf(f"{file}.nc")
     Path("study.yaml").write_text(STUDY)
-    subprocess.run([*SWELTER, "run", "study.yaml"], check=True, stdout=subprocess.DEVNULL)
+    measure(*SWELTER, "run", "study.yaml", cwd=Path.cwd())
 
 
 def multiply(database: Path) -> None:
@@ -82,14 +79,6 @@ def multiply(database: Path) -> None:
                 connection.executemany(f"INSERT INTO {table} VALUES ({marks})", copies)
 
 
-def timed(*command: str) -> tuple[float, float]:
-    """Return a command's seconds by the clock, and of processor time."""
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    clock, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return clock, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def main(folder: Path, repeats: int) -> None:
     """Make the registry unless it is there, and print the timings."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -102,15 +91,15 @@ def main(folder: Path, repeats: int) -> None:
         Path("ready").touch()
     commands = {
         f"models list, {MEMBER_VERSIONS:,} member versions": (3, *SWELTER, "models", "list"),
-        "the same with MLflow's client": (None, sys.executable, "-c", PLAIN_LIST),
+        "the same with MLflow's client": (None, "-c", PLAIN_LIST),
         "models show": (None, *SWELTER, "models", "show", MODEL),
         "predict, one day": (10, *SWELTER, "predict", MODEL, "--start", DAY, "--end", DAY),
     }
-    table = Table("command", "clock (s)", "processor (s)", "target (s)", "target / clock")
+    table = Table("command", "seconds", "target", "target / seconds")
     for label, (target, *command) in commands.items():
-        clock, processor = map(min, zip(*(timed(*command) for _ in range(repeats)), strict=True))
-        against = (str(target), f"{target / clock:.1f}") if target else ()
-        table.add_row(label, f"{clock:.2f}", f"{processor:.2f}", *against)
+        seconds = min(measure(*command, cwd=folder).seconds for _ in range(repeats))
+        against = (str(target), f"{target / seconds:.1f}") if target else ()
+        table.add_row(label, f"{seconds:.2f}", *against)
     Console().print(table)
 
 
