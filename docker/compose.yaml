@@ -104,6 +104,7 @@ services:
       - tcp://dask:8786
       - --host=0.0.0.0
       - --nthreads=1
+      - --memory-limit=0  # Dask's own would be the memory over the host's cores
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0
     volumes: *files

@@ -5,74 +5,29 @@ workers need neither Prefect's server nor the registry, and a cached study queue
 """
 
 import logging
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, TypeVar
-
-from pydantic import Field
+from typing import Any, TypeVar
 
 from swelter.errors import PluginError, StudyError
 from swelter.logins import split_login
-from swelter.options import Options
 from swelter.study.document import read_document
 from swelter.study.load import parse_options
 from swelter_flows import cache, remote
 from swelter_flows.faults import RESUME, MachineError
+from swelter_flows.slurm import Slurm, replacing_jobs
 from swelter_flows.workers import ONE_THREAD, Workers, worker_count
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-# Dask serves its status pages on every interface unless it is told otherwise.
-NO_PAGES = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 log = logging.getLogger(__name__)
-
-
-class Slurm(Options):
-    """A cluster file. Each core of each job is one worker."""
-
-    use: Literal["slurm"]
-    jobs: int = Field(1, ge=1, le=1000)
-    """How many jobs to keep submitted. One that reaches its time limit is replaced."""
-    cores: int = Field(ge=1, le=1024)
-    """Of each job."""
-    memory: str = Field(pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")
-    """Of each job, as ``32GB``."""
-    walltime: str = Field("01:00:00", pattern=r"^[\d:-]+$")
-    queue: str | None = None
-    account: str | None = None
-    interface: str | None = None
-    """The network over which nodes reach this machine, as ``ib0``."""
-    directives: tuple[str, ...] = ()
-    """Further ``#SBATCH`` lines, as ``--qos=short``."""
-    prologue: tuple[str, ...] = ()
-    """Shell lines that each job starts with, as ``module load python``."""
-
-    def arguments(self, scratch: Path) -> dict[str, Any]:
-        """Return those of ``dask_jobqueue.SLURMCluster``."""
-        threads = [f"export {name}={value}" for name, value in ONE_THREAD.items()]
-        return self.model_dump(include={"cores", "memory", "walltime", "queue", "account"}) | {
-            "interface": self.interface,
-            "processes": self.cores,
-            "n_workers": self.jobs * self.cores,
-            "job_name": "swelter",
-            "job_extra_directives": list(self.directives),
-            "job_script_prologue": [*self.prologue, *threads],
-            "worker_extra_args": [
-                "--no-dashboard",
-                "--dashboard-address",
-                NO_PAGES["dashboard_address"],
-            ],
-            "log_directory": str(scratch.parents[2] / "slurm"),
-            "scheduler_options": dict(NO_PAGES),
-            "security": True,
-            "shared_temp_directory": str(scratch),
-        }
 
 
 class Cluster(Workers):
@@ -91,6 +46,7 @@ class Cluster(Workers):
                 "A cluster needs the extra `cluster`. Install it with: "
                 "pip install 'swelter[cluster]'"
             )
+        _refuse_other_client(choice)
         self._stack = ExitStack()
         self._client: Any = None
         self._failure: MachineError | None = None
@@ -133,6 +89,9 @@ class Cluster(Workers):
                         "scheduler runs, or that Slurm takes such a job from this machine."
                     )
                 else:
+                    if isinstance(self._target, Slurm):
+                        jobs = self._target.jobs
+                        self._stack.enter_context(replacing_jobs(self._client.cluster, jobs))
                     if not self._client.nthreads():
                         log.info("Waiting for the cluster's first worker.")
             if self._failure:
@@ -149,11 +108,9 @@ class Cluster(Workers):
         if isinstance(self._target, str):
             return DaskTaskRunner(address=self._target, client_kwargs=client)
         if isinstance(self._target, Slurm):
-            jobs = self._target.jobs
             return DaskTaskRunner(
                 cluster_class="dask_jobqueue.SLURMCluster",
                 cluster_kwargs=self._target.arguments(cache.scratch()),
-                adapt_kwargs={"minimum_jobs": jobs, "maximum_jobs": jobs},
                 client_kwargs=client,
             )
         self._stack.enter_context(dask.config.set({"temporary-directory": str(cache.scratch())}))
@@ -165,10 +122,21 @@ class Cluster(Workers):
             "preload": [remote.__name__],
             "host": "127.0.0.1",
             "security": True,  # whoever can reach a scheduler can run code on its workers
-            "scheduler_kwargs": dict(NO_PAGES),
+            "scheduler_kwargs": dict(remote.NO_PAGES),
             "silence_logs": logging.CRITICAL,
         }
         return DaskTaskRunner(cluster_kwargs=local, client_kwargs=client)
+
+
+def _refuse_other_client(choice: str) -> None:
+    """Refuse to go on beside a notebook's own client, which prefect-dask would use instead."""
+    if "distributed" in sys.modules:
+        with suppress(ValueError):  # there is none
+            if (address := sys.modules["distributed"].get_client().scheduler.address) != choice:
+                raise StudyError(
+                    f"a Dask client of {address} is open, and would be used in place of {choice}. "
+                    "Close it, or give that address as the cluster."
+                )
 
 
 def _target_of(choice: str) -> int | str | Slurm:

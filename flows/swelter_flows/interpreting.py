@@ -14,14 +14,14 @@ from swelter.attribution.case_study import case_study
 from swelter.attribution.model import Ensemble
 from swelter.attribution.results import Results
 from swelter.errors import RegistryError
-from swelter.registry.reading import find_version, results_folder
+from swelter.registry.reading import results_folder
 from swelter.registry.records import FLAW
 from swelter.registry.store import existing
 from swelter.report.attribution import write_comparison, write_event
 from swelter.saved import verify
 from swelter.study.given import Given
 from swelter.tables import join_tables, write_tables
-from swelter_flows.models import announce, load_version
+from swelter_flows.models import load_version, version_of
 from swelter_flows.publishing import check_folder, publish
 
 
@@ -91,12 +91,11 @@ def compare(models: Sequence[str], *, out: str | Path = "results/comparison") ->
 
 
 def _ensemble(model: str) -> Any:
-    version = find_version(model)
+    version = version_of(model)
     if version.tags.get("swelter.role") != "ensemble":
         raise RegistryError(
             f"{model} is not an attribution ensemble. `swelter models list` shows those."
         )
-    announce(model, version)
     return version
 
 

@@ -120,11 +120,14 @@ class Job:
 
 
 def _shared_with(record: Record, report: Stored, records: Sequence[Record]) -> dict[str, Path]:
-    """Return the study's files, less the figures of other cells and the tables that it has."""
-    others = tuple(f"figures/{each.parent.name}." for each in records if each is not record)
-    files = {f.relative_to(report.path).as_posix(): f for f in sorted(report.path.rglob("*"))}
-    return {
-        place: file
-        for place, file in files.items()
-        if file.is_file() and place not in record.parent.files and not place.startswith(others)
+    """Return the study's files, less the cells' own tables and the figures of other cells."""
+    own = {place for each in records for place in each.parent.files}
+    # A figure's name has its place and its variant between dots, as a run's has.
+    words = {word for each in records for word in each.parent.name.split(".")}
+    others = words - set(record.parent.name.split("."))
+    files = {path.name: path for path in sorted(report.path.iterdir()) if path.is_file()}
+    return {name: path for name, path in files.items() if name not in own} | {
+        f"figures/{path.name}": path
+        for path in sorted(report.path.glob("figures/*"))
+        if others.isdisjoint(path.stem.split("."))
     }

@@ -18,6 +18,8 @@ from swelter.home import home
 from swelter_flows.faults import MachineError
 
 # One call at a time: netCDF, torch's generator and the thread limits belong to the whole process.
+# Dask serves its status pages on every interface unless it is told otherwise.
+NO_PAGES = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 _TURN = threading.Lock()
 
 

@@ -103,8 +103,9 @@ def _start(
         )
 
     with closing(workers), prefect_server() as server, full_disk_explained(home(), folder):
-        if step == "run" and not (home() / "cache" / "keys").exists():  # all is still to compute
-            workers.warm_up(WORKERS_IMPORT[base.kind])
+        if not (home() / "cache" / "keys").exists():  # all is still to compute
+            preparing, learning = WORKERS_IMPORT[base.kind]
+            workers.warm_up([preparing, learning] if step == "run" else [preparing])
         from swelter_flows.job import IncompleteError, Job
 
         flow = importlib.import_module(f"swelter_flows.{base.kind}.flow")

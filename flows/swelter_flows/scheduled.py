@@ -10,8 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 from swelter.console import log_to_stderr
-from swelter.errors import DataError, SwelterError
-from swelter_flows.scheduling import Schedule, schedules
+from swelter.errors import DataError, StudyError, SwelterError
+from swelter.home import home
+from swelter_flows.scheduling import Schedule, named_registry, schedules
 from swelter_flows.services import connected
 from swelter_flows.workers import end_with
 
@@ -22,15 +23,22 @@ log = logging.getLogger("swelter_flows.scheduled")
 
 def keep_up_to_date(schedule: Schedule) -> str:
     """Retrain a study, add its forecasts to their record if it makes any, and say what was done."""
+    from swelter_flows.job import IncompleteError
     from swelter_flows.retraining import retrain
 
+    if schedule.registry != named_registry():  # it would find no champion, and judge nothing
+        raise StudyError(
+            f"{schedule.name} was scheduled for the registry at {schedule.registry or home()}. "
+            "Start the scheduler with the same MLFLOW_TRACKING_URI, or schedule the study again."
+        )
     try:
         decisions = retrain(schedule.study, schedule.overrides, schedule.out, schedule.cluster)
-    except DataError:
-        raise  # a forecast from bad data would stay in the record for good
-    except Exception:
-        with suppress(SwelterError):  # the champion still serves, and the first error matters more
-            _record(schedule)
+    except Exception as error:
+        causes = error.outcome.failures.values() if isinstance(error, IncompleteError) else [error]
+        # The champion still serves. But a forecast from bad data would stay in the record for good.
+        if not any(isinstance(cause, DataError) for cause in causes):
+            with suppress(SwelterError):  # the first error matters more
+                _record(schedule)
         raise
     return "\n".join([*map(str, decisions), *_record(schedule)])
 

@@ -16,7 +16,9 @@ from filelock import FileLock, Timeout
 from swelter.errors import StudyError
 from swelter.files import atomically
 from swelter.home import home
+from swelter.logins import split_login
 from swelter.options import did_you_mean
+from swelter.registry.store import is_embedded, tracking_uri
 from swelter_flows.publishing import check_folder
 from swelter_flows.services import configure_prefect
 
@@ -35,6 +37,8 @@ class Schedule:
     overrides: Any
     out: str
     cluster: str | None
+    registry: str | None
+    """The address that ``MLFLOW_TRACKING_URI`` gave, without its login."""
 
     def next_time(self) -> datetime:
         """Return when it is next due."""
@@ -93,7 +97,8 @@ def schedule(
     choose_workers(cluster)  # a mistake is refused now, and not in a year
     where = cluster and (Path(cluster).absolute() if Path(cluster).is_file() else cluster)
     path = str(Path(study).absolute())
-    new = Schedule(name, path, cron, timezone, overrides, str(results), str(where or "") or None)
+    places = str(results), str(where or "") or None, named_registry()
+    new = Schedule(name, path, cron, timezone, overrides, *places)
     try:
         new.next_time()
         from prefect.client.schemas.schedules import CronSchedule
@@ -107,6 +112,11 @@ def schedule(
     with atomically(folder() / f"{name}.json") as temporary:
         temporary.write_text(json.dumps(dataclasses.asdict(new), indent=2, default=str))
     return new
+
+
+def named_registry() -> str | None:
+    """Return the registry's address without its login, unless it is the home's own."""
+    return None if is_embedded() else split_login(tracking_uri())[0]
 
 
 def schedules() -> list[Schedule]:

@@ -192,11 +192,16 @@ def test_another_explainer_trains_nothing_and_a_failing_variant_spares_the_rest(
     with pytest.raises(StudyError, match="`swelter compare` did not write"):
         swelter_flows.compare([NAME], out="variants")
 
-    # The version that was there already follows the study's report, both ways.
+    # The version that was there gets the wider report, and a narrower run does not take it away.
     stored = Path(swelter_flows.show_model(NAME)["folder"])
+    swelter_flows.run("study.yaml", out="again")
     for name in ("verdicts.csv", "failures.csv", "report.html"):
         assert (stored / name).read_bytes() == (outcome.folder / name).read_bytes()
     assert {path.name[:9] for path in stored.glob("figures/here.*.*.*")} == {"here.base"}
+
+    (stored / "verdicts.csv").write_text("site,claim,verdict")
+    with pytest.raises(RegistryError, match=r"verdicts\.csv is missing or damaged"):
+        swelter_flows.export_model(NAME)
     swelter_flows.run("study.yaml", out="again")
     assert (stored / "verdicts.csv").read_text() == (first.folder / "verdicts.csv").read_text()
     assert not (stored / "failures.csv").exists()

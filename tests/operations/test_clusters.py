@@ -5,12 +5,14 @@ import os
 import pickle
 import signal
 import sys
+import time
 import traceback
 from contextlib import closing
 from unittest import mock
 
 import psutil
 import pytest
+from distributed import Client
 
 from composing import free_port
 from growing import working_in
@@ -19,11 +21,12 @@ from swelter.registry.opening import open_registry
 from swelter_flows import cache, clusters, remote
 from swelter_flows.faults import MachineError
 from swelter_flows.services import connected, prefect_server
+from swelter_flows.slurm import WATCH_SECONDS
 from swelter_flows.workers import choose_workers
 
 SLURM = """
 use: slurm
-cores: 1
+cores: 2
 memory: 4GB
 walltime: 02:00:00
 queue: short
@@ -43,7 +46,7 @@ def in_a_run(tmp_path):
         yield
 
 
-def test_a_slurm_job_starts_a_worker_and_is_cancelled(tmp_path, monkeypatch):
+def test_a_slurm_job_starts_workers_is_replaced_and_is_cancelled(tmp_path, monkeypatch):
     for name, script in {"sbatch": SBATCH, "scancel": SCANCEL, "slurm.yaml": SLURM}.items():
         (tmp_path / name).write_text(script)
         (tmp_path / name).chmod(0o755)
@@ -52,11 +55,15 @@ def test_a_slurm_job_starts_a_worker_and_is_cancelled(tmp_path, monkeypatch):
     with closing(choose_workers()) as workers:
         assert not (tmp_path / "job.sh").exists()
         assert workers.compute([functools.partial(os.getenv, "LOADED")]) == ["modules"]
+        (job,) = workers.compute([os.getpgrp])
+        time.sleep(2 * WATCH_SECONDS)
+        os.killpg(job, signal.SIGKILL)  # as at its time limit
+        assert workers.compute([os.getpgrp]) != [job]
     script = (tmp_path / "job.sh").read_text()
     for line in (
         "-p short",
         "-A heat",
-        "--cpus-per-task=1",
+        "--cpus-per-task=2",
         "--mem=4G",
         "-t 02:00:00",
         "--qos=test",
@@ -95,6 +102,14 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
     address = f"tcp://127.0.0.1:{free_port()}"
     with closing(choose_workers(address)) as workers, pytest.raises(MachineError, match=address):
         workers.compute([os.getpid])
+
+
+def test_a_notebooks_own_client_is_not_used_in_place_of_the_cluster():
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with Client(processes=False, n_workers=0, **private) as client:
+        with pytest.raises(StudyError, match="Close it, or give that address"):
+            choose_workers("local:2")
+        choose_workers(client.scheduler.address)
 
 
 def test_a_mistaken_cluster_is_refused(tmp_path):

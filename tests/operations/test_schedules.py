@@ -10,6 +10,7 @@ from growing import FORECAST, working_in, write_data
 from studies import write_study
 from swelter.errors import StudyError
 from swelter_flows.cli import app
+from swelter_flows.scheduled import keep_up_to_date
 
 EVERY_TWO_SECONDS = "* * * * * */2"
 
@@ -72,6 +73,15 @@ def test_schedules_are_saved_listed_and_removed(study):
     with pytest.raises(StudyError, match="Did you mean 'weeks'"):
         command("--remove", "week")
     assert "no schedule" in command("--remove", "weeks")
+
+
+def test_a_schedule_keeps_to_its_registry(study, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", "postgresql://me:s3cret@127.0.0.1/registry")
+        schedule = swelter_flows.schedule(study, "0 3 * * *")
+    assert "s3cret" not in (study.parent / "mlruns/schedules/weeks.json").read_text()
+    with pytest.raises(StudyError, match=r"scheduled for .*127\.0\.0\.1/registry"):
+        keep_up_to_date(schedule)
 
 
 @pytest.mark.parametrize(

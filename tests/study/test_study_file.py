@@ -76,6 +76,19 @@ def test_an_option_is_added_to_a_default_or_a_bare_plugin(tmp_path, written, nam
     assert (variant.name, variant.background, variant.draws) == (name, 7, 9)
 
 
+def test_a_bare_name_in_an_overlay_is_not_lost_to_its_options(tmp_path):
+    path = write_study(tmp_path, explainer=None, variants={"v": {"explainer": "exact-shapley"}})
+    sets = ["explainer=shap-gradient", "explainer.draws=7", "variants.v.explainer.background=9"]
+    base, variant = (each.explainer for each in load_studies(path, sets).values())
+    assert (base.name, base.draws) == ("shap-gradient", 7)
+    assert (variant.name, variant.background) == ("exact-shapley", 9)
+
+
+def test_a_site_with_a_number_for_a_name_can_be_removed(tmp_path):
+    path = write_study(tmp_path, sites={8410: {"lat": 45, "lon": 3}})
+    assert list(load_studies(path, {"sites": {8410: None}})["base"].sites) == ["here"]
+
+
 def test_controls_become_variants(tmp_path):
     studies = load_studies(write_study(tmp_path, controls=["year", "noise", "no-co2"]))
     assert studies["year"].forcing.variable == "year"

@@ -15,6 +15,7 @@ from swelter.options import did_you_mean
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.registry.database import StoredVersion, served_versions
 from swelter.registry.records import SERVED_ROLES
+from swelter.registry.shared_files import damaged
 from swelter.registry.store import existing, exists, is_embedded, tracking_uri
 from swelter.saved import verify
 
@@ -143,6 +144,12 @@ def model_folder(version: ModelVersion | StoredVersion, client: MlflowClient | N
 
 def results_folder(version: ModelVersion, client: MlflowClient) -> Path:
     """Return the result files of the run that made a version, after checking them."""
-    folder = artifact_folder(client.get_run(str(version.run_id)).info.artifact_uri, client)
+    run = client.get_run(str(version.run_id))
+    folder = artifact_folder(run.info.artifact_uri, client)
     verify(folder)
+    if names := damaged(run, folder):
+        raise RegistryError(
+            f"{folder}: {', '.join(names)} is missing or damaged. Run its study again, or restore "
+            "it from a backup or a bundle."
+        )
     return folder

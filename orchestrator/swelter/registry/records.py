@@ -56,8 +56,7 @@ class Record:
     parent: Run
     children: Sequence[Run] = ()
     shared: Mapping[str, Path] = field(default_factory=dict)
-    """Files of the whole study, by their place. Other sites and variants change them, so a record
-    that is already registered gets the latest."""
+    """Files of the whole study, by their place. See `swelter.registry.shared_files`."""
 
 
 @dataclass(frozen=True)

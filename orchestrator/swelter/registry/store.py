@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -56,6 +57,8 @@ def connect() -> MlflowClient:
     from mlflow import MlflowClient
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+    # It logs the traceback of each database error that it also raises.
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
     if is_embedded() and _database().exists():
         with open_database() as database:  # MLflow would go on trying a damaged one for minutes
             database.execute("SELECT 1 FROM model_versions LIMIT 1")

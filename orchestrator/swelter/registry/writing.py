@@ -1,6 +1,5 @@
 """Registering a record, so that a half-written one is never served and is cleared next time."""
 
-import json
 import logging
 import math
 import tempfile
@@ -15,24 +14,22 @@ import mlflow.pyfunc
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from swelter.errors import RegistryError
 from swelter.files import atomically, digest
 from swelter.home import home
-from swelter.provenance import text_digest
 from swelter.registry.aliases import enter
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.registry.pruning import remove_run
 from swelter.registry.reading import DIGEST, artifact_folder, model_folder
 from swelter.registry.records import SERVED_ROLES, Record, Registered, Run
-from swelter.registry.store import connect, is_embedded, writer_lock
+from swelter.registry.shared_files import is_outdated, log_places, share
+from swelter.registry.store import connect, is_embedded, tracking_uri, writer_lock
 from swelter.saved import MANIFEST, verify
 
 MAX_PARAM_LENGTH = 6000
-SHARED = "swelter.shared"
-"""The tag with the digest of each of a run's files and folders that are the whole study's."""
+DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +42,6 @@ def register(record: Record) -> list[Registered]:
         _clear_unfinished(client, experiment)
         run_id = _already_there(client, experiment, record)
         new = run_id is None
-        if run_id:
-            _share(client, run_id, record.shared)
         run_id = run_id or _write(client, experiment, record)
         served = [record.parent.versions[place][0] for place in record.parent.models]
         return [
@@ -68,7 +63,7 @@ def _write(client: MlflowClient, experiment: str, record: Record) -> str:
     links = {"swelter.study": record.study, "swelter.fingerprint": record.fingerprint}
     parent = _start(client, experiment, record.parent, links | {"swelter.writer": _writer()})
     links |= {**record.parent.tags, "swelter.run": parent.run_id, "swelter.home": str(home())}
-    _share(client, parent.run_id, record.shared)
+    share(client, client.get_run(parent.run_id), record.shared)
     client.set_tag(parent.run_id, "mlflow.note.content", _signposts(experiment, parent.run_id))
     for name in {
         name for run in (record.parent, *record.children) for name, _ in run.versions.values()
@@ -81,35 +76,6 @@ def _write(client: MlflowClient, experiment: str, record: Record) -> str:
     _add_versions(client, parent, record.parent, links)
     client.set_terminated(parent.run_id)
     return str(parent.run_id)
-
-
-def _share(client: MlflowClient, run_id: str, files: Mapping[str, Path]) -> None:
-    """Bring a run's copy of the study's files up to date. The tag is set last."""
-    run = client.get_run(run_id)
-    stored = json.loads(run.data.tags.get(SHARED, "{}"))
-    tops = {place.partition("/")[0] for place in files}
-    wanted = {
-        top: text_digest({p: digest(files[p]) for p in files if p.partition("/")[0] == top})[:16]
-        for top in sorted(tops)
-    }
-    if stored == wanted:
-        return
-    # Until the end it names all that may be there, so that an interruption is made good next time.
-    client.set_tag(run_id, SHARED, json.dumps(dict.fromkeys(stored | wanted)))
-    artifacts = get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
-    for each in artifacts.list_artifacts():
-        if each.path in stored and (each.is_dir or each.path not in wanted):
-            artifacts.delete_artifacts(each.path)
-    _log(artifacts, files)
-    client.set_tag(run_id, SHARED, json.dumps(wanted))
-
-
-def _log(artifacts: ArtifactRepository, files: Mapping[str, Path]) -> None:
-    for place, path in files.items():
-        if path.is_dir():
-            artifacts.log_artifacts(str(path), place)
-        else:
-            artifacts.log_artifact(str(path), place.rpartition("/")[0] or None)
 
 
 def _signposts(experiment: str, run_id: str) -> str:
@@ -132,7 +98,7 @@ def _start(client: MlflowClient, experiment: str, run: Run, tags: dict[str, str]
     client.log_batch(info.run_id, metrics, params)
 
     artifacts = get_artifact_repository(info.artifact_uri, client.tracking_uri)
-    _log(artifacts, run.files)
+    log_places(artifacts, run.files)
     # Last, so that no file of a bundle can take the place of one through which MLflow loads.
     with tempfile.TemporaryDirectory() as staging:
         for place, folder in run.models.items():
@@ -163,23 +129,26 @@ def _add_versions(client: MlflowClient, info: Any, run: Run, links: dict[str, st
 
 
 def _already_there(client: MlflowClient, experiment: str, record: Record) -> str | None:
-    """Return the finished run of this record, if it still has its versions, undamaged."""
+    """Return this record's finished run, with current study files, if its versions are sound."""
     query = f"tags.swelter.fingerprint = '{record.fingerprint}' and attributes.status = 'FINISHED'"
     for run in client.search_runs([experiment], f"{query} and tags.swelter.writer != ''"):
         versions = client.search_model_versions(f"run_id = '{run.info.run_id}'")
         if {each.name for each in versions} >= {n for n, _ in record.parent.versions.values()}:
             try:
-                _verify(client, run, versions, record)
+                folder = artifact_folder(run.info.artifact_uri, client)
+                _verify(client, folder, versions, record)
             except RegistryError as error:
                 log.warning("A new version is registered in place of a damaged one. %s", error)
             else:
+                if is_outdated(run, folder, record.shared):
+                    share(client, run, record.shared)
                 return str(run.info.run_id)
     return None
 
 
-def _verify(client: MlflowClient, run: Any, versions: Sequence[Any], record: Record) -> None:
+def _verify(client: MlflowClient, folder: Path, versions: Sequence[Any], record: Record) -> None:
     if MANIFEST in record.parent.files:
-        verify(artifact_folder(run.info.artifact_uri, client))
+        verify(folder)
     for each in versions:
         if each.tags.get("swelter.role") in SERVED_ROLES:
             verify(model_folder(each, client))
@@ -205,10 +174,17 @@ def _experiment(client: MlflowClient, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        return str(client.create_experiment(name, ARTIFACT_ROOT if is_embedded() else None, tags))
+        return str(client.create_experiment(name, _artifact_root(), tags))
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     return str(found.experiment_id)
+
+
+def _artifact_root() -> str | None:
+    """Return where new artifacts go. Given a bare database, MLflow would use the working folder."""
+    if is_embedded():
+        return ARTIFACT_ROOT
+    return (home() / "artifacts").as_uri() if tracking_uri().startswith(DATABASES) else None
 
 
 def _registered_model(client: MlflowClient, name: str, study: str) -> None:

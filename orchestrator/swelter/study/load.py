@@ -40,7 +40,7 @@ def load_studies(
     for name, overlay in overlays.items():
         where = origin if name == BASE else f"{origin}, variant {name}"
         studies[name] = parse_study(merge(base, overlay), where, context)
-        check_nulls(overlay, base, studies[name].model_dump(mode="json"), origin=where)
+        check_nulls(overlay, written, base, studies[name].model_dump(mode="json"), origin=where)
     if isinstance(variants := changes.get("variants"), dict):  # their own nulls are checked above
         changes["variants"] = {name: None for name, body in variants.items() if body is None}
     known = studies[BASE].model_dump(mode="json") | {"variants": None, "controls": None}

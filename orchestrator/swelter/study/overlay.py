@@ -9,6 +9,8 @@ from swelter.study.document import MAX_DEPTH, parse
 
 Overrides = Iterable[str] | Mapping[str, Any]
 """Either ``["training.members=5"]`` or ``{"training.members": 5}``."""
+SLOTS = ("land", "architecture", "baseline", "explainer", "second_explainer")
+"""The keys at which a bare name stands for ``{use: NAME}``."""
 
 
 def merge(base: Any, overlay: Any, *, keep_null: bool = False) -> Any:
@@ -31,7 +33,7 @@ def merge(base: Any, overlay: Any, *, keep_null: bool = False) -> Any:
         if value is None and not keep_null:
             merged.pop(key, None)
         else:
-            merged[key] = merge(base.get(key), value, keep_null=keep_null)
+            merged[key] = merge(_under(base, key), value, keep_null=keep_null)
     return merged
 
 
@@ -49,9 +51,9 @@ def override(document: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
 
 def check_nulls(overlay: Any, *blocks: Any, origin: str, place: str = "") -> None:
     """Refuse a null whose key none of the blocks has. Merging would drop a misspelt one unseen."""
-    known = [{str(key): value for key, value in b.items()} for b in blocks if isinstance(b, dict)]
+    known = [block for block in blocks if isinstance(block, dict)]
     for key, value in overlay.items() if isinstance(overlay, dict) else ():
-        inner = [block[str(key)] for block in known if str(key) in block]
+        inner = [block[key] for block in known if key in block]
         if value is None and not inner:
             nearest = did_you_mean(key, {name for block in known for name in block})
             raise StudyError(
@@ -71,10 +73,22 @@ def as_overlay(overrides: Overrides) -> dict[str, Any]:
             raise StudyError(f"--set {place[:40]}...: a key has at most {MAX_DEPTH} parts.")
         block = overlay
         for key in parents:
-            inner = block.get(key)
+            inner = _under(block, key)
             block[key] = block = dict(inner) if isinstance(inner, dict) else {}
-        block[last] = value
+        block[last] = _with_text_keys(value)
     return overlay
+
+
+def _under(block: dict[str, Any], key: str) -> Any:
+    value = block.get(key)
+    return {"use": value} if key in SLOTS and isinstance(value, str) else value
+
+
+def _with_text_keys(value: Any) -> Any:
+    """Write keys as a study file's are read, so that a site called 8410 is found."""
+    if not isinstance(value, Mapping):
+        return value
+    return {str(key): _with_text_keys(each) for key, each in value.items()}
 
 
 def _assignment(text: str) -> tuple[str, Any]:

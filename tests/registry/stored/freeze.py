@@ -13,6 +13,9 @@ from pathlib import Path
 import swelter_flows
 from swelter.data.request import Request
 from swelter.files import remove
+from swelter.registry.reading import find_version
+from swelter.registry.shared_files import SHARED
+from swelter.registry.store import connect
 from swelter.saved import FORMAT
 from swelter.study.document import as_text
 from swelter_plugins.sources.synthetic import Synthetic
@@ -61,6 +64,7 @@ def freeze(kind, folder):
     Path("study.yaml").write_text(as_text(study), encoding="utf-8")
     swelter_flows.run("study.yaml")
     model = f"{name}.São Tomé.base{suffix}"
+    connect().set_tag(find_version(model).run_id, SHARED, "{}")
     for picture in ("figures", "report.html"):  # they are large, and no release reads them
         remove(Path(swelter_flows.show_model(model)["folder"], picture))
     swelter_flows.export_model(model, folder / f"{kind}.zip")
