@@ -114,10 +114,11 @@ def record_forecasts(study: str | Path, overrides: Overrides = ()) -> pd.DataFra
     since = waiting and waiting.date()
 
     models = {}
+    shared: dict[str, Any] = {}
     for entry in champions:
         model = load_model(f"{entry.name}/{entry.version}")
         reading = with_sources(model.study, studies[entry.variant].data, study)
-        models[entry.name] = dataclasses.replace(model, study=reading)
+        models[entry.name] = dataclasses.replace(model, study=reading, shared=shared)
     fetch_studies([_asking(model, since, None) for model in models.values()], refresh=True)
     issued, observed = [], {}
     for entry in champions:

@@ -39,6 +39,8 @@ class ForecastModel:
     trend: Trend
     reductions: Sequence[Reduction]
     """The response's, then the predictors'."""
+    shared: dict[str, tuple[int, xr.DataArray]] | None = None
+    """For models that answer from the same data at one time: what they have read, and from when."""
 
     def predict(self, data: Given = None, start: Day = None, end: Day = None) -> pd.DataFrame:
         """Forecast the coming weeks from the latest data, or from each of a span of issue days.
@@ -93,12 +95,20 @@ class ForecastModel:
         study, errors = with_data(self.study, data, self.variant), self.mixture.errors
         days = pd.DatetimeIndex([day for day in (start, end) if day])
         earliest = min([*week_of(days), *(each.index[-1] - lead for lead, each in errors.items())])
-        since = first_day([earliest - self.mixture.memory - 1])[0].date()
+        first, last = earliest - self.mixture.memory - 1, end and end - timedelta(days=1)
+        known = {} if self.shared is None else self.shared
 
         def weekly(reduction: Reduction) -> xr.DataArray:
-            need = reduction.series.need(since, end and end - timedelta(days=1))
-            daily = read_source(study.data[need.data], need.request, need.data)
-            return weekly_values(daily, reduction.series)
+            series = reduction.series
+            source = study.data[series.data]
+            key = repr((source, series, last))
+            if self.shared is None:
+                known.clear()  # so that one variable at a time is held
+            if key not in known or known[key][0] > first:
+                need = series.need(first_day([first])[0].date(), last)
+                daily = read_source(source, need.request, need.data)
+                known[key] = first, weekly_values(daily, series)
+            return known[key][1].sel(week=slice(first, None))
 
         response, *others = self.reductions
         series = [each.predictors(weekly(each)) for each in others]
