@@ -20,7 +20,7 @@ from swelter.saved import FORMAT
 from swelter.study.base import Need, Study
 
 NUMERICAL_PACKAGES = "numba numpy optuna pandas scikit-learn scipy shap timm torch xarray"
-REMEMBER_FROM_BYTES = 50_000_000
+REMEMBER_FROM_BYTES = 5_000_000
 _as_imported: dict[str, str] = {}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,15 +80,16 @@ def pool(parts: Iterable[xr.Dataset]) -> xr.Dataset:
     """
     total: xr.DataArray | None = None
 
-    def without_maps() -> Iterator[xr.Dataset]:
+    def without_maps(part: xr.Dataset) -> xr.Dataset:
         nonlocal total
-        for part in parts:
-            if "maps" in part:
-                maps = part["maps"] * np.float32(part.sizes.get("member", 1))
-                total = maps if total is None else total.__iadd__(maps)
-            yield part.drop_dims(["field", "lat", "lon"], errors="ignore")
+        if "maps" in part:
+            maps = part["maps"] * np.float32(part.sizes.get("member", 1))
+            total = maps if total is None else total.__iadd__(maps)
+        return part.drop_dims(["field", "lat", "lon"], errors="ignore")
 
-    pooled = xr.concat(list(without_maps()), "member", data_vars="all", coords="minimal")
+    # A loop's variable would hold each part while the next is made.
+    light = list(map(without_maps, parts))
+    pooled = xr.concat(light, "member", data_vars="all", coords="minimal")
     pooled = pooled.assign_coords(member=np.arange(pooled.sizes["member"]))
     return pooled if total is None else pooled.assign(maps=total / np.float32(len(pooled.member)))
 
