@@ -17,6 +17,7 @@ from distributed import Client
 from composing import free_port
 from growing import working_in
 from swelter.errors import PluginError, RegistryError, StudyError
+from swelter.registry.listing import list_models
 from swelter.registry.opening import open_registry
 from swelter_flows import cache, clusters, remote
 from swelter_flows.faults import MachineError
@@ -126,8 +127,9 @@ def test_a_missing_extra_is_named(monkeypatch):
         choose_workers("local")
     monkeypatch.setitem(sys.modules, "psycopg2", None)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"postgresql+psycopg2://127.0.0.1:{free_port()}/db")
-    with pytest.raises(PluginError, match=r"swelter\[postgres\]"):
-        open_registry()
+    for use in (open_registry, list_models):
+        with pytest.raises(PluginError, match=r"swelter\[postgres\]"):
+            use()
 
 
 def open_prefect():
@@ -140,6 +142,7 @@ def open_prefect():
     ("variable", "url", "use"),
     [
         ("MLFLOW_TRACKING_URI", "http://{}", open_registry),
+        ("MLFLOW_TRACKING_URI", "http://{}", list_models),
         ("MLFLOW_TRACKING_URI", "postgresql+psycopg2://{}/mlflow", open_registry),
         ("PREFECT_API_URL", "http://{}/api", open_prefect),
         ("SWELTER_CLUSTER", "tcp://{}", choose_workers),

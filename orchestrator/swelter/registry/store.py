@@ -57,12 +57,16 @@ def connect() -> MlflowClient:
     from mlflow import MlflowClient
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+    from swelter.registry.servers import check_server_once
+
     # It logs the traceback of each database error that it also raises.
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
-    if is_embedded() and _database().exists():
+    if not is_embedded():
+        check_server_once(tracking_uri())
+    elif _database().exists():
         with open_database() as database:  # MLflow would go on trying a damaged one for minutes
             database.execute("SELECT 1 FROM model_versions LIMIT 1")
-    elif is_embedded():
+    else:
         # MLflow's own first open leaves a broken database if it is raced or killed.
         with writer_lock():
             if not _database().exists():
