@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from swelter.attribution.inputs import Inputs, Layout
 from swelter.attribution.member import Plan
+from swelter.extension.inputs import Inputs, Layout
 
 BACKGROUND = 200
 
@@ -80,8 +80,8 @@ def peak_bytes() -> int:
 
 def swelter_train(job: Job, seed: int) -> Any:
     """Train one member, and return its weights."""
+    from swelter.attribution.study import Training
     from swelter.attribution.training import train_members
-    from swelter.study.training import Training
     from swelter_plugins.architectures.convnext import ConvNext
 
     settings = Training(epochs=job.epochs, patience=job.epochs, device="cpu")

@@ -26,11 +26,11 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
 from swelter.forecasting.problem import Problem, scored_rows
-from swelter.forecasting.record import Record
 from swelter.forecasting.selection import ROTATIONS, climb, correlation_groups, select
+from swelter.forecasting.study import Periods
 from swelter.forecasting.trend import Trend
 from swelter.forecasting.tuning import score
-from swelter.study.forecast import Periods
+from swelter.forecasting.weekly_data import WeeklyData
 from swelter_plugins.forecasters.eesn import Eesn
 from swelter_plugins.forecasters.random_forest import RandomForest
 
@@ -56,7 +56,7 @@ def paper_size() -> Problem:
     )
     temperature = pd.DataFrame({"region": residual}, weeks)
     trend = Trend.fit(temperature, years.train, (1, 0.5, 0.25))
-    record = Record.of(trend, temperature, [pd.DataFrame(predictors, weeks).add_prefix("x")])
+    record = WeeklyData.of(trend, temperature, [pd.DataFrame(predictors, weeks).add_prefix("x")])
     return Problem(record, "region", years, 1, 0)
 
 

@@ -55,7 +55,7 @@ def components(years: int) -> None:
     import xarray as xr
 
     from swelter.forecasting.reduction import Reduction, weekly_values
-    from swelter.study.forecast import Series
+    from swelter.forecasting.study import Series
 
     random, days = np.random.default_rng(0), pd.date_range("1980", f"{1979 + years}-12-31")
     lat, lon = np.linspace(-90, 90, 361), np.arange(-180, 180, 0.625)

@@ -86,9 +86,9 @@ def write_fields(folder: Path, years: int, spacing: float, *, sparse: bool) -> N
 
 def swelter_fields(folder: Path, years: int) -> list[Timing]:
     """Read, regrid, fit and standardise as a study does."""
-    from swelter.attribution.circulation import prepare_fields, season_fields
+    from swelter.attribution.samples.circulation import prepare_fields, season_fields
+    from swelter.attribution.study import AttributionStudy
     from swelter.data.reading import read_source
-    from swelter.study.attribution import AttributionStudy
 
     fitted_on = f"{FIRST_YEAR}-{last_reference_year(years)}"
     tested_on = f"{last_reference_year(years) + 1}-{FIRST_YEAR + years - 1}"

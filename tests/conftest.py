@@ -19,7 +19,7 @@ def real_data():
 @pytest.fixture(scope="session")
 def prefect_api(tmp_path_factory):
     """One real Prefect server for the tests that run flows in this process."""
-    from swelter_flows.services import prefect_server
+    from swelter_flows.servers.prefect import prefect_server
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SWELTER_HOME", str(tmp_path_factory.mktemp("prefect")))

@@ -5,11 +5,11 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit
 
-from swelter.attribution.agreement import write_robustness
+from swelter.attribution.explain.agreement import write_robustness
+from swelter.attribution.explain.shares import explained_days, shares_table
+from swelter.attribution.explain.verdicts import claims_table, too_little_skill
 from swelter.attribution.results import Results
-from swelter.attribution.shares import explained_days, shares_table
 from swelter.attribution.skill import skill_table
-from swelter.attribution.verdicts import claims_table, too_little_skill
 from swelter.climate.calendar import season_days, season_year
 from swelter.tables import write_tables
 

@@ -14,8 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from swelter.files import atomically, remove
-from swelter.home import home
+from swelter.util.files import atomically, home, remove
 
 RESUME_DAYS = 7
 """How long the results of a run that never finished are kept."""
@@ -31,7 +30,7 @@ def in_use(name: str = "run") -> Iterator[Path]:
     The emptied folder stays, to tell the next run that this one has ended.
     """
     folder = _folder("runs") / f"{name}-{uuid.uuid4().hex[:12]}"
-    with gate():
+    with home_lock():
         folder.mkdir()
         (lock := FileLock(folder / "lock")).acquire()
     token = _scratch.set(folder)
@@ -50,9 +49,9 @@ def scratch() -> Path:
 
 
 @contextmanager
-def census() -> Iterator[tuple[list[Path], list[Path]]]:
+def list_runs() -> Iterator[tuple[list[Path], list[Path]]]:
     """Yield the scratch folders of live runs and of ended ones. No run starts meanwhile."""
-    with gate():
+    with home_lock():
         folders = list(_folder("runs").glob("*/"))
         alive = [folder for folder in folders if _is_held(folder / "lock")]
         yield alive, [folder for folder in folders if folder not in alive]
@@ -67,7 +66,7 @@ def remember(run_ids: Iterable[str], results: Collection[str]) -> None:
 
 def sweep(kept_runs: Collection[str], *, dry_run: bool) -> int:
     """Remove the results that no kept run was made from, and return their size in bytes."""
-    with census() as (alive, _):
+    with list_runs() as (alive, _):
         if alive:
             log.warning("A study is running in this home, so its stage cache is left alone.")
             return 0
@@ -95,7 +94,7 @@ def _is_held(path: Path) -> bool:
         return True
 
 
-def gate() -> FileLock:
+def home_lock() -> FileLock:
     """Return the lock that a home's runs take in turn to start, publish and end."""
     return FileLock(_folder("") / "sweep.lock")
 

@@ -29,7 +29,7 @@ def did_you_mean(word: object, choices: Iterable[str]) -> str:
 
 
 Paths = Annotated[tuple[Path, ...], BeforeValidator(one_or_many), Field(min_length=1)]
-"""A path, a glob, or a list of either. `swelter.files.expand` gives the files."""
+"""A path, a glob, or a list of either. `swelter.util.files.expand` gives the files."""
 
 
 class Options(BaseModel):

@@ -11,13 +11,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from swelter.data.request import DataRequest
 from swelter.errors import PluginError
 from swelter.extension import Plugin
 from swelter.extension.catalogue import Catalogue
-from swelter.files import atomically, digest
-from swelter.home import home
 from swelter.saved import FORMAT
-from swelter.study.base import Need, Study
+from swelter.study.base import Study
+from swelter.util.files import atomically, digest, home
 
 NUMERICAL_PACKAGES = "numba numpy optuna pandas scikit-learn scipy shap timm torch xarray"
 REMEMBER_FROM_BYTES = 5_000_000
@@ -47,7 +47,7 @@ def input_digest(path: Path) -> str:
 
 
 def digests_by_setting(
-    study: Study, digests_of: Callable[[Study, Need], Iterable[str]]
+    study: Study, digests_of: Callable[[Study, DataRequest], Iterable[str]]
 ) -> dict[str, str]:
     """Return a digest of the files behind each setting that names some, as ``data.station``."""
     found: dict[str, set[str]] = {}
@@ -87,8 +87,8 @@ def require_unedited(plugins: Iterable[Plugin]) -> None:
     for package in {package for plugin in plugins for package in _packages(plugin)}:
         if code_digest(package) != _as_imported[package]:
             raise PluginError(
-                f"the source of {package} has changed since this process imported it. "
-                "Restart Python, or the notebook's kernel, and run again."
+                f"the source of {package} has changed since this process imported it.",
+                "Restart Python, or the notebook's kernel, and run again.",
             )
 
 

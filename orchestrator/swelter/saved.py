@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from swelter.errors import RegistryError
-from swelter.files import digest
+from swelter.util.files import digest
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -24,15 +24,16 @@ def verify(folder: Path) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
         newer, saved = manifest["format"] > FORMAT, dict(manifest["files"])
     except (OSError, ValueError, KeyError, TypeError):
-        raise RegistryError(f"{folder}: {MANIFEST} is missing or damaged. {remedy}") from None
+        raise RegistryError(f"{folder}: {MANIFEST} is missing or damaged.", f"{remedy}") from None
     if newer:
         raise RegistryError(
             f"{folder}: saved in format {manifest['format']}, and this swelter reads up to "
-            f"{FORMAT}. Upgrade swelter."
+            f"{FORMAT}.",
+            "Upgrade swelter.",
         )
     found = _digests(folder)
     if damaged := [name for name in saved if found.get(name) != saved[name]]:
-        raise RegistryError(f"{folder}: {', '.join(damaged)} is missing or damaged. {remedy}")
+        raise RegistryError(f"{folder}: {', '.join(damaged)} is missing or damaged.", f"{remedy}")
     return manifest
 
 

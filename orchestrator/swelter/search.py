@@ -11,8 +11,8 @@ from optuna.distributions import BaseDistribution, distribution_to_json, json_to
 from optuna.trial import TrialState
 
 from swelter.errors import DataError
-from swelter.files import atomically
-from swelter.seeds import derive_seed
+from swelter.util.files import atomically
+from swelter.util.seeds import derive_seed
 
 Direction = Literal["minimize", "maximize"]
 
@@ -82,7 +82,9 @@ def best(trials: Sequence[Trial], direction: Direction) -> Trial:
     """Return the trial with the best score; of equals, the earliest."""
     scores = {trial.number: trial.score for trial in trials if trial.score is not None}
     if not scores:
-        raise DataError("no tuning trial gave a score. Check the data, or set tuning.trials to 0.")
+        raise DataError(
+            "no tuning trial gave a score.", "Check the data, or set tuning.trials to 0."
+        )
     choose = min if direction == "minimize" else max
     return trials[choose(scores, key=scores.__getitem__)]
 

@@ -9,13 +9,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from made_networks import plan, planted, relative_error
-from swelter.attribution.inputs import Inputs, Layout, Paths
 from swelter.attribution.member import Plan
 from swelter.attribution.network import Network
 from swelter.attribution.passes import Passes
+from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.errors import DataError
-from swelter.study.training import Training
+from swelter.extension.inputs import Inputs, Layout, PathPoints
 from swelter_plugins.architectures.flow_analogues import FlowAnalogues
 from swelter_plugins.architectures.flow_analogues.evidence import Group, regress
 from swelter_plugins.architectures.logistic import Logistic
@@ -170,7 +170,7 @@ def test_the_projected_path_integrals_are_autograds(maps):
     network, rng = trained(advection), np.random.default_rng(2)
     days, background = weather().take(TEST[:9]), weather().take(TRAIN[:20])
     weights = rng.dirichlet(np.ones(130)).astype(np.float32)
-    paths = Paths(rng.integers(20, size=130), rng.random((9, 130), np.float32), weights)
+    paths = PathPoints(rng.integers(20, size=130), rng.random((9, 130), np.float32), weights)
     found = network.integrate(days, background, paths, maps=maps)
     expected = Passes(network.module).integrate(days, background, paths, maps)
     assert (found.maps is not None) == maps

@@ -7,9 +7,9 @@ from sklearn.metrics import roc_auc_score
 from made_networks import plan, planted
 from swelter.attribution.network import Network
 from swelter.attribution.passes import CPU_PASS
+from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.errors import StudyError
-from swelter.study.training import Training
 from swelter_plugins.architectures.timm import Timm
 
 

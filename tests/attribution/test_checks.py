@@ -7,12 +7,12 @@ import pytest
 import xarray as xr
 
 from studies import small_study
-from swelter.attribution.checks import completeness, probe
-from swelter.attribution.explanation import explain_member, with_context
-from swelter.attribution.inputs import Attribution
+from swelter.attribution.explain.checks import completeness, probe
+from swelter.attribution.explain.values import explain_member, with_context
 from swelter.attribution.network import Network
 from swelter.attribution.samples import read_samples
 from swelter.extension import Explainer
+from swelter.extension.inputs import Attribution
 from swelter_plugins.architectures.logistic import Logistic
 from swelter_plugins.explainers.exact_shapley import ExactShapley
 from swelter_plugins.explainers.integrated_gradients import IntegratedGradients

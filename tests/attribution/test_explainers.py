@@ -6,10 +6,10 @@ import pytest
 import torch
 from captum.attr import IntegratedGradients as CaptumIntegratedGradients
 
-from swelter.attribution.inputs import Attribution, Inputs, Layout
 from swelter.attribution.network import Network
-from swelter.attribution.schemas import check_attribution
 from swelter.errors import PluginError
+from swelter.extension.inputs import Attribution, Inputs, Layout
+from swelter.extension.schemas import check_attribution
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.explainers.exact_shapley import ExactShapley
 from swelter_plugins.explainers.integrated_gradients import IntegratedGradients

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from swelter.attribution.forcing import season_co2
+from swelter.attribution.samples.forcing import season_co2
 from swelter.errors import DataError
 
 SUMMER = (6, 7, 8)

@@ -7,7 +7,7 @@ from studies import small_study
 from swelter.attribution.samples import read_samples
 from swelter.data.request import Request
 from swelter.errors import DataError
-from swelter.study.given import with_data
+from swelter.study.new_data import with_data
 
 VARIABLES = ("g500", "psl", "tasmax", "pr", "swvl1", "swvl2", "swvl3", "co2")
 

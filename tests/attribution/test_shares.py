@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from swelter.attribution.shares import explained_days, interval, shares_table
-from swelter.attribution.verdicts import (
+from swelter.attribution.explain.shares import explained_days, interval, shares_table
+from swelter.attribution.explain.verdicts import (
     CIRCULATION_LEADS,
     DRY_SOIL_HEATS,
     LAND_OUTWEIGHS_CO2,

@@ -4,7 +4,7 @@ import xarray as xr
 
 from made_climate import dates, field, series
 from swelter.climate.boxes import box_mean, site_cells
-from swelter.data.request import KM_PER_DEGREE, Site
+from swelter.climate.geometry import KM_PER_DEGREE, Site
 from swelter.errors import DataError
 
 TWO_DEGREES = Site(lat=0, lon=10, box_km=2 * KM_PER_DEGREE)

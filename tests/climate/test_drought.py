@@ -16,8 +16,8 @@ from swelter.climate.drought import (
     water_balance,
 )
 from swelter.climate.evapotranspiration import extraterrestrial_radiation, hargreaves
+from swelter.climate.geometry import Site
 from swelter.climate.windows import trailing_mean
-from swelter.data.request import Site
 from swelter.errors import DataError
 
 

@@ -5,8 +5,8 @@ import xarray as xr
 
 from made_climate import field
 from swelter.climate import grids
+from swelter.climate.geometry import Area
 from swelter.climate.grids import on_grid
-from swelter.data.request import Area
 from swelter.errors import DataError
 
 PAPER = Area(lat=(14, 71), lon=(-54, 70))

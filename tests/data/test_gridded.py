@@ -7,9 +7,11 @@ import pytest
 import xarray as xr
 
 from data_files import corner, days, field, read_grids
-from swelter.data import formats, record
+from swelter.climate.geometry import Area, Site
+from swelter.data import formats
+from swelter.data.gridded import multifile
 from swelter.data.reading import read_source
-from swelter.data.request import Area, Request, Site
+from swelter.data.request import Request
 from swelter.data.sources import GriddedSource, Meaning
 from swelter.errors import DataError, PluginError
 from swelter_plugins.sources.gridded import Gridded
@@ -248,8 +250,8 @@ class TestFiles:
 class TestLargeFiles:
     @pytest.fixture(autouse=True)
     def _small_blocks(self, monkeypatch):
-        monkeypatch.setattr(record, "EAGER_VALUES", 100)
-        monkeypatch.setattr(record, "BLOCK_VALUES", 300)
+        monkeypatch.setattr(multifile, "EAGER_VALUES", 100)
+        monkeypatch.setattr(multifile, "BLOCK_VALUES", 300)
 
     def test_blocks_give_the_requested_days(self, tmp_path):
         values = np.random.default_rng(0).uniform(0, 30, (800, 2, 3))

@@ -16,12 +16,12 @@ import swelter_flows
 from studies import SMALL, small_study, swelter, write_study
 from swelter.data.request import Request
 from swelter.errors import DataError, PluginError, RegistryError, StudyError
-from swelter.files import digest
 from swelter.provenance import code_digest, require_unedited
 from swelter.registry.reading import find_version, model_folder
 from swelter.registry.store import connect, tracking_uri
 from swelter.study.overlay import merge
-from swelter_flows.stages import Call
+from swelter.util.files import digest
+from swelter_flows.engine.stages import Call
 
 NAME = "small.here.base"
 TABLES = ("days", "skill", "shares", "claims", "checks", "verdicts")

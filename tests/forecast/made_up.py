@@ -7,12 +7,12 @@ from scipy.signal import lfilter
 
 from swelter.forecasting.blend import mixtures
 from swelter.forecasting.problem import Problem
-from swelter.forecasting.record import Record
 from swelter.forecasting.reduction import Reduction, weekly_values
 from swelter.forecasting.refit import refit
 from swelter.forecasting.selection import correlation_groups, select
 from swelter.forecasting.trend import Trend
 from swelter.forecasting.tuning import tune
+from swelter.forecasting.weekly_data import WeeklyData
 from swelter.study.load import parse_study
 from swelter.study.overlay import merge
 
@@ -76,7 +76,7 @@ def record_of(study, dailies):
     temperature = fitted[0].means(weekly[0])
     trend = Trend.fit(temperature, study.years.train, study.response.harmonics)
     others = [each.predictors(w) for each, w in zip(fitted[1:], weekly[1:], strict=True)]
-    return Record.of(trend, temperature, others)
+    return WeeklyData.of(trend, temperature, others)
 
 
 def weekly_record(study, residual, **predictors):
@@ -84,7 +84,7 @@ def weekly_record(study, residual, **predictors):
     weeks = study.years.train[0] * 52 + np.arange(len(residual))
     temperature = pd.DataFrame({"humid": residual}, weeks)
     trend = Trend.fit(temperature, study.years.train, study.response.harmonics)
-    return Record.of(trend, temperature, [pd.DataFrame(predictors, weeks)])
+    return WeeklyData.of(trend, temperature, [pd.DataFrame(predictors, weeks)])
 
 
 def problem_of(study, record, region="humid"):
@@ -98,7 +98,7 @@ def forecasts_of(study, record, region="humid"):
     for forecaster in study.forecasters:
         settings = tune(problem, forecaster, study.leads, study.tuning.trials).settings
         for lead in study.leads:
-            tuned, columns = forecaster.but(**settings[lead]), None
+            tuned, columns = forecaster.replace(**settings[lead]), None
             if not forecaster.baseline:
                 columns = select(problem, tuned, lead, groups, study.selection.tolerance).columns
             fits.append(refit(problem, tuned, lead, columns))

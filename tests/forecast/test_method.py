@@ -118,7 +118,7 @@ def test_tuning_gives_each_lead_its_best_candidate(planted):
     tuned = tune(planted, eesn, [1, 2], trials=6)
     assert tuned.settings == {1: {"lags": 1}, 2: {"lags": 0}}
     listed = tuned.trials.query("settings == 'lags=1'")["rmse"]
-    np.testing.assert_allclose(listed, score(planted, eesn.but(lags=1), [1, 2]))
+    np.testing.assert_allclose(listed, score(planted, eesn.replace(lags=1), [1, 2]))
 
 
 def test_weighting_extremes_trades_the_overall_error_for_theirs():

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from swelter.climate.geometry import Area
+from swelter.climate.outlines import OutlineFile
 from swelter.climate.regions import region_shares
-from swelter.data.request import Area
 from swelter.errors import DataError
-from swelter.study.outlines import OutlineFile
 
 GRID = xr.Dataset(coords={"lat": np.arange(0.5, 10), "lon": np.arange(0.5, 10)})
 

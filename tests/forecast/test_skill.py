@@ -13,7 +13,7 @@ from swelter.forecasting.skill import (
     tail_squared_error,
     with_verdicts,
 )
-from swelter.report.forecast.findings import leading_groups, skill_findings, spell_group
+from swelter.report.forecast.findings import format_group, leading_groups, skill_findings
 
 
 def forecasts(forecast, observed, **columns):
@@ -73,7 +73,7 @@ def test_the_leading_group_is_named_only_where_there_is_skill():
     rises = {"features": ["a", "a", "response.r.residual;b", "response.r.residual;b", "c"]}
     rises |= {"region": "r", "lead": [1, 1, 1, 1, 2], "importance": [0.5, 0, 0.3, 0.3, 9]}
     (features,) = leading_groups(pd.DataFrame(rises), skill)["features"]
-    assert spell_group(features) == "the latest temperature of r and b"
+    assert format_group(features) == "the latest temperature of r and b"
 
 
 class TestOutsideTables:

@@ -7,14 +7,14 @@ from sklearn.decomposition import PCA
 from forecast.made_up import daily_world, study
 from swelter.climate import eofs, weekly
 from swelter.climate.eofs import fit_eofs, project
+from swelter.climate.geometry import Area
+from swelter.climate.outlines import Outline
 from swelter.climate.regions import region_shares
 from swelter.climate.weekly import first_day, week_of, weekly_means
-from swelter.data.request import Area
 from swelter.errors import DataError
 from swelter.forecasting.reduction import Reduction, weekly_values
+from swelter.forecasting.regions import PREDICTOR_REGIONS, US_REGIONS, box_around, shape_of
 from swelter.forecasting.trend import Trend
-from swelter.study.outlines import Outline
-from swelter.study.regions import PREDICTOR_REGIONS, US_REGIONS, box_around, shape_of
 
 
 def days(first, last):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from made_networks import planted, relative_error, trained
-from swelter.attribution.inputs import Paths
 from swelter.attribution.network import Network
+from swelter.extension.inputs import PathPoints
 from swelter_plugins.architectures.logistic import Logistic
 from swelter_plugins.explainers.expected_gradients import ExpectedGradients
 from swelter_plugins.explainers.shap_gradient import ShapGradient
@@ -42,7 +42,7 @@ def errors(found, reference):
 
 def along(origins, fractions, days=DAYS):
     network, inputs = trained()
-    paths = Paths(np.array(origins), np.float32(fractions), np.full(200, 1 / 200, np.float32))
+    paths = PathPoints(np.array(origins), np.float32(fractions), np.full(200, 1 / 200, np.float32))
     return network.integrate(inputs.take(days), inputs.take(BACKGROUND), paths, maps=True)
 
 

@@ -6,8 +6,8 @@ from sklearn.metrics import log_loss
 from made_networks import planted, relative_error
 from swelter.attribution.member import Plan
 from swelter.attribution.network import Network
+from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
-from swelter.study.training import Training
 from swelter_plugins.architectures.logistic import Logistic
 from swelter_plugins.architectures.logistic.ridge import PENALTIES
 

@@ -12,15 +12,15 @@ from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
 from torch import nn
 
 from made_networks import UntunedConvNext, plan, planted, relative_error
-from swelter.attribution import steps
-from swelter.attribution.inputs import Inputs
 from swelter.attribution.member import Member, Plan
 from swelter.attribution.modules import CombinedModel
 from swelter.attribution.network import Network
+from swelter.attribution.study import Training
 from swelter.attribution.training import DivergenceError, resolve_device, train_members
+from swelter.attribution.training.gradients import Stacked
 from swelter.errors import DataError, PluginError, StudyError
 from swelter.extension import Architecture
-from swelter.study.training import Training
+from swelter.extension.inputs import Inputs
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.logistic import Logistic
 
@@ -180,13 +180,13 @@ class TestStacked:
                 assert relative_error(stacked.weights[name], alone.weights[name]) < 1e-3
 
     def test_a_stopped_member_takes_no_further_step(self, monkeypatch):
-        days_seen, original = [], steps.Stacked.__call__
+        days_seen, original = [], Stacked.__call__
 
         def counted(self, step):
             days_seen.extend(len(batch) for _, batch in step)
             return original(self, step)
 
-        monkeypatch.setattr(steps.Stacked, "__call__", counted)
+        monkeypatch.setattr(Stacked, "__call__", counted)
         members = train(
             self.plans, Perceptron(), stacked=True, epochs=30, patience=1, learning_rate=0.003
         )

@@ -9,9 +9,9 @@ from timm.layers import DropPath
 from timm.models.convnext import ConvNeXt
 
 from made_networks import UntunedConvNext, planted, relative_error, trained
-from swelter.attribution.inputs import Inputs, Paths
 from swelter.attribution.network import Network
 from swelter.attribution.runtime import seeded
+from swelter.extension.inputs import Inputs, PathPoints
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.convnext.tuned import dense, paths
 from swelter_plugins.architectures.convnext.tuned.passes import TunedPasses
@@ -135,7 +135,7 @@ def test_the_totals_of_a_few_days_match_autograd_with_the_draws_in_the_lanes():
 def test_every_cell_reaches_the_output_even_before_training(architecture, shape):
     layout, inputs, _ = planted(shape, days=2)
     network = Network.untrained(architecture, layout, seed=0)
-    one_point = Paths(np.array([0]), np.ones((1, 1), np.float32), np.ones(1, np.float32))
+    one_point = PathPoints(np.array([0]), np.ones((1, 1), np.float32), np.ones(1, np.float32))
     found = network.integrate(inputs.take([0]), inputs.take([1]), one_point, maps=True)
     # Through the shortcuts, not just the blocks, whose layer scale starts at a millionth.
     by_patch = np.abs(found.maps[0]).max(axis=0)

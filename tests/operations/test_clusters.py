@@ -19,11 +19,12 @@ from growing import working_in
 from swelter.errors import PluginError, RegistryError, StudyError
 from swelter.registry.listing import list_models
 from swelter.registry.opening import open_registry
-from swelter_flows import cache, clusters, remote
-from swelter_flows.faults import MachineError
-from swelter_flows.services import connected, prefect_server
-from swelter_flows.slurm import WATCH_SECONDS
-from swelter_flows.workers import choose_workers
+from swelter_flows import cache
+from swelter_flows.compute import dask, remote
+from swelter_flows.compute.slurm import WATCH_SECONDS
+from swelter_flows.compute.workers import choose_workers
+from swelter_flows.errors import MachineError
+from swelter_flows.servers.prefect import connected, prefect_server
 
 SLURM = """
 use: slurm
@@ -99,7 +100,7 @@ def test_a_worker_with_other_files_or_code_refuses(tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(dask, "CONNECT_SECONDS", 0.2)
     address = f"tcp://127.0.0.1:{free_port()}"
     with closing(choose_workers(address)) as workers, pytest.raises(MachineError, match=address):
         workers.compute([os.getpid])

@@ -18,7 +18,7 @@ from crashing import (
     tables,
 )
 from growing import working_in
-from swelter_flows.faults import MachineError
+from swelter_flows.errors import MachineError
 
 
 def test_a_study_that_is_stopped_three_times_ends_the_same(undisturbed, tmp_path):

@@ -10,7 +10,7 @@ from growing import FORECAST, working_in, write_data
 from studies import write_study
 from swelter.errors import StudyError
 from swelter_flows.cli import app
-from swelter_flows.scheduled import keep_up_to_date
+from swelter_flows.scheduling.run_one import keep_up_to_date
 
 EVERY_TWO_SECONDS = "* * * * * */2"
 

@@ -2,8 +2,9 @@
 
 from datetime import date
 
-from swelter.data.request import Area, Request, Site
-from swelter.files import digest
+from swelter.climate.geometry import Area, Site
+from swelter.data.request import Request
+from swelter.util.files import digest
 
 GREENWICH = Area(lat=(40, 41), lon=(-1, 0.5))
 DATE_LINE = Area(lat=(-18, -16), lon=(178, -178))

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 
 from providers.asking import ask, contents, fetch
 from providers.servers import weather
+from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.cache import Cache
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.route import Route
-from swelter.data.request import Area
 from swelter.errors import DownloadError
 
 WIDE = Area(lat=(30, 50), lon=(-20, 20))

@@ -11,8 +11,8 @@ from providers.servers.tables import co2
 from swelter.data.reading import read_source
 from swelter.errors import DataError
 from swelter.study.load import load_studies
+from swelter_flows.api.fetch import fetch, fetch_studies
 from swelter_flows.cli.fetch import fetch as command
-from swelter_flows.fetching import fetch, fetch_studies
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FEW_YEARS = ["years={reference: 1999-2000, train: 1999-2000, test: 2001}"]

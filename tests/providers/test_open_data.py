@@ -13,7 +13,7 @@ from providers.servers import weather
 from providers.servers.loopback import Reply
 from providers.servers.open_data import SIX_HOURLY, limit_exceeded, point, weatherbench_files
 from providers.servers.weather import expected
-from swelter.data.request import Area
+from swelter.climate.geometry import Area
 from swelter.errors import DownloadError, PluginError
 from swelter_plugins.sources.downloads import open_meteo as route
 from swelter_plugins.sources.downloads.knmi import last_day_of

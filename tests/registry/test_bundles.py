@@ -12,8 +12,8 @@ import xarray as xr
 import swelter_flows
 from growing import NAME, working_in
 from providers.servers.loopback import Files
-from swelter import archive
 from swelter.errors import PluginError, RegistryError, SwelterError
+from swelter.registry import archive
 from swelter.registry.store import connect, tracking_uri
 from swelter.saved import seal
 from swelter.study.document import as_text, parse

@@ -10,9 +10,9 @@ import swelter_flows
 from growing import FORECAST, working_in, write_data
 from studies import write_study
 from swelter.errors import DataError
-from swelter_flows import retraining
+from swelter_flows.api import retrain as retraining
 from swelter_flows.cli import app
-from swelter_flows.scheduled import keep_up_to_date
+from swelter_flows.scheduling.run_one import keep_up_to_date
 
 BLEND = "weeks.here.base.blend"
 

@@ -11,13 +11,13 @@ from growing import ATTRIBUTION, NAME, write_data
 from providers.servers.loopback import Files
 from providers.servers.tables import co2
 from studies import small_study, write_study
+from swelter.attribution.retraining import share_movement
 from swelter.errors import DataError, StudyError
 from swelter.registry import aliases
-from swelter.retraining.attribution import share_movement
 from swelter.retraining.decision import Evidence, Gain, decide
 from swelter.retraining.years import Seasons, moved_forward
 from swelter.study.load import load_studies
-from swelter_flows import retraining
+from swelter_flows.api import retrain as retraining
 
 
 def standing():

@@ -93,4 +93,9 @@ def test_the_date_line_is_not_drawn_as_a_coast_across_siberia():
     along_the_meridian = (line[1:, 0] == 180) & (line[:-1, 0] == 180)
     assert np.nanmin(np.abs(line[:, 0] - 180)) == 0
     assert not along_the_meridian.any()
-    assert [maps.spell_lon(lon) for lon in (170, 180, 240, 360)] == ["170°E", "180°", "120°W", "0°"]
+    assert [maps.format_lon(lon) for lon in (170, 180, 240, 360)] == [
+        "170°E",
+        "180°",
+        "120°W",
+        "0°",
+    ]

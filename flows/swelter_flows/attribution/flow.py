@@ -4,72 +4,72 @@ import dataclasses
 import json
 from collections.abc import Mapping
 
+from swelter.attribution.study import AttributionStudy
 from swelter.errors import DataError
-from swelter.study.attribution import AttributionStudy
 from swelter.tables import read_table
 from swelter_flows.attribution import learning, preparing, summarising
 from swelter_flows.attribution.learning import Setting, Trained, trained_in
-from swelter_flows.attribution.records import record_of
-from swelter_flows.board import Board
-from swelter_flows.job import Job, Outcome
-from swelter_flows.stages import Call, Cell, Stored, only
-from swelter_flows.workers import members_per_call
+from swelter_flows.attribution.registration import record_of
+from swelter_flows.compute.workers import members_per_call
+from swelter_flows.engine.job import Job, Outcome
+from swelter_flows.engine.runner import StageRunner
+from swelter_flows.engine.stages import Call, Case, Stored, only
 
 # Maps are summed within a call, so this must not depend on the machine.
 EXPLAINED_PER_CALL = 5
-Studies = Mapping[Cell, AttributionStudy]
+Studies = Mapping[Case, AttributionStudy]
 
 
-def cells_of(job: Job) -> dict[Cell, AttributionStudy]:
+def cells_of(job: Job) -> dict[Case, AttributionStudy]:
     """Return, for each site and variant, the study of that site alone."""
-    cells = {
-        Cell(site, variant): study.at(site)
+    cases = {
+        Case(site, variant): study.at(site)
         for variant, study in job.studies.items()
         if isinstance(study, AttributionStudy)
         for site in study.sites
     }
-    sites = list(dict.fromkeys(cell.place for cell in cells))
-    return dict(sorted(cells.items(), key=lambda item: sites.index(item[0].place)))
+    sites = list(dict.fromkeys(case.place for case in cases))
+    return dict(sorted(cases.items(), key=lambda item: sites.index(item[0].place)))
 
 
 def run(job: Job) -> Outcome:
     """Prepare, tune, train, explain, refit, report and register."""
     study = cells_of(job)
-    board = Board(study)
+    board = StageRunner(study)
     setting = prepare(board, study)
     correlated = board.many("prepare", "Correlating soil", lambda c: _correlations(board, study[c]))
 
     tuned = board.many("tune", "Tuning", lambda c: _tuning(setting[c], study[c].tuning.trials))
-    for cell, results in tuned.items():
+    for case, results in tuned.items():
         for result in results:
             best = json.loads((result / "best.json").read_text())
-            training = setting[cell].training.model_copy(update=best)
-            setting[cell] = dataclasses.replace(setting[cell], training=training)
+            training = setting[case].training.model_copy(update=best)
+            setting[case] = dataclasses.replace(setting[case], training=training)
 
-    def baseline_and_members(cell: Cell) -> list[Call]:
-        simple = dataclasses.replace(setting[cell], architecture=study[cell].baseline)
-        members = _training(setting[cell], study[cell].training.members, refit=False)
+    def baseline_and_members(case: Case) -> list[Call]:
+        simple = dataclasses.replace(setting[case], architecture=study[case].baseline)
+        members = _training(setting[case], study[case].training.members, refit=False)
         return [learning.train(simple, range(1)), *members]
 
     trained = board.many("train", "Training", baseline_and_members)
-    baseline = {cell: Trained(results[0], 0) for cell, results in trained.items()}
-    members = {cell: trained_in(results[1:]) for cell, results in trained.items()}
+    baseline = {case: Trained(results[0], 0) for case, results in trained.items()}
+    members = {case: trained_in(results[1:]) for case, results in trained.items()}
     scored = board.one(
         "train", "Scoring", lambda c: summarising.score(setting[c], members[c], baseline[c])
     )
 
-    def explanations_and_check(cell: Cell) -> list[Call]:
-        explainer, second = study[cell].explainer, study[cell].second_explainer
+    def explanations_and_check(case: Case) -> list[Call]:
+        explainer, second = study[case].explainer, study[case].second_explainer
         return [
             *(
-                learning.explain(setting[cell], explainer, some, study[cell].member_maps)
-                for some in _batches(members[cell])
+                learning.explain(setting[case], explainer, some, study[case].member_maps)
+                for some in _batches(members[case])
             ),
-            learning.check(setting[cell], (explainer, second), members[cell][0]),
+            learning.check(setting[case], (explainer, second), members[case][0]),
         ]
 
     explained = board.many("explain", "Explaining", explanations_and_check)
-    checked = {cell: results.pop() for cell, results in explained.items()}
+    checked = {case: results.pop() for case, results in explained.items()}
 
     refits = board.many(
         "refit", "Refitting", lambda c: _training(setting[c], study[c].training.refits, refit=True)
@@ -83,7 +83,7 @@ def run(job: Job) -> Outcome:
         ],
     )
 
-    def summary_and_models(c: Cell) -> list[Call]:
+    def summary_and_models(c: Case) -> list[Call]:
         others = [checked[c], *tuned[c], *correlated[c]]
         return [
             summarising.summarise(
@@ -103,51 +103,51 @@ def run(job: Job) -> Outcome:
 
 
 def check(job: Job) -> Outcome:
-    """Prepare every cell, which finds all that could be wrong with the data, and train nothing."""
+    """Prepare every case, which finds all that could be wrong with the data, and train nothing."""
     study = cells_of(job)
-    board = Board(study)
+    board = StageRunner(study)
     setting = prepare(board, study)
-    return job.checked(board, {cell: _describe(each) for cell, each in setting.items()})
+    return job.checked(board, {case: _describe(each) for case, each in setting.items()})
 
 
-def prepare(board: Board, study: Studies) -> dict[Cell, Setting]:
-    """Read the sources and make each cell's samples."""
+def prepare(board: StageRunner, study: Studies) -> dict[Case, Setting]:
+    """Read the sources and make each case's samples."""
 
-    def readings(cell: Cell) -> list[Call]:
-        own = study[cell]
+    def readings(case: Case) -> list[Call]:
+        own = study[case]
         fields = only(own, "years", "circulation", "target.months")
-        needs = own.site_needs(cell.place).values()
+        needs = own.site_needs(case.place).values()
         return [
             preparing.make_fields(board.reading(own, own.circulation_need()), fields),
             *(preparing.read_site(board.reading(own, need)) for need in needs),
         ]
 
     read = board.many("prepare", "Reading", readings)
-    shared = preparing.shared_series({cell: target for cell, (_, target, *_) in read.items()})
+    shared = preparing.shared_series({case: target for case, (_, target, *_) in read.items()})
 
-    def samples(cell: Cell) -> Call:
-        if cell in shared:
+    def samples(case: Case) -> Call:
+        if case in shared:
             raise DataError(
-                f"data.{study[cell].target.data} holds one series of tasmax, so the sites "
-                f"{', '.join(shared[cell])} would all get the same extreme days. Give a table with "
-                "a site column, or each site a study of its own."
+                f"data.{study[case].target.data} holds one series of tasmax, so the sites "
+                f"{', '.join(shared[case])} would all get the same extreme days.",
+                "Give a table with a site column, or each site a study of its own.",
             )
-        fields, *local = read[cell]
-        data: dict[str, Stored] = dict(zip(study[cell].site_needs(cell.place), local, strict=True))
+        fields, *local = read[case]
+        data: dict[str, Stored] = dict(zip(study[case].site_needs(case.place), local, strict=True))
         blocks = "seed", "sites", "years", "target", "circulation", "land", "forcing", "extras"
-        return preparing.make_samples(data, fields, cell.place, only(study[cell], *blocks))
+        return preparing.make_samples(data, fields, case.place, only(study[case], *blocks))
 
     # A member does not depend on how many others there are.
     alone = {"members": 1, "refits": 0}
     return {
-        cell: Setting(
+        case: Setting(
             site,
-            read[cell][0],
-            study[cell].architecture,
-            study[cell].training.model_copy(update=alone),
-            study[cell].seed,
+            read[case][0],
+            study[case].architecture,
+            study[case].training.model_copy(update=alone),
+            study[case].seed,
         )
-        for cell, site in board.one("prepare", "Labelling", samples).items()
+        for case, site in board.one("prepare", "Labelling", samples).items()
     }
 
 
@@ -159,7 +159,7 @@ def _describe(setting: Setting) -> str:
     return "\n  ".join(lines)
 
 
-def _correlations(board: Board, study: AttributionStudy) -> list[Call]:
+def _correlations(board: StageRunner, study: AttributionStudy) -> list[Call]:
     (site,) = study.sites
     if not (needs := study.correlation_needs(site)):
         return []

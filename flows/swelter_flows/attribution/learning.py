@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from swelter.attribution.checks import probe
-from swelter.attribution.explanation import explain_member, explanation_seed, pool
+from swelter.attribution.explain.checks import probe
+from swelter.attribution.explain.values import explain_member, explanation_seed, pool
 from swelter.attribution.member import Member
 from swelter.attribution.runtime import resolve_device
 from swelter.attribution.samples import SPLITS, Samples
+from swelter.attribution.study import Training
 from swelter.extension import Architecture, Explainer
-from swelter.home import home
-from swelter.seeds import derive_seed
-from swelter.study.training import Training
 from swelter.tables import read_table, write_tables
-from swelter_flows.stages import Call, Stored, stage
+from swelter.util.files import home
+from swelter.util.seeds import derive_seed
+from swelter_flows.engine.stages import Call, Stored, stage
 
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Setting:
-    """What all of a cell's networks share."""
+    """What all of a case's networks share."""
 
     site: Stored
     fields: Stored
@@ -36,7 +36,7 @@ class Setting:
     seed: int
 
     def samples(self) -> Samples:
-        """Open the cell's samples."""
+        """Open the case's samples."""
         return Samples.load(self.site.path, self.fields.path)
 
 
@@ -66,7 +66,7 @@ def trained_in(results: Sequence[Stored]) -> list[Trained]:
 @stage
 def tune(out: Path, setting: Setting, trials: int) -> None:
     """Search for training settings, going on from the last finished trial if interrupted."""
-    from swelter.attribution import tuning
+    from swelter.attribution.training import tuning
     from swelter.search import best, write_trials
 
     journal = home() / "cache" / "journals" / f"{Call('tune', (setting,), {}).key}.json"

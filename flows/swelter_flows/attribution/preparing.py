@@ -5,17 +5,17 @@ from pathlib import Path
 
 import xarray as xr
 
-from swelter.attribution.circulation import Fields, prepare_fields, season_fields
-from swelter.attribution.labels import in_reference
 from swelter.attribution.samples import prepare_site
-from swelter.attribution.scalars import at_site
+from swelter.attribution.samples.circulation import Fields, prepare_fields, season_fields
+from swelter.attribution.samples.labels import in_reference
+from swelter.attribution.samples.scalars import at_site
 from swelter.attribution.soil_correlation import soil_correlations
+from swelter.attribution.study import AttributionStudy
 from swelter.climate.boxes import box_mean
 from swelter.errors import DataError
 from swelter.provenance import text_digest
-from swelter.study.attribution import AttributionStudy
 from swelter.tables import write_tables
-from swelter_flows.stages import Cell, Reading, Stored, stage
+from swelter_flows.engine.stages import Case, Reading, Stored, stage
 
 PLACELESS = "series.sha256"
 
@@ -37,12 +37,12 @@ def read_site(out: Path, reading: Reading) -> None:
         (out / PLACELESS).write_text(text_digest(data["tasmax"].to_numpy().tolist()))
 
 
-def shared_series(targets: Mapping[Cell, Stored]) -> dict[Cell, list[str]]:
+def shared_series(targets: Mapping[Case, Stored]) -> dict[Case, list[str]]:
     """Return the cells whose target is a series of no place, with every site that has the same.
 
     A reader sees one site at a time, so it gives a table without a site column to any that asks.
     """
-    users: dict[tuple[str, str], list[Cell]] = {}
+    users: dict[tuple[str, str], list[Case]] = {}
     for cell, stored in targets.items():
         if (stored / PLACELESS).exists():
             users.setdefault((cell.variant, (stored / PLACELESS).read_text()), []).append(cell)

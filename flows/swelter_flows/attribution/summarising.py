@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.agreement import write_robustness
-from swelter.attribution.checks import completeness
-from swelter.attribution.explanation import pool, with_context
+from swelter.attribution.explain.agreement import write_robustness
+from swelter.attribution.explain.checks import completeness
+from swelter.attribution.explain.shares import shares_table
+from swelter.attribution.explain.values import pool, with_context
+from swelter.attribution.explain.verdicts import claims_table, flaw_of
 from swelter.attribution.member import Member
 from swelter.attribution.model import Ensemble, save_member
 from swelter.attribution.results import Results
-from swelter.attribution.shares import shares_table
 from swelter.attribution.skill import Calibration
-from swelter.attribution.verdicts import claims_table, flaw_of
-from swelter.files import digest
+from swelter.attribution.study import AttributionStudy
 from swelter.saved import seal
-from swelter.study.attribution import AttributionStudy
 from swelter.tables import join_tables, read_table, write_tables
+from swelter.util.files import digest
 from swelter_flows.attribution.learning import Setting, Trained
-from swelter_flows.stages import Cell, Stored, stage
-from swelter_flows.workers import compute_each
+from swelter_flows.compute.workers import compute_each
+from swelter_flows.engine.stages import Case, Stored, stage
 
 
 @stage
@@ -47,7 +47,7 @@ def score(out: Path, setting: Setting, members: Sequence[Trained], baseline: Tra
 @stage
 def summarise(
     out: Path,
-    cell: Cell,
+    case: Case,
     study: AttributionStudy,
     setting: Setting,
     scored: Stored,
@@ -55,7 +55,7 @@ def summarise(
     refitted: Sequence[Stored],
     others: Sequence[Stored],
 ) -> None:
-    """Write a cell's result files: its shares and claims, and the tables of earlier stages."""
+    """Write a case's result files: its shares and claims, and the tables of earlier stages."""
     samples = setting.samples()
     test = samples.split("test")
     earlier = [path for each in (setting.site, scored, *others) for path in each.path.glob("*.csv")]
@@ -64,7 +64,7 @@ def summarise(
 
     shap = pool(xr.load_dataset(each / "pool.nc") for each in explained)
     shap["explained"] = "time", days["explained"].to_numpy() == 1
-    shap = with_context(shap, samples.fields, test, samples.layout, study, *cell)
+    shap = with_context(shap, samples.fields, test, samples.layout, study, *case)
     pools = [each / "pool.nc" for each in refitted if (each / "pool.nc").exists()]
     refits = pool(map(xr.load_dataset, pools)) if pools else None
 
@@ -78,17 +78,17 @@ def summarise(
         ),
         "checks": pd.concat([pd.DataFrame([completeness(shap)]), tables["checks"]]),
     }
-    write_tables(tables, out, site=cell.place, variant=cell.variant)
-    path = Results(out).shap_path(*cell)
+    write_tables(tables, out, site=case.place, variant=case.variant)
+    path = Results(out).shap_path(*case)
     path.parent.mkdir()
     shap.to_netcdf(path)
-    seal(out, "attribution-results", site=cell.place, variant=cell.variant)
+    seal(out, "attribution-results", site=case.place, variant=case.variant)
 
 
 @stage
 def package(
     out: Path,
-    cell: Cell,
+    case: Case,
     study: AttributionStudy,
     setting: Setting,
     members: Sequence[Trained],
@@ -98,7 +98,7 @@ def package(
     parts = [setting.fields / "circulation.nc", *sorted((setting.site / "fitted").iterdir())]
     Ensemble(
         study,
-        *cell,
+        *case,
         members=[Member.load(member.folder) for member in members],
         fitted={path.stem: xr.load_dataset(path) for path in parts},
         background=setting.samples().background(study.explainer.background, study.seed),
@@ -110,15 +110,15 @@ def package(
 
 
 @stage
-def report(out: Path, cells: Sequence[Stored], texts: Mapping[str, str]) -> None:
-    """Join the cells' results, judge the claims over them, and draw the report."""
+def report(out: Path, cases: Sequence[Stored], texts: Mapping[str, str]) -> None:
+    """Join the cases' results, judge the claims over them, and draw the report."""
     from swelter.report.attribution import write_report
 
-    join_tables([each.path for each in cells], out)
-    for each in cells:
+    join_tables([each.path for each in cases], out)
+    for each in cases:
         shutil.copytree(each / "shap", out / "shap", dirs_exist_ok=True, copy_function=shutil.copy)
     for name, text in texts.items():
         (out / name).write_text(text, encoding="utf-8")
     write_robustness(Results(out))
     write_report(out, compute_each)
-    shutil.rmtree(out / "shap")  # the cells hold these, and they are large
+    shutil.rmtree(out / "shap")  # the cases hold these, and they are large

@@ -7,12 +7,12 @@ import sys
 
 import typer
 
-from swelter.console import log_to_stderr, stderr
 from swelter.errors import SwelterError
+from swelter.util.console import log_to_stderr, stderr
 from swelter_flows.cli import (
+    attribution,
     fetch,
     inspect,
-    interpreting,
     models,
     plugins,
     schedule,
@@ -36,8 +36,8 @@ for command in (
     fetch.fetch,
     studies.run,
     serving.predict,
-    interpreting.event,
-    interpreting.compare,
+    attribution.event,
+    attribution.compare,
     serving.retrain,
     serving.record,
     schedule.schedule,

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import swelter_flows
 from swelter_flows.cli.common import Sets, StudyFile
 
 
@@ -15,12 +16,12 @@ def fetch(
     ] = False,
 ) -> None:
     """Download the data that a study needs, and whatever is new or was preliminary."""
-    from swelter_flows import fetching
+    from swelter_flows.api.fetch import total
 
-    downloads = fetching.fetch(study, overrides or (), dry_run=dry_run)
+    downloads = swelter_flows.fetch(study, overrides or (), dry_run=dry_run)
     if not downloads:
         typer.echo("Nothing to download.")
     elif dry_run:
-        typer.echo("\n".join([*map(str, downloads), fetching.total(downloads)]))
+        typer.echo("\n".join([*map(str, downloads), total(downloads)]))
     else:
         typer.echo("\n".join(f"Fetched {each.provider}: {each.contents}." for each in downloads))

@@ -54,7 +54,7 @@ def _print_schedules() -> None:
 
 
 def _print_whether_served() -> None:
-    from swelter_flows.scheduling import is_served
+    from swelter_flows.scheduling.schedules import is_served
 
     if not swelter_flows.schedules():
         typer.echo("This home has no schedule.")

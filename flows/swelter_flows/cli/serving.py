@@ -37,7 +37,7 @@ def predict(
             out.parent.mkdir(parents=True, exist_ok=True)
             table.to_csv(out, index=False)
         except OSError as error:
-            raise StudyError(f"{out}: {error.strerror}. Name another file with --out.") from None
+            raise StudyError(f"{out}: {error.strerror}.", "Name another file with --out.") from None
 
 
 def retrain(

@@ -14,7 +14,7 @@ from swelter.errors import SwelterError
 from swelter_flows.cli.common import Cluster, Out, Sets, StudyFile, print_shares, print_table
 
 if TYPE_CHECKING:
-    from swelter_flows.job import Outcome
+    from swelter_flows.engine.job import Outcome
 
 
 def demo(
@@ -59,8 +59,8 @@ def _show(work: Callable[[], Outcome], show: Callable[[Outcome], None]) -> None:
 
 
 def _print_check(outcome: Outcome) -> None:
-    for cell, description in outcome.descriptions.items():
-        typer.echo(f"{cell}: {description}\n")
+    for case, description in outcome.descriptions.items():
+        typer.echo(f"{case}: {description}\n")
 
 
 def _print_run(outcome: Outcome) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import swelter_flows
-from swelter.console import stderr
+from swelter.util.console import stderr
 
 
 def ui(

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from swelter.forecasting.record import Record
 from swelter.forecasting.size import check_study
+from swelter.forecasting.study import ForecastStudy
+from swelter.forecasting.weekly_data import WeeklyData
 from swelter.provenance import input_digest
-from swelter.study.forecast import ForecastStudy
-from swelter_flows.board import Board
+from swelter_flows.engine.job import Job, Outcome
+from swelter_flows.engine.runner import StageRunner
+from swelter_flows.engine.stages import Call, Case, Stored, only
 from swelter_flows.forecast import learning, preparing, summarising
 from swelter_flows.forecast.learning import Setting, tuned_in
-from swelter_flows.forecast.records import record_of
-from swelter_flows.job import Job, Outcome
-from swelter_flows.stages import Call, Cell, Stored, only
+from swelter_flows.forecast.registration import record_of
 
 ALL_REGIONS = "all regions"
 
@@ -36,8 +36,8 @@ class Prepared:
 def run(job: Job) -> Outcome:
     """Prepare, tune, select, refit, blend and score, report and register."""
     board, data = prepare(job)
-    study = {cell: each.study for cell, each in data.items()}
-    setting = {cell: each.setting(cell.place) for cell, each in data.items()}
+    study = {case: each.study for case, each in data.items()}
+    setting = {case: each.setting(case.place) for case, each in data.items()}
 
     searches = board.many(
         "tune",
@@ -45,8 +45,8 @@ def run(job: Job) -> Outcome:
         lambda c: [learning.tune(setting[c], f, study[c].tuning.trials) for f in study[c].learners],
     )
     tuned = {
-        cell: {f.name: tuned_in(s, f) for f, s in zip(study[cell].learners, found, strict=True)}
-        for cell, found in searches.items()
+        case: {f.name: tuned_in(s, f) for f, s in zip(study[case].learners, found, strict=True)}
+        for case, found in searches.items()
     }
     selections = board.many(
         "explain",
@@ -54,20 +54,20 @@ def run(job: Job) -> Outcome:
         lambda c: [learning.select(setting[c], t, study[c].selection) for t in tuned[c].values()],
     )
 
-    def fits(cell: Cell) -> list[Call]:
-        selected = dict(zip(tuned[cell], selections[cell], strict=True))
+    def fits(case: Case) -> list[Call]:
+        selected = dict(zip(tuned[case], selections[case], strict=True))
         return [
             learning.fit(
-                setting[cell],
-                tuned[cell].get(each.name, dict.fromkeys(study[cell].leads, each)),
+                setting[case],
+                tuned[case].get(each.name, dict.fromkeys(study[case].leads, each)),
                 selected.get(each.name),
             )
-            for each in study[cell].forecasters
+            for each in study[case].forecasters
         ]
 
     fitted = board.many("train", "Fitting", fits)
 
-    def scoring(c: Cell) -> Call:
+    def scoring(c: Case) -> Call:
         weekly, earlier = (
             (data[c].record, data[c].reduced, data[c].outside),
             searches[c] + selections[c],
@@ -75,9 +75,9 @@ def run(job: Job) -> Outcome:
         return summarising.score(c, study[c], setting[c], fitted[c], *weekly, earlier)
 
     scored = board.one("refit", "Blending and scoring", scoring)
-    fields = {cell.variant: data[cell].reduced[1:] for cell in scored}
+    fields = {case.variant: data[case].reduced[1:] for case in scored}
     whole = summarising.report(list(scored.values()), fields, job.texts(board, study, "region"))
-    records = [record_of(cell, study[cell], stored) for cell, stored in scored.items()]
+    records = [record_of(case, study[case], stored) for case, stored in scored.items()]
     return job.finish(board, board.lead("report", whole), records)
 
 
@@ -87,25 +87,25 @@ def check(job: Job) -> Outcome:
     return job.checked(
         board,
         {
-            c: Record.load(each.record.path).describe(c.place, each.study.years)
+            c: WeeklyData.load(each.record.path).describe(c.place, each.study.years)
             for c, each in data.items()
         },
     )
 
 
-def prepare(job: Job) -> tuple[Board, dict[Cell, Prepared]]:
+def prepare(job: Job) -> tuple[StageRunner, dict[Case, Prepared]]:
     """Make each variant's weekly record. Only then are its regions known: a table names its own."""
     study = {
-        Cell(ALL_REGIONS, variant): each
+        Case(ALL_REGIONS, variant): each
         for variant, each in job.studies.items()
         if isinstance(each, ForecastStudy)
     }
     for each in study.values():
         check_study(each)
-    board = Board(study)
+    board = StageRunner(study)
 
-    def reductions(cell: Cell) -> list[Call]:
-        own = study[cell]
+    def reductions(case: Case) -> list[Call]:
+        own = study[case]
         return [
             preparing.reduce(
                 board.reading(own, own.need(each)), each, own.years.train, response=not n
@@ -127,12 +127,12 @@ def prepare(job: Job) -> tuple[Board, dict[Cell, Prepared]]:
             preparing.outside(record[c], only(study[c], "outside", "years", "leads")),
         ],
     )
-    own = (path for cell in parts for path in study[cell].own_files().values())
+    own = (path for case in parts for path in study[case].own_files().values())
     board.inputs |= {path: input_digest(path) for path in own}
     data = {
-        Cell(region, c.variant): Prepared(study[c], reduced[c], record[c], *parts[c])
+        Case(region, c.variant): Prepared(study[c], reduced[c], record[c], *parts[c])
         for c in parts
-        for region in Record.load(record[c].path).residuals
+        for region in WeeklyData.load(record[c].path).residuals
     }
-    board.cells = list(data)
+    board.cases = list(data)
     return board, data

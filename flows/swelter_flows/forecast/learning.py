@@ -11,10 +11,10 @@ import pandas as pd
 from swelter.extension import Forecaster
 from swelter.forecasting import refit, selection, tuning
 from swelter.forecasting.problem import Problem
-from swelter.forecasting.record import Record
-from swelter.study.forecast import Periods, Selection
+from swelter.forecasting.study import Periods, Selection
+from swelter.forecasting.weekly_data import WeeklyData
 from swelter.tables import write_tables
-from swelter_flows.stages import Stored, stage
+from swelter_flows.engine.stages import Stored, stage
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class Setting:
 
     def problem(self) -> Problem:
         """Open the region's training and validation years."""
-        record = Record.load(self.past.path)
+        record = WeeklyData.load(self.past.path)
         return Problem(record, self.region, self.years, self.extreme_weight, self.seed)
 
 
 def tuned_in(stored: Stored, forecaster: Forecaster) -> dict[int, Forecaster]:
     """Return the forecaster as `tune` left it for each lead."""
     settings = json.loads((stored / "settings.json").read_text())
-    return {int(lead): forecaster.but(**options) for lead, options in settings.items()}
+    return {int(lead): forecaster.replace(**options) for lead, options in settings.items()}
 
 
 @stage

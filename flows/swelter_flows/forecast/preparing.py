@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from swelter.forecasting.outside import read_outside
-from swelter.forecasting.record import Record, load_weekly, save_weekly
 from swelter.forecasting.reduction import Reduction, weekly_values
+from swelter.forecasting.study import ForecastStudy, Series
 from swelter.forecasting.trend import Trend
-from swelter.study.forecast import ForecastStudy, Series
+from swelter.forecasting.weekly_data import WeeklyData, load_weekly, save_weekly
 from swelter.tables import read_table, write_tables
-from swelter_flows.stages import Reading, Stored, stage
+from swelter_flows.engine.stages import Reading, Stored, stage
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def join(out: Path, reduced: Sequence[Stored], study: ForecastStudy) -> None:
     """Fit the trend, and put the residuals and the predictors side by side."""
     temperature, *series = (load_weekly(each / "weekly.nc") for each in reduced)
     trend = Trend.fit(temperature, study.years.train, study.response.harmonics)
-    record = Record.of(trend, temperature, series)
+    record = WeeklyData.of(trend, temperature, series)
     notes = [note for each in reduced for note in read_table(each / "notes.csv")["note"]]
     notes += record.check(study.years)
     for note in notes:
@@ -46,11 +46,11 @@ def join(out: Path, reduced: Sequence[Stored], study: ForecastStudy) -> None:
 @stage
 def withhold(out: Path, record: Stored, first_test_year: int) -> None:
     """Cut the test years off. The stages that learn are given this, and never the whole record."""
-    Record.load(record.path).before(first_test_year).save(out)
+    WeeklyData.load(record.path).before(first_test_year).save(out)
 
 
 @stage
 def outside(out: Path, record: Stored, study: ForecastStudy) -> None:
     """Read the tables of outside forecasts."""
-    whole = Record.load(record.path)
+    whole = WeeklyData.load(record.path)
     write_tables({name: read_outside(name, study, whole) for name in study.outside}, out)

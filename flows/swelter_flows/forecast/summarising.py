@@ -11,23 +11,23 @@ from swelter.forecasting.blend import mixtures
 from swelter.forecasting.model import ForecastModel
 from swelter.forecasting.outside import as_forecasts, on_shared_weeks
 from swelter.forecasting.patterns import leading_patterns
-from swelter.forecasting.record import Record
 from swelter.forecasting.reduction import Reduction
 from swelter.forecasting.refit import Fit, save_arrays
 from swelter.forecasting.results import Results, models_table
 from swelter.forecasting.skill import skill_table, with_verdicts
+from swelter.forecasting.study import ForecastStudy
+from swelter.forecasting.weekly_data import WeeklyData
 from swelter.saved import seal
-from swelter.study.forecast import ForecastStudy
 from swelter.tables import join_tables, read_table, write_tables
+from swelter_flows.compute.workers import compute_each
+from swelter_flows.engine.stages import Case, Stored, stage
 from swelter_flows.forecast.learning import Setting
-from swelter_flows.stages import Cell, Stored, stage
-from swelter_flows.workers import compute_each
 
 
 @stage
 def score(
     out: Path,
-    cell: Cell,
+    case: Case,
     study: ForecastStudy,
     setting: Setting,
     fitted: Sequence[Stored],
@@ -43,7 +43,7 @@ def score(
         for lead in study.leads
     ]
     whole, mixed = (
-        Record.load(record.path),
+        WeeklyData.load(record.path),
         mixtures(setting.problem(), fits, study.intervals.level),
     )
     reductions = [Reduction.load(each / "reduction.nc") for each in reduced]
@@ -52,7 +52,7 @@ def score(
         made = mixture.forecast(whole)
         tested.append(made[made["valid"].dt.year.isin(study.years.test) & made["observed"].notna()])
         model = ForecastModel(
-            study, cell.variant, mixture.remembering(made, whole), whole.trend, reductions
+            study, case.variant, mixture.remembering(made, whole), whole.trend, reductions
         )
         model.save(out / "models" / mixture.name)
     _save_members(fits, out / "members")
@@ -71,21 +71,21 @@ def score(
     if theirs:
         shared = {name: on_shared_weeks(table, ours, study.seed) for name, table in theirs.items()}
         tables["outside"] = pd.concat(shared, names=["outside"]).reset_index("outside")
-    write_tables(tables, out / "tables", region=cell.place, variant=cell.variant)
-    seal(out / "tables", "forecast-results", region=cell.place, variant=cell.variant)
+    write_tables(tables, out / "tables", region=case.place, variant=case.variant)
+    seal(out / "tables", "forecast-results", region=case.place, variant=case.variant)
 
 
 @stage
 def report(
     out: Path,
-    cells: Sequence[Stored],
+    cases: Sequence[Stored],
     reduced: Mapping[str, Sequence[Stored]],
     texts: Mapping[str, str],
 ) -> None:
-    """Join the cells' tables, judge the skill over them all, and draw the report."""
+    """Join the cases' tables, judge the skill over them all, and draw the report."""
     from swelter.report.forecast import write_report
 
-    join_tables([each / "tables" for each in cells], out)
+    join_tables([each / "tables" for each in cases], out)
     results = Results(out)
     write_tables({"skill": with_verdicts(results.table("skill"))}, out)
     maps = {

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.circulation import field_names
-from swelter.attribution.explanation import explain_member, explanation_seed, pool, with_context
-from swelter.attribution.labels import label_days
+from swelter.attribution.explain.values import explain_member, explanation_seed, pool, with_context
 from swelter.attribution.model import Ensemble
-from swelter.attribution.new_days import NewDays, read_between
-from swelter.attribution.remarks import extrapolation
 from swelter.attribution.samples import Dated
-from swelter.attribution.scalars import Note, at_site
+from swelter.attribution.samples.circulation import field_names
+from swelter.attribution.samples.labels import label_days
+from swelter.attribution.samples.new_days import NewDays, read_between
+from swelter.attribution.samples.notes import extrapolation
+from swelter.attribution.samples.scalars import Note, at_site
 from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before
 from swelter.data.reading import TRUTH
-from swelter.study.given import Given
+from swelter.study.new_data import DataOverride
 
 
 def explain_days(model: Ensemble, days: NewDays, *, maps: bool) -> xr.Dataset:
@@ -46,7 +46,7 @@ def explain_days(model: Ensemble, days: NewDays, *, maps: bool) -> xr.Dataset:
 
 
 def case_study(
-    model: Ensemble, start: date | str, end: date | str, data: Given = None
+    model: Ensemble, start: date | str, end: date | str, data: DataOverride = None
 ) -> xr.Dataset:
     """Return the contents of ``event.nc``: the explanation, beside what was observed."""
     days = model.prepare(data, start, end)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from swelter.attribution.inputs import Days
+from swelter.extension.inputs import Days
 
 Weights = dict[str, np.ndarray]
 """A module's ``state_dict``."""

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.inputs import Inputs
 from swelter.attribution.member import Member
-from swelter.attribution.new_days import NewDays, prepare_new_days
+from swelter.attribution.samples.new_days import NewDays, prepare_new_days
 from swelter.attribution.scoring import ensemble_probability
 from swelter.attribution.skill import Calibration, log_odds_of
+from swelter.attribution.study import AttributionStudy
 from swelter.errors import RegistryError
+from swelter.extension.inputs import Inputs
 from swelter.saved import seal, verify
-from swelter.study.attribution import AttributionStudy
-from swelter.study.given import Given, with_data
+from swelter.study.new_data import DataOverride, with_data
 from swelter.study.saved import load_saved_study, save_study
 
 if TYPE_CHECKING:
@@ -44,7 +44,10 @@ class Ensemble:
     """Fitted on the validation years. A single member has none."""
 
     def predict(
-        self, data: Given = None, start: date | str | None = None, end: date | str | None = None
+        self,
+        data: DataOverride = None,
+        start: date | str | None = None,
+        end: date | str | None = None,
     ) -> pd.DataFrame:
         """Return the probability of each day of the season for which the inputs are known.
 
@@ -66,7 +69,10 @@ class Ensemble:
         return self.probabilities(np.array(log_odds), days)
 
     def prepare(
-        self, data: Given = None, start: date | str | None = None, end: date | str | None = None
+        self,
+        data: DataOverride = None,
+        start: date | str | None = None,
+        end: date | str | None = None,
     ) -> NewDays:
         """Return the network inputs of the days that `predict` answers for."""
         study = with_data(self.study, data, self.variant)

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from swelter.attribution.inputs import Attribution, Floats, Inputs, Layout, Paths
 from swelter.attribution.member import Weights
 from swelter.attribution.passes import Passes
 from swelter.attribution.runtime import one_thread, seeded
 from swelter.errors import PluginError
 from swelter.extension import Architecture
+from swelter.extension.inputs import Attribution, Floats, Inputs, Layout, PathPoints
 
 PROBE_DAYS = 3
 
@@ -45,8 +45,8 @@ class Network:
         except RuntimeError as error:
             raise PluginError(
                 f"the stored weights do not fit the architecture '{architecture.name}' "
-                f"({' '.join(str(error).split())}). Install the version of the plugin that "
-                "trained them, or train again."
+                f"({' '.join(str(error).split())}).",
+                "Install the version of the plugin that trained them, or train again.",
             ) from error
         return cls(architecture, layout, module, device)
 
@@ -80,7 +80,7 @@ class Network:
 
     @one_thread()
     def integrate(
-        self, days: Inputs, background: Inputs, paths: Paths, *, maps: bool
+        self, days: Inputs, background: Inputs, paths: PathPoints, *, maps: bool
     ) -> Attribution:
         """Return the weighted sum over the paths' draws of gradient x (day - origin).
 
@@ -126,16 +126,19 @@ def build(architecture: Architecture, layout: Layout, seed: int) -> nn.Module:
     with seeded(seed):
         module = architecture.build(layout)
         if not isinstance(module, nn.Module):
-            raise PluginError(f"{blame} built a {type(module).__name__}, not a module. {remedy}")
+            raise PluginError(
+                f"{blame} built a {type(module).__name__}, not a module.", f"{remedy}"
+            )
         try:
             with torch.no_grad():
                 output = module.eval()(*probe)
         except (RuntimeError, TypeError, ValueError) as error:
             raise PluginError(
                 f"{blame} fails on {len(layout.scalars)} scalars and fields of shape "
-                f"{layout.field_shape} ({error}). {remedy}"
+                f"{layout.field_shape} ({error}).",
+                f"{remedy}",
             ) from error
     found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
     if found != (PROBE_DAYS,):
-        raise PluginError(f"{blame} returned {found} for {PROBE_DAYS} days. {remedy}")
+        raise PluginError(f"{blame} returned {found} for {PROBE_DAYS} days.", f"{remedy}")
     return module

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from swelter.attribution.inputs import Attribution, Days, Floats, Inputs, Paths
 from swelter.attribution.modules import SplitModule
+from swelter.extension.inputs import Attribution, Days, Floats, Inputs, PathPoints
 
 CPU_PASS, GPU_PASS = (2**20, 512), (2**26, 2**14)
 """The most input values and rows in one pass, which bounds memory outside a training step."""
@@ -50,7 +50,9 @@ class Passes:
         head = self.module.head if isinstance(self.module, SplitModule) else self.module
         return self._evaluate(head, np.arange(len(scalars)), scalars, embedding)
 
-    def integrate(self, days: Inputs, background: Inputs, paths: Paths, maps: bool) -> Attribution:
+    def integrate(
+        self, days: Inputs, background: Inputs, paths: PathPoints, maps: bool
+    ) -> Attribution:
         """Return the weighted sum over draws of gradient x (day - origin), in evaluation mode."""
         self._mode(training=False)
         starts = [self.tensor(background.scalars), self.tensor(background.fields)]

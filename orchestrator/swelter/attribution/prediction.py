@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from swelter.attribution.case_study import explain_days
-from swelter.attribution.circulation import Fields
+from swelter.attribution.explain.shares import by_driver
 from swelter.attribution.model import Ensemble
-from swelter.attribution.new_days import NewDays
-from swelter.attribution.remarks import extrapolation
-from swelter.attribution.shares import by_driver
+from swelter.attribution.samples.circulation import Fields
+from swelter.attribution.samples.new_days import NewDays
+from swelter.attribution.samples.notes import extrapolation
 from swelter.climate.calendar import season_days, season_year
-from swelter.study.base import Need
-from swelter.study.blocks import spell_years
+from swelter.data.request import DataRequest
+from swelter.util.years import format_years
 
 log = logging.getLogger(__name__)
 
 
-def needs_of(model: Ensemble, start: date | None, end: date | None) -> list[Need]:
+def needs_of(model: Ensemble, start: date | None, end: date | None) -> list[DataRequest]:
     """Return requests that cover all that `predict_days` reads, and little more."""
     study = model.study
     since = (start or _search_from(model, end)) - timedelta(days=2 * study.memory_days + 2)
@@ -28,7 +28,9 @@ def needs_of(model: Ensemble, start: date | None, end: date | None) -> list[Need
     if not study.extras.yesterday:
         del needs["target"]
     return [
-        Need(need.data, need.request.but(start=since, end=end)) if need.request.start else need
+        DataRequest(need.data, need.request.replace(start=since, end=end))
+        if need.request.start
+        else need
         for need in needs.values()
     ]
 
@@ -91,18 +93,22 @@ def _remarks(days: NewDays, start: date | None, end: date | None) -> list[str]:
         days.lacking.index,
     )
     for cause, dates in causes.groupby(causes, sort=False):
-        remarks.append(f"Left out for want of {cause}: {_spell(pd.DatetimeIndex(dates.index))}.")
+        remarks.append(
+            f"Left out for want of {cause}: {_format_days(pd.DatetimeIndex(dates.index))}."
+        )
     reach = end or days.raw.indexes["time"][-1]
     asked = pd.date_range(start or days.time[-1], reach)
     if len(outside := asked[~asked.month.isin(months)]):
-        remarks.append(f"Left out as not in the model's months {list(months)}: {_spell(outside)}.")
+        remarks.append(
+            f"Left out as not in the model's months {list(months)}: {_format_days(outside)}."
+        )
     learnt = {*study.years.train, *study.validation_years}
     if seen := learnt & set(season_year(days.time, months).tolist()):
-        remarks.append(f"The model learnt from {spell_years(seen)}, so those days flatter it.")
+        remarks.append(f"The model learnt from {format_years(seen)}, so those days flatter it.")
     return remarks
 
 
-def _spell(days: pd.DatetimeIndex, most: int = 6) -> str:
+def _format_days(days: pd.DatetimeIndex, most: int = 6) -> str:
     """Return ascending days as ranges."""
     runs = days.to_series().groupby((days.to_series().diff().dt.days != 1).cumsum())
     spans = [" to ".join(run.iloc[[0, -1]].dt.strftime("%Y-%m-%d").unique()) for _, run in runs]

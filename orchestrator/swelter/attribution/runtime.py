@@ -20,8 +20,8 @@ def resolve_device(device: str) -> str:
         return "cuda"
     if device == "cuda":
         raise StudyError(
-            "training.device: 'cuda' was asked for, but torch finds no GPU. Use 'auto' or 'cpu', "
-            "or install a CUDA build of torch."
+            "training.device: 'cuda' was asked for, but torch finds no GPU.",
+            "Use 'auto' or 'cpu', or install a CUDA build of torch.",
         )
     return "cpu"
 

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from swelter.attribution.explain.shares import explained_days
 from swelter.attribution.samples import SPLITS, Samples
-from swelter.attribution.shares import explained_days
 from swelter.attribution.skill import Calibration, log_odds_of, skill_table
-from swelter.seeds import derive_seed
+from swelter.util.seeds import derive_seed
 
 
 def ensemble_probability(log_odds: NDArray[np.floating]) -> NDArray[np.float64]:

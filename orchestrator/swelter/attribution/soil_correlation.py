@@ -51,7 +51,8 @@ def soil_correlations(
     if not layers or "pr" not in cells:
         raise DataError(
             f"{origin_of(cells)}: comparing drought indices with soil moisture needs pr and a soil "
-            f"layer such as swvl1, and these data hold {', '.join(map(str, cells))}. Give both"
+            f"layer such as swvl1, and these data hold {', '.join(map(str, cells))}.",
+            "Give both",
         )
     in_reference = xr.DataArray(np.asarray(reference, dtype=bool), dims="time")
     season = cells.indexes["time"].month.isin(list(months))

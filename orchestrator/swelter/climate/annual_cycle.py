@@ -137,13 +137,15 @@ def check_reference(reference: xr.DataArray, has_value: ArrayLike) -> None:
         )
         raise DataError(
             f"{subject} {found or 'has no values'} in the reference years, and a calendar day "
-            "needs at least two. Choose `years.reference` within the record"
+            "needs at least two.",
+            "Choose `years.reference` within the record",
         )
     step = pd.TimedeltaIndex(np.diff(days)).min()
     if step != pd.Timedelta(days=1):
         raise DataError(
             f"{subject} has values {step / pd.Timedelta(days=1):.3g} days apart, and statistics "
-            "by calendar day need one value a day. Give daily data"
+            "by calendar day need one value a day.",
+            "Give daily data",
         )
 
 
@@ -155,5 +157,6 @@ def check_same_cells(data: xr.DataArray | xr.Dataset, fitted: xr.Dataset) -> Non
             raise DataError(
                 f"{origin_of(data)}: the cells ({name} {given.min():g} to {given.max():g}, "
                 f"{given.size} of them) are not those of the reference years ({wanted.min():g} to "
-                f"{wanted.max():g}, {wanted.size}). Give data on the grid that was fitted"
+                f"{wanted.max():g}, {wanted.size}).",
+                "Give data on the grid that was fitted",
             )

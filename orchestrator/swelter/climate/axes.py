@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from swelter.climate.annual_cycle import Array
-from swelter.data.request import Area
+from swelter.climate.geometry import Area
 
 TOLERANCE = 1e-4
 """Degrees within which two coordinates are the same; files hold them in single precision."""
@@ -88,6 +88,6 @@ def extent(data: xr.Dataset) -> Area:
     return Area(lat=(lat.min(), lat.max()), lon=(west - shift, east - shift))
 
 
-def spell_area(area: Area) -> str:
+def format_area(area: Area) -> str:
     """Return an area as text, such as ``lat 14 to 71, lon -54 to 70``."""
     return f"lat {area.south:g} to {area.north:g}, lon {area.west:g} to {area.east:g}"

@@ -4,9 +4,9 @@ import numpy as np
 import xarray as xr
 
 from swelter.climate.annual_cycle import Array, origin_of
-from swelter.climate.axes import Axis, as_indexer, extent, spell_area
+from swelter.climate.axes import Axis, as_indexer, extent, format_area
 from swelter.climate.calendar import every_day
-from swelter.data.request import Site
+from swelter.climate.geometry import Site
 from swelter.errors import DataError
 
 MIN_COVERED = 0.25
@@ -76,8 +76,8 @@ def _at_named_site(data: xr.Dataset, name: str) -> xr.Dataset:
     names = [str(label) for label in data["site"].to_numpy()]
     if name not in names:
         raise DataError(
-            f"{origin_of(data)}: there is no site '{name}'. "
-            f"Under `sites`, use one of: {', '.join(names)}"
+            f"{origin_of(data)}: there is no site '{name}'.",
+            f"Under `sites`, use one of: {', '.join(names)}",
         )
     return data.isel(site=names.index(name), drop=True)
 
@@ -89,8 +89,9 @@ def _cells_in_square(data: xr.Dataset, site: Site, name: str) -> xr.Dataset:
     if not (lat_share.any() and lon_share.any()):
         raise DataError(
             f"{origin_of(data)}: site '{name}' (lat {site.lat:g}, lon {site.lon:g}) is outside the "
-            f"data, which span {spell_area(extent(data))}. Check the site's coordinates (west and "
-            "south are negative), or give data that cover it"
+            f"data, which span {format_area(extent(data))}.",
+            "Check the site's coordinates (west and "
+            "south are negative), or give data that cover it",
         )
     rows, columns = np.flatnonzero(lat_share), np.flatnonzero(lon_share)
     square = data.isel(lat=as_indexer(lat.index[rows]), lon=as_indexer(lon.index[columns]))
@@ -117,13 +118,13 @@ def _covered_share(cells: xr.Dataset, name: str) -> float:
     key = min(shares, key=shares.__getitem__)
     if shares[key] == 0:
         raise DataError(
-            f"{origin_of(cells)}: {key} has no values at site '{name}'. Check the years, and that "
-            "the site is on land within the data"
+            f"{origin_of(cells)}: {key} has no values at site '{name}'.",
+            "Check the years, and that the site is on land within the data",
         )
     if not _enough(shares[key]):
         raise DataError(
             f"{origin_of(cells)}: {key} covers only {shares[key]:.0%} of the square around site "
-            f"'{name}', and {MIN_COVERED:.0%} is needed; the rest is sea or outside the data. "
-            "Move the site, or give it a smaller `box_km`"
+            f"'{name}', and {MIN_COVERED:.0%} is needed; the rest is sea or outside the data.",
+            "Move the site, or give it a smaller `box_km`",
         )
     return min(round(shares[key], 9), 1.0)

@@ -19,7 +19,7 @@ def as_day(value: date | str | None) -> date | None:
     try:
         return None if value is None else datetime.fromisoformat(str(value)).date()
     except ValueError:
-        raise StudyError(f"'{value}' is not a date. Write it as 2003-08-14.") from None
+        raise StudyError(f"'{value}' is not a date.", "Write it as 2003-08-14.") from None
 
 
 def calendar_of(data: xr.Dataset | xr.DataArray) -> str:

@@ -63,7 +63,8 @@ def fit_index(
         raise DataError(
             f"{origin_of(reference)}: a drought index needs {MIN_YEARS} reference years in which "
             f"{days}-day windows of {reference.name} have {MIN_PRESENT:.0%} of their days, and "
-            "there are fewer. Give daily data, more `years.reference`, or fewer `days`"
+            "there are fewer.",
+            "Give daily data, more `years.reference`, or fewer `days`",
         )
     pooled = [np.roll(samples, shift, axis=1) for shift in range(-pool_days, pool_days + 1)]
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -9,7 +9,7 @@ from scipy import linalg
 from swelter.climate.annual_cycle import Array, origin_of
 from swelter.climate.weekly import WEEKS_A_YEAR, first_day, in_years
 from swelter.errors import DataError
-from swelter.study.blocks import spell_years
+from swelter.util.years import format_years
 
 BLOCK_CELLS = 4096
 MIN_KNOWN_AREA = 0.8
@@ -45,7 +45,7 @@ def fit_eofs(weekly: xr.DataArray, years: tuple[int, ...], components: int) -> x
         when = f"in the week from {day.day} {day:%B} of two years" if cells.size else "throughout"
         raise DataError(
             f"{origin_of(weekly)}: {weekly.name} has no cell with values {when} in the training "
-            f"years ({spell_years(years)}). A forecast needs data all year round: check "
+            f"years ({format_years(years)}). A forecast needs data all year round: check "
             "`years.train` and the region"
         )
     area = weekly["area"].to_numpy()[cells]

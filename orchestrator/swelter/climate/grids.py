@@ -7,8 +7,8 @@ import xarray as xr
 from scipy import sparse
 
 from swelter.climate.annual_cycle import Array, origin_of
-from swelter.climate.axes import TOLERANCE, Axis, as_indexer, extent, spell_area
-from swelter.data.request import Area
+from swelter.climate.axes import TOLERANCE, Axis, as_indexer, extent, format_area
+from swelter.climate.geometry import Area
 from swelter.errors import DataError
 
 MAX_CELLS_A_SIDE = 3601
@@ -49,7 +49,7 @@ def on_grid(data: xr.Dataset, domain: Area | None, resolution: float | None) -> 
     """
     if not {"lat", "lon"} <= set(data.dims):
         raise DataError(
-            f"{origin_of(data)}: there is no lat-lon grid. Give gridded data for fields"
+            f"{origin_of(data)}: there is no lat-lon grid.", "Give gridded data for fields"
         )
     area = domain or extent(data)
     mappings = {}
@@ -63,9 +63,9 @@ def on_grid(data: xr.Dataset, domain: Area | None, resolution: float | None) -> 
         if mapping is None:
             spacing = f" at {resolution:g} degrees" if resolution else ""
             raise DataError(
-                f"{origin_of(data)}: the data span {spell_area(extent(data))}, and do not fill the "
-                f"domain {spell_area(area)}{spacing}. Set `domain` within the data, or give data "
-                "that cover it"
+                f"{origin_of(data)}: the data span {format_area(extent(data))}, and do not fill "
+                f"the domain {format_area(area)}{spacing}.",
+                "Set `domain` within the data, or give data that cover it",
             )
         mappings[name] = mapping
     lat, lon = mappings["lat"], mappings["lon"]
@@ -100,7 +100,8 @@ def _new_centres(first: float, last: float, resolution: float) -> Array:
     if count > MAX_CELLS_A_SIDE:
         raise DataError(
             f"resolution: {resolution:g} degrees makes a grid {count:,} cells long, and the limit "
-            f"is {MAX_CELLS_A_SIDE:,}. Give a coarser `resolution` or a smaller `domain`"
+            f"is {MAX_CELLS_A_SIDE:,}.",
+            "Give a coarser `resolution` or a smaller `domain`",
         )
     centres = np.round(first + resolution * np.arange(count), 8)
     return centres[_within(centres, first, last)]

@@ -7,8 +7,8 @@ import xarray as xr
 
 from swelter.climate.annual_cycle import Array
 from swelter.climate.axes import Axis
-from swelter.data.request import Area
-from swelter.study.outlines import Outline, Ring
+from swelter.climate.geometry import Area
+from swelter.climate.outlines import Outline, Ring
 
 SAMPLES_A_SIDE = 400
 """An outline is measured on a lattice of at least this many points a side, and 3 to a cell."""

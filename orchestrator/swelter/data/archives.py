@@ -50,9 +50,11 @@ def _members(archive: Path, _size: int, _changed: int) -> list[Path]:
         else:
             members = _extract(archive, folder)
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise DataError(f"{archive} cannot be unpacked ({error}). Download it again.") from error
+        raise DataError(f"{archive} cannot be unpacked ({error}).", "Download it again.") from error
     if any(format_of(member) in ("zip", "gzip") for member in members):
-        raise DataError(f"{archive} holds further archives. Unpack it, and name those in `path`.")
+        raise DataError(
+            f"{archive} holds further archives.", "Unpack it, and name those in `path`."
+        )
     return members
 
 
@@ -80,6 +82,6 @@ def _extract(archive: Path, folder: Path) -> list[Path]:
 def _refuse_large(archive: Path, size: int, members: int) -> None:
     if size > MAX_UNPACKED_BYTES or members > MAX_MEMBERS:
         raise DataError(
-            f"{archive} holds more than {MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS} files. "
-            "Unpack it, and name the files that you need in `path`."
+            f"{archive} holds more than {MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS} files.",
+            "Unpack it, and name the files that you need in `path`.",
         )

@@ -62,8 +62,9 @@ class DailyPlan:
             if (np.diff(steps, axis=1) < -_NOISE_MM).any():
                 raise DataError(
                     f"{self.origin} was taken for a running total since 00 UTC, but falls during "
-                    "a day. If each value is one step's own amount, say so with "
-                    "`variables: {pr: {name: ..., running_total: false}}`."
+                    "a day.",
+                    "If each value is one step's own amount, say so with "
+                    "`variables: {pr: {name: ..., running_total: false}}`.",
                 )
             daily = steps[:, -1]
         elif steps.shape[1] == 1:
@@ -85,8 +86,9 @@ class DailyPlan:
         if wet_all_day.any() and not (np.diff(steps, axis=1) < -_NOISE_MM).any():
             raise DataError(
                 f"{self.origin} never falls during a day, so it is a running total since 00 UTC, "
-                "as in ERA5-Land, and its sum would be far too large. Read it with "
-                "`use: era5-land`, or add `variables: {pr: {name: ..., running_total: true}}`."
+                "as in ERA5-Land, and its sum would be far too large.",
+                "Read it with "
+                "`use: era5-land`, or add `variables: {pr: {name: ..., running_total: true}}`.",
             )
 
 
@@ -113,8 +115,8 @@ def plan_days(stamps: Stamps, sampling: Sampling, origin: str) -> DailyPlan:
     if sampling.amount and len(stray := np.delete(stamps, rows[rows != ABSENT])):
         raise DataError(
             f"{origin} is mostly {spacing}, but has other steps on "
-            f"{stray.min().astype('datetime64[D]')}, whose rain would be left out. "
-            "Sum the record to one spacing, or to days."
+            f"{stray.min().astype('datetime64[D]')}, whose rain would be left out.",
+            "Sum the record to one spacing, or to days.",
         )
     rows[(rows == ABSENT).any(axis=1)] = ABSENT
     return DailyPlan(days, rows, sampling, spacing, origin)
@@ -131,22 +133,25 @@ def _require_whole_days(times: NDArray[np.int64], sampling: Sampling, origin: st
     spacing, hours = _spacing_within_day(times), 24 / len(times)
     if sampling.name == "pr" and not spans_the_day(times):
         raise DataError(
-            f"{origin} holds only part of each day ({spacing}), which gives no daily total. "
-            "Download every hour, or daily sums."
+            f"{origin} holds only part of each day ({spacing}), which gives no daily total.",
+            "Download every hour, or daily sums.",
         )
     unknown_length = sampling.may_cover_one_hour or (hours < 24 and not sampling.bounded)
     if sampling.amount and hours > 1 and unknown_length:
         raise DataError(
             f"{origin} is {spacing}, and does not say whether an amount covers one hour, as in "
-            f"ERA5 and its daily means, or all {hours:g}. State its units as a rate, such as `m/h` "
-            f"or `m/{hours:g}h`, under `variables`; for ERA5-Land, set `running_total: true` there."
+            f"ERA5 and its daily means, or all {hours:g}.",
+            "State its units as a rate, such as `m/h` "
+            f"or `m/{hours:g}h`, under `variables`; "
+            "for ERA5-Land, set `running_total: true` there.",
         )
     far_apart = np.diff(times).min(initial=DAY) > 3 * 3600
     if sampling.name in ("tasmax", "tasmin") and sampling.may_cover_one_hour and far_apart:
         raise DataError(
             f"{origin} is {spacing}, and each value seems to be the extreme of one hour, or a mean "
-            "of those, rather than the day's. Download every hour, or the daily extreme. If it is "
-            f"the day's, rename the variable to {sampling.name} in the file."
+            "of those, rather than the day's.",
+            "Download every hour, or the daily extreme. If it is "
+            f"the day's, rename the variable to {sampling.name} in the file.",
         )
 
 
@@ -156,7 +161,8 @@ def _plan_running_total(stamps: Stamps, sampling: Sampling, origin: str) -> Dail
     if len(at_midnight) == 0:
         raise DataError(
             f"{origin} is a running total, so a day's sum is its value at the next 00 UTC, "
-            "which the file does not hold. Download 00:00 as well."
+            "which the file does not hold.",
+            "Download 00:00 as well.",
         )
     midnight, before = ordered[at_midnight], ordered[(at_midnight - 1).clip(min=0)]
     # The step before midnight, where there is one, shows whether the values do add up.

@@ -28,21 +28,23 @@ def format_of(path: Path) -> str:
     if path.is_dir():
         if any((path / marker).exists() for marker in ZARR_MARKERS):
             return "Zarr"
-        raise DataError(f"{path} is a folder. Name its files with a pattern, as in {path}/*.nc.")
+        raise DataError(
+            f"{path} is a folder.", f"Name its files with a pattern, as in {path}/*.nc."
+        )
     try:
         with path.open("rb") as stream:
             start = stream.read(8)
     except OSError as error:
-        raise DataError(f"{path} cannot be read: {error.strerror}. Check `path`.") from error
+        raise DataError(f"{path} cannot be read: {error.strerror}.", "Check `path`.") from error
     if not start:
-        raise DataError(f"{path} is empty. Download or save it again.")
+        raise DataError(f"{path} is empty.", "Download or save it again.")
     return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")
 
 
 def not_text(path: Path) -> DataError:
     """Return the error for a workbook, or another file that is no table in UTF-8."""
     return DataError(
-        f"{path} is a workbook, UTF-16 text or some other binary file. Save it as CSV UTF-8."
+        f"{path} is a workbook, UTF-16 text or some other binary file.", "Save it as CSV UTF-8."
     )
 
 
@@ -51,8 +53,9 @@ def open_datasets(path: Path) -> list[xr.Dataset]:
     kind = format_of(path)
     if kind not in GRIDDED_FORMATS:
         raise DataError(
-            f"{path} is not NetCDF, GRIB or Zarr. If it is a table, read it with `use: table`; "
-            "if it is a provider's error page, download it again."
+            f"{path} is not NetCDF, GRIB or Zarr.",
+            "If it is a table, read it with `use: table`; "
+            "if it is a provider's error page, download it again.",
         )
     if kind in _EXTRAS and find_spec(_EXTRAS[kind][0]) is None:
         raise PluginError(

@@ -13,17 +13,17 @@ import xarray as xr
 
 from swelter.climate.calendar import calendar_days, calendar_of
 from swelter.data.archives import unpacked
-from swelter.data.axes import member_axis
-from swelter.data.cells import read_text
-from swelter.data.cut import describe_grid
 from swelter.data.formats import GRIDDED_FORMATS, format_of
-from swelter.data.gridded import read_gridded
-from swelter.data.layouts import layout_of
+from swelter.data.gridded.axes import member_axis
+from swelter.data.gridded.reader import read_gridded
+from swelter.data.gridded.subset import describe_grid
 from swelter.data.messages import listed
 from swelter.data.plausibility import plausible
 from swelter.data.request import Request
 from swelter.data.sources import GriddedSource, TableSource
-from swelter.data.table import read_table
+from swelter.data.tables.providers import layout_of
+from swelter.data.tables.reader import read_table
+from swelter.data.tables.text import read_text
 from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
 

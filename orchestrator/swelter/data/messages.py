@@ -38,7 +38,8 @@ def require_variables(wanted: Iterable[str], present: Collection[str], origin: s
         alike = alike or [word for word in present if quantity(word) is None]
         example = next(iter(get_close_matches(name, alike, n=1, cutoff=0.5)), "...")
         raise DataError(
-            f"{origin} has no variable {name}. It has: {listed(present) or 'none'}. If {name} is "
+            f"{origin} has no variable {name}. It has: {listed(present) or 'none'}.",
+            f"If {name} is "
             f"there under another name, add `variables: {{{name}: {{name: {example}, "
-            "units: ...}}` to the source."
+            "units: ...}}` to the source.",
         )

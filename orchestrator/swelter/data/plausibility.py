@@ -79,5 +79,6 @@ def _check_block(values: NDArray[Any], *, name: str, days: NDArray[Any], origin:
     raise DataError(
         f"{origin}: {name} is {values[first]:.6g} {known.units} on "
         f"{days[first[0]].astype('datetime64[D]')}, but {known.long_name} lies between "
-        f"{known.low:g} and {known.high:g} {known.units}. {remedy}"
+        f"{known.low:g} and {known.high:g} {known.units}.",
+        f"{remedy}",
     )

@@ -45,7 +45,7 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
     try:
         dataset = source.read(request)
     except DataError as error:
-        raise DataError(f"data.{name}: {error}") from error
+        raise error.within(f"data.{name}") from error
     if not isinstance(dataset, xr.Dataset):
         raise _breach(source, name, f"it returned {type(dataset).__name__}, not a Dataset")
     files = dataset.encoding.get("files")  # left by the shared readers
@@ -79,8 +79,8 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
 
 def _breach(source: Source, name: str, fault: str) -> PluginError:
     return PluginError(
-        f"data.{name}: the source plugin {source.name!r} broke its contract: {fault}. "
-        "Report this to the plugin's author."
+        f"data.{name}: the source plugin {source.name!r} broke its contract: {fault}.",
+        "Report this to the plugin's author.",
     )
 
 
@@ -89,8 +89,8 @@ def _checked(array: xr.DataArray, origin: str) -> xr.DataArray:
     spacing = array.attrs.get("spacing") or spacing_of(array["time"].values)
     if name != "co2" and spacing.endswith(("weekly", "monthly", "yearly", "-daily")):
         raise DataError(
-            f"{origin}: {name} is {spacing}, but swelter needs a value for each day. "
-            "Give daily or hourly data."
+            f"{origin}: {name} is {spacing}, but swelter needs a value for each day.",
+            "Give daily or hourly data.",
         )
     array = plausible(array.astype(np.float32, copy=False), origin)
     if known := quantity(name):
@@ -101,8 +101,8 @@ def _checked(array: xr.DataArray, origin: str) -> xr.DataArray:
         if wet and extremes(array.values)[1] < 0.3:
             raise DataError(
                 f"{origin}: it often rains, but pr never reaches 0.3 mm/day, so the numbers look "
-                "like m or kg m-2 s-1 labelled as mm. State their true units with "
-                "`variables: {pr: {name: ..., units: ...}}`."
+                "like m or kg m-2 s-1 labelled as mm.",
+                "State their true units with `variables: {pr: {name: ..., units: ...}}`.",
             )
     return array
 
@@ -113,6 +113,6 @@ def _refuse_exchanged_extremes(dataset: xr.Dataset, origin: str) -> None:
         return
     if (highest < lowest).sum() > (highest >= lowest).sum():
         raise DataError(
-            f"{origin}: tasmax is below tasmin on most days. "
-            "Check that the two are not exchanged under `variables`."
+            f"{origin}: tasmax is below tasmin on most days.",
+            "Check that the two are not exchanged under `variables`.",
         )

@@ -14,13 +14,14 @@ from swelter.data.request import Request
 from swelter.data.vocabulary import Meaning, Variable
 from swelter.errors import DataError, StudyError
 from swelter.extension import Paths, Source
-from swelter.files import expand
 from swelter.options import one_or_many
+from swelter.util.files import expand
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from swelter.data import gridded, table
+    from swelter.data.gridded import reader as gridded
+    from swelter.data.tables import reader as table
 
 __all__ = ["FileSource", "GriddedSource", "Meaning", "TableSource", "Variable"]
 
@@ -41,7 +42,7 @@ class FileSource(Source):
     def files(self, request: Request) -> list[Path]:
         """Return the files that `path` names."""
         if self.path is None:
-            raise StudyError(f"The source {self.name} needs a `path` to its files. Add one.")
+            raise StudyError(f"The source {self.name} needs a `path` to its files.", "Add one.")
         return expand(self.path)
 
     def _require(self, request: Request, found: Mapping[str, str]) -> None:
@@ -58,7 +59,8 @@ class FileSource(Source):
                 there = (f"{w} (as {n})" if w != n else w for n, w in found.items())
                 raise DataError(
                     f"{file_names(self.files(request))} has no variable {word!r} that gives "
-                    f"{name}. It has: {listed(there)}. Correct `variables.{name}`."
+                    f"{name}. It has: {listed(there)}.",
+                    f"Correct `variables.{name}`.",
                 )
 
 
@@ -103,7 +105,7 @@ class GriddedSource(FileSource):
 
     def read(self, request: Request) -> xr.Dataset:
         """Return the requested days and cells: in memory, or as dask arrays if they are many."""
-        from swelter.data.gridded import read_gridded
+        from swelter.data.gridded.reader import read_gridded
 
         with ExitStack() as open_files:
             return read_gridded(self.contents(request, open_files), request, self.member)
@@ -111,9 +113,9 @@ class GriddedSource(FileSource):
     def contents(self, request: Request, open_files: ExitStack) -> gridded.Contents:
         """Return where each variable lies in the files, without reading any."""
         from swelter.data.archives import unpacked
-        from swelter.data.fields import fields_of
         from swelter.data.formats import open_datasets
-        from swelter.data.gridded import contents_of
+        from swelter.data.gridded.reader import contents_of
+        from swelter.data.gridded.variables import fields_of
 
         fields = []
         for path in unpacked(self.files(request)):
@@ -145,14 +147,14 @@ class TableSource(FileSource):
 
     def read(self, request: Request) -> xr.Dataset:
         """Return the whole record of the requested variables, on ``(time)`` or ``(time, site)``."""
-        from swelter.data.table import read_table
+        from swelter.data.tables.reader import read_table
 
         return read_table(self.contents(request), request.variables, bool(self.site_column))
 
     def contents(self, request: Request) -> table.Contents:
         """Return the columns of the files, by the name of their variable."""
         from swelter.data.archives import unpacked
-        from swelter.data.table import contents_of, open_table
+        from swelter.data.tables.reader import contents_of, open_table
 
         paths = unpacked(self.files(request))
         columns = [column for path in paths for column in open_table(path, self)]

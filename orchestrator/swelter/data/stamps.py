@@ -66,13 +66,14 @@ def in_period(days: Stamps, request: Request, origin: str) -> slice:
     if part.start >= part.stop:
         raise DataError(
             f"{origin} runs from {days[0]} to {days[-1]}, and has no day from "
-            f"{request.start or 'its start'} to {request.end or 'its end'}. "
-            "Change `years`, or give data that cover them."
+            f"{request.start or 'its start'} to {request.end or 'its end'}.",
+            "Change `years`, or give data that cover them.",
         )
     if days[part][0] < FIRST_DAY or days[part][-1] > LAST_DAY:
         raise DataError(
             f"{origin} runs from {days[0]} to {days[-1]}, but swelter's dates reach only from "
-            f"{FIRST_DAY} to {LAST_DAY}. Use years within those, or shift the file's time axis."
+            f"{FIRST_DAY} to {LAST_DAY}.",
+            "Use years within those, or shift the file's time axis.",
         )
     return part
 

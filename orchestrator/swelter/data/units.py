@@ -102,8 +102,8 @@ def conversion(name: str, units: str | None, origin: str) -> Conversion:
     remedy = f"`variables: {{{name}: {{name: ..., units: {known.units}}}}}`"
     if not units:
         raise DataError(
-            f"{origin} has no units, and swelter does not guess them. "
-            f"State those of the file, as in {remedy}."
+            f"{origin} has no units, and swelter does not guess them.",
+            f"State those of the file, as in {remedy}.",
         )
     choices = [(known.units, 1.0, False), *_EQUIVALENTS.get(known.units, [])]
     # A choice that is spelt the same spares the import of pint.
@@ -113,7 +113,8 @@ def conversion(name: str, units: str | None, origin: str) -> Conversion:
             return Conversion(known.units, line[0] * factor, line[1], amount, known)
     raise DataError(
         f"{origin} is in {units!r}, which cannot be converted to {known.units} for {name} "
-        f"({known.long_name}). If the label is wrong, state the true units, as in {remedy}."
+        f"({known.long_name}).",
+        f"If the label is wrong, state the true units, as in {remedy}.",
     )
 
 
@@ -140,8 +141,9 @@ def require_one_measure(parts: Sequence[tuple[Measured, Conversion]]) -> None:
         one, other, *_ = kinds.values()
         raise DataError(
             f"{one.origin} ({one.units}) and {other.origin} ({other.units}) do not measure alike, "
-            "so they cannot form one record. State their common units under `variables`, convert "
-            "one of them, or leave it out of `path`."
+            "so they cannot form one record.",
+            "State their common units under `variables`, convert "
+            "one of them, or leave it out of `path`.",
         )
 
 

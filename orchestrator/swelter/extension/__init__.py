@@ -1,16 +1,15 @@
 """What a plugin is written against: the five protocols, their values, and the registering hook."""
 
-from swelter.attribution.inputs import Attribution, Inputs, Layout
-from swelter.data.request import Request
 from swelter.extension.architecture import Architecture
 from swelter.extension.explainer import Explainer
 from swelter.extension.forecaster import Forecaster
 from swelter.extension.hooks import hookimpl
+from swelter.extension.inputs import Attribution, Inputs, Layout
 from swelter.extension.land import LandProxy
 from swelter.extension.plugin import Plugin
-from swelter.extension.source import Source
-from swelter.files import expand
+from swelter.extension.source import Request, Source
 from swelter.options import Options, Paths
+from swelter.util.files import expand
 
 __all__ = [
     "Architecture",

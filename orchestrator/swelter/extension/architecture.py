@@ -10,9 +10,9 @@ from swelter.extension.plugin import Plugin
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.inputs import Inputs, Layout
-    from swelter.attribution.loss import Labelled
     from swelter.attribution.passes import Passes
+    from swelter.extension.inputs import Inputs, Layout
+    from swelter.extension.loss import Labelled
 
 
 class Architecture(Plugin):

@@ -86,13 +86,14 @@ class Catalogue:
             if broken.name == name:
                 raise PluginError(
                     f"the plugin '{name}' of {broken.package} is disabled because it failed to "
-                    f"load ({broken.reason}). Mend or reinstall {broken.package}."
+                    f"load ({broken.reason}).",
+                    f"Mend or reinstall {broken.package}.",
                 )
         names = sorted(each.plugin.name for each in of_kind)
         nearest = did_you_mean(name, names)
         raise PluginError(
-            f"no {kind or 'plugin'} called '{name}' is installed.{nearest} "
-            f"Use one of {', '.join(names)}, or install the package that provides it."
+            f"no {kind or 'plugin'} called '{name}' is installed.{nearest}",
+            f"Use one of {', '.join(names)}, or install the package that provides it.",
         )
 
 

@@ -88,7 +88,7 @@ class Forecaster(Plugin):
         """Return the members of an ensemble, if they should be registered one by one."""
         return []
 
-    def but(self, **options: Any) -> Self:
+    def replace(self, **options: Any) -> Self:
         """Return a copy with some options changed."""
         return self.model_validate(dict(self) | options)
 
@@ -96,7 +96,7 @@ class Forecaster(Plugin):
         """Return a copy for each value of the `swept` option."""
         if self.swept is None:
             return [self]
-        return [self.but(**{self.swept: value}) for value in self.search_space()[self.swept]]
+        return [self.replace(**{self.swept: value}) for value in self.search_space()[self.swept]]
 
     def draft(self) -> Self:
         """Return a cheaper stand-in for tuning and selection, such as one with fewer trees."""

@@ -1,21 +1,47 @@
-"""The protocol of a data source."""
+"""The protocol of a data source, and the request that it answers."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.filesize import decimal
 
+from swelter.climate.geometry import Area, Site
 from swelter.extension.plugin import Plugin
+from swelter.options import Options
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from swelter.data.request import Request
+
+class Request(Options):
+    """The least that a source must return. It may return more; the core trims the rest."""
+
+    variables: tuple[str, ...] = ()
+    """Names in the vocabulary. None named: all that the source has."""
+    area: Area | None = None
+    """Every cell that overlaps this is needed. None: the source's whole grid."""
+    start: date | None = None
+    """First day, lead-in included. None: from the start of the record."""
+    end: date | None = None
+    """Last day. None: to the end of the record."""
+    months: tuple[int, ...] | None = None
+    """The calendar months needed, lead-in included, which keeps downloads small. None: all."""
+    resolution: float | None = None
+    """The grid spacing in degrees that the data will be regridded to, if any."""
+    site: Site | None = None
+    """The place, when the data are for one site; `area` is then its box."""
+    site_name: str | None = None
+    """What the study calls that place."""
+
+    def replace(self, **changes: Any) -> Request:
+        """Return a copy with some fields changed."""
+        return self.model_copy(update=changes)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from swelter.extension.forecaster import Array
 from swelter.forecasting.mixture import Mixture, Part
 from swelter.forecasting.problem import Problem, scored_rows
 from swelter.forecasting.refit import Fit
-from swelter.study.forecast import BLEND
+from swelter.forecasting.study import BLEND
 
 SUM_TO_ONE = 1e4
 """The weight of the equation that makes the shares sum to 1."""

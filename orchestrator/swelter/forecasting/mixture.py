@@ -8,8 +8,8 @@ import pandas as pd
 
 from swelter.climate.weekly import WEEKS_A_YEAR, first_day, week_of
 from swelter.forecasting.intervals import half_widths
-from swelter.forecasting.record import Record, own_predictor
 from swelter.forecasting.refit import Fit
+from swelter.forecasting.weekly_data import WeeklyData, own_predictor
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Mixture:
         """How many weeks of data a forecast needs."""
         return max(part.fit.forecaster.memory() for part in self.parts)
 
-    def forecast(self, record: Record) -> pd.DataFrame:
+    def forecast(self, record: WeeklyData) -> pd.DataFrame:
         """Return every forecast that a record allows, each from the data before its issue.
 
         Returns
@@ -58,7 +58,7 @@ class Mixture:
         """
         return pd.concat([self._at_lead(record, lead) for lead in self.errors], ignore_index=True)
 
-    def remembering(self, forecasts: pd.DataFrame, record: Record) -> Self:
+    def remembering(self, forecasts: pd.DataFrame, record: WeeklyData) -> Self:
         """Return the model with the errors of some of its forecasts added to those it knows."""
         errors = dict(self.errors)
         for lead, rows in forecasts.groupby("lead"):
@@ -68,7 +68,7 @@ class Mixture:
             errors[lead] = errors[lead].combine_first(new)
         return replace(self, errors=errors)
 
-    def _at_lead(self, record: Record, lead: int) -> pd.DataFrame:
+    def _at_lead(self, record: WeeklyData, lead: int) -> pd.DataFrame:
         trend, residuals = record.trend, record.residuals[self.region]
         issues = residuals.notna().to_numpy() & (np.arange(len(residuals)) >= self.memory - 1)
         issues &= record.weeks + lead >= self.first_year * WEEKS_A_YEAR

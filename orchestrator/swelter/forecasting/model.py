@@ -15,13 +15,13 @@ from swelter.climate.weekly import first_day, week_of
 from swelter.data.reading import read_source
 from swelter.errors import DataError, RegistryError
 from swelter.forecasting.mixture import Mixture, Part
-from swelter.forecasting.record import Record
 from swelter.forecasting.reduction import Reduction, weekly_values
 from swelter.forecasting.refit import Fit
+from swelter.forecasting.study import ForecastStudy
 from swelter.forecasting.trend import Trend
+from swelter.forecasting.weekly_data import WeeklyData
 from swelter.saved import seal, verify
-from swelter.study.forecast import ForecastStudy
-from swelter.study.given import Given, with_data
+from swelter.study.new_data import DataOverride, with_data
 from swelter.study.saved import load_saved_study, save_study
 from swelter.tables import read_table
 
@@ -42,7 +42,9 @@ class ForecastModel:
     shared: dict[str, tuple[int, xr.DataArray]] | None = None
     """For models that answer from the same data at one time: what they have read, and from when."""
 
-    def predict(self, data: Given = None, start: Day = None, end: Day = None) -> pd.DataFrame:
+    def predict(
+        self, data: DataOverride = None, start: Day = None, end: Day = None
+    ) -> pd.DataFrame:
         """Forecast the coming weeks from the latest data, or from each of a span of issue days.
 
         Parameters
@@ -67,7 +69,8 @@ class ForecastModel:
             raise DataError(
                 f"the model needs {self.mixture.memory} whole weeks of all its predictors, and "
                 f"'{known.sum().idxmin()}' has {known.sum().min()}, of which {complete.size} are "
-                "shared by the others. Give data that reach further back"
+                "shared by the others.",
+                "Give data that reach further back",
             )
         issued = first_day(complete[-1:] + 1)[0]
         if complete[-1] < record.weeks[-1]:
@@ -77,16 +80,17 @@ class ForecastModel:
         table = table[table["issued"].between(pd.Timestamp(first or issued), issued)]
         if table.empty:
             raise DataError(
-                f"no forecast can be issued in that time: the data allow none after "
+                "no forecast can be issued in that time: the data allow none after "
                 f"{issued.date()}, and the model has learnt from the years before "
-                f"{self.mixture.first_year}. Give later data, or other days"
+                f"{self.mixture.first_year}.",
+                "Give later data, or other days",
             )
         table.insert(1, "variant", self.variant)
         return table.sort_values(["issued", "lead"], ignore_index=True)
 
     def read(
-        self, data: Given = None, start: date | None = None, end: date | None = None
-    ) -> Record:
+        self, data: DataOverride = None, start: date | None = None, end: date | None = None
+    ) -> WeeklyData:
         """Return the weekly record that issues from ``start`` to ``end`` need.
 
         It reaches back to the last error that the model knows, so that the intervals take in
@@ -112,7 +116,7 @@ class ForecastModel:
 
         response, *others = self.reductions
         series = [each.predictors(weekly(each)) for each in others]
-        return Record.of(self.trend, response.means(weekly(response)), series)
+        return WeeklyData.of(self.trend, response.means(weekly(response)), series)
 
     def save(self, folder: Path) -> None:
         """Write the model as safetensors, NetCDF, CSV and text, and seal it."""

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from swelter.climate.weekly import first_day, in_years, week_of
-from swelter.data.cells import key, read_cells, read_text
-from swelter.data.dates import parse_dates
-from swelter.data.numbers import parse_numbers
+from swelter.data.tables.dates import parse_dates
+from swelter.data.tables.numbers import parse_numbers
+from swelter.data.tables.text import key, read_cells, read_text
 from swelter.data.units import MISSING_MARKS
 from swelter.errors import DataError
-from swelter.forecasting.record import Record
 from swelter.forecasting.skill import skill_table
-from swelter.study.forecast import ForecastStudy, Outside
+from swelter.forecasting.study import ForecastStudy, Outside
+from swelter.forecasting.weekly_data import WeeklyData
 
 COLUMNS = ("region", "lead", "valid", "temperature")
 WEEK = ["region", "lead", "valid"]
@@ -26,7 +26,7 @@ MIN_ANOMALY_OFFSET = 5
 log = logging.getLogger(__name__)
 
 
-def read_outside(name: str, study: ForecastStudy, record: Record) -> pd.DataFrame:
+def read_outside(name: str, study: ForecastStudy, record: WeeklyData) -> pd.DataFrame:
     """Return ``region, lead, valid, forecast`` in the test years, as residuals from our trend."""
     path, units = study.outside[name].path, study.outside[name].units
     table = _read(study.outside[name]).dropna()
@@ -56,7 +56,8 @@ def read_outside(name: str, study: ForecastStudy, record: Record) -> pd.DataFram
     if table.empty:
         raise DataError(
             f"{path}: no row is for the test years, the leads {list(study.leads)} and the regions "
-            f"{', '.join(record.residuals)}. Check `region`, `lead` and `valid`."
+            f"{', '.join(record.residuals)}.",
+            "Check `region`, `lead` and `valid`.",
         )
     if strangers:
         log.warning("%s: left out, as the study has no such region: %s", path, ", ".join(strangers))
@@ -71,7 +72,8 @@ def read_outside(name: str, study: ForecastStudy, record: Record) -> pd.DataFram
     if forecast.abs().mean() > max(2 * celsius.abs().mean(), MIN_ANOMALY_OFFSET):
         raise DataError(
             f"{path}: the temperatures lie around zero, {forecast.abs().mean():.0f} K from the "
-            "normal, so they look like anomalies. Add their climatology to them."
+            "normal, so they look like anomalies.",
+            "Add their climatology to them.",
         )
     return table[WEEK].assign(forecast=forecast)
 
@@ -97,7 +99,7 @@ def _plain(name: str) -> str:
 def _read(outside: Outside) -> pd.DataFrame:
     path, missing = outside.path, (*outside.missing, *map(str, MISSING_MARKS))
     if not path.is_file():
-        raise DataError(f"{path}: no such file. Check `path` under `outside`.")
+        raise DataError(f"{path}: no such file.", "Check `path` under `outside`.")
     cells = read_cells(read_text(path), path.name)
     found = {name: cells.find(name) for name in COLUMNS}
     if lacking := [name for name, column in found.items() if column is None]:

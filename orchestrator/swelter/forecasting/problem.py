@@ -12,9 +12,9 @@ import numpy as np
 from swelter.climate.weekly import WEEKS_A_YEAR, in_years
 from swelter.errors import DataError, PluginError
 from swelter.extension.forecaster import Array, Fold, Forecaster
-from swelter.forecasting.record import Record
-from swelter.seeds import derive_seed
-from swelter.study.forecast import Periods
+from swelter.forecasting.study import Periods
+from swelter.forecasting.weekly_data import WeeklyData
+from swelter.util.seeds import derive_seed
 
 FOLDS = 5
 FIRST_FOLD_SHARE = 1 / 3
@@ -25,7 +25,7 @@ class Problem:
     """The training and validation years of one region. The test years are cut off on entry."""
 
     def __init__(
-        self, record: Record, region: str, years: Periods, extreme_weight: float, seed: int
+        self, record: WeeklyData, region: str, years: Periods, extreme_weight: float, seed: int
     ) -> None:
         self.record, self.region, self.years = record.before(years.test[0]), region, years
         self.seed = derive_seed(seed, "forecast", region)
@@ -61,7 +61,8 @@ class Problem:
         if not self.targets([lead])[1][fold.scored].any():
             raise DataError(
                 f"years.validation: no week of '{self.region}' can be scored at lead {lead}, "
-                "because of gaps. Name more years"
+                "because of gaps.",
+                "Name more years",
             )
         return fold
 
@@ -84,7 +85,8 @@ class Problem:
             if forecasts.shape[1:] != shape or not np.isfinite(forecasts).all():
                 raise PluginError(
                     f"the forecaster '{forecaster.name}' did not give one finite number for each "
-                    "week. Mend its `predict`, or remove it from `forecasters`"
+                    "week.",
+                    "Mend its `predict`, or remove it from `forecasters`",
                 )
             yield forecasts
 

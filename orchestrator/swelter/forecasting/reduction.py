@@ -11,17 +11,17 @@ import xarray as xr
 from pydantic import TypeAdapter, ValidationError
 
 from swelter.climate.annual_cycle import Array, origin_of
-from swelter.climate.axes import TOLERANCE, Axis, as_indexer, extent, spell_area
+from swelter.climate.axes import TOLERANCE, Axis, as_indexer, extent, format_area
 from swelter.climate.calendar import calendar_of
 from swelter.climate.eofs import fit_eofs, project
 from swelter.climate.grids import on_grid
 from swelter.climate.regions import region_shares
 from swelter.climate.weekly import WEEKS_A_YEAR, weekly_means
 from swelter.errors import DataError
+from swelter.forecasting.regions import BUILT_IN, AnyRegion, box_of, shape_of, unknown_region
 from swelter.forecasting.size import check_field
+from swelter.forecasting.study import Series
 from swelter.study.blocks import Name
-from swelter.study.forecast import Series
-from swelter.study.regions import BUILT_IN, AnyRegion, box_of, shape_of, unknown_region
 
 MIN_COVERED = 0.25
 """The least share of a region that must have data."""
@@ -123,12 +123,14 @@ class Reduction:
         if weekly.attrs.get("units", "") != eofs.attrs["units"]:
             raise DataError(
                 f"{origin_of(weekly)}: {weekly.name} is in '{weekly.attrs.get('units')}', and the "
-                f"model learnt it in '{eofs.attrs['units']}'. Give data in the same units"
+                f"model learnt it in '{eofs.attrs['units']}'.",
+                "Give data in the same units",
             )
         if ("lat" in eofs.coords) != ("lat" in weekly.dims):
             raise DataError(
                 f"{origin_of(weekly)}: the model learnt {weekly.name} from "
-                f"{'a grid' if 'lat' in eofs.coords else 'a table'}. Give data of that kind"
+                f"{'a grid' if 'lat' in eofs.coords else 'a table'}.",
+                "Give data of that kind",
             )
         if "lat" in eofs.coords:
             rows, columns = _positions(weekly, eofs, "lat"), _positions(weekly, eofs, "lon")
@@ -156,8 +158,8 @@ def _regions(weekly: xr.DataArray, series: Series) -> dict[str, AnyRegion]:
             TypeAdapter(Name).validate_python(site)
         except ValidationError:
             raise DataError(
-                f"{origin_of(weekly)}: the site {site!r} cannot name files and models. Give it a "
-                f"plain name under `regions`, as in {{plain-name: {site!r}}}"
+                f"{origin_of(weekly)}: the site {site!r} cannot name files and models.",
+                f"Give it a plain name under `regions`, as in {{plain-name: {site!r}}}",
             ) from None
     return {site: site for site in sites}
 
@@ -168,7 +170,8 @@ def _region_cells(weekly: xr.DataArray, name: str, region: AnyRegion) -> xr.Data
         if not isinstance(region, str):
             raise DataError(
                 f"{origin_of(weekly)}: region '{name}' is an area, but {weekly.name} is not "
-                "gridded. Remove `regions`, or list the table's sites there"
+                "gridded.",
+                "Remove `regions`, or list the table's sites there",
             )
         cells = _flat(weekly).isel(cell=[_site_position(weekly, region)])
         return cells.assign_coords(area=("cell", [1.0])).assign_attrs(site=region)
@@ -187,8 +190,9 @@ def _check_covered(weekly: xr.DataArray, name: str, region: AnyRegion, covered: 
     if covered < MIN_COVERED:
         raise DataError(
             f"{origin_of(weekly)}: {weekly.name} covers {covered:.0%} of region '{name}' "
-            f"({spell_area(box_of(region))}), and {MIN_COVERED:.0%} is needed; the data span "
-            f"{spell_area(extent(weekly.to_dataset()))}. Name `regions` within the data"
+            f"({format_area(box_of(region))}), and {MIN_COVERED:.0%} is needed; the data span "
+            f"{format_area(extent(weekly.to_dataset()))}.",
+            "Name `regions` within the data",
         )
 
 
@@ -201,8 +205,8 @@ def _site_position(weekly: xr.DataArray, site: str) -> int:
         return 0
     if site not in (sites := _sites(weekly)):
         raise DataError(
-            f"{origin_of(weekly)}: there is no site '{site}', only {', '.join(sites[:20])}. "
-            "Check `regions`"
+            f"{origin_of(weekly)}: there is no site '{site}', only {', '.join(sites[:20])}.",
+            "Check `regions`",
         )
     return sites.index(site)
 
@@ -213,7 +217,7 @@ def _positions(weekly: xr.DataArray, eofs: xr.Dataset, name: str) -> Array:
     found = pd.Index(axis.centre).get_indexer(wanted, method="nearest", tolerance=10 * TOLERANCE)
     if (found < 0).any():
         raise DataError(
-            f"{origin_of(weekly)}: {weekly.name} has no cell at {name} {wanted[found.argmin()]:g}. "
-            "Give data on the grid that the model was trained on"
+            f"{origin_of(weekly)}: {weekly.name} has no cell at {name} {wanted[found.argmin()]:g}.",
+            "Give data on the grid that the model was trained on",
         )
     return axis.index[found]

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from swelter.extension.forecaster import Array, Forecaster, State
 from swelter.forecasting.problem import Problem, scored_rows
-from swelter.forecasting.record import Record, own_predictor
+from swelter.forecasting.weekly_data import WeeklyData, own_predictor
 
 STATE = "state."
 
@@ -26,7 +26,7 @@ class Fit:
     hindcast: Array
     """Its standardised forecasts for the rows that the training folds score."""
 
-    def predict(self, record: Record) -> Array:
+    def predict(self, record: WeeklyData) -> Array:
         """Return the standardised forecast made in each week of a record."""
         return self.forecaster.predict(self.state, record.inputs(self.predictors))
 
@@ -48,7 +48,7 @@ class Fit:
         arrays = load_file(folder / f"{stem}.safetensors")
         hindcast = arrays.pop("hindcast")
         state = {name.removeprefix(STATE): each for name, each in arrays.items()}
-        tuned = forecaster.but(**facts["options"])
+        tuned = forecaster.replace(**facts["options"])
         return cls(tuned, lead, tuple(facts["predictors"]), state, hindcast)
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from swelter.forecasting.mixture import Mixture
 from swelter.forecasting.refit import Fit
-from swelter.forecasting.tuning import spell_settings
+from swelter.forecasting.tuning import format_settings
 from swelter.tables import read_table
 
 
@@ -40,7 +40,9 @@ def models_table(fits: Sequence[Fit], blend: Mixture) -> pd.DataFrame:
             "model": fit.forecaster.name,
             "blend_weight": weights.get((fit.lead, fit.forecaster.name), 0.0),
             "predictors": len(fit.predictors),
-            "settings": spell_settings({k: v[0] for k, v in fit.forecaster.search_space().items()}),
+            "settings": format_settings(
+                {k: v[0] for k, v in fit.forecaster.search_space().items()}
+            ),
         }
         for fit in fits
     )

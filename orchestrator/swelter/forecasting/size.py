@@ -7,7 +7,7 @@ from swelter.climate.annual_cycle import origin_of
 from swelter.climate.axes import extent
 from swelter.climate.weekly import WEEKS_A_YEAR
 from swelter.errors import DataError, StudyError
-from swelter.study.forecast import ForecastStudy
+from swelter.forecasting.study import ForecastStudy
 
 MAX_PREDICTORS = 10_000
 """Grouping them takes time and memory that grow with the square of their number."""
@@ -20,15 +20,16 @@ def check_study(study: ForecastStudy) -> None:
     predictors = sum(series.most_predictors for series in study.series())
     if predictors > MAX_PREDICTORS:
         raise StudyError(
-            f"predictors: the study asks for {predictors:,}, and the limit is "
-            f"{MAX_PREDICTORS:,}. Ask for fewer `components`, regions or variables"
+            f"predictors: the study asks for {predictors:,}, and the limit is {MAX_PREDICTORS:,}.",
+            "Ask for fewer `components`, regions or variables",
         )
     weeks = (study.years.test[-1] - study.years.train[0] + 1) * WEEKS_A_YEAR
     for forecaster in study.forecasters:
         if excess := _excess(forecaster.peak_bytes(weeks, predictors)):
             raise StudyError(
                 f"forecasters: '{forecaster.name}' on {weeks:,} weeks of {predictors:,} predictors "
-                f"needs {excess}. Give it smaller settings, or ask for fewer predictors"
+                f"needs {excess}.",
+                "Give it smaller settings, or ask for fewer predictors",
             )
 
 
@@ -41,8 +42,8 @@ def check_field(daily: xr.Dataset, resolution: float | None) -> None:
         columns = int((area.east - area.west) / resolution) + 1
     if excess := _excess(WORKING_COPIES * 4 * weeks * rows * columns):
         raise DataError(
-            f"{origin_of(daily)}: {weeks:,} weeks of {rows:,} x {columns:,} cells need {excess}. "
-            "Name smaller `regions`, or set a coarser `resolution` for these predictors"
+            f"{origin_of(daily)}: {weeks:,} weeks of {rows:,} x {columns:,} cells need {excess}.",
+            "Name smaller `regions`, or set a coarser `resolution` for these predictors",
         )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from swelter.climate.annual_cycle import Array
-from swelter.seeds import derive_seed
+from swelter.util.seeds import derive_seed
 
 RESAMPLES = 2000
 BLOCK_WEEKS = 8

@@ -41,7 +41,8 @@ class Trend:
         if (flat := squares.columns[squares.mean() < 1e-8]).size:
             raise DataError(
                 f"response: the temperature of '{flat[0]}' is the same every year, so there is "
-                "nothing to forecast. Check that the data are not a climatology or a fill value"
+                "nothing to forecast.",
+                "Check that the data are not a climatology or a fill value",
             )
         season = training.index % WEEKS_A_YEAR
         apart = np.abs(np.subtract.outer(*2 * [np.arange(WEEKS_A_YEAR)]))

@@ -47,7 +47,7 @@ def tune(problem: Problem, forecaster: Forecaster, leads: Sequence[int], trials:
                 raise optuna.TrialPruned
 
         if key not in scores:
-            scores[key] = trial.number, score(problem, forecaster.but(**chosen), leads, prune)
+            scores[key] = trial.number, score(problem, forecaster.replace(**chosen), leads, prune)
         return float(scores[key][1].mean())
 
     best: dict[int, dict[str, Any]] = {lead: {} for lead in leads}
@@ -61,7 +61,7 @@ def tune(problem: Problem, forecaster: Forecaster, leads: Sequence[int], trials:
                 zip(space, min(by_candidate, key=by_candidate.__getitem__), strict=True)
             )
     rows = [
-        (number, lead, each, spell_settings(dict(zip(space, key, strict=True))))
+        (number, lead, each, format_settings(dict(zip(space, key, strict=True))))
         for key, (number, rmse) in scores.items()
         for lead, each in zip(leads, rmse, strict=True)
     ]
@@ -88,7 +88,7 @@ def score(
     return rmse
 
 
-def spell_settings(settings: dict[str, Any]) -> str:
+def format_settings(settings: dict[str, Any]) -> str:
     """Return settings as text, such as ``units=50 lags=1``."""
     return " ".join(f"{name}={value}" for name, value in settings.items())
 

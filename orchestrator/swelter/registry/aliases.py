@@ -80,7 +80,8 @@ def promote(reference: str, *, instead_of: int | None = None) -> Registered:
         if instead_of is not None and outgoing not in (instead_of, number):
             raise RegistryError(
                 f"the champion of {name} changed while version {number} was set against version "
-                f"{instead_of}. Retrain again."
+                f"{instead_of}.",
+                "Retrain again.",
             )
         if outgoing and outgoing != number:
             client.set_model_version_tag(name, str(outgoing), REPLACED_BY, str(number))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlparse
 
 from swelter.errors import RegistryError
-from swelter.files import remove
+from swelter.util.files import remove
 
 if TYPE_CHECKING:
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
@@ -32,8 +32,8 @@ def beside_database(
     database = next((uri for uri in candidates if uri and uri.startswith("sqlite:")), None)
     if database is None:
         raise RegistryError(
-            f"{artifact_uri} lies beside a swelter home's database. "
-            "Call mlflow.set_tracking_uri('sqlite:///<home>/mlflow.db') first."
+            f"{artifact_uri} lies beside a swelter home's database.",
+            "Call mlflow.set_tracking_uri('sqlite:///<home>/mlflow.db') first.",
         )
     folder = Path(make_url(database).database or "").resolve().parent
     location = (folder / urlparse(artifact_uri).path.lstrip("/")).resolve()

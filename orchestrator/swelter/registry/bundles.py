@@ -17,9 +17,8 @@ from mlflow.entities import Run as MlflowRun
 from mlflow.entities.model_registry import ModelVersion
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from swelter.archive import PLACE, pack, unpack
 from swelter.errors import RegistryError
-from swelter.files import digest
+from swelter.registry.archive import PLACE, pack, unpack
 from swelter.registry.lineage import IMPORTED
 from swelter.registry.loader import load_folder
 from swelter.registry.reading import (
@@ -30,10 +29,11 @@ from swelter.registry.reading import (
     results_folder,
     versions_in,
 )
-from swelter.registry.records import SERVED_ROLES, Record, Run
+from swelter.registry.records import SERVED_ROLES, Run, RunToRegister
 from swelter.saved import MANIFEST, seal, verify
 from swelter.study.blocks import Name
 from swelter.study.load import KINDS
+from swelter.util.files import digest
 
 MODEL_ROLES = (*SERVED_ROLES, "member")
 # The other tags describe a run's standing in one registry.
@@ -76,10 +76,10 @@ class _Contents(BaseModel, regex_engine="python-re"):
         place = tags.get("site") or tags.get("region")
         if not (place and "variant" in tags and tags.get("kind") in KINDS and self.parent.served()):
             raise ValueError("it names no model")
-        cell = f"{self.study}.{place}.{tags['variant']}."
+        case = f"{self.study}.{place}.{tags['variant']}."
         for run in (self.parent, *self.children):
-            if not all(f"{name}.".startswith(cell) for name, _ in run.versions.values()):
-                raise ValueError(f"it names models outside {cell[:-1]}")
+            if not all(f"{name}.".startswith(case) for name, _ in run.versions.values()):
+                raise ValueError(f"it names models outside {case[:-1]}")
         if any(child.served() for child in self.children):
             raise ValueError("a member stands as a whole model")
         return self
@@ -126,8 +126,8 @@ def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: Mlflow
             shutil.copytree(model, to / place)
         elif DIGEST in each.tags and digest(to / place) != each.tags[DIGEST]:
             raise RegistryError(
-                f"{each.name}/{each.version}: {place} is missing or damaged. Restore it from a "
-                "backup or a bundle, or use another version."
+                f"{each.name}/{each.version}: {place} is missing or damaged.",
+                "Restore it from a backup or a bundle, or use another version.",
             )
     curves = {name: client.get_metric_history(info.run_id, name) for name in sorted(data.metrics)}
     return _Run(
@@ -139,7 +139,7 @@ def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: Mlflow
     )
 
 
-def read_bundle(path: Path, folder: Path) -> Record:
+def read_bundle(path: Path, folder: Path) -> RunToRegister:
     """Unpack a bundle into an empty folder, check that its models load, and return its record."""
     unpack(path, folder)
     try:
@@ -148,15 +148,13 @@ def read_bundle(path: Path, folder: Path) -> Record:
         first = error.errors()[0]
         cause = f"bundle.json: {'.'.join(map(str, first['loc']))!r:.200}: {first['msg']}"
     except RegistryError as error:
-        cause = (
-            str(error).replace(f"{folder}/", "").replace(f"{folder}: ", "").split(". Restore")[0]
-        )
+        cause = error.cause.replace(f"{folder}/", "").replace(f"{folder}: ", "")
     except (OSError, KeyError, TypeError, ValueError) as error:
         cause = f"a model in it cannot be rebuilt ({error!r:.200})"
-    raise RegistryError(f"{path}: {cause.rstrip('.')}. Ask its sender to export it again.")
+    raise RegistryError(f"{path}: {cause.rstrip('.')}.", "Ask its sender to export it again.")
 
 
-def _record_in(folder: Path, origin: str) -> Record:
+def _record_in(folder: Path, origin: str) -> RunToRegister:
     if verify(folder).get("kind") != "bundle":
         raise RegistryError("it is not a bundle")
     contents = _Contents.model_validate_json((folder / "bundle.json").read_bytes())
@@ -175,7 +173,7 @@ def _record_in(folder: Path, origin: str) -> Record:
         parent, files={**parent.files, **texts}, tags={**parent.tags, IMPORTED: origin}
     )
     children = [_as_run(c, folder / "children" / str(n)) for n, c in enumerate(contents.children)]
-    return Record(contents.study, digest(folder / MANIFEST), parent, children)
+    return RunToRegister(contents.study, digest(folder / MANIFEST), parent, children)
 
 
 def _as_run(run: _Run, folder: Path) -> Run:

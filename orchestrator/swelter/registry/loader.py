@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
-from swelter.files import digest
 from swelter.registry.reading import model_folder
 from swelter.saved import verify
+from swelter.util.files import digest
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -36,7 +36,7 @@ def load_folder(folder: Path, client: MlflowClient | None = None) -> Any:
 
         return _ensemble_of(manifest, client or MlflowClient()).with_member(folder)
     if manifest["kind"] not in LOADERS:
-        raise RegistryError(f"{folder}: no loader for a '{manifest['kind']}'. Upgrade swelter.")
+        raise RegistryError(f"{folder}: no loader for a '{manifest['kind']}'.", "Upgrade swelter.")
     return pkgutil.resolve_name(LOADERS[manifest["kind"]])(folder)
 
 
@@ -49,8 +49,8 @@ def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:
             if digest(folder := model_folder(version, client)) == member["ensemble"]:
                 return load_folder(folder)
     raise RegistryError(
-        "this member's ensemble, which holds its preprocessing, is damaged or not in the registry. "
-        "Point mlflow.set_tracking_uri at the registry that the member came from."
+        "this member's ensemble, which holds its preprocessing, is damaged or not in the registry.",
+        "Point mlflow.set_tracking_uri at the registry that the member came from.",
     )
 
 

@@ -1,9 +1,8 @@
 """Making sure, before any training, that its results can be registered."""
 
-from swelter.files import remove
-from swelter.home import home
 from swelter.registry.servers import check_server
 from swelter.registry.store import connect, is_embedded, tracking_uri, writer_lock
+from swelter.util.files import home, remove
 
 
 def open_registry() -> None:

@@ -40,8 +40,8 @@ def prune(study: str | None, *, dry_run: bool) -> Removal:
         experiments = {e.experiment_id: e.name for e in every(client.search_experiments)}
         if study is not None and study not in experiments.values():
             raise RegistryError(
-                f"the registry has no study '{study}'.{did_you_mean(study, experiments.values())} "
-                "`swelter models list` shows what it has."
+                f"the registry has no study '{study}'.{did_you_mean(study, experiments.values())}",
+                "`swelter models list` shows what it has.",
             )
         query = "tags.swelter.writer != '' and attributes.status = 'FINISHED'"
         removed, size, kept = [], 0, set()

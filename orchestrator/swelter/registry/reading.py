@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from swelter.errors import RegistryError
-from swelter.home import home
 from swelter.options import did_you_mean
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.registry.database import StoredVersion, served_versions
@@ -18,6 +17,7 @@ from swelter.registry.records import SERVED_ROLES
 from swelter.registry.shared_files import damaged
 from swelter.registry.store import existing, exists, is_embedded, tracking_uri
 from swelter.saved import verify
+from swelter.util.files import home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -45,12 +45,12 @@ def find_version(reference: str, client: MlflowClient | None = None) -> ModelVer
         names = [model.name for model in client.search_registered_models(max_results=1000)]
         hint = "" if name in names else did_you_mean(name, names)
         raise RegistryError(
-            f"the registry has no model '{reference}'.{hint} `swelter models list` shows what it "
-            "has; SWELTER_HOME says which registry is meant."
+            f"the registry has no model '{reference}'.{hint}",
+            "`swelter models list` shows what it has; SWELTER_HOME says which registry is meant.",
         ) from None
     # Aliases are set last, so only a number can name a version whose run did not finish.
     if (run := version.tags.get("swelter.run")) and client.get_run(run).info.status != "FINISHED":
-        raise RegistryError(f"{reference} was never fully registered. Run its study again.")
+        raise RegistryError(f"{reference} was never fully registered.", "Run its study again.")
     return version
 
 
@@ -65,7 +65,7 @@ def _parsed(reference: str) -> tuple[str, str | int]:
     parts = re.fullmatch(r"(?:models:/)?([^@/]+)(?:@([^@/]+)|/(\d{1,9}))?", reference)
     if not parts:
         raise RegistryError(
-            f"'{reference}' is not a model. Write NAME, NAME@ALIAS or NAME/VERSION."
+            f"'{reference}' is not a model.", "Write NAME, NAME@ALIAS or NAME/VERSION."
         )
     name, alias, number = parts.groups()
     return name, int(number) if number else alias or "champion"
@@ -76,7 +76,7 @@ def find_served(reference: str, client: MlflowClient) -> ModelVersion:
     version = find_version(reference, client)
     if version.tags.get("swelter.role") not in SERVED_ROLES:
         raise RegistryError(
-            f"{reference} is not an ensemble or a forecaster. `swelter models list` shows those."
+            f"{reference} is not an ensemble or a forecaster.", "`swelter models list` shows those."
         )
     return version
 
@@ -91,7 +91,7 @@ def every(search: Callable[..., PagedList[T]], *arguments: Any) -> Iterator[T]:
 
 
 def children_of(parent: Run, client: MlflowClient) -> list[Run]:
-    """Return the runs of a cell's members and trials, in the order in which they were written."""
+    """Return the runs of a case's members and trials, in the order in which they were written."""
     query = f"tags.swelter.run = '{parent.info.run_id}'"
     runs = every(client.search_runs, [parent.info.experiment_id], query)
     return sorted(runs, key=lambda run: run.info.start_time)
@@ -120,7 +120,7 @@ def artifact_folder(uri: str, client: MlflowClient | None = None) -> Path:
         return Path(repository.download_artifacts("", copy))
     except (MlflowException, OSError):
         raise RegistryError(
-            f"{uri}: the artifacts are missing. Restore them from a backup or a bundle."
+            f"{uri}: the artifacts are missing.", "Restore them from a backup or a bundle."
         ) from None
 
 
@@ -136,8 +136,8 @@ def model_folder(version: ModelVersion | StoredVersion, client: MlflowClient | N
     folders = sorted((root / "data").glob("*/"))
     if len(folders) != 1:
         raise RegistryError(
-            f"{version.name}/{version.version} holds no model that swelter can load. Name an "
-            "ensemble or a forecaster, or restore its artifacts from a backup or a bundle."
+            f"{version.name}/{version.version} holds no model that swelter can load.",
+            "Name an ensemble or a forecaster, or restore its artifacts from a backup or a bundle.",
         )
     return folders[0]
 
@@ -149,7 +149,7 @@ def results_folder(version: ModelVersion, client: MlflowClient) -> Path:
     verify(folder)
     if names := damaged(run, folder):
         raise RegistryError(
-            f"{folder}: {', '.join(names)} is missing or damaged. Run its study again, or restore "
-            "it from a backup or a bundle."
+            f"{folder}: {', '.join(names)} is missing or damaged.",
+            "Run its study again, or restore it from a backup or a bundle.",
         )
     return folder

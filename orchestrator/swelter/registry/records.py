@@ -44,7 +44,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Record:
+class RunToRegister:
     """A run with its children, such as members and trials.
 
     The parent's `Run.models` are the ones that are served: they get the aliases.

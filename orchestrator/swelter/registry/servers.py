@@ -7,7 +7,7 @@ from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
 
 from swelter.errors import PluginError, RegistryError
-from swelter.logins import split_login
+from swelter.util.urls import split_login
 
 ANSWER_SECONDS = 10
 
@@ -24,15 +24,17 @@ def check_server(uri: str) -> None:
         reason = _ask_server(uri) if uri.startswith("http") else _ask_database(uri)
     except ImportError as error:
         raise PluginError(
-            f"MLFLOW_TRACKING_URI: the driver {error.name} is not installed. For PostgreSQL, begin "
-            "the address with postgresql+psycopg2://, and: pip install 'swelter[postgres]'"
+            f"MLFLOW_TRACKING_URI: the driver {error.name} is not installed.",
+            "For PostgreSQL, begin "
+            "the address with postgresql+psycopg2://, and: pip install 'swelter[postgres]'",
         ) from None
     except Exception as error:
         reason = type(error).__name__  # the text of a driver's error may quote the login
     if reason:
         raise RegistryError(
             f"MLFLOW_TRACKING_URI: no registry accepts requests at {split_login(uri)[0]} "
-            f"({reason}). Check that it runs, the address and the login; or unset the variable."
+            f"({reason}).",
+            "Check that it runs, the address and the login; or unset the variable.",
         )
 
 

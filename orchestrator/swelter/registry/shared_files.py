@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from swelter.files import digest
+from swelter.util.files import digest
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -14,10 +14,9 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from swelter.errors import RegistryError
-from swelter.files import atomically
-from swelter.home import home
-from swelter.logins import split_login
 from swelter.registry.artifacts import ARTIFACT_ROOT
+from swelter.util.files import atomically, home
+from swelter.util.urls import split_login
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -79,8 +78,8 @@ def existing() -> MlflowClient:
     """Return a client of a registry that is there, so that a slip makes no new home."""
     if not exists():
         raise RegistryError(
-            f"{home()} holds no registry. Run a study or import a bundle first, or name another "
-            "home in SWELTER_HOME."
+            f"{home()} holds no registry.",
+            "Run a study or import a bundle first, or name another home in SWELTER_HOME.",
         )
     return connect()
 
@@ -93,8 +92,9 @@ def open_database() -> Iterator[sqlite3.Connection]:
             yield database
     except sqlite3.DatabaseError as error:
         raise RegistryError(
-            f"{_database()} cannot be read ({error}). If it is damaged, restore it from a backup; "
-            "or move it away, and import your bundles or run the studies again."
+            f"{_database()} cannot be read ({error}).",
+            "If it is damaged, restore it from a backup; "
+            "or move it away, and import your bundles or run the studies again.",
         ) from None
 
 

@@ -17,16 +17,15 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from swelter.errors import RegistryError
-from swelter.files import atomically, digest
-from swelter.home import home
 from swelter.registry.aliases import enter
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.registry.pruning import remove_run
 from swelter.registry.reading import DIGEST, artifact_folder, model_folder
-from swelter.registry.records import SERVED_ROLES, Record, Registered, Run
+from swelter.registry.records import SERVED_ROLES, Registered, Run, RunToRegister
 from swelter.registry.shared_files import is_outdated, log_places, share
 from swelter.registry.store import connect, is_embedded, tracking_uri, writer_lock
 from swelter.saved import MANIFEST, verify
+from swelter.util.files import atomically, digest, home
 
 MAX_PARAM_LENGTH = 6000
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
@@ -34,7 +33,7 @@ DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 log = logging.getLogger(__name__)
 
 
-def register(record: Record) -> list[Registered]:
+def register(record: RunToRegister) -> list[Registered]:
     """Put a record into the registry, unless it is there, and return its served models."""
     client = connect()
     with writer_lock():
@@ -59,7 +58,7 @@ def log_files(run_ids: Iterable[str], path: Path) -> None:
         get_artifact_repository(uri, client.tracking_uri).log_artifact(str(path))
 
 
-def _write(client: MlflowClient, experiment: str, record: Record) -> str:
+def _write(client: MlflowClient, experiment: str, record: RunToRegister) -> str:
     links = {"swelter.study": record.study, "swelter.fingerprint": record.fingerprint}
     parent = _start(client, experiment, record.parent, links | {"swelter.writer": _writer()})
     links |= {**record.parent.tags, "swelter.run": parent.run_id, "swelter.home": str(home())}
@@ -128,7 +127,7 @@ def _add_versions(client: MlflowClient, info: Any, run: Run, links: dict[str, st
         client.create_model_version(name, source, info.run_id, tags)
 
 
-def _already_there(client: MlflowClient, experiment: str, record: Record) -> str | None:
+def _already_there(client: MlflowClient, experiment: str, record: RunToRegister) -> str | None:
     """Return this record's finished run, with current study files, if its versions are sound."""
     query = f"tags.swelter.fingerprint = '{record.fingerprint}' and attributes.status = 'FINISHED'"
     for run in client.search_runs([experiment], f"{query} and tags.swelter.writer != ''"):
@@ -146,7 +145,9 @@ def _already_there(client: MlflowClient, experiment: str, record: Record) -> str
     return None
 
 
-def _verify(client: MlflowClient, folder: Path, versions: Sequence[Any], record: Record) -> None:
+def _verify(
+    client: MlflowClient, folder: Path, versions: Sequence[Any], record: RunToRegister
+) -> None:
     if MANIFEST in record.parent.files:
         verify(folder)
     for each in versions:

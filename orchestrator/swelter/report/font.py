@@ -12,7 +12,7 @@ import matplotlib
 from fontTools import subset
 from matplotlib.font_manager import FontEntry, findfont, fontManager
 
-from swelter.files import atomically
+from swelter.util.files import atomically
 
 WHOLE, SLIM = "DejaVu Sans", "DejaVu Slim"
 LETTERS = (*range(0x20, 0x180), *range(0x391, 0x3CA), *map(ord, "₂\N{MINUS SIGN}\N{EN DASH}"))

@@ -61,12 +61,12 @@ def coastline(lat: Span, lon: Span) -> NDArray[np.float32]:
     return line[keep | np.roll(keep, 1)]
 
 
-def spell_lat(lat: float) -> str:
+def format_lat(lat: float) -> str:
     """Return a latitude as text, such as ``37.8°N``."""
     return f"{abs(lat):g}°{'N' if lat > 0 else 'S' if lat < 0 else ''}"
 
 
-def spell_lon(lon: float) -> str:
+def format_lon(lon: float) -> str:
     """Return a longitude of any convention as text, such as ``120°W``."""
     lon = round((lon + 180) % 360 - 180, 6)
     return f"{abs(lon):g}°{'' if lon % 180 == 0 else 'E' if lon > 0 else 'W'}"
@@ -102,8 +102,8 @@ def draw_map(ax: Axes, lat: Span, lon: Span, *, fill_land: bool = False) -> None
     ax.spines[:].set_visible(True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 3, 5, 10]))
-    ax.xaxis.set_major_formatter(lambda value, _: spell_lon(value))
-    ax.yaxis.set_major_formatter(lambda value, _: spell_lat(value))
+    ax.xaxis.set_major_formatter(lambda value, _: format_lon(value))
+    ax.yaxis.set_major_formatter(lambda value, _: format_lat(value))
 
 
 def draw_field(ax: Axes, field: xr.DataArray, limit: float) -> QuadMesh:

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 import jinja2
 import pandas as pd
 
-from swelter.files import atomically
 from swelter.report.plot import Plot, save
 from swelter.report.style import WIDTH
+from swelter.util.files import atomically
 
 RunMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Like the built-in `map`; an executor's ``map`` draws the figures in its processes."""

@@ -8,8 +8,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from swelter.files import atomically
 from swelter.report.style import DPI, WIDTH, styled
+from swelter.util.files import atomically
 
 
 @dataclass(frozen=True)

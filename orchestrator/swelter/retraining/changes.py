@@ -10,8 +10,8 @@ from swelter.provenance import digests_by_setting, input_digest
 from swelter.retraining.years import periods_of
 from swelter.saved import verify
 from swelter.study.base import Study
-from swelter.study.blocks import spell_years
 from swelter.study.saved import load_saved_study
+from swelter.util.years import format_years
 
 MAX_NAMED = 5
 
@@ -42,8 +42,8 @@ class Changes:
         listed = {need: study.data[need.data].files(need.request) for need in needs}
         digests = {path: input_digest(path) for paths in listed.values() for path in paths or ()}
         read = digests_by_setting(study, lambda _, need: (digests[p] for p in listed[need] or ()))
-        cell = f"{facts.get('site') or facts['region']}.{facts['variant']}"
-        other = set(_differences(origins["read"][cell], read))
+        case = f"{facts.get('site') or facts['region']}.{facts['variant']}"
+        other = set(_differences(origins["read"][case], read))
         sources = {key for key in other if key.startswith("data.")}
         seen = set(origins["inputs"].values())
         new = [path.name for path in sorted(digests) if digests[path] not in seen]
@@ -62,13 +62,13 @@ class Changes:
             key for key in self.settings if f"{key}.".startswith(tuple(f"{b}." for b in blocks))
         ]
 
-    def spell(self, before: Study, now: Study) -> list[str]:
+    def describe(self, before: Study, now: Study) -> list[str]:
         """Return the changes as sentences."""
         old, new = periods_of(before), periods_of(now)
         sentences = []
         if added := set().union(*new.values()) - set().union(*old.values()):
-            sentences.append(f"New data: {spell_years(added)}.")
-        if moved := [f"{use} {spell_years(new[use])}" for use in new if new[use] != old[use]]:
+            sentences.append(f"New data: {format_years(added)}.")
+        if moved := [f"{use} {format_years(new[use])}" for use in new if new[use] != old[use]]:
             sentences.append(f"The years are now: {'; '.join(moved)}.")
         if self.files:
             sentences.append(f"Changed files: {_some(self.files)}.")

@@ -28,7 +28,7 @@ class Gain:
         """Say whether the whole interval lies below ``-margin``; without one, the estimate."""
         return bool((self.estimate if pd.isna(self.high) else self.high) < -margin)
 
-    def spell(self, spec: str) -> str:
+    def format(self, spec: str) -> str:
         """Return the gain and its interval as text."""
         if pd.isna(self.high):
             return f"{self.estimate:{spec}} (too few days for an interval)"
@@ -88,7 +88,7 @@ def decide(
     return Decision(name, "promoted", challenger, challenger, champion, reasons, gain)
 
 
-class Defence(ABC):
+class ChampionEvaluator(ABC):
     """A champion, answering from today's data for the years that it knows and for the new ones.
 
     Making one raises `DataError` if those data look corrupt. Each kind of study has a subclass.
@@ -117,6 +117,7 @@ def refuse_losses(before: pd.Series, now: Collection[int], unit: str, whose: str
 def corrupt(whose: str, cause: str) -> DataError:
     """Return the error for data that are readable, and still not to be trusted."""
     return DataError(
-        f"the data of {whose} look corrupt: {cause}. The champion stays. Mend the data; or, if "
-        "they are right, name the years in the study, `swelter run` it, and promote by hand."
+        f"the data of {whose} look corrupt: {cause}. The champion stays.",
+        "Mend the data; or, if "
+        "they are right, name the years in the study, `swelter run` it, and promote by hand.",
     )

@@ -6,13 +6,14 @@ from collections.abc import Collection
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.scalars import at_site
+from swelter.attribution.samples.scalars import at_site
+from swelter.attribution.study import AttributionStudy
 from swelter.climate.calendar import calendar_days, calendar_of, season_days, season_year
 from swelter.data.reading import read_source
-from swelter.study.attribution import AttributionStudy
-from swelter.study.base import Need, Study
-from swelter.study.blocks import spell_years
-from swelter.study.forecast import ForecastStudy
+from swelter.data.request import DataRequest
+from swelter.forecasting.study import ForecastStudy
+from swelter.study.base import Study
+from swelter.util.years import format_years
 
 MIN_KNOWN = 0.5
 """The share of a season's days that each variable must have."""
@@ -63,18 +64,20 @@ class Seasons:
             if key not in self._found:
                 # The test years are asked for too, as a source refuses to give no days at all.
                 since = season_days([first_test], months)[0].date()
-                asked = Need(need.data, need.request.but(start=since, end=None))
+                asked = DataRequest(need.data, need.request.replace(start=since, end=None))
                 self._found[key] = _completed(study, asked, months, last)
             for name, years in self._found[key].items():
                 found[name] = found.get(name, years) & years
         everywhere = set.intersection(*found.values())
         for name, years in found.items():
             if waiting := set().union(*found.values()) - years:
-                log.info("%s has not completed %s, which is left out.", name, spell_years(waiting))
+                log.info("%s has not completed %s, which is left out.", name, format_years(waiting))
         return sorted(everywhere)
 
 
-def _completed(study: Study, need: Need, months: Collection[int], last: int) -> dict[str, set[int]]:
+def _completed(
+    study: Study, need: DataRequest, months: Collection[int], last: int
+) -> dict[str, set[int]]:
     data = read_source(study.data[need.data], need.request, need.data)
     calendar = calendar_of(data)
     later = season_year(data.indexes["time"], months) > last

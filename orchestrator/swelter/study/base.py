@@ -1,12 +1,11 @@
 """What every study has, whatever its kind."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import Field
 
-from swelter.data.request import Request
+from swelter.data.request import DataRequest
 from swelter.extension import Plugin
 from swelter.options import Options
 from swelter.study.blocks import Name, SourceSlot
@@ -17,14 +16,6 @@ class Tuning(Options):
 
     trials: int = Field(20, ge=0, le=10_000)
     """Optuna trials. With 0, the settings are used as they stand."""
-
-
-@dataclass(frozen=True)
-class Need:
-    """A request, and the `data` entry that it is put to."""
-
-    data: str
-    request: Request
 
 
 class Study(Options, ABC):
@@ -40,7 +31,7 @@ class Study(Options, ABC):
     tuning: Tuning = Tuning()
 
     @abstractmethod
-    def needs(self) -> list[Need]:
+    def needs(self) -> list[DataRequest]:
         """Return everything that the study reads."""
 
     @abstractmethod

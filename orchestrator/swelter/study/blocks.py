@@ -17,6 +17,7 @@ from swelter.errors import PluginError
 from swelter.extension import Architecture, Explainer, Forecaster, LandProxy, Plugin, Source
 from swelter.extension.catalogue import Catalogue
 from swelter.options import one_or_many
+from swelter.util.years import year_spans
 
 MAX_NAME_LENGTH = 60
 
@@ -52,18 +53,6 @@ def _years(value: Any) -> tuple[int, ...]:
     if not years:
         raise ValueError("name at least one year")
     return tuple(sorted(years))
-
-
-def year_spans(years: tuple[int, ...] | list[int] | set[int]) -> list[str]:
-    """Return years as the shortest list of ranges, such as ``["1961-1990", "1995"]``."""
-    firsts = sorted(year for year in years if year - 1 not in years)
-    lasts = sorted(year for year in years if year + 1 not in years)
-    return [f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True)]
-
-
-def spell_years(years: tuple[int, ...] | list[int] | set[int]) -> str:
-    """Return years as text, such as ``1961-1990, 1995``."""
-    return ", ".join(year_spans(years))
 
 
 Years = Annotated[tuple[int, ...], BeforeValidator(_years), PlainSerializer(year_spans)]

@@ -22,13 +22,15 @@ def read_document(path: Path) -> dict[str, Any]:
             text = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise StudyError(
-            f"{path}: {error.strerror}. Name a study file; `swelter init` writes one."
+            f"{path}: {error.strerror}.", "Name a study file; `swelter init` writes one."
         ) from None
     if len(text) > MAX_BYTES:
-        raise StudyError(f"{path}: a study file holds at most {MAX_BYTES:,} bytes. Is this one?")
+        raise StudyError(f"{path}: a study file holds at most {MAX_BYTES:,} bytes.", "Is this one?")
     document = parse(text, str(path))
     if not isinstance(document, dict):
-        raise StudyError(f"{path}: expected lines of `key: value`. `swelter init` writes a study.")
+        raise StudyError(
+            f"{path}: expected lines of `key: value`.", "`swelter init` writes a study."
+        )
     return document
 
 
@@ -36,7 +38,7 @@ def parse(text: str | bytes, origin: str) -> Any:
     """Return YAML text as plain values, with every key a string."""
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
-    too_deep = StudyError(f"{origin}: nested more than {MAX_DEPTH} levels deep. Flatten it.")
+    too_deep = StudyError(f"{origin}: nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
     try:
         loaded = yaml.load(text)
     except (MaxDepthExceededError, RecursionError):
@@ -44,11 +46,12 @@ def parse(text: str | bytes, origin: str) -> Any:
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise StudyError(
-            f"{origin}, line {line}: {error.problem}. Check that each key stands once, that "
-            "brackets and quotes close, and that lines are indented with spaces, not tabs."
+            f"{origin}, line {line}: {error.problem}.",
+            "Check that each key stands once, that "
+            "brackets and quotes close, and that lines are indented with spaces, not tabs.",
         ) from None
     except (YAMLError, ValueError) as error:
-        raise StudyError(f"{origin}: {error}. Save it as YAML text in UTF-8.") from None
+        raise StudyError(f"{origin}: {error}.", "Save it as YAML text in UTF-8.") from None
 
     count = 0
 
@@ -59,7 +62,9 @@ def parse(text: str | bytes, origin: str) -> Any:
         if depth > MAX_DEPTH:
             raise too_deep
         if count > MAX_VALUES:
-            raise StudyError(f"{origin}: expands to over {MAX_VALUES:,} values. Use fewer aliases.")
+            raise StudyError(
+                f"{origin}: expands to over {MAX_VALUES:,} values.", "Use fewer aliases."
+            )
         if isinstance(value, dict):
             return {str(key): plain(item, depth + 1) for key, item in value.items()}
         return [plain(item, depth + 1) for item in value] if isinstance(value, list) else value

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from swelter.attribution.study import CONTROLS, AttributionStudy
 from swelter.errors import StudyError
 from swelter.extension.catalogue import Catalogue, P
 from swelter.options import Options, did_you_mean, one_or_many
-from swelter.study.attribution import CONTROLS, AttributionStudy
 from swelter.study.base import Study
 from swelter.study.blocks import Name
 from swelter.study.document import read_document
@@ -19,8 +19,8 @@ from swelter.study.overlay import Overrides, as_overlay, check_nulls, merge, ove
 BASE = "base"
 MAX_VARIANTS = 200
 KINDS = {
-    "attribution": "swelter.study.attribution:AttributionStudy",
-    "forecast": "swelter.study.forecast:ForecastStudy",
+    "attribution": "swelter.attribution.study:AttributionStudy",
+    "forecast": "swelter.forecasting.study:ForecastStudy",
 }
 Block = TypeVar("Block", bound=Options)
 
@@ -121,23 +121,25 @@ def _overlays(document: dict[str, Any], origin: str) -> dict[str, dict[str, Any]
         raise StudyError(_explain(error, f"{origin}: variants")) from None
     controls = [str(name) for name in one_or_many(document.get("controls") or [])]
     if controls and document.get("kind") == "forecast":
-        raise StudyError(f"{origin}: controls: a forecast has none. Write `variants` instead.")
+        raise StudyError(f"{origin}: controls: a forecast has none.", "Write `variants` instead.")
     for name in controls:
         if name not in CONTROLS:
             raise StudyError(
-                f"{origin}: controls: no control is called '{name}'."
-                f"{did_you_mean(name, CONTROLS)} Use any of: {', '.join(CONTROLS)}."
+                f"{origin}: controls: no control is called '{name}'.{did_you_mean(name, CONTROLS)}",
+                f"Use any of: {', '.join(CONTROLS)}.",
             )
     names = [name.casefold() for name in (BASE, *variants, *controls)]
     if len(names) > MAX_VARIANTS:
-        raise StudyError(f"{origin}: {len(names)} variants; the limit is {MAX_VARIANTS}. Split it.")
+        raise StudyError(
+            f"{origin}: {len(names)} variants; the limit is {MAX_VARIANTS}.", "Split it."
+        )
     for name in names:
         if names.count(name) > 1:
-            raise StudyError(f"{origin}: variants: the name '{name}' is taken. Choose another.")
+            raise StudyError(f"{origin}: variants: the name '{name}' is taken.", "Choose another.")
     for name, overlay in variants.items():
         if fixed := overlay.keys() & {"name", "kind", "variants", "controls"}:
             raise StudyError(
-                f"{origin}: variants.{name}: a variant cannot change `{min(fixed)}`. Remove it."
+                f"{origin}: variants.{name}: a variant cannot change `{min(fixed)}`.", "Remove it."
             )
     return {BASE: {}, **variants, **{name: CONTROLS[name] for name in controls}}
 

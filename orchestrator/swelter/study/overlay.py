@@ -23,8 +23,8 @@ def merge(base: Any, overlay: Any, *, keep_null: bool = False) -> Any:
         return overlay
     if isinstance(base, list) and any(str(key).isdigit() for key in overlay):
         raise StudyError(
-            f"an item of a list cannot be changed by its number, as in {overlay!r:.80}. "
-            "Give the whole list, in [brackets]."
+            f"an item of a list cannot be changed by its number, as in {overlay!r:.80}.",
+            "Give the whole list, in [brackets].",
         )
     if not isinstance(base, dict) or overlay.get("use", base.get("use")) != base.get("use"):
         base = {}

@@ -28,8 +28,8 @@ def load_saved_study(folder: Path, plugins: Iterable[Mapping[str, str]]) -> Stud
     for plugin in plugins:
         if (plugin["kind"], plugin["name"]) not in installed and plugin["name"] not in disabled:
             raise PluginError(
-                f"this model uses the {plugin['kind']} '{plugin['name']}', which is not installed. "
-                f"Install the package {plugin['package']} (it was made with {plugin['version']})."
+                f"this model uses the {plugin['kind']} '{plugin['name']}', which is not installed.",
+                f"Install the package {plugin['package']} (it was made with {plugin['version']}).",
             )
     path = folder / "study.yaml"
     return parse_study(read_document(path), str(path), {"catalogue": catalogue})

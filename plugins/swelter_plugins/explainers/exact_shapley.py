@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from swelter.attribution.inputs import Attribution, Floats, Inputs
 from swelter.errors import StudyError
 from swelter.extension import Explainer, hookimpl
+from swelter.extension.inputs import Attribution, Floats, Inputs
 
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
@@ -34,7 +34,8 @@ class ExactShapley(Explainer):
         if players > MAX_PLAYERS:
             raise StudyError(
                 f"exact-shapley takes at most {MAX_PLAYERS - 1} scalar inputs, and the study has "
-                f"{players - 1}. Use expected-gradients or integrated-gradients."
+                f"{players - 1}.",
+                "Use expected-gradients or integrated-gradients.",
             )
         # The branches meet only in the head, so each day's fields pass through the trunk once.
         ours = Inputs(days.scalars, network.encode(days.fields))

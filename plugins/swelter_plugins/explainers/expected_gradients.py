@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import Field
 
-from swelter.attribution.inputs import Attribution, Inputs, Paths
 from swelter.extension import Explainer, hookimpl
+from swelter.extension.inputs import Attribution, Inputs, PathPoints
 
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
@@ -37,7 +37,7 @@ class ExpectedGradients(Explainer):
             result.add(rows, network.integrate(some, background, paths, maps=maps))
         return result
 
-    def paths(self, days: int, background: int, random: np.random.Generator) -> Paths:
+    def paths(self, days: int, background: int, random: np.random.Generator) -> PathPoints:
         """Draw a Latin hypercube for each day, over background days and distances along the line.
 
         Every background day that is drawn weighs the same, however often it is drawn.
@@ -47,7 +47,7 @@ class ExpectedGradients(Explainer):
         strata = random.permuted(np.tile(np.arange(self.draws), (days, 1)), axis=1)
         fractions = (strata + random.random(strata.shape)) / self.draws
         weights = 1 / (uses[origins] * np.count_nonzero(uses))
-        return Paths(origins, fractions.astype(np.float32), weights.astype(np.float32))
+        return PathPoints(origins, fractions.astype(np.float32), weights.astype(np.float32))
 
 
 @hookimpl

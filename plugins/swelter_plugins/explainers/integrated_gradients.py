@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import Field
 
-from swelter.attribution.inputs import Attribution, Inputs, Paths
 from swelter.extension import Explainer, hookimpl
+from swelter.extension.inputs import Attribution, Inputs, PathPoints
 
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
@@ -33,7 +33,9 @@ class IntegratedGradients(Explainer):
     ) -> Attribution:
         nodes, weights = np.polynomial.legendre.leggauss(self.steps)
         fractions = np.tile((nodes + 1) / 2, (len(days), 1)).astype(np.float32)
-        paths = Paths(np.zeros(self.steps, np.intp), fractions, (weights / 2).astype(np.float32))
+        paths = PathPoints(
+            np.zeros(self.steps, np.intp), fractions, (weights / 2).astype(np.float32)
+        )
         return network.integrate(days, background, paths, maps=maps)
 
 

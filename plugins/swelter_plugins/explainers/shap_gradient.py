@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import Field
 
-from swelter.attribution.inputs import Attribution, Inputs
 from swelter.attribution.runtime import one_thread
 from swelter.extension import Explainer, hookimpl
+from swelter.extension.inputs import Attribution, Inputs
 
 if TYPE_CHECKING:
     from swelter.attribution.network import Network

@@ -77,7 +77,7 @@ class Eesn(Forecaster):
         return [{name: each[m] for name, each in state.items()} for m in range(self.members)]
 
     def draft(self) -> Self:
-        return self.but(members=min(self.members, max(DRAFT_UNITS // self.units[0], 2)))
+        return self.replace(members=min(self.members, max(DRAFT_UNITS // self.units[0], 2)))
 
     def hindcast(
         self, inputs: Array, targets: Array, weights: Array, folds: Sequence[Fold], seed: int

@@ -51,7 +51,7 @@ class RandomForest(Forecaster):
         return {name: getattr(self, name) for name in tuned}
 
     def draft(self) -> Self:
-        return self.but(trees=min(self.trees, self.draft_trees))
+        return self.replace(trees=min(self.trees, self.draft_trees))
 
     def hindcast(
         self, inputs: Array, targets: Array, weights: Array, folds: Sequence[Fold], seed: int

@@ -165,7 +165,8 @@ def check_trees(roots: Array, links: Array, values: Array, predictors: int) -> N
     if not _well_formed(roots, links, values, predictors):
         raise RegistryError(
             "the model's random forest is damaged: a tree points to a node or a predictor that "
-            "does not exist. Import the model again from a sound copy, or run its study again"
+            "does not exist.",
+            "Import the model again from a sound copy, or run its study again",
         )
 
 

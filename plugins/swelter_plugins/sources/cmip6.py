@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     import xarray as xr
 
-    from swelter.data.gridded import Contents
+    from swelter.data.gridded.reader import Contents
     from swelter.data.request import Request
 
 # The global attributes that name a model and its ensemble member, in CMIP6 and in CMIP5.
@@ -46,7 +46,9 @@ class Cmip6(GriddedSource):
         runs.pop("", None)
         if len(runs) > 1:
             listing = " and ".join(f"{run} ({file})" for run, file in list(runs.items())[:2])
-            raise DataError(f"The files come from different runs: {listing}. Narrow `path` to one.")
+            raise DataError(
+                f"The files come from different runs: {listing}.", "Narrow `path` to one."
+            )
         return contents
 
 

@@ -35,7 +35,8 @@ class Ecad(StationSource):
         if not request.variables or not set(request.variables) <= set(ELEMENTS):
             raise DownloadError(
                 f"ECA&D has {', '.join(ELEMENTS)}, but was asked for "
-                f"{', '.join(request.variables) or 'no variable'}. Use another source for that."
+                f"{', '.join(request.variables) or 'no variable'}.",
+                "Use another source for that.",
             )
         folder, station = folder_for("ecad", self.url), int(self.station_for(request))
         return [

@@ -44,8 +44,8 @@ class Eobs(Routed, GriddedSource):
     def mend(self, dataset: xr.Dataset, path: Path) -> xr.Dataset:
         if "_ens_spread_" in path.name:  # under the same names and units as the mean
             raise DataError(
-                f"{path} holds the spread of the ensemble, not the weather. Narrow `path` to the "
-                "files with ens_mean in their names."
+                f"{path} holds the spread of the ensemble, not the weather.",
+                "Narrow `path` to the files with ens_mean in their names.",
             )
         return dataset
 

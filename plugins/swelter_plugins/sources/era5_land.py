@@ -33,8 +33,8 @@ class Era5Land(Routed, GriddedSource):
 
 def _is_running_total(dataset: xr.Dataset, path: Path) -> bool:
     """Tell the store's gridded precipitation from its point series, and from a user's own sums."""
-    from swelter.data.axes import horizontal_axis, time_axis
-    from swelter.data.ecmwf import as_sent
+    from swelter.data.gridded.axes import horizontal_axis, time_axis
+    from swelter.data.gridded.ecmwf import as_sent
 
     time = time_axis(dataset)
     if time is None or horizontal_axis(dataset["tp"], "lat") is None:

@@ -28,8 +28,8 @@ class StationSource(Whole, TableSource):
         sites = sorted({request.site_name for request in requests if request.site_name})
         if isinstance(self.station, str) and len(sites) > 1:
             raise StudyError(
-                f"The source {self.name} has one station, but serves the sites {', '.join(sites)}. "
-                f"Give each its own, as in `station: {{{sites[0]}: ID, {sites[1]}: ID}}`."
+                f"The source {self.name} has one station, but serves the sites {', '.join(sites)}.",
+                f"Give each its own, as in `station: {{{sites[0]}: ID, {sites[1]}: ID}}`.",
             )
         return super().downloads(requests, refresh)
 
@@ -39,7 +39,7 @@ class StationSource(Whole, TableSource):
             return self.station
         if not self.station or request.site_name not in self.station:
             raise StudyError(
-                f"The source {self.name} has no station for the site {request.site_name}. Add it "
-                f"under `station`, as in {{{request.site_name}: ID}}."
+                f"The source {self.name} has no station for the site {request.site_name}.",
+                f"Add it under `station`, as in {{{request.site_name}: ID}}.",
             )
         return self.station[request.site_name]

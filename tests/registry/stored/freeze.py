@@ -12,12 +12,12 @@ from pathlib import Path
 
 import swelter_flows
 from swelter.data.request import Request
-from swelter.files import remove
 from swelter.registry.reading import find_version
 from swelter.registry.shared_files import SHARED
 from swelter.registry.store import connect
 from swelter.saved import FORMAT
 from swelter.study.document import as_text
+from swelter.util.files import remove
 from swelter_plugins.sources.synthetic import Synthetic
 
 PLACE = {"lat": 46.5, "lon": 3.5}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import xarray as xr
 
-from swelter.data.request import Area
+from swelter.climate.geometry import Area
 
 GLOBE = Area(lat=(-90, 90), lon=(-180, 180))
 

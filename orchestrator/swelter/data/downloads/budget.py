@@ -7,7 +7,7 @@ from pathlib import Path
 from swelter.data.downloads import clock
 from swelter.data.downloads.http import LONGEST_WAIT_SECONDS, RESUMES
 from swelter.errors import DownloadError
-from swelter.files import atomically
+from swelter.util.files import atomically
 
 
 class Budget:
@@ -31,8 +31,8 @@ class Budget:
         wait = max(self._wait(entries, calls, window) for window in self.limits)
         if wait > LONGEST_WAIT_SECONDS:
             raise DownloadError(
-                f"{self.provider}'s allowance is used up. Try again in {wait / 3600:.0f} hours. "
-                f"{RESUMES}"
+                f"{self.provider}'s allowance is used up.",
+                f"Try again in {wait / 3600:.0f} hours. {RESUMES}",
             )
         if wait > 0:
             clock.pause(wait, f"keeping within {self.provider}'s allowance")

@@ -14,7 +14,6 @@ import xarray as xr
 from rich.filesize import decimal
 from rich.progress import track
 
-from swelter.console import stderr
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import exclusively, failed_today, or_carry_on
 from swelter.data.downloads.order import Order
@@ -24,6 +23,7 @@ from swelter.data.downloads.shelf import Shelf
 from swelter.data.request import Request
 from swelter.errors import DownloadError
 from swelter.extension.source import Download
+from swelter.util.console import stderr
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +70,8 @@ class Cache:
             aligned = xr.align(*variables, join="exact", exclude=["time"])
         except ValueError:
             raise DownloadError(
-                f"{self.route.provider} keeps {', '.join(request.variables)} on different grids. "
-                "Use variables of one grid together."
+                f"{self.route.provider} keeps {', '.join(request.variables)} on different grids.",
+                "Use variables of one grid together.",
             ) from None
         data = xr.merge(aligned, join="outer", combine_attrs="drop_conflicts")
         # A piece may hold months that another study asked for, which must not sway this one.
@@ -91,7 +91,8 @@ class Cache:
             if not names:
                 raise DownloadError(
                     f"{self.route.provider} has not yet published {shelf.variable} from "
-                    f"{months[0]} on. Try again in a few days."
+                    f"{months[0]} on.",
+                    "Try again in a few days.",
                 )
             found.append([shelf.folder / name for name in names])
         return found
@@ -129,7 +130,8 @@ class Cache:
         if 0 in values.shape[1:]:
             raise DownloadError(
                 f"{self.route.provider} has no cell in lat {list(shelf.area.lat)}, lon "
-                f"{list(shelf.area.lon)}. Check the place, or use a source that covers it."
+                f"{list(shelf.area.lon)}.",
+                "Check the place, or use a source that covers it.",
             )
         if not final:
             published = values.dropna("time", how="all")
@@ -148,8 +150,8 @@ class Cache:
         if needed * BEST_COMPRESSION > free:
             raise DownloadError(
                 f"{self.route.provider}: the data take up to {decimal(needed)}, and "
-                f"{self.route.folder} has {decimal(free)} free. Set SWELTER_HOME to a larger "
-                "disk, or ask for a smaller domain or fewer years."
+                f"{self.route.folder} has {decimal(free)} free.",
+                "Set SWELTER_HOME to a larger disk, or ask for a smaller domain or fewer years.",
             )
 
     def _shortfall(self, requests: Sequence[Request]) -> str:

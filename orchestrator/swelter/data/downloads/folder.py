@@ -8,7 +8,7 @@ from pathlib import Path
 
 from swelter.data.downloads import clock
 from swelter.errors import DownloadError
-from swelter.home import home
+from swelter.util.files import home
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ def exclusively(folder: Path) -> Iterator[None]:
             lock.release()
     except OSError as error:
         raise DownloadError(
-            f"{folder}: cannot keep the download ({error.strerror or error}). Free some space, or "
-            "set SWELTER_HOME to a folder that you may write in."
+            f"{folder}: cannot keep the download ({error.strerror or error}).",
+            "Free some space, or set SWELTER_HOME to a folder that you may write in.",
         ) from error
 
 

@@ -38,8 +38,8 @@ class _Patient(Retry):
         asked = self.get_retry_after(response) if response else None
         if asked and asked > LONGEST_WAIT_SECONDS:
             raise DownloadError(
-                f"The provider asks for a pause of {asked / 3600:.1f} hours or more. Try again "
-                f"after that. {RESUMES}"
+                f"The provider asks for a pause of {asked / 3600:.1f} hours or more.",
+                f"Try again after that. {RESUMES}",
             )
         clock.pause(asked or 2.0 ** len(self.history), "the provider is busy or out of reach")
 
@@ -81,8 +81,9 @@ def reaching(url: str) -> Iterator[None]:
     except (requests.RequestException, TransportError) as error:
         # The library's own message quotes headers and queries, so only its kind is passed on.
         raise DownloadError(
-            f"{shown(url)} cannot be reached ({type(error).__name__}). Check the network and any "
-            f"proxy, or run `swelter fetch` on a machine that is online. {RESUMES}"
+            f"{shown(url)} cannot be reached ({type(error).__name__}).",
+            "Check the network and any "
+            f"proxy, or run `swelter fetch` on a machine that is online. {RESUMES}",
         ) from None
 
 

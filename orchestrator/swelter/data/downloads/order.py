@@ -5,8 +5,8 @@ from datetime import date, timedelta
 from functools import reduce
 from hashlib import sha256
 
+from swelter.climate.geometry import Area
 from swelter.data.downloads.areas import hull
-from swelter.data.request import Area
 from swelter.options import Options
 
 DAY = timedelta(days=1)

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
+from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.order import DAY, Order, months_between
 from swelter.data.downloads.route import BYTES_PER_VALUE, Route
 from swelter.data.downloads.shelf import Shelf
-from swelter.data.request import Area, Request
+from swelter.data.request import Request
 from swelter.errors import DownloadError
 
 MAX_ORDER_BYTES = 256e6  # an order is held in memory while it is cut and written
@@ -28,8 +29,8 @@ def months_wanted(route: Route, request: Request) -> list[Month]:
     if not months:
         raise DownloadError(
             f"{route.provider} runs from {route.first_day} to {latest}, and has nothing from "
-            f"{request.start or 'its start'} to {request.end or 'now'}. Choose other years, or "
-            "another source."
+            f"{request.start or 'its start'} to {request.end or 'now'}.",
+            "Choose other years, or another source.",
         )
     return months
 
@@ -94,8 +95,9 @@ class Planner:
         if unknown or not request.variables:
             cause = f"has no {', '.join(unknown)}" if unknown else "must be told its variables"
             raise DownloadError(
-                f"{self.route.provider} {cause}. Use any of {', '.join(self.route.variables)}; "
-                "or give `path` to read files of your own."
+                f"{self.route.provider} {cause}.",
+                f"Use any of {', '.join(self.route.variables)}; "
+                "or give `path` to read files of your own.",
             )
 
     def _shelves_holding(self, variable: str, area: Area) -> list[Shelf]:

@@ -11,7 +11,7 @@ import requests
 
 from swelter.data.downloads import http
 from swelter.errors import DownloadError
-from swelter.files import atomically
+from swelter.util.files import atomically
 
 BLOCK_BYTES = 1 << 18
 
@@ -52,8 +52,8 @@ class _RemoteFile(io.RawIOBase):
         if reply.status_code != requests.codes.partial_content:
             reply.close()
             raise DownloadError(
-                f"{http.shown(self.url)} is not served in parts. Download it yourself, unpack the "
-                "file that you need, and name that in `path`."
+                f"{http.shown(self.url)} is not served in parts.",
+                "Download it yourself, unpack the file that you need, and name that in `path`.",
             )
         return reply
 
@@ -75,6 +75,6 @@ def save_member(session: requests.Session, url: str, path: Path, unless: str = "
                 shutil.copyfileobj(member, copy)
     except (zipfile.BadZipFile, zlib.error, EOFError):
         raise DownloadError(
-            f"{http.shown(url)} is damaged, or was replaced while being read. Try again later."
+            f"{http.shown(url)} is damaged, or was replaced while being read.", "Try again later."
         ) from None
     return remote.version

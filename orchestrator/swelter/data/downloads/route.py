@@ -8,10 +8,11 @@ from pathlib import Path
 
 import xarray as xr
 
+from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.order import Order
-from swelter.data.request import Area, Request
-from swelter.files import remove
+from swelter.data.request import Request
+from swelter.util.files import remove
 
 BYTES_PER_VALUE = 4
 MAX_SHARED_CELLS = 100_000  # about Europe at 0.1 degrees

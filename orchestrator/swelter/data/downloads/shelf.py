@@ -10,11 +10,11 @@ import numpy as np
 import xarray as xr
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from swelter.climate.geometry import Area
 from swelter.data.downloads import clock
 from swelter.data.downloads.order import Order, months_between
-from swelter.data.request import Area
 from swelter.errors import DownloadError
-from swelter.files import atomically
+from swelter.util.files import atomically
 
 # A run that began before a revision may still be reading the file that it replaced.
 KEEP_REPLACED_SECONDS = 2 * 86400
@@ -59,7 +59,7 @@ class Shelf:
             listed = INDEX.validate_json(index.read_bytes()) if index.exists() else []
         except ValidationError:
             raise DownloadError(
-                f"{index} is damaged. Delete its folder, and the data will be downloaded again."
+                f"{index} is damaged.", "Delete its folder, and the data will be downloaded again."
             ) from None
         return [piece for piece in listed if not piece.file or (self.folder / piece.file).exists()]
 

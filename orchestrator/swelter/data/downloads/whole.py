@@ -15,7 +15,7 @@ from swelter.data.downloads.folder import exclusively, failed_today, or_carry_on
 from swelter.data.request import Request
 from swelter.errors import DownloadError
 from swelter.extension.source import Download
-from swelter.files import atomically
+from swelter.util.files import atomically
 
 log = logging.getLogger(__name__)
 

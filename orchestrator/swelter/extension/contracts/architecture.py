@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from swelter.attribution.inputs import Inputs, Layout, Paths
 from swelter.attribution.member import Plan
 from swelter.attribution.network import Network
+from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture
-from swelter.study.training import Training
+from swelter.extension.inputs import Inputs, Layout, Paths
 
 LAYOUT = Layout(
     ("spi30", "co2"), ("g500", "psl"), (40, 42, 44, 46, 48), (0, 2, 4, 6, 8, 10, 12), (44, 6)

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from swelter.attribution.inputs import Attribution, Layout
 from swelter.attribution.network import Network
-from swelter.attribution.schemas import check_attribution
 from swelter.extension import Architecture, Explainer
 from swelter.extension.contracts.architecture import LAYOUT, random_days
+from swelter.extension.inputs import Attribution, Layout
+from swelter.extension.schemas import check_attribution
 
 
 class _Sum(nn.Module):

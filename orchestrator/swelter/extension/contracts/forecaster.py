@@ -13,7 +13,7 @@ WEEKS, LEARNT, WEEK = 400, 300, 350
 def promises(forecaster: Forecaster) -> Iterator[tuple[str, object]]:
     """Fit on a made-up linear problem, then disturb the data around one later week."""
     space = forecaster.search_space()
-    forecaster = forecaster.but(**{name: values[0] for name, values in space.items()})
+    forecaster = forecaster.replace(**{name: values[0] for name, values in space.items()})
     yield "its search space is made of its options", True
 
     rng = np.random.default_rng(0)

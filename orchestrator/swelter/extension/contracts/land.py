@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.schemas import check_features, check_fitted
 from swelter.extension import LandProxy
+from swelter.extension.schemas import check_features, check_fitted
 
 REFERENCE_END, DAY = "2010-12-31", 9000
 

@@ -12,7 +12,7 @@ def promises(source: Source) -> Iterator[tuple[str, object]]:
     """Read all that the source has, and then one variable for a few days."""
     everything = Request()
     if source.downloads([everything]):
-        raise DataError(f"'{source.name}' would download. Check it on files: --set path=FILE.")
+        raise DataError(f"'{source.name}' would download.", "Check it on files: --set path=FILE.")
     whole = read_source(source, everything, source.name)
     yield "it gives variables in the vocabulary's dimensions and units", whole.data_vars
     files = source.files(everything)

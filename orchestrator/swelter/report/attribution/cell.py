@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.explain.verdicts import flaw_of
 from swelter.attribution.results import CELL, Results
-from swelter.attribution.verdicts import flaw_of
 from swelter.report.attribution.words import counted
 
 

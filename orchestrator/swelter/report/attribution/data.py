@@ -12,7 +12,7 @@ from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell
 from swelter.report.page import Block, Table
 from swelter.report.plot import Plot
-from swelter.study.blocks import spell_years
+from swelter.util.years import format_years
 
 MAX_NAMED_SITES = 25
 
@@ -24,9 +24,9 @@ def domain_plot(cells: Sequence[Cell]) -> Plot:
     sites = {cell.site: (cell.about["site_lat"], cell.about["site_lon"]) for cell in cells}
     caption = (
         f"The grid of the circulation fields (box): {len(about['lat'])} \N{MULTIPLICATION SIGN} "
-        f"{len(about['lon'])} cells, centred from {maps.spell_lat(about['lat'][0])} to "
-        f"{maps.spell_lat(about['lat'][-1])} and from {maps.spell_lon(about['lon'][0])} to "
-        f"{maps.spell_lon(about['lon'][-1])}. Coastlines are GSHHG's."
+        f"{len(about['lon'])} cells, centred from {maps.format_lat(about['lat'][0])} to "
+        f"{maps.format_lat(about['lat'][-1])} and from {maps.format_lon(about['lon'][0])} to "
+        f"{maps.format_lon(about['lon'][-1])}. Coastlines are GSHHG's."
     )
     shape = maps.height_over_width(*_surroundings(lat, lon))
     map_width = min(style.WIDTH - 0.6, 2.9 / shape)
@@ -101,7 +101,7 @@ def note_blocks(cells: Sequence[Cell]) -> list[Block]:
     if len(gaps):
         lost: dict[tuple[str, str, str], list[str]] = {}
         for (variant, variable), rows in gaps.groupby(["variant", "variable"], sort=False):
-            years = spell_years(set(map(int, rows["year"])))
+            years = format_years(set(map(int, rows["year"])))
             gap = str(variable), f"{rows['missing'].sum():,.0f}", years
             lost.setdefault(gap, []).append(str(variant))
         table = pd.DataFrame(

@@ -43,7 +43,7 @@ def peak_day(event: xr.Dataset) -> pd.Timestamp:
     ].idxmax()
 
 
-def spell_day(day: pd.Timestamp) -> str:
+def format_day(day: pd.Timestamp) -> str:
     """Return ``4 August 2003``."""
     return f"{day.day} {day.month_name()} {day.year}"
 
@@ -76,9 +76,9 @@ def event_plot(event: xr.Dataset, path: Path) -> Plot:
         "predicted to be extreme, and grey the others; a gap is a day without data. "
     )
     if "maps" in event:
-        caption += f"(b) The SHAP values of {label} for the peak, {spell_day(peak)}. (c) The"
+        caption += f"(b) The SHAP values of {label} for the peak, {format_day(peak)}. (c) The"
     else:
-        caption += f"(b) For the peak, {spell_day(peak)}, the"
+        caption += f"(b) For the peak, {format_day(peak)}, the"
     caption += (
         f" standardised anomaly of {label} that the model was given, which is of "
         f"{_lag(field)} earlier. Contours are "
@@ -101,7 +101,7 @@ def draw_event(figure: Figure, path: Path) -> None:
         field, peak = _mapped_field(event), peak_day(event)
         day, label = event.sel(time=peak, field=field), words.feature_label(field)
         shown = {
-            "maps": (f"SHAP values of {label} for {spell_day(peak)}", "SHAP value (log-odds)"),
+            "maps": (f"SHAP values of {label} for {format_day(peak)}", "SHAP value (log-odds)"),
             "anomaly": (f"Anomaly of {label}, {_lag(field)} earlier", "Anomaly (s.d.)"),
         }
         shown = {name: text for name, text in shown.items() if name in event}

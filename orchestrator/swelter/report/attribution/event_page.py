@@ -12,9 +12,10 @@ from swelter.attribution.skill import CUT
 from swelter.climate.calendar import season_year
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import mean_totals
-from swelter.report.attribution.event import daily, event_plot, peak_day, spell_day
+from swelter.report.attribution.event import daily, event_plot, format_day, peak_day
 from swelter.report.page import Finding, Page, Section, Table, listed, number
-from swelter.study.blocks import Years, spell_years
+from swelter.study.blocks import Years
+from swelter.util.years import format_years
 
 READING = (
     "SHAP values share out the log-odds of an extreme day among the inputs, relative to ordinary "
@@ -33,7 +34,7 @@ def event_page(path: Path) -> Page:
     with xr.open_dataset(path) as event:
         days = daily(event)
         drivers = mean_totals(event).T.groupby(event["driver"].to_numpy(), sort=False).sum().T
-        period = " to ".join(dict.fromkeys(map(spell_day, days.index[[0, -1]])))
+        period = " to ".join(dict.fromkeys(map(format_day, days.index[[0, -1]])))
         findings = [*_findings(days, drivers, peak_day(event)), *_seen_before(event)]
         findings += [
             Finding(headline, words.typeset(event.attrs[topic]), "caution")
@@ -86,7 +87,7 @@ def _findings(days: pd.DataFrame, drivers: pd.DataFrame, peak: pd.Timestamp) -> 
             f"{number(day['threshold'], 1)}\N{NBSP}°C."
         )
     most = " most" if pushes.iloc[0] > 0 else ""
-    yield Finding(f"At the peak, on {spell_day(peak)}, {leader} raised the risk{most}.", detail)
+    yield Finding(f"At the peak, on {format_day(peak)}, {leader} raised the risk{most}.", detail)
     if day["extreme"] == 1 and day["probability"] <= CUT:
         detail = "What made that day extreme is not in these inputs, or was not learnt."
         yield Finding("The model missed the peak.", detail, "caution")
@@ -99,7 +100,7 @@ def _seen_before(event: xr.Dataset) -> Iterator[Finding]:
     years = season_year(event.indexes["time"], np.atleast_1d(event.attrs["months"]).tolist())
     if seen := set(years.tolist()) & set(fitted):
         detail = (
-            f"It was fitted on {spell_years(seen)}, so its hits there say nothing of its skill."
+            f"It was fitted on {format_years(seen)}, so its hits there say nothing of its skill."
         )
         yield Finding("The model has seen these days before.", detail, "caution")
 

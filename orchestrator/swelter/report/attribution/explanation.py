@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from swelter.attribution.explanation import LOCAL_KM
+from swelter.attribution.explain.values import LOCAL_KM
 from swelter.report import maps, style
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell, mean_totals

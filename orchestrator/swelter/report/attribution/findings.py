@@ -5,8 +5,8 @@ from itertools import starmap
 
 import pandas as pd
 
-from swelter.attribution.shares import CONFIDENT_PERCENT
-from swelter.attribution.verdicts import MIN_AUC
+from swelter.attribution.explain.shares import CONFIDENT_PERCENT
+from swelter.attribution.explain.verdicts import MIN_AUC
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell
 from swelter.report.attribution.checks import failed_checks

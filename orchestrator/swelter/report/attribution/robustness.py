@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from swelter.attribution.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS
+from swelter.attribution.explain.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS
 from swelter.report.attribution import words
 from swelter.report.attribution.cell import Cell
 from swelter.report.attribution.shares import side_by_side
-from swelter.report.maps import spell_lat, spell_lon
+from swelter.report.maps import format_lat, format_lon
 from swelter.report.page import Block, Finding, Table, number
 from swelter.study.document import read_document
 
@@ -95,7 +95,7 @@ def runs_table(cells: Sequence[Cell]) -> Table:
         {
             "Site": cell.site,
             "Variant": cell.variant,
-            "Place": f"{spell_lat(cell.about['site_lat'])} {spell_lon(cell.about['site_lon'])}",
+            "Place": f"{format_lat(cell.about['site_lat'])} {format_lon(cell.about['site_lon'])}",
             "Percentile": f"{cell.about['percentile']:g}",
             "Inputs": ", ".join(map(words.feature_label, cell.shares("feature").index)),
             "Method": f"{cell.about['architecture']}, {cell.about['explainer']}",

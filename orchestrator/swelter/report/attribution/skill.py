@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from swelter.attribution.shares import CONFIDENT_PERCENT
+from swelter.attribution.explain.shares import CONFIDENT_PERCENT
 from swelter.attribution.skill import most_confident
 from swelter.report import style
 from swelter.report.attribution import words

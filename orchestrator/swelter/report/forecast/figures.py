@@ -9,8 +9,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+from swelter.forecasting.study import BLEND
 from swelter.report import maps, style
-from swelter.study.forecast import BLEND
 
 Look = dict[str, dict[str, str]]
 

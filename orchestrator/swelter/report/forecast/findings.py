@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from swelter.forecasting.skill import SEASONS
+from swelter.forecasting.study import BLEND, CLIMATOLOGY
 from swelter.report.page import Finding, listed, number
-from swelter.study.forecast import BLEND, CLIMATOLOGY
 
 SEASON_NAMES = ("December to February", "March to May", "June to August", "September to November")
 COVERAGE_SLACK = 0.04
@@ -102,7 +102,7 @@ def leading_groups(importance: pd.DataFrame, skill: pd.DataFrame) -> pd.DataFram
     return mean.loc[mean.groupby(["region", "lead"], sort=False)["importance"].idxmax()]
 
 
-def spell_group(features: str) -> str:
+def format_group(features: str) -> str:
     """Return a group's first few predictors in words."""
     names = [
         re.sub(r"^response\.(.+)\.residual$", r"the latest temperature of \1", name)

@@ -10,13 +10,13 @@ import pandas as pd
 
 from swelter.forecasting.patterns import by_predictor
 from swelter.forecasting.results import Results
+from swelter.forecasting.study import BLEND, CLIMATOLOGY
 from swelter.report import maps
 from swelter.report.forecast import figures, findings, tables
 from swelter.report.forecast.findings import percent, weeks_ahead
 from swelter.report.page import Block, Finding, Page, Section, listed
 from swelter.report.plot import Plot
 from swelter.study.document import read_document
-from swelter.study.forecast import BLEND, CLIMATOLOGY
 from swelter.study.load import BASE
 from swelter.study.overlay import merge
 

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from swelter.forecasting.skill import SEASONS
-from swelter.report.forecast.findings import percent, spell_group
+from swelter.forecasting.study import BLEND
+from swelter.report.forecast.findings import format_group, percent
 from swelter.report.page import Table, listed, number
-from swelter.study.forecast import BLEND
 
 
 def skill_by_region(blend: pd.DataFrame) -> Table:
@@ -45,7 +45,7 @@ def leading_predictors(leading: pd.DataFrame) -> Table:
     rows = [
         (
             region,
-            spell_group(str(features)),
+            format_group(str(features)),
             listed(map(str, own["lead"])),
             number(own["importance"].mean()),
         )

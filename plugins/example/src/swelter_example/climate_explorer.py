@@ -40,7 +40,7 @@ def _series(path: Path) -> xr.DataArray:
         return xr.DataArray(table["value"].to_numpy(float), {"time": time})
     except ValueError as error:
         raise DataError(
-            f"{path}: not lines of year, month, day and value. Save the daily raw data."
+            f"{path}: not lines of year, month, day and value.", "Save the daily raw data."
         ) from error
 
 

@@ -3,8 +3,8 @@
 from timm.models.convnext import ConvNeXt
 from torch import Tensor, nn
 
-from swelter.attribution.inputs import Layout
 from swelter.attribution.modules import CombinedModel
+from swelter.extension.inputs import Layout
 
 PATCH = 4
 DEPTHS = (1, 2, 2, 1)

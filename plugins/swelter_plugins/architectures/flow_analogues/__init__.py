@@ -9,9 +9,9 @@ from swelter.extension import Architecture, hookimpl
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.inputs import Inputs, Layout
-    from swelter.attribution.loss import Labelled
     from swelter.attribution.passes import Passes
+    from swelter.extension.inputs import Inputs, Layout
+    from swelter.extension.loss import Labelled
 
 
 class FlowAnalogues(Architecture):

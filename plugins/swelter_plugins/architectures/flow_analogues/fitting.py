@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from threadpoolctl import threadpool_limits
 
-from swelter.attribution.inputs import Days, Floats, Inputs
-from swelter.attribution.loss import Labelled
+from swelter.extension.inputs import Days, Floats, Inputs
+from swelter.extension.loss import Labelled
 from swelter_plugins.architectures.flow_analogues.evidence import Array, Group, regress
 from swelter_plugins.architectures.flow_analogues.module import (
     ANALOGUES,

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from swelter.attribution.inputs import Layout
 from swelter.attribution.modules import SplitModule
+from swelter.extension.inputs import Layout
 from swelter_plugins.architectures.flow_analogues.scales import neighbourhood
 
 MODES = 24

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from swelter.attribution.inputs import Attribution, Inputs, Paths
 from swelter.attribution.passes import Passes
+from swelter.extension.inputs import Attribution, Inputs, PathPoints
 from swelter_plugins.architectures.flow_analogues.module import AnalogueModel
 
 POINTS_AT_ONCE = 1024
@@ -17,7 +17,9 @@ class ProjectedPasses(Passes):
     module: AnalogueModel
 
     @torch.no_grad()
-    def integrate(self, days: Inputs, background: Inputs, paths: Paths, maps: bool) -> Attribution:
+    def integrate(
+        self, days: Inputs, background: Inputs, paths: PathPoints, maps: bool
+    ) -> Attribution:
         module, result = self.module, Attribution.zeros(days, maps=maps)
         weights, origins = self.tensor(paths.weights), paths.origins.tolist()
         scalars, fields = self.tensor(background.scalars), self.tensor(background.fields)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from swelter.attribution.inputs import Floats, Layout
+from swelter.extension.inputs import Floats, Layout
 
 EARTH_RADIUS_KM = 6371
 WAVES = 21

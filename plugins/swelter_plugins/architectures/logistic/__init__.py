@@ -9,8 +9,8 @@ from swelter.extension import Architecture, hookimpl
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.inputs import Inputs, Layout
-    from swelter.attribution.loss import Labelled
+    from swelter.extension.inputs import Inputs, Layout
+    from swelter.extension.loss import Labelled
 
 
 class Logistic(Architecture):

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from swelter.attribution.inputs import Layout
 from swelter.attribution.modules import SplitModule
+from swelter.extension.inputs import Layout
 
 INITIAL_SPREAD = 0.01
 

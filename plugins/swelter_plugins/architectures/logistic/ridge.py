@@ -14,9 +14,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from swelter.attribution.inputs import Floats, Inputs
-from swelter.attribution.loss import Labelled
 from swelter.attribution.member import Weights
+from swelter.extension.inputs import Floats, Inputs
+from swelter.extension.loss import Labelled
 
 Vector = NDArray[np.float64]
 

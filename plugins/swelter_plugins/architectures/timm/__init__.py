@@ -12,8 +12,8 @@ from swelter.extension import Architecture, hookimpl
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.inputs import Layout
     from swelter.attribution.passes import Passes
+    from swelter.extension.inputs import Layout
 
 LARGEST_NUMBER = 16_384
 LOADING = ("pretrained", "checkpoint", "cache_dir")

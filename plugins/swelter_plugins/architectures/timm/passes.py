@@ -3,8 +3,8 @@
 import numpy as np
 from torch import nn
 
-from swelter.attribution.inputs import Floats
 from swelter.attribution.passes import Passes
+from swelter.extension.inputs import Floats
 
 
 class CanvasPasses(Passes):

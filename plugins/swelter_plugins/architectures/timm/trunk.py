@@ -36,7 +36,8 @@ def padded_trunk(
             failure = error
     raise StudyError(
         f"architecture: timm's {backbone} cannot take {fields} fields of {rows} x {columns} cells "
-        f"({failure}). Choose another backbone, or other options."
+        f"({failure}).",
+        "Choose another backbone, or other options.",
     ) from failure
 
 

@@ -39,9 +39,10 @@ def find_account() -> Account:
             url = os.environ.get(f"{prefix}_URL") or lines.get("url")
             return _checked(url, lines["key"], str(path))
     raise DownloadError(
-        f"The Climate Data Store needs a free account, and no key was found. {REMEDY} into the "
+        "The Climate Data Store needs a free account, and no key was found.",
+        f"{REMEDY} into the "
         "variable ECMWF_DATASTORES_KEY, or into ~/.cdsapirc as `key: TOKEN`. Without an account, "
-        "use `{use: era5, via: zarr}`, `ncep` or `open-meteo`."
+        "use `{use: era5, via: zarr}`, `ncep` or `open-meteo`.",
     )
 
 
@@ -49,9 +50,11 @@ def _checked(url: str | None, key: str, place: str) -> Account:
     url, key = ((text or "").strip().strip("'\"") for text in (url, key))
     if ":" in key or url.rstrip("/").endswith("/v2"):
         raise DownloadError(
-            f"{place}: this key or address is for the Climate Data Store that closed in 2024. "
-            f"{REMEDY}, and set the address to {SITE}/api."
+            f"{place}: this key or address is for the Climate Data Store that closed in 2024.",
+            f"{REMEDY}, and set the address to {SITE}/api.",
         )
     if not re.fullmatch(r"[!-~]+", key):
-        raise DownloadError(f"{place}: the key is empty, or has spaces or accents. {REMEDY} again.")
+        raise DownloadError(
+            f"{place}: the key is empty, or has spaces or accents.", f"{REMEDY} again."
+        )
     return Account(url.rstrip("/") or f"{SITE}/api", key, place)

@@ -87,7 +87,8 @@ class CdsClient:
             path.unlink()
             raise DownloadError(
                 f"The Climate Data Store sent {size} of the {results.content_length} bytes of job "
-                f"{job}. Try again. {http.RESUMES}"
+                f"{job}.",
+                f"Try again. {http.RESUMES}",
             )
         return True
 
@@ -109,12 +110,14 @@ class CdsClient:
     def _failure(self, dataset: str, job: str | None, status: int, said: str) -> DownloadError:
         if status == requests.codes.unauthorized:
             return DownloadError(
-                f"{self.account.place}: the Climate Data Store does not accept this key. {REMEDY}."
+                f"{self.account.place}: the Climate Data Store does not accept this key.",
+                f"{REMEDY}.",
             )
         if "licences not accepted" in said.lower():
             return DownloadError(
-                f"You have not accepted the licence of {dataset}. Sign in, accept it at the foot "
-                f"of {SITE}/datasets/{dataset}?tab=download, and try again."
+                f"You have not accepted the licence of {dataset}.",
+                "Sign in, accept it at the foot "
+                f"of {SITE}/datasets/{dataset}?tab=download, and try again.",
             )
         found = (kind for phrase, kind in PHRASES.items() if phrase in said.lower())
         otherwise = DownloadError if status in http.PASSING else FailedError

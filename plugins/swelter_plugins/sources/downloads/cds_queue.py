@@ -12,7 +12,7 @@ from swelter.data.downloads import clock
 from swelter.data.downloads.order import DAY, Order
 from swelter.data.downloads.route import Deliveries, discarding
 from swelter.errors import DownloadError
-from swelter.files import atomically
+from swelter.util.files import atomically
 from swelter_plugins.sources.downloads.cds_client import (
     CdsClient,
     FailedError,

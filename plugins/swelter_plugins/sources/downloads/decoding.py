@@ -6,8 +6,8 @@ from pathlib import Path
 
 import xarray as xr
 
-from swelter.data.fields import fields_of
-from swelter.data.gridded import contents_of, read_gridded
+from swelter.data.gridded.reader import contents_of, read_gridded
+from swelter.data.gridded.variables import fields_of
 from swelter.data.request import Request
 from swelter.data.sources import GriddedSource, Variable
 from swelter.errors import DataError, DownloadError
@@ -21,12 +21,13 @@ def decoded(paths: Sequence[Path], names: Names, part: Request | None = None) ->
     try:
         files = [file for path in paths for file in _unzipped(path)]
         reader = GriddedSource.model_validate({"path": files, "variables": names})
-        return reader.read((part or Request()).but(variables=tuple(names))).load()
+        return reader.read((part or Request()).replace(variables=tuple(names))).load()
     except (DataError, zipfile.BadZipFile) as error:
-        cause = str(error).partition(". ")[0]  # the rest is advice on files of the user's own
+        # The reader's remedy is for files of the user's own.
+        cause = error.cause.rstrip(".") if isinstance(error, DataError) else error
         raise DownloadError(
-            f"The provider's reply for {', '.join(names)} is unusable and was not kept: {cause}. "
-            "Try again later."
+            f"The provider's reply for {', '.join(names)} is unusable and was not kept: {cause}.",
+            "Try again later.",
         ) from None
 
 

@@ -38,10 +38,12 @@ class Earthdata:
             except LoginStrategyUnavailable:
                 continue
             except LoginAttemptFailure:
-                raise DownloadError(f"NASA Earthdata does not accept the login. {WHERE}") from None
+                raise DownloadError(
+                    "NASA Earthdata does not accept the login.", f"{WHERE}"
+                ) from None
             break
         if not (self.auth.token and self.auth.token["access_token"].strip()):
-            raise DownloadError(f"NASA Earthdata needs a login, and none was found. {WHERE}")
+            raise DownloadError("NASA Earthdata needs a login, and none was found.", f"{WHERE}")
         self.token = self.auth.token["access_token"].strip()
         self.auth.token = {"access_token": self.token}
         self.session = http.patient(self.auth.get_session())
@@ -85,14 +87,16 @@ class Earthdata:
         said = said.replace(self.token, "[token]")
         if status == requests.codes.forbidden or re.search("eula|pre-?.?authoriz", said, re.I):
             return DownloadError(
-                "Your Earthdata account may not read this archive yet. Approve the application "
-                f"'NASA GESDISC DATA ARCHIVE' and accept its licence at {SITE}/profile."
+                "Your Earthdata account may not read this archive yet.",
+                "Approve the application "
+                f"'NASA GESDISC DATA ARCHIVE' and accept its licence at {SITE}/profile.",
             )
         # A session that is not signed in is sent on to the login page.
         if status in (requests.codes.unauthorized, requests.codes.ok):
             return DownloadError(
-                f"NASA Earthdata does not accept the login; a token expires after 60 days. {WHERE}"
+                "NASA Earthdata does not accept the login; a token expires after 60 days.",
+                f"{WHERE}",
             )
         return DownloadError(
-            f"NASA Earthdata answered {status} ({said}). Try again later. {http.RESUMES}"
+            f"NASA Earthdata answered {status} ({said}).", f"Try again later. {http.RESUMES}"
         )

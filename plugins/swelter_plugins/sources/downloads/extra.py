@@ -13,6 +13,6 @@ def needs_extra(provider: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise PluginError(
-            f"Downloading from {provider} needs the extra `download` ({error}). Install it with: "
-            "pip install 'swelter[download]'"
+            f"Downloading from {provider} needs the extra `download` ({error}).",
+            "Install it with: pip install 'swelter[download]'",
         ) from None

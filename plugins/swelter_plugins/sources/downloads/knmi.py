@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
+from swelter.climate.geometry import Area
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
 from swelter.data.downloads.route import Deliveries, Route
-from swelter.data.request import Area, Request
+from swelter.data.request import Request
 from swelter.errors import DownloadError
 from swelter_plugins.sources.downloads.decoding import decoded
 
@@ -50,7 +51,8 @@ class KnmiRoute(Route):
         if not areas.overlap(extent, request.area):
             raise DownloadError(
                 f"E-OBS covers lat {list(extent.lat)}, lon {list(extent.lon)}, and so not "
-                f"{request.site_name or 'the area asked for'}. Use `era5-land` or `open-meteo`."
+                f"{request.site_name or 'the area asked for'}.",
+                "Use `era5-land` or `open-meteo`.",
             )
         return super().area_for(request)
 
@@ -102,6 +104,7 @@ class KnmiRoute(Route):
                 if refusal.status not in http.ABSENT:
                     raise
                 raise DownloadError(
-                    f"{http.shown(url)} is not on offer. Set `version` to one that is listed at "
-                    "https://surfobs.climate.copernicus.eu/dataaccess/access_eobs.php"
+                    f"{http.shown(url)} is not on offer.",
+                    "Set `version` to one that is listed at "
+                    "https://surfobs.climate.copernicus.eu/dataaccess/access_eobs.php",
                 ) from None

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
 from swelter.data.downloads.route import Deliveries, Route
-from swelter.data.request import Area, Request
+from swelter.data.request import Request
 from swelter.errors import DownloadError
 
 if TYPE_CHECKING:
@@ -74,8 +75,8 @@ class OpenMeteoRoute(Route):
     def area_for(self, request: Request) -> Area:
         if request.site is None:
             raise DownloadError(
-                "Open-Meteo serves single places, not fields or regions. Use it for `target` and "
-                "`land`, and `ncep` or `era5` for the rest."
+                "Open-Meteo serves single places, not fields or regions.",
+                "Use it for `target` and `land`, and `ncep` or `era5` for the rest.",
             )
         return areas.rectangle(request.site.lat, request.site.lat, request.site.lon, 0)
 
@@ -128,7 +129,7 @@ class OpenMeteoRoute(Route):
                 break
             clock.pause(wait, "Open-Meteo's allowance for this address is used up")
         raise DownloadError(
-            f"Open-Meteo's allowance is used up. Try again tomorrow. {http.RESUMES}"
+            "Open-Meteo's allowance is used up.", f"Try again tomorrow. {http.RESUMES}"
         )
 
     def _decode(self, order: Order, reply: "requests.Response") -> xr.Dataset:
@@ -145,13 +146,14 @@ class OpenMeteoRoute(Route):
                 data[name] = ("time", values, {"units": column.units})
         except (KeyError, TypeError, ValueError) as error:
             raise DownloadError(
-                f"Open-Meteo's reply for {order} cannot be read ({error!r:.100}). Try again later."
+                f"Open-Meteo's reply for {order} cannot be read ({error!r:.100}).",
+                "Try again later.",
             ) from None
         empty = [name for name in order.variables if data[name].isnull().all()]
         if empty and self.is_final(order.last):
             raise DownloadError(
                 f"Open-Meteo has no {empty[0]} at lat {order.area.south}, lon {order.area.west} "
-                f"from {order.first} to {order.last}. ERA5-Land covers land only: check the "
-                "signs, or move the site a little inland."
+                f"from {order.first} to {order.last}.",
+                "ERA5-Land covers land only: check the signs, or move the site a little inland.",
             )
         return data

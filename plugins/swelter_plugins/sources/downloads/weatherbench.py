@@ -55,8 +55,8 @@ class WeatherBenchRoute(Route):
                 array, units = ARRAYS[order.variables[0]]
                 if array not in store:
                     raise DownloadError(
-                        f"{self.provider} has no `{array}` for {order.variables[0]}. Use "
-                        "`via: cds`, or another source for it."
+                        f"{self.provider} has no `{array}` for {order.variables[0]}.",
+                        "Use `via: cds`, or another source for it.",
                     )
                 values = store[array].sel(time=slice(str(order.first), str(order.last)))
                 if "level" in values.dims:

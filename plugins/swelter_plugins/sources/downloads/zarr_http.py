@@ -62,6 +62,6 @@ def open_store(url: str) -> Iterator[xr.Dataset]:
             )
         except (FileNotFoundError, ValueError):
             raise DownloadError(
-                f"{http.shown(url)} is not a Zarr store with consolidated metadata. Check `url`."
+                f"{http.shown(url)} is not a Zarr store with consolidated metadata.", "Check `url`."
             ) from None
         yield data

@@ -30,7 +30,8 @@ def generate(world: World, request: Request) -> xr.Dataset:
     if first > last:
         raise DataError(
             f"The synthetic climate runs from {world.years[0]} to {world.years[-1]}, and none of "
-            "the years asked for is among them. Widen the source's `years`."
+            "the years asked for is among them.",
+            "Widen the source's `years`.",
         )
     simulation = Simulation(world.seed, world.years[0], last)
     starts = simulation.time.year.searchsorted(range(first, last + 2))
@@ -53,8 +54,8 @@ def generate(world: World, request: Request) -> xr.Dataset:
             data[name] = _gridded(atmosphere.Field(world, simulation, name, normal), starts)
         else:
             raise DataError(
-                f"The synthetic climate has no variable '{name}'. "
-                f"Use {', '.join(USUAL_VARIABLES)}, or any g<hPa> or t<hPa>."
+                f"The synthetic climate has no variable '{name}'.",
+                f"Use {', '.join(USUAL_VARIABLES)}, or any g<hPa> or t<hPa>.",
             )
     if "tasmax" in data:
         for feature, driver in DRIVERS.items():

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from swelter.data.request import Area
+from swelter.climate.geometry import Area
 from swelter.options import Options
 from swelter.study.blocks import Name, Years
 

@@ -5,7 +5,7 @@ two rows at a time, so that each load serves two products; with an odd count, th
 computed twice. A bias or a gradient of length zero stands for none.
 """
 
-from swelter.attribution.inputs import Floats
+from swelter.extension.inputs import Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     HALF,
     MATRIX,

@@ -1,6 +1,6 @@
 """The 7 x 7 depthwise convolution of ``(group, row, column, channel, lane)``, zero-padded."""
 
-from swelter.attribution.inputs import Floats
+from swelter.extension.inputs import Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     LANES,
     QUARTER,

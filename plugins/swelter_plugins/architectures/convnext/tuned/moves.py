@@ -1,6 +1,6 @@
 """Kernels that bring days into lanes, rearrange them, or change each value by itself."""
 
-from swelter.attribution.inputs import Days, Floats
+from swelter.extension.inputs import Days, Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     LANES,
     QUARTER,

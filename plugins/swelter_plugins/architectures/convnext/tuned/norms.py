@@ -4,7 +4,7 @@ A forward pass leaves the standardised values in place of its input, and a backw
 output's slope into the input's in place. Gradients of length zero are not wanted.
 """
 
-from swelter.attribution.inputs import Floats
+from swelter.extension.inputs import Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     ROW,
     TILES,

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from swelter.attribution.inputs import Attribution, Days, Floats, Inputs, Layout, Paths
 from swelter.attribution.passes import Passes
+from swelter.extension.inputs import Attribution, Days, Floats, Inputs, Layout, PathPoints
 from swelter_plugins.architectures.convnext.module import PATCH
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 from swelter_plugins.architectures.convnext.tuned.moves import gather
@@ -70,7 +70,9 @@ class TunedPasses(Passes):
             log_odds[rows] = program.log_odds.values.reshape(-1)[: len(rows)]
         return log_odds
 
-    def integrate(self, days: Inputs, background: Inputs, paths: Paths, maps: bool) -> Attribution:
+    def integrate(
+        self, days: Inputs, background: Inputs, paths: PathPoints, maps: bool
+    ) -> Attribution:
         program = self._program(self.groups, Job.EXPLAIN)
         return integrate(
             program, self.module.get_submodule("trunk.stem.0"), days, background, paths, maps

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, einsum, nn
 
-from swelter.attribution.inputs import Attribution, Floats, Inputs, Paths
+from swelter.extension.inputs import Attribution, Floats, Inputs, PathPoints
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 from swelter_plugins.architectures.convnext.tuned.moves import interpolate
 from swelter_plugins.architectures.convnext.tuned.program import Program, run
@@ -54,7 +54,7 @@ class Ends:
 
 @torch.no_grad()
 def integrate(
-    program: Program, stem: Any, days: Inputs, background: Inputs, paths: Paths, maps: bool
+    program: Program, stem: Any, days: Inputs, background: Inputs, paths: PathPoints, maps: bool
 ) -> Attribution:
     """Return the weighted sum over draws of gradient x (day - origin)."""
     if not maps and len(days) <= FEW_DAYS and len(paths.origins) >= LANES:
@@ -89,7 +89,7 @@ def integrate(
 
 
 def _walked_backwards(
-    program: Program, stem: Any, days: Inputs, background: Inputs, paths: Paths
+    program: Program, stem: Any, days: Inputs, background: Inputs, paths: PathPoints
 ) -> Attribution:
     """Give the lanes to the draws, which a few days would leave empty.
 
@@ -100,7 +100,7 @@ def _walked_backwards(
         draws = slice(first, first + LANES)
         origins, weights = background.take(paths.origins[draws]), -paths.weights[None, draws]
         for day in range(len(days)):
-            back = Paths(np.array([day]), 1 - paths.fractions[day, draws, None], alone)
+            back = PathPoints(np.array([day]), 1 - paths.fractions[day, draws, None], alone)
             found = integrate(program, stem, origins, days, back, maps=False)
             part = Attribution(weights @ found.scalars, weights @ found.fields)
             result.add(slice(day, day + 1), part)

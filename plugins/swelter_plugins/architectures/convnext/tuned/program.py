@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from swelter.attribution.inputs import Days, Floats, Layout
+from swelter.extension.inputs import Days, Floats, Layout
 from swelter_plugins.architectures.convnext.tuned import dense, depthwise, moves, norms
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 

@@ -1,0 +1,1 @@
+"""The functions behind the commands that serve every kind of study."""

@@ -1,0 +1,178 @@
+"""Looking after registered models. ``NAME`` means its champion; or ``NAME@ALIAS``, ``NAME/3``."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from swelter.errors import RegistryError
+from swelter.registry import aliases
+from swelter.registry.lineage import IMPORTED, lineage_of
+from swelter.registry.listing import Entry
+from swelter.registry.listing import list_models as list_models
+from swelter.registry.loader import describe_source, load_folder
+from swelter.registry.reading import (
+    find_quickly,
+    find_served,
+    find_version,
+    model_folder,
+    results_folder,
+)
+from swelter.registry.records import FLAW, SERVED_ROLES, Registered
+from swelter.registry.store import existing, is_embedded
+from swelter.saved import verify
+from swelter.util.files import home
+from swelter_flows import cache
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pruned:
+    """What `prune` removed, or would remove."""
+
+    versions: list[str]
+    """As ``NAME/VERSION``. Their members, SHAP artifacts and runs go with them."""
+    registry_bytes: int
+    cache_bytes: int
+
+
+def load_model(reference: str) -> Any:
+    """Return the model that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for.
+
+    It is rebuilt from its data by the installed swelter: an `Ensemble` or a `ForecastModel`.
+    """
+    return load_version(version_of(reference))
+
+
+def version_of(reference: str) -> Any:
+    """Return the version that a reference stands for, and `announce` it."""
+    version = find_quickly(reference) or find_version(reference)
+    announce(reference, version)
+    return version
+
+
+def announce(reference: str, version: Any) -> None:
+    """Log which version is used, whether a newer one waits, and whether it lacks skill."""
+    known_as = f" ({', '.join(version.aliases)})" if version.aliases else ""
+    log.info("Using %s version %s%s.", version.name, version.version, known_as)
+    if reference == version.name and any(
+        aliases.CHALLENGER in each.aliases and each.version > int(version.version)
+        for each in list_models(version.tags.get("swelter.study"))
+        if each.name == version.name
+    ):
+        log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
+    if flaw := version.tags.get(FLAW):
+        log.warning("Draw no conclusion from it. It has too little skill: %s.", flaw)
+
+
+def load_version(version: Any) -> Any:
+    """Rebuild the model of a version, which looks for its data beside a home that has moved."""
+    # A member is loaded behind its ensemble, which MLflow finds.
+    client = None if version.tags.get("swelter.role") in SERVED_ROLES else existing()
+    model = load_folder(model_folder(version), client)
+    if IMPORTED in version.tags:
+        sources = "".join(f"\n  {describe_source(*each)}" for each in model.study.data.items())
+        log.warning("It came in a bundle. Unless it is given other data, it reads:%s", sources)
+    elif (trained_in := version.tags.get("swelter.home", str(home()))) != str(home()):
+        from swelter.study.new_data import follow_move
+
+        model = dataclasses.replace(model, study=follow_move(model.study, Path(trained_in), home()))
+    return model
+
+
+def show_model(reference: str) -> dict[str, Any]:
+    """Return a version's skill, shares, members, data and lineage, as values that JSON holds."""
+    from swelter.study.document import read_document
+    from swelter.tables import read_table
+
+    client = existing()
+    version = find_served(reference, client)
+    announce(reference, version)
+    run, model = client.get_run(str(version.run_id)), model_folder(version, client)
+    results, facts = results_folder(version, client), verify(model)
+    entry = Entry.of(version, version.aliases, run.data.metrics)
+    study = read_document(model / "study.yaml")
+    skill = read_table(results / "skill.csv")
+    if entry.kind == "attribution":
+        tables = {
+            "skill": skill[skill["coverage"] == 100],
+            "shares": read_table(results / "shares.csv"),
+        }
+        dates = read_table(results / "days.csv")["date"]
+    else:
+        tables = {"skill": skill[skill["model"] == facts["forecaster"]]}
+        dates = read_table(results / "forecasts.csv")["valid"]
+    lineage = lineage_of(version, run, client)
+    return {
+        **dataclasses.asdict(entry),
+        "members": len(lineage["parts"].get(f"{entry.name}.members", ())),
+        "years": study["years"],
+        "first_day": version.tags.get("swelter.first_day", f"{dates.min():%Y-%m-%d}"),
+        "last_day": version.tags.get("swelter.last_day", f"{dates.max():%Y-%m-%d}"),
+        "data": study["data"],
+        **{name: json.loads(table.to_json(orient="records")) for name, table in tables.items()},
+        "lineage": lineage | json.loads((results / "provenance.json").read_bytes()),
+        "folder": str(results) if is_embedded() else run.info.artifact_uri,
+    }
+
+
+def promote(reference: str) -> Registered:
+    """Serve a version. A bare ``NAME`` means its challenger; ``NAME@previous`` rolls back."""
+    if "@" not in reference and "/" not in reference:
+        name = find_served(reference, existing()).name
+        if aliases.CHALLENGER not in aliases.aliases_of(name, existing()):
+            raise RegistryError(
+                f"{name} has no challenger.", f"Name a version, as {name}/1 or {name}@previous."
+            )
+        reference += f"@{aliases.CHALLENGER}"
+    return aliases.promote(reference)
+
+
+def export_model(reference: str, path: str | Path | None = None) -> Path:
+    """Write a version as a bundle, by default ``<name>.v<version>.zip``, and return its path.
+
+    It holds the model with its members and SHAP values, the results and their provenance, a
+    methods paragraph and citations. A forecaster takes the others of its region with it.
+    """
+    from swelter.registry.bundles import write_bundle
+    from swelter.report.methods import methods_texts
+
+    client = existing()
+    version = find_served(reference, client)
+    announce(reference, version)
+    path = Path(path or f"{version.name}.v{version.version}.zip").absolute()
+    if path.exists():
+        raise RegistryError(f"{path} is already there.", "Remove it, or name another file.")
+    study = load_folder(model_folder(version, client), client).study
+    texts = methods_texts(study, results_folder(version, client))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_bundle(version, texts, path, client)
+    except OSError as error:
+        raise RegistryError(f"{path}: {error.strerror or error}.", "Name another place.") from None
+    return path
+
+
+def import_model(path: str | Path) -> list[Registered]:
+    """Register a bundle's models. No code in it is run, and no champion is replaced."""
+    from swelter.registry.bundles import read_bundle
+    from swelter.registry.writing import register
+
+    with cache.in_use("import") as scratch:
+        (folder := scratch / "bundle").mkdir()
+        return register(read_bundle(Path(path), folder))
+
+
+def prune(study: str | None = None, *, dry_run: bool = False) -> Pruned:
+    """Remove the versions that have no alias, and the stage cache that the others do not need.
+
+    Whatever shares a run with an aliased version stays. Downloads are never touched.
+    """
+    from swelter.registry import pruning
+
+    removal = pruning.prune(study, dry_run=dry_run)
+    return Pruned(removal.versions, removal.size, cache.sweep(removal.kept_runs, dry_run=dry_run))

@@ -1,0 +1,235 @@
+"""Retraining a study as its data grow, and deciding whether the new models are served.
+
+The years follow from the study file and the data alone, and the champion's alias moves last. So a
+retraining that is interrupted anywhere leaves the champion, and the next one finishes it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import logging
+import pkgutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from swelter.attribution.study import AttributionStudy
+from swelter.data.request import DataRequest
+from swelter.errors import StudyError
+from swelter.registry import aliases
+from swelter.registry.listing import Entry, list_models
+from swelter.registry.loader import load_folder
+from swelter.registry.opening import check_registry
+from swelter.registry.reading import find_version, model_folder, results_folder
+from swelter.registry.records import Registered
+from swelter.registry.store import connect
+from swelter.retraining.changes import Changes
+from swelter.retraining.decision import ChampionEvaluator, Decision, decide
+from swelter.retraining.years import Seasons, moved_forward, periods_of
+from swelter.study.asking import Asking
+from swelter.study.base import Study
+from swelter.study.document import read_document
+from swelter.study.load import BASE, load_studies
+from swelter.study.overlay import Overrides, override
+from swelter.tables import write_tables
+from swelter.util.years import year_spans
+from swelter_flows.api.fetch import fetch_studies
+from swelter_flows.api.run import run
+from swelter_flows.engine.output import check_folder
+
+DEFENCES = {
+    "attribution": "swelter.attribution.retraining:EnsembleEvaluator",
+    "forecast": "swelter.forecasting.retraining:ForecastEvaluator",
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Defender:
+    """A champion whose study or data have changed."""
+
+    version: int
+    changes: Sequence[str]
+    defence: ChampionEvaluator
+
+
+def retrain(
+    study: str | Path,
+    overrides: Overrides = (),
+    out: str | Path | None = None,
+    cluster: str | Path | None = None,
+) -> list[Decision]:
+    """Refresh the data and, if anything changed, train challengers and judge them.
+
+    Parameters
+    ----------
+    study, overrides, cluster
+        As for `run`. The file is not changed: its years are moved forward anew each time.
+    out
+        Where the challengers' results and ``decisions.csv`` go, by default
+        ``results/<name>.retrained``.
+
+    Returns
+    -------
+    list of Decision
+        One for each registered name. A rejected challenger is no error.
+
+    Raises
+    ------
+    swelter.errors.SwelterError
+        If the data cannot be read, or look corrupt. Every champion then stays.
+    """
+    overrides = overrides if isinstance(overrides, Mapping) else list(overrides)
+    studies = load_studies(study, overrides)
+    name = studies[BASE].name
+    folder = Path(out or Path("results", f"{name}.retrained")).absolute()
+    check_folder(folder)
+    check_registry()
+    fetch_studies(map(_open_ended, studies.values()), refresh=True)
+    overrides, studies = _move_years(study, overrides, studies)
+
+    versions = [entry for entry in list_models(name) if _study_of(entry, studies)]
+    champions = [entry for entry in versions if aliases.CHAMPION in entry.aliases]
+    stale = [each for each in champions if not _was_tried(each, versions, studies)]
+    if not stale and _covers(champions, studies):
+        return [Decision(entry.name, "unchanged", entry.version) for entry in champions]
+    defenders = {entry.name: _defender(entry, studies) for entry in stale}
+
+    from swelter_flows.engine.job import IncompleteError
+
+    try:
+        return _judge(run(study, overrides, folder, cluster).models, defenders, folder)
+    except IncompleteError as error:
+        for decision in _judge(error.outcome.models, defenders, folder):
+            log.info("%s", decision)
+        raise
+
+
+def _open_ended(study: Study) -> Study:
+    return Asking.of(
+        study, (DataRequest(n.data, n.request.replace(end=None)) for n in study.needs())
+    )
+
+
+def _move_years(
+    path: str | Path, overrides: Overrides, studies: Mapping[str, Study]
+) -> tuple[Overrides, dict[str, Study]]:
+    """Return the overrides that move each variant's years forward, and the studies they give."""
+    seasons = Seasons()
+    wanted = {name: moved_forward(each, seasons.after(each)) for name, each in studies.items()}
+    if all(periods_of(studies[name]) == periods for name, periods in wanted.items()):
+        return overrides, dict(studies)
+    # Controls are not under `variants`, and take the years of the base.
+    declared = override(read_document(Path(path)), overrides).get("variants") or {}
+    blocks = {BASE: "years"} | {name: f"variants.{name}.years" for name in declared}
+    spans = {
+        f"{block}.{use}": year_spans(years)
+        for name, block in blocks.items()
+        for use, years in wanted[name].items()
+    }
+    if isinstance(overrides, Mapping):
+        overrides = {**overrides, **spans}
+    else:
+        overrides = [*overrides, *(f"{key}={json.dumps(value)}" for key, value in spans.items())]
+    return overrides, load_studies(path, overrides)
+
+
+def _study_of(entry: Entry, studies: Mapping[str, Study]) -> Study | None:
+    """Return the study that a model would be trained on now, if the file still asks for it."""
+    study: Any = studies.get(entry.variant)
+    if study is None or study.kind != entry.kind:
+        return None
+    if isinstance(study, AttributionStudy):
+        return study.at(entry.place) if entry.place in study.sites else None
+    forecasters = ("blend", *(each.name for each in study.forecasters))
+    asked = entry.place in (study.response.regions or [entry.place])
+    return study if asked and entry.name.rpartition(".")[2] in forecasters else None
+
+
+def _covers(champions: Sequence[Entry], studies: Mapping[str, Study]) -> bool:
+    """Say whether every variant and site has a champion. A table names its own regions."""
+    served = {(entry.variant, entry.place) for entry in champions}
+    return {variant for variant, _ in served} == set(studies) and all(
+        (variant, site) in served
+        for variant, study in studies.items()
+        for site in getattr(study, "sites", ())
+    )
+
+
+def _was_tried(champion: Entry, versions: Sequence[Entry], studies: Mapping[str, Study]) -> bool:
+    """Say whether the champion, or a version that lost its place to it, had all there is now."""
+    client, study = connect(), _study_of(champion, studies)
+    assert study
+    for entry in (each for each in versions if each.name == champion.name and each.aliases):
+        version = find_version(f"{entry.name}/{entry.version}", client)
+        if entry is champion or _lost_to(champion.version, version):
+            folders = model_folder(version, client), results_folder(version, client)
+            if not Changes.since(*folders, study):
+                return True
+    return False
+
+
+def _lost_to(champion: int, version: Any) -> bool:
+    """Say whether a version was rejected, or rolled back, in favour of the champion.
+
+    An earlier version has not lost: if it comes out again, the data went back, which is a change.
+    """
+    return int(version.version) > champion and aliases.is_settled(version)
+
+
+def _defender(champion: Entry, studies: Mapping[str, Study]) -> _Defender:
+    """Let a champion answer from today's data, which refuses corrupt ones before any training."""
+    client, study = connect(), _study_of(champion, studies)
+    assert study
+    version = find_version(f"{champion.name}/{champion.version}", client)
+    folder, results = model_folder(version, client), results_folder(version, client)
+    model, changes = load_folder(folder, client), Changes.since(folder, results, study)
+    kind: type[ChampionEvaluator] = pkgutil.resolve_name(DEFENCES[study.kind])
+    lost = [f"data.{name}" for name in model.study.data if name not in study.data]
+    if other := changes.among(*kind.question) + lost:
+        raise StudyError(
+            f"{champion.name}: the study has changed in {', '.join(other)}, so the champion cannot "
+            "be compared with a new model.",
+            "Use `swelter run`, and then `swelter models promote`.",
+        )
+    return _Defender(
+        champion.version, changes.describe(model.study, study), kind(model, results, study)
+    )
+
+
+def _judge(
+    models: Sequence[Registered], defenders: Mapping[str, _Defender], folder: Path
+) -> list[Decision]:
+    decisions = [_judge_one(model, defenders.get(model.name)) for model in models]
+    rows = [
+        {
+            key: getattr(each, key)
+            for key in ("name", "outcome", "champion", "challenger", "against")
+        }
+        | {f"gain_{key}": value for key, value in (vars(each.gain) if each.gain else {}).items()}
+        | {"reasons": " ".join(each.reasons)}
+        for each in decisions
+        if each.challenger
+    ]
+    if rows:
+        write_tables({"decisions": pd.DataFrame(rows)}, folder)
+    return decisions
+
+
+def _judge_one(model: Registered, defender: _Defender | None) -> Decision:
+    client = connect()
+    version = find_version(f"{model.name}/{model.version}", client)
+    if model.alias == aliases.CHAMPION and model.new:
+        return Decision(model.name, "first", model.version)
+    if defender is None or model.alias == aliases.CHAMPION or _lost_to(defender.version, version):
+        return Decision(model.name, "unchanged", int(find_version(model.name, client).version))
+    evidence = defender.defence.against(results_folder(version, client))
+    decision = decide(model.name, defender.version, model.version, defender.changes, evidence)
+    aliases.record_decision(version, dataclasses.asdict(decision), str(decision))
+    if decision.outcome == "promoted":
+        aliases.promote(f"{model.name}/{model.version}", instead_of=defender.version)
+    return decision

@@ -1,0 +1,1 @@
+"""Where stages are computed: local processes, a Dask cluster or Slurm jobs."""

@@ -1,0 +1,176 @@
+"""The processes that do the arithmetic: one for each core, each on one thread.
+
+Training is chaotic, so a second thread would make a result depend on the number of cores.
+"""
+
+import functools
+import gc
+import importlib
+import os
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import loky
+import psutil
+from threadpoolctl import threadpool_limits
+
+from swelter.attribution.runtime import resolve_device
+from swelter.errors import StudyError
+from swelter.util.console import log_to_stderr
+from swelter_flows.errors import RESUME, MachineError
+
+T = TypeVar("T")
+
+ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "DASK_SCHEDULER": "synchronous",
+}
+# loky would take importing torch for a memory leak, and restart the worker.
+NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+BYTES_PER_WORKER = 1_500_000_000
+MAX_DEFAULT_WORKERS = 20
+STACK = 20
+
+
+class Workers:
+    """Where calls are computed. This kind computes them here, where a debugger can reach them."""
+
+    calls_at_once = 1
+
+    def compute(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Return the results of some calls. Any thread may ask."""
+        with threadpool_limits(1):
+            return [call() for call in calls]
+
+    def warm_up(self, modules: Sequence[str]) -> None:
+        """Start importing modules that are sure to be needed."""
+
+    def close(self) -> None:
+        """Stop at once, failing the calls that are under way."""
+
+
+class Processes(Workers):
+    """Processes on this machine. They start on first use, which an unchanged study never makes."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.calls_at_once = count + 1  # so that the next call is ready when one finishes
+        self._pool: loky.ProcessPoolExecutor | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def compute(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Return the results of some calls. Any thread may ask."""
+        try:
+            futures = [self._submit(call) for call in calls]
+            return [future.result() for future in futures]
+        except loky.process_executor.TerminatedWorkerError:
+            raise MachineError(
+                "a worker process died, most likely killed for lack of memory.",
+                "Set SWELTER_WORKERS "
+                f"below {self.count} (0 computes in this process) or free some memory, {RESUME}",
+            ) from None
+
+    def warm_up(self, modules: Sequence[str]) -> None:
+        """Start importing modules that are sure to be needed."""
+        self._submit(os.getpid, modules)
+
+    def close(self) -> None:
+        """Stop at once, failing the calls that are under way."""
+        with self._lock:
+            pool, self._pool, self._closed = self._pool, None, True
+        if pool:
+            pool.shutdown(kill_workers=True)
+
+    def _submit(self, call: Callable[[], Any], modules: Sequence[str] = ()) -> loky.Future:
+        with self._lock:
+            if self._closed:
+                raise MachineError("the run has stopped.")
+            self._pool = self._pool or loky.ProcessPoolExecutor(
+                self.count,
+                initializer=_start_worker,
+                initargs=(os.getpid(), modules),
+                env=ONE_THREAD | NO_RESTARTS,
+            )
+            return self._pool.submit(call)
+
+
+_workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
+
+
+def worker_count() -> int:
+    """Return ``SWELTER_WORKERS``, by default as many as the cores and the memory allow."""
+    if chosen := os.environ.get("SWELTER_WORKERS"):
+        if not chosen.isdecimal():
+            raise StudyError(f"SWELTER_WORKERS is '{chosen}'.", "Set it to a whole number.")
+        return int(chosen)
+    room = psutil.virtual_memory().available // BYTES_PER_WORKER
+    return int(max(1, min(loky.cpu_count(), room, MAX_DEFAULT_WORKERS)))
+
+
+def choose_workers(cluster: str | os.PathLike[str] | None = None) -> Workers:
+    """Return the Dask cluster named here or by ``SWELTER_CLUSTER``, or else local processes."""
+    if cluster := cluster or os.environ.get("SWELTER_CLUSTER"):
+        from swelter_flows.compute.dask import Cluster
+
+        return Cluster(os.fspath(cluster))
+    return Processes(count) if (count := worker_count()) else Workers()
+
+
+@contextmanager
+def computing_on(workers: Workers) -> Iterator[None]:
+    """Let `compute` use some workers, which end with the block."""
+    token = _workers.set(workers)
+    try:
+        yield
+    finally:
+        _workers.reset(token)
+        workers.close()
+
+
+def compute(function: Callable[..., T], *args: Any) -> T:
+    """Call a function in a worker, or right here outside a flow."""
+    return (_workers.get() or Workers()).compute([functools.partial(function, *args)])[0]
+
+
+def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """Map a function over items, on all workers at once."""
+    return (_workers.get() or Workers()).compute([functools.partial(function, i) for i in items])
+
+
+@functools.cache
+def members_per_call(device: str) -> int:
+    """Return how many members one task trains: a stack on a GPU, and else one, to resume from."""
+    # Asking torch takes seconds, which a machine without NVIDIA's driver is spared.
+    possible = device == "cuda" or (device == "auto" and shutil.which("nvidia-smi"))
+    return STACK if possible and compute(resolve_device, device) == "cuda" else 1
+
+
+def end_with(parent: int) -> None:
+    """Make this process exit once its parent is gone, even if that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent and psutil.pid_exists(parent):
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _start_worker(parent: int, modules: Sequence[str]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    end_with(parent)
+    log_to_stderr()
+    gc.set_threshold(100_000)  # importing torch makes millions of objects and no garbage
+    for module in modules:
+        importlib.import_module(module)

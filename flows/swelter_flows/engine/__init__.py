@@ -1,0 +1,1 @@
+"""Running a flow's stages as cached Prefect tasks, and publishing what they made."""

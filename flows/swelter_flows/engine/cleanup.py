@@ -1,0 +1,42 @@
+"""Clearing what killed runs left behind, without touching a run that is alive."""
+
+import shutil
+from collections.abc import Iterable
+
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.states import Crashed
+
+from swelter.util.files import home, remove
+from swelter_flows import cache
+
+UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
+WHY = "Its process ended without a word."
+
+
+def clean_up_ended_runs() -> None:
+    """Remove ended runs' scratch folders, and mark what they left running as crashed."""
+    with cache.list_runs() as (alive, ended):
+        if len(alive) == 1:  # these are not named after their run, so they wait until it is alone
+            for pattern in ("journals/.partial-*", "needs/.partial-*"):
+                for path in (home() / "cache").glob(pattern):
+                    remove(path)
+        if ended:
+            with get_client(sync_client=True) as client:
+                names = FlowRunFilter(name={"any_": [folder.name for folder in ended]})
+                mark_crashed(client, client.read_flow_runs(flow_run_filter=names))
+        for folder in ended:
+            shutil.rmtree(folder, ignore_errors=True)  # a remote worker may still be writing
+
+
+def mark_crashed(client: SyncPrefectClient, flow_runs: Iterable[FlowRun]) -> None:
+    """End whatever is unfinished of some flow runs, whose processes are known to be gone."""
+    for run in flow_runs:
+        unfinished = TaskRunFilter(state=UNFINISHED, flow_run_id={"any_": [run.id]})
+        while tasks := client.read_task_runs(task_run_filter=unfinished):  # a page at a time
+            for task in tasks:
+                client.set_task_run_state(task.id, Crashed(message=WHY), force=True)
+        if not (run.state and run.state.is_final()):
+            client.set_flow_run_state(run.id, Crashed(message=WHY), force=True)

@@ -1,0 +1,174 @@
+"""A stage is a function that fills a folder. Its result is stored under a digest of its content.
+
+Stages take and give references to such folders, never arrays. A result that comes out the same
+after its inputs changed therefore leaves everything downstream cached.
+"""
+
+import dataclasses
+import functools
+import pkgutil
+import tempfile
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import xarray as xr
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from swelter.data.request import DataRequest, Request
+from swelter.extension import Plugin, Source
+from swelter.provenance import (
+    code_digest,
+    input_digest,
+    package_versions,
+    plugin_digest,
+    text_digest,
+)
+from swelter.study.base import Study
+from swelter.util.files import digest, remove
+from swelter_flows.errors import full_disk_explained
+
+P = ParamSpec("P")
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+class Case(NamedTuple):
+    """One site or region in one variant of a study."""
+
+    place: str
+    variant: str
+
+    def __str__(self) -> str:
+        return f"{self.place} ({self.variant})"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A stage's finished folder, which nothing may change."""
+
+    path: Path
+
+    @property
+    def digest(self) -> str:
+        """The digest of its content, which is also its name."""
+        return self.path.name
+
+    def is_intact(self) -> bool:
+        """Say whether the folder is still there, and as it was written."""
+        return self.path.is_dir() and digest(self.path) == self.digest
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / name
+
+
+class Call:
+    """A stage with its arguments, not yet run. It can be sent to any process."""
+
+    def __init__(self, stage: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.stage, self.args, self.kwargs = stage, args, kwargs
+
+    @functools.cached_property
+    def key(self) -> str:
+        """A digest of everything that the result depends on: settings, data and code."""
+        code = [code_digest("swelter"), code_digest("swelter_flows"), package_versions()]
+        return text_digest([self.stage, _identity([self.args, self.kwargs]), code])
+
+    def run(self, store: Path, scratch: Path) -> str:
+        """Run the stage in this process, and return the name of its folder in ``store``."""
+        store.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=scratch) as partial, full_disk_explained(store):
+            out = Path(partial, "out")
+            out.mkdir()
+            pkgutil.resolve_name(self.stage).__wrapped__(out, *self.args, **self.kwargs)
+            stored = Stored(store / digest(out))
+            if stored.path.exists() and not stored.is_intact():
+                remove(stored.path)
+            try:
+                out.rename(stored.path)
+            except OSError:
+                if not stored.is_intact():  # else the same result is there already
+                    raise
+        return stored.digest
+
+
+def stage(function: Callable[Concatenate[Path, P], None]) -> Callable[P, Call]:
+    """Turn ``function(out, ...)``, which fills the folder ``out``, into a maker of calls."""
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> Call:
+        return Call(f"{function.__module__}:{function.__name__}", args, kwargs)
+
+    return call
+
+
+def only(settings: Settings, *names: str) -> Settings:
+    """Return settings that have just the named, perhaps dotted, fields.
+
+    A stage that is given them is not run again when another field changes. It cannot depend on
+    one unnoticed either, as the others are not there to read.
+    """
+    kept = {}
+    for head in dict.fromkeys(name.partition(".")[0] for name in names):
+        tails = [name.removeprefix(f"{head}.") for name in names if name.startswith(f"{head}.")]
+        value = getattr(settings, head)
+        kept[head] = only(value, *tails) if tails else value
+    part = settings.model_copy()
+    object.__setattr__(part, "__dict__", kept)
+    return part
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A request to a source, with the digests of the files behind it."""
+
+    name: str
+    source: Source
+    request: Request
+    files: Mapping[Path, str]
+    nonce: str
+    """Differs every time for a source that names no files, which is thus always read again."""
+
+    @classmethod
+    def of(cls, study: Study, need: DataRequest) -> "Reading":
+        """Find the files that answer a need, downloading them if need be."""
+        source = study.data[need.data]
+        files = source.files(need.request)
+        digests = {path: input_digest(path) for path in files or ()}
+        nonce = uuid.uuid4().hex if files is None else ""
+        return cls(need.data, source, need.request, digests, nonce)
+
+    def read(self) -> xr.Dataset:
+        """Return the validated Dataset."""
+        from swelter.data.reading import read_source
+
+        return read_source(self.source, self.request, self.name)
+
+
+def _identity(value: Any) -> Any:
+    """Return plain values that are equal only for arguments that give the same result."""
+    match value:
+        case None | bool() | int() | float() | str():
+            return value
+        case Stored():
+            return value.digest
+        case Path():  # a plugin's option may name a file, such as pretrained weights
+            return [str(value), input_digest(value) if value.is_file() else None]
+        case date():
+            return value.isoformat()
+        case Plugin():
+            return [value.kind, value.name, plugin_digest(value), _identity(vars(value))]
+        case BaseModel():
+            return _identity(vars(value))
+        case Mapping():
+            return [[repr(key), _identity(item)] for key, item in value.items()]
+        case list() | tuple() | range():
+            return [_identity(item) for item in value]
+        case set() | frozenset():
+            return sorted(map(repr, value))
+        case _ if dataclasses.is_dataclass(value):
+            return _identity(vars(value))
+    return to_jsonable_python(value)

@@ -1,0 +1,70 @@
+"""Failures of the machine and not of the study: a full disk, a dead worker, a lost server."""
+
+import errno
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from swelter.errors import SwelterError
+
+RESUME = "then run the same command again: what has finished is kept."
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+PROBE_BYTES = 16_000_000
+
+
+class MachineError(SwelterError):
+    """Stops the whole run, as every site and variant would meet the same fate."""
+
+
+@contextmanager
+def full_disk_explained(*folders: Path) -> Iterator[None]:
+    """Turn whatever a library raises on a full disk into one message.
+
+    netCDF says only "HDF error" and Prefect only "500", so the disks are tried directly.
+    """
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, MachineError):
+            raise
+        reported = _reported(error)
+        if reported or not isinstance(error, SwelterError):
+            for folder in folders:
+                if reason := _refusal(folder):
+                    raise _no_room(str(folder), reason) from None
+        if reported:
+            places = [*map(str, folders), tempfile.gettempdir()]
+            raise _no_room(" or ".join(places), reported) from None
+        raise
+
+
+def _no_room(place: str, reason: str) -> MachineError:
+    return MachineError(
+        f"the disk or quota that holds {place} is full ({reason}).",
+        f"Free some space (`swelter models prune` may help), {RESUME}",
+    )
+
+
+def _reported(error: BaseException | None) -> str | None:
+    """Return the reason, if an error or any of its causes says that there is no room."""
+    reasons = [*map(os.strerror, NO_ROOM), "database or disk is full"]
+    while error:
+        # shutil, SQLAlchemy and MLflow pass on only the text of the error that they met.
+        if found := [reason for reason in reasons if reason in str(error)]:
+            return found[0]
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def _refusal(folder: Path) -> str | None:
+    """Return why a folder takes no more data. Free space would not show a quota."""
+    existing = next(each for each in (folder, *folder.parents) if each.exists())
+    try:
+        with tempfile.TemporaryFile(dir=existing) as probe:
+            probe.write(os.urandom(PROBE_BYTES))
+            os.fsync(probe.fileno())
+    except OSError as error:
+        return error.strerror if error.errno in NO_ROOM else None
+    return None

@@ -1,0 +1,179 @@
+"""A home's schedules: one file each, so that they outlast the scheduler and Prefect's database."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from filelock import FileLock, Timeout
+
+from swelter.errors import StudyError
+from swelter.options import did_you_mean
+from swelter.registry.store import is_embedded, tracking_uri
+from swelter.util.files import atomically, home
+from swelter.util.urls import split_login
+from swelter_flows.engine.output import check_folder
+from swelter_flows.servers.prefect import configure_prefect
+
+if TYPE_CHECKING:
+    from swelter.study.overlay import Overrides
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """When a study is retrained, and with which arguments. Paths are absolute."""
+
+    name: str
+    study: str
+    cron: str
+    timezone: str
+    overrides: Any
+    out: str
+    cluster: str | None
+    registry: str | None
+    """The address that ``MLFLOW_TRACKING_URI`` gave, without its login."""
+
+    def next_time(self) -> datetime:
+        """Return when it is next due."""
+        configure_prefect()
+        from prefect._vendor.croniter import croniter
+
+        # On the wall clock, as Prefect's server counts. Given a zone, it is an hour out in summer.
+        zone = ZoneInfo(self.timezone)
+        now = datetime.now(zone).replace(tzinfo=None)
+        return croniter(self.cron, now).get_next(datetime).replace(tzinfo=zone)
+
+    def last_outcome(self) -> str:
+        """Return when it last ran and what came of that, or nothing if it has not run."""
+        path = folder() / f"{self.name}.last"
+        return path.read_text(encoding="utf-8") if path.exists() else ""
+
+    def note(self, outcome: str) -> None:
+        """Record what a run came to."""
+        now = datetime.now(ZoneInfo(self.timezone))
+        with atomically(folder() / f"{self.name}.last") as temporary:
+            temporary.write_text(f"{now:%Y-%m-%d %H:%M} {outcome}", encoding="utf-8")
+
+
+def schedule(
+    study: str | Path,
+    cron: str,
+    overrides: Overrides = (),
+    out: str | Path | None = None,
+    *,
+    timezone: str = "UTC",
+    cluster: str | Path | None = None,
+) -> Schedule:
+    """Save a study's schedule, in place of any that it had. `serve_schedules` makes it fire.
+
+    Parameters
+    ----------
+    study, overrides, out
+        As for `retrain`. The file is read anew for each run.
+    cron, timezone
+        When, as ``"0 3 1 10 *"`` for 03:00 on 1 October, and on which clock, as ``Europe/Madrid``.
+    cluster
+        As for `run`.
+    """
+    from swelter.study.load import BASE, load_studies
+    from swelter_flows.compute.workers import choose_workers
+
+    if timezone not in (zones := available_timezones()):
+        raise StudyError(
+            f"--timezone: there is no time zone '{timezone}'.{did_you_mean(timezone, zones)}",
+            "Write one such as UTC or Europe/Madrid.",
+        )
+    overrides = dict(overrides) if isinstance(overrides, Mapping) else list(overrides)
+    name = load_studies(study, overrides)[BASE].name
+    results = Path(out or Path("results", f"{name}.retrained")).absolute()
+    check_folder(results)
+    choose_workers(cluster)  # a mistake is refused now, and not in a year
+    where = cluster and (Path(cluster).absolute() if Path(cluster).is_file() else cluster)
+    path = str(Path(study).absolute())
+    places = str(results), str(where or "") or None, named_registry()
+    new = Schedule(name, path, cron, timezone, overrides, *places)
+    try:
+        new.next_time()
+        from prefect.client.schemas.schedules import CronSchedule
+
+        CronSchedule(cron=cron, timezone=timezone)
+    except ValueError:
+        raise StudyError(
+            f"--cron: '{cron}' names no time.",
+            "Write minute, hour, day, month and weekday in "
+            "quotes, as '0 3 1 10 *' for 03:00 on 1 October.",
+        ) from None
+    with atomically(folder() / f"{name}.json") as temporary:
+        temporary.write_text(json.dumps(dataclasses.asdict(new), indent=2, default=str))
+    return new
+
+
+def named_registry() -> str | None:
+    """Return the registry's address without its login, unless it is the home's own."""
+    return None if is_embedded() else split_login(tracking_uri())[0]
+
+
+def schedules() -> list[Schedule]:
+    """Return the home's schedules."""
+    found = []
+    for path in sorted(folder().glob("[!.]*.json")):
+        try:
+            found.append(Schedule(**json.loads(path.read_text())))
+        except FileNotFoundError:  # removed this instant
+            continue
+        except (ValueError, TypeError):
+            raise StudyError(
+                f"{path} is damaged.", "Delete it, and schedule the study again."
+            ) from None
+    return found
+
+
+def unschedule(name: str) -> None:
+    """Remove a study's schedule. A run that has begun is left to finish."""
+    names = [each.name for each in schedules()]
+    if name not in names:
+        raise StudyError(
+            f"{home()} has no schedule '{name}'.{did_you_mean(name, names)}",
+            "`swelter schedule --list` shows those it has.",
+        )
+    for suffix in ("json", "last"):
+        (folder() / f"{name}.{suffix}").unlink(missing_ok=True)
+
+
+def serve_schedules() -> None:
+    """Run the home's schedules until interrupted. Return at once if another process runs them."""
+    try:
+        # `is_served` holds the lock for an instant too.
+        serving = _serving_lock().acquire(timeout=1)
+    except Timeout:
+        return
+    with serving:
+        configure_prefect()
+        from swelter_flows.scheduling.serve import serve
+
+        serve()
+
+
+def is_served() -> bool:
+    """Say whether some process runs the home's schedules."""
+    try:
+        with _serving_lock().acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def folder() -> Path:
+    """Return where the schedules are kept."""
+    return home() / "schedules"
+
+
+def _serving_lock() -> FileLock:
+    folder().mkdir(parents=True, exist_ok=True)
+    return FileLock(folder() / "serving.lock")

@@ -1,0 +1,1 @@
+"""From SHAP values to conclusions: shares, checks, claims and their verdicts."""

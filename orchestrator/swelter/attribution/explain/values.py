@@ -1,0 +1,147 @@
+"""The explanations of many members, as one labelled Dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from swelter.attribution.samples import Dated
+from swelter.attribution.samples.circulation import Fields
+from swelter.attribution.study import AttributionStudy
+from swelter.climate.geometry import Site
+from swelter.extension import Explainer
+from swelter.extension.inputs import Days, Inputs, Layout
+from swelter.extension.schemas import check_attribution
+from swelter.util.seeds import derive_seed
+from swelter.util.years import format_years
+
+if TYPE_CHECKING:
+    from swelter.attribution.network import Network
+
+LOCAL_KM = 400
+"""The side of the square whose cells are near the site, as in the paper's Figure D1."""
+DESCRIPTIONS = {
+    "totals": "SHAP value of each input, a field summed over its cells, in log-odds",
+    "maps": "SHAP value of each cell, mean of the members, in log-odds",
+    "log_odds": "log-odds of an extreme day",
+    "base_value": "mean log-odds of the background days",
+    "local_anomaly": "standardised anomaly of the lagged field, mean of the cells near the site",
+    "local_totals": "SHAP value of the cells near the site, mean of the members, in log-odds",
+    "masked": "whether the cell has no data",
+    "explained": "whether the day is a confident extreme prediction",
+}
+
+
+def explain_member(
+    explainer: Explainer,
+    network: Network,
+    days: Dated,
+    background: Inputs,
+    *,
+    seed: int,
+    maps: bool = True,
+) -> xr.Dataset:
+    """Return one member's ``totals``, ``log_odds``, ``base_value`` and any ``maps``."""
+    layout, (inputs, time, drivers) = network.layout, days
+    background = explainer.baseline(background)
+    found = explainer.explain(network, inputs, background, seed=seed, maps=maps)
+    found = check_attribution(explainer, found, len(inputs), layout)
+    fields = layout.fields if found.fields.shape[1] == len(layout.fields) else ("circulation",)
+    explanation = xr.Dataset(
+        {
+            "totals": (("time", "feature"), np.hstack([found.fields, found.scalars])),
+            "log_odds": ("time", network.log_odds(inputs)),
+            "base_value": network.log_odds(background).mean(),
+        },
+        {
+            "time": time,
+            "feature": [*fields, *layout.scalars],
+            "driver": ("feature", ["circulation"] * len(fields) + list(drivers)),
+        },
+    )
+    if maps and found.maps is not None:
+        grid = {"field": list(layout.fields), "lat": list(layout.lat), "lon": list(layout.lon)}
+        explanation["maps"] = xr.DataArray(found.maps, grid, ("time", "field", "lat", "lon"))
+    return explanation
+
+
+def explanation_seed(seed: int, member: int | str) -> int:
+    """Return the seed of one member's draws."""
+    return derive_seed(seed, "explain", member)
+
+
+def pool(parts: Iterable[xr.Dataset]) -> xr.Dataset:
+    """Join explanations along ``member``, keeping only the members' mean of the maps.
+
+    A part is one member's, or itself a pool. Only one part's maps are in memory at a time.
+    """
+    total: xr.DataArray | None = None
+
+    def without_maps(part: xr.Dataset) -> xr.Dataset:
+        nonlocal total
+        if "maps" in part:
+            maps = part["maps"] * np.float32(part.sizes.get("member", 1))
+            total = maps if total is None else total.__iadd__(maps)
+        return part.drop_dims(["field", "lat", "lon"], errors="ignore")
+
+    # A loop's variable would hold each part while the next is made.
+    light = list(map(without_maps, parts))
+    pooled = xr.concat(light, "member", data_vars="all", coords="minimal")
+    pooled = pooled.assign_coords(member=np.arange(pooled.sizes["member"]))
+    return pooled if total is None else pooled.assign(maps=total / np.float32(len(pooled.member)))
+
+
+def with_context(
+    explanation: xr.Dataset,
+    fields: Fields,
+    days: Days,
+    layout: Layout,
+    study: AttributionStudy,
+    site: str,
+    variant: str,
+) -> xr.Dataset:
+    """Add what a reader needs beside the values: the local part, the mask and CF attributes."""
+    lat, lon = layout.site
+    box = Site(lat=lat, lon=0, box_km=LOCAL_KM).box
+    rows = _within(layout.lat, lat, (box.north - box.south) / 2)
+    columns = _within(layout.lon, lon, box.east)
+    masked = fields.index["masked"]
+    near = xr.DataArray(fields.anomaly[days, :, rows, columns], dims=("time", *masked.dims))
+    described = explanation.assign(
+        local_anomaly=near.where(~masked[:, rows, columns]).mean(["lat", "lon"]), masked=masked
+    ).drop_encoding()
+    if "maps" in described:
+        described["local_totals"] = described["maps"][..., rows, columns].sum(["lat", "lon"])
+    for name in DESCRIPTIONS.keys() & set(described):
+        described[name].attrs = {"long_name": DESCRIPTIONS[name], "units": "1"}
+    described["lat"].attrs = {"standard_name": "latitude", "units": "degrees_north"}
+    described["lon"].attrs = {"standard_name": "longitude", "units": "degrees_east"}
+    described["time"].attrs = {"standard_name": "time"}
+    return described.assign_attrs(
+        Conventions="CF-1.10",
+        title=f"Drivers of hot extremes at {site}",
+        site=site,
+        variant=variant,
+        site_lat=lat,
+        site_lon=lon,
+        box_km=study.sites[site].box_km,
+        percentile=study.target.percentile,
+        months=list(study.target.months),
+        architecture=study.architecture.name,
+        baseline=study.baseline.name,
+        explainer=study.explainer.name,
+        reference_years=format_years(study.years.reference),
+        train_years=format_years(set(study.years.train) - set(study.validation_years)),
+        validation_years=format_years(study.validation_years),
+        test_years=format_years(study.years.test),
+    )
+
+
+def _within(centres: tuple[float, ...], middle: float, reach: float) -> slice:
+    """Return the cells centred within some degrees of a point, and at least the nearest."""
+    distance = np.abs(np.subtract(centres, middle))
+    near = np.flatnonzero(distance <= max(reach, distance.min()))
+    return slice(near[0], near[-1] + 1)

@@ -1,0 +1,109 @@
+"""The inputs of any days, made from raw data with what was fitted in training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from swelter.attribution.samples import layout_of
+from swelter.attribution.samples.circulation import Fields, field_inputs, season_fields
+from swelter.attribution.samples.scalars import SiteData, at_site, scalar_inputs, standardise
+from swelter.attribution.study import AttributionStudy
+from swelter.climate.annual_cycle import origin_of
+from swelter.climate.calendar import as_day
+from swelter.data.reading import read_source
+from swelter.data.request import DataRequest
+from swelter.errors import DataError, StudyError
+from swelter.extension.inputs import Inputs, Layout
+
+
+@dataclass(frozen=True)
+class NewDays:
+    """Days whose inputs are all known."""
+
+    study: AttributionStudy
+    """The model's study, with the sources that were read."""
+    time: pd.DatetimeIndex
+    inputs: Inputs
+    layout: Layout
+    fields: Fields
+    value: xr.DataArray
+    """The scalars before their scaling, on ``(time, scalar)`` with ``driver(scalar)``."""
+    raw: xr.Dataset
+    """The fields in their own units, on the model's grid."""
+    lacking: pd.DataFrame
+    """For each day that was asked for and left out, which inputs it lacks."""
+    estimates: list[str]
+    """Sentences on CO2 values that were not observed."""
+
+
+def read_between(
+    study: AttributionStudy, need: DataRequest, start: pd.Timestamp | None, end: pd.Timestamp | None
+) -> xr.Dataset:
+    """Read what a need asks for, but for the inputs of other days."""
+    request = need.request
+    if request.start:  # the whole record of CO2 is always needed
+        # A little more, for calendars that lack days.
+        lead_in = pd.Timedelta(days=study.memory_days + study.memory_days // 30 + 2)
+        first, last = start and (start - lead_in).date(), end and end.date()
+        request = request.replace(start=first, end=last)
+    return read_source(study.data[need.data], request, need.data)
+
+
+def prepare_new_days(
+    study: AttributionStudy,
+    site: str,
+    fitted: Mapping[str, xr.Dataset],
+    start: date | str | None,
+    end: date | str | None,
+) -> NewDays:
+    """Return the season's days between two dates that have all their inputs."""
+    first, last = (day and pd.Timestamp(day) for day in (as_day(start), as_day(end)))
+    need = study.circulation_need()
+    raw = season_fields(read_between(study, need, first, last), need.request).compute()
+    known = raw.indexes["time"]
+    if known.empty:
+        raise DataError(
+            f"{origin_of(raw)}: no days of the model's season.", "Give data that have it."
+        )
+    # Inputs are lagged, so the day after the last data can be predicted.
+    reach = known[-1] + pd.Timedelta(days=min(study.circulation.lags))
+    asked = pd.date_range(first or known[0], last or reach, unit="ns", name="time")
+    asked = asked[asked.month.isin(study.target.months)]
+    if asked.empty:
+        raise StudyError(
+            f"no day from {start} to {end} is in the model's season, months "
+            f"{list(study.target.months)}.",
+            "Ask for days within it.",
+        )
+
+    needs = study.site_needs(site)
+    if not study.extras.yesterday:
+        del needs["target"]  # the answer is not needed in order to predict it
+    data: SiteData = {
+        role: at_site(read_between(study, need, first, last), need.request)
+        for role, need in needs.items()
+    }
+    fields = field_inputs(raw, fitted["circulation"], asked, study)
+    value, notes = scalar_inputs(data, fitted, asked, study)
+    missing = pd.concat(
+        [fields.index["missing"].to_pandas(), value.isnull().to_pandas()], axis=1, sort=True
+    )
+    usable = ~missing.any(axis="columns").to_numpy()
+    if not usable.any():
+        raise DataError(
+            f"no day from {asked[0]:%Y-%m-%d} to {asked[-1]:%Y-%m-%d} has all its inputs: "
+            f"{missing.mean().idxmax()} is missing.",
+            f"Give data that cover those days and the {study.memory_days} before them.",
+        )
+    fields = Fields(fields.anomaly[usable], fields.index.isel(time=usable))
+    value = value.isel(time=usable)
+    inputs = Inputs(standardise(value, fitted["scaling"]), np.ascontiguousarray(fields.anomaly))
+    layout = layout_of(value["scalar"], fields, study.sites[site])
+    estimates = [note for topic, note in notes if topic == "forcing"]
+    return NewDays(
+        study, asked[usable], inputs, layout, fields, value, raw, missing[~usable], estimates
+    )

@@ -1,0 +1,85 @@
+"""Which days are trained on, validated and tested, and whether there are enough of them."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from swelter.attribution.samples.circulation import Fields
+from swelter.attribution.samples.scalars import SiteData
+from swelter.attribution.study import AttributionStudy
+from swelter.climate.annual_cycle import origin_of
+from swelter.climate.axes import extent, format_area
+from swelter.climate.calendar import season_year
+from swelter.climate.geometry import Site
+from swelter.errors import DataError
+from swelter.util.years import format_years
+
+DROPPED = "dropped"
+MIN_EXTREMES = {"train": 30, "validation": 5, "test": 1}
+
+
+def split_days(missing: pd.DataFrame, study: AttributionStudy) -> np.ndarray:
+    """Return each day's split, given which of its target and inputs are missing.
+
+    A day is also dropped if it would be learnt from while its inputs reach into a test year.
+    """
+    time, months = pd.DatetimeIndex(missing.index), study.target.months
+    year = season_year(time, months)
+    earliest = season_year(time - pd.Timedelta(days=study.memory_days), months)
+    sees_test = np.any([(earliest <= test) & (test < year) for test in study.years.test], axis=0)
+    return np.select(
+        [
+            missing.any(axis="columns").to_numpy(),
+            np.isin(year, study.years.test),
+            sees_test,
+            np.isin(year, study.validation_years),
+        ],
+        [DROPPED, "test", DROPPED, "validation"],
+        "train",
+    )
+
+
+def check_splits(
+    days: xr.Dataset, missing: pd.DataFrame, data: SiteData, study: AttributionStudy
+) -> None:
+    """Refuse a split with too few extreme days, naming the gaps if they are the cause."""
+    year, validation = days["year"].to_numpy(), set(study.validation_years)
+    years = {
+        "train": set(study.years.train) - validation,
+        "validation": validation,
+        "test": set(study.years.test),
+    }
+    for split, least in MIN_EXTREMES.items():
+        labels = days["extreme"][days["split"] == split].to_numpy()
+        found = int(labels.sum())
+        if found >= least and found < len(labels):
+            continue
+        lacking = missing[np.isin(year, list(years[split]))].mean()
+        if lacking.max() > 0.5:
+            remedy = (
+                f"{lacking.idxmax()} is missing on {lacking.max():.0%} of their days. "
+                "Choose years that the data cover, or give data that cover them."
+            )
+        elif found == len(labels):
+            remedy = "There is no ordinary day among them. Raise target.percentile."
+        else:
+            remedy = "Name more years or months, or lower target.percentile."
+        raise DataError(
+            f"{origin_of(data['target'])}: the {split} years ({format_years(years[split])}) hold "
+            f"{found} extreme days among {len(labels)} usable ones, and at least {least} "
+            "extreme days are needed.",
+            f"{remedy}",
+        )
+
+
+def check_site_in_domain(fields: Fields, site: Site, name: str) -> None:
+    """Refuse a site that the fields do not reach: a table cannot reveal a wrong coordinate."""
+    area = extent(fields.index)
+    east_of_edge = (site.lon - area.west) % 360
+    if not (area.south <= site.lat <= area.north and east_of_edge <= area.east - area.west):
+        raise DataError(
+            f"site '{name}' (lat {site.lat:g}, lon {site.lon:g}) is outside the circulation data, "
+            f"which span {format_area(area)}.",
+            "Check the site's coordinates (west and south are "
+            "negative), or give a circulation domain that holds it.",
+        )

@@ -1,0 +1,321 @@
+"""The study file of ``kind: attribution``."""
+
+from collections.abc import Hashable
+from datetime import timedelta
+from itertools import combinations
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from swelter.climate.calendar import months_around, season_days
+from swelter.climate.geometry import Area, Site
+from swelter.data.request import DataRequest, Request
+from swelter.extension import Plugin
+from swelter.options import Options, one_or_many
+from swelter.study.base import Study
+from swelter.study.blocks import ArchitectureSlot, ExplainerSlot, LandSlot, Name, Years, by_default
+from swelter.util.years import format_years
+
+# LOESS reaches 15 days beyond the season, and a percentile's window 2 more.
+SMOOTHING_REACH_DAYS = 17
+VALIDATION_SHARE = 0.2
+LONGEST_INDEX_DAYS = 90  # of those that are correlated with the soil
+PAPER_DOMAIN_DEGREES = (57, 124)
+
+
+def _distinct(items: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+    if not items or len(set(items)) < len(items):
+        raise ValueError(f"{list(items)} must name at least one value, and none twice")
+    return items
+
+
+Listed = BeforeValidator(one_or_many)
+Distinct = AfterValidator(_distinct)
+
+
+class Periods(Options):
+    """Which years do what. A season that crosses New Year counts to the year it ends in."""
+
+    reference: Years = Field("1950-2000", validate_default=True)
+    """Climatologies, thresholds and drought indices are fitted on these."""
+    train: Years = Field("1950-2013", validate_default=True)
+    """The networks learn from these, less the validation years."""
+    validation: Years | None = None
+    """They stop training and calibrate. By default a seeded 20% of the training years."""
+    test: Years = Field("2014-2024", validate_default=True)
+    """Scored and explained. Nothing is fitted on them."""
+
+    @model_validator(mode="after")
+    def _test_years_are_unseen(self) -> Self:
+        for use in ("train", "validation", "reference"):
+            if shared := set(getattr(self, use) or ()) & set(self.test):
+                raise ValueError(
+                    f"{use} and test overlap in {format_years(shared)}, so the test would not be "
+                    "independent. Take those years out of one of them"
+                )
+        if len(set(self.train) | set(self.validation or ())) < 2 or set(self.train) <= set(
+            self.validation or ()
+        ):
+            raise ValueError("validation leaves no year to train on. Name more `train` years")
+        return self
+
+    @property
+    def studied(self) -> tuple[int, ...]:
+        """The years whose days are trained on, validated or tested."""
+        return tuple(sorted({*self.train, *(self.validation or ()), *self.test}))
+
+
+class Target(Options):
+    """What counts as an extreme day."""
+
+    data: Name
+    """The source of ``tasmax``."""
+    percentile: float = Field(90, ge=50, lt=100)
+    """A day is extreme above this percentile of its calendar day."""
+    months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], Listed, Distinct] = (6, 7, 8)
+    """The season, or ``summer``: June to August, and south of the equator December to February."""
+    in_base_bootstrap: bool = False
+    """Label each reference year with thresholds that were fitted without it."""
+    remove_cycle: bool = False
+    """Take the seasonal cycle out of the 5-day window before taking its percentile."""
+
+
+class Circulation(Options):
+    """The large-scale fields."""
+
+    data: Name
+    """Their source."""
+    variables: Annotated[tuple[str, ...], Listed, Distinct] = ("g500", "g200", "psl")
+    """Names in the vocabulary."""
+    lags: Annotated[tuple[Annotated[int, Field(ge=1, le=60)], ...], Listed, Distinct] = (1,)
+    """How many days before the labelled day the fields are taken."""
+    domain: Area | Literal["around-sites"] | None = None
+    """``{lat: [south, north], lon: [west, east]}``, or a window of the paper's size around the
+    sites. By default the source's whole grid."""
+    resolution: float | None = Field(None, ge=0.05, le=30)
+    """Regrid to this many degrees. By default the source's own grid."""
+    detrend: bool = False
+    """Remove each cell's linear trend over the training years."""
+
+    @field_validator("domain", mode="before")
+    @classmethod
+    def _one_complaint(cls, domain: Any) -> Any:
+        return Area.model_validate(domain) if isinstance(domain, dict) else domain
+
+
+class Forcing(Options):
+    """The slow driver."""
+
+    data: Name | None = None
+    """The source of ``co2``."""
+    variable: Literal["co2", "year"] = "co2"
+    """``year`` is a control: any trend could stand in for CO2."""
+
+
+class Extras(Options):
+    """Further scalar inputs, as controls. Each is a driver of its own."""
+
+    noise: bool = False
+    """A random number for each day, which should get no share."""
+    yesterday: bool = False
+    """The tasmax anomaly of the day before."""
+
+
+class Training(Options):
+    """How the ensemble is trained. Tuning replaces the last four settings."""
+
+    members: int = Field(20, ge=1, le=1000)
+    """Networks in the ensemble, each from its own seed."""
+    refits: int = Field(20, ge=0, le=1000)
+    """Further members, trained and scored on resampled years, that give the shares' intervals."""
+    epochs: int = Field(75, ge=1, le=10_000)
+    """The most passes over the training days."""
+    patience: int = Field(5, ge=1)
+    """Stop after this many epochs without a better validation loss."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """``auto`` takes a GPU when there is one."""
+    learning_rate: float = Field(2.5e-4, gt=0, le=1)
+    """Of AdamW."""
+    weight_decay: float = Field(0.02, ge=0)
+    """Of AdamW."""
+    batch_size: int = Field(32, ge=2, le=4096)
+    """Days in a step."""
+    multiplier: float = Field(7, gt=0)
+    """An extreme day weighs sqrt(multiplier x ordinary days / extreme days)."""
+
+
+class SoilCorrelations(Options):
+    """The sources for correlating SPI and SPEI with soil layers, by time scale."""
+
+    soil: Name
+    """The source of ``swvl1`` to ``swvl3``."""
+    weather: Name
+    """The source of ``pr``, ``tasmax`` and ``tasmin``."""
+
+
+class AttributionStudy(Study):
+    """What drove the hot days at these places?"""  # noqa: D400 - it is the study's question
+
+    kind: Literal["attribution"] = "attribution"
+    """The kind of study."""
+    sites: dict[Name, Site] = Field(min_length=1, max_length=1000)
+    """The places, each of which gets its own ensemble."""
+    years: Periods = Field({}, validate_default=True)
+    target: Target
+    circulation: Circulation
+    land: LandSlot | None = None
+    """The land proxy, if any."""
+    forcing: Forcing | None = None
+    extras: Extras = Extras()
+    architecture: ArchitectureSlot = by_default("convnext")
+    """The network."""
+    baseline: ArchitectureSlot = by_default("logistic")
+    """The simple model that the ensemble's skill is set beside."""
+    training: Training = Training()
+    explainer: ExplainerSlot = by_default("expected-gradients")
+    """The method of attribution."""
+    second_explainer: ExplainerSlot = by_default("exact-shapley")
+    """Another method, which checks the first on one member."""
+    soil_correlations: SoilCorrelations | None = None
+    """By default the land proxy's source, if it is local files that hold all six variables."""
+    member_maps: bool = False
+    """Register every member's daily SHAP maps, not only the ensemble's mean."""
+
+    @field_validator("target", mode="before")
+    @classmethod
+    def _summer_of_the_hemisphere(cls, target: Any, info: ValidationInfo) -> Any:
+        if not (isinstance(target, dict) and target.get("months") == "summer"):
+            return target
+        southern = {site.lat < 0 for site in info.data.get("sites", {}).values()}
+        if len(southern) > 1:
+            raise ValueError("the sites are in both hemispheres, so name the `months` by number")
+        return target | {"months": (12, 1, 2) if True in southern else (6, 7, 8)}
+
+    @model_validator(mode="after")
+    def _refers_to_its_own_data(self) -> Self:
+        self.check_data_name("target", self.target.data)
+        self.check_data_name("circulation", self.circulation.data)
+        if self.land:
+            self.check_data_name("land", self.land.data)
+        if self.forcing and self.forcing.variable == "co2":
+            self.check_data_name("forcing", self.forcing.data or "")
+        for name in dict(self.soil_correlations or {}).values():
+            self.check_data_name("soil_correlations", name)
+        for one, other in combinations(self.sites, 2):
+            if one.casefold() == other.casefold():
+                raise ValueError(f"sites: '{one}' and '{other}' would share files. Rename one")
+        return self
+
+    @property
+    def validation_years(self) -> tuple[int, ...]:
+        """As named, or else drawn from the training years with the study's seed."""
+        if self.years.validation:
+            return self.years.validation
+        count = max(1, round(VALIDATION_SHARE * len(self.years.train)))
+        drawn = np.random.default_rng(self.seed).choice(self.years.train, count, replace=False)
+        return tuple(sorted(drawn.tolist()))
+
+    @property
+    def memory_days(self) -> int:
+        """How many days back a day's inputs reach."""
+        return max(*self.circulation.lags, self.land.memory_days if self.land else 1)
+
+    @property
+    def domain(self) -> Area | None:
+        """The area of the fields."""
+        if self.circulation.domain != "around-sites":
+            return self.circulation.domain
+        height, width = PAPER_DOMAIN_DEGREES
+        lat = np.mean([site.lat for site in self.sites.values()])
+        turns = np.exp(1j * np.radians([site.lon for site in self.sites.values()]))
+        south = min(max(round(lat - height / 2), -90), 90 - height)
+        west = round(np.degrees(np.angle(turns.mean())) - width / 2)
+        return Area(lat=(south, south + height), lon=(west, west + width))
+
+    def at(self, site: str) -> Self:
+        """Return the study of one site, with what depended on the others written out."""
+        circulation = self.circulation.model_copy(update={"domain": self.domain})
+        years = self.years.model_copy(update={"validation": self.validation_years})
+        alone = {"sites": {site: self.sites[site]}, "circulation": circulation, "years": years}
+        return self.model_copy(update=alone)
+
+    def correlation_needs(self, site: str) -> tuple[DataRequest, ...]:
+        """Return the requests for the soil and for the weather, if they are to be correlated."""
+        if self.soil_correlations:
+            soil, weather = self.soil_correlations.soil, self.soil_correlations.weather
+        elif self.land and getattr(self.data[self.land.data], "path", None):
+            soil = weather = self.land.data
+        else:
+            return ()
+        request = self.site_needs(site)["target"].request
+        earlier = self._request(request.variables, LONGEST_INDEX_DAYS).start
+        return (
+            DataRequest(soil, request.replace(variables=("swvl1", "swvl2", "swvl3"))),
+            DataRequest(
+                weather,
+                request.replace(variables=("pr", "tasmax", "tasmin"), months=None, start=earlier),
+            ),
+        )
+
+    def circulation_need(self) -> DataRequest:
+        """Return the request for the fields."""
+        request = self._request(self.circulation.variables, max(self.circulation.lags))
+        where = {"area": self.domain, "resolution": self.circulation.resolution}
+        return DataRequest(self.circulation.data, request.replace(**where))
+
+    def site_needs(self, name: str) -> dict[str, DataRequest]:
+        """Return one site's requests by role: ``target``, and any ``land`` and ``forcing``."""
+        site = self.sites[name]
+        here = {"area": site.box, "site": site, "site_name": name}
+        needs = {
+            "target": DataRequest(self.target.data, self._request(("tasmax",), 1).replace(**here))
+        }
+        if self.land:
+            request = self._request(self.land.variables, self.land.memory_days)
+            needs["land"] = DataRequest(self.land.data, request.replace(**here))
+        if self.forcing and self.forcing.variable == "co2":
+            # The whole record: seasons before it are extrapolated from its first years.
+            needs["forcing"] = DataRequest(self.forcing.data or "", Request(variables=("co2",)))
+        return needs
+
+    def needs(self) -> list[DataRequest]:
+        """Return everything that the study reads."""
+        local = [need for name in self.sites for need in self.site_needs(name).values()]
+        if self.soil_correlations:
+            local += [need for name in self.sites for need in self.correlation_needs(name)]
+        return list(dict.fromkeys([self.circulation_need(), *local]))
+
+    def plugins(self) -> list[Plugin]:
+        """Return every plugin that the study uses."""
+        sources = [self.data[name] for name in dict.fromkeys(need.data for need in self.needs())]
+        land = [self.land] if self.land else []
+        explainers = [self.explainer, self.second_explainer]
+        return [*sources, *land, self.architecture, self.baseline, *explainers]
+
+    def _request(self, variables: tuple[str, ...], lead_in_days: int) -> Request:
+        days = season_days({*self.years.reference, *self.years.studied}, self.target.months)
+        before = lead_in_days + SMOOTHING_REACH_DAYS
+        return Request(
+            variables=variables,
+            start=days[0].date() - timedelta(days=before),
+            end=days[-1].date() + timedelta(days=SMOOTHING_REACH_DAYS),
+            months=months_around(self.target.months, before, SMOOTHING_REACH_DAYS),
+        )
+
+
+CONTROLS: dict[str, dict[str, Any]] = {
+    "no-co2": {"forcing": None},
+    "year": {"forcing": {"variable": "year"}},
+    "detrended": {"circulation": {"detrend": True}},
+    "noise": {"extras": {"noise": True}},
+    "yesterday": {"extras": {"yesterday": True}},
+}
+"""Ready-made variants, which a study file asks for under ``controls``."""

@@ -1,0 +1,1 @@
+"""The one reader of gridded files: NetCDF, GRIB and Zarr."""

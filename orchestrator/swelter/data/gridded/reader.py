@@ -1,0 +1,68 @@
+"""The one reader of gridded files: NetCDF, GRIB and Zarr in, daily fields in the vocabulary out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import xarray as xr
+
+from swelter.data.gridded.file import require_alike
+from swelter.data.gridded.multifile import record_of
+from swelter.data.gridded.variables import Field
+from swelter.data.messages import file_names, require_variables
+from swelter.data.request import Request
+from swelter.data.stamps import in_period, resolves_extremes
+from swelter.errors import DataError
+
+Contents = Mapping[str, Sequence[Field]]
+
+
+def contents_of(fields: Iterable[Field]) -> Contents:
+    """Gather the fields of many files by name. Hourly temperature also gives its daily extremes."""
+    contents: dict[str, list[Field]] = defaultdict(list)
+    for field in fields:
+        contents[field.name].append(field)
+    if "tas" in contents:
+        stamps = np.unique(np.concatenate([field.time.stamps for field in contents["tas"]]))
+        if resolves_extremes(stamps[~np.isnat(stamps)]):
+            for name in ("tasmax", "tasmin"):
+                contents.setdefault(name, [replace(field, name=name) for field in contents["tas"]])
+    return dict(contents)
+
+
+def read_gridded(contents: Contents, request: Request, member: str | None = None) -> xr.Dataset:
+    """Return the requested days and cells of some files' variables, as a source must."""
+    everywhere = file_names(field.path for fields in contents.values() for field in fields)
+    require_variables(request.variables, contents, everywhere)
+    names = request.variables or tuple(contents)
+    paths = tuple(field.path for name in names for field in contents[name])
+    origin = file_names(paths)
+    records = {name: record_of(contents[name], member, request) for name in names}
+    pieces = [record.pieces[0] for record in records.values()]
+    require_alike(pieces)
+    calendar = pieces[0].field.time.calendar
+
+    days = reduce(np.union1d, (record.plan.days for record in records.values()))
+    days = days[in_period(days, request, origin)]
+    if request.months:
+        days = days[np.isin(days.astype("datetime64[M]").astype(int) % 12 + 1, request.months)]
+        if len(days) == 0:
+            raise DataError(
+                f"{origin} has no day in the months {list(request.months)} of the years asked for.",
+                "Change `months`, or give data that cover them.",
+            )
+
+    dataset = xr.Dataset(
+        coords={"time": days.astype("datetime64[ns]")}, attrs={"source_calendar": calendar}
+    )
+    if grid := next((piece.cut for piece in pieces if piece.cut), None):
+        dataset = dataset.assign_coords(lat=grid.lat, lon=grid.lon)
+    length = min(record.days_a_block for record in records.values())
+    for (name, record), piece in zip(records.items(), pieces, strict=True):
+        dims = ("time", "lat", "lon") if record.cut else ("time",)
+        attrs = {"units": piece.conversion.units, "spacing": record.plan.spacing}
+        dataset[name] = dims, record.on(days, length), attrs
+    dataset.encoding["files"] = paths
+    return dataset

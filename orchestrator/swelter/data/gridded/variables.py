@@ -1,0 +1,135 @@
+"""Which variables of the vocabulary a gridded file holds, and where in it they are."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from swelter.data.gridded.axes import TimeAxis, member_axis, pressure_axis, time_axis
+from swelter.data.gridded.ecmwf import daily_statistic, may_cover_one_hour
+from swelter.data.messages import file_name, listed
+from swelter.data.vocabulary import Meaning, Variable, common_meaning, pressure_level
+from swelter.errors import DataError
+
+
+@dataclass(frozen=True)
+class Field:
+    """One variable at one level in one file. Nothing has been read yet."""
+
+    name: str
+    path: Path
+    array: xr.DataArray
+    """The whole of the file's variable."""
+    time: TimeAxis
+    units: str | None
+    running_total: bool = False
+    may_cover_one_hour: bool = False
+    level: Mapping[Hashable, int] = field(default_factory=dict)
+    """The position on the vertical axis, if there is one."""
+
+    @property
+    def origin(self) -> str:
+        """The variable and its file, for messages."""
+        return f"{self.array.name} in {file_name(self.path)}"
+
+
+def fields_of(
+    dataset: xr.Dataset,
+    path: Path,
+    variables: Mapping[str, Variable],
+    meanings: Mapping[str, Meaning],
+) -> list[Field]:
+    """Name a file's variables: as the study says, or else the provider, or else common usage."""
+    time = time_axis(dataset)
+    if time is None:
+        return []
+    found: dict[str, Field] = {}
+    for word, array in dataset.data_vars.items():
+        varies = time.dim in array.dims or (time.dim is None and array.ndim >= 2)
+        if str(word).endswith(("_bnds", "_bounds")) or not varies or array.dtype.kind not in "fiu":
+            continue
+        meaning = meanings.get(str(word)) or _common_meaning(dataset, str(word), path)
+        units = str(array.attrs.get("units", "")).strip() or meaning.units
+        running_total = bool(array.attrs.get("running_total", meaning.running_total))
+        brief = may_cover_one_hour(dataset, str(word), path, time)
+        whole = Field(str(word), path, array, time, units, running_total, brief)
+        stated = [n for n in variables if _spelt(variables[n].name or n, dataset) == word]
+        for name in stated:
+            found |= {one.name: one for one in _as_stated(whole, name, variables[name])}
+        # What the study calls tasmax is not tas as well, but its other levels keep their names.
+        if stated and pressure_axis(array) is None:
+            continue
+        for one in _as_meant(whole, meaning.name):
+            variable = variables.get(one.name)
+            if variable and variable.name and not stated and word not in variables:
+                found.setdefault(str(word), whole)  # the study gives its usual name to another
+            if variable and (variable.name or one.name in found):
+                continue
+            if one.name not in found or word == one.name:
+                found[one.name] = _overruled(one, variable) if variable else one
+    return list(found.values())
+
+
+def _spelt(word: str, dataset: xr.Dataset) -> Hashable | None:
+    """Return the file's own spelling of a name, whose letter case may differ."""
+    alike = (name for name in dataset.data_vars if str(name).casefold() == word.casefold())
+    return word if word in dataset.data_vars else next(alike, None)
+
+
+def _common_meaning(dataset: xr.Dataset, word: str, path: Path) -> Meaning:
+    standard_name = str(dataset[word].attrs.get("standard_name", ""))
+    meaning = common_meaning(word) or common_meaning(standard_name) or Meaning(word)
+    statistic = daily_statistic(dataset, word, path) if meaning.name == "tas" else None
+    return Meaning(f"tas{statistic}") if statistic in ("max", "min") else meaning
+
+
+def _as_meant(whole: Field, name: str) -> Iterator[Field]:
+    dim, levels = pressure_axis(whole.array) or (None, np.array([]))
+    by_level = name in ("g", "t")
+    on_levels = dim is not None or whole.array.attrs.get("GRIB_typeOfLevel") == "isobaricInhPa"
+    if not len(levels) or not (by_level or (on_levels and name == whole.name)):
+        # Geopotential with no level may be any level, or the ground: it keeps the file's name.
+        yield whole if by_level else replace(whole, name=name)
+        return
+    for position, level in enumerate(levels):
+        yield replace(whole, name=f"{name}{level:g}", level={dim: position} if dim else {})
+
+
+def _as_stated(whole: Field, name: str, variable: Variable) -> Iterator[Field]:
+    """Yield the field that the study describes, unless this file holds only other levels."""
+    named = _overruled(replace(whole, name=name), variable)
+    level = pressure_level(name) if variable.level is None else variable.level
+    axes = [pressure_axis(whole.array)]
+    if axes[0] is None and variable.level is not None:
+        dims = [dim for dim in whole.array.dims[:-2] if dim != whole.time.dim]
+        axes = [(dim, whole.array[dim].values) for dim in dims] or axes
+    if level is None or axes[0] is None:
+        yield named
+        return
+    dim, levels = axes[0]
+    for position in np.flatnonzero(np.isclose(levels, level)):
+        yield replace(named, level={dim: int(position)} if dim else {})
+
+
+def _overruled(one: Field, variable: Variable) -> Field:
+    running_total = one.running_total if variable.running_total is None else variable.running_total
+    return replace(one, units=variable.units or one.units, running_total=running_total)
+
+
+def member_of(one: Field, member: str | None) -> dict[Hashable, int] | None:
+    """Return the position of the chosen ensemble member, or None if the file holds others."""
+    axis = member_axis(one.array)
+    if axis is None:
+        return {}
+    members = [str(label) for label in np.atleast_1d(axis.values)]
+    if member is None and len(members) > 1:
+        raise DataError(
+            f"{one.origin} has {len(members)} ensemble members ({listed(members, most=10)}), and "
+            "their mean would have no extremes.",
+            f"Choose one, as in `member: {members[0]}`.",
+        )
+    if member is not None and member not in members:
+        return None
+    return dict.fromkeys(axis.dims, members.index(member) if member is not None else 0)

@@ -1,0 +1,1 @@
+"""The one reader of tables: station records, regional series and indices."""

@@ -1,0 +1,190 @@
+"""The tables of ECA&D, GHCN-Daily and NOAA, recognised by what they hold.
+
+Their units and quality flags are part of the layout, so they are honoured whichever source reads
+the file.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swelter.data.messages import file_name
+from swelter.data.sources import TableSource
+from swelter.data.stamps import Stamps, dates_from
+from swelter.data.tables.columns import Column, dates_in_columns, without_footnotes
+from swelter.data.tables.dates import parse_dates
+from swelter.data.tables.numbers import parse_numbers
+from swelter.data.tables.text import Cells, first_lines, key, read_cells
+from swelter.errors import DataError
+
+ECAD, GHCN, NOAA_CO2 = "ECA&D", "GHCN-Daily", "NOAA CO2"
+
+_ECAD_ELEMENTS = {
+    "TX": ("tasmax", "0.1 degC"),
+    "TN": ("tasmin", "0.1 degC"),
+    "TG": ("tas", "0.1 degC"),
+    "RR": ("pr", "0.1 mm"),
+    "PP": ("psl", "0.1 hPa"),
+}
+_GHCN_ELEMENTS = {
+    "TMAX": ("tasmax", "0.1 degC"),
+    "TMIN": ("tasmin", "0.1 degC"),
+    "TAVG": ("tas", "0.1 degC"),
+    "PRCP": ("pr", "0.1 mm"),
+}
+_GHCN_LONG = ["id", "date", "element", "value", "m_flag", "q_flag", "s_flag", "obs_time"]
+_ECAD_HEADER = r"^[^\w\n]*(STAID\W+)?(SOUID\W+)?DATE\W+(\w\w)\W+Q[_ ]\3\b"
+_NOAA_HEADER = r"^(?=.*\byear\b)(?=.*\bdecimal[ _]date\b)(?=.*\baverage\b).*\bdeseasonalized\b"
+_NOAA_COLUMNS = ["year", "month", "decimal date", "average"]
+
+Reader = Callable[[str, Path, TableSource], Iterator[Column]]
+
+
+def layout_of(text: str) -> tuple[str, Reader] | None:
+    """Return the provider whose layout a table has, and the function that reads it."""
+    start = "\n".join(first_lines(text))
+    signatures: list[tuple[str, str, Reader]] = [
+        (_ECAD_HEADER, ECAD, _ecad),
+        (r"^[A-Z]{2}\w{9}\d{6}[A-Z]\w{3}[ \d-]{4}\d", GHCN, _ghcn_fixed),
+        (r"^\W?[A-Z]{2}\w{9}\W+[\d/.-]{8,10}\W+(TMAX|TMIN|TAVG|PRCP)\W", GHCN, _ghcn_long),
+        (r"\b(TMAX|TMIN|TAVG|PRCP)[_ ]ATTRIBUTES", GHCN, _ghcn_wide),
+        (_NOAA_HEADER, NOAA_CO2, _noaa_co2),
+        (r"^\W*(\d{4})\W+\d\d?\W+\1[.,]\d+\W+[3-9]\d\d[.,]\d", NOAA_CO2, _noaa_co2),
+    ]
+    for pattern, provider, reader in signatures:
+        if re.search(pattern, start, re.IGNORECASE | re.MULTILINE):
+            return provider, reader
+    return None
+
+
+def _column(
+    element: str,
+    meaning: tuple[str, str | None],
+    path: Path,
+    options: TableSource,
+    stamps: Stamps,
+    values: pd.Series,
+    flagged: pd.Series | NDArray[np.bool_],
+    sites: pd.Series | None,
+) -> Column:
+    def numbers() -> NDArray[np.float64]:
+        origin = f"{element} in {file_name(path)}"
+        read = parse_numbers(values, options.decimal, ("-9999", *options.missing), origin)
+        if str(meaning[1]).startswith("0.1") and (read % 1 > 0).any():
+            line = values.index[int((read % 1 > 0).argmax())]
+            raise DataError(
+                f"{origin}, line {line}: the provider's layout holds whole tenths, but this is a "
+                "fraction, so the file was converted.",
+                "Use the provider's own file, or remove the "
+                "columns of flags and read it with `use: table` and its units.",
+            )
+        return np.where(flagged, np.nan, read)
+
+    stations = None if sites is None else sites.to_numpy(object)
+    lines = values.index.to_numpy()
+    return Column(meaning[0], element, path, meaning[1], stamps, lines, numbers, stations)
+
+
+def _named(text: str, path: Path, date: str) -> tuple[Cells, Callable[[str], pd.Series]]:
+    """Return a table with a header, and a function that gives its column of some name."""
+    cells = read_cells(text, file_name(path))
+
+    def number(name: str) -> int:
+        found = cells.find(name)
+        if found is None:
+            raise DataError(f"{file_name(path)} lacks its column {name}.", "Download it again.")
+        return found
+
+    body = without_footnotes(cells.body, number(date))
+    return cells, lambda name: body[number(name)]
+
+
+def _ecad(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+    # The prose above the header has commas, numbers and dates of its own.
+    header = re.search(_ECAD_HEADER, text, re.IGNORECASE | re.MULTILINE)
+    start = header.start() if header else 0
+    cells, column = _named("\n" * text.count("\n", 0, start) + text[start:], path, "DATE")
+    stamps = parse_dates(column("DATE"), options.day_first, file_name(path))
+    sites = None if cells.find("STAID") is None else column("STAID")
+    for element, meaning in _ECAD_ELEMENTS.items():
+        if cells.find(element) is not None:
+            quality = parse_numbers(column(f"Q_{element}"), None, (), file_name(path))
+            yield _column(
+                element, meaning, path, options, stamps, column(element), quality != 0, sites
+            )
+
+
+def _ghcn_wide(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+    cells, column = _named(text, path, "DATE")
+    stamps = parse_dates(column("DATE"), options.day_first, file_name(path))
+    sites = None if cells.find("STATION") is None else column("STATION")
+    # NOAA's search pages order their columns otherwise, and give degF or degC without saying which.
+    in_tenths = [key(title) for title in cells.header[:3]] == ["station", "date", "latitude"]
+    for element, (name, units) in _GHCN_ELEMENTS.items():
+        if cells.find(element) is not None:
+            # Measurement flag, quality flag, source. P is rain that is only presumed to be zero.
+            flagged = column(f"{element}_ATTRIBUTES").str.match(r"P|[^,]*, *[^, ]")
+            meaning = name, units if in_tenths else None
+            yield _column(element, meaning, path, options, stamps, column(element), flagged, sites)
+
+
+def _ghcn_long(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+    body = without_footnotes(read_cells(text, file_name(path), header=_GHCN_LONG).body, 1)
+    elements = body[2].str.upper()
+    garbled = ~elements.str.fullmatch("[A-Z0-9]{4}")
+    if garbled.any():
+        raise DataError(
+            f"{file_name(path)}, line {garbled.idxmax()}: {body[2][garbled.idxmax()]!r} is no "
+            "GHCN element, such as TMAX.",
+            "Download the file again.",
+        )
+    for element, meaning in _GHCN_ELEMENTS.items():
+        rows = body[elements == element]
+        if len(rows):
+            stamps = parse_dates(rows[1], options.day_first, file_name(path))
+            flagged = (rows[5] != "") | (rows[4] == "P")
+            yield _column(element, meaning, path, options, stamps, rows[3], flagged, rows[0])
+
+
+def _ghcn_fixed(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+    """Read ``.dly``: a line for each month and element, with 31 values of three flags each."""
+    lines = [(n, line.ljust(269)) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    for number, line in lines:
+        if not re.match(r"\w{11}\d{6}\w{4}([ \d-]{4}\d...){31}\s*$", line) and line[0] != "#":
+            raise DataError(
+                f"{file_name(path)}, line {number} does not have the fixed columns of a .dly file.",
+                "Download the file again, and do not save it from an editor or a spreadsheet.",
+            )
+    for element, meaning in _GHCN_ELEMENTS.items():
+        rows = [
+            (number, line[:11], int(line[11:15]), int(line[15:17]), day + 1, line[at : at + 8])
+            for number, line in lines
+            if line[17:21] == element
+            for day, at in enumerate(range(21, 269, 8))
+        ]
+        if rows:
+            days = pd.DataFrame(rows, columns=["line", "id", "year", "month", "day", "cell"])
+            stamps = dates_from(days["year"], days["month"], days["day"])
+            days, stamps = days[~np.isnat(stamps)].set_index("line"), stamps[~np.isnat(stamps)]
+            values = days["cell"].str[:5].str.strip()
+            flagged = days["cell"].str.match(".{5}(P|.[^ ])")
+            yield _column(element, meaning, path, options, stamps, values, flagged, days["id"])
+
+
+def _noaa_co2(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+    """Read the monthly mean. The marks in the columns after it only say that it is interpolated."""
+    if re.search(_NOAA_HEADER, text, re.IGNORECASE | re.MULTILINE):
+        _, column = _named(text, path, "year")
+        year, month, mean = map(column, ("year", "month", "average"))
+    else:
+        cells = read_cells(text, file_name(path), header=_NOAA_COLUMNS, further_columns=True)
+        body = without_footnotes(cells.body, 0)
+        year, month, mean = body[0], body[1], body[3]
+    stamps = dates_in_columns(pd.concat([year, month], axis=1), file_name(path))
+    yield _column(
+        "average", ("co2", "ppm"), path, options, stamps, mean, np.zeros(len(mean), bool), None
+    )

@@ -1,0 +1,85 @@
+"""What land proxies and explainers must return. A breach is blamed on the plugin by name."""
+
+import re
+
+import numpy as np
+import pandera.xarray as pa
+import xarray as xr
+from pandera.errors import SchemaError, SchemaErrors
+
+from swelter.errors import PluginError
+from swelter.extension import Explainer, LandProxy, Plugin
+from swelter.extension.inputs import Attribution, Layout
+
+# Columns of days.csv, and the core's own inputs.
+RESERVED = {"site", "variant", "date", "split", "tasmax", "threshold", "extreme", "probability"} | {
+    *("calibrated_probability", "tasmax_anomaly", "explained", "circulation"),
+    *("logistic_probability", "persistence_probability", "co2", "year", "noise", "yesterday"),
+}
+
+
+def check_fitted(proxy: LandProxy, fitted: object) -> xr.Dataset:
+    """Return what a land proxy fitted, if it is data that can be saved."""
+    if not isinstance(fitted, xr.Dataset):
+        raise _blame(proxy, f"fit returned a {type(fitted).__name__}, not a Dataset")
+    return fitted
+
+
+def check_features(proxy: LandProxy, features: object, cells: xr.Dataset) -> xr.Dataset:
+    """Return a land proxy's features, if each is a daily series of numbers with its own name."""
+    if not isinstance(features, xr.Dataset) or not features.data_vars:
+        raise _blame(proxy, "transform must return a Dataset with at least one feature")
+    schema = pa.DataArraySchema(
+        dims=("time",),
+        nullable=True,
+        checks=[
+            pa.Check(lambda x: x.dtype.kind in "fi", error="values must be numbers"),
+            pa.Check(lambda x: not np.isinf(x).any(), error="values must be finite or NaN"),
+            pa.Check(
+                lambda x: "time" in x.coords and x.indexes["time"].equals(cells.indexes["time"]),
+                error="time must be that of the site data",
+            ),
+        ],
+    )
+    for name, feature in features.data_vars.items():
+        if name in RESERVED or not re.fullmatch(r"[^\W\d]\w*", str(name)):
+            raise _blame(proxy, f"a feature cannot be called '{name}'")
+        _validate(proxy, schema, feature, f"feature '{name}'")
+    return features
+
+
+def check_attribution(
+    explainer: Explainer, found: object, days: int, layout: Layout
+) -> Attribution:
+    """Return an explainer's attribution, if it is finite, of the right shape and consistent."""
+    if not isinstance(found, Attribution):
+        raise _blame(explainer, f"explain returned a {type(found).__name__}, not an Attribution")
+    pooled = np.shape(found.fields)[1:] == (1,)
+    shapes = {
+        "scalars": (days, len(layout.scalars)),
+        "fields": (days, 1 if pooled else len(layout.fields)),
+    } | ({} if found.maps is None else {"maps": (days, *layout.field_shape)})
+    finite = pa.Check(lambda x: bool(np.isfinite(x).all()), error="values must be finite")
+    for part, shape in shapes.items():
+        schema = pa.DataArraySchema(shape=shape, nullable=True, checks=[finite])
+        _validate(explainer, schema, xr.DataArray(getattr(found, part)), part)
+    if found.maps is not None:
+        sums = found.maps.sum(axis=(2, 3))
+        sums = sums.sum(axis=1, keepdims=True) if pooled else sums
+        if not np.allclose(sums, found.fields, atol=1e-3 * max(abs(sums).max(initial=0), 1)):
+            raise _blame(explainer, "its maps do not add up to its totals of the fields")
+    return found
+
+
+def _validate(plugin: Plugin, schema: pa.DataArraySchema, values: xr.DataArray, what: str) -> None:
+    try:
+        schema.validate(values)
+    except (SchemaError, SchemaErrors) as error:
+        raise _blame(plugin, f"{what}: {str(error).splitlines()[0]}") from None
+
+
+def _blame(plugin: Plugin, breach: str) -> PluginError:
+    return PluginError(
+        f"the {plugin.kind} '{plugin.name}' broke its contract: {breach}.",
+        "Mend the plugin, or use another.",
+    )

@@ -1,0 +1,88 @@
+"""New data for a saved model: a study file, files, or Datasets that are already in memory."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import xarray as xr
+from pydantic import InstanceOf
+
+from swelter.data.request import Request
+from swelter.errors import DataError, StudyError
+from swelter.extension import Source
+from swelter.study.base import Study
+from swelter.study.load import BASE, load_studies
+from swelter.util.files import expand
+
+S = TypeVar("S", bound=Study)
+DataOverride = str | os.PathLike[str] | Mapping[str, Any] | None
+
+
+class InMemory(Source):
+    """A Dataset in the vocabulary. It passes the same checks as any source's."""
+
+    name: ClassVar[str] = "given Dataset"
+    dataset: InstanceOf[xr.Dataset]
+
+    def read(self, request: Request) -> xr.Dataset:
+        """Return all of it."""
+        return self.dataset
+
+
+def with_data(study: S, given: DataOverride, variant: str = BASE) -> S:
+    """Return a study that reads other data.
+
+    ``given`` is a study file, whose sources of the same names are taken; or a mapping from those
+    names to Datasets, or to paths for the study's own sources.
+    """
+    if given is None:
+        return study
+    if isinstance(given, str | os.PathLike):
+        studies = load_studies(os.fspath(given))
+        return with_sources(study, studies.get(variant, studies[BASE]).data, given)
+    if not isinstance(given, Mapping):
+        raise StudyError(
+            f"a model cannot read a {type(given).__name__}.",
+            "Give a study file, or a dict from "
+            f"any of {', '.join(study.data)} to a Dataset or a path.",
+        )
+    sources = dict(study.data)
+    for name, value in given.items():
+        if name not in sources:
+            raise StudyError(f"the model reads no '{name}'.", f"Use any of: {', '.join(sources)}.")
+        if isinstance(value, xr.Dataset):
+            sources[name] = InMemory(dataset=value)
+        elif "path" in type(sources[name]).model_fields:
+            sources[name] = sources[name].model_validate(dict(sources[name]) | {"path": value})
+        else:
+            raise StudyError(f"the source '{name}' reads no files.", "Give it a Dataset.")
+    return study.model_copy(update={"data": sources})
+
+
+def with_sources(study: S, sources: Mapping[str, Source], file: str | os.PathLike[str]) -> S:
+    """Return a study that reads a study file's sources in place of its own of those names."""
+    if lacking := [name for name in study.data if name not in sources]:
+        raise StudyError(f"{file}: data: the model also reads '{lacking[0]}'.", "Add that source.")
+    return study.model_copy(update={"data": sources})
+
+
+def follow_move(study: S, old_home: Path, new_home: Path) -> S:
+    """Return a study that looks beside the new home for files that are gone from their place."""
+    moved = {}
+    for name, source in study.data.items():
+        paths = getattr(source, "path", None)
+        if isinstance(paths, tuple) and not _exist(paths):
+            beside = [
+                Path(os.path.normpath(new_home / os.path.relpath(p, old_home))) for p in paths
+            ]
+            if _exist(beside):
+                moved[name] = beside
+    return with_data(study, moved)
+
+
+def _exist(patterns: Sequence[Path]) -> bool:
+    try:
+        return bool(expand(patterns))
+    except DataError:
+        return False

@@ -1,0 +1,1 @@
+"""Plumbing that every layer uses: files, the console, seeds, URLs and years as text."""
