@@ -38,6 +38,8 @@ class Request(Options):
     """The place, when the data are for one site; `area` is then its box."""
     site_name: str | None = None
     """What the study calls that place."""
+    daily: bool = True
+    """Whether a value is needed for each day. If not, weekly, monthly or yearly ones will do."""
 
     def replace(self, **changes: Any) -> Request:
         """Return a copy with some fields changed."""
@@ -54,6 +56,8 @@ class Download:
     """About how many bytes will be transferred."""
     run: Callable[[], None]
     remark: str = ""
+    seconds: float = 0
+    """About how long the provider's queue or pace makes it take, whatever the network's speed."""
 
     def __str__(self) -> str:
         size = decimal(self.size)
@@ -74,7 +78,7 @@ class Source(Plugin):
         xarray.Dataset
             Variables on ``(time, lat, lon)``, ``(time)`` or ``(time, site)``, each with a
             ``units`` attribute and NaN where missing. ``time`` holds distinct, ascending
-            midnights; a monthly value stands on the first of its month. ``lat`` and ``lon``
+            midnights; a monthly or yearly value stands on its first day. ``lat`` and ``lon``
             ascend. Data from a model calendar name it in ``attrs["source_calendar"]``.
         """
 
@@ -93,3 +97,10 @@ class Source(Plugin):
         With ``refresh``, whatever may have been extended or revised is asked for again.
         """
         return []
+
+    def latency(self) -> int:
+        """Return the days by which the provider's data arrive late, at their usual worst.
+
+        With 0, yesterday's value can be had today. That is assumed of the user's own files.
+        """
+        return 0
