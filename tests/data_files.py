@@ -38,11 +38,11 @@ def read_grids(folder, *datasets, request=None, **options):
     return read_source(Gridded(path=paths, **options), request or Request(), "grids")
 
 
-def read_text(folder, text, *names, **options):
+def read_text(folder, text, *names, request=None, **options):
     """Write a table, and read some variables of it, or all."""
     path = folder / "station.csv"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_source(Table(path=path, **options), Request(variables=names), "station")
+    return read_source(Table(path=path, **options), request or Request(variables=names), "station")
 
 
 def corner(array):

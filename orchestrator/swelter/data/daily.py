@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from swelter.data.stamps import (
     DAY,
     Stamps,
+    coarser_than_daily,
+    period_starts,
     spacing_of,
     spans_the_day,
     times_of_day,
@@ -102,10 +104,13 @@ def plan_days(stamps: Stamps, sampling: Sampling, origin: str) -> DailyPlan:
         order = np.argsort(stamps)
         days = stamps[order].astype("datetime64[D]")
         spacing = spacing_of(days)
-        months = days.astype("datetime64[M]")
-        if spacing == "monthly" and len(np.unique(months)) == len(days):
-            days = months.astype("datetime64[D]")
-        return DailyPlan(days, order[:, None], sampling, spacing, origin)
+        if sampling.amount and coarser_than_daily(spacing):
+            raise DataError(
+                f"{origin} is {spacing}, and does not say how long each amount took to fall.",
+                "Give daily data or, where a study takes others, state the units as a rate, "
+                "such as `mm/day` or `mm/month`.",
+            )
+        return DailyPlan(period_starts(days, spacing), order[:, None], sampling, spacing, origin)
 
     spacing = _spacing_within_day(times)
     if sampling.ends_interval and not sampling.bounded:

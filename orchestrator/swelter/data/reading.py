@@ -7,7 +7,7 @@ from swelter.data.messages import file_names, require_variables
 from swelter.data.plausibility import plausible
 from swelter.data.request import Request
 from swelter.data.schema import CALENDARS, structural_fault
-from swelter.data.stamps import in_period, spacing_of
+from swelter.data.stamps import coarser_than_daily, in_period, period_starts, spacing_of
 from swelter.data.units import extremes
 from swelter.data.vocabulary import quantity
 from swelter.errors import DataError, PluginError
@@ -30,9 +30,11 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        The requested variables in single precision, daily (``co2`` may be monthly), lazy if the
-        source's are. It and each variable have the attributes ``origin``, which names the key and
-        the files, and ``source_calendar``.
+        The requested variables in single precision, lazy if the source's are. It and each
+        variable have the attributes ``origin``, which names the key and the files, and
+        ``source_calendar``. Each variable has ``spacing``: ``daily`` or, for ``co2`` and if the
+        request allows, ``weekly``, ``monthly``, ``yearly`` or such as ``5-daily``. Those are NaN on
+        the other variables' days, and `swelter.data.stamps.days_covered` gives their periods.
 
     Raises
     ------
@@ -64,8 +66,7 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
         if fault := structural_fault(dataset[word]):
             raise _breach(source, name, f"in {word}, {fault}")
 
-    dataset = dataset[[*names, *truths]]
-    dataset = dataset.isel(time=in_period(dataset["time"].values, request, origin))
+    dataset = _trimmed(dataset[[*names, *truths]], names, request, origin)
     dataset = dataset.assign_coords(time=dataset["time"].values.astype("datetime64[ns]"))
     # A file's packing must not follow its values into a file that someone writes (it would clip).
     dataset = dataset.drop_encoding()
@@ -84,14 +85,47 @@ def _breach(source: Source, name: str, fault: str) -> PluginError:
     )
 
 
+def _trimmed(dataset: xr.Dataset, names: list[str], request: Request, origin: str) -> xr.Dataset:
+    """Return the requested period, with each variable's spacing, refusing one too coarse."""
+    coarse = {}
+    for name in names:
+        array = _on_own_dates(dataset[name])
+        spacing = array.attrs["spacing"]
+        if spacing == "daily":
+            dataset[name] = array
+        elif request.daily and name != "co2":
+            raise DataError(
+                f"{origin}: {name} is {spacing}, but swelter needs a value for each day.",
+                "Give daily or hourly data.",
+            )
+        else:
+            coarse[name] = array.isel(time=in_period(array["time"].values, request, origin))
+    daily = dataset.drop_vars(list(coarse))
+    if not daily.data_vars:
+        daily = daily.drop_vars("time")
+    else:
+        daily = daily.isel(time=in_period(daily["time"].values, request, origin))
+    if not coarse:
+        return daily
+    return xr.merge([daily, *coarse.values()], join="outer", compat="override")[list(dataset)]
+
+
+def _on_own_dates(array: xr.DataArray) -> xr.DataArray:
+    """Label a variable's spacing. A weekly column among daily ones loses its empty rows."""
+    spacing = array.attrs.get("spacing") or spacing_of(array["time"].values)
+    if array.chunks is None and "lat" not in array.dims:
+        filled = array.dropna("time", how="all")
+        own = spacing_of(filled["time"].values)
+        if own != spacing and coarser_than_daily(own):
+            array, spacing = filled, own
+    if not coarser_than_daily(spacing):
+        return array.assign_attrs(spacing="daily")
+    days = period_starts(array["time"].values, spacing).astype("datetime64[s]")
+    return array.assign_coords(time=days).assign_attrs(spacing=spacing)
+
+
 def _checked(array: xr.DataArray, origin: str) -> xr.DataArray:
     name = str(array.name)
-    spacing = array.attrs.get("spacing") or spacing_of(array["time"].values)
-    if name != "co2" and spacing.endswith(("weekly", "monthly", "yearly", "-daily")):
-        raise DataError(
-            f"{origin}: {name} is {spacing}, but swelter needs a value for each day.",
-            "Give daily or hourly data.",
-        )
     array = plausible(array.astype(np.float32, copy=False), origin)
     if known := quantity(name):
         array = array.assign_attrs(units=known.units, long_name=known.long_name)

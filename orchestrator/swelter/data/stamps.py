@@ -13,6 +13,8 @@ DAY = 86_400
 FIRST_DAY, LAST_DAY = np.datetime64("1678-01-01"), np.datetime64("2261-12-31")
 """The reach of dates that count in nanoseconds, as those of every Dataset here do."""
 
+_PERIODS = {"monthly": "datetime64[M]", "yearly": "datetime64[Y]"}
+
 
 def times_of_day(stamps: Stamps) -> NDArray[np.int64]:
     """Return the seconds after midnight at which a record is sampled: one, if it is daily."""
@@ -37,6 +39,9 @@ def resolves_extremes(stamps: Stamps) -> bool:
 def spacing_of(days: Stamps) -> str:
     """Return ``daily``, ``weekly``, ``monthly``, ``yearly`` or the like for ascending days."""
     steps = np.diff(days.astype("datetime64[D]")).astype(int)
+    years = days.astype("datetime64[Y]")
+    if len(steps) and (years[1:] > years[:-1]).all() and (len(steps) > 1 or (days == years).all()):
+        return "yearly"
     if len(steps) < 2 or np.median(steps) < 2:
         return "daily"
     if 28 <= np.median(steps) <= 31 or (steps.min() >= 28 and steps.min() <= 31):
@@ -46,6 +51,33 @@ def spacing_of(days: Stamps) -> str:
     if np.mean(np.abs(steps - usual) <= 1) < 0.75:
         return "daily"
     return {7: "weekly", 365: "yearly", 366: "yearly"}.get(usual, f"{usual}-daily")
+
+
+def coarser_than_daily(spacing: str) -> bool:
+    """Tell whether each value of some spacing stands for several days."""
+    return spacing.endswith(("weekly", "monthly", "yearly", "-daily"))
+
+
+def period_starts(days: Stamps, spacing: str) -> Stamps:
+    """Move monthly or yearly dates to the first day of their period, if no two share one."""
+    starts = days.astype(_PERIODS.get(spacing, "datetime64[D]"))
+    return (starts if len(np.unique(starts)) == len(days) else days).astype("datetime64[D]")
+
+
+def days_covered(days: Stamps, spacing: str) -> tuple[Stamps, Stamps]:
+    """Return the first and the last day for which each value of a record stands.
+
+    A monthly or yearly value covers its calendar month or year. No file says whether a week is
+    dated at its start, middle or end, so a weekly or n-daily value is centred on its date.
+    """
+    days = days.astype("datetime64[D]")
+    if spacing in _PERIODS:
+        periods = days.astype(_PERIODS[spacing])
+        return periods.astype("datetime64[D]"), (periods + 1).astype("datetime64[D]") - 1
+    length = 1
+    if coarser_than_daily(spacing):
+        length = 7 if spacing == "weekly" else int(spacing.removesuffix("-daily"))
+    return days - (length - 1) // 2, days + length // 2
 
 
 def first_repeat(stamps: Stamps) -> tuple[int, int] | None:
@@ -61,7 +93,7 @@ def in_period(days: Stamps, request: Request, origin: str) -> slice:
     days = days.astype("datetime64[D]")
     start = np.datetime64(request.start) if request.start else days[0]
     end = np.datetime64(request.end) if request.end else days[-1]
-    first = start.astype("datetime64[M]") if spacing_of(days) == "monthly" else start
+    first = start.astype(_PERIODS.get(spacing_of(days), "datetime64[D]"))
     part = slice(int(np.searchsorted(days, first)), int(np.searchsorted(days, end, side="right")))
     if part.start >= part.stop:
         raise DataError(

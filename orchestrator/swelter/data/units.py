@@ -65,9 +65,14 @@ class Conversion:
         for a temperature, but a geopotential at 1000 hPa. ``packed_marks`` are the marks of a
         packed file, once unpacked. Any value may pack to one, so there it must be impossible.
         """
+        offset = self.offset
+        if offset and self.quantity and self.quantity.may_be_anomaly:
+            # An anomaly of 1 K is 1 degC. No global mean is as near to 0 K or 0 degF.
+            small = np.abs(raw * self.scale) < 15
+            offset = 0.0 if 2 * small.sum() > np.isfinite(raw).sum() else offset
         with np.errstate(over="ignore"):
-            unchanged = self.scale == 1 and self.offset == 0
-            values = raw if unchanged else raw * np.float64(self.scale) + self.offset
+            unchanged = self.scale == 1 and offset == 0
+            values = raw if unchanged else raw * np.float64(self.scale) + offset
             values = np.asarray(values, dtype=np.float32)
         low, high = self.quantity.likely if self.quantity else (-998, _HUGE)
         if self.quantity and packed_marks:

@@ -29,6 +29,8 @@ class Quantity:
     rare_below: float = -math.inf
     rare_above: float = math.inf
     """Values beyond these occur, but far less often than marks such as -99 degF or 999.9 mm."""
+    may_be_anomaly: bool = False
+    """Whether it often comes as a difference from a normal, which no offset must convert."""
 
     @property
     def likely(self) -> tuple[float, float]:
@@ -45,6 +47,7 @@ _AT_SURFACE = {
     "pr": Quantity("precipitation", "mm/day", -0.1, 2000, "sum", rare_above=900),
     **{f"swvl{n}": Quantity(f"soil water of layer {n}", "m3 m-3", -0.05, 1) for n in (1, 2, 3)},
     "co2": Quantity("carbon dioxide", "ppm", 150, 2500),
+    "gmst": Quantity("global mean surface temperature", "degC", -8, 35, may_be_anomaly=True),
 }
 
 
@@ -114,6 +117,7 @@ _SPELLINGS = {
     "precipitation_flux",
     **{f"swvl{n}": f"swvl{n} volumetric_soil_water_layer_{n}" for n in (1, 2, 3)},
     "co2": "co2",
+    "gmst": "gmst",
 }
 _MEANINGS = {word: Meaning(name) for name, words in _SPELLINGS.items() for word in words.split()}
 

@@ -158,6 +158,9 @@ def _dated(
         used = [n for n in (year, month, day) if n is not None]
     elif len(dated) == 1 or named:
         used = dated[:1] if len(dated) == 1 else named[:1]
+    elif year is not None and not dated:
+        body = without_footnotes(cells.body, year)
+        return body, dates_in_columns(body[[year]].assign(month="1"), origin), [year]
     else:
         raise DataError(
             f"{origin} has no single column of dates, nor columns `year` and `month`, among: "

@@ -1,0 +1,72 @@
+"""Weekly, monthly and yearly series, for the studies that take them."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from data_files import days, read_text
+from swelter.data.request import Request
+from swelter.data.stamps import days_covered
+from swelter.errors import DataError
+
+ANY = Request(daily=False)
+
+
+def test_years_alone_date_a_table_of_sites(tmp_path):
+    text = "year,region,tx\n1950,a,31\n1951,a,28\n1954,a,30\n1950,b,21\n1954,b,22\n"
+    options = {"site_column": "region", "variables": {"tasmax": {"name": "tx", "units": "degC"}}}
+    data = read_text(tmp_path, text, request=ANY.replace(start=date(1951, 6, 1)), **options)
+    assert data.tasmax.spacing == "yearly"
+    assert list(data.indexes["time"]) == [pd.Timestamp("1951"), pd.Timestamp("1954")]
+    np.testing.assert_equal(data.tasmax.values, [[28, np.nan], [30, 22]])
+    with pytest.raises(DataError, match="tasmax is yearly"):
+        read_text(tmp_path, text, **options)
+
+
+@pytest.mark.parametrize(
+    ("units", "values", "expected"),
+    [
+        ("K", (-0.25, 1), (-0.25, 1)),
+        ("degF", (0, 1.8), (0, 1)),
+        ("K", (287.15, 288.15), (14, 15)),
+        ("degF", (57.2, 59), (14, 15)),
+    ],
+)
+def test_the_global_mean_is_an_anomaly_or_absolute(tmp_path, units, values, expected):
+    text = f"year,gmst ({units})\n2000,{values[0]}\n2001,{values[1]}\n"
+    np.testing.assert_allclose(read_text(tmp_path, text, request=ANY).gmst, expected, atol=1e-5)
+
+
+def test_coarser_columns_among_daily_ones_keep_their_own_spacing(tmp_path):
+    time = days(120)
+    table = pd.DataFrame({"date": time, "nao": np.arange(120.0)})
+    table["sst"] = table.nao.where(time.day_of_week == 2)
+    table["pdo"] = table.nao.where(time.day == 15)
+    text = table.to_csv(index=False)
+    data = read_text(tmp_path, text, request=ANY)
+    assert [data[name].spacing for name in data] == ["daily", "weekly", "monthly"]
+    assert (data.sst.sel(time="2000-01-05"), data.pdo.sel(time="2000-02-01")) == (4, 45)
+    assert read_text(tmp_path, text, "nao").sizes["time"] == 120
+    with pytest.raises(DataError, match="sst is weekly"):
+        read_text(tmp_path, text, "sst")
+
+
+def test_a_months_rain_is_not_taken_for_a_days(tmp_path):
+    with pytest.raises(DataError, match="monthly, and does not say how long"):
+        read_text(tmp_path, "year,month,pr (mm)\n2000,1,80\n2000,2,60\n2000,3,5\n", request=ANY)
+
+
+@pytest.mark.parametrize(
+    ("spacing", "first", "last"),
+    [
+        ("daily", "2000-02-09", "2000-02-09"),
+        ("weekly", "2000-02-06", "2000-02-12"),
+        ("monthly", "2000-02-01", "2000-02-29"),
+        ("yearly", "2000-01-01", "2000-12-31"),
+    ],
+)
+def test_the_days_that_a_value_covers(spacing, first, last):
+    covered = days_covered(np.array(["2000-02-09"], "M8[ns]"), spacing)
+    assert [str(end[0]) for end in covered] == [first, last]
