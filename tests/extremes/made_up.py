@@ -1,0 +1,26 @@
+"""Records whose truth is known."""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from scipy.stats import genextreme
+
+
+def warming(first=1880, last=2024):
+    """A global mean that is flat until 1950 and then rises by 1.2 degC up to 2024."""
+    years = np.arange(first, last + 1)
+    return pd.Series(1.2 * (np.clip(years - 1950, 0, None) / 74) ** 1.5, years)
+
+
+def maxima(gmst, seed, slope=2.0, scale=1.2, shape=-0.2):
+    drawn = genextreme.rvs(-shape, 35 + slope * gmst, scale, random_state=seed)
+    return pd.Series(drawn, gmst.index)
+
+
+def daily(seed, first=1955, last=2024, slope=2.0, warmest_day=200):
+    """Persistent weather on a seasonal cycle, with every day shifted by the warming."""
+    time = pd.date_range(f"{first}-01-01", f"{last}-12-31", name="time")
+    weather = lfilter([2.0], [1, -0.75], np.random.default_rng(seed).normal(size=len(time)))
+    cycle = 18 + 11 * np.cos(2 * np.pi * (time.day_of_year - warmest_day) / 365.25)
+    shift = slope * warming(last=last)[time.year].to_numpy()
+    return pd.Series(cycle + weather + shift, time)

@@ -1,0 +1,111 @@
+"""The distribution and its fit, against SciPy, planted truths and published values."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from scipy.stats import genextreme
+
+from extremes.made_up import maxima, warming
+from swelter.errors import DataError
+from swelter.extremes.fit import MOST_CERTAIN, fit_record
+from swelter.extremes.gev import GEV
+from swelter.extremes.likelihood import fit_gev
+
+GMST = warming(1955)
+DEPARTURES = (GMST - GMST[2024]).to_frame("gmst")
+
+
+@pytest.mark.parametrize("shape", [-0.4, -1e-9, 0.0, 0.3])
+def test_the_distribution_is_scipys(shape):
+    gev = GEV(np.array([30.0]), np.array([[2.0, -1.0]]), np.array([1.5]), np.array([shape]))
+    theirs, climate = genextreme(-shape, 30 + 2 * 0.5 - 2, 1.5), [0.5, 2]
+    values, periods = np.linspace(20, 40, 21), np.array([1.1, 10, 1e4])
+    np.testing.assert_allclose(gev.exceedance(values, climate)[0], theirs.sf(values), rtol=1e-4)
+    np.testing.assert_allclose(gev.level(periods, climate)[0], theirs.isf(1 / periods), rtol=1e-5)
+    for sample in (values[8:12], values):
+        expected = theirs.logpdf(sample).sum()
+        assert gev.log_likelihood(sample, climate)[0] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(("years", "shape"), [(20, -0.45), (40, -0.2), (70, 0.0), (25, 0.45)])
+def test_scipy_finds_no_better_optimum(years, shape):
+    gmst = GMST.iloc[-years:]
+    records = np.array([maxima(gmst, seed, shape=shape) for seed in range(3)])
+    fits, converged = fit_gev(records, gmst.to_numpy()[:, None])
+    assert converged.all()
+    ours = fits.log_likelihood(records, gmst.to_numpy()[:, None])
+    for values, best in zip(records, ours, strict=True):
+        found = minimize(
+            lambda p, v=values: -genextreme.logpdf(v, p[3], p[0] + p[1] * gmst.values, p[2]).sum(),
+            [35, 2, 1.2, 0],
+            method="Nelder-Mead",
+            bounds=[(None, None), (None, None), (0.01, None), (-0.5, 0.5)],
+        )
+        assert -found.fun - 1e-6 <= best <= -found.fun + 0.5
+
+
+def test_units_do_not_change_the_fit():
+    values, gmst = maxima(GMST, 0).to_numpy()[None], GMST.to_numpy()[:, None]
+    plain, _ = fit_gev(values, gmst)
+    other, _ = fit_gev(1.8 * values + 500, 100 * gmst + 28_700)
+    np.testing.assert_allclose(other.slopes, plain.slopes * 1.8 / 100, rtol=1e-6)
+    np.testing.assert_allclose(other.shape, plain.shape, rtol=1e-6)
+
+
+def test_intervals_hold_the_planted_change_and_no_level_is_absurd():
+    held = 0
+    for seed in range(60):
+        fit = fit_record(maxima(GMST.iloc[-40:], seed), DEPARTURES, resamples=100, seed=seed)
+        change = fit.numbers(38, 1.2).intensity_change
+        held += change.low <= 2.4 <= change.high
+        assert fit.failed == 0
+        assert (
+            abs(fit.levels([100], fit.climate())[0][0] - genextreme.isf(0.01, 0.2, 37.4, 1.2)) < 6
+        )
+    assert held >= 52
+
+
+def test_cold_is_the_mirror_of_heat():
+    values = maxima(GMST, 1)
+    hot = fit_record(values, DEPARTURES, "hot", 200).numbers(39, 1.2)
+    cold = fit_record(-values, DEPARTURES, "cold", 200).numbers(-39, 1.2)
+    assert (cold.return_period, cold.probability_ratio) == (
+        hot.return_period,
+        hot.probability_ratio,
+    )
+    value, low, high = hot.intensity_change
+    assert cold.intensity_change == (-value, -high, -low)
+
+
+def test_an_event_above_every_ceiling_keeps_finite_lower_bounds():
+    numbers = fit_record(maxima(GMST, 2, shape=-0.3), DEPARTURES, resamples=200).numbers(60, 1.2)
+    assert numbers.return_period == numbers.probability_ratio == (np.inf, MOST_CERTAIN, np.inf)
+
+
+@pytest.mark.parametrize(
+    ("values", "covariates"),
+    [
+        (pd.Series(31.0, GMST.index), DEPARTURES),
+        (30 + 2 * GMST, DEPARTURES),
+        (maxima(GMST, 0), DEPARTURES.assign(gmst=0.3)),
+        (maxima(GMST, 0), DEPARTURES.assign(again=2 * GMST)),
+    ],
+)
+def test_degenerate_records_are_refused(values, covariates):
+    with pytest.raises(DataError, match="No extreme-value distribution fits"):
+        fit_record(values, covariates, resamples=50)
+
+
+def test_the_published_fit_with_two_covariates(real_data):
+    table = pd.read_csv(real_data / "wwa/heat_index.csv", index_col="year")
+    covariates = table[["gmst", "nino34"]]
+    fit = fit_record(table["hi5day"], covariates - covariates.loc[2023])
+    found = {name: estimate.value for name, estimate in fit.parameters().items()}
+    found["location"] -= found["slope_nino34"] * covariates.at[2023, "nino34"]
+    published = [47.8608, 1.1348, -0.0305, 4.0602, 0.8427]
+    assert list(found.values()) == pytest.approx(published, abs=1e-3)
+    numbers = fit.numbers(table.at[2023, "hi5day"], 1.2)
+    assert numbers.return_period.value == pytest.approx(7585, rel=1e-3)
+    assert numbers.probability_ratio.value == pytest.approx(484.4, rel=1e-3)
+    assert numbers.intensity_change == pytest.approx((4.872, 3.77, 6.03), abs=0.2)

@@ -1,0 +1,154 @@
+"""Yearly extremes, their gaps, and the covariates beside them."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from extremes.made_up import daily, warming
+from swelter.errors import DataError
+from swelter.extremes.covariates import global_mean, seasonal_mean, warming_since_preindustrial
+from swelter.extremes.event import rarity_of
+from swelter.extremes.maxima import Season, peak_month, yearly_extremes
+from swelter.extremes.record import Record, require_event
+
+NORTH, SOUTH = daily(0), daily(1, warmest_day=15)
+SUMMER = Season.of([6, 7, 8])
+
+
+def extremes_of(series, days=3, season=None, tail="hot"):
+    array = series.to_xarray()
+    return yearly_extremes(array, days, season or Season.whole_year(peak_month(array, tail)), tail)
+
+
+def without(series, *periods):
+    return series.drop([day for period in periods for day in series[period].index])
+
+
+@pytest.mark.parametrize("days", [1, 14, 92])
+def test_spells_lie_within_the_season(days):
+    found = extremes_of(NORTH, days, SUMMER)
+    for year in (1955, 1996, 2024):
+        means = NORTH[f"{year}-06" : f"{year}-08"].rolling(days).mean()
+        assert found.at[year, "value"] == pytest.approx(means.max())
+        assert found.at[year, "end"] == means.idxmax()
+        assert (found.at[year, "end"] - found.at[year, "start"]).days == days - 1
+    assert (found["left_out"] == "").all()
+
+
+@pytest.mark.parametrize(("series", "tail"), [(SOUTH, "hot"), (NORTH, "cold")])
+def test_new_year_does_not_cut_a_season(series, tail):
+    means = series["1989-07":"1990-06"].rolling(3).mean()
+    found = extremes_of(series, tail=tail)
+    assert found.at[1990, "value"] == pytest.approx(means.max() if tail == "hot" else means.min())
+    assert list(found.index[found["left_out"] != ""]) == [1955, 2025]  # the two half seasons
+
+
+def test_a_file_of_summers_gives_what_the_whole_record_gives():
+    summers = extremes_of(NORTH[NORTH.index.month.isin(SUMMER.months)])
+    pd.testing.assert_frame_equal(summers, extremes_of(NORTH, season=SUMMER))
+
+
+def test_only_gaps_that_could_hide_the_extreme_cost_a_year():
+    whole = extremes_of(NORTH, 1)
+    spiked = NORTH.copy()
+    spiked["1990-06-10":"1990-06-12"] = [45, np.nan, 45]
+    winter, july = slice("1960-01", "1960-03"), slice("1970-07-01", "1970-07-31")
+    found = extremes_of(without(spiked, winter, july, slice("1980", "1980")), 1)
+    assert found["left_out"][found["left_out"] != ""].to_dict() == {
+        1970: "gaps in the season",
+        1980: "no data",
+        1990: "a gap at its peak",
+    }
+    assert found.at[1960, "value"] == whole.at[1960, "value"]
+
+
+def test_a_missing_day_in_a_long_spell_is_interpolated():
+    whole = extremes_of(NORTH, 14).loc[2000]
+    found = extremes_of(NORTH.drop(whole["start"] + pd.Timedelta(days=7)), 14).loc[2000]
+    assert (found["left_out"], found["interpolated"]) == ("", 1)
+    assert found["value"] == pytest.approx(whole["value"], abs=0.3)
+
+
+def test_a_summer_under_way_can_be_the_event_but_a_spring_cannot():
+    so_far = NORTH[:"2024-06-20"].copy()
+    so_far["2024-06-15":"2024-06-17"] = 40
+    extremes = extremes_of(so_far)
+    require_event(extremes, 2024, "hot")
+    assert Record.of(extremes, {"gmst": warming()}, 2024, "hot").extremes[2024] == 40
+    with pytest.raises(DataError, match=r"too few days of 2024.*`event` in 1955-2023"):
+        require_event(extremes_of(NORTH[:"2024-03-31"]), 2024, "hot")
+    with pytest.raises(DataError, match="no data for 2030"):
+        require_event(extremes, 2030, "hot")
+
+
+def test_the_highest_value_on_record_counts_despite_its_gaps():
+    series = without(NORTH, slice("1970-07", "1970-07"), slice("1971-07", "1971-07"))
+    series["1970-08-10":"1970-08-12"] = 48
+    record = Record.of(extremes_of(series), {"gmst": warming(1957)}, 2024, "hot")
+    assert record.losses == "1955-1956 (no gmst); 1971 (gaps in the season)"
+
+
+def test_the_running_mean_is_that_of_the_published_studies(real_data):
+    raw = pd.read_csv(real_data / "gistemp.csv", index_col="year")["gmst"]
+    theirs = pd.read_csv(real_data / "wwa/gmst_smoothed_2023.csv", index_col="year")["gmst"]
+    assert (global_mean(raw, 2023) - theirs).loc[:2019].std() < 0.005
+
+
+def test_a_monthly_global_mean_may_lag_the_event_by_weeks_but_not_by_seasons():
+    months = pd.date_range("1880-01", "2023-12", freq="MS")
+    series = pd.Series(np.where(months.year == 2023, 1.2, 0.2), months)
+    smoothed = global_mean(series, 2024, pd.Timestamp("2024-01-20"), smooth=1)
+    assert warming_since_preindustrial(smoothed, 2024) == pytest.approx(1.0)
+    assert global_mean(series[:"2023-06"], 2023, smooth=1)[2023] == pytest.approx(0.7)
+    with pytest.raises(DataError, match="ends in December 2023, before the event of July 2024"):
+        global_mean(series, 2024, pd.Timestamp("2024-07-20"))
+    with pytest.raises(DataError, match="ends in 2020, before the event of 2024"):
+        global_mean(warming(last=2020), 2024)
+    with pytest.raises(DataError, match="begins in 1950"):
+        warming_since_preindustrial(warming(1950), 2024)
+
+
+@pytest.mark.parametrize(
+    ("months", "season", "first"),
+    [
+        ([12, 1, 2], [6, 7, 8], "1999-12"),
+        ([6, 7, 8, 9], [6, 7, 8], "2000-06"),
+        ([9, 10, 11], [6, 7, 8], "1999-09"),
+        ([9, 10, 11], [12, 1, 2], "1999-09"),
+        ([12, 1, 2], [12, 1, 2], "1999-12"),
+        ([12, 1, 2], range(1, 13), "1999-12"),
+        (range(1, 13), range(1, 13), "2000-01"),
+    ],
+)
+def test_a_covariates_months_never_follow_the_season(months, season, first):
+    time = pd.date_range("1990-01", "2010-12", freq="MS")
+    series = pd.Series(np.arange(len(time)), time)
+    expected = series[first:].iloc[: len(months)].mean()
+    assert seasonal_mean(series, months, Season.of(season))[2000] == expected
+
+
+def test_any_run_of_days_gets_its_three_numbers():
+    spell = extremes_of(NORTH, 5, SUMMER).loc[2020]
+    found = rarity_of(NORTH.to_xarray(), warming(), spell["start"], spell["end"], months=[6, 7, 8])
+    assert found.numbers.magnitude.value == pytest.approx(spell["value"])
+    assert found.numbers.intensity_change.low < 2 * warming()[2020]
+    assert found.numbers.intensity_change.high > 2 * warming()[2020]
+    assert found.sentence.startswith("This 5-day spell, at ")
+    assert "70 years in 1955-2024" in found.method
+
+
+@pytest.mark.parametrize(
+    ("series", "gmst", "reason"),
+    [
+        (NORTH["2010":], warming(), "Only 15 years"),
+        (NORTH["2000":], warming(), "only 25 years, which is too short"),
+        (NORTH, warming(last=2015), "ends in 2015"),
+        (without(NORTH, slice("2020-07-02", "2020-07-03")), warming(), "lack a temperature"),
+    ],
+)
+def test_or_the_reason_why_it_has_none(series, gmst, reason):
+    found = rarity_of(series.to_xarray(), gmst, date(2020, 7, 1), date(2020, 7, 5))
+    assert found.numbers is None
+    assert reason in found.sentence
