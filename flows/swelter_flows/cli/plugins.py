@@ -35,7 +35,9 @@ def plugins(context: typer.Context) -> None:
 @app.command()
 def new(
     name: Annotated[str, typer.Argument(help="What study files will write after `use`.")],
-    kind: Annotated[str, typer.Option(help="source, land, architecture, explainer or forecaster.")],
+    kind: Annotated[
+        str, typer.Option(help="source, land, architecture, explainer, forecaster or reducer.")
+    ],
     folder: Annotated[Path | None, typer.Option(help="[default: swelter-<name>]")] = None,
 ) -> None:
     """Write a package with one working plugin and its test."""

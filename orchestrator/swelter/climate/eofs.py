@@ -138,3 +138,37 @@ def _scores(eofs: xr.Dataset, values: Array, rows: Array, cells: Array, season: 
             unknown += gaps @ area[part]
         scores += anomalies @ loadings[part]
     return np.where(unknown[:, None] > 1 - MIN_KNOWN_AREA, np.nan, scores)
+
+
+def leading_eofs(anomalies: Array, area: Array, count: int) -> Array:
+    """Return the leading EOFs, ``(component, cell)``, as far as the data's rank reaches.
+
+    Each has an area-weighted mean square of 1, and is positive where it weighs most.
+
+    Parameters
+    ----------
+    anomalies
+        ``(time, cell)``, without gaps.
+    area
+        Each cell's share of the region, summing to 1.
+    """
+
+    def weighted() -> Iterator[Array]:
+        for first in range(0, len(area), BLOCK_CELLS):
+            part = slice(first, first + BLOCK_CELLS)
+            yield anomalies[:, part] * np.sqrt(area[part], dtype=np.float32)
+
+    if len(area) <= len(anomalies):
+        whole = np.hstack(list(weighted()), dtype=np.float64)
+        vectors = _leading(whole.T @ whole, count)[0]
+    else:
+        # With more cells than times, the times' Gram matrix is the smaller problem.
+        gram = np.zeros((len(anomalies), len(anomalies)))
+        for block in weighted():
+            gram += block @ block.T
+        series = _leading(gram, count)[0].astype(np.float32)
+        vectors = np.vstack([block.T @ series for block in weighted()])
+        vectors = vectors / np.linalg.norm(vectors, axis=0)
+    patterns = vectors.T / np.sqrt(area)
+    patterns *= np.sign(patterns[np.arange(len(patterns)), np.abs(vectors).argmax(axis=0)])[:, None]
+    return patterns.astype(np.float32)

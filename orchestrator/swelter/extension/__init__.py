@@ -1,4 +1,4 @@
-"""What a plugin is written against: the five protocols, their values, and the registering hook."""
+"""What a plugin is written against: the six protocols, their values, and the registering hook."""
 
 from swelter.extension.architecture import Architecture
 from swelter.extension.explainer import Explainer
@@ -7,6 +7,7 @@ from swelter.extension.hooks import hookimpl
 from swelter.extension.inputs import Attribution, Inputs, Layout
 from swelter.extension.land import LandProxy
 from swelter.extension.plugin import Plugin
+from swelter.extension.reducer import Reducer
 from swelter.extension.source import Request, Source
 from swelter.options import Options, Paths
 from swelter.util.files import expand
@@ -22,6 +23,7 @@ __all__ = [
     "Options",
     "Paths",
     "Plugin",
+    "Reducer",
     "Request",
     "Source",
     "expand",

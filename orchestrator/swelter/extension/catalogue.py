@@ -15,6 +15,7 @@ from swelter.extension import (
     Forecaster,
     LandProxy,
     Plugin,
+    Reducer,
     Source,
     hooks,
 )
@@ -28,6 +29,7 @@ HOOKS: dict[type[Plugin], str] = {
     Architecture: "swelter_architectures",
     Explainer: "swelter_explainers",
     Forecaster: "swelter_forecasters",
+    Reducer: "swelter_reducers",
 }
 
 

@@ -39,6 +39,11 @@ class Shuffle:
     order: Array
 
 
+def divided(members: int, part: int, parts: int) -> int:
+    """Return one part's number of an ensemble's members. Every part has at least one."""
+    return max(len(range(part, members, parts)), 1)
+
+
 def shuffled(inputs: Array, shuffles: Sequence[Shuffle]) -> Iterator[Array]:
     """Yield the inputs after each shuffle, in one array that the next shuffle overwrites."""
     changed = inputs.copy()
@@ -53,8 +58,11 @@ class Forecaster(Plugin):
 
     ``inputs`` is always float32 ``(week, predictor)``: consecutive weeks, standardised, without
     gaps. Row t of a ``target`` is the standardised residual some weeks after t; zero is
-    climatology. `fit` and `predict` are all that a plugin needs. The methods from `draft` on
-    have general defaults, and exist so that a plugin can do the same faster.
+    climatology. To learn from every day, the core fits once for each day of the week, and averages
+    the seven forecasts.
+
+    `fit` and `predict` are all that a plugin needs. The methods from `draft` on have general
+    defaults, and exist so that a plugin can do the same faster.
     """
 
     kind: ClassVar[str] = "forecaster"
@@ -101,6 +109,30 @@ class Forecaster(Plugin):
     def draft(self) -> Self:
         """Return a cheaper stand-in for tuning and selection, such as one with fewer trees."""
         return self
+
+    def for_weekday(self, weekday: int, weekdays: int) -> Self:
+        """Return the forecaster for one of the fits, 1 or 7, whose forecasts are averaged.
+
+        An ensemble divides its members among them, so that they cost no more than one fit.
+        `predict` must then work on the state of any of them.
+        """
+        return self
+
+    def fit_many(self, inputs: Array, targets: Array, weights: Array, seed: int) -> State:
+        """Return `fit` for each of ``targets (week, target)``: the components of a grid."""
+        state = {"targets": np.array([targets.shape[1]])}
+        for number, target in enumerate(targets.T):
+            one = self.fit(inputs, np.ascontiguousarray(target), weights, seed)
+            state |= {f"{number}.{name}": each for name, each in one.items()}
+        return state
+
+    def predict_many(self, state: State, inputs: Array) -> Array:
+        """Return `predict` for each target of `fit_many`, ``(week, target)``."""
+        states: list[State] = [{} for _ in range(state["targets"].item())]
+        for key in state.keys() - {"targets"}:
+            number, _, name = key.partition(".")
+            states[int(number)][name] = state[key]
+        return np.column_stack([self.predict(each, inputs) for each in states])
 
     def hindcast(
         self, inputs: Array, targets: Array, weights: Array, folds: Sequence[Fold], seed: int

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from swelter.extension import Architecture, Explainer, Forecaster, LandProxy, Source
+    from swelter.extension import Architecture, Explainer, Forecaster, LandProxy, Reducer, Source
 
 ENTRY_POINT_GROUP = "swelter"
 hookspec = pluggy.HookspecMarker(ENTRY_POINT_GROUP)
@@ -42,4 +42,10 @@ def swelter_explainers() -> Sequence[type[Explainer]]:
 @hookspec
 def swelter_forecasters() -> Sequence[type[Forecaster]]:
     """Return the forecasters that this module offers."""
+    return []
+
+
+@hookspec
+def swelter_reducers() -> Sequence[type[Reducer]]:
+    """Return the reducers that this module offers."""
     return []

@@ -1,4 +1,4 @@
-"""What the five kinds of plugin have in common."""
+"""What all kinds of plugin have in common."""
 
 from abc import ABC
 from typing import Any, ClassVar

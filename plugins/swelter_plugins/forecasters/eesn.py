@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from swelter.extension import Forecaster, hookimpl
-from swelter.extension.forecaster import Array, Choices, Fold, Shuffle, State
+from swelter.extension.forecaster import Array, Choices, Fold, Shuffle, State, divided
 from swelter_plugins.forecasters.readout import half_decades, ridge_fit, ridge_hindcast
 
 DRAFT_UNITS = 1250
@@ -58,6 +58,12 @@ class Eesn(Forecaster):
     def predict(self, state: State, inputs: Array) -> Array:
         return (self._features(state, inputs) @ state["readout"][..., None]).mean(axis=0)[:, 0]
 
+    def fit_many(self, inputs: Array, targets: Array, weights: Array, seed: int) -> State:
+        return self.fit(inputs, targets, weights, seed)
+
+    def predict_many(self, state: State, inputs: Array) -> Array:
+        return (self._features(state, inputs) @ state["readout"]).mean(axis=0)
+
     def search_space(self) -> Mapping[str, Sequence[Any]]:
         tuned = ("units", "spectral_radius", "lags", "input_scale", "quadratic", "penalty")
         return {name: getattr(self, name) for name in tuned}
@@ -74,10 +80,14 @@ class Eesn(Forecaster):
         return self.members * member + 4 * weeks * inputs
 
     def split(self, state: State) -> list[State]:
-        return [{name: each[m] for name, each in state.items()} for m in range(self.members)]
+        members = range(len(state["readout"]))
+        return [{name: each[m] for name, each in state.items()} for m in members]
 
     def draft(self) -> Self:
         return self.replace(members=min(self.members, max(DRAFT_UNITS // self.units[0], 2)))
+
+    def for_weekday(self, weekday: int, weekdays: int) -> Self:
+        return self.replace(members=divided(self.members, weekday, weekdays))
 
     def hindcast(
         self, inputs: Array, targets: Array, weights: Array, folds: Sequence[Fold], seed: int

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from swelter.extension import Forecaster, hookimpl
-from swelter.extension.forecaster import Array, Choices, Fold, Shuffle, State, shuffled
+from swelter.extension.forecaster import Array, Choices, Fold, Shuffle, State, divided, shuffled
 
 
 class RandomForest(Forecaster):
@@ -52,6 +52,9 @@ class RandomForest(Forecaster):
 
     def draft(self) -> Self:
         return self.replace(trees=min(self.trees, self.draft_trees))
+
+    def for_weekday(self, weekday: int, weekdays: int) -> Self:
+        return self.replace(trees=divided(self.trees, weekday, weekdays))
 
     def hindcast(
         self, inputs: Array, targets: Array, weights: Array, folds: Sequence[Fold], seed: int

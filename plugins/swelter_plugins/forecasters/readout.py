@@ -16,10 +16,14 @@ def half_decades(first: float, low: int, high: int) -> tuple[float, ...]:
     return tuple(dict.fromkeys([first, *steps[:-1]]))
 
 
-def ridge_fit(features: Array, target: Array, weights: Array, penalty: float) -> Array:
-    """Return ``(member, feature)`` coefficients for features on ``(member, week, feature)``."""
-    gram, moments = _sums(features, target[:, None], weights)
-    return np.linalg.solve(gram + penalty * np.eye(gram.shape[-1]), moments)[..., 0]
+def ridge_fit(features: Array, targets: Array, weights: Array, penalty: float) -> Array:
+    """Return ``(member, feature, ...)`` for ``features (member, week, feature)``.
+
+    ``targets`` is ``(week)`` or ``(week, target)``.
+    """
+    gram, moments = _sums(features, targets.reshape(len(targets), -1), weights)
+    coefficients = np.linalg.solve(gram + penalty * np.eye(gram.shape[-1]), moments)
+    return coefficients.reshape(*gram.shape[:2], *targets.shape[1:])
 
 
 def ridge_hindcast(

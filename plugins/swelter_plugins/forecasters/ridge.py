@@ -11,7 +11,7 @@ from swelter_plugins.forecasters.readout import half_decades, ridge_fit, ridge_h
 
 
 class Ridge(Forecaster):
-    """A linear model of the latest week's predictors, shrunk towards climatology."""
+    """A linear model of the latest predictors, shrunk towards climatology."""
 
     name: ClassVar[str] = "ridge"
     swept: ClassVar[str | None] = "penalty"
@@ -24,6 +24,12 @@ class Ridge(Forecaster):
 
     def predict(self, state: State, inputs: Array) -> Array:
         return inputs @ state["coefficients"]
+
+    def fit_many(self, inputs: Array, targets: Array, weights: Array, seed: int) -> State:
+        return self.fit(inputs, targets, weights, seed)
+
+    def predict_many(self, state: State, inputs: Array) -> Array:
+        return self.predict(state, inputs)
 
     def search_space(self) -> Mapping[str, Sequence[Any]]:
         return {"penalty": self.penalty}

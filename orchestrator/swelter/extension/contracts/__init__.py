@@ -14,6 +14,7 @@ MODULES = {
     "architecture": "architecture",
     "explainer": "explainer",
     "forecaster": "forecaster",
+    "reducer": "reducer",
 }
 
 

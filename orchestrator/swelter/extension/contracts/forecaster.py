@@ -5,9 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from swelter.extension import Forecaster
-from swelter.extension.forecaster import Fold
+from swelter.extension.forecaster import Fold, State
 
 WEEKS, LEARNT, WEEK = 400, 300, 350
+
+
+def is_numeric(state: State) -> bool:
+    """Say whether a state can be stored without pickle."""
+    return all(
+        isinstance(each, np.ndarray) and each.dtype.kind in "fiub" for each in state.values()
+    )
 
 
 def promises(forecaster: Forecaster) -> Iterator[tuple[str, object]]:
@@ -25,8 +32,7 @@ def promises(forecaster: Forecaster) -> Iterator[tuple[str, object]]:
         return forecaster.fit(inputs[:LEARNT], values[:LEARNT], weights[:LEARNT], seed=0)
 
     state = fit(target)
-    numeric = all(isinstance(v, np.ndarray) and v.dtype.kind in "fiub" for v in state.values())
-    yield "its state is numeric arrays", numeric
+    yield "its state is numeric arrays", is_numeric(state)
     expected = forecaster.predict(state, inputs)
     yield (
         "it gives a finite forecast each week",
@@ -52,3 +58,9 @@ def promises(forecaster: Forecaster) -> Iterator[tuple[str, object]]:
     fold = Fold(LEARNT, slice(LEARNT, WEEKS))
     (hindcast,) = forecaster.hindcast(inputs, target[:, None], weights[:, None], [fold], 0)
     yield "its hindcast is what fit and predict give", is_expected(hindcast[0, :, 0], fold.scored)
+    targets = np.column_stack([target, -target])[:LEARNT]
+    both = forecaster.fit_many(inputs[:LEARNT], targets, weights[:LEARNT], 0)
+    yield (
+        "several targets at once give what each gives alone",
+        is_numeric(both) and is_expected(forecaster.predict_many(both, inputs)[:, 0]),
+    )

@@ -1,0 +1,1 @@
+"""Reducers, which turn fields into the predictors of a forecast."""
