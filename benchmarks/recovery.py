@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 
 import swelter_flows
-from swelter.attribution.results import Results
 from swelter.data.request import Request
+from swelter.results import Results
 from swelter.study.document import as_text, read_document
 from swelter.study.load import load_studies
 from swelter.study.overlay import merge
@@ -30,7 +30,7 @@ DESIGNS = {"demo": {}, "paper": {"years": None, "land": {"layers": None}}}
 
 def write_study(folder: Path, seeds: int, design: str) -> Path:
     """Write a study whose variants are the climates."""
-    demo = read_document(Path(str(files("swelter_flows") / "demos" / "attribution.yaml")))
+    demo = read_document(Path(str(files("swelter_flows") / "attribution" / "demo.yaml")))
     study = merge(
         merge(demo, DESIGNS[design]), {"extras": {"noise": True}, "training": {"refits": 20}}
     )

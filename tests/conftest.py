@@ -3,6 +3,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import xarray as xr
+
+# xclim installs numbagg, with which the tests' own reductions would each be compiled anew.
+xr.set_options(use_numbagg=False, use_bottleneck=False)
 
 for name in ("SWELTER_HOME", "MLFLOW_TRACKING_URI", "PREFECT_API_URL"):
     os.environ.pop(name, None)  # tests never touch the developer's own registry or servers

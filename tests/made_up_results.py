@@ -8,9 +8,9 @@ from scipy.special import expit
 from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.explain.shares import explained_days, shares_table
 from swelter.attribution.explain.verdicts import claims_table, too_little_skill
-from swelter.attribution.results import Results
 from swelter.attribution.skill import skill_table
 from swelter.climate.calendar import season_days, season_year
+from swelter.results import Results
 from swelter.tables import write_tables
 
 DRIVERS = {"swvl1": "land", "spi30": "land", "co2": "forcing", "noise": "noise"}

@@ -10,7 +10,6 @@ from .api.models import show_model as show_model
 from .api.plugins import check_installed_plugin as check_installed_plugin
 from .api.plugins import new_plugin as new_plugin
 from .api.predict import predict as predict
-from .api.predict import record_forecasts as record_forecasts
 from .api.retrain import retrain as retrain
 from .api.run import check as check
 from .api.run import demo as demo
@@ -20,6 +19,7 @@ from .attribution.commands import compare as compare
 from .attribution.commands import event as event
 from .engine.job import IncompleteError as IncompleteError
 from .engine.job import Outcome as Outcome
+from .forecast.commands import record_forecasts as record_forecasts
 from .scheduling.schedules import schedule as schedule
 from .scheduling.schedules import schedules as schedules
 from .scheduling.schedules import serve_schedules as serve_schedules

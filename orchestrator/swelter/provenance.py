@@ -5,7 +5,6 @@ import hashlib
 import inspect
 import json
 import platform
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +16,7 @@ from swelter.extension import Plugin
 from swelter.extension.catalogue import Catalogue
 from swelter.saved import FORMAT
 from swelter.study.base import Study
+from swelter.util.code import package_files, used_code_digest
 from swelter.util.files import atomically, digest, home
 
 NUMERICAL_PACKAGES = "numba numpy optuna pandas scikit-learn scipy shap timm torch xarray"
@@ -60,31 +60,20 @@ def digests_by_setting(
 @functools.cache
 def code_digest(package: str) -> str:
     """Return a digest of an imported package's source, which a version number would miss."""
-    found = _source_digest(package)
+    found = text_digest([(path.name, digest(path)) for path in package_files(package)])
     _as_imported.setdefault(package, found)
     return found
 
 
-def _source_digest(package: str) -> str:
-    module = sys.modules[package]
-    roots = [Path(root) for root in getattr(module, "__path__", ())]
-    if not roots:
-        file = getattr(module, "__file__", None)
-        return digest(Path(file)) if file else ""
-    suffixes = (".py", ".html", ".css", ".j2")
-    files = [(r, f) for r in roots for f in sorted(r.rglob("*")) if f.suffix in suffixes]
-    return text_digest([(file.relative_to(root).as_posix(), digest(file)) for root, file in files])
-
-
 def plugin_digest(plugin: Plugin) -> str:
-    """Return a digest of the packages that a plugin's class and its bases come from."""
-    return text_digest([code_digest(package) for package in _packages(plugin)])
+    """Return a digest of the code that a plugin's class and its bases can run."""
+    return text_digest([used_code_digest(module) for module in _modules(plugin)])
 
 
 def require_unedited(plugins: Iterable[Plugin]) -> None:
     """Refuse plugins of which this process holds an old copy: it would pass for the new one."""
     code_digest.cache_clear()
-    for package in {package for plugin in plugins for package in _packages(plugin)}:
+    for package in {name.partition(".")[0] for plugin in plugins for name in _modules(plugin)}:
         if code_digest(package) != _as_imported[package]:
             raise PluginError(
                 f"the source of {package} has changed since this process imported it.",
@@ -92,9 +81,9 @@ def require_unedited(plugins: Iterable[Plugin]) -> None:
             )
 
 
-def _packages(plugin: Plugin) -> list[str]:
+def _modules(plugin: Plugin) -> list[str]:
     lineage = [each for each in inspect.getmro(type(plugin)) if issubclass(each, Plugin)]
-    return sorted({each.__module__.partition(".")[0] for each in lineage})
+    return sorted({each.__module__ for each in lineage})
 
 
 @functools.cache

@@ -7,7 +7,8 @@ from typing import Any
 from swelter.errors import RegistryError
 from swelter.util.files import digest
 
-FORMAT = 1
+FORMAT = 2
+"""Raised whenever what is saved changes its meaning. Every earlier format is still read."""
 MANIFEST = "manifest.json"
 
 

@@ -36,3 +36,8 @@ def join_tables(folders: Iterable[Path], out: Path) -> None:
         for path in sorted(folder.glob("*.csv")):
             parts.setdefault(path.stem, []).append(read_table(path))
     write_tables({name: pd.concat(tables) for name, tables in parts.items()}, out)
+
+
+def format_table(table: pd.DataFrame, digits: int = 2) -> str:
+    """Return a table as aligned plain text, with a line's end after it."""
+    return table.to_string(index=False, na_rep="-", float_format=f"{{:.{digits}f}}".format) + "\n"

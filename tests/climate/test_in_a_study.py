@@ -6,11 +6,11 @@ import pytest
 from studies import small_study
 from swelter.attribution.samples import prepare_site
 from swelter.attribution.samples.circulation import prepare_fields, season_fields
-from swelter.attribution.samples.scalars import at_site
 from swelter.climate.annual_cycle import on_dates
 from swelter.climate.boxes import box_mean
 from swelter.climate.extremes import fit_threshold
 from swelter.data.reading import read_source
+from swelter.data.sites import at_site
 
 STUDY = small_study()
 

@@ -16,10 +16,11 @@ import swelter_flows
 from studies import SMALL, small_study, swelter, write_study
 from swelter.data.request import Request
 from swelter.errors import DataError, PluginError, RegistryError, StudyError
-from swelter.provenance import code_digest, require_unedited
+from swelter.provenance import require_unedited
 from swelter.registry.reading import find_version, model_folder
 from swelter.registry.store import connect, tracking_uri
 from swelter.study.overlay import merge
+from swelter.util.code import used_code_digest
 from swelter.util.files import digest
 from swelter_flows.engine.stages import Call
 
@@ -78,7 +79,7 @@ def test_the_result_files(first):
         *("prepare", "tune", "train", "explain", "refit", "register", "report")
     ]
     provenance = json.loads((first.folder / "provenance.json").read_text())
-    assert provenance["format"] == 1
+    assert provenance["format"] == 2
     assert digest(first.folder.parent / "fields.nc") in provenance["inputs"].values()
 
 
@@ -253,10 +254,12 @@ def test_an_edit_to_a_plugins_helper_changes_the_cache_key(tmp_path, monkeypatch
     monkeypatch.syspath_prepend(tmp_path)
     plugin = importlib.import_module("edited").Mine()
 
+    require_unedited([plugin])
+
     def key(helper):
         (package / "helper.py").write_text(helper)
-        code_digest.cache_clear()
-        return Call("stage", (plugin,), {}).key
+        used_code_digest.cache_clear()
+        return Call("swelter.errors:stage", "train", "Training", (plugin,), {}).key
 
     assert key("DAYS = 30") == key("DAYS = 30") != key("DAYS = 31")
     with pytest.raises(PluginError, match=r"edited has changed.*Restart"):

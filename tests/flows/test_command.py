@@ -6,7 +6,8 @@ import pytest
 import swelter_flows
 from studies import swelter, write_study
 from swelter.errors import StudyError
-from swelter.study.load import KINDS, load_studies
+from swelter.kinds import kind_names
+from swelter.study.load import load_studies
 
 
 def test_a_mistake_gets_one_line_and_status_two(tmp_path):
@@ -36,7 +37,7 @@ def test_quick_commands_import_nothing_heavy(arguments, shown, unwanted):
     assert "disabled:" not in done.stdout
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", kind_names())
 def test_init_writes_a_valid_study_and_overwrites_nothing(tmp_path, kind):
     path = swelter_flows.init(
         tmp_path / "s.yaml", kind=kind, name="São Paulo", lat=-23.5, lon=-46.6

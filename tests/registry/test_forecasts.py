@@ -52,7 +52,7 @@ def test_a_schedule_records_when_the_challenger_fails_but_not_from_bad_data(serv
     schedule = swelter_flows.schedule("study.yaml", "0 3 * * 1")
     issued = served / "mlruns/records/weeks/issued.csv"
     for error, recorded in ((DataError, False), (MemoryError, True)):
-        monkeypatch.setattr(retraining, "run", mock.Mock(side_effect=error))
+        monkeypatch.setattr(retraining, "run", mock.Mock(side_effect=error("planted")))
         with pytest.raises(error):
             keep_up_to_date(schedule)
         assert (issued.exists() and "2013-01-29,2013-02-05" in issued.read_text()) == recorded

@@ -15,7 +15,7 @@ from swelter.attribution.retraining import share_movement
 from swelter.errors import DataError, StudyError
 from swelter.registry import aliases
 from swelter.retraining.decision import Evidence, Gain, decide
-from swelter.retraining.years import Seasons, moved_forward
+from swelter.retraining.years import Seasons
 from swelter.study.load import load_studies
 from swelter_flows.api import retrain as retraining
 
@@ -215,7 +215,7 @@ def test_each_variant_keeps_its_validation_years_and_its_own_end(trained):
 
 
 def test_more_new_seasons_than_test_years():
-    moved = moved_forward(small_study(years={"test": "2007-2008"}), [2009, 2010, 2011])
+    moved = small_study(years={"test": "2007-2008"}).moved_forward([2009, 2010, 2011])
     assert (moved["train"][-3:], moved["test"]) == ((2007, 2008, 2009), (2010, 2011))
 
 

@@ -7,13 +7,13 @@ import pytest
 import xarray as xr
 
 import made_up_results as made_up
-from swelter.attribution.results import Results
 from swelter.report.attribution import write_comparison, write_event, write_report
 from swelter.report.attribution.event_page import event_page
 from swelter.report.attribution.pages import report_page
 from swelter.report.attribution.words import ordinal, season
 from swelter.report.page import Finding, Table, walk
 from swelter.report.plot import Plot
+from swelter.results import Results
 
 
 def blocks(page, kind):
@@ -178,7 +178,7 @@ def test_missing_days_do_not_bend_the_trend(tmp_path):
 def test_when_every_cell_fails_the_page_says_why(tmp_path):
     (tmp_path / "failures.csv").write_text("site,variant,error\nhere,base,Too few extreme days.\n")
     assert "Too few extreme days." in text_of(write_report(tmp_path))
-    assert not Results(tmp_path).cells()
+    assert Results(tmp_path).tables == ["failures"]
 
 
 def test_an_event_has_three_panels_about_its_hottest_day(tmp_path):

@@ -149,7 +149,7 @@ def test_summer_follows_the_hemisphere():
         ({"variants": {"Base": {}}}, "the name 'base' is taken"),
         ({"variants": {"v": {"lnad": None}}}, "variant v: lnad: .* Did you mean 'land'"),
         ({"variants": {"v": {"sites": {"hree": None}}}}, "sites.hree: .* Did you mean 'here'"),
-        ({"kind": "forecast", "controls": ["year"]}, "a forecast has none"),
+        ({"kind": "forecast", "controls": ["year"]}, "this kind of study has none"),
         ({"land": {"use": None}}, "land: say which .* is meant"),
         ({"controls": ["noice"]}, "Did you mean 'noise'"),
     ],

@@ -82,7 +82,7 @@ def test_the_truth_is_linear_in_what_the_method_feeds_the_network(climate):
 
 
 def test_the_demo_hands_the_networks_the_inputs_that_are_planted():
-    study = load_studies(files("swelter_flows") / "demos" / "attribution.yaml")["base"]
+    study = load_studies(files("swelter_flows") / "attribution" / "demo.yaml")["base"]
     samples = read_samples(study, "humid")
     ridge = np.tensordot(samples.inputs.fields[:, 0], study.data["world"].pattern("humid"))
     inputs = {

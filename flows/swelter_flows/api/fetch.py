@@ -3,28 +3,29 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 
 from rich.filesize import decimal
 
 from swelter.data.request import Request
 from swelter.extension.source import Download, Source
 from swelter.study.base import Study
-from swelter.study.load import load_studies
+from swelter.study.load import StudySource, load_studies
 from swelter.study.overlay import Overrides
+
+SourceRequests = list[tuple[Source, Request]]
 
 log = logging.getLogger(__name__)
 
 
 def fetch(
-    study_path: str | Path, overrides: Overrides = (), *, dry_run: bool = False
+    study: StudySource, overrides: Overrides = (), *, dry_run: bool = False
 ) -> list[Download]:
     """Download what every variant of a study needs, and whatever is new or was preliminary.
 
     Parameters
     ----------
-    study_path
-        The study file.
+    study
+        A study file or a dict.
     overrides
         Changes to it, as for ``--set``.
     dry_run
@@ -35,29 +36,39 @@ def fetch(
     list of Download
         What was downloaded, or would be.
     """
-    studies = load_studies(study_path, overrides).values()
+    studies = load_studies(study, overrides).values()
     if dry_run:
-        return pending_downloads(studies, refresh=True)
+        return pending_downloads(requests_of(studies), refresh=True)
     return fetch_studies(studies, refresh=True)
 
 
-def pending_downloads(studies: Iterable[Study], refresh: bool = False) -> list[Download]:
-    """Return what some studies still have to download, without using the network."""
+def requests_of(studies: Iterable[Study]) -> SourceRequests:
+    """Return all that some studies ask of their sources."""
+    return [pair for study in studies for pair in study.source_requests()]
+
+
+def pending_downloads(wanted: SourceRequests, refresh: bool = False) -> list[Download]:
+    """Return what is still to be downloaded, without using the network."""
     return [
         download
-        for source, requests in _requests_by_source(studies)
+        for source, requests in _by_source(wanted)
         for download in source.downloads(requests, refresh)
     ]
 
 
 def fetch_studies(studies: Iterable[Study], refresh: bool = False) -> list[Download]:
-    """State the size of what some studies lack, and then download it.
+    """Download what some studies lack, as `fetch_requests` does."""
+    return fetch_requests(requests_of(studies), refresh)
+
+
+def fetch_requests(wanted: SourceRequests, refresh: bool = False) -> list[Download]:
+    """State the size of what is still to be downloaded, and then download it.
 
     Without ``refresh``, a provider is asked only if it should have something new by now, and
     data that merely lack their latest days serve with a warning when it cannot be reached.
     """
     downloads = []
-    for source, requests in _requests_by_source(studies):
+    for source, requests in _by_source(wanted):
         if own := source.downloads(requests, refresh):
             downloads += own
             continue
@@ -80,13 +91,12 @@ def total(downloads: Iterable[Download]) -> str:
     return f"In all, about {decimal(sum(download.size for download in downloads))}."
 
 
-def _requests_by_source(studies: Iterable[Study]) -> list[tuple[Source, list[Request]]]:
+def _by_source(wanted: SourceRequests) -> list[tuple[Source, list[Request]]]:
     """Gather the requests put to equal sources, under whatever name and in whichever variant."""
     sources: dict[str, Source] = {}
     requests: dict[str, list[Request]] = defaultdict(list)
-    for study in studies:
-        for need in study.needs():
-            key = study.data[need.data].model_dump_json()
-            sources[key] = study.data[need.data]
-            requests[key].append(need.request)
+    for source, request in wanted:
+        key = source.model_dump_json()
+        sources[key] = source
+        requests[key].append(request)
     return [(source, list(dict.fromkeys(requests[key]))) for key, source in sources.items()]

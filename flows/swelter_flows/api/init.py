@@ -1,13 +1,13 @@
 """Writing a first study file."""
 
 import json
-from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 from swelter.errors import StudyError
+from swelter.kinds import DEFAULT_KIND, kind_named
 from swelter.study.document import parse
-from swelter.study.load import KINDS, parse_study
+from swelter.study.load import load_studies
 
 REGION_DEGREES = 6
 EXAMPLE = "vienna", 48.21, 16.37
@@ -16,28 +16,33 @@ EXAMPLE = "vienna", 48.21, 16.37
 def init(
     path: str | Path = "study.yaml",
     *,
-    kind: str = "attribution",
+    kind: str = DEFAULT_KIND,
     name: str | None = None,
     lat: float | None = None,
     lon: float | None = None,
 ) -> Path:
     """Write a commented study that needs no account, and return its path.
 
-    The place is in degrees north and east. With no ``name``, ``lat`` or ``lon`` it is Vienna.
+    Parameters
+    ----------
+    path
+        The file to write, which must not exist.
+    kind
+        The kind of study.
+    name, lat, lon
+        The place, in degrees north and east. With none of the three it is Vienna.
     """
     path = Path(path)
     if (name, lat, lon) == (None, None, None):
         name, lat, lon = EXAMPLE
     if lat is None or lon is None:
         raise StudyError("say where the place is: give both --lat and --lon, in degrees.")
-    if kind not in KINDS:
-        raise StudyError(f"'{kind}' is not a kind of study.", f"Use one of: {', '.join(KINDS)}.")
-    template = Template((files("swelter_flows") / "templates" / f"{kind}.yaml").read_text("utf-8"))
+    template = Template(kind_named(kind).file("template.yaml").read_text("utf-8"))
     half = REGION_DEGREES / 2
     edges = {"south": lat - half, "north": lat + half, "west": lon - half, "east": lon + half}
     numbers = {key: round(value, 4) for key, value in (edges | {"lat": lat, "lon": lon}).items()}
     text = template.substitute(numbers, name=json.dumps(name or "place", ensure_ascii=False))
-    parse_study(parse(text, str(path)), str(path))
+    load_studies(parse(text, str(path)))  # refuses a name or a place that cannot be
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from swelter.errors import RegistryError
+from swelter.kinds import kind_named
 from swelter.registry import aliases
 from swelter.registry.lineage import IMPORTED, lineage_of
 from swelter.registry.listing import Entry
@@ -43,7 +44,7 @@ class Pruned:
 def load_model(reference: str) -> Any:
     """Return the model that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for.
 
-    It is rebuilt from its data by the installed swelter: an `Ensemble` or a `ForecastModel`.
+    It is rebuilt from its data by the installed swelter: a `swelter.model.Model`.
     """
     return load_version(version_of(reference))
 
@@ -86,35 +87,28 @@ def load_version(version: Any) -> Any:
 
 def show_model(reference: str) -> dict[str, Any]:
     """Return a version's skill, shares, members, data and lineage, as values that JSON holds."""
+    from swelter.results import Results
     from swelter.study.document import read_document
-    from swelter.tables import read_table
 
     client = existing()
     version = find_served(reference, client)
     announce(reference, version)
     run, model = client.get_run(str(version.run_id)), model_folder(version, client)
-    results, facts = results_folder(version, client), verify(model)
+    results = results_folder(version, client)
+    verify(model)
     entry = Entry.of(version, version.aliases, run.data.metrics)
     study = read_document(model / "study.yaml")
-    skill = read_table(results / "skill.csv")
-    if entry.kind == "attribution":
-        tables = {
-            "skill": skill[skill["coverage"] == 100],
-            "shares": read_table(results / "shares.csv"),
-        }
-        dates = read_table(results / "days.csv")["date"]
-    else:
-        tables = {"skill": skill[skill["model"] == facts["forecaster"]]}
-        dates = read_table(results / "forecasts.csv")["valid"]
+    tables = kind_named(entry.kind).model_tables(entry.name, Results(results))
     lineage = lineage_of(version, run, client)
     return {
         **dataclasses.asdict(entry),
         "members": len(lineage["parts"].get(f"{entry.name}.members", ())),
-        "years": study["years"],
-        "first_day": version.tags.get("swelter.first_day", f"{dates.min():%Y-%m-%d}"),
-        "last_day": version.tags.get("swelter.last_day", f"{dates.max():%Y-%m-%d}"),
+        "years": study.get("years", {}),
+        "first_day": version.tags["swelter.first_day"],
+        "last_day": version.tags["swelter.last_day"],
         "data": study["data"],
         **{name: json.loads(table.to_json(orient="records")) for name, table in tables.items()},
+        "tables": list(tables),
         "lineage": lineage | json.loads((results / "provenance.json").read_bytes()),
         "folder": str(results) if is_embedded() else run.info.artifact_uri,
     }

@@ -9,16 +9,15 @@ from __future__ import annotations
 import dataclasses
 import json
 import logging
-import pkgutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from swelter.attribution.study import AttributionStudy
-from swelter.data.request import DataRequest
 from swelter.errors import StudyError
+from swelter.extension import Request, Source
+from swelter.kinds import kind_named
 from swelter.registry import aliases
 from swelter.registry.listing import Entry, list_models
 from swelter.registry.loader import load_folder
@@ -28,37 +27,32 @@ from swelter.registry.records import Registered
 from swelter.registry.store import connect
 from swelter.retraining.changes import Changes
 from swelter.retraining.decision import ChampionEvaluator, Decision, decide
-from swelter.retraining.years import Seasons, moved_forward, periods_of
-from swelter.study.asking import Asking
+from swelter.retraining.years import Seasons
 from swelter.study.base import Study
-from swelter.study.document import read_document
-from swelter.study.load import BASE, load_studies
+from swelter.study.load import BASE, StudySource, load_studies, read_study
 from swelter.study.overlay import Overrides, override
 from swelter.tables import write_tables
+from swelter.util.reductions import numpy_reductions
 from swelter.util.years import year_spans
-from swelter_flows.api.fetch import fetch_studies
+from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.run import run
 from swelter_flows.engine.output import check_folder
-
-DEFENCES = {
-    "attribution": "swelter.attribution.retraining:EnsembleEvaluator",
-    "forecast": "swelter.forecasting.retraining:ForecastEvaluator",
-}
 
 log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Defender:
+class _Champion:
     """A champion whose study or data have changed."""
 
     version: int
     changes: Sequence[str]
-    defence: ChampionEvaluator
+    evaluator: ChampionEvaluator
 
 
+@numpy_reductions()
 def retrain(
-    study: str | Path,
+    study: StudySource,
     overrides: Overrides = (),
     out: str | Path | None = None,
     cluster: str | Path | None = None,
@@ -89,7 +83,7 @@ def retrain(
     folder = Path(out or Path("results", f"{name}.retrained")).absolute()
     check_folder(folder)
     check_registry()
-    fetch_studies(map(_open_ended, studies.values()), refresh=True)
+    fetch_requests(_open_ended(studies), refresh=True)
     overrides, studies = _move_years(study, overrides, studies)
 
     versions = [entry for entry in list_models(name) if _study_of(entry, studies)]
@@ -97,34 +91,38 @@ def retrain(
     stale = [each for each in champions if not _was_tried(each, versions, studies)]
     if not stale and _covers(champions, studies):
         return [Decision(entry.name, "unchanged", entry.version) for entry in champions]
-    defenders = {entry.name: _defender(entry, studies) for entry in stale}
+    stale_champions = {entry.name: _evaluated(entry, studies) for entry in stale}
 
     from swelter_flows.engine.job import IncompleteError
 
     try:
-        return _judge(run(study, overrides, folder, cluster).models, defenders, folder)
+        return _judge(run(study, overrides, folder, cluster).models, stale_champions, folder)
     except IncompleteError as error:
-        for decision in _judge(error.outcome.models, defenders, folder):
+        for decision in _judge(error.outcome.models, stale_champions, folder):
             log.info("%s", decision)
         raise
 
 
-def _open_ended(study: Study) -> Study:
-    return Asking.of(
-        study, (DataRequest(n.data, n.request.replace(end=None)) for n in study.needs())
-    )
+def _open_ended(studies: Mapping[str, Study]) -> list[tuple[Source, Request]]:
+    """Return the studies' requests with no last day, so that the newest data are downloaded."""
+    requests = (pair for study in studies.values() for pair in study.source_requests())
+    return [(source, request.replace(end=None)) for source, request in requests]
 
 
 def _move_years(
-    path: str | Path, overrides: Overrides, studies: Mapping[str, Study]
+    path: StudySource, overrides: Overrides, studies: Mapping[str, Study]
 ) -> tuple[Overrides, dict[str, Study]]:
     """Return the overrides that move each variant's years forward, and the studies they give."""
     seasons = Seasons()
-    wanted = {name: moved_forward(each, seasons.after(each)) for name, each in studies.items()}
-    if all(periods_of(studies[name]) == periods for name, periods in wanted.items()):
+    wanted = {
+        name: each.moved_forward(seasons.after(each))
+        for name, each in studies.items()
+        if "test" in each.periods()
+    }
+    if all(studies[name].periods() == periods for name, periods in wanted.items()):
         return overrides, dict(studies)
     # Controls are not under `variants`, and take the years of the base.
-    declared = override(read_document(Path(path)), overrides).get("variants") or {}
+    declared = override(read_study(path), overrides).get("variants") or {}
     blocks = {BASE: "years"} | {name: f"variants.{name}.years" for name in declared}
     spans = {
         f"{block}.{use}": year_spans(years)
@@ -140,28 +138,20 @@ def _move_years(
 
 def _study_of(entry: Entry, studies: Mapping[str, Study]) -> Study | None:
     """Return the study that a model would be trained on now, if the file still asks for it."""
-    study: Any = studies.get(entry.variant)
-    if study is None or study.kind != entry.kind:
-        return None
-    if isinstance(study, AttributionStudy):
-        return study.at(entry.place) if entry.place in study.sites else None
-    forecasters = ("blend", *(each.name for each in study.forecasters))
-    asked = entry.place in (study.response.regions or [entry.place])
-    return study if asked and entry.name.rpartition(".")[2] in forecasters else None
+    study = studies.get(entry.variant)
+    return study.for_model(entry.place, entry.name) if study and study.kind == entry.kind else None
 
 
 def _covers(champions: Sequence[Entry], studies: Mapping[str, Study]) -> bool:
     """Say whether every variant and site has a champion. A table names its own regions."""
     served = {(entry.variant, entry.place) for entry in champions}
     return {variant for variant, _ in served} == set(studies) and all(
-        (variant, site) in served
-        for variant, study in studies.items()
-        for site in getattr(study, "sites", ())
+        (variant, site) in served for variant, study in studies.items() for site in study.places()
     )
 
 
 def _was_tried(champion: Entry, versions: Sequence[Entry], studies: Mapping[str, Study]) -> bool:
-    """Say whether the champion, or a version that lost its place to it, had all there is now."""
+    """Say whether today's study and data made the champion, or a challenger that it beat."""
     client, study = connect(), _study_of(champion, studies)
     assert study
     for entry in (each for each in versions if each.name == champion.name and each.aliases):
@@ -181,30 +171,30 @@ def _lost_to(champion: int, version: Any) -> bool:
     return int(version.version) > champion and aliases.is_settled(version)
 
 
-def _defender(champion: Entry, studies: Mapping[str, Study]) -> _Defender:
-    """Let a champion answer from today's data, which refuses corrupt ones before any training."""
+def _evaluated(champion: Entry, studies: Mapping[str, Study]) -> _Champion:
+    """Replay a champion on today's data, which refuses corrupt data before any training."""
     client, study = connect(), _study_of(champion, studies)
     assert study
     version = find_version(f"{champion.name}/{champion.version}", client)
     folder, results = model_folder(version, client), results_folder(version, client)
     model, changes = load_folder(folder, client), Changes.since(folder, results, study)
-    kind: type[ChampionEvaluator] = pkgutil.resolve_name(DEFENCES[study.kind])
+    evaluator = kind_named(study.kind).evaluator()
     lost = [f"data.{name}" for name in model.study.data if name not in study.data]
-    if other := changes.among(*kind.question) + lost:
+    if other := changes.among(*evaluator.question) + lost:
         raise StudyError(
             f"{champion.name}: the study has changed in {', '.join(other)}, so the champion cannot "
             "be compared with a new model.",
             "Use `swelter run`, and then `swelter models promote`.",
         )
-    return _Defender(
-        champion.version, changes.describe(model.study, study), kind(model, results, study)
+    return _Champion(
+        champion.version, changes.describe(model.study, study), evaluator(model, results, study)
     )
 
 
 def _judge(
-    models: Sequence[Registered], defenders: Mapping[str, _Defender], folder: Path
+    models: Sequence[Registered], stale_champions: Mapping[str, _Champion], folder: Path
 ) -> list[Decision]:
-    decisions = [_judge_one(model, defenders.get(model.name)) for model in models]
+    decisions = [_judge_one(model, stale_champions.get(model.name)) for model in models]
     rows = [
         {
             key: getattr(each, key)
@@ -220,16 +210,16 @@ def _judge(
     return decisions
 
 
-def _judge_one(model: Registered, defender: _Defender | None) -> Decision:
+def _judge_one(model: Registered, champion: _Champion | None) -> Decision:
     client = connect()
     version = find_version(f"{model.name}/{model.version}", client)
     if model.alias == aliases.CHAMPION and model.new:
         return Decision(model.name, "first", model.version)
-    if defender is None or model.alias == aliases.CHAMPION or _lost_to(defender.version, version):
+    if champion is None or model.alias == aliases.CHAMPION or _lost_to(champion.version, version):
         return Decision(model.name, "unchanged", int(find_version(model.name, client).version))
-    evidence = defender.defence.against(results_folder(version, client))
-    decision = decide(model.name, defender.version, model.version, defender.changes, evidence)
+    evidence = champion.evaluator.against(results_folder(version, client))
+    decision = decide(model.name, champion.version, model.version, champion.changes, evidence)
     aliases.record_decision(version, dataclasses.asdict(decision), str(decision))
     if decision.outcome == "promoted":
-        aliases.promote(f"{model.name}/{model.version}", instead_of=defender.version)
+        aliases.promote(f"{model.name}/{model.version}", instead_of=champion.version)
     return decision

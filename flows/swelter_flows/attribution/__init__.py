@@ -1,1 +1,1 @@
-"""The attribution flow, its stages, and what it registers."""
+"""The kind of study ``attribution``: its flow, its stages, and what it registers."""

@@ -12,19 +12,21 @@ from typing import Any
 from swelter.attribution.case_study import case_study
 from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.model import Ensemble
-from swelter.attribution.results import Results
 from swelter.errors import RegistryError
 from swelter.registry.reading import results_folder
 from swelter.registry.records import FLAW
 from swelter.registry.store import existing
 from swelter.report.attribution import write_comparison, write_event
+from swelter.results import Results
 from swelter.saved import verify
 from swelter.study.new_data import DataOverride
 from swelter.tables import join_tables, write_tables
+from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.models import load_version, version_of
 from swelter_flows.engine.output import check_folder, publish
 
 
+@numpy_reductions()
 def event(
     model: str,
     start: date | str,
@@ -48,17 +50,17 @@ def event(
     """
     version = _ensemble(model)
     ensemble: Ensemble = load_version(version)
-    name = f"{ensemble.study.name}.{ensemble.site}.{ensemble.variant}"
     values = case_study(ensemble, start, end, data).assign_attrs(model=model)
     if flaw := version.tags.get(FLAW):
         values.attrs["flaw"] = flaw
-    folder = Path(out or Path("results", f"{name}.{values.indexes['time'][0]:%Y-%m-%d}"))
+    folder = Path(out or Path("results", f"{ensemble.name}.{values.indexes['time'][0]:%Y-%m-%d}"))
     with _published_in(folder, "event") as draft:
         values.to_netcdf(draft / "event.nc")
         page = write_event(draft)
     return folder.absolute() / page.name
 
 
+@numpy_reductions()
 def compare(models: Sequence[str], *, out: str | Path = "results/comparison") -> Results:
     """Set registered attribution runs side by side, and judge each claim over them.
 

@@ -1,153 +1,149 @@
 """The attribution method, step by step, for every site and variant of a study."""
 
 import dataclasses
-import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from swelter.attribution.study import AttributionStudy
 from swelter.errors import DataError
+from swelter.registry.records import RunToRegister
+from swelter.results import Case, Results
 from swelter.tables import read_table
-from swelter_flows.attribution import learning, preparing, summarising
+from swelter_flows.attribution import learning, preparing, reporting, summarising
 from swelter_flows.attribution.learning import Setting, Trained, trained_in
-from swelter_flows.attribution.registration import record_of
+from swelter_flows.attribution.registration import run_to_register
 from swelter_flows.compute.workers import members_per_call
-from swelter_flows.engine.job import Job, Outcome
+from swelter_flows.engine.job import Job
 from swelter_flows.engine.runner import StageRunner
-from swelter_flows.engine.stages import Call, Case, Stored, only
+from swelter_flows.engine.stages import Call, Stored, only
 
 # Maps are summed within a call, so this must not depend on the machine.
 EXPLAINED_PER_CALL = 5
-Studies = Mapping[Case, AttributionStudy]
 
 
-def cells_of(job: Job) -> dict[Case, AttributionStudy]:
-    """Return, for each site and variant, the study of that site alone."""
-    cases = {
-        Case(site, variant): study.at(site)
-        for variant, study in job.studies.items()
-        if isinstance(study, AttributionStudy)
-        for site in study.sites
-    }
-    sites = list(dict.fromkeys(case.place for case in cases))
-    return dict(sorted(cases.items(), key=lambda item: sites.index(item[0].place)))
+@dataclass(frozen=True)
+class SourceData:
+    """What a case has read."""
+
+    fields: Stored
+    local: dict[str, Stored]
+    """The site's cells by role: ``target``, and any ``land`` and ``forcing``."""
 
 
-def run(job: Job) -> Outcome:
-    """Prepare, tune, train, explain, refit, report and register."""
-    study = cells_of(job)
-    board = StageRunner(study)
-    setting = prepare(board, study)
-    correlated = board.many("prepare", "Correlating soil", lambda c: _correlations(board, study[c]))
+@dataclass(frozen=True)
+class Attributed:
+    """A finished case."""
 
-    tuned = board.many("tune", "Tuning", lambda c: _tuning(setting[c], study[c].tuning.trials))
-    for case, results in tuned.items():
-        for result in results:
-            best = json.loads((result / "best.json").read_text())
-            training = setting[case].training.model_copy(update=best)
-            setting[case] = dataclasses.replace(setting[case], training=training)
-
-    def baseline_and_members(case: Case) -> list[Call]:
-        simple = dataclasses.replace(setting[case], architecture=study[case].baseline)
-        members = _training(setting[case], study[case].training.members, refit=False)
-        return [learning.train(simple, range(1)), *members]
-
-    trained = board.many("train", "Training", baseline_and_members)
-    baseline = {case: Trained(results[0], 0) for case, results in trained.items()}
-    members = {case: trained_in(results[1:]) for case, results in trained.items()}
-    scored = board.one(
-        "train", "Scoring", lambda c: summarising.score(setting[c], members[c], baseline[c])
-    )
-
-    def explanations_and_check(case: Case) -> list[Call]:
-        explainer, second = study[case].explainer, study[case].second_explainer
-        return [
-            *(
-                learning.explain(setting[case], explainer, some, study[case].member_maps)
-                for some in _batches(members[case])
-            ),
-            learning.check(setting[case], (explainer, second), members[case][0]),
-        ]
-
-    explained = board.many("explain", "Explaining", explanations_and_check)
-    checked = {case: results.pop() for case, results in explained.items()}
-
-    refits = board.many(
-        "refit", "Refitting", lambda c: _training(setting[c], study[c].training.refits, refit=True)
-    )
-    refitted = board.many(
-        "refit",
-        "Explaining refits",
-        lambda c: [
-            learning.explain_refits(setting[c], study[c].explainer, some, scored[c])
-            for some in _batches(trained_in(refits[c]))
-        ],
-    )
-
-    def summary_and_models(c: Case) -> list[Call]:
-        others = [checked[c], *tuned[c], *correlated[c]]
-        return [
-            summarising.summarise(
-                c, study[c], setting[c], scored[c], explained[c], refitted[c], others
-            ),
-            summarising.package(c, study[c], setting[c], members[c], scored[c]),
-        ]
-
-    finished = board.many("report", "Summarising", summary_and_models)
-    summaries = [summary for summary, _ in finished.values()]
-    report = board.lead("report", summarising.report(summaries, job.texts(board, study, "site")))
-    records = [
-        record_of(c, study[c], summary, models, explained[c], tuned[c])
-        for c, (summary, models) in finished.items()
-    ]
-    return job.finish(board, report, records, [each / "shap" for each in summaries])
+    summary: Stored
+    run: RunToRegister
 
 
-def check(job: Job) -> Outcome:
+def run(job: Job) -> Results:
+    """Prepare and attribute every case, then report and register."""
+    studies = _studies_by_case(job)
+    settings = prepare(job.runner, studies)
+    done = job.runner.for_each({c: attribute(job, c, studies[c], settings[c]) for c in settings})
+    summaries = [each.summary for each in done.values()]
+    texts = job.texts({case: studies[case] for case in done})
+    report = job.runner.run_once(reporting.report(summaries, texts))
+    runs = [each.run for each in done.values()]
+    return job.finish(report, runs, large=[summary / "shap" for summary in summaries])
+
+
+def check(job: Job) -> dict[Case, str]:
     """Prepare every case, which finds all that could be wrong with the data, and train nothing."""
-    study = cells_of(job)
-    board = StageRunner(study)
-    setting = prepare(board, study)
-    return job.checked(board, {case: _describe(each) for case, each in setting.items()})
+    settings = prepare(job.runner, _studies_by_case(job))
+    return {case: _describe(setting) for case, setting in settings.items()}
 
 
-def prepare(board: StageRunner, study: Studies) -> dict[Case, Setting]:
+async def attribute(job: Job, case: Case, study: AttributionStudy, setting: Setting) -> Attributed:
+    """Tune, train, score, explain and refit the ensemble of one site and variant."""
+    submit, submit_all = job.runner.submit, job.runner.submit_all
+    correlations = await submit_all(_soil_correlations(job.runner, study))
+
+    trials = study.tuning.trials
+    searches = await submit_all([learning.tune(setting, trials)] if trials else [])
+    for search in searches:
+        setting = setting.tuned_by(search)
+
+    simple = dataclasses.replace(setting, architecture=study.baseline)
+    baseline = submit(learning.train(simple, range(1)))
+    numbers = _numbers(setting, study.training.members)
+    members = trained_in(await submit_all(learning.train(setting, some) for some in numbers))
+    scored = await submit(summarising.score(setting, members, Trained(await baseline, 0)))
+
+    explanations = submit_all(
+        learning.explain(setting, study.explainer, some, study.member_maps)
+        for some in _batches(members)
+    )
+    checks = submit(learning.check(setting, (study.explainer, study.second_explainer), members[0]))
+    explained, checked = await explanations, await checks
+
+    numbers = _numbers(setting, study.training.refits)
+    refits = trained_in(await submit_all(learning.refit(setting, some) for some in numbers))
+    refitted = await submit_all(
+        learning.explain_refits(setting, study.explainer, some, scored) for some in _batches(refits)
+    )
+
+    tables = [checked, *searches, *correlations]
+    summary = submit(
+        summarising.summarise(case, study, setting, scored, explained, refitted, tables)
+    )
+    models = await submit(summarising.package(case, study, setting, members, scored))
+    run = run_to_register(job, case, study, await summary, models, explained, searches)
+    return Attributed(await summary, run)
+
+
+def prepare(runner: StageRunner, studies: Mapping[Case, AttributionStudy]) -> dict[Case, Setting]:
     """Read the sources and make each case's samples."""
+    data = runner.for_each({case: _read(runner, case, study) for case, study in studies.items()})
+    twins = preparing.shared_series({case: each.local["target"] for case, each in data.items()})
+    return runner.for_each(
+        {case: _label(runner, case, studies[case], data[case], twins.get(case)) for case in data}
+    )
 
-    def readings(case: Case) -> list[Call]:
-        own = study[case]
-        fields = only(own, "years", "circulation", "target.months")
-        needs = own.site_needs(case.place).values()
-        return [
-            preparing.make_fields(board.reading(own, own.circulation_need()), fields),
-            *(preparing.read_site(board.reading(own, need)) for need in needs),
-        ]
 
-    read = board.many("prepare", "Reading", readings)
-    shared = preparing.shared_series({case: target for case, (_, target, *_) in read.items()})
+async def _read(runner: StageRunner, case: Case, study: AttributionStudy) -> SourceData:
+    circulation = runner.reading(study, study.circulation_need())
+    settings = only(study, "years", "circulation", "target.months")
+    fields = runner.submit(preparing.make_fields(circulation, settings))
+    local = {
+        role: runner.submit(preparing.read_site(runner.reading(study, need)))
+        for role, need in study.site_needs(case.place).items()
+    }
+    return SourceData(await fields, {role: await cells for role, cells in local.items()})
 
-    def samples(case: Case) -> Call:
-        if case in shared:
-            raise DataError(
-                f"data.{study[case].target.data} holds one series of tasmax, so the sites "
-                f"{', '.join(shared[case])} would all get the same extreme days.",
-                "Give a table with a site column, or each site a study of its own.",
-            )
-        fields, *local = read[case]
-        data: dict[str, Stored] = dict(zip(study[case].site_needs(case.place), local, strict=True))
-        blocks = "seed", "sites", "years", "target", "circulation", "land", "forcing", "extras"
-        return preparing.make_samples(data, fields, case.place, only(study[case], *blocks))
 
-    # A member does not depend on how many others there are.
-    alone = {"members": 1, "refits": 0}
-    return {
-        case: Setting(
-            site,
-            read[case][0],
-            study[case].architecture,
-            study[case].training.model_copy(update=alone),
-            study[case].seed,
+async def _label(
+    runner: StageRunner,
+    case: Case,
+    study: AttributionStudy,
+    data: SourceData,
+    twins: list[str] | None,
+) -> Setting:
+    if twins:
+        raise DataError(
+            f"data.{study.target.data} holds one series of tasmax, so the sites "
+            f"{', '.join(twins)} would all get the same extreme days.",
+            "Give a table with a site column, or each site a study of its own.",
         )
-        for case, site in board.one("prepare", "Labelling", samples).items()
+    blocks = "seed", "sites", "years", "target", "circulation", "land", "forcing", "extras"
+    samples = await runner.submit(
+        preparing.make_samples(data.local, data.fields, case.place, only(study, *blocks))
+    )
+    # A member does not depend on how many others there are.
+    training = study.training.model_copy(update={"members": 1, "refits": 0})
+    return Setting(samples, data.fields, study.architecture, training, study.seed)
+
+
+def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:
+    """Return, for each site and variant, the study of that site alone."""
+    sites = dict.fromkeys(site for study in job.studies.values() for site in study.sites)
+    return {
+        Case(site, variant): study.at(site)
+        for site in sites
+        for variant, study in job.studies.items()
+        if site in study.sites
     }
 
 
@@ -159,23 +155,19 @@ def _describe(setting: Setting) -> str:
     return "\n  ".join(lines)
 
 
-def _correlations(board: StageRunner, study: AttributionStudy) -> list[Call]:
+def _soil_correlations(runner: StageRunner, study: AttributionStudy) -> list[Call]:
     (site,) = study.sites
     if not (needs := study.correlation_needs(site)):
         return []
-    soil, weather = (board.reading(study, need) for need in needs)
+    soil, weather = (runner.reading(study, need) for need in needs)
     periods, required = only(study, "years", "target.months"), study.soil_correlations is not None
     return [preparing.correlate_soil(soil, weather, periods, required=required)]
 
 
-def _tuning(setting: Setting, trials: int) -> list[Call]:
-    return [learning.tune(setting, trials)] if trials else []
-
-
-def _training(setting: Setting, count: int, *, refit: bool) -> list[Call]:
+def _numbers(setting: Setting, count: int) -> list[range]:
+    """Split the numbers of some networks into those that one call trains."""
     step = members_per_call(setting.training.device)
-    batches = (range(first, min(first + step, count)) for first in range(0, count, step))
-    return [learning.train(setting, numbers, refit=refit) for numbers in batches]
+    return [range(first, min(first + step, count)) for first in range(0, count, step)]
 
 
 def _batches(networks: list[Trained]) -> list[list[Trained]]:

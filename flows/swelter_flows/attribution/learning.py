@@ -1,7 +1,8 @@
 """The stages that tune, train and explain networks. Only their workers import torch."""
 
+import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,16 +11,20 @@ import numpy as np
 import xarray as xr
 
 from swelter.attribution.explain.checks import probe
-from swelter.attribution.explain.values import explain_member, explanation_seed, pool
-from swelter.attribution.member import Member
+from swelter.attribution.explain.values import (
+    explain_member,
+    explain_resampled,
+    explanation_seed,
+    pool,
+)
+from swelter.attribution.member import Member, Plan
 from swelter.attribution.runtime import resolve_device
 from swelter.attribution.samples import SPLITS, Samples
 from swelter.attribution.study import Training
 from swelter.extension import Architecture, Explainer
 from swelter.tables import read_table, write_tables
 from swelter.util.files import home
-from swelter.util.seeds import derive_seed
-from swelter_flows.engine.stages import Call, Stored, stage
+from swelter_flows.engine.stages import Stored, stage
 
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
@@ -38,6 +43,11 @@ class Setting:
     def samples(self) -> Samples:
         """Open the case's samples."""
         return Samples.load(self.site.path, self.fields.path)
+
+    def tuned_by(self, search: Stored) -> "Setting":
+        """Return it with the training settings that `tune` found best."""
+        best = json.loads((search / "best.json").read_text())
+        return dataclasses.replace(self, training=self.training.model_copy(update=best))
 
 
 @dataclass(frozen=True)
@@ -63,13 +73,14 @@ def trained_in(results: Sequence[Stored]) -> list[Trained]:
     return sorted(found, key=lambda trained: trained.number)
 
 
-@stage
+@stage("tune", "Tuning")
 def tune(out: Path, setting: Setting, trials: int) -> None:
     """Search for training settings, going on from the last finished trial if interrupted."""
     from swelter.attribution.training import tuning
     from swelter.search import best, write_trials
 
-    journal = home() / "cache" / "journals" / f"{Call('tune', (setting,), {}).key}.json"
+    # Named without the number of trials, so that a longer search goes on from a shorter one.
+    journal = home() / "cache" / "journals" / f"{tune(setting, 0).key}.json"
     done = tuning.tune(
         setting.samples(),
         setting.architecture,
@@ -83,27 +94,26 @@ def tune(out: Path, setting: Setting, trials: int) -> None:
     (out / "best.json").write_text(json.dumps(best(done, "maximize").settings))
 
 
-@stage
-def train(out: Path, setting: Setting, numbers: range, *, refit: bool = False) -> None:
-    """Train some members, or some refits on resampled years."""
+@stage("train", "Training")
+def train(out: Path, setting: Setting, numbers: range) -> None:
+    """Train some members, and store their log-odds of every day."""
     from swelter.attribution.network import Network
-    from swelter.attribution.training import train_members
 
     samples = setting.samples()
-    plan = samples.refit_plan if refit else samples.plan
-    plans = [plan(setting.seed, number) for number in numbers]
-    architecture, layout = setting.architecture, samples.layout
-    members = train_members(
-        architecture, layout, samples.inputs, samples.extreme, plans, setting.training
-    )
-    for number, member in zip(numbers, members, strict=True):
-        member.save(out / str(number))
-        if not refit:
-            network = Network.restore(architecture, layout, member.weights)
-            np.save(out / f"{number}.npy", samples.log_odds(network, samples.split(*SPLITS)))
+    plans = {number: samples.plan(setting.seed, number) for number in numbers}
+    for number, member in _train_into(out, setting, samples, plans).items():
+        network = Network.restore(setting.architecture, samples.layout, member.weights)
+        np.save(out / f"{number}.npy", samples.log_odds(network, samples.split(*SPLITS)))
 
 
-@stage
+@stage("refit", "Refitting")
+def refit(out: Path, setting: Setting, numbers: range) -> None:
+    """Train some further members, each on a resample of the training years."""
+    samples = setting.samples()
+    _train_into(out, setting, samples, {n: samples.refit_plan(setting.seed, n) for n in numbers})
+
+
+@stage("explain", "Explaining")
 def explain(
     out: Path, setting: Setting, explainer: Explainer, members: Sequence[Trained], daily_maps: bool
 ) -> None:
@@ -125,7 +135,7 @@ def explain(
     pool(map(explained, members)).to_netcdf(out / "pool.nc")
 
 
-@stage
+@stage("explain", "Explaining")
 def check(
     out: Path, setting: Setting, explainers: tuple[Explainer, Explainer], member: Trained
 ) -> None:
@@ -135,7 +145,7 @@ def check(
     write_tables({"checks": checks}, out)
 
 
-@stage
+@stage("refit", "Explaining refits")
 def explain_refits(
     out: Path, setting: Setting, explainer: Explainer, refits: Sequence[Trained], scored: Stored
 ) -> None:
@@ -144,18 +154,26 @@ def explain_refits(
     chosen = samples.split(*SPLITS)[read_table(scored / "days.csv")["explained"] == 1]
     if not len(chosen):
         return
-    days = samples.dated(chosen)
-    background = samples.background(explainer.background, setting.seed)
+    networks = ((each.number, _restore(setting, samples, each)) for each in refits)
+    explain_resampled(explainer, networks, samples, chosen, setting.seed).to_netcdf(out / "pool.nc")
 
-    def explained(refit: Trained) -> xr.Dataset:
-        seed = derive_seed(setting.seed, "explain refit", refit.number)
-        drawn = samples.resample("test", np.random.default_rng(seed))
-        weight = np.bincount(drawn, minlength=len(samples.inputs))[chosen].astype(float)
-        network = _restore(setting, samples, refit)
-        found = explain_member(explainer, network, days, background, seed=seed, maps=False)
-        return found[["totals"]].assign(weight=("time", weight))
 
-    pool(map(explained, refits)).to_netcdf(out / "pool.nc")
+def _train_into(
+    out: Path, setting: Setting, samples: Samples, plans: Mapping[int, Plan]
+) -> dict[int, Member]:
+    from swelter.attribution.training import train_members
+
+    members = train_members(
+        setting.architecture,
+        samples.layout,
+        samples.inputs,
+        samples.extreme,
+        list(plans.values()),
+        setting.training,
+    )
+    for number, member in zip(plans, members, strict=True):
+        member.save(out / str(number))
+    return dict(zip(plans, members, strict=True))
 
 
 def _restore(setting: Setting, samples: Samples, trained: Trained) -> "Network":

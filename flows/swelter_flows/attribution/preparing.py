@@ -8,19 +8,20 @@ import xarray as xr
 from swelter.attribution.samples import prepare_site
 from swelter.attribution.samples.circulation import Fields, prepare_fields, season_fields
 from swelter.attribution.samples.labels import in_reference
-from swelter.attribution.samples.scalars import at_site
 from swelter.attribution.soil_correlation import soil_correlations
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.boxes import box_mean
+from swelter.data.sites import at_site
 from swelter.errors import DataError
 from swelter.provenance import text_digest
+from swelter.results import Case
 from swelter.tables import write_tables
-from swelter_flows.engine.stages import Case, Reading, Stored, stage
+from swelter_flows.engine.stages import Reading, Stored, stage
 
 PLACELESS = "series.sha256"
 
 
-@stage
+@stage("prepare", "Reading")
 def make_fields(out: Path, reading: Reading, study: AttributionStudy) -> None:
     """Fit the circulation's climatology, and store every day's lagged anomalies."""
     fitted, fields = prepare_fields(season_fields(reading.read(), reading.request), study)
@@ -28,7 +29,7 @@ def make_fields(out: Path, reading: Reading, study: AttributionStudy) -> None:
     fitted.to_netcdf(out / "circulation.nc")
 
 
-@stage
+@stage("prepare", "Reading")
 def read_site(out: Path, reading: Reading) -> None:
     """Store the little that a site needs of a source, which may be large."""
     data = reading.read()
@@ -38,23 +39,23 @@ def read_site(out: Path, reading: Reading) -> None:
 
 
 def shared_series(targets: Mapping[Case, Stored]) -> dict[Case, list[str]]:
-    """Return the cells whose target is a series of no place, with every site that has the same.
+    """Return the cases whose target is a series of no place, with every site that has the same.
 
     A reader sees one site at a time, so it gives a table without a site column to any that asks.
     """
     users: dict[tuple[str, str], list[Case]] = {}
-    for cell, stored in targets.items():
+    for case, stored in targets.items():
         if (stored / PLACELESS).exists():
-            users.setdefault((cell.variant, (stored / PLACELESS).read_text()), []).append(cell)
+            users.setdefault((case.variant, (stored / PLACELESS).read_text()), []).append(case)
     return {
-        cell: [each.place for each in cells]
-        for cells in users.values()
-        if len({targets[each] for each in cells}) > 1  # two names for one place are stored as one
-        for cell in cells
+        case: [each.place for each in cases]
+        for cases in users.values()
+        if len({targets[each] for each in cases}) > 1  # two names for one place are stored as one
+        for case in cases
     }
 
 
-@stage
+@stage("prepare", "Labelling")
 def make_samples(
     out: Path, data: Mapping[str, Stored], fields: Stored, site: str, study: AttributionStudy
 ) -> None:
@@ -65,7 +66,7 @@ def make_samples(
     write_tables(prepared.tables, out)
 
 
-@stage
+@stage("prepare", "Correlating soil")
 def correlate_soil(
     out: Path, soil: Reading, weather: Reading, study: AttributionStudy, *, required: bool
 ) -> None:

@@ -7,15 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from swelter.attribution.explain.verdicts import flaw_of
-from swelter.attribution.results import Results
 from swelter.attribution.study import AttributionStudy
 from swelter.provenance import text_digest
 from swelter.registry.records import FLAW, Run, RunToRegister
-from swelter.util.years import format_years
-from swelter_flows.engine.stages import Case, Stored
+from swelter.results import Case, Results
+from swelter_flows.engine.job import Job
+from swelter_flows.engine.stages import Stored
 
 
-def record_of(
+def run_to_register(
+    job: Job,
     case: Case,
     study: AttributionStudy,
     summary: Stored,
@@ -29,16 +30,8 @@ def record_of(
     shap = f"shap/{results.shap_path(*case).name}"
     ensemble = json.loads((models / "members" / "0" / "manifest.json").read_text())["ensemble"]
     days = results.table("days")
-    tags = {
-        "swelter.kind": study.kind,
-        "swelter.site": case.place,
-        "swelter.variant": case.variant,
-        "swelter.model": ensemble,
-        "swelter.members": str(study.training.members),
-        "swelter.first_day": f"{days['date'].min():%Y-%m-%d}",
-        "swelter.last_day": f"{days['date'].max():%Y-%m-%d}",
-        "swelter.test_years": format_years(study.years.test),
-    }
+    tags = job.tags(case, days["date"].min(), days["date"].max())
+    tags |= {"swelter.model": ensemble, "swelter.members": str(study.training.members)}
     if flaw := flaw_of(results.table("skill"), results.table("shares")):
         tags[FLAW] = flaw
     params = study.model_dump(mode="json", exclude={"data", "sites"})

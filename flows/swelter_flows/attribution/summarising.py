@@ -1,34 +1,29 @@
-"""The stages that turn networks and their explanations into tables, models and the report."""
+"""The stages that turn networks and their explanations into tables and saved models."""
 
 import dataclasses
 import json
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.explain.agreement import write_robustness
-from swelter.attribution.explain.checks import completeness
-from swelter.attribution.explain.shares import shares_table
+from swelter.attribution.explain.conclusions import conclusions
 from swelter.attribution.explain.values import pool, with_context
-from swelter.attribution.explain.verdicts import claims_table, flaw_of
 from swelter.attribution.member import Member
 from swelter.attribution.model import Ensemble, save_member
-from swelter.attribution.results import Results
 from swelter.attribution.skill import Calibration
 from swelter.attribution.study import AttributionStudy
+from swelter.results import Case, Results
 from swelter.saved import seal
-from swelter.tables import join_tables, read_table, write_tables
+from swelter.tables import read_table, write_tables
 from swelter.util.files import digest
 from swelter_flows.attribution.learning import Setting, Trained
-from swelter_flows.compute.workers import compute_each
-from swelter_flows.engine.stages import Case, Stored, stage
+from swelter_flows.engine.stages import Stored, stage
 
 
-@stage
+@stage("train", "Scoring")
 def score(out: Path, setting: Setting, members: Sequence[Trained], baseline: Trained) -> None:
     """Score the ensemble beside both baselines, and calibrate it."""
     from swelter.attribution import scoring
@@ -44,7 +39,7 @@ def score(out: Path, setting: Setting, members: Sequence[Trained], baseline: Tra
     (out / "calibration.json").write_text(json.dumps(dataclasses.asdict(scored.calibration)))
 
 
-@stage
+@stage("report", "Summarising")
 def summarise(
     out: Path,
     case: Case,
@@ -68,16 +63,8 @@ def summarise(
     pools = [each / "pool.nc" for each in refitted if (each / "pool.nc").exists()]
     refits = pool(map(xr.load_dataset, pools)) if pools else None
 
-    totals = shap["totals"].astype(float)
-    shares = shares_table(totals, shap["explained"], refits, samples.truth(test))
-    members = xr.Dataset({"totals": totals, "weight": shap["explained"].astype(float)})
-    tables |= {
-        "shares": shares,
-        "claims": claims_table(
-            members, refits, samples.wetness(), flaw_of(tables["skill"], shares)
-        ),
-        "checks": pd.concat([pd.DataFrame([completeness(shap)]), tables["checks"]]),
-    }
+    concluded = conclusions(shap, refits, samples, tables["skill"])
+    tables |= concluded | {"checks": pd.concat([concluded["checks"], tables["checks"]])}
     write_tables(tables, out, site=case.place, variant=case.variant)
     path = Results(out).shap_path(*case)
     path.parent.mkdir()
@@ -85,7 +72,7 @@ def summarise(
     seal(out, "attribution-results", site=case.place, variant=case.variant)
 
 
-@stage
+@stage("report", "Summarising")
 def package(
     out: Path,
     case: Case,
@@ -107,18 +94,3 @@ def package(
     identity = digest(out / "ensemble")
     for member in members:
         save_member(member.folder, out / "members" / str(member.number), identity)
-
-
-@stage
-def report(out: Path, cases: Sequence[Stored], texts: Mapping[str, str]) -> None:
-    """Join the cases' results, judge the claims over them, and draw the report."""
-    from swelter.report.attribution import write_report
-
-    join_tables([each.path for each in cases], out)
-    for each in cases:
-        shutil.copytree(each / "shap", out / "shap", dirs_exist_ok=True, copy_function=shutil.copy)
-    for name, text in texts.items():
-        (out / name).write_text(text, encoding="utf-8")
-    write_robustness(Results(out))
-    write_report(out, compute_each)
-    shutil.rmtree(out / "shap")  # the cases hold these, and they are large

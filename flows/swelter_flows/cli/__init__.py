@@ -12,6 +12,7 @@ from swelter.util.console import log_to_stderr, stderr
 from swelter_flows.cli import (
     attribution,
     fetch,
+    forecast,
     inspect,
     models,
     plugins,
@@ -22,7 +23,7 @@ from swelter_flows.cli import (
 )
 
 app = typer.Typer(
-    help="What drove the hot extremes here, and how warm will the coming weeks be?",
+    help="What drove the heat here, how rare was it, and how warm will the coming weeks be?",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -39,7 +40,7 @@ for command in (
     attribution.event,
     attribution.compare,
     serving.retrain,
-    serving.record,
+    forecast.record,
     schedule.schedule,
     ui.ui,
 ):

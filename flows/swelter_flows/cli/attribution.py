@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import swelter_flows
-from swelter_flows.cli.common import print_shares
+from swelter_flows.attribution.kind import format_shares
 
 
 def event(
@@ -26,5 +26,5 @@ def compare(
 ) -> None:
     """Say which conclusions are robust across registered runs."""
     results = swelter_flows.compare(models, out=out)
-    print_shares(results.table("shares"), results.table("verdicts"))
+    typer.echo(format_shares(results))
     typer.echo(f"Comparison: {results.folder / 'comparison.html'}")

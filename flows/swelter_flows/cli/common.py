@@ -28,14 +28,6 @@ Cluster = Annotated[
 
 def print_table(table: pd.DataFrame, digits: int = 2) -> None:
     """Print a table to stdout as aligned plain text."""
-    text = table.to_string(index=False, na_rep="-", float_format=f"{{:.{digits}f}}".format)
-    typer.echo(text + "\n")
+    from swelter.tables import format_table
 
-
-def print_shares(shares: pd.DataFrame, verdicts: pd.DataFrame) -> None:
-    """Print the drivers' shares in percent, and the verdicts."""
-    columns = ["site", "variant", "name", "share", "sem", "low", "high", "true_share"]
-    drivers = shares.query("level == 'driver'")[columns].rename(columns={"name": "driver"})
-    print_table(drivers.dropna(axis="columns", how="all"), 1)
-    if len(verdicts):
-        print_table(verdicts[["site", "claim", "verdict", "broken_by"]])
+    typer.echo(format_table(table, digits))

@@ -11,7 +11,7 @@ import typer
 from rich.filesize import decimal
 
 import swelter_flows
-from swelter_flows.cli.common import print_table
+from swelter.kinds import kind_named
 
 if TYPE_CHECKING:
     from swelter.registry.listing import Entry
@@ -22,16 +22,10 @@ Model = Annotated[str, typer.Argument(help="NAME for its champion, NAME@ALIAS or
 StudyName = Annotated[str | None, typer.Argument(help="Only the study of this name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-SHOWN = {
-    "skill": "model lead auc auc_low auc_high balanced_accuracy brier_skill "
-    "rmse rmse_extreme skill skill_low skill_high interval_coverage",
-    "shares": "level name share sem low high",
-}
-
 
 @app.command("list")
 def list_models(study: StudyName = None, as_json: Json = False) -> None:
-    """List every version of the ensembles and forecasters."""
+    """List every version of the registered models."""
     entries = swelter_flows.list_models(study)
     if as_json:
         typer.echo(json.dumps([dataclasses.asdict(entry) for entry in entries], indent=2))
@@ -56,9 +50,8 @@ def show(model: Model, as_json: Json = False) -> None:
         return
     known_as = f" ({', '.join(about['aliases'])})" if about["aliases"] else ""
     typer.echo(f"{about['name']} version {about['version']}{known_as}\n")
-    for name in (name for name in SHOWN if name in about):
-        table = pd.DataFrame(about[name]).filter(SHOWN[name].split()).dropna(axis=1, how="all")
-        print_table(table, 3 if name == "skill" else 1)
+    for name in about["tables"]:
+        typer.echo(kind_named(about["kind"]).format_model_table(name, pd.DataFrame(about[name])))
     for label, text in _facts(about).items():
         if text:
             typer.echo(f"{label + ':':<12}{str(text).replace(chr(10), chr(10) + ' ' * 12)}")
@@ -109,8 +102,7 @@ def prune(
 
 
 def _row(entry: Entry) -> tuple[str, ...]:
-    errors = [f"{value:.2f}" for name, value in entry.scores.items() if name.startswith("rmse.")]
-    skill = f"RMSE {' '.join(errors)} K" if errors else f"AUC {entry.scores.get('auc', 0):.3f}"
+    skill = kind_named(entry.kind).format_scores(entry.scores)
     alias = ", ".join(entry.aliases) or "-"
     return entry.name, str(entry.version), alias, entry.registered[:10], entry.test_years, skill
 

@@ -5,20 +5,25 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 import swelter_flows
 from swelter.errors import SwelterError
-from swelter_flows.cli.common import Cluster, Out, Sets, StudyFile, print_shares, print_table
+from swelter.kinds import DEFAULT_KIND, kind_named
+from swelter_flows.cli.common import Cluster, Out, Sets, StudyFile
 
 if TYPE_CHECKING:
+    from swelter.results import Results
     from swelter_flows.engine.job import Outcome
+
+KINDS = "The kind of study: attribution, extremes or forecast."
+T = TypeVar("T")
 
 
 def demo(
-    kind: Annotated[str, typer.Argument(help="attribution or forecast.")] = "attribution",
+    kind: Annotated[str, typer.Argument(help=KINDS)] = DEFAULT_KIND,
     overrides: Sets = None,
     out: Out = None,
 ) -> None:
@@ -29,7 +34,7 @@ def demo(
 
 def init(
     path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("study.yaml"),
-    kind: Annotated[str, typer.Option(help="attribution or forecast.")] = "attribution",
+    kind: Annotated[str, typer.Option(help=KINDS)] = DEFAULT_KIND,
     name: Annotated[str | None, typer.Option(help="Of the place, and of the study.")] = None,
     lat: Annotated[float | None, typer.Option(help="Degrees north.")] = None,
     lon: Annotated[float | None, typer.Option(help="Degrees east.")] = None,
@@ -49,7 +54,7 @@ def check(study: StudyFile, overrides: Sets = None) -> None:
     _show(lambda: swelter_flows.check(study, overrides or ()), _print_check)
 
 
-def _show(work: Callable[[], Outcome], show: Callable[[Outcome], None]) -> None:
+def _show(work: Callable[[], T], show: Callable[[T], None]) -> None:
     try:
         show(work())
     except SwelterError as error:
@@ -63,19 +68,12 @@ def _print_check(outcome: Outcome) -> None:
         typer.echo(f"{case}: {description}\n")
 
 
-def _print_run(outcome: Outcome) -> None:
-    skill = outcome.table("skill")
-    if outcome.kind == "attribution":
-        columns = ["site", "variant", "model", "auc", "balanced_accuracy"]
-        print_table(skill.query("coverage == 100")[columns], 3)
-        print_shares(outcome.table("shares"), outcome.table("verdicts"))
-    else:
-        rmse = skill.groupby(["variant", "model", "lead"], sort=False)["rmse"].mean().unstack()
-        print_table(rmse.add_prefix("rmse lead ").rename_axis(columns=None).reset_index())
-    for model in outcome.models:
+def _print_run(results: Results) -> None:
+    typer.echo(kind_named(results.kind).summary(results))
+    for model in results.models:
         state = "Registered" if model.new else "Already registered"
         alias = f" ({model.alias})" if model.alias else ""
         typer.echo(f"{state}: {model.name} version {model.version}{alias}")
-    if any(model.alias == "challenger" for model in outcome.models):
+    if any(model.alias == "challenger" for model in results.models):
         typer.echo("A challenger is served only after `swelter models promote NAME`.")
-    typer.echo(f"Report: {outcome.report}")
+    typer.echo(f"Report: {results.report}")

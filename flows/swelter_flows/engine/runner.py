@@ -4,10 +4,10 @@ import functools
 import logging
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from prefect import task
 from prefect.futures import as_completed
@@ -15,15 +15,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from swelter.data.request import DataRequest
 from swelter.errors import SwelterError
+from swelter.results import Case
 from swelter.study.base import Study
 from swelter.util.console import stderr
 from swelter.util.files import home
 from swelter_flows import cache
 from swelter_flows.compute.workers import compute
-from swelter_flows.engine.stages import Call, Case, Reading, Stored
+from swelter_flows.engine.stages import Call, Reading, Stored
 from swelter_flows.errors import MachineError
 
-STAGES = ("prepare", "tune", "train", "explain", "refit", "register", "report")
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
@@ -37,61 +37,90 @@ def _cached(call: Call, begin: Callable[[Call], str]) -> str:
     return begin(call)
 
 
-class StageRunner:
-    """Keeps track of a flow's cases, each one site or region in one variant.
+class Pending(Generic[T]):
+    """The result of calls that were submitted. A case's method gets it with ``await``."""
 
-    A case that fails is set aside and the others go on. When none is left, its error is raised.
+    def __init__(self, is_ready: Callable[[], bool], result: Callable[[], T]) -> None:
+        self._is_ready, self._result = is_ready, result
+
+    def __await__(self) -> Generator[None, None, T]:
+        while not self._is_ready():
+            yield
+        return self._result()
+
+
+class StageRunner:
+    """Runs the method of a kind of study for every case: each site or region in each variant.
+
+    The method is a coroutine that submits calls and awaits their results, so it reads as the steps
+    for one case. The cases advance together, with no event loop: when all are waiting, the calls
+    of the earliest stage run side by side. A call that cases share runs once.
     """
 
-    def __init__(self, cases: Iterable[Case]) -> None:
-        self.cases = list(cases)
-        """Those that have not failed."""
+    def __init__(self, stages: Sequence[str]) -> None:
         self.failures: dict[Case, Exception] = {}
-        self.seconds = dict.fromkeys(STAGES, 0.0)
-        self.computed = dict.fromkeys(STAGES, 0)
+        self.seconds = dict.fromkeys([*stages, "register", "report"], 0.0)
+        self.computed = dict.fromkeys(self.seconds, 0)
         """How many calls of each stage were not found in the cache."""
         self.inputs: dict[Path, str] = {}
         """The digest of every file that was read."""
         self.used: set[str] = set()
         """The digest of every result that the flow was given."""
+        self._queued: dict[str, Call] = {}
+        self._outcomes: dict[str, Stored | Exception] = {}
         self._readings: dict[tuple[str, DataRequest], Reading] = {}
         self._store = home() / "cache" / "results"
 
-    def one(self, stage: str, label: str, call: Callable[[Case], Call]) -> dict[Case, Stored]:
-        """Run one call for each case."""
-        results = self.many(stage, label, lambda case: [call(case)])
-        return {case: stored for case, (stored,) in results.items()}
+    def for_each(self, methods: Mapping[Case, Coroutine[None, None, T]]) -> dict[Case, T]:
+        """Run each case's coroutine to its end, and return what those that succeeded returned.
 
-    def many(
-        self, stage: str, label: str, calls: Callable[[Case], Sequence[Call]]
-    ) -> dict[Case, list[Stored]]:
-        """Run any number of calls for each case. A call that cases share runs once."""
-        planned: dict[Case, Sequence[Call]] = {}
-        failed: dict[Case, Exception] = {}
-        with self.timing(stage):
-            for case in self.cases:
-                try:
-                    planned[case] = calls(case)
-                except SwelterError as error:
-                    failed[case] = error
-            outcomes = self._run(stage, label, [c for each in planned.values() for c in each])
-        results: dict[Case, list[Stored]] = {}
-        for case, each in planned.items():
-            for outcome in (outcomes[call.key] for call in each):
-                if isinstance(outcome, Exception):
-                    failed.setdefault(case, outcome)
-                else:
-                    results.setdefault(case, []).append(outcome)
-        self._set_aside(failed)
-        return {case: results.get(case, []) for case in self.cases}
+        A case that fails is set aside and the others go on. If none is left, its error is raised.
+        """
+        running, finished = dict(methods), {}
+        stage = next(iter(self.seconds))
+        try:
+            while running:
+                failed: dict[Case, Exception] = {}
+                with self.timing(stage):
+                    for case, method in running.items():
+                        try:
+                            method.send(None)
+                        except StopIteration as end:
+                            finished[case] = end.value
+                        except MachineError:
+                            raise
+                        except Exception as error:
+                            failed[case] = error
+                running = {c: m for c, m in running.items() if not (c in finished or c in failed)}
+                if failed and not (running or finished):
+                    raise next(iter(failed.values()))
+                self._set_aside(failed)
+                if running:
+                    stage = self._run_earliest_stage()
+        finally:
+            self._queued.clear()
+            for method in methods.values():
+                method.close()
+        return {case: finished[case] for case in methods if case in finished}
 
-    def lead(self, stage: str, call: Call, label: str = "Drawing the report") -> Stored:
-        """Run a call of the whole study, which hands out its own work with `compute_each`."""
-        with self.timing(stage):
-            outcome = self._run(stage, label, [call], leads=True)[call.key]
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+    def submit(self, call: Call) -> Pending[Stored]:
+        """Queue a call. Awaiting it gives its folder, or raises what it raised."""
+        self.submit_all([call])
+        return Pending(lambda: call.key in self._outcomes, lambda: self._stored(call))
+
+    def submit_all(self, calls: Iterable[Call]) -> Pending[list[Stored]]:
+        """Queue any number of calls. Awaiting them gives their folders, in the same order."""
+        calls = list(calls)
+        self._queued |= {call.key: call for call in calls if call.key not in self._outcomes}
+        return Pending(
+            lambda: all(call.key in self._outcomes for call in calls),
+            lambda: [self._stored(call) for call in calls],
+        )
+
+    def run_once(self, call: Call) -> Stored:
+        """Run a call of the whole study here. It may hand work out with `compute_each`."""
+        self._run([call], here=True)
+        return self._stored(call)
 
     def track(self, label: str, items: Sequence[T]) -> Iterator[T]:
         """Yield items under a progress bar."""
@@ -122,21 +151,30 @@ class StageRunner:
         finally:
             self.seconds[stage] += time.perf_counter() - start
 
-    def _run(
-        self, stage: str, label: str, calls: Sequence[Call], leads: bool = False
-    ) -> dict[str, Stored | Exception]:
+    def _stored(self, call: Call) -> Stored:
+        if isinstance(outcome := self._outcomes[call.key], Exception):
+            raise outcome
+        return outcome
+
+    def _run_earliest_stage(self) -> str:
+        stage = min((call.stage for call in self._queued.values()), key=list(self.seconds).index)
+        keys = [key for key, call in self._queued.items() if call.stage == stage]
+        self._run([self._queued.pop(key) for key in keys])
+        return stage
+
+    def _run(self, calls: Sequence[Call], *, here: bool = False) -> None:
+        """Run calls of one stage as Prefect tasks, on the workers or else ``here``."""
+        stage, label = calls[0].stage, calls[0].label
         waiting = {call.key: call for call in calls}
         outcomes: dict[str, Stored | Exception] = {}
-        if not waiting:
-            return outcomes
         begun: set[str] = set()
 
         def begin(call: Call) -> str:
             begun.add(call.key)
             places = self._store, cache.scratch()
-            return call.run(*places) if leads else compute(call.run, *places)
+            return call.run(*places) if here else compute(call.run, *places)
 
-        with _progress() as progress:
+        with self.timing(stage), _progress() as progress:
             bar = progress.add_task(label, total=len(waiting))
             # The second round is for results or keys that were damaged since they were cached.
             for refresh in (False, True):
@@ -160,17 +198,14 @@ class StageRunner:
                     progress.advance(bar)
         self.computed[stage] += len(begun)
         self.used |= {each.digest for each in outcomes.values() if isinstance(each, Stored)}
-        return outcomes
+        self._outcomes |= outcomes
 
     def _set_aside(self, failed: dict[Case, Exception]) -> None:
-        if failed and len(failed) == len(self.cases):
-            raise failed[self.cases[0]]
         for case, error in failed.items():
             mistake = isinstance(error, SwelterError)
             detail = str(error) if mistake else "".join(traceback.format_exception(error))
             logger.error("%s is left out: %s", case, detail)
         self.failures |= failed
-        self.cases = [case for case in self.cases if case not in failed]
 
 
 @functools.cache

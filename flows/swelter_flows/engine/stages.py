@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import xarray as xr
 from pydantic import BaseModel
@@ -22,28 +22,19 @@ from pydantic_core import to_jsonable_python
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Plugin, Source
 from swelter.provenance import (
-    code_digest,
     input_digest,
     package_versions,
     plugin_digest,
     text_digest,
 )
 from swelter.study.base import Study
+from swelter.util.code import used_code_digest
 from swelter.util.files import digest, remove
+from swelter.util.reductions import numpy_reductions
 from swelter_flows.errors import full_disk_explained
 
 P = ParamSpec("P")
 Settings = TypeVar("Settings", bound=BaseModel)
-
-
-class Case(NamedTuple):
-    """One site or region in one variant of a study."""
-
-    place: str
-    variant: str
-
-    def __str__(self) -> str:
-        return f"{self.place} ({self.variant})"
 
 
 @dataclass(frozen=True)
@@ -65,25 +56,34 @@ class Stored:
         return self.path / name
 
 
+@dataclass(frozen=True)
 class Call:
-    """A stage with its arguments, not yet run. It can be sent to any process."""
+    """A stage's function with its arguments, not yet run. It can be sent to any process."""
 
-    def __init__(self, stage: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.stage, self.args, self.kwargs = stage, args, kwargs
+    function: str
+    """As ``module:name``."""
+    stage: str
+    """One of the stages of the kind of study."""
+    label: str
+    """What the progress bar says."""
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
 
     @functools.cached_property
     def key(self) -> str:
-        """A digest of everything that the result depends on: settings, data and code."""
-        code = [code_digest("swelter"), code_digest("swelter_flows"), package_versions()]
-        return text_digest([self.stage, _identity([self.args, self.kwargs]), code])
+        """A digest of all that the result depends on: settings, data, and the code that it uses."""
+        code = used_code_digest(self.function.partition(":")[0])
+        arguments = _identity([self.args, self.kwargs])
+        return text_digest([self.function, arguments, code, package_versions()])
 
+    @numpy_reductions()
     def run(self, store: Path, scratch: Path) -> str:
         """Run the stage in this process, and return the name of its folder in ``store``."""
         store.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=scratch) as partial, full_disk_explained(store):
             out = Path(partial, "out")
             out.mkdir()
-            pkgutil.resolve_name(self.stage).__wrapped__(out, *self.args, **self.kwargs)
+            pkgutil.resolve_name(self.function).__wrapped__(out, *self.args, **self.kwargs)
             stored = Stored(store / digest(out))
             if stored.path.exists() and not stored.is_intact():
                 remove(stored.path)
@@ -95,14 +95,30 @@ class Call:
         return stored.digest
 
 
-def stage(function: Callable[Concatenate[Path, P], None]) -> Callable[P, Call]:
-    """Turn ``function(out, ...)``, which fills the folder ``out``, into a maker of calls."""
+def stage(
+    name: str, label: str
+) -> Callable[[Callable[Concatenate[Path, P], None]], Callable[P, Call]]:
+    """Make ``function(out, ...)``, which fills the folder ``out``, return a `Call` of itself.
 
-    @functools.wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> Call:
-        return Call(f"{function.__module__}:{function.__name__}", args, kwargs)
+    The call is run again when its arguments change, or any code that the function's module
+    imports. So a stage that draws figures does not share a module with one that trains.
 
-    return call
+    Parameters
+    ----------
+    name
+        One of the stages of the kind of study, or ``report``: its row in ``timings.csv``.
+    label
+        What the progress bar says.
+    """
+
+    def decorate(function: Callable[Concatenate[Path, P], None]) -> Callable[P, Call]:
+        @functools.wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> Call:
+            return Call(f"{function.__module__}:{function.__name__}", name, label, args, kwargs)
+
+        return call
+
+    return decorate
 
 
 def only(settings: Settings, *names: str) -> Settings:
@@ -162,7 +178,7 @@ def _identity(value: Any) -> Any:
         case Plugin():
             return [value.kind, value.name, plugin_digest(value), _identity(vars(value))]
         case BaseModel():
-            return _identity(vars(value))
+            return [used_code_digest(type(value).__module__), _identity(vars(value))]
         case Mapping():
             return [[repr(key), _identity(item)] for key, item in value.items()]
         case list() | tuple() | range():
@@ -170,5 +186,5 @@ def _identity(value: Any) -> Any:
         case set() | frozenset():
             return sorted(map(repr, value))
         case _ if dataclasses.is_dataclass(value):
-            return _identity(vars(value))
+            return [used_code_digest(type(value).__module__), _identity(vars(value))]
     return to_jsonable_python(value)

@@ -1,1 +1,1 @@
-"""The forecast flow, its stages, and what it registers."""
+"""The kind of study ``forecast``: its flow, its stages, and what it registers."""

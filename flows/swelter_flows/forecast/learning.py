@@ -18,7 +18,7 @@ from swelter_flows.engine.stages import Stored, stage
 
 
 @dataclass(frozen=True)
-class Setting:
+class RegionData:
     """What all of a region's forecasters share."""
 
     past: Stored
@@ -40,19 +40,19 @@ def tuned_in(stored: Stored, forecaster: Forecaster) -> dict[int, Forecaster]:
     return {int(lead): forecaster.replace(**options) for lead, options in settings.items()}
 
 
-@stage
-def tune(out: Path, setting: Setting, forecaster: Forecaster, trials: int) -> None:
+@stage("tune", "Tuning")
+def tune(out: Path, region: RegionData, forecaster: Forecaster, trials: int) -> None:
     """Search for each lead's settings on the training years."""
-    tuned = tuning.tune(setting.problem(), forecaster, setting.leads, trials)
+    tuned = tuning.tune(region.problem(), forecaster, region.leads, trials)
     (out / "settings.json").write_text(json.dumps(tuned.settings))
     if len(tuned.trials):
         write_tables({"trials": tuned.trials}, out, model=forecaster.name)
 
 
-@stage
-def select(out: Path, setting: Setting, tuned: Mapping[int, Forecaster], rule: Selection) -> None:
+@stage("select", "Selecting predictors")
+def select(out: Path, region: RegionData, tuned: Mapping[int, Forecaster], rule: Selection) -> None:
     """Choose each lead's groups of predictors on the validation years."""
-    problem, name = setting.problem(), tuned[setting.leads[0]].name
+    problem, name = region.problem(), tuned[region.leads[0]].name
     groups = selection.correlation_groups(problem, rule.cut)
     chosen = {
         lead: selection.select(problem, forecaster, lead, groups, rule.tolerance)
@@ -70,12 +70,12 @@ def select(out: Path, setting: Setting, tuned: Mapping[int, Forecaster], rule: S
     )
 
 
-@stage
+@stage("fit", "Fitting")
 def fit(
-    out: Path, setting: Setting, tuned: Mapping[int, Forecaster], selected: Stored | None
+    out: Path, region: RegionData, tuned: Mapping[int, Forecaster], selected: Stored | None
 ) -> None:
     """Fit each lead on the training and validation years. A baseline selects nothing."""
-    problem = setting.problem()
+    problem = region.problem()
     chosen = json.loads((selected / "columns.json").read_text()) if selected else None
     for lead, forecaster in tuned.items():
         columns = np.array(chosen[str(lead)]) if chosen else None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +18,20 @@ from swelter_flows.engine.stages import Reading, Stored, stage
 log = logging.getLogger(__name__)
 
 
-@stage
+@dataclass(frozen=True)
+class VariantData:
+    """One variant's weekly data, which its regions share."""
+
+    response: Stored
+    predictors: list[Stored]
+    """Each variable's reduction to weekly series."""
+    weekly: Stored
+    past: Stored
+    """The weekly data without the test years."""
+    outside: Stored
+
+
+@stage("prepare", "Reading")
 def reduce(
     out: Path, reading: Reading, series: Series, training: tuple[int, ...], *, response: bool
 ) -> None:
@@ -29,7 +43,7 @@ def reduce(
     write_tables({"notes": pd.DataFrame({"note": reduction.remarks()}, dtype=str)}, out)
 
 
-@stage
+@stage("prepare", "Removing the trend")
 def join(out: Path, reduced: Sequence[Stored], study: ForecastStudy) -> None:
     """Fit the trend, and put the residuals and the predictors side by side."""
     temperature, *series = (load_weekly(each / "weekly.nc") for each in reduced)
@@ -43,13 +57,13 @@ def join(out: Path, reduced: Sequence[Stored], study: ForecastStudy) -> None:
     write_tables({"notes": pd.DataFrame({"note": notes}, dtype=str)}, out)
 
 
-@stage
+@stage("prepare", "Splitting the years")
 def withhold(out: Path, record: Stored, first_test_year: int) -> None:
     """Cut the test years off. The stages that learn are given this, and never the whole record."""
     WeeklyData.load(record.path).before(first_test_year).save(out)
 
 
-@stage
+@stage("prepare", "Splitting the years")
 def outside(out: Path, record: Stored, study: ForecastStudy) -> None:
     """Read the tables of outside forecasts."""
     whole = WeeklyData.load(record.path)

@@ -1,14 +1,17 @@
 """What one region and variant of a forecast study puts into the registry."""
 
-from swelter.forecasting.results import Results
+from datetime import date
+
 from swelter.forecasting.study import BLEND, ForecastStudy
 from swelter.registry.records import Run, RunToRegister
-from swelter.util.years import format_years
-from swelter_flows.engine.stages import Case, Stored
+from swelter.results import Case, Results
+from swelter_flows.engine.job import Job
+from swelter_flows.engine.stages import Stored
 
 
-def record_of(case: Case, study: ForecastStudy, scored: Stored) -> RunToRegister:
+def run_to_register(job: Job, case: Case, scored: Stored) -> RunToRegister:
     """Return the case's run, with a model for each forecaster and a child for each reservoir."""
+    study: ForecastStudy = job.studies[case.variant]
     prefix = f"{study.name}.{case.place}.{case.variant}"
     names = [BLEND, *(forecaster.name for forecaster in study.forecasters)]
     results = Results(scored / "tables")
@@ -21,14 +24,7 @@ def record_of(case: Case, study: ForecastStudy, scored: Stored) -> RunToRegister
             for row in skill[skill["model"].isin(names)].itertuples()
             for score in ("rmse", "rmse_extreme", "skill", "interval_coverage")
         },
-        tags={
-            "swelter.kind": study.kind,
-            "swelter.region": case.place,
-            "swelter.variant": case.variant,
-            "swelter.first_day": f"{study.years.train[0]}-01-01",
-            "swelter.last_day": f"{valid.max():%Y-%m-%d}",
-            "swelter.test_years": format_years(study.years.test),
-        },
+        tags=job.tags(case, date(study.years.train[0], 1, 1), valid.max()),
         files={path.name: path for path in sorted((scored / "tables").iterdir())},
         models={name: scored / "models" / name for name in names},
         versions={name: (f"{prefix}.{name}", "forecaster") for name in names},

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from swelter.errors import DataError, StudyError, SwelterError
+from swelter.kinds import kind_named
 from swelter.util.console import log_to_stderr
 from swelter.util.files import home
 from swelter_flows.compute.workers import end_with
@@ -22,7 +23,7 @@ log = logging.getLogger("swelter_flows.scheduling.run_one")
 
 
 def keep_up_to_date(schedule: Schedule) -> str:
-    """Retrain a study, add its forecasts to their record if it makes any, and say what was done."""
+    """Retrain a study, do whatever its kind does afterwards, and say what was done."""
     from swelter_flows.api.retrain import retrain
     from swelter_flows.engine.job import IncompleteError
 
@@ -38,20 +39,16 @@ def keep_up_to_date(schedule: Schedule) -> str:
         # The champion still serves. But a forecast from bad data would stay in the record for good.
         if not any(isinstance(cause, DataError) for cause in causes):
             with suppress(SwelterError):  # the first error matters more
-                _record(schedule)
+                _after_retraining(schedule)
         raise
-    return "\n".join([*map(str, decisions), *_record(schedule)])
+    return "\n".join([*map(str, decisions), *_after_retraining(schedule)])
 
 
-def _record(schedule: Schedule) -> list[str]:
+def _after_retraining(schedule: Schedule) -> list[str]:
     from swelter.study.load import BASE, load_studies
-    from swelter_flows.api.predict import record_forecasts
 
-    if load_studies(schedule.study, schedule.overrides)[BASE].kind != "forecast":
-        return []
-    record = record_forecasts(schedule.study, schedule.overrides)
-    scored = record["observed"].count()
-    return [f"{record.attrs['folder']} holds {len(record)} forecasts, {scored} scored."]
+    kind = kind_named(load_studies(schedule.study, schedule.overrides)[BASE].kind)
+    return kind.after_retraining(schedule.study, schedule.overrides)
 
 
 def main(name: str, flow_run: uuid.UUID) -> None:

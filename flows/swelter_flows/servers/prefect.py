@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 import os
 import secrets
 import subprocess
@@ -11,16 +10,11 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from swelter.util.files import home
 from swelter.util.urls import split_login
 from swelter_flows.errors import MachineError, full_disk_explained
-
-if TYPE_CHECKING:
-    from swelter_flows.compute.workers import Workers
-
-T = TypeVar("T")
 
 QUIET_PREFECT = {
     "DO_NOT_TRACK": "true",
@@ -43,8 +37,6 @@ LEAN_SERVER = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
 }
 ANSWER_SECONDS = 10
-
-log = logging.getLogger(__name__)
 
 
 def configure_prefect() -> None:
@@ -164,33 +156,3 @@ def _check_server(address: str) -> None:
             if named
             else f"Prefect's server stopped ({reason}). {home()}/prefect/server.log may say why."
         ) from None
-
-
-def as_flow(
-    server: Callable[[], str], name: str, run_name: str, body: Callable[[], T], workers: Workers
-) -> T:
-    """Run ``body`` as a Prefect flow, whose tasks compute on ``workers``."""
-    from prefect import flow
-    from prefect.task_runners import ThreadPoolTaskRunner
-
-    from swelter_flows import cache
-    from swelter_flows.compute.workers import computing_on
-    from swelter_flows.engine.cleanup import clean_up_ended_runs
-
-    outcome: list[T] = []
-    runner: Any = ThreadPoolTaskRunner(max_workers=workers.calls_at_once)
-    # The folder's name is the flow run's, which is how a killed run is found again.
-    with connected(server()), cache.in_use(run_name) as scratch:
-        clean_up_ended_runs()
-
-        @flow(name=name, flow_run_name=scratch.name, task_runner=runner, persist_result=False)
-        def study() -> None:
-            with computing_on(workers):
-                outcome.append(body())
-
-        try:
-            study()
-        except KeyboardInterrupt:
-            log.info("Stopped. The same command goes on from here.")
-            raise
-    return outcome[0]

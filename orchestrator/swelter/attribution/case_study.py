@@ -14,10 +14,11 @@ from swelter.attribution.samples.circulation import field_names
 from swelter.attribution.samples.labels import label_days
 from swelter.attribution.samples.new_days import NewDays, read_between
 from swelter.attribution.samples.notes import extrapolation
-from swelter.attribution.samples.scalars import Note, at_site
+from swelter.attribution.samples.scalars import Note
 from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before
 from swelter.data.reading import TRUTH
+from swelter.data.sites import at_site
 from swelter.study.new_data import DataOverride
 
 

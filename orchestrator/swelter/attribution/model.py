@@ -4,7 +4,7 @@ import dataclasses
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,11 +17,15 @@ from swelter.attribution.samples.new_days import NewDays, prepare_new_days
 from swelter.attribution.scoring import ensemble_probability
 from swelter.attribution.skill import Calibration, log_odds_of
 from swelter.attribution.study import AttributionStudy
+from swelter.climate.calendar import season_days
+from swelter.data.request import DataRequest
 from swelter.errors import RegistryError
 from swelter.extension.inputs import Inputs
+from swelter.model import Model
 from swelter.saved import seal, verify
 from swelter.study.new_data import DataOverride, with_data
 from swelter.study.saved import load_saved_study, save_study
+from swelter.util.reductions import numpy_reductions
 
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
@@ -30,7 +34,7 @@ FITTED_PARTS = ("circulation", "target", "land", "scaling")
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class Ensemble(Model):
     """One site's members, and the preprocessing that they were trained behind."""
 
     study: AttributionStudy
@@ -43,6 +47,12 @@ class Ensemble:
     calibration: Calibration | None
     """Fitted on the validation years. A single member has none."""
 
+    @property
+    def name(self) -> str:
+        """The registered name."""
+        return f"{self.study.name}.{self.site}.{self.variant}"
+
+    @numpy_reductions()
     def predict(
         self,
         data: DataOverride = None,
@@ -67,6 +77,25 @@ class Ensemble:
         days = self.prepare(data, start, end)
         log_odds = [network.log_odds(days.inputs) for network in self.networks(days)]
         return self.probabilities(np.array(log_odds), days)
+
+    def requests(self, start: date | None, end: date | None) -> list[DataRequest]:
+        """Return what predicting some days reads, and little more."""
+        study = self.study
+        since = (start or self.search_from(end)) - timedelta(days=2 * study.memory_days + 2)
+        needs = {"circulation": study.circulation_need(), **study.site_needs(self.site)}
+        if not study.extras.yesterday:
+            del needs["target"]
+        return [
+            DataRequest(need.data, need.request.replace(start=since, end=end))
+            if need.request.start
+            else need
+            for need in needs.values()
+        ]
+
+    def search_from(self, end: date | None) -> date:
+        """Return the day from which to look for the latest that the data allow, up to ``end``."""
+        year = min(self.study.years.test[-1], end.year - 1 if end else date.max.year)
+        return season_days([year], self.study.target.months)[0].date()
 
     def prepare(
         self,
@@ -125,7 +154,7 @@ class Ensemble:
     def load(cls, folder: Path) -> "Ensemble":
         """Rebuild what `save` wrote, after checking that it is undamaged."""
         facts: dict[str, Any] = verify(folder)
-        study = load_saved_study(folder, facts["plugins"])
+        study = load_saved_study(folder, facts)
         if not isinstance(study, AttributionStudy):
             raise RegistryError(f"{folder}: this is not the model of an attribution study.")
         parts = {name: folder / f"{name}.nc" for name in FITTED_PARTS}

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -13,26 +13,10 @@ from swelter.attribution.model import Ensemble
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.samples.new_days import NewDays
 from swelter.attribution.samples.notes import extrapolation
-from swelter.climate.calendar import season_days, season_year
-from swelter.data.request import DataRequest
+from swelter.climate.calendar import season_year
 from swelter.util.years import format_years
 
 log = logging.getLogger(__name__)
-
-
-def needs_of(model: Ensemble, start: date | None, end: date | None) -> list[DataRequest]:
-    """Return requests that cover all that `predict_days` reads, and little more."""
-    study = model.study
-    since = (start or _search_from(model, end)) - timedelta(days=2 * study.memory_days + 2)
-    needs = {"circulation": study.circulation_need(), **study.site_needs(model.site)}
-    if not study.extras.yesterday:
-        del needs["target"]
-    return [
-        DataRequest(need.data, need.request.replace(start=since, end=end))
-        if need.request.start
-        else need
-        for need in needs.values()
-    ]
 
 
 def predict_days(model: Ensemble, start: date | None, end: date | None) -> pd.DataFrame:
@@ -46,7 +30,7 @@ def predict_days(model: Ensemble, start: date | None, end: date | None) -> pd.Da
         ``date, probability, calibrated_probability``; then, in log-odds and as the members' mean,
         the ``base_value`` and each driver's contribution, which add up to about ``log_odds``.
     """
-    days = model.prepare(None, start or _search_from(model, end), end)
+    days = model.prepare(None, start or model.search_from(end), end)
     if start is None:
         days = _latest(days)
     beyond = [note for _, note in extrapolation(days.value, model.fitted["scaling"], "these days")]
@@ -65,12 +49,6 @@ def predict_days(model: Ensemble, start: date | None, end: date | None) -> pd.Da
     }
     values = {name: column.to_numpy().astype(float) for name, column in columns.items()}
     return pd.DataFrame({"date": days.time, **values})
-
-
-def _search_from(model: Ensemble, end: date | None) -> date:
-    """Return the day from which to look for the latest that the data allow, up to ``end``."""
-    year = min(model.study.years.test[-1], end.year - 1 if end else date.max.year)
-    return season_days([year], model.study.target.months)[0].date()
 
 
 def _latest(days: NewDays) -> NewDays:

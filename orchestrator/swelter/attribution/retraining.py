@@ -8,14 +8,14 @@ import pandas as pd
 
 from swelter.attribution.explain.verdicts import too_little_skill
 from swelter.attribution.model import Ensemble
-from swelter.attribution.results import Results
 from swelter.attribution.samples.new_days import read_between
-from swelter.attribution.samples.scalars import at_site
 from swelter.attribution.skill import skill_table
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import season_days, season_year
 from swelter.climate.climatology import anomalies
+from swelter.data.sites import at_site
+from swelter.results import Results
 from swelter.retraining.decision import ChampionEvaluator, Evidence, Gain, corrupt, refuse_losses
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years

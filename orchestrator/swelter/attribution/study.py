@@ -1,9 +1,9 @@
 """The study file of ``kind: attribution``."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Mapping
 from datetime import timedelta
 from itertools import combinations
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -20,7 +20,7 @@ from swelter.climate.geometry import Area, Site
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Plugin
 from swelter.options import Options, one_or_many
-from swelter.study.base import Study
+from swelter.study.base import Study, Tuning
 from swelter.study.blocks import ArchitectureSlot, ExplainerSlot, LandSlot, Name, Years, by_default
 from swelter.util.years import format_years
 
@@ -166,6 +166,7 @@ class AttributionStudy(Study):
 
     kind: Literal["attribution"] = "attribution"
     """The kind of study."""
+    tuning: Tuning = Tuning()
     sites: dict[Name, Site] = Field(min_length=1, max_length=1000)
     """The places, each of which gets its own ensemble."""
     years: Periods = Field({}, validate_default=True)
@@ -188,6 +189,14 @@ class AttributionStudy(Study):
     """By default the land proxy's source, if it is local files that hold all six variables."""
     member_maps: bool = False
     """Register every member's daily SHAP maps, not only the ensemble's mean."""
+
+    controls: ClassVar[Mapping[str, dict[str, Any]]] = {
+        "no-co2": {"forcing": None},
+        "year": {"forcing": {"variable": "year"}},
+        "detrended": {"circulation": {"detrend": True}},
+        "noise": {"extras": {"noise": True}},
+        "yesterday": {"extras": {"yesterday": True}},
+    }
 
     @field_validator("target", mode="before")
     @classmethod
@@ -246,6 +255,22 @@ class AttributionStudy(Study):
         years = self.years.model_copy(update={"validation": self.validation_years})
         alone = {"sites": {site: self.sites[site]}, "circulation": circulation, "years": years}
         return self.model_copy(update=alone)
+
+    def places(self) -> Collection[str]:
+        """Return the sites."""
+        return self.sites
+
+    def for_model(self, place: str, name: str) -> Self | None:
+        """Return the study of a site alone, if it is still among the sites."""
+        return self.at(place) if place in self.sites else None
+
+    def periods(self) -> dict[str, tuple[int, ...]]:
+        """Return the years by their use, with any drawn validation years written out."""
+        return dict(self.years) | {"validation": self.validation_years}
+
+    def season_months(self) -> tuple[int, ...]:
+        """Return the target's months."""
+        return self.target.months
 
     def correlation_needs(self, site: str) -> tuple[DataRequest, ...]:
         """Return the requests for the soil and for the weather, if they are to be correlated."""
@@ -309,13 +334,3 @@ class AttributionStudy(Study):
             end=days[-1].date() + timedelta(days=SMOOTHING_REACH_DAYS),
             months=months_around(self.target.months, before, SMOOTHING_REACH_DAYS),
         )
-
-
-CONTROLS: dict[str, dict[str, Any]] = {
-    "no-co2": {"forcing": None},
-    "year": {"forcing": {"variable": "year"}},
-    "detrended": {"circulation": {"detrend": True}},
-    "noise": {"extras": {"noise": True}},
-    "yesterday": {"extras": {"yesterday": True}},
-}
-"""Ready-made variants, which a study file asks for under ``controls``."""

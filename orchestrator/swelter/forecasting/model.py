@@ -13,6 +13,7 @@ import xarray as xr
 from swelter.climate.calendar import as_day
 from swelter.climate.weekly import first_day, week_of
 from swelter.data.reading import read_source
+from swelter.data.request import DataRequest
 from swelter.errors import DataError, RegistryError
 from swelter.forecasting.mixture import Mixture, Part
 from swelter.forecasting.reduction import Reduction, weekly_values
@@ -20,17 +21,21 @@ from swelter.forecasting.refit import Fit
 from swelter.forecasting.study import ForecastStudy
 from swelter.forecasting.trend import Trend
 from swelter.forecasting.weekly_data import WeeklyData
+from swelter.model import Model
 from swelter.saved import seal, verify
 from swelter.study.new_data import DataOverride, with_data
 from swelter.study.saved import load_saved_study, save_study
 from swelter.tables import read_table
+from swelter.util.reductions import numpy_reductions
 
 log = logging.getLogger(__name__)
 Day = date | str | None
+# A forecast reads back beyond its test years by its memory and its leads.
+LEAD_IN = timedelta(weeks=52)
 
 
 @dataclass(frozen=True)
-class ForecastModel:
+class ForecastModel(Model):
     """One forecaster, or the blend, for one region at every lead."""
 
     study: ForecastStudy
@@ -42,6 +47,12 @@ class ForecastModel:
     shared: dict[str, tuple[int, xr.DataArray]] | None = None
     """For models that answer from the same data at one time: what they have read, and from when."""
 
+    @property
+    def name(self) -> str:
+        """The registered name."""
+        return f"{self.study.name}.{self.mixture.region}.{self.variant}.{self.mixture.name}"
+
+    @numpy_reductions()
     def predict(
         self, data: DataOverride = None, start: Day = None, end: Day = None
     ) -> pd.DataFrame:
@@ -87,6 +98,11 @@ class ForecastModel:
             )
         table.insert(1, "variant", self.variant)
         return table.sort_values(["issued", "lead"], ignore_index=True)
+
+    def requests(self, start: date | None, end: date | None) -> list[DataRequest]:
+        """Return what the issues from ``start`` to ``end`` read."""
+        earliest = min(filter(None, (start, end, date(self.study.years.test[-1], 12, 31))))
+        return [each.series.need(earliest - LEAD_IN, end) for each in self.reductions]
 
     def read(
         self, data: DataOverride = None, start: date | None = None, end: date | None = None
@@ -147,7 +163,7 @@ class ForecastModel:
     def load(cls, folder: Path) -> "ForecastModel":
         """Rebuild what `save` wrote, after checking that it is undamaged."""
         facts: dict[str, Any] = verify(folder)
-        study = load_saved_study(folder, facts["plugins"])
+        study = load_saved_study(folder, facts)
         if not isinstance(study, ForecastStudy):
             raise RegistryError(f"{folder}: this is not the model of a forecast study.")
         forecasters = {each.name: each for each in study.forecasters}

@@ -1,6 +1,7 @@
 """Maps of the EOFs that the forecasts lean on most."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import pandas as pd
 import xarray as xr
@@ -46,3 +47,19 @@ def _on_map(eof: xr.Dataset) -> xr.Dataset:
     pattern = pattern.set_index(cell=["lat", "lon"]).unstack().sortby(["lat", "lon"])
     attrs = {"predictor": eof.attrs["predictor"], "explained": float(eof["explained"])}
     return xr.Dataset({"pattern": pattern.assign_attrs(units=eof.attrs["units"])}, attrs=attrs)
+
+
+def write_patterns(patterns: Mapping[str, Iterable[xr.Dataset]], folder: Path) -> None:
+    """Write each variant's `leading_patterns` into a folder of results."""
+    groups = {
+        f"{variant}/{number}": pattern
+        for variant, own in patterns.items()
+        for number, pattern in enumerate(own)
+    }
+    xr.DataTree.from_dict(groups).to_netcdf(folder / "eofs.nc")
+
+
+def read_patterns(folder: Path, variant: str) -> list[xr.Dataset]:
+    """Return the maps of a variant's most important EOFs, the most important first."""
+    maps = xr.load_datatree(folder / "eofs.nc").children.get(variant, xr.DataTree())
+    return [maps[str(number)].to_dataset() for number in range(len(maps.children))]

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from swelter.forecasting.model import ForecastModel
-from swelter.forecasting.results import Results
 from swelter.forecasting.skill import BLOCK_WEEKS, resampled_skill
 from swelter.forecasting.study import ForecastStudy
+from swelter.results import Results
 from swelter.retraining.decision import (
     MARGIN,
     ChampionEvaluator,

@@ -3,7 +3,7 @@
 from datetime import date
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -20,7 +20,7 @@ from swelter.forecasting.regions import (
     box_of,
 )
 from swelter.options import Options, one_or_many
-from swelter.study.base import Study
+from swelter.study.base import Study, Tuning
 from swelter.study.blocks import ForecasterSlot, Name, Years
 from swelter.util.years import format_years
 
@@ -182,6 +182,7 @@ class ForecastStudy(Study):
 
     kind: Literal["forecast"] = "forecast"
     """The kind of study."""
+    tuning: Tuning = Tuning()
     years: Periods = Periods()
     leads: Annotated[tuple[Annotated[int, Field(ge=1, le=8)], ...], Many, Ascending] = Field(
         (1, 2, 3, 4), min_length=1
@@ -201,6 +202,9 @@ class ForecastStudy(Study):
     intervals: Intervals = Intervals()
     outside: dict[Name, Outside] = {}  # noqa: RUF012 - pydantic copies it
     """Tables of other forecasts, by the name that the results give them."""
+
+    # The periods follow one another, and the final fit includes the validation years.
+    after_testing: ClassVar[str] = "validation"
 
     @field_validator("forecasters", mode="before")
     @classmethod
@@ -248,6 +252,16 @@ class ForecastStudy(Study):
             for block in self.predictors
             for variable in block.variables
         ]
+
+    def for_model(self, place: str, name: str) -> Self | None:
+        """Return this study, if it still has a registered model's region and forecaster."""
+        forecasters = (BLEND, *(each.name for each in self.forecasters))
+        asked = place in (self.response.regions or [place])
+        return self if asked and name.rpartition(".")[2] in forecasters else None
+
+    def periods(self) -> dict[str, tuple[int, ...]]:
+        """Return the years by their use."""
+        return dict(self.years)
 
     def own_files(self) -> dict[str, Path]:
         """Return the outlines and the outside forecasts, by the setting that names them."""

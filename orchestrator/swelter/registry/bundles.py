@@ -18,6 +18,7 @@ from mlflow.entities.model_registry import ModelVersion
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from swelter.errors import RegistryError
+from swelter.kinds import kind_names
 from swelter.registry.archive import PLACE, pack, unpack
 from swelter.registry.lineage import IMPORTED
 from swelter.registry.loader import load_folder
@@ -32,7 +33,6 @@ from swelter.registry.reading import (
 from swelter.registry.records import SERVED_ROLES, Run, RunToRegister
 from swelter.saved import MANIFEST, seal, verify
 from swelter.study.blocks import Name
-from swelter.study.load import KINDS
 from swelter.util.files import digest
 
 MODEL_ROLES = (*SERVED_ROLES, "member")
@@ -49,7 +49,7 @@ NO_SCRIPTS = (
 Place = Annotated[str, Field(pattern=rf"^{PLACE}\Z")]
 Key = Annotated[str, Field(pattern=r"^\w[\w -]{0,100}(\.\w[\w -]{0,100}){0,19}\Z", max_length=250)]
 Text = Annotated[str, Field(max_length=6000)]
-Role = Literal["ensemble", "forecaster", "member", "shap", "member-shap", "reservoir"]
+Role = Literal["ensemble", "forecaster", "model", "member", "shap", "member-shap", "reservoir"]
 
 
 class _Run(BaseModel, regex_engine="python-re"):
@@ -71,10 +71,15 @@ class _Contents(BaseModel, regex_engine="python-re"):
     children: list[_Run] = Field(max_length=20_000)
 
     @model_validator(mode="after")
-    def _is_one_cell(self) -> Self:
+    def _is_one_case(self) -> Self:
         tags = self.parent.tags
         place = tags.get("site") or tags.get("region")
-        if not (place and "variant" in tags and tags.get("kind") in KINDS and self.parent.served()):
+        if not (
+            place
+            and "variant" in tags
+            and tags.get("kind") in kind_names()
+            and self.parent.served()
+        ):
             raise ValueError("it names no model")
         case = f"{self.study}.{place}.{tags['variant']}."
         for run in (self.parent, *self.children):
@@ -160,9 +165,7 @@ def _record_in(folder: Path, origin: str) -> RunToRegister:
     contents = _Contents.model_validate_json((folder / "bundle.json").read_bytes())
     verify(folder / "results")
     for place, name in contents.parent.served().items():
-        model, facts = load_folder(folder / "results" / place), verify(folder / "results" / place)
-        own = (facts[key] for key in ("site", "region", "variant", "forecaster") if key in facts)
-        if ".".join((model.study.name, *own)) != name:
+        if load_folder(folder / "results" / place).name != name:
             raise RegistryError(f"{name} holds another model than its name says")
     for page in folder.rglob("*.html"):  # MLflow's pages would run a script in it
         if not (text := page.read_bytes()).startswith(NO_SCRIPTS):

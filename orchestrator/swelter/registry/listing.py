@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from swelter.kinds import kind_named
 from swelter.registry.database import served_versions
 from swelter.registry.reading import every
 from swelter.registry.records import SERVED_ROLES
@@ -14,7 +15,7 @@ from swelter.registry.store import connect, exists, is_embedded
 
 @dataclass(frozen=True)
 class Entry:
-    """One version of an ensemble or a forecaster."""
+    """One version of a registered model."""
 
     name: str
     version: int
@@ -28,27 +29,24 @@ class Entry:
     """In ISO 8601, UTC."""
     test_years: str
     scores: dict[str, float]
-    """Test AUC and driver shares in percent; or RMSE in K and skill, by lead."""
+    """By kind: such as test AUC and driver shares in percent, or RMSE in K by lead."""
     run_id: str
 
     @classmethod
     def of(cls, version: Any, aliases: Iterable[str], metrics: Mapping[str, float]) -> Self:
         """Return the entry of a version, given its run's metrics."""
-        tags, scores = version.tags, dict(sorted(metrics.items()))
-        if tags["swelter.role"] == "forecaster":  # a region's forecasters share one run
-            own = f".{version.name.rpartition('.')[2]}."
-            scores = {key.replace(own, "."): value for key, value in scores.items() if own in key}
+        tags, kind = version.tags, kind_named(version.tags["swelter.kind"])
         return cls(
             version.name,
             int(version.version),
             sorted(aliases),
             tags["swelter.kind"],
             tags["swelter.study"],
-            tags.get("swelter.site") or tags["swelter.region"],
+            tags[f"swelter.{kind.place}"],
             tags["swelter.variant"],
             f"{datetime.fromtimestamp(version.creation_timestamp / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}",
             tags.get("swelter.test_years", ""),
-            scores,
+            kind.scores(version.name, dict(sorted(metrics.items()))),
             version.run_id,
         )
 

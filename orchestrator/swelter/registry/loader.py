@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import logging
-import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
+from swelter.kinds import kind_named, kind_names
 from swelter.registry.reading import model_folder
 from swelter.saved import verify
 from swelter.util.files import digest
@@ -18,12 +18,6 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
     from swelter.extension import Source
-
-# A saved model chooses among these by its kind. It cannot name code of its own.
-LOADERS = {
-    "ensemble": "swelter.attribution.model:Ensemble.load",
-    "forecaster": "swelter.forecasting.model:ForecastModel.load",
-}
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +29,11 @@ def load_folder(folder: Path, client: MlflowClient | None = None) -> Any:
         from mlflow import MlflowClient
 
         return _ensemble_of(manifest, client or MlflowClient()).with_member(folder)
-    if manifest["kind"] not in LOADERS:
-        raise RegistryError(f"{folder}: no loader for a '{manifest['kind']}'.", "Upgrade swelter.")
-    return pkgutil.resolve_name(LOADERS[manifest["kind"]])(folder)
+    # A saved model chooses among the installed kinds. It cannot name code of its own.
+    for kind in map(kind_named, kind_names()):
+        if kind.model_type == manifest["kind"]:
+            return kind.load_model(folder)
+    raise RegistryError(f"{folder}: no loader for a '{manifest['kind']}'.", "Upgrade swelter.")
 
 
 def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:

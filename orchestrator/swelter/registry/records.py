@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-SERVED_ROLES = ("ensemble", "forecaster")
+SERVED_ROLES = ("ensemble", "forecaster", "model")
+"""The roles of whole models, which get aliases. Members and SHAP values have others."""
 FLAW = "swelter.flaw"
 """The tag that says why an ensemble has too little skill to be explained, if it has."""
 

@@ -2,12 +2,12 @@
 
 import calendar
 import json
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, StrictUndefined
 
+from swelter.kinds import kind_named
 from swelter.tables import read_table
 from swelter.util.years import format_years
 
@@ -28,10 +28,10 @@ def methods_texts(study: "Study", results: Path) -> dict[str, str]:
     values["sources"] = list(dict.fromkeys(study.data[need.data].name for need in study.needs()))
 
     def render(name: str) -> str:
-        template = (files("swelter.report") / "texts" / name).read_text(encoding="utf-8")
+        template = kind_named(study.kind).file(name).read_text(encoding="utf-8")
         return environment.from_string(template).render(values)
 
-    paragraphs = [" ".join(text.split()) for text in render(f"{study.kind}.md.j2").split("\n\n")]
+    paragraphs = [" ".join(text.split()) for text in render("methods.md.j2").split("\n\n")]
     return {
         "methods.md": "\n\n".join(filter(None, paragraphs)) + "\n",
         "citations.bib": render("citations.bib.j2").strip() + "\n",

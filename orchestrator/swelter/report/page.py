@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -85,6 +85,16 @@ class Page:
     """What nobody may miss, such as that the data are synthetic."""
     footer: str = ""
 
+    def plots(self) -> dict[str, Plot]:
+        """Return the figures by name, in reading order."""
+        return {block.name: block for block in walk(self.sections) if isinstance(block, Plot)}
+
+    def overview(self, contents: Mapping[str, Sequence[str]]) -> str:
+        """Return the findings as a piece of HTML for a notebook, above some lists of names."""
+        findings = [block for block in walk(self.sections[:1]) if isinstance(block, Finding)]
+        template = _environment().get_template("overview.html")
+        return template.render(page=self, findings=findings, contents=contents)
+
 
 def number(value: float, digits: int = 2, *, signed: bool = False) -> str:
     """Return a number as text, with a true minus sign, and a dash if it is missing."""
@@ -111,20 +121,14 @@ def walk(blocks: Iterable[Block]) -> Iterator[Block]:
 def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
     """Draw a page's figures into ``figures/`` beside ``path``, and write the page to ``path``."""
     folder = path.parent / FIGURES
-    plots = {block.name: block for block in walk(page.sections) if isinstance(block, Plot)}
+    plots = page.plots()
     list(run_map(partial(save, folder=folder), list(plots.values())))
     _remove_stale_figures(path, keep=set(plots))
 
     def embedded(plot: Plot) -> str:
         return base64.b64encode((folder / f"{plot.name}.png").read_bytes()).decode()
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("swelter.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = _environment()
     environment.filters.update(kind=lambda block: type(block).__name__, embedded=embedded)
     html = environment.get_template("page.html").render(
         page=page, full_width=WIDTH, max_embedded=MAX_EMBEDDED
@@ -141,3 +145,13 @@ def _remove_stale_figures(page: Path, keep: set[str]) -> None:
         for name in {Path(unquote(link)).name for link in linked} - keep:
             for suffix in ("png", "pdf"):
                 (page.parent / FIGURES / f"{name}.{suffix}").unlink(missing_ok=True)
+
+
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("swelter.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

@@ -1,5 +1,6 @@
 """A figure described as a job that any process can draw."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from swelter.report.style import DPI, WIDTH, styled
 from swelter.util.files import atomically
+from swelter.util.reductions import numpy_reductions
+
+SCREEN_DPI = 130
 
 
 @dataclass(frozen=True)
@@ -30,24 +34,32 @@ class Plot:
     """Inches."""
     width: float = WIDTH
 
-    def figure(self) -> Figure:
-        """Return the figure, drawn and laid out."""
-        with styled():
-            figure = Figure((self.width, self.height), DPI)
+    def figure(self, *, use_rcparams: bool = False) -> Figure:
+        """Return the figure, in swelter's style or in that of matplotlib's current settings."""
+        with styled(use_rcparams=use_rcparams), numpy_reductions():
+            figure = _NotebookFigure((self.width, self.height), DPI)
             FigureCanvasAgg(figure)
-            # Laid out once here, and not again for each file format.
-            layout = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05, wspace=0.04)
-            figure.set_layout_engine(layout)
+            figure.set_layout_engine(ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05, wspace=0.04))
             self.draw(figure)
-            layout.execute(figure)
-            figure.set_layout_engine(None)
         return figure
+
+
+class _NotebookFigure(Figure):
+    """Shows itself in a notebook that has not imported pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=SCREEN_DPI)
+        return image.getvalue()
 
 
 def save(plot: Plot, folder: Path) -> None:
     """Draw a plot, and write it into a folder as PNG and PDF."""
     with styled():
         figure = plot.figure()
+        if layout := figure.get_layout_engine():  # once here, and not again for each file format
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         with atomically(folder / f"{plot.name}.png") as path:
             figure.savefig(path, pil_kwargs={"compress_level": 4})
         with atomically(folder / f"{plot.name}.pdf") as path:

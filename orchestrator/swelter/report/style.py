@@ -12,8 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from swelter.report import font
-
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
 INK, GREY, PALE = "#1f2933", "#7b8794", "#e4e7eb"
@@ -28,7 +26,6 @@ DPI = 200
 
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
-    "text.parse_math": False,  # a user's "$" stays a dollar
     "text.color": INK,
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.edgecolor": INK,
@@ -65,11 +62,13 @@ _one_at_a_time = threading.RLock()
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    """Apply the style, whatever the user's own settings are, and put theirs back afterwards."""
+def styled(*, use_rcparams: bool = False) -> Iterator[None]:
+    """Apply the style in place of the user's own settings, unless those are asked for."""
     with _one_at_a_time, matplotlib.rc_context():
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_SETTINGS | {"font.family": font.families()})
+        if not use_rcparams:
+            matplotlib.rcdefaults()
+            matplotlib.rcParams.update(_SETTINGS)
+        matplotlib.rcParams["text.parse_math"] = False  # a user's "$" stays a dollar
         yield
 
 

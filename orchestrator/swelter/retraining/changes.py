@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from swelter.provenance import digests_by_setting, input_digest
-from swelter.retraining.years import periods_of
 from swelter.saved import verify
 from swelter.study.base import Study
 from swelter.study.saved import load_saved_study
@@ -32,7 +31,7 @@ class Changes:
         """Compare a model's folder and result files with the study of its site, or region."""
         # Loaded, so that an option which a later release adds counts as its default.
         facts = verify(model)
-        before = load_saved_study(model, facts["plugins"])
+        before = load_saved_study(model, facts)
         saved, now = before.model_dump(mode="json"), study.model_dump(mode="json")
         needs = study.needs()
         now["data"] = {need.data: now["data"][need.data] for need in needs}
@@ -64,7 +63,7 @@ class Changes:
 
     def describe(self, before: Study, now: Study) -> list[str]:
         """Return the changes as sentences."""
-        old, new = periods_of(before), periods_of(now)
+        old, new = before.periods(), now.periods()
         sentences = []
         if added := set().union(*new.values()) - set().union(*old.values()):
             sentences.append(f"New data: {format_years(added)}.")

@@ -81,6 +81,8 @@ def decide(
         f"Rejected, as {flaw}."
         if flaw
         else f"It passes the skill rule, and is not shown worse by the margin of {MARGIN}."
+        if gain
+        else "It passes its checks."
     )
     reasons = (*changes, *evidence.remarks, verdict)
     if flaw:

@@ -1,4 +1,4 @@
-"""The years of a study, moved forward over the seasons that its data have completed since."""
+"""The seasons that a study's data have completed since its last year."""
 
 import logging
 from collections.abc import Collection
@@ -6,44 +6,17 @@ from collections.abc import Collection
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.samples.scalars import at_site
-from swelter.attribution.study import AttributionStudy
 from swelter.climate.calendar import calendar_days, calendar_of, season_days, season_year
 from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
-from swelter.forecasting.study import ForecastStudy
+from swelter.data.sites import at_site
 from swelter.study.base import Study
 from swelter.util.years import format_years
 
 MIN_KNOWN = 0.5
 """The share of a season's days that each variable must have."""
-WHOLE_YEAR = tuple(range(1, 13))
 
 log = logging.getLogger(__name__)
-Periods = dict[str, tuple[int, ...]]
-
-
-def periods_of(study: Study) -> Periods:
-    """Return a study's years by their use, with any drawn validation years written out."""
-    assert isinstance(study, AttributionStudy | ForecastStudy)
-    periods: Periods = dict(study.years)
-    if isinstance(study, AttributionStudy):
-        periods["validation"] = study.validation_years
-    return periods
-
-
-def moved_forward(study: Study, seasons: Collection[int]) -> Periods:
-    """Return a study's years after it has taken in some later seasons.
-
-    The test years keep their number, and those that they leave are learnt from. No validation or
-    reference year changes its use. A forecast study's periods follow one another, so there the
-    years that are left become validation years, which its final fit includes.
-    """
-    periods = periods_of(study)
-    years = sorted({*periods["test"], *seasons})
-    left, test = years[: len(seasons)], years[len(seasons) :]
-    heir = "train" if isinstance(study, AttributionStudy) else "validation"
-    return periods | {heir: tuple(sorted({*periods[heir], *left})), "test": tuple(test)}
 
 
 class Seasons:
@@ -53,9 +26,9 @@ class Seasons:
         self._found: dict[tuple[object, ...], dict[str, set[int]]] = {}
 
     def after(self, study: Study) -> list[int]:
-        """Return the completed seasons, or for a forecast the years, after the study's last."""
-        periods = periods_of(study)
-        months = study.target.months if isinstance(study, AttributionStudy) else WHOLE_YEAR
+        """Return the completed seasons after the study's last, each as the year that it ends in."""
+        periods = study.periods()
+        months = study.season_months()
         last, first_test = max(map(max, periods.values())), periods["test"][0]
         found: dict[str, set[int]] = {}
         # CO2, which is asked for whole, is estimated for a season that it does not reach.

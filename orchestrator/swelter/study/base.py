@@ -1,14 +1,19 @@
 """What every study has, whatever its kind."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
 
 from pydantic import Field
 
 from swelter.data.request import DataRequest
-from swelter.extension import Plugin
+from swelter.extension import Plugin, Request, Source
 from swelter.options import Options
 from swelter.study.blocks import Name, SourceSlot
+
+Periods = dict[str, tuple[int, ...]]
 
 
 class Tuning(Options):
@@ -28,7 +33,25 @@ class Study(Options, ABC):
     """Every random stream derives from it."""
     data: dict[Name, SourceSlot] = Field(min_length=1)
     """The sources, under names of your choice that other blocks refer to."""
-    tuning: Tuning = Tuning()
+
+    controls: ClassVar[Mapping[str, dict[str, Any]]] = {}
+    """Ready-made variants by name, which a study file asks for under ``controls``."""
+    after_testing: ClassVar[str] = "train"
+    """The period that test years join when retraining has later ones."""
+
+    @classmethod
+    def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:
+        """Return a study that was saved in an earlier format, as today's keys say the same."""
+        return document
+
+    @classmethod
+    def default_plugins(cls, document: Mapping[str, Any]) -> dict[str, str | None]:
+        """Return the keys that hold one plugin, with the one that a study gets by default."""
+        return {
+            key: field.default.get("use") if isinstance(field.default, dict) else None
+            for key, field in cls.model_fields.items()
+            if _is_plugin(field.annotation)
+        }
 
     @abstractmethod
     def needs(self) -> list[DataRequest]:
@@ -42,8 +65,51 @@ class Study(Options, ABC):
         """Return the files that no source reads, by the setting that names them."""
         return {}
 
+    def places(self) -> Collection[str]:
+        """Return the sites or regions, if the study names them. A table may name its own."""
+        return ()
+
+    def for_model(self, place: str, name: str) -> Self | None:
+        """Return the study that a registered model would be saved with; None if it has no such."""
+        return self if place in (self.places() or [place]) else None
+
+    def periods(self) -> Periods:
+        """Return the years by their use. With ``test`` among them, retraining moves them on."""
+        return {}
+
+    def season_months(self) -> tuple[int, ...]:
+        """Return the months that the data must complete before retraining takes in a new year."""
+        return tuple(range(1, 13))
+
+    def moved_forward(self, seasons: Collection[int]) -> Periods:
+        """Return `periods` after some later seasons have been taken in.
+
+        The test years keep their number, and those that they leave join `after_testing`.
+        """
+        periods = self.periods()
+        years = sorted({*periods["test"], *seasons})
+        left, test = years[: len(seasons)], years[len(seasons) :]
+        joined = tuple(sorted({*periods[self.after_testing], *left}))
+        return periods | {self.after_testing: joined, "test": tuple(test)}
+
+    def source_requests(
+        self, needs: Iterable[DataRequest] | None = None
+    ) -> list[tuple[Source, Request]]:
+        """Return each request with the source that it goes to; by default those of `needs`."""
+        return [(self.data[n.data], n.request) for n in (self.needs() if needs is None else needs)]
+
     def check_data_name(self, place: str, name: str) -> None:
         """Refuse a block whose ``data`` is not one of the study's sources."""
         if name not in self.data:
             cause = f"'{name}' is not under `data`" if name else "missing"
             raise ValueError(f"{place}.data: {cause}. Use one of: {', '.join(self.data)}")
+
+
+def _is_plugin(annotation: Any) -> bool:
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        return any(map(_is_plugin, get_args(annotation)))
+    return (
+        not get_origin(annotation)
+        and isinstance(annotation, type)
+        and issubclass(annotation, Plugin)
+    )

@@ -38,11 +38,10 @@ def parse(text: str | bytes, origin: str) -> Any:
     """Return YAML text as plain values, with every key a string."""
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
-    too_deep = StudyError(f"{origin}: nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
     try:
         loaded = yaml.load(text)
     except (MaxDepthExceededError, RecursionError):
-        raise too_deep from None
+        raise _too_deep(origin) from None
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise StudyError(
@@ -52,7 +51,11 @@ def parse(text: str | bytes, origin: str) -> Any:
         ) from None
     except (YAMLError, ValueError) as error:
         raise StudyError(f"{origin}: {error}.", "Save it as YAML text in UTF-8.") from None
+    return as_plain(loaded, origin)
 
+
+def as_plain(document: Any, origin: str) -> Any:
+    """Return nested values as dicts with text keys and lists, so that a site 8410 is found."""
     count = 0
 
     def plain(value: Any, depth: int) -> Any:
@@ -60,16 +63,22 @@ def parse(text: str | bytes, origin: str) -> Any:
         nonlocal count
         count += 1
         if depth > MAX_DEPTH:
-            raise too_deep
+            raise _too_deep(origin)
         if count > MAX_VALUES:
             raise StudyError(
                 f"{origin}: expands to over {MAX_VALUES:,} values.", "Use fewer aliases."
             )
         if isinstance(value, dict):
             return {str(key): plain(item, depth + 1) for key, item in value.items()}
-        return [plain(item, depth + 1) for item in value] if isinstance(value, list) else value
+        if isinstance(value, list | tuple | range):
+            return [plain(item, depth + 1) for item in value]
+        return value
 
-    return plain(loaded, 0)
+    return plain(document, 0)
+
+
+def _too_deep(origin: str) -> StudyError:
+    return StudyError(f"{origin}: nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
 
 
 def as_text(document: dict[str, Any]) -> str:

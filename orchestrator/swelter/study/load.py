@@ -1,45 +1,61 @@
 """From a study file to one validated study for each variant, and back."""
 
-import pkgutil
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from swelter.attribution.study import CONTROLS, AttributionStudy
 from swelter.errors import StudyError
 from swelter.extension.catalogue import Catalogue, P
+from swelter.kinds import DEFAULT_KIND, kind_named
 from swelter.options import Options, did_you_mean, one_or_many
 from swelter.study.base import Study
 from swelter.study.blocks import Name
-from swelter.study.document import read_document
+from swelter.study.document import as_plain, read_document
+from swelter.study.in_memory import with_stored_data
 from swelter.study.overlay import Overrides, as_overlay, check_nulls, merge, override
 
 BASE = "base"
 MAX_VARIANTS = 200
-KINDS = {
-    "attribution": "swelter.attribution.study:AttributionStudy",
-    "forecast": "swelter.forecasting.study:ForecastStudy",
-}
 Block = TypeVar("Block", bound=Options)
+StudySource = str | os.PathLike[str] | Mapping[str, Any] | Study
+"""A study file; or its contents as a dict, whose ``data`` may hold Datasets and DataFrames."""
 
 
 def load_studies(
-    path: str | Path, overrides: Overrides = (), catalogue: Catalogue | None = None
+    path: StudySource, overrides: Overrides = (), catalogue: Catalogue | None = None
 ) -> dict[str, Study]:
-    """Return the study of each variant by name, ``base`` first. No data are touched."""
-    path = Path(path)
-    written, changes = _plugins_named(read_document(path)), as_overlay(overrides)
-    document = _plugins_named(override(written, changes))
-    overlays = _overlays(document, str(path))
+    """Return the study of each variant by name, ``base`` first. No data are read.
+
+    Parameters
+    ----------
+    path
+        A study file or a dict. The paths in a dict are relative to the working folder.
+    overrides
+        As ``--set``: ``["training.members=5"]`` or ``{"training.members": 5}``.
+    catalogue
+        The plugins to choose from, by default all that are installed.
+    """
+    label, written = label_of(path), read_study(path)
+    slots = _study_class(written, label).default_plugins(written)
+    changes = with_stored_data(as_overlay(overrides, slots))
+    written = _with_plugins_named(written, slots)
+    document = override(written, changes, slots)
+    model = _study_class(document, label)
+    document = _with_plugins_named(document, model.default_plugins(document))
+    overlays = _overlays(document, model.controls, label)
     base = {key: value for key, value in document.items() if key not in ("variants", "controls")}
-    context = {"folder": path.absolute().parent, "catalogue": catalogue or Catalogue()}
-    origin = f"{path} (with --set)" if changes else str(path)
+    folder = Path(path).absolute().parent if isinstance(path, str | os.PathLike) else Path.cwd()
+    context = {"folder": folder, "catalogue": catalogue or Catalogue()}
+    origin = f"{label} (with --set)" if changes else label
     studies = {}
     for name, overlay in overlays.items():
         where = origin if name == BASE else f"{origin}, variant {name}"
-        studies[name] = parse_study(merge(base, overlay), where, context)
+        variant = merge(base, overlay, slots)
+        variant = _with_plugins_named(variant, model.default_plugins(variant))
+        studies[name] = parse_study(variant, where, context)
         check_nulls(overlay, written, base, studies[name].model_dump(mode="json"), origin=where)
     if isinstance(variants := changes.get("variants"), dict):  # their own nulls are checked above
         changes["variants"] = {name: None for name, body in variants.items() if body is None}
@@ -48,14 +64,29 @@ def load_studies(
     return studies
 
 
+def label_of(source: StudySource) -> str:
+    """Return what messages call a study."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the study"
+
+
+def read_study(source: StudySource) -> dict[str, Any]:
+    """Return a study's contents as plain values, with any data in memory stored as files."""
+    if isinstance(source, str | os.PathLike):
+        return read_document(Path(source))
+    if isinstance(source, Study):
+        return source.model_dump(mode="json")
+    if not isinstance(source, Mapping):
+        raise StudyError(
+            f"a {type(source).__name__} is not a study.", "Give a study file's path, or a dict."
+        )
+    return with_stored_data(as_plain(dict(source), label_of(source)))
+
+
 def parse_study(
     document: Mapping[str, Any], origin: str, context: dict[str, Any] | None = None
 ) -> Study:
     """Return one variant's study from plain values. ``origin`` names them in messages."""
-    kind = document.get("kind", "attribution")
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise StudyError(f"{origin}: kind: {kind!r} is not one of {', '.join(KINDS)}.")
-    model: type[Study] = pkgutil.resolve_name(KINDS[kind])
+    model = _study_class(document, origin)
     for key in document.keys() - model.model_fields.keys():
         if nearest := did_you_mean(key, ["variants", "controls"]):
             raise StudyError(f"{origin}: unknown key '{key}'.{nearest}")
@@ -99,20 +130,28 @@ def _difference(base: Any, changed: Any) -> Any:
     return {key: _difference(base.get(key), changed.get(key)) for key in keys}
 
 
-def _plugins_named(document: dict[str, Any]) -> dict[str, Any]:
-    """Give each plugin that has a default a block with `use`, so that an overlay can add to it."""
-    if document.get("kind", "attribution") != "attribution":
-        return document
+def _study_class(document: Mapping[str, Any], origin: str) -> type[Study]:
+    try:
+        return kind_named(document.get("kind", DEFAULT_KIND)).study_class()
+    except StudyError as error:
+        raise error.within(f"{origin}: kind") from None
+
+
+def _with_plugins_named(
+    document: dict[str, Any], slots: Mapping[str, str | None]
+) -> dict[str, Any]:
+    """Give each plugin that is written a block with `use`, so that an overlay can add to it."""
     blocks = {}
-    for key, field in AttributionStudy.model_fields.items():
-        if isinstance(field.default, dict) and "use" in field.default:
-            block = document.get(key, {})
-            block = {"use": block} if isinstance(block, str) else block
-            blocks[key] = field.default | block if isinstance(block, dict) else block
+    for key in slots.keys() & document.keys():
+        block = {"use": document[key]} if isinstance(document[key], str) else document[key]
+        lacks_name = slots[key] and isinstance(block, dict) and "use" not in block
+        blocks[key] = {"use": slots[key], **block} if lacks_name else block
     return document | blocks
 
 
-def _overlays(document: dict[str, Any], origin: str) -> dict[str, dict[str, Any]]:
+def _overlays(
+    document: dict[str, Any], known: Mapping[str, dict[str, Any]], origin: str
+) -> dict[str, dict[str, Any]]:
     try:
         variants = TypeAdapter(dict[Name, dict[str, Any]]).validate_python(
             document.get("variants") or {}
@@ -120,13 +159,15 @@ def _overlays(document: dict[str, Any], origin: str) -> dict[str, dict[str, Any]
     except ValidationError as error:
         raise StudyError(_explain(error, f"{origin}: variants")) from None
     controls = [str(name) for name in one_or_many(document.get("controls") or [])]
-    if controls and document.get("kind") == "forecast":
-        raise StudyError(f"{origin}: controls: a forecast has none.", "Write `variants` instead.")
+    if controls and not known:
+        raise StudyError(
+            f"{origin}: controls: this kind of study has none.", "Write `variants` instead."
+        )
     for name in controls:
-        if name not in CONTROLS:
+        if name not in known:
             raise StudyError(
-                f"{origin}: controls: no control is called '{name}'.{did_you_mean(name, CONTROLS)}",
-                f"Use any of: {', '.join(CONTROLS)}.",
+                f"{origin}: controls: no control is called '{name}'.{did_you_mean(name, known)}",
+                f"Use any of: {', '.join(known)}.",
             )
     names = [name.casefold() for name in (BASE, *variants, *controls)]
     if len(names) > MAX_VARIANTS:
@@ -141,7 +182,7 @@ def _overlays(document: dict[str, Any], origin: str) -> dict[str, dict[str, Any]
             raise StudyError(
                 f"{origin}: variants.{name}: a variant cannot change `{min(fixed)}`.", "Remove it."
             )
-    return {BASE: {}, **variants, **{name: CONTROLS[name] for name in controls}}
+    return {BASE: {}, **variants, **{name: known[name] for name in controls}}
 
 
 def _explain(error: ValidationError, origin: str) -> str:

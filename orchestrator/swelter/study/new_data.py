@@ -12,6 +12,7 @@ from swelter.data.request import Request
 from swelter.errors import DataError, StudyError
 from swelter.extension import Source
 from swelter.study.base import Study
+from swelter.study.in_memory import inputs_folder, is_in_memory, store
 from swelter.study.load import BASE, load_studies
 from swelter.util.files import expand
 
@@ -34,7 +35,7 @@ def with_data(study: S, given: DataOverride, variant: str = BASE) -> S:
     """Return a study that reads other data.
 
     ``given`` is a study file, whose sources of the same names are taken; or a mapping from those
-    names to Datasets, or to paths for the study's own sources.
+    names to Datasets, or to DataFrames or paths for the study's own sources.
     """
     if given is None:
         return study
@@ -51,13 +52,20 @@ def with_data(study: S, given: DataOverride, variant: str = BASE) -> S:
     for name, value in given.items():
         if name not in sources:
             raise StudyError(f"the model reads no '{name}'.", f"Use any of: {', '.join(sources)}.")
-        if isinstance(value, xr.Dataset):
+        if isinstance(value, xr.Dataset) and not _was_in_memory(sources[name]):
             sources[name] = InMemory(dataset=value)
         elif "path" in type(sources[name]).model_fields:
-            sources[name] = sources[name].model_validate(dict(sources[name]) | {"path": value})
+            path = store(name, value) if is_in_memory(value) else value
+            sources[name] = sources[name].model_validate(dict(sources[name]) | {"path": path})
         else:
             raise StudyError(f"the source '{name}' reads no files.", "Give it a Dataset.")
     return study.model_copy(update={"data": sources})
+
+
+def _was_in_memory(source: Source) -> bool:
+    """Say whether a source was given as a Dataset, whose names and units a new one may share."""
+    paths = getattr(source, "path", None)
+    return isinstance(paths, tuple) and paths[0].parent == inputs_folder()
 
 
 def with_sources(study: S, sources: Mapping[str, Source], file: str | os.PathLike[str]) -> S:

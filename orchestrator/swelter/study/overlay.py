@@ -1,19 +1,19 @@
 """Overlays: how a variant, or ``--set``, changes a study file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from swelter.errors import StudyError
 from swelter.options import did_you_mean
-from swelter.study.document import MAX_DEPTH, parse
+from swelter.study.document import MAX_DEPTH, as_plain, parse
 
 Overrides = Iterable[str] | Mapping[str, Any]
 """Either ``["training.members=5"]`` or ``{"training.members": 5}``."""
-SLOTS = ("land", "architecture", "baseline", "explainer", "second_explainer")
+Slots = Collection[str]
 """The keys at which a bare name stands for ``{use: NAME}``."""
 
 
-def merge(base: Any, overlay: Any, *, keep_null: bool = False) -> Any:
+def merge(base: Any, overlay: Any, slots: Slots = (), *, keep_null: bool = False) -> Any:
     """Return ``base`` with ``overlay`` laid over it.
 
     Mappings merge key by key, a block that names another ``use`` replaces the block, and null
@@ -33,18 +33,18 @@ def merge(base: Any, overlay: Any, *, keep_null: bool = False) -> Any:
         if value is None and not keep_null:
             merged.pop(key, None)
         else:
-            merged[key] = merge(_under(base, key), value, keep_null=keep_null)
+            merged[key] = merge(_under(base, key, slots), value, slots, keep_null=keep_null)
     return merged
 
 
-def override(document: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+def override(document: dict[str, Any], overrides: Overrides, slots: Slots = ()) -> dict[str, Any]:
     """Return a study file's contents with ``--set`` values laid over them."""
-    overlay = as_overlay(overrides)
+    overlay = as_overlay(overrides, slots)
     changes, variants = overlay.get("variants"), document.get("variants") or {}
-    changed = merge(document, overlay)
+    changed = merge(document, overlay, slots)
     if isinstance(changes, dict) and isinstance(variants, dict):
         # Null removes a whole variant, but inside one it is that variant's own null.
-        merged = merge(variants, changes, keep_null=True)
+        merged = merge(variants, changes, slots, keep_null=True)
         changed["variants"] = {name: body for name, body in merged.items() if body is not None}
     return changed
 
@@ -63,7 +63,7 @@ def check_nulls(overlay: Any, *blocks: Any, origin: str, place: str = "") -> Non
         check_nulls(value, *inner, origin=origin, place=f"{place}{key}.")
 
 
-def as_overlay(overrides: Overrides) -> dict[str, Any]:
+def as_overlay(overrides: Overrides, slots: Slots = ()) -> dict[str, Any]:
     """Return ``--set`` values as nested mappings."""
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides)
     overlay: dict[str, Any] = {}
@@ -73,22 +73,15 @@ def as_overlay(overrides: Overrides) -> dict[str, Any]:
             raise StudyError(f"--set {place[:40]}...: a key has at most {MAX_DEPTH} parts.")
         block = overlay
         for key in parents:
-            inner = _under(block, key)
+            inner = _under(block, key, slots)
             block[key] = block = dict(inner) if isinstance(inner, dict) else {}
-        block[last] = _with_text_keys(value)
+        block[last] = as_plain(value, f"--set {place}")
     return overlay
 
 
-def _under(block: dict[str, Any], key: str) -> Any:
+def _under(block: dict[str, Any], key: str, slots: Slots) -> Any:
     value = block.get(key)
-    return {"use": value} if key in SLOTS and isinstance(value, str) else value
-
-
-def _with_text_keys(value: Any) -> Any:
-    """Write keys as a study file's are read, so that a site called 8410 is found."""
-    if not isinstance(value, Mapping):
-        return value
-    return {str(key): _with_text_keys(each) for key, each in value.items()}
+    return {"use": value} if key in slots and isinstance(value, str) else value
 
 
 def _assignment(text: str) -> tuple[str, Any]:

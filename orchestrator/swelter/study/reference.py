@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import pkgutil
 from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args, get_origin
 
@@ -11,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from swelter.extension import Plugin
 from swelter.extension.catalogue import HOOKS, Catalogue
-from swelter.study.load import KINDS
+from swelter.kinds import kind_named, kind_names
 
 
 class Option(NamedTuple):
@@ -48,8 +47,8 @@ def reference_page() -> str:
         "Written by `make docs` from the models that validate a study. "
         "[The study file](study.md) explains the whole.",
     ]
-    for kind, model in KINDS.items():
-        lines += _sections(pkgutil.resolve_name(model), f"kind: {kind}", "", "##")
+    for kind in kind_names():
+        lines += _sections(kind_named(kind).study_class(), f"kind: {kind}", "", "##")
     built_in = [each.plugin for each in Catalogue().installed if each.package == "swelter"]
     for protocol in HOOKS:
         lines.append(f"## Plugins: {protocol.kind}")

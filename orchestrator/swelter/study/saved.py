@@ -1,10 +1,12 @@
 """The study that is saved with a model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from swelter.errors import PluginError
 from swelter.extension.catalogue import Catalogue
+from swelter.kinds import kind_named
 from swelter.provenance import plugin_origins
 from swelter.study.base import Study
 from swelter.study.document import as_text, read_document
@@ -20,16 +22,18 @@ def save_study(study: Study, folder: Path) -> list[dict[str, str]]:
     return plugin_origins(study.plugins(), Catalogue())
 
 
-def load_saved_study(folder: Path, plugins: Iterable[Mapping[str, str]]) -> Study:
+def load_saved_study(folder: Path, manifest: Mapping[str, Any]) -> Study:
     """Read what `save_study` wrote, saying what to install if one of its plugins is missing."""
     catalogue = Catalogue()
     installed = {(each.plugin.kind, each.plugin.name) for each in catalogue.installed}
     disabled = {each.name for each in catalogue.disabled}
-    for plugin in plugins:
+    for plugin in manifest["plugins"]:
         if (plugin["kind"], plugin["name"]) not in installed and plugin["name"] not in disabled:
             raise PluginError(
                 f"this model uses the {plugin['kind']} '{plugin['name']}', which is not installed.",
                 f"Install the package {plugin['package']} (it was made with {plugin['version']}).",
             )
     path = folder / "study.yaml"
-    return parse_study(read_document(path), str(path), {"catalogue": catalogue})
+    document = read_document(path)
+    document = kind_named(document["kind"]).study_class().migrated(document, manifest["format"])
+    return parse_study(document, str(path), {"catalogue": catalogue})

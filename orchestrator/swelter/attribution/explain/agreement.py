@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from swelter.attribution.explain.verdicts import verdicts_table
-from swelter.attribution.results import Results
+from swelter.results import Results
 from swelter.tables import write_tables
 
 COLUMNS = "site variant against rank_correlation map_correlation largest_difference"
@@ -13,14 +13,14 @@ COLUMNS = "site variant against rank_correlation map_correlation largest_differe
 
 def write_robustness(results: Results) -> None:
     """Add ``verdicts.csv`` and ``agreement.csv`` to a folder of results."""
-    verdicts = verdicts_table(results.table("claims"))
+    verdicts = verdicts_table(results.optional_table("claims"))
     write_tables({"verdicts": verdicts, "agreement": agreement_table(results)}, results.folder)
 
 
 def agreement_table(results: Results) -> pd.DataFrame:
     """Return the rows of ``agreement.csv``. What two variants cannot be compared by is NaN."""
     rows = []
-    for site, shares in results.table("shares").groupby("site", sort=False):
+    for site, shares in results.optional_table("shares").groupby("site", sort=False):
         first, *others = shares.variant.unique()
         features = shares[shares.level == "feature"].pivot(index="name", columns="variant")
         drivers = shares[shares.level == "driver"].pivot(index="name", columns="variant")

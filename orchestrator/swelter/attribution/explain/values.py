@@ -20,6 +20,7 @@ from swelter.util.years import format_years
 
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
+    from swelter.attribution.samples import Samples
 
 LOCAL_KM = 400
 """The side of the square whose cells are near the site, as in the paper's Figure D1."""
@@ -71,6 +72,42 @@ def explain_member(
 def explanation_seed(seed: int, member: int | str) -> int:
     """Return the seed of one member's draws."""
     return derive_seed(seed, "explain", member)
+
+
+def explain_resampled(
+    explainer: Explainer,
+    refits: Iterable[tuple[int, Network]],
+    samples: Samples,
+    chosen: Days,
+    seed: int,
+) -> xr.Dataset:
+    """Explain some test days with refitted networks, each weighing them by its own resample.
+
+    Parameters
+    ----------
+    refits
+        Networks that were trained on resampled years, each after its number.
+    chosen
+        The positions among the samples of the days to explain.
+    seed
+        The study's.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``totals`` on ``(member, time, feature)`` in log-odds, and ``weight`` on ``(member, time)``:
+        how often a refit's resample of the test years holds each day.
+    """
+    days, background = samples.dated(chosen), samples.background(explainer.background, seed)
+
+    def explained(number: int, network: Network) -> xr.Dataset:
+        own_seed = derive_seed(seed, "explain refit", number)
+        drawn = samples.resample("test", np.random.default_rng(own_seed))
+        weight = np.bincount(drawn, minlength=len(samples.inputs))[chosen].astype(float)
+        found = explain_member(explainer, network, days, background, seed=own_seed, maps=False)
+        return found[["totals"]].assign(weight=("time", weight))
+
+    return pool(explained(*refit) for refit in refits)
 
 
 def pool(parts: Iterable[xr.Dataset]) -> xr.Dataset:

@@ -22,7 +22,6 @@ from swelter.attribution.samples.labels import (
 from swelter.attribution.samples.notes import gaps_table, remarks
 from swelter.attribution.samples.scalars import (
     SiteData,
-    at_site,
     fit_land,
     fit_scaling,
     scalar_inputs,
@@ -34,7 +33,9 @@ from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import season_days, season_year
 from swelter.climate.geometry import Site
 from swelter.data.reading import TRUTH, read_source
+from swelter.data.sites import at_site
 from swelter.extension.inputs import Days, Floats, Inputs, Layout
+from swelter.util.reductions import numpy_reductions
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
 
@@ -228,6 +229,7 @@ def prepare_site(data: SiteData, fields: Fields, name: str, study: AttributionSt
     return Prepared(Samples(days, fields), fitted, tables)
 
 
+@numpy_reductions()
 def read_samples(study: AttributionStudy, site: str) -> Samples:
     """Read and prepare one site in this process, with no cache or server, as for a notebook."""
     need = study.circulation_need()

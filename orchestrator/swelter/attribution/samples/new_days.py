@@ -10,12 +10,13 @@ import xarray as xr
 
 from swelter.attribution.samples import layout_of
 from swelter.attribution.samples.circulation import Fields, field_inputs, season_fields
-from swelter.attribution.samples.scalars import SiteData, at_site, scalar_inputs, standardise
+from swelter.attribution.samples.scalars import SiteData, scalar_inputs, standardise
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.annual_cycle import origin_of
 from swelter.climate.calendar import as_day
 from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
+from swelter.data.sites import at_site
 from swelter.errors import DataError, StudyError
 from swelter.extension.inputs import Inputs, Layout
 

@@ -9,13 +9,9 @@ import xarray as xr
 from swelter.attribution.samples.forcing import season_co2
 from swelter.attribution.samples.labels import in_reference
 from swelter.attribution.study import AttributionStudy
-from swelter.climate.annual_cycle import origin_of
-from swelter.climate.boxes import box_mean, site_cells
+from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before, season_year
 from swelter.climate.climatology import anomalies
-from swelter.data.reading import TRUTH
-from swelter.data.request import Request
-from swelter.errors import DataError
 from swelter.extension import LandProxy
 from swelter.extension.schemas import check_features, check_fitted
 from swelter.util.seeds import derive_seed
@@ -24,22 +20,6 @@ Note = tuple[str, str]
 """A topic, and a sentence for the report."""
 SiteData = Mapping[str, xr.Dataset]
 """What `at_site` gave for each role: ``target``, ``land`` and ``forcing``."""
-
-
-def at_site(data: xr.Dataset, request: Request) -> xr.Dataset:
-    """Load the cells of a request's site, or the one series of a request without a site."""
-    if request.site and request.site_name:
-        truth = [name for name in map(str, data) if name.startswith(TRUTH)]
-        return site_cells(data[[*request.variables, *truth]], request.site, request.site_name)
-    series = data[list(request.variables)]
-    series = series.squeeze([d for d, size in series.sizes.items() if size == 1 and d != "time"])
-    if set(series.dims) != {"time"}:
-        raise DataError(
-            f"{origin_of(data)}: {', '.join(request.variables)} must be one series, but is on "
-            f"({', '.join(map(str, series.dims))}).",
-            "Give a table with one row for each date.",
-        )
-    return series.compute()
 
 
 def fit_land(proxy: LandProxy, cells: xr.Dataset, study: AttributionStudy) -> xr.Dataset:

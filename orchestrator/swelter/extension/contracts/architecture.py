@@ -9,7 +9,7 @@ from swelter.attribution.network import Network
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture
-from swelter.extension.inputs import Inputs, Layout, Paths
+from swelter.extension.inputs import Inputs, Layout, PathPoints
 
 LAYOUT = Layout(
     ("spi30", "co2"), ("g500", "psl"), (40, 42, 44, 46, 48), (0, 2, 4, 6, 8, 10, 12), (44, 6)
@@ -51,7 +51,7 @@ def promises(architecture: Architecture) -> Iterator[tuple[str, object]]:
     split = network.head(few.scalars, network.encode(few.fields))
     yield "its encoder and head make up the whole", np.allclose(split, log_odds[:3], atol=1e-4)
 
-    halfway = Paths(np.array([5]), np.full((3, 1), 0.5, np.float32), np.ones(1, np.float32))
+    halfway = PathPoints(np.array([5]), np.full((3, 1), 0.5, np.float32), np.ones(1, np.float32))
     gradients = network.integrate(few, days, halfway, maps=False)
     reached = np.isfinite(gradients.fields).all() and gradients.fields.any()
     yield "gradients reach its fields", reached

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from swelter.attribution.results import Results
 from swelter.report.attribution.event_page import event_page
 from swelter.report.attribution.pages import comparison_page, report_page
 from swelter.report.page import RunMap, write_page
+from swelter.results import Results
 
 __all__ = ["write_comparison", "write_event", "write_report"]
 

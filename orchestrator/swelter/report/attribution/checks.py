@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.page import Block, Table, listed, number
 
 
-def check_blocks(cells: Sequence[Cell]) -> list[Block]:
+def check_blocks(cells: Sequence[CaseResults]) -> list[Block]:
     """Return what each check of the explanation means, and a row of values for each cell."""
     checks = pd.concat([cell.table("checks") for cell in cells])
     if checks.empty:
@@ -33,7 +33,7 @@ def check_blocks(cells: Sequence[Cell]) -> list[Block]:
     ]
 
 
-def failed_checks(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
+def failed_checks(cells: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
     """Yield a headline and its detail for each check that any of a site's variants fails."""
     checks = pd.concat([cell.table("checks") for cell in cells])
     if checks.empty:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from swelter.climate.trends import Trend, linear_trend
 from swelter.report import style
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.page import Block, Finding, Table, number
 from swelter.report.plot import Plot
 
@@ -21,7 +21,7 @@ ENOUGH_DAYS = 2 / 3
 """A season with a smaller part of its days is left out of trends."""
 
 
-def yearly_counts(cell: Cell) -> pd.DataFrame:
+def yearly_counts(cell: CaseResults) -> pd.DataFrame:
     """Return a cell's rows of ``counts.csv``, and each count ``scaled`` to a whole season.
 
     Unscaled, a record that has grown more complete would show a trend that the climate lacks.
@@ -50,7 +50,7 @@ def _slope(trend: Trend) -> str:
     return words.with_span(trend.slope, trend.low, trend.high, signed=True)
 
 
-def trend_findings(cell: Cell) -> list[Finding]:
+def trend_findings(cell: CaseResults) -> list[Finding]:
     """Return whether extreme days have become more frequent, if the record is long enough."""
     if not (found := trends(yearly_counts(cell))):
         return []
@@ -65,7 +65,7 @@ def trend_findings(cell: Cell) -> list[Finding]:
     return [Finding(headline, detail)]
 
 
-def count_blocks(cell: Cell) -> list[Block]:
+def count_blocks(cell: CaseResults) -> list[Block]:
     """Return the figure of one cell's yearly counts, and the table of their trends."""
     counts = yearly_counts(cell)
     found = trends(counts)

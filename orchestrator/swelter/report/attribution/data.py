@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 
 from swelter.report import maps, style
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.page import Block, Table
 from swelter.report.plot import Plot
 from swelter.util.years import format_years
@@ -17,7 +17,7 @@ from swelter.util.years import format_years
 MAX_NAMED_SITES = 25
 
 
-def domain_plot(cells: Sequence[Cell]) -> Plot:
+def domain_plot(cells: Sequence[CaseResults]) -> Plot:
     """Return the map of the first cell's grid, with each cell's site."""
     about = cells[0].about
     lat, lon = maps.extent(about["lat"]), maps.extent(about["lon"])
@@ -58,7 +58,7 @@ def draw_domain(
             ax.annotate(name, dot, (5, 3), textcoords="offset points", bbox=backing, zorder=6)
 
 
-def correlation_blocks(cells: Sequence[Cell]) -> list[Block]:
+def correlation_blocks(cells: Sequence[CaseResults]) -> list[Block]:
     """Return how well drought indices follow the soil at a site, if any variant has both."""
     for cell in cells:
         if len(table := cell.table("correlations")):
@@ -86,7 +86,7 @@ def draw_correlations(figure: Figure, correlations: pd.DataFrame) -> None:
     style.legend_below(figure, *axes)
 
 
-def note_blocks(cells: Sequence[Cell]) -> list[Block]:
+def note_blocks(cells: Sequence[CaseResults]) -> list[Block]:
     """Return every note on one site's data, and the days that each input lacked."""
     blocks: list[Block] = []
     notes = pd.concat([cell.table("notes") for cell in cells])

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from swelter.attribution.skill import CUT
 from swelter.report import maps, style
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import mean_totals
+from swelter.report.attribution.case import mean_totals
 from swelter.report.plot import Plot
 
 STANDARD_GRAVITY = 9.80665

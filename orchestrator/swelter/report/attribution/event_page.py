@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from swelter.attribution.skill import CUT
 from swelter.climate.calendar import season_year
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import mean_totals
+from swelter.report.attribution.case import mean_totals
 from swelter.report.attribution.event import daily, event_plot, format_day, peak_day
 from swelter.report.page import Finding, Page, Section, Table, listed, number
 from swelter.study.blocks import Years

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from swelter.attribution.explain.values import LOCAL_KM
 from swelter.report import maps, style
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell, mean_totals
+from swelter.report.attribution.case import CaseResults, mean_totals
 from swelter.report.page import Block, number
 from swelter.report.plot import Plot
 
@@ -19,7 +19,7 @@ MAX_PANELS = 12
 """With more inputs than this, a figure shows those with the largest shares."""
 
 
-def explanation_blocks(cell: Cell) -> list[Block]:
+def explanation_blocks(cell: CaseResults) -> list[Block]:
     """Return the maps and the scatter plots of one cell, as far as its explainer gives them."""
     features = cell.shares("feature")
     fields = features[features["driver"] == "circulation"]
@@ -41,7 +41,7 @@ def _largest(features: pd.DataFrame) -> tuple[list[str], str]:
     return [name for name in features.index if name in kept], note
 
 
-def _map_plot(cell: Cell, fields: pd.DataFrame) -> Plot:
+def _map_plot(cell: CaseResults, fields: pd.DataFrame) -> Plot:
     names, note = _largest(fields)
     shape = maps.height_over_width(maps.extent(cell.about["lat"]), maps.extent(cell.about["lon"]))
     columns = min(len(names), 2 if len(names) in (2, 4) else 3)
@@ -77,7 +77,7 @@ def draw_maps(figure: Figure, mean: xr.DataArray, site: tuple[float, float], col
     maps.colour_bar(mesh, axes, "Mean SHAP value of a cell (log-odds)")
 
 
-def _dependence_plot(cell: Cell, features: pd.DataFrame) -> Plot:
+def _dependence_plot(cell: CaseResults, features: pd.DataFrame) -> Plot:
     names, note = _largest(features)
     columns = len(names) if len(names) <= 4 else 3 if len(names) in (5, 6, 9) else 4
     drivers = features["driver"][names].to_dict()

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from swelter.climate.calendar import first_month_of_year
 from swelter.report import style
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.attribution.counts import count_blocks
 from swelter.report.page import Block, Table, number
 from swelter.report.plot import Plot
@@ -18,21 +18,21 @@ from swelter.report.plot import Plot
 SPLITS = {"train": "Training", "validation": "Validation", "test": "Test"}
 
 
-def same_extremes(one: Cell, other: Cell) -> bool:
+def same_extremes(one: CaseResults, other: CaseResults) -> bool:
     """Return whether two cells have the same thresholds and counts, and so the same figures."""
 
-    def values(cell: Cell, name: str) -> pd.DataFrame:
+    def values(cell: CaseResults, name: str) -> pd.DataFrame:
         return cell.table(name).drop(columns="variant").reset_index(drop=True)
 
     return all(values(one, name).equals(values(other, name)) for name in ("thresholds", "counts"))
 
 
-def extreme_blocks(cell: Cell) -> list[Block]:
+def extreme_blocks(cell: CaseResults) -> list[Block]:
     """Return the figures of one cell's threshold, and of its yearly counts with their trends."""
     return [_climatology_plot(cell), *count_blocks(cell)]
 
 
-def _climatology_plot(cell: Cell) -> Plot:
+def _climatology_plot(cell: CaseResults) -> Plot:
     caption = (
         f"Daily maximum temperature in {cell.about['reference_years']}: the mean of each calendar "
         f"day, and the {words.ordinal(cell.about['percentile'])} percentile of a 5-day window, "
@@ -72,7 +72,7 @@ def draw_climatology(figure: Figure, thresholds: pd.DataFrame, months: list[int]
     style.legend_below(figure, ax)
 
 
-def class_counts(cells: Sequence[Cell]) -> Table:
+def class_counts(cells: Sequence[CaseResults]) -> Table:
     """Return how many days of each class each cell trained, validated and tested on."""
     rows = []
     for cell in cells:

@@ -8,7 +8,7 @@ import pandas as pd
 from swelter.attribution.explain.shares import CONFIDENT_PERCENT
 from swelter.attribution.explain.verdicts import MIN_AUC
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.attribution.checks import failed_checks
 from swelter.report.attribution.counts import trend_findings
 from swelter.report.attribution.robustness import verdict_findings
@@ -25,7 +25,7 @@ CAUTIONS = {
 }
 
 
-def site_findings(cells: Sequence[Cell]) -> list[Finding]:
+def site_findings(cells: Sequence[CaseResults]) -> list[Finding]:
     """Return one site's findings: those of its first variant, and the verdicts over them all."""
     first = cells[0]
     return [
@@ -38,7 +38,7 @@ def site_findings(cells: Sequence[Cell]) -> list[Finding]:
     ]
 
 
-def withheld(cell: Cell) -> Finding:
+def withheld(cell: CaseResults) -> Finding:
     """Return the warning that goes with a model that has too little skill."""
     detail = f"The model has too little skill to be explained: {cell.flaw}."
     if cell.explained_days:
@@ -51,7 +51,7 @@ def _percent(share: pd.Series) -> str:
     return f"{number(share['share'], 0)}%" + (f" (90% interval {interval})" if interval else "")
 
 
-def _shares(cell: Cell) -> Iterator[Finding]:
+def _shares(cell: CaseResults) -> Iterator[Finding]:
     drivers = cell.shares("driver").sort_values("share", ascending=False)
     features = cell.shares("feature")["share"]
     largest, *others = drivers.index
@@ -88,7 +88,7 @@ def _shares(cell: Cell) -> Iterator[Finding]:
     yield Finding(headline, " ".join(detail))
 
 
-def _truth(cell: Cell) -> Iterator[Finding]:
+def _truth(cell: CaseResults) -> Iterator[Finding]:
     drivers = cell.shares("driver").dropna(subset=["share", "true_share"])
     if drivers.empty:
         return
@@ -107,7 +107,7 @@ def _truth(cell: Cell) -> Iterator[Finding]:
         yield Finding(headline, detail, "caution")
 
 
-def _skill(cell: Cell) -> Iterator[Finding]:
+def _skill(cell: CaseResults) -> Iterator[Finding]:
     skill = cell.skill()
     hot, called = skill["tp"] + skill["fn"], skill["tp"] + skill["fp"]
     if pd.isna(skill["auc"]):
@@ -134,7 +134,7 @@ def _skill(cell: Cell) -> Iterator[Finding]:
     yield Finding(headline, detail, "result" if skill["auc"] >= FAIR_AUC else "caution")
 
 
-def _against(cell: Cell, baseline: str) -> Finding:
+def _against(cell: CaseResults, baseline: str) -> Finding:
     skill, name = cell.skill(baseline), cell.model_name(baseline)
     low, high = skill["auc_gain_low"], skill["auc_gain_high"]
     what = "Yesterday's temperature alone"
@@ -157,7 +157,7 @@ def _against(cell: Cell, baseline: str) -> Finding:
     return Finding(f"It does not clearly differ from {name}.", detail, "caution")
 
 
-def cautions(sites: dict[str, list[Cell]]) -> list[Finding]:
+def cautions(sites: dict[str, list[CaseResults]]) -> list[Finding]:
     """Return what limits the findings. What several sites share is said once."""
     places: dict[str, dict[str, list[str]]] = {}
     for site, cells in sites.items():
@@ -173,7 +173,7 @@ def cautions(sites: dict[str, list[Cell]]) -> list[Finding]:
     ]
 
 
-def _cautions(cells: Sequence[Cell]) -> Iterator[tuple[str, str]]:
+def _cautions(cells: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
     notes = cells[0].table("notes")
     for topic, headline in CAUTIONS.items():
         if said := [row.note for row in notes.itertuples() if row.topic == topic]:

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
-from swelter.attribution.results import Results
 from swelter.report.attribution import data, extremes, findings, robustness, shares, skill, words
-from swelter.report.attribution.cell import Cell, read_sites
+from swelter.report.attribution.case import CaseResults, read_sites
 from swelter.report.attribution.checks import check_blocks
 from swelter.report.attribution.explanation import explanation_blocks
 from swelter.report.attribution.tuning import tuning_blocks
 from swelter.report.page import Block, Page, Section, listed
+from swelter.results import Results
 
-Sites = dict[str, list[Cell]]
+Sites = dict[str, list[CaseResults]]
 MAX_OPEN_SITES = 6
 
 GLOSSARY = (
@@ -30,7 +30,7 @@ GLOSSARY = (
 def report_page(results: Results) -> Page:
     """Return the whole report of a study."""
     sites = read_sites(results)
-    failed = findings.failures(results.table("failures"))
+    failed = findings.failures(results.optional_table("failures"))
     footer = f"Written by swelter {version('swelter')} from the result files beside this page."
     if not sites:
         return Page("No results", "Every site and variant failed.", [Section("Findings", failed)])
@@ -71,7 +71,7 @@ def comparison_page(results: Results) -> Page:
     sites = read_sites(results)
     cells = [cell for variants in sites.values() for cell in variants]
     found = [
-        *findings.failures(results.table("failures")),
+        *findings.failures(results.optional_table("failures")),
         *_overview([variants[0] for variants in sites.values()]),
         *_by_site(sites, robustness.verdict_findings),
         Section("Read with care", findings.cautions(sites)),
@@ -86,11 +86,11 @@ def comparison_page(results: Results) -> Page:
 
 
 def _banner(results: Results) -> str:
-    notes = results.table("notes")
+    notes = results.optional_table("notes")
     return words.SYNTHETIC if len(notes) and (notes["topic"] == "synthetic").any() else ""
 
 
-def _definition(cell: Cell) -> str:
+def _definition(cell: CaseResults) -> str:
     about = cell.about
     networks = words.counted(about["members"], f"{about['architecture']} network")
     return (
@@ -101,7 +101,7 @@ def _definition(cell: Cell) -> str:
     )
 
 
-def _by_site(sites: Sites, blocks: Callable[[list[Cell]], Sequence[Block]]) -> list[Block]:
+def _by_site(sites: Sites, blocks: Callable[[list[CaseResults]], Sequence[Block]]) -> list[Block]:
     """Return each site's blocks: under its name if there are several, and folded if many."""
     if len(sites) == 1:
         return list(blocks(*sites.values()))
@@ -109,21 +109,21 @@ def _by_site(sites: Sites, blocks: Callable[[list[Cell]], Sequence[Block]]) -> l
     return [Section(site, blocks(cells), folded) for site, cells in sites.items()]
 
 
-def _overview(firsts: list[Cell]) -> list[Block]:
+def _overview(firsts: list[CaseResults]) -> list[Block]:
     if len(firsts) == 1:
         return []
     caption = "Each driver's share in the hot days that the model foresees, site by site."
     return [shares.side_by_side("sites", {cell.site: cell for cell in firsts}, caption)]
 
 
-def _drivers(cell: Cell) -> list[Block]:
+def _drivers(cell: CaseResults) -> list[Block]:
     warning: list[Block] = [findings.withheld(cell)] if cell.flaw else []
     if cell.shares("driver")["share"].isna().all():
         return warning
     return [*warning, *shares.share_blocks(cell), *explanation_blocks(cell)]
 
 
-def _skill(cell: Cell) -> list[Block]:
+def _skill(cell: CaseResults) -> list[Block]:
     return [skill.skill_plot(cell), skill.skill_table(cell)]
 
 
@@ -133,11 +133,11 @@ def _robustness(sites: Sites, what_differs: Sequence[Block]) -> Section:
     return Section("Robustness", blocks + [skill.skill_overview(cells)] * (len(cells) > 1))
 
 
-def _data(cells: list[Cell]) -> list[Block]:
+def _data(cells: list[CaseResults]) -> list[Block]:
     return [*data.correlation_blocks(cells), *data.note_blocks(cells)]
 
 
-def _variants(cells: list[Cell]) -> list[Section]:
+def _variants(cells: list[CaseResults]) -> list[Section]:
     sections = []
     for cell in cells[1:]:
         blocks = [_definition(cell), *_drivers(cell), *_skill(cell)]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from swelter.attribution.explain.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.attribution.shares import side_by_side
 from swelter.report.maps import format_lat, format_lon
 from swelter.report.page import Block, Finding, Table, number
@@ -30,7 +30,7 @@ _IN_WORDS = {
 }
 
 
-def verdict_findings(cells: Sequence[Cell]) -> list[Finding]:
+def verdict_findings(cells: Sequence[CaseResults]) -> list[Finding]:
     """Return the verdict on each claim at one site, in plain words."""
     verdicts = cells[0].tables.verdicts
     claims = pd.concat([cell.table("claims") for cell in cells])
@@ -89,7 +89,7 @@ def variant_blocks(study: Path) -> list[Block]:
     return [Table(table, "How each variant differs from the base study.", prose=("Changes",))]
 
 
-def runs_table(cells: Sequence[Cell]) -> Table:
+def runs_table(cells: Sequence[CaseResults]) -> Table:
     """Return what each run was, for runs that need not come from one study file."""
     rows = [
         {
@@ -121,7 +121,7 @@ def _changes(overlay: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
             yield from _changes(value, (*keys, key))
 
 
-def robustness_blocks(cells: Sequence[Cell]) -> list[Block]:
+def robustness_blocks(cells: Sequence[CaseResults]) -> list[Block]:
     """Return one site's shares side by side, its claims, and the agreement of its variants."""
     blocks: list[Block] = []
     if len(cells) > 1:

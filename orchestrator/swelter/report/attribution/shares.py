@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from swelter.report import style
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.page import Block, Table, number
 from swelter.report.plot import Plot
 
@@ -22,7 +22,7 @@ _RING: dict[str, Any] = {"marker": "o", "mfc": "white", "mec": style.INK, "mew":
 _DIAMOND: dict[str, Any] = {"marker": "D", "mfc": style.YELLOW, "mec": style.INK, "mew": 0.7}
 
 
-def share_blocks(cell: Cell) -> list[Block]:
+def share_blocks(cell: CaseResults) -> list[Block]:
     """Return the figure and the table of one cell's shares."""
     drivers, features = cell.shares("driver"), cell.shares("feature")
     caption = (
@@ -79,7 +79,7 @@ def draw_shares(figure: Figure, drivers: pd.DataFrame, features: pd.DataFrame) -
     style.legend_below(figure, *axes)
 
 
-def side_by_side(name: str, cells: dict[str, Cell], caption: str) -> Plot:
+def side_by_side(name: str, cells: dict[str, CaseResults], caption: str) -> Plot:
     """Return a figure with a panel for each driver, and in it a labelled row for each cell."""
     labels = [fill(label, LABEL_LETTERS) + " *" * bool(cell.flaw) for label, cell in cells.items()]
     lines = len(cells) + sum(label.count("\n") for label in labels)

@@ -14,7 +14,7 @@ from swelter.attribution.explain.shares import CONFIDENT_PERCENT
 from swelter.attribution.skill import most_confident
 from swelter.report import style
 from swelter.report.attribution import words
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.page import Table, number
 from swelter.report.plot import Plot
 
@@ -26,7 +26,7 @@ _LINES: dict[str, dict[str, Any]] = {
 _BASELINE = {"color": style.ORANGE, "ls": "--"}
 
 
-def skill_plot(cell: Cell) -> Plot:
+def skill_plot(cell: CaseResults) -> Plot:
     """Return the figure of one cell's accuracies and ROC curves."""
     days = cell.test_days
     caption = (
@@ -41,7 +41,7 @@ def skill_plot(cell: Cell) -> Plot:
     return Plot(cell.figure_name("skill"), draw, caption, 2.85)
 
 
-def skill_table(cell: Cell) -> Table:
+def skill_table(cell: CaseResults) -> Table:
     """Return every model's scores, on all test days and on the confident half."""
     rows = []
     for coverage, days in ((100, "All"), (CONFIDENT_PERCENT, "Confident half")):
@@ -63,7 +63,7 @@ def skill_table(cell: Cell) -> Table:
     return Table(pd.DataFrame(rows), caption, labels=2)
 
 
-def skill_overview(cells: Sequence[Cell]) -> Table:
+def skill_overview(cells: Sequence[CaseResults]) -> Table:
     """Return a row of scores for each cell."""
     rows = [
         {"Site": cell.site, "Variant": cell.variant, "Ensemble": auc_text(cell.skill())}

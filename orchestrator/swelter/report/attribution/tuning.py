@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from swelter.report.attribution.cell import Cell
+from swelter.report.attribution.case import CaseResults
 from swelter.report.page import Block, Table, number
 
 
-def tuning_blocks(cells: Sequence[Cell]) -> list[Block]:
+def tuning_blocks(cells: Sequence[CaseResults]) -> list[Block]:
     """Return the settings that each tuned cell's networks were trained with."""
     rows = []
     for cell in cells:

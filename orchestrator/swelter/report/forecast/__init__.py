@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from swelter.forecasting.results import Results
 from swelter.report.forecast.pages import report_page
 from swelter.report.page import RunMap, write_page
+from swelter.results import Results
 
 __all__ = ["write_report"]
 

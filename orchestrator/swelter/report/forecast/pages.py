@@ -8,14 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from swelter.forecasting.patterns import by_predictor
-from swelter.forecasting.results import Results
+from swelter.forecasting.patterns import by_predictor, read_patterns
 from swelter.forecasting.study import BLEND, CLIMATOLOGY
 from swelter.report import maps
 from swelter.report.forecast import figures, findings, tables
 from swelter.report.forecast.findings import percent, weeks_ahead
 from swelter.report.page import Block, Finding, Page, Section, listed
 from swelter.report.plot import Plot
+from swelter.results import Results
 from swelter.study.document import read_document
 from swelter.study.load import BASE
 from swelter.study.overlay import merge
@@ -54,7 +54,7 @@ class Variant:
 
     def table(self, name: str) -> pd.DataFrame:
         """Return its rows of a result table."""
-        return self.results.table(name, self.name)
+        return self.results.optional_table(name, variant=self.name)
 
     def look(self) -> figures.Look:
         """Return the models' colours and markers."""
@@ -78,7 +78,7 @@ def report_page(results: Results) -> Page:
     ]
     failed = [
         Finding(f"{row.region} ({row.variant}) has no results.", row.error, "failure")
-        for row in results.table("failures").itertuples()
+        for row in results.optional_table("failures").itertuples()
     ]
     opening = [*failed, *_findings(first), Section("What the words mean", GLOSSARY, folded=True)]
     compared = [tables.rmse(skill[skill["model"] == BLEND], "variant")] if others else []
@@ -176,7 +176,7 @@ def _predictors(variant: Variant) -> Iterator[Block]:
             "is the choice. The same years ranked the groups, so these curves flatter the models.",
             height=0.9 + 0.95 * regions,
         )
-    if patterns := variant.results.patterns(variant.name):
+    if patterns := read_patterns(variant.results.folder, variant.name):
         shape = max(
             maps.height_over_width(maps.extent(p.lat), maps.extent(p.lon)) for p in patterns
         )

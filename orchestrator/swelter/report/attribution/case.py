@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from swelter.attribution.explain.verdicts import flaw_of
-from swelter.attribution.results import CELL, Results
 from swelter.report.attribution.words import counted
+from swelter.results import Results
 
 
 class Tables:
@@ -24,8 +24,8 @@ class Tables:
     def rows(self, name: str, site: str, variant: str) -> pd.DataFrame:
         """Return one cell's rows of ``<name>.csv``."""
         if name not in self._read:
-            table = self.results.table(name)
-            self._read[name] = table, table.groupby(CELL).indices
+            table = self.results.optional_table(name)
+            self._read[name] = table, table.groupby(["site", "variant"]).indices
         table, positions = self._read[name]
         return table.iloc[positions.get((site, variant), [])]
 
@@ -36,7 +36,7 @@ class Tables:
 
 
 @dataclass(frozen=True)
-class Cell:
+class CaseResults:
     """The results of one site under one variant."""
 
     site: str
@@ -119,10 +119,11 @@ def mean_totals(shap: xr.Dataset) -> pd.DataFrame:
     return shap["totals"].reduce(np.mean, "member").transpose("time", "feature").to_pandas()
 
 
-def read_sites(results: Results) -> dict[str, list[Cell]]:
+def read_sites(results: Results) -> dict[str, list[CaseResults]]:
     """Return each site's cells in the study's order."""
     tables = Tables(results)
-    sites: dict[str, list[Cell]] = {}
-    for site, variant in results.cells():
-        sites.setdefault(site, []).append(Cell(site, variant, tables))
+    sites: dict[str, list[CaseResults]] = {}
+    cases = results.optional_table("skill")[["site", "variant"]].drop_duplicates()
+    for site, variant in cases.itertuples(index=False):
+        sites.setdefault(site, []).append(CaseResults(site, variant, tables))
     return sites

@@ -1,0 +1,110 @@
+"""Forecasting as a kind of study."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from swelter.kinds import StudyKind
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import pandas as pd
+
+    from swelter.model import Model
+    from swelter.report.page import Page
+    from swelter.results import Case, Results
+    from swelter.retraining.decision import ChampionEvaluator
+    from swelter.study.base import Study
+    from swelter.study.load import StudySource
+    from swelter.study.overlay import Overrides
+    from swelter_flows.engine.job import Job
+
+SKILL_COLUMNS = "model lead rmse rmse_extreme skill skill_low skill_high interval_coverage"
+FORECAST_COLUMNS = "issued lead valid forecast lower upper forecast_temperature observed"
+
+
+class Forecast(StudyKind):
+    """How warm a region will be in the coming weeks."""
+
+    name = "forecast"
+    place = "region"
+    stages = ("prepare", "tune", "select", "fit", "blend")
+    model_type = "forecaster"
+    preload: ClassVar = {
+        "check": ("swelter_flows.forecast.preparing",),
+        "run": ("swelter_flows.forecast.preparing", "swelter_flows.forecast.learning"),
+    }
+
+    def study_class(self) -> type[Study]:
+        from swelter.forecasting.study import ForecastStudy
+
+        return ForecastStudy
+
+    def run(self, job: Job) -> Results:
+        from swelter_flows.forecast import flow
+
+        return flow.run(job)
+
+    def check(self, job: Job) -> Mapping[Case, str]:
+        from swelter_flows.forecast import flow
+
+        return flow.check(job)
+
+    def page(self, results: Results) -> Page:
+        from swelter.report.forecast.pages import report_page
+
+        return report_page(results)
+
+    def summary(self, results: Results) -> str:
+        from swelter.tables import format_table
+
+        by_lead = results.table("skill").groupby(["variant", "model", "lead"], sort=False)
+        rmse = by_lead["rmse"].mean().unstack().add_prefix("rmse lead ")
+        return format_table(rmse.rename_axis(columns=None).reset_index())
+
+    def load_model(self, folder: Path) -> Model:
+        from swelter.forecasting.model import ForecastModel
+
+        return ForecastModel.load(folder)
+
+    def evaluator(self) -> type[ChampionEvaluator]:
+        from swelter.forecasting.retraining import ForecastEvaluator
+
+        return ForecastEvaluator
+
+    def scores(self, model: str, metrics: Mapping[str, float]) -> dict[str, float]:
+        own = f".{_forecaster_of(model)}."  # a region's forecasters share one run
+        return {key.replace(own, "."): value for key, value in metrics.items() if own in key}
+
+    def format_scores(self, scores: Mapping[str, float]) -> str:
+        errors = [f"{value:.2f}" for name, value in scores.items() if name.startswith("rmse.")]
+        return f"RMSE {' '.join(errors)} K"
+
+    def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
+        skill = results.table("skill")
+        return {"skill": skill[skill["model"] == _forecaster_of(model)]}
+
+    def format_model_table(self, name: str, table: pd.DataFrame) -> str:
+        from swelter.tables import format_table
+
+        return format_table(table[SKILL_COLUMNS.split()].dropna(axis="columns", how="all"), 3)
+
+    def format_prediction(self, table: pd.DataFrame) -> str:
+        from swelter.tables import format_table
+
+        shown = table[FORECAST_COLUMNS.split()].dropna(axis="columns", how="all")
+        units = "forecast, lower and upper are in K from the normal; temperatures in degC."
+        return f"{format_table(shown)}\n{units}"
+
+    def after_retraining(self, study: StudySource, overrides: Overrides) -> list[str]:
+        from swelter_flows.forecast.commands import record_forecasts
+
+        record = record_forecasts(study, overrides)
+        scored = record["observed"].count()
+        return [f"{record.attrs['folder']} holds {len(record)} forecasts, {scored} scored."]
+
+
+def _forecaster_of(model: str) -> str:
+    return model.rpartition(".")[2]

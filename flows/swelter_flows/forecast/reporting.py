@@ -1,0 +1,38 @@
+"""The stage that draws the report. It stands alone, so that editing a figure retrains nothing."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from swelter.forecasting.patterns import leading_patterns, write_patterns
+from swelter.forecasting.reduction import Reduction
+from swelter.forecasting.skill import with_verdicts
+from swelter.results import Results
+from swelter.tables import join_tables, write_tables
+from swelter_flows.compute.workers import compute_each
+from swelter_flows.engine.stages import Stored, stage
+
+
+@stage("report", "Drawing the report")
+def report(
+    out: Path,
+    cases: Sequence[Stored],
+    reduced: Mapping[str, Sequence[Stored]],
+    texts: Mapping[str, str],
+) -> None:
+    """Join the cases' tables, judge the skill over them all, and draw the report."""
+    from swelter.report.forecast import write_report
+
+    join_tables([each / "tables" for each in cases], out)
+    results = Results(out)
+    write_tables({"skill": with_verdicts(results.table("skill"))}, out)
+    patterns = {
+        variant: leading_patterns(
+            (Reduction.load(each / "reduction.nc") for each in stored),
+            results.optional_table("importance", variant=variant),
+        )
+        for variant, stored in reduced.items()
+    }
+    write_patterns(patterns, out)
+    for name, text in texts.items():
+        (out / name).write_text(text, encoding="utf-8")
+    write_report(out, compute_each)

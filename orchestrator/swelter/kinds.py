@@ -1,0 +1,141 @@
+"""A kind of study, as one object. Shared code asks that object, and never tests a kind's name.
+
+A kind is registered by an entry point in the group ``swelter.kinds``. Commands such as
+``swelter models list`` load it, so its module imports the science only inside its methods.
+"""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from swelter.errors import StudyError
+
+if TYPE_CHECKING:
+    from datetime import date
+
+    import pandas as pd
+
+    from swelter.model import Model
+    from swelter.report.page import Page
+    from swelter.results import Case, Results
+    from swelter.retraining.decision import ChampionEvaluator
+    from swelter.study.base import Study
+    from swelter.study.load import StudySource
+    from swelter.study.overlay import Overrides
+    from swelter_flows.engine.job import Job
+
+ENTRY_POINT_GROUP = "swelter.kinds"
+DEFAULT_KIND = "attribution"
+"""That of a study file with no ``kind``."""
+_loaded: dict[str, StudyKind] = {}
+
+
+class StudyKind(ABC):
+    """The study file, stages, results, report, saved model and retraining rule of one question.
+
+    Four files lie beside a kind's module: ``template.yaml`` for ``swelter init``, ``demo.yaml``,
+    and the Jinja templates ``methods.md.j2`` and ``citations.bib.j2`` for a bundle.
+    """
+
+    name: ClassVar[str]
+    """What a study file writes after ``kind``, and the name of the entry point."""
+    place: ClassVar[Literal["site", "region"]] = "site"
+    """What a model is for. It names the first column of the tables, and a tag in the registry."""
+    stages: ClassVar[tuple[str, ...]]
+    """In order. They are the rows of ``timings.csv``, before ``register`` and ``report``."""
+    model_type: ClassVar[str]
+    """The ``kind`` in the manifest of a saved model (`swelter.saved.seal`)."""
+    preload: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """For ``run`` and ``check``, slow modules that workers import while the servers start."""
+    uses_workers: ClassVar[bool] = True
+    """If not, its stages are so quick that they run in the command's own process."""
+    predict_options: ClassVar[tuple[str, ...]] = ()
+    """The further arguments that `predict` takes."""
+
+    @abstractmethod
+    def study_class(self) -> type[Study]:
+        """Return the model of the study file."""
+
+    @abstractmethod
+    def run(self, job: Job) -> Results:
+        """Run the stages for every place and variant, and end with ``job.finish``."""
+
+    @abstractmethod
+    def check(self, job: Job) -> Mapping[Case, str]:
+        """Prepare the data and fit nothing. Describe what each case would learn from."""
+
+    @abstractmethod
+    def page(self, results: Results) -> Page:
+        """Return the report, from the result files alone."""
+
+    @abstractmethod
+    def summary(self, results: Results) -> str:
+        """Return what ``swelter run`` prints of the results."""
+
+    @abstractmethod
+    def load_model(self, folder: Path) -> Model:
+        """Rebuild a saved model from its sealed folder."""
+
+    @abstractmethod
+    def evaluator(self) -> type[ChampionEvaluator]:
+        """Return the class that sets a champion beside its challenger."""
+
+    @abstractmethod
+    def format_scores(self, scores: Mapping[str, float]) -> str:
+        """Return the few words that ``swelter models list`` prints of a model's `scores`."""
+
+    def scores(self, model: str, metrics: Mapping[str, float]) -> dict[str, float]:
+        """Return those of a run's metrics that belong to one of its registered models."""
+        return dict(metrics)
+
+    def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
+        """Return the tables that ``swelter models show`` gives for a registered model."""
+        return {}
+
+    def format_model_table(self, name: str, table: pd.DataFrame) -> str:
+        """Return one of `model_tables` as text."""
+        from swelter.tables import format_table
+
+        return format_table(table)
+
+    def predict(
+        self, model: Any, start: date | None, end: date | None, **options: Any
+    ) -> pd.DataFrame:
+        """Return what ``swelter predict`` gives, once the model's data have been fetched."""
+        table: pd.DataFrame = model.predict(None, start, end, **options)
+        return table
+
+    def format_prediction(self, table: pd.DataFrame) -> str:
+        """Return what ``swelter predict`` prints of the table that `predict` returned."""
+        from swelter.tables import format_table
+
+        return format_table(table)
+
+    def after_retraining(self, study: StudySource, overrides: Overrides) -> list[str]:
+        """Do whatever else a scheduled run does for this kind, and return a sentence on each."""
+        return []
+
+    def file(self, name: str) -> Path:
+        """Return the path of one of the files beside the kind's module."""
+        return Path(inspect.getfile(type(self))).with_name(name)
+
+
+def kind_names() -> list[str]:
+    """Return the names of the installed kinds of study."""
+    return sorted(entry_points(group=ENTRY_POINT_GROUP).names)
+
+
+def kind_named(name: object) -> StudyKind:
+    """Return the installed kind of study of this name."""
+    if not isinstance(name, str) or (name not in _loaded and name not in kind_names()):
+        raise StudyError(
+            f"{name!r} is not a kind of study.", f"Use one of: {', '.join(kind_names())}."
+        )
+    if name not in _loaded:  # a look at the entry points reads every installed package's metadata
+        _loaded[name] = entry_points(group=ENTRY_POINT_GROUP)[name].load()()
+    return _loaded[name]

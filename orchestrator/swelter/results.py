@@ -1,0 +1,169 @@
+"""The results of a study of any kind: a folder of tables, SHAP values and figures."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import pandas as pd
+
+from swelter.errors import StudyError
+from swelter.kinds import DEFAULT_KIND, kind_named
+from swelter.options import did_you_mean
+from swelter.study.document import read_document
+from swelter.tables import read_table
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+    from swelter.registry.records import Registered
+    from swelter.report.page import Page
+
+PLACES = ("site", "region")
+
+
+class Case(NamedTuple):
+    """One site or region in one variant of a study."""
+
+    place: str
+    variant: str
+
+    def __str__(self) -> str:
+        return f"{self.place} ({self.variant})"
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """A folder of result files. A notebook shows its findings, and what it holds.
+
+    `swelter.run` and `swelter.open_results` return it. Only the first knows `models`,
+    `failures` and `computed`.
+    """
+
+    folder: Path
+    """Where the result files are."""
+    models: Sequence[Registered] = ()
+    """The models that the run registered, or found registered."""
+    failures: Mapping[Case, Exception] = field(default_factory=dict)
+    """Why each site or variant that has no results failed."""
+    computed: Mapping[str, int] = field(default_factory=dict)
+    """For each stage, how many of its tasks were not found in the cache."""
+
+    @functools.cached_property
+    def kind(self) -> str:
+        """The kind of study."""
+        study = self.folder / "study.yaml"
+        return str((read_document(study) if study.exists() else {}).get("kind", DEFAULT_KIND))
+
+    @property
+    def report(self) -> Path:
+        """The HTML report."""
+        return next(self.folder.glob("*.html"), self.folder / "report.html")
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `table` takes."""
+        return sorted(path.stem for path in self.folder.glob("*.csv"))
+
+    @property
+    def figures(self) -> list[str]:
+        """The names that `figure` takes, in the report's order."""
+        return list(self._page.plots())
+
+    def table(
+        self, name: str, place: str | None = None, variant: str | None = None
+    ) -> pd.DataFrame:
+        """Return a result table. The manual gives each one's columns and units.
+
+        Parameters
+        ----------
+        name
+            One of `tables`, such as ``shares`` or ``skill``.
+        place, variant
+            Keep only the rows of this site or region, and of this variant.
+        """
+        self._require("table", name, self.tables)
+        table = read_table(self.folder / f"{name}.csv")
+        wanted = dict.fromkeys(PLACES, place) | {"variant": variant}
+        for column, value in wanted.items():
+            if value is not None and column in table:
+                table = table[table[column] == value]
+        return table.reset_index(drop=True)
+
+    def optional_table(
+        self, name: str, place: str | None = None, variant: str | None = None
+    ) -> pd.DataFrame:
+        """Return a `table` that only some studies write, such as ``failures``; else no rows."""
+        if name in self.tables:
+            return self.table(name, place, variant)
+        return pd.DataFrame(columns=[*PLACES, "variant"])
+
+    def shap(self, site: str, variant: str = "base") -> xr.Dataset:
+        """Open the SHAP values of one site and variant, lazily.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``totals`` on ``(member, time, feature)`` in log-odds, and the rest that the manual
+            lists for the files in ``shap/``.
+        """
+        import xarray as xr
+
+        path = self.shap_path(site, variant)
+        self._require("SHAP file", path.stem, sorted(p.stem for p in path.parent.glob("*.nc")))
+        return xr.open_dataset(path)
+
+    def shap_path(self, site: str, variant: str) -> Path:
+        """Return where the SHAP values of one site and variant are."""
+        return self.folder / "shap" / f"{site}.{variant}.nc"
+
+    def figure(self, name: str, *, use_rcparams: bool = False) -> Figure:
+        """Draw one of the report's figures anew, to be restyled and saved.
+
+        Parameters
+        ----------
+        name
+            One of `figures`, such as ``trier.base.shares``.
+        use_rcparams
+            Take fonts, sizes and lines from matplotlib's current settings, not from swelter's.
+        """
+        self._require("figure", name, self.figures)
+        return self._page.plots()[name].figure(use_rcparams=use_rcparams)
+
+    def __repr__(self) -> str:
+        return f"<Results in {self.folder}: {', '.join(self.tables)}>"
+
+    def _repr_html_(self) -> str:
+        return self._page.overview({"Tables": self.tables, "Figures": self.figures})
+
+    @functools.cached_property
+    def _page(self) -> Page:
+        return kind_named(self.kind).page(self)
+
+    def _require(self, what: str, name: str, known: Sequence[str]) -> None:
+        if name not in known:
+            raise StudyError(
+                f"{self.folder} has no {what} '{name}'.{did_you_mean(name, known)}",
+                f"Use one of: {', '.join(known)}." if known else "This study writes none.",
+            )
+
+
+def open_results(folder: str | Path) -> Results:
+    """Return the results that `swelter.run` or `swelter.compare` wrote into a folder.
+
+    Parameters
+    ----------
+    folder
+        Such as ``results/trier``. It may have been moved, and needs no registry.
+    """
+    results = Results(Path(folder).expanduser().absolute())
+    if not (results.tables and results.report.exists()):
+        raise StudyError(
+            f"{folder} holds no results of swelter.",
+            "Name the folder with a study's report.html, by default results/<name>.",
+        )
+    return results

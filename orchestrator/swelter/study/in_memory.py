@@ -1,0 +1,89 @@
+"""A user's own Datasets and DataFrames as sources.
+
+Each is written once into the home, under the digest of its content, and is then read like any
+other file. So it passes the same checks, is cached alike, and is still there after a restart.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from swelter.errors import DataError
+from swelter.util.files import digest, home
+
+READERS = {".nc": "gridded", ".csv": "table"}
+
+
+def with_stored_data(document: dict[str, Any]) -> dict[str, Any]:
+    """Return a study, or an overlay of one, with a file in place of each object under ``data``.
+
+    An object may stand for a whole source, or for the ``path`` of one that has further options.
+    """
+    changed = dict(document)
+    if isinstance(sources := document.get("data"), dict):
+        changed["data"] = {name: _as_block(name, each) for name, each in sources.items()}
+    if isinstance(variants := document.get("variants"), dict):
+        changed["variants"] = {
+            name: with_stored_data(body) if isinstance(body, dict) else body
+            for name, body in variants.items()
+        }
+    return changed
+
+
+def is_in_memory(value: object) -> bool:
+    """Say whether a value is an xarray Dataset or DataArray, or a pandas DataFrame or Series."""
+    classes = {"xarray": ("Dataset", "DataArray"), "pandas": ("DataFrame", "Series")}
+    # A library that has not been imported has made no objects, and is slow to import.
+    return any(
+        isinstance(value, getattr(sys.modules[library], name))
+        for library in classes.keys() & sys.modules.keys()
+        for name in classes[library]
+    )
+
+
+def inputs_folder() -> Path:
+    """Return the folder of the home that holds what was given in memory."""
+    return home() / "inputs"
+
+
+def store(name: str, data: Any) -> Path:
+    """Write an xarray object as NetCDF or a pandas object as CSV, and return the file's path."""
+    inputs_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=inputs_folder()) as scratch:
+        try:
+            written = _write(data, Path(scratch))
+        except (TypeError, ValueError) as error:
+            raise DataError(
+                f"data.{name}: the {type(data).__name__} cannot be stored ({error}).",
+                "Give variables that have names, and attributes that are text or numbers.",
+            ) from None
+        path = inputs_folder() / f"{type(data).__name__}-{digest(written)[:20]}{written.suffix}"
+        if not (path.exists() and digest(path) == digest(written)):
+            written.replace(path)
+    return path
+
+
+def _write(data: Any, folder: Path) -> Path:
+    import pandas as pd
+    import xarray as xr
+
+    if isinstance(data, xr.Dataset | xr.DataArray):
+        dataset = data.to_dataset() if isinstance(data, xr.DataArray) else data
+        # The packing of the file that it came from would clip values that have changed since.
+        dataset.drop_encoding().to_netcdf(folder / "data.nc", engine="netcdf4")
+        return folder / "data.nc"
+    table = pd.DataFrame(data)
+    counts_rows = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
+    labels = [level or "date" for level in table.index.names]
+    table.to_csv(folder / "data.csv", index=not counts_rows, index_label=labels)
+    return folder / "data.csv"
+
+
+def _as_block(name: str, source: Any) -> Any:
+    if is_in_memory(source):
+        path = store(name, source)
+        return {"use": READERS[path.suffix], "path": str(path)}
+    if isinstance(source, dict) and is_in_memory(source.get("path")):
+        return source | {"path": str(store(name, source["path"]))}
+    return source
