@@ -58,6 +58,8 @@ class Download:
     remark: str = ""
     seconds: float = 0
     """About how long the provider's queue or pace makes it take, whatever the network's speed."""
+    check: Callable[[], object] = lambda: None
+    """Raises, without using the network, if `run` lacks an account or a library."""
 
     def __str__(self) -> str:
         size = decimal(self.size)
