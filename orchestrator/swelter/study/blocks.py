@@ -1,4 +1,4 @@
-"""The kinds of value that both kinds of study are made of: names, years and plugin slots."""
+"""The values that every kind of study is made of: names, years and plugin slots."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,15 @@ from pydantic import (
 )
 
 from swelter.errors import PluginError
-from swelter.extension import Architecture, Explainer, Forecaster, LandProxy, Plugin, Source
+from swelter.extension import (
+    Architecture,
+    Explainer,
+    Forecaster,
+    LandProxy,
+    Plugin,
+    Reducer,
+    Source,
+)
 from swelter.extension.catalogue import Catalogue
 from swelter.options import one_or_many
 from swelter.util.years import year_spans
@@ -81,6 +89,7 @@ LandSlot = Annotated[SerializeAsAny[LandProxy], _slot(LandProxy)]
 ArchitectureSlot = Annotated[SerializeAsAny[Architecture], _slot(Architecture)]
 ExplainerSlot = Annotated[SerializeAsAny[Explainer], _slot(Explainer)]
 ForecasterSlot = Annotated[SerializeAsAny[Forecaster], _slot(Forecaster)]
+ReducerSlot = Annotated[SerializeAsAny[Reducer], _slot(Reducer)]
 
 
 def by_default(name: str) -> Any:
