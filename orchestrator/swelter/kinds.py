@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from swelter.model import Model
-    from swelter.report.page import Page
+    from swelter.report.page import Block, Page
     from swelter.results import Case, Results
     from swelter.retraining.decision import ChampionEvaluator
     from swelter.study.base import Study
@@ -102,6 +102,25 @@ class StudyKind(ABC):
         from swelter.tables import format_table
 
         return format_table(table)
+
+    def score_label(self, score: str) -> str:
+        """Return what the front page calls one of a model's or a member's scores, with its unit."""
+        return score
+
+    def is_main(self, model: str) -> bool:
+        """Say whether a registered model is the one to use, of those for its place and variant."""
+        return True
+
+    def compare(self, models: Sequence[str], folder: Path) -> Results | None:
+        """Judge the claims over some registered versions, if this kind makes claims.
+
+        The results, with their page, go into ``folder``.
+        """
+        return None
+
+    def latest(self, study: str) -> list[Block]:
+        """Return what a study's champions last issued, for the front page. It must be quick."""
+        return []
 
     def predict(
         self, model: Any, start: date | None, end: date | None, **options: Any

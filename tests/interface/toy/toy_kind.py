@@ -57,7 +57,11 @@ class MeanModel(Model):
         study = with_data(self.study, data)
         need = study.need(self.site)
         days = daily(read_source(study.data[need.data], need.request, need.data), need.request)
-        return (days[start:end] - self.mean).rename("anomaly").reset_index()
+        return (
+            (days[start and str(start) : end and str(end)] - self.mean)
+            .rename("anomaly")
+            .reset_index()
+        )
 
 
 class AlwaysPasses(ChampionEvaluator):
