@@ -95,6 +95,8 @@ services:
       - --port=8786
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0
+    environment:
+      DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: "[]"  # its pages would show its logs
 
   worker:
     <<: *swelter

@@ -53,8 +53,8 @@ def test_a_study_that_is_stopped_three_times_ends_the_same(undisturbed, tmp_path
 def test_four_processes_that_race_to_create_a_home_leave_sound_databases(tmp_path):
     script = """
 import multiprocessing, pathlib, prefect.server.database.orm_models
-from swelter.registry.opening import open_registry
-from swelter_flows.embedded_server import prepare_database
+from swelter.registry.store import open_registry
+from swelter_flows.servers.prefect_internals import prepare_database
 
 def begin(_):
     together.wait()

@@ -1,5 +1,8 @@
 import itertools
+import json
+import threading
 from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from typer.testing import CliRunner
@@ -8,7 +11,7 @@ import swelter_flows
 from crashing import damage, query, start
 from growing import FORECAST, working_in, write_data
 from studies import write_study
-from swelter.errors import StudyError
+from swelter.errors import DataError, StudyError
 from swelter_flows.cli import app
 from swelter_flows.scheduling.run_one import keep_up_to_date
 
@@ -84,6 +87,45 @@ def test_a_schedule_keeps_to_its_registry(study, monkeypatch):
         keep_up_to_date(schedule)
 
 
+def test_a_command_hears_of_refused_data(study):
+    notify = "sh -c 'echo $SWELTER_STATUS > heard; cat >> heard'"
+    schedule = swelter_flows.schedule(study, "0 3 * * *", notify=notify)
+    with pytest.raises(DataError):
+        keep_up_to_date(schedule)
+    heard = (study.parent / "heard").read_text()
+    assert heard.startswith("refused\nswelter, weeks: refused.")
+    assert "station.nc: no such file" in heard
+
+
+def test_a_webhook_hears_of_a_failure_and_its_address_stays_secret(study, caplog):
+    heard = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            heard.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
+        threading.Thread(target=hook.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{hook.server_port}/s3cret"
+        schedule = swelter_flows.schedule(study, "0 3 * * *", notify=url)
+        assert "Notified 127.0.0.1." in command("--test", "weeks")
+        study.write_text("name: [")
+        with pytest.raises(StudyError):
+            keep_up_to_date(schedule)
+        hook.shutdown()
+    assert [(each["study"], each["status"]) for each in heard] == [
+        *(("weeks", "test"), ("weeks", "failed"))
+    ]
+    with pytest.raises(StudyError):
+        keep_up_to_date(schedule)
+    listed = command("--list")
+    assert "127.0.0.1 could not be notified (ConnectionError)" in listed
+    assert "s3cret" not in listed + caplog.text + repr(schedule)
+    assert (study.parent / "mlruns/schedules/weeks.notify").stat().st_mode & 0o077 == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
@@ -92,6 +134,7 @@ def test_a_schedule_keeps_to_its_registry(study, monkeypatch):
         ({"cron": "R 3 * * *"}, "names no time"),
         ({"timezone": "Europe/Madird"}, "Europe/Madrid"),
         ({"cluster": "slurm.yaml"}, "not a cluster"),
+        ({"notify": "maill me"}, "nor a program"),
         ({"overrides": ["leeds=[1]"]}, "leads"),
     ],
 )

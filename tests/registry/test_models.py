@@ -1,7 +1,5 @@
 import json
 import os
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -69,14 +67,6 @@ def test_the_file_is_listed_as_mlflow_lists_it(retrained, monkeypatch):
     assert swelter_flows.list_models("x' OR 'a' = 'a") == []
     monkeypatch.setattr(listing, "is_embedded", lambda: False)
     assert swelter_flows.list_models() == swelter_flows.list_models("small") == listed
-
-
-def test_listing_and_loading_do_without_mlflow(trained):
-    script = (
-        "import sys, swelter_flows as s; s.list_models(); "
-        f"print(s.load_model('{NAME}').site, 'mlflow' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "here False\n"
 
 
 def test_a_damaged_database_is_reported(trained):

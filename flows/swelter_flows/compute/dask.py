@@ -5,11 +5,10 @@ workers need neither Prefect's server nor the registry, and a cached study queue
 """
 
 import logging
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,13 +19,16 @@ from swelter.study.load import parse_options
 from swelter.util.urls import split_login
 from swelter_flows import cache
 from swelter_flows.compute import remote
-from swelter_flows.compute.slurm import Slurm, replacing_jobs
+from swelter_flows.compute.slurm import Slurm, keeping_jobs
 from swelter_flows.compute.workers import ONE_THREAD, Workers, worker_count
 from swelter_flows.errors import RESUME, MachineError
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
+# Dask always opens a port for its pages, which would show its logs to anyone who reaches it.
+NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+SCHEDULER = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +44,11 @@ class Cluster(Workers):
     def __init__(self, choice: str) -> None:
         self._choice = choice
         self._target = _target_of(choice)
-        if not all(map(find_spec, ("prefect_dask", "dask_jobqueue"))):
+        if not all(map(find_spec, ("distributed", "dask_jobqueue"))):
             raise PluginError(
                 "A cluster needs the extra `cluster`.",
                 "Install it with: pip install 'swelter[cluster]'",
             )
-        _refuse_other_client(choice)
         self._stack = ExitStack()
         self._client: Any = None
         self._failure: MachineError | None = None
@@ -57,6 +58,7 @@ class Cluster(Workers):
         """Return the results of some calls. Dask repeats one whose worker is lost."""
         client = self._connect()
         from distributed import KilledWorker
+        from distributed.client import ClosedClientError
         from distributed.comm import CommClosedError
 
         parcels = [remote.pack(call, cache.scratch()) for call in calls]
@@ -69,8 +71,8 @@ class Cluster(Workers):
                 "or time.",
                 f"Give each worker more, {RESUME}",
             ) from None
-        except (CancelledError, CommClosedError):
-            raise MachineError(
+        except (CancelledError, CommClosedError, ClosedClientError):
+            raise self._failure or MachineError(
                 f"the Dask scheduler of {self._choice} is gone.", f"Start it, {RESUME}"
             ) from None
 
@@ -84,61 +86,55 @@ class Cluster(Workers):
         with self._lock:
             if not (self._client or self._failure):
                 try:
-                    self._client = self._stack.enter_context(self._runner()).client
+                    self._start()
                 except (OSError, RuntimeError, ValueError) as error:
                     self._failure = MachineError(
-                        f"the cluster {self._choice} could not be used: {error}\nCheck that its "
-                        "scheduler runs, or that Slurm takes such a job from this machine."
+                        f"the cluster {self._choice} could not be used: {error}",
+                        "\nCheck that its scheduler runs, or that Slurm takes such a job from "
+                        "this machine.",
                     )
-                else:
-                    if isinstance(self._target, Slurm):
-                        jobs = self._target.jobs
-                        self._stack.enter_context(replacing_jobs(self._client.cluster, jobs))
-                    if not self._client.nthreads():
-                        log.info("Waiting for the cluster's first worker.")
             if self._failure:
                 raise self._failure
             return self._client
 
-    def _runner(self) -> Any:
+    def _start(self) -> None:
         import dask
-        from prefect_dask import DaskTaskRunner
+        from distributed import Client, LocalCluster
 
         # Its own account of a lost worker or scheduler is pages of tracebacks.
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        client = {"timeout": CONNECT_SECONDS, "set_as_default": False}
-        if isinstance(self._target, str):
-            return DaskTaskRunner(address=self._target, client_kwargs=client)
-        if isinstance(self._target, Slurm):
-            return DaskTaskRunner(
-                cluster_class="dask_jobqueue.SLURMCluster",
-                cluster_kwargs=self._target.arguments(cache.scratch()),
-                client_kwargs=client,
-            )
-        self._stack.enter_context(dask.config.set({"temporary-directory": str(cache.scratch())}))
-        local = {
-            "n_workers": self._target,
-            "threads_per_worker": 1,
-            "memory_limit": None,
-            "env": ONE_THREAD,
-            "preload": [remote.__name__],
-            "host": "127.0.0.1",
-            "security": True,  # whoever can reach a scheduler can run code on its workers
-            "scheduler_kwargs": dict(remote.NO_PAGES),
-            "silence_logs": logging.CRITICAL,
-        }
-        return DaskTaskRunner(cluster_kwargs=local, client_kwargs=client)
+        hold, cluster = self._stack.enter_context, self._target
+        if isinstance(cluster, Slurm):
+            from dask_jobqueue import SLURMCluster
 
-
-def _refuse_other_client(choice: str) -> None:
-    """Refuse to go on beside a notebook's own client, which prefect-dask would use instead."""
-    if "distributed" in sys.modules:
-        with suppress(ValueError):  # there is none
-            if (address := sys.modules["distributed"].get_client().scheduler.address) != choice:
-                raise StudyError(
-                    f"a Dask client of {address} is open, and would be used in place of {choice}.",
-                    "Close it, or give that address as the cluster.",
+            with dask.config.set(NO_PAGES):
+                arguments = cluster.arguments(cache.scratch())
+                cluster = hold(SLURMCluster(**arguments, scheduler_options=SCHEDULER))
+        elif isinstance(cluster, int):
+            hold(dask.config.set(NO_PAGES | {"temporary-directory": str(cache.scratch())}))
+            cluster = hold(
+                LocalCluster(
+                    n_workers=cluster,
+                    threads_per_worker=1,
+                    memory_limit=None,
+                    env=ONE_THREAD,
+                    preload=[remote.__name__],
+                    host="127.0.0.1",
+                    security=True,  # whoever can reach a scheduler can run code on its workers
+                    scheduler_kwargs=dict(SCHEDULER),
+                    silence_logs=logging.CRITICAL,
                 )
+            )
+        self._client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+        self._stack.callback(self._client.close)
+        if isinstance(self._target, Slurm):
+            hold(keeping_jobs(cluster, self._target.jobs, self._give_up))
+        if not self._client.nthreads():
+            log.info("Waiting for the cluster's first worker.")
+
+    def _give_up(self, failure: MachineError) -> None:
+        self._failure = failure
+        self._client.close()  # which cancels the calls that wait
 
 
 def _target_of(choice: str) -> int | str | Slurm:
@@ -156,7 +152,7 @@ def _target_of(choice: str) -> int | str | Slurm:
     if not Path(choice).is_file():
         raise StudyError(
             f"'{bare}' is not a cluster.",
-            "Write local, local:N, a scheduler's address such as "
-            "tcp://HOST:8786, or the path of a cluster file.",
+            "Write local, local:N, a scheduler's address such as tcp://HOST:8786, or the path of "
+            "a cluster file.",
         )
     return parse_options(Slurm, read_document(Path(choice)), choice)

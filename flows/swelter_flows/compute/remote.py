@@ -15,11 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from swelter.util.files import home
+from swelter_flows.compute.workers import ONE_THREAD
 from swelter_flows.errors import MachineError
 
 # One call at a time: netCDF, torch's generator and the thread limits belong to the whole process.
-# Dask serves its status pages on every interface unless it is told otherwise.
-NO_PAGES = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 _TURN = threading.Lock()
 
 
@@ -40,8 +39,6 @@ def unpack_and_call(parcel: bytes) -> Any:
     """Make a call as the flow's own process would, if this worker has the same files and code."""
     import dask
     from threadpoolctl import threadpool_limits
-
-    from swelter_flows.compute.workers import ONE_THREAD
 
     their_home, scratch, theirs, call = pickle.loads(parcel)
     worker = f"the Dask worker on {socket.gethostname()}"

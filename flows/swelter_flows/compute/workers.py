@@ -10,7 +10,6 @@ import os
 import shutil
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -24,6 +23,7 @@ from swelter.attribution.runtime import resolve_device
 from swelter.errors import StudyError
 from swelter.util.console import log_to_stderr
 from swelter_flows.errors import RESUME, MachineError
+from swelter_flows.servers.process import PARENT, exit_with_parent
 
 T = TypeVar("T")
 
@@ -77,8 +77,8 @@ class Processes(Workers):
         except loky.process_executor.TerminatedWorkerError:
             raise MachineError(
                 "a worker process died, most likely killed for lack of memory.",
-                "Set SWELTER_WORKERS "
-                f"below {self.count} (0 computes in this process) or free some memory, {RESUME}",
+                f"Set SWELTER_WORKERS below {self.count} (0 computes in this process) or free "
+                f"some memory, {RESUME}",
             ) from None
 
     def warm_up(self, modules: Sequence[str]) -> None:
@@ -99,8 +99,8 @@ class Processes(Workers):
             self._pool = self._pool or loky.ProcessPoolExecutor(
                 self.count,
                 initializer=_start_worker,
-                initargs=(os.getpid(), modules),
-                env=ONE_THREAD | NO_RESTARTS,
+                initargs=(modules,),
+                env=ONE_THREAD | NO_RESTARTS | {PARENT: str(os.getpid())},
             )
             return self._pool.submit(call)
 
@@ -156,20 +156,9 @@ def members_per_call(device: str) -> int:
     return STACK if possible and compute(resolve_device, device) == "cuda" else 1
 
 
-def end_with(parent: int) -> None:
-    """Make this process exit once its parent is gone, even if that was killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent and psutil.pid_exists(parent):
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _start_worker(parent: int, modules: Sequence[str]) -> None:
+def _start_worker(modules: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
-    end_with(parent)
+    exit_with_parent()
     log_to_stderr()
     gc.set_threshold(100_000)  # importing torch makes millions of objects and no garbage
     for module in modules:

@@ -1,4 +1,4 @@
-"""One scheduled run: ``python -m swelter_flows.scheduling.run_one NAME FLOW_RUN_ID PARENT_PID``."""
+"""One scheduled run: ``python -m swelter_flows.scheduling.run_one NAME FLOW_RUN_ID``."""
 
 import gc
 import logging
@@ -11,21 +11,35 @@ from typing import Any
 
 from swelter.errors import DataError, StudyError, SwelterError
 from swelter.kinds import kind_named
+from swelter.retraining.decision import Decision
 from swelter.util.console import log_to_stderr
 from swelter.util.files import home
-from swelter_flows.compute.workers import end_with
-from swelter_flows.scheduling.schedules import Schedule, named_registry, schedules
-from swelter_flows.servers.prefect import connected
-
-FLOW = "swelter-retrain"
+from swelter_flows.scheduling.schedules import FLOW, Schedule, find_schedule, named_registry
+from swelter_flows.servers.prefect import configure_prefect, connected
+from swelter_flows.servers.prefect_internals import carry_out
+from swelter_flows.servers.process import exit_with_parent
 
 log = logging.getLogger("swelter_flows.scheduling.run_one")
 
 
 def keep_up_to_date(schedule: Schedule) -> str:
-    """Retrain a study, do whatever its kind does afterwards, and say what was done."""
+    """Retrain a study, do whatever its kind does afterwards, and say what was done.
+
+    The outcome is noted with the schedule, whose owner is told unless all went well.
+    """
+    try:
+        decisions, afterwards = _retrain(schedule)
+    except Exception as error:
+        schedule.note(_message(error), alert="refused" if _is_about_data(error) else "failed")
+        raise
+    outcome = "\n".join([*map(str, decisions), *afterwards])
+    rejected = any(decision.outcome == "rejected" for decision in decisions)
+    schedule.note(outcome, alert="rejected" if rejected else None)
+    return outcome
+
+
+def _retrain(schedule: Schedule) -> tuple[list[Decision], list[str]]:
     from swelter_flows.api.retrain import retrain
-    from swelter_flows.engine.job import IncompleteError
 
     if schedule.registry != named_registry():  # it would find no champion, and judge nothing
         raise StudyError(
@@ -35,13 +49,23 @@ def keep_up_to_date(schedule: Schedule) -> str:
     try:
         decisions = retrain(schedule.study, schedule.overrides, schedule.out, schedule.cluster)
     except Exception as error:
-        causes = error.outcome.failures.values() if isinstance(error, IncompleteError) else [error]
-        # The champion still serves. But a forecast from bad data would stay in the record for good.
-        if not any(isinstance(cause, DataError) for cause in causes):
+        # The champion still serves. But a forecast from bad data would spoil the record.
+        if not _is_about_data(error):
             with suppress(SwelterError):  # the first error matters more
                 _after_retraining(schedule)
         raise
-    return "\n".join([*map(str, decisions), *_after_retraining(schedule)])
+    return decisions, _after_retraining(schedule)
+
+
+def _is_about_data(error: Exception) -> bool:
+    from swelter_flows.engine.job import IncompleteError
+
+    causes = error.outcome.failures.values() if isinstance(error, IncompleteError) else [error]
+    return any(isinstance(cause, DataError) for cause in causes)
+
+
+def _message(error: Exception) -> str:
+    return f"Error: {error if isinstance(error, SwelterError) else repr(error)}"
 
 
 def _after_retraining(schedule: Schedule) -> list[str]:
@@ -53,34 +77,31 @@ def _after_retraining(schedule: Schedule) -> list[str]:
 
 def main(name: str, flow_run: uuid.UUID) -> None:
     """Carry out a flow run. What is run comes from the home's file, and never from the server."""
+    configure_prefect()
     from prefect import flow, get_client
-    from prefect.flow_engine import run_flow
     from prefect.states import Completed, Failed
 
-    (schedule,) = (each for each in schedules() if each.name == name)
+    schedule = find_schedule(name)
 
-    @flow(name=FLOW, persist_result=False)
+    @flow(name=FLOW, flow_run_name=f"Retrain {name}", persist_result=False)
     def scheduled() -> Any:
+        """Retrain a study on its schedule, and record its latest forecasts."""
         try:
             outcome = keep_up_to_date(schedule)
         except Exception as error:
-            mistake = isinstance(error, SwelterError)
-            message = f"Error: {error if mistake else repr(error)}"
-            log.error("%s", message, exc_info=not mistake)
-            schedule.note(message)
-            return Failed(message=message)
+            log.error("%s", _message(error), exc_info=not isinstance(error, SwelterError))
+            return Failed(message=_message(error))
         print(outcome, flush=True)
-        schedule.note(outcome)
         return Completed(message=outcome)
 
     with connected(os.environ["PREFECT_API_URL"]):
         with get_client(sync_client=True) as client:
             run = client.read_flow_run(flow_run)
-        run_flow(scheduled, flow_run=run, parameters={}, return_type="state")
+        carry_out(scheduled, run)
 
 
 if __name__ == "__main__":
-    end_with(int(sys.argv[3]))
+    exit_with_parent()
     log_to_stderr()
     gc.set_threshold(100_000)  # imports make millions of objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import dataclasses
 import json
+import logging
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -19,10 +22,15 @@ from swelter.registry.store import is_embedded, tracking_uri
 from swelter.util.files import atomically, home
 from swelter.util.urls import split_login
 from swelter_flows.engine.output import check_folder
+from swelter_flows.scheduling import alerts
 from swelter_flows.servers.prefect import configure_prefect
 
 if TYPE_CHECKING:
     from swelter.study.overlay import Overrides
+
+FLOW = "swelter-retrain"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,20 +50,35 @@ class Schedule:
     def next_time(self) -> datetime:
         """Return when it is next due."""
         configure_prefect()
-        from prefect._vendor.croniter import croniter
+        from prefect.server.schemas.schedules import CronSchedule
 
-        # On the wall clock, as Prefect's server counts. Given a zone, it is an hour out in summer.
-        zone = ZoneInfo(self.timezone)
-        now = datetime.now(zone).replace(tzinfo=None)
-        return croniter(self.cron, now).get_next(datetime).replace(tzinfo=zone)
+        times = CronSchedule(cron=self.cron, timezone=self.timezone)
+        with ThreadPoolExecutor(1) as thread:  # a notebook has an event loop of its own
+            (due,) = thread.submit(asyncio.run, times.get_dates(1)).result()
+        return datetime.fromtimestamp(due.timestamp(), ZoneInfo(self.timezone))
 
     def last_outcome(self) -> str:
         """Return when it last ran and what came of that, or nothing if it has not run."""
         path = folder() / f"{self.name}.last"
         return path.read_text(encoding="utf-8") if path.exists() else ""
 
-    def note(self, outcome: str) -> None:
-        """Record what a run came to."""
+    def notifies(self) -> str | None:
+        """Return the host or the program that is told when a run goes wrong, if any is."""
+        path = _alert_file(self.name)
+        return alerts.describe_target(path.read_text(encoding="utf-8")) if path.exists() else None
+
+    def notify(self, status: str, message: str) -> str | None:
+        """Tell its webhook or command, if it has one, and return why that failed, if it did."""
+        if not (path := _alert_file(self.name)).exists():
+            return None
+        reason = alerts.send(path.read_text(encoding="utf-8"), self.name, status, message)
+        return reason and f"{self.notifies()} could not be notified ({reason})."
+
+    def note(self, outcome: str, alert: str | None = None) -> None:
+        """Record what a run came to, and with the status of an ``alert`` also pass it on."""
+        if alert and (failure := self.notify(alert, outcome)):
+            log.error("%s", failure)
+            outcome += f"\n{failure}"
         now = datetime.now(ZoneInfo(self.timezone))
         with atomically(folder() / f"{self.name}.last") as temporary:
             temporary.write_text(f"{now:%Y-%m-%d %H:%M} {outcome}", encoding="utf-8")
@@ -69,6 +92,7 @@ def schedule(
     *,
     timezone: str = "UTC",
     cluster: str | Path | None = None,
+    notify: str | None = None,
 ) -> Schedule:
     """Save a study's schedule, in place of any that it had. `serve_schedules` makes it fire.
 
@@ -80,6 +104,9 @@ def schedule(
         When, as ``"0 3 1 10 *"`` for 03:00 on 1 October, and on which clock, as ``Europe/Madrid``.
     cluster
         As for `run`.
+    notify
+        The address of a webhook, or a command, to tell when a run fails, refuses its data or
+        rejects a challenger.
     """
     from swelter.study.load import BASE, load_studies
     from swelter_flows.compute.workers import choose_workers
@@ -100,15 +127,18 @@ def schedule(
     new = Schedule(name, path, cron, timezone, overrides, *places)
     try:
         new.next_time()
-        from prefect.client.schemas.schedules import CronSchedule
-
-        CronSchedule(cron=cron, timezone=timezone)
     except ValueError:
         raise StudyError(
             f"--cron: '{cron}' names no time.",
-            "Write minute, hour, day, month and weekday in "
-            "quotes, as '0 3 1 10 *' for 03:00 on 1 October.",
+            "Write minute, hour, day, month and weekday in quotes, as '0 3 1 10 *' for 03:00 on "
+            "1 October.",
         ) from None
+    if notify:
+        with atomically(_alert_file(name)) as temporary:
+            temporary.touch(0o600)
+            temporary.write_text(alerts.checked_target(notify), encoding="utf-8")
+    else:
+        _alert_file(name).unlink(missing_ok=True)
     with atomically(folder() / f"{name}.json") as temporary:
         temporary.write_text(json.dumps(dataclasses.asdict(new), indent=2, default=str))
     return new
@@ -134,36 +164,35 @@ def schedules() -> list[Schedule]:
     return found
 
 
-def unschedule(name: str) -> None:
-    """Remove a study's schedule. A run that has begun is left to finish."""
-    names = [each.name for each in schedules()]
-    if name not in names:
+def find_schedule(name: str) -> Schedule:
+    """Return the schedule of the study of this name."""
+    saved = {each.name: each for each in schedules()}
+    if name not in saved:
         raise StudyError(
-            f"{home()} has no schedule '{name}'.{did_you_mean(name, names)}",
+            f"{home()} has no schedule '{name}'.{did_you_mean(name, saved)}",
             "`swelter schedule --list` shows those it has.",
         )
-    for suffix in ("json", "last"):
+    return saved[name]
+
+
+def unschedule(name: str) -> None:
+    """Remove a study's schedule. A run that has begun is left to finish."""
+    find_schedule(name)
+    for suffix in ("json", "last", "notify"):
         (folder() / f"{name}.{suffix}").unlink(missing_ok=True)
 
 
 def serve_schedules() -> None:
     """Run the home's schedules until interrupted. Return at once if another process runs them."""
-    try:
-        # `is_served` holds the lock for an instant too.
-        serving = _serving_lock().acquire(timeout=1)
-    except Timeout:
-        return
-    with serving:
-        configure_prefect()
-        from swelter_flows.scheduling.serve import serve
+    from swelter_flows.scheduling import serve
 
-        serve()
+    serve.serve_schedules()
 
 
 def is_served() -> bool:
     """Say whether some process runs the home's schedules."""
     try:
-        with _serving_lock().acquire(blocking=False):
+        with serving_lock().acquire(blocking=False):
             return False
     except Timeout:
         return True
@@ -174,6 +203,12 @@ def folder() -> Path:
     return home() / "schedules"
 
 
-def _serving_lock() -> FileLock:
+def serving_lock() -> FileLock:
+    """Return the lock that a home's one scheduler holds."""
     folder().mkdir(parents=True, exist_ok=True)
     return FileLock(folder() / "serving.lock")
+
+
+def _alert_file(name: str) -> Path:
+    """Return the file that says whom to notify. It is apart, as it may hold a secret."""
+    return folder() / f"{name}.notify"

@@ -5,56 +5,55 @@ Prefect's own runner would outlive a kill, work through every missed run, and ex
 entry point its server names.
 """
 
+from __future__ import annotations
+
 import dataclasses
 import logging
 import os
 import subprocess
-import sys
 import time
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx
-from prefect import get_client
-from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate
-from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
-from prefect.client.schemas.objects import FlowRun
-from prefect.client.schemas.schedules import CronSchedule
-from prefect.client.schemas.sorting import FlowRunSort
-from prefect.exceptions import ObjectNotFound
-from prefect.states import Cancelled
+from filelock import Timeout
 
 from swelter.provenance import text_digest
 from swelter.util.files import atomically, home
 from swelter_flows import cache
-from swelter_flows.engine.cleanup import clean_up_ended_runs, mark_crashed
-from swelter_flows.scheduling.run_one import FLOW
-from swelter_flows.scheduling.schedules import Schedule, folder, schedules
+from swelter_flows.scheduling.schedules import FLOW, Schedule, folder, schedules, serving_lock
 from swelter_flows.servers.prefect import connected, prefect_server
+from swelter_flows.servers.process import child_process
+
+if TYPE_CHECKING:
+    from prefect.client.orchestration import SyncPrefectClient
+    from prefect.client.schemas.objects import FlowRun
 
 POLL_SECONDS = 2
 RETRY_SECONDS = 15
-STOP_SECONDS = 8
 TAKEN_UP = {"type": {"not_any_": ["SCHEDULED", "CANCELLED"]}}
 
 log = logging.getLogger(__name__)
 
 
-def serve() -> None:
-    """Carry out due runs until interrupted. The caller holds the home's serving lock."""
-    with (
-        prefect_server(full=True) as server,
-        connected(server()),
-        get_client(sync_client=True) as client,
-    ):
+def serve_schedules() -> None:
+    """Run the home's schedules until interrupted. Return at once if another process runs them."""
+    try:
+        # `is_served` holds the lock for an instant too.
+        serving = serving_lock().acquire(timeout=1)
+    except Timeout:
+        return
+    with serving, prefect_server(full=True) as server, connected(server()):
+        from prefect import get_client
+
         log.info("Serving the schedules of %s. Ctrl-C stops.", home())
         while True:
             try:
-                _Scheduler(client, server()).serve()
+                with get_client(sync_client=True) as client:
+                    _Scheduler(client, server()).serve()
             except httpx.HTTPError as error:
                 if not os.environ.get("PREFECT_API_URL"):  # nobody will restart its own server
                     raise
@@ -68,6 +67,8 @@ class _Scheduler:
 
     def serve(self) -> None:
         """Take up what was cut short, and then whatever comes due."""
+        from prefect.exceptions import ObjectNotFound
+
         for _, deployment in self._deploy(schedules()):
             self._resume(deployment)
         while True:
@@ -83,12 +84,15 @@ class _Scheduler:
             return
         (run, *missed), schedule = min(due, key=lambda pair: pair[0][-1].expected_start_time or 0)
         for each in missed:
-            skipped: Any = Cancelled(name="Skipped", message="A later run does its work.")
-            self._client.set_flow_run_state(each.id, skipped, force=True)
+            self._cancel(each, "Skipped", "A later run does its work.")
         self._carry_out(schedule, run)
 
     def _deploy(self, saved: Iterable[Schedule]) -> list[tuple[Schedule, uuid.UUID]]:
         """Bring the deployments in line with the files, and return each schedule's."""
+        from prefect.client.schemas.actions import DeploymentScheduleCreate
+        from prefect.client.schemas.filters import DeploymentFilter
+        from prefect.client.schemas.schedules import CronSchedule
+
         suffix = _suffix()
         ours = self._client.read_deployments(
             deployment_filter=DeploymentFilter(name={"like_": suffix})
@@ -108,7 +112,8 @@ class _Scheduler:
                 each.name + suffix,
                 version=version,
                 schedules=[DeploymentScheduleCreate(schedule=cron)],
-                description=f"`swelter retrain` of the study {each.name}.",
+                description=f"Retrains the study `{each.name}` if its data have changed, and "
+                "promotes the new models unless they are worse.",
             )
             deployments.append((each, created))
             log.info("%s is next due on %s.", each.name, f"{each.next_time():%Y-%m-%d %H:%M %Z}")
@@ -131,6 +136,9 @@ class _Scheduler:
 
     def _runs(self, deployment: uuid.UUID, **conditions: object) -> list[FlowRun]:
         """Return some of a deployment's runs, the latest first."""
+        from prefect.client.schemas.filters import FlowRunFilter
+        from prefect.client.schemas.sorting import FlowRunSort
+
         which = FlowRunFilter.model_validate({"deployment_id": {"any_": [deployment]}} | conditions)
         return self._client.read_flow_runs(
             flow_run_filter=which, sort=FlowRunSort.EXPECTED_START_TIME_DESC
@@ -139,32 +147,47 @@ class _Scheduler:
     def _carry_out(self, schedule: Schedule, run: FlowRun) -> None:
         """Run in a new process, which sees today's code and gives all its memory back."""
         log.info("Retraining %s.", schedule.name)
-        command = [sys.executable, "-Pm", "swelter_flows.scheduling.run_one"]
-        process = subprocess.Popen(
-            [*command, schedule.name, str(run.id), str(os.getpid())],
-            env=os.environ | {"PREFECT_API_URL": self._url, "SWELTER_HOME": str(home())},
-            start_new_session=True,  # Ctrl-C is passed on below
-        )
-        cancelled = False
+        cancelled, process = False, None
         try:
-            while process.poll() is None and not cancelled:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(POLL_SECONDS)
-                with suppress(httpx.HTTPError):  # the run may well outlast an outage
-                    state = self._client.read_flow_run(run.id).state
-                    cancelled = bool(state and state.is_cancelling())
-        finally:
-            process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(STOP_SECONDS)
-            process.kill()
-            if process.wait():
-                schedule.note("Cancelled." if cancelled else "Interrupted.")
+            with child_process(
+                "swelter_flows.scheduling.run_one",
+                schedule.name,
+                str(run.id),
+                environment=os.environ
+                | {"PREFECT_API_URL": self._url, "SWELTER_HOME": str(home())},
+            ) as process:
+                while process.poll() is None and not cancelled:
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(POLL_SECONDS)
+                    with suppress(httpx.HTTPError):  # the run may well outlast an outage
+                        state = self._client.read_flow_run(run.id).state
+                        cancelled = bool(state and state.is_cancelling())
+        except BaseException:
+            if process and process.returncode:
+                schedule.note("Interrupted.")
+            raise
+        else:
             if cancelled:
-                self._client.set_flow_run_state(run.id, Cancelled(), force=True)
+                schedule.note("Cancelled.")
+                self._cancel(run, "Cancelled", "It was cancelled in Prefect's pages.")
+            elif process.returncode:
+                schedule.note(
+                    f"Error: the run's process ended with status {process.returncode}, perhaps "
+                    "killed for lack of memory. The champion stays.",
+                    alert="failed",
+                )
+        finally:
             self._tidy_after(run)
 
+    def _cancel(self, run: FlowRun, name: str, message: str) -> None:
+        from prefect.states import Cancelled
+
+        state: Any = Cancelled(name=name, message=message)
+        self._client.set_flow_run_state(run.id, state, force=True)
+
     def _tidy_after(self, run: FlowRun) -> None:
+        from swelter_flows.engine.cleanup import clean_up_ended_runs, mark_crashed
+
         mark_crashed(self._client, [self._client.read_flow_run(run.id)])
         with cache.in_use("scheduler"):
             clean_up_ended_runs()

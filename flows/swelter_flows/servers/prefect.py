@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-import functools
+import getpass
+import hashlib
 import os
 import secrets
-import subprocess
-import sys
+import tempfile
+import urllib.request
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
+
+import psutil
 
 from swelter.util.files import home
 from swelter.util.urls import split_login
 from swelter_flows.errors import MachineError, full_disk_explained
+from swelter_flows.servers.prefect_internals import send_task_states
+from swelter_flows.servers.process import serving
 
-QUIET_PREFECT = {
+NO_TELEMETRY = {
     "DO_NOT_TRACK": "true",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+QUIET_PREFECT = NO_TELEMETRY | {
     "PREFECT_LOGGING_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_TO_API_ENABLED": "false",
@@ -36,17 +43,48 @@ LEAN_SERVER = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "300",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "2",
 }
+NETWORK_FILE_SYSTEMS = (
+    *("nfs", "lustre", "gpfs", "beegfs", "ceph", "panfs", "wekafs", "afs", "cifs", "smb"),
+    *("fuse.sshfs", "fuse.glusterfs", "fuse.ceph"),
+)
 ANSWER_SECONDS = 10
 
 
 def configure_prefect() -> None:
     """Keep Prefect quiet, private and inside the home. It reads these when it is imported."""
+    os.environ.update(NO_TELEMETRY)
     for name, value in (QUIET_PREFECT | {"PREFECT_HOME": str(home() / "prefect")}).items():
         os.environ.setdefault(name, value)
     # An institute's proxy cannot reach this machine's loopback.
-    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
-    if direct != "*" and "127.0.0.1" not in direct:
-        os.environ["no_proxy"] = f"{direct},127.0.0.1".lstrip(",")
+    proxies = urllib.request.getproxies()
+    direct = proxies.pop("no", "")
+    if proxies and direct != "*" and "127.0.0.1" not in direct:
+        proxies["no"] = f"{direct},127.0.0.1".lstrip(",")
+        # Once one is set, Python no longer looks at the system's proxies on macOS and Windows.
+        os.environ.update({f"{scheme}_proxy": value for scheme, value in proxies.items()})
+
+
+def server_environment() -> dict[str, str]:
+    """Return the variables of a private server, less any meant for the user's own Prefect."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_")}
+    return inherited | QUIET_PREFECT | LEAN_SERVER | {"PREFECT_HOME": str(home() / "prefect")}
+
+
+def database_path() -> Path:
+    """Return the file with the history of the home's runs, whose folder is made if need be.
+
+    Prefect uses SQLite's write-ahead log, which a network file system breaks. For a home on one,
+    each machine keeps its own history in its temporary folder.
+    """
+    mounts = [m for m in psutil.disk_partitions(all=True) if home().is_relative_to(m.mountpoint)]
+    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    folder = home() / "prefect"
+    if nearest and nearest.fstype.startswith(NETWORK_FILE_SYSTEMS):
+        own = hashlib.sha256(f"{getpass.getuser()} {home()}".encode()).hexdigest()[:16]
+        (folder := Path(tempfile.gettempdir(), f"swelter-{own}")).mkdir(0o700, exist_ok=True)
+        folder.chmod(0o700)  # which fails on a folder that another user has put there
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / "prefect.db"
 
 
 @contextmanager
@@ -60,49 +98,39 @@ def prefect_server(*, full: bool = False) -> Iterator[Callable[[], str]]:
     if url := os.environ.get("PREFECT_API_URL"):
         yield lambda: url
         return
-    folder = home() / "prefect"
-    try:
-        with full_disk_explained(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            errors = (folder / "server.log").open("ab")
-    except OSError as error:
-        raise MachineError(
-            f"{home()}: {error.strerror}.", "Set SWELTER_HOME to a folder that you can write to."
-        ) from None
-    login = f"swelter:{secrets.token_hex(16)}"
-    # Settings meant for the user's own Prefect, such as its database, are not for this server.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_")}
-    environment |= QUIET_PREFECT | LEAN_SERVER | {"PREFECT_HOME": str(folder)}
-    command = [
-        sys.executable,
-        "-Pm",
-        "swelter_flows.servers.prefect_process",
-        str(folder / "prefect.db"),
-    ]
-    with (
-        errors,
-        subprocess.Popen(
-            [*command, "full"] if full else command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            env=environment | {"PREFECT_SERVER_API_AUTH_STRING": login},
-            start_new_session=True,  # Ctrl-C must leave it up until the flow has said it stopped
-        ) as server,
-    ):
+    folder, login = home() / "prefect", f"swelter:{secrets.token_hex(16)}"
+    with ExitStack() as stack:
+        try:
+            with full_disk_explained(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                server = stack.enter_context(
+                    serving(
+                        "swelter_flows.servers.prefect_process",
+                        str(database_path()),
+                        *(["full"] if full else []),
+                        environment=server_environment()
+                        | {"PREFECT_SERVER_API_AUTH_STRING": login},
+                        log=folder / "server.log",
+                    )
+                )
+        except OSError as error:
+            raise MachineError(
+                f"{error.filename or home()}: {error.strerror}.",
+                "Set SWELTER_HOME to a folder that you can write to.",
+            ) from None
 
-        @functools.cache
         def ready() -> str:
-            port = server.stdout.readline().strip() if server.stdout else b""
-            if not port.isdigit():
+            if not server.reply():
                 with full_disk_explained(folder):
                     raise _NotStartedError
-            return f"http://{login}@127.0.0.1:{int(port)}/api"
+            return f"http://{login}@127.0.0.1:{server.reply()}/api"
 
         try:
             yield ready
         except _NotStartedError:
-            raise MachineError(f"Prefect's server did not start. {errors.name} says why.") from None
+            raise MachineError(
+                "Prefect's server did not start.", f"{folder / 'server.log'} says why."
+            ) from None
 
 
 class _NotStartedError(Exception):
@@ -112,7 +140,7 @@ class _NotStartedError(Exception):
 @contextmanager
 def connected(url: str) -> Iterator[None]:
     """Point Prefect at a server that answers, and hand in all task states at the end."""
-    from prefect.events.worker import EventsWorker
+    configure_prefect()
     from prefect.settings import temporary_settings
 
     address, login = split_login(url)
@@ -131,10 +159,7 @@ def connected(url: str) -> Iterator[None]:
                 _check_server(address)
             raise
         finally:
-            # At exit it would wait for a server that is gone. In a notebook's event loop it would
-            # return a coroutine, hence the thread.
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(EventsWorker.drain_all, ANSWER_SECONDS).result()
+            send_task_states(ANSWER_SECONDS)
 
 
 def _check_server(address: str) -> None:
@@ -150,9 +175,12 @@ def _check_server(address: str) -> None:
     except Exception as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
         reason = f"HTTP status {status}" if status else type(error).__name__
+        if named:
+            raise MachineError(
+                f"PREFECT_API_URL: no Prefect server accepts requests at {address} ({reason}).",
+                "Check that it runs, that the address ends in /api, and the login; or unset the "
+                "variable.",
+            ) from None
         raise MachineError(
-            f"PREFECT_API_URL: no Prefect server accepts requests at {address} ({reason}). Check "
-            "that it runs, that the address ends in /api, and the login; or unset the variable."
-            if named
-            else f"Prefect's server stopped ({reason}). {home()}/prefect/server.log may say why."
+            f"Prefect's server stopped ({reason}).", f"{home()}/prefect/server.log may say why."
         ) from None

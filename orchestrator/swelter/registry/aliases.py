@@ -7,6 +7,7 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
+from swelter.registry import tags
 from swelter.registry.reading import find_served, model_folder
 from swelter.registry.records import Registered
 from swelter.registry.store import existing, writer_lock
@@ -17,9 +18,6 @@ if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
 CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
-DECISION = "swelter.decision"
-"""The tag in which a retraining says what became of a challenger, and why, as JSON."""
-REPLACED_BY = "swelter.replaced_by"
 MAX_TAG_LENGTH = 8000
 
 
@@ -44,12 +42,12 @@ def enter(client: MlflowClient, version: ModelVersion) -> str:
 
 def is_settled(version: ModelVersion) -> bool:
     """Say whether a version was once the champion, or was rejected as a challenger."""
-    return REPLACED_BY in version.tags or decision_on(version).get("outcome") == "rejected"
+    return tags.REPLACED_BY in version.tags or decision_on(version).get("outcome") == "rejected"
 
 
 def decision_on(version: ModelVersion) -> dict[str, Any]:
     """Return what `record_decision` wrote, if anything."""
-    return dict(json.loads(version.tags.get(DECISION, "{}")))
+    return dict(json.loads(version.tags.get(tags.DECISION, "{}")))
 
 
 def record_decision(version: ModelVersion, decision: dict[str, Any], text: str) -> None:
@@ -62,7 +60,7 @@ def record_decision(version: ModelVersion, decision: dict[str, Any], text: str) 
         lines = (textwrap.fill(line, 100, subsequent_indent="    ") for line in text.splitlines())
         block = textwrap.indent("\n".join(lines), "    ")
         client.update_model_version(version.name, version.version, block[:5000])
-        client.set_model_version_tag(version.name, version.version, DECISION, tag)
+        client.set_model_version_tag(version.name, version.version, tags.DECISION, tag)
 
 
 def promote(reference: str, *, instead_of: int | None = None) -> Registered:
@@ -84,7 +82,7 @@ def promote(reference: str, *, instead_of: int | None = None) -> Registered:
                 "Retrain again.",
             )
         if outgoing and outgoing != number:
-            client.set_model_version_tag(name, str(outgoing), REPLACED_BY, str(number))
+            client.set_model_version_tag(name, str(outgoing), tags.REPLACED_BY, str(number))
             client.set_registered_model_alias(name, PREVIOUS, str(outgoing))
         client.set_registered_model_alias(name, CHAMPION, str(number))
         if aliases.get(CHALLENGER) == number:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlparse
 
 from swelter.errors import RegistryError
-from swelter.util.files import remove
+from swelter.registry.mlflow_internals import artifacts_in
 
 if TYPE_CHECKING:
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
@@ -25,7 +25,6 @@ def beside_database(
     """Return the repository of a ``swelter:`` URI. MLflow calls this through an entry point."""
     # MLflow loads this module while it is itself being imported.
     import mlflow
-    from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
     from sqlalchemy import make_url
 
     candidates = (tracking_uri, registry_uri, mlflow.get_tracking_uri())
@@ -37,13 +36,4 @@ def beside_database(
         )
     folder = Path(make_url(database).database or "").resolve().parent
     location = (folder / urlparse(artifact_uri).path.lstrip("/")).resolve()
-
-    class Repository(LocalArtifactRepository):
-        def delete_artifacts(self, artifact_path: str | None = None) -> None:
-            # MLflow's own decodes the path twice, and would look for a home "a%41" in "aA".
-            if not artifact_path:
-                remove(location)
-            elif (location / artifact_path).exists():
-                remove(Path(self.get_local_path(artifact_path)))
-
-    return Repository(location.as_uri(), tracking_uri, registry_uri)
+    return artifacts_in(location, tracking_uri, registry_uri)

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
-from swelter.registry.aliases import REPLACED_BY, decision_on
+from swelter.registry.aliases import decision_on
 from swelter.registry.reading import versions_in
+from swelter.registry.tags import IMPORTED, REPLACED_BY
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
     from mlflow.entities.model_registry import ModelVersion
-
-IMPORTED = "swelter.imported"
-"""The tag with the name of the bundle that a version came in."""
 
 
 def lineage_of(version: ModelVersion, run: Run, client: MlflowClient) -> dict[str, Any]:

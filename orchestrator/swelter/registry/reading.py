@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from swelter.errors import RegistryError
 from swelter.options import did_you_mean
+from swelter.registry import tags
 from swelter.registry.artifacts import ARTIFACT_ROOT
-from swelter.registry.database import StoredVersion, served_versions
+from swelter.registry.mlflow_internals import StoredVersion, artifacts_at, is_local
 from swelter.registry.records import SERVED_ROLES
 from swelter.registry.shared_files import damaged
-from swelter.registry.store import existing, exists, is_embedded, tracking_uri
+from swelter.registry.store import existing, is_embedded, stored_versions
 from swelter.saved import verify
 from swelter.util.files import home
 
@@ -25,16 +26,17 @@ if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
     from mlflow.store.entities import PagedList
 
-DIGEST = "swelter.digest"
-"""The tag with the SHA-256 of a version that is one file, such as a member's SHAP values."""
+DIGEST = tags.DIGEST
+FINISHED = f"tags.{tags.WRITER} != '' and attributes.status = 'FINISHED'"
+"""Finds the runs without a parent that swelter has written in full."""
 T = TypeVar("T")
 
 
 def find_version(reference: str, client: MlflowClient | None = None) -> ModelVersion:
     """Return the version that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for."""
+    client, (name, which) = client or existing(), _parsed(reference)
     from mlflow.exceptions import MlflowException
 
-    client, (name, which) = client or existing(), _parsed(reference)
     try:
         if isinstance(which, str):
             return client.get_model_version_by_alias(name, which)
@@ -49,7 +51,7 @@ def find_version(reference: str, client: MlflowClient | None = None) -> ModelVer
             "`swelter models list` shows what it has; SWELTER_HOME says which registry is meant.",
         ) from None
     # Aliases are set last, so only a number can name a version whose run did not finish.
-    if (run := version.tags.get("swelter.run")) and client.get_run(run).info.status != "FINISHED":
+    if (run := version.tags.get(tags.RUN)) and client.get_run(run).info.status != "FINISHED":
         raise RegistryError(f"{reference} was never fully registered.", "Run its study again.")
     return version
 
@@ -57,7 +59,7 @@ def find_version(reference: str, client: MlflowClient | None = None) -> ModelVer
 def find_quickly(reference: str) -> StoredVersion | None:
     """Return a served version of the home's own registry, without importing MLflow."""
     name, which = _parsed(reference)
-    found = served_versions() if is_embedded() and exists() else ()
+    found = stored_versions() or ()
     return next((v for v in found if v.name == name and which in (v.version, *v.aliases)), None)
 
 
@@ -74,7 +76,7 @@ def _parsed(reference: str) -> tuple[str, str | int]:
 def find_served(reference: str, client: MlflowClient) -> ModelVersion:
     """Return the version of an ensemble or a forecaster, and refuse one of its parts."""
     version = find_version(reference, client)
-    if version.tags.get("swelter.role") not in SERVED_ROLES:
+    if version.tags.get(tags.ROLE) not in SERVED_ROLES:
         raise RegistryError(
             f"{reference} is not an ensemble or a forecaster.", "`swelter models list` shows those."
         )
@@ -90,16 +92,35 @@ def every(search: Callable[..., PagedList[T]], *arguments: Any) -> Iterator[T]:
         yield from page
 
 
+def case_runs(
+    client: MlflowClient, experiments: list[str], *conditions: str, deleted: bool = False
+) -> list[Run]:
+    """Return the finished runs of sites and regions that meet some conditions on their tags.
+
+    ``deleted`` takes in those that were deleted in MLflow's pages, which still serve their models.
+    """
+    from mlflow.entities import ViewType
+
+    query = " and ".join([FINISHED, f"tags.{tags.KIND} != ''", *conditions])
+    view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
+    return list(every(client.search_runs, experiments, query, view))
+
+
+def is_copy(version: ModelVersion) -> bool:
+    """Say whether a version was made from another, as by *Promote model* in MLflow's pages."""
+    return str(version.source).startswith("models:")
+
+
 def children_of(parent: Run, client: MlflowClient) -> list[Run]:
     """Return the runs of a case's members and trials, in the order in which they were written."""
-    query = f"tags.swelter.run = '{parent.info.run_id}'"
+    query = f"tags.{tags.RUN} = '{parent.info.run_id}'"
     runs = every(client.search_runs, [parent.info.experiment_id], query)
     return sorted(runs, key=lambda run: run.info.start_time)
 
 
 def versions_in(parent: Run, client: MlflowClient) -> list[ModelVersion]:
     """Return the versions that a run and its children made."""
-    return list(every(client.search_model_versions, f"tags.swelter.run = '{parent.info.run_id}'"))
+    return list(every(client.search_model_versions, f"tags.{tags.RUN} = '{parent.info.run_id}'"))
 
 
 def artifact_folder(uri: str, client: MlflowClient | None = None) -> Path:
@@ -108,15 +129,12 @@ def artifact_folder(uri: str, client: MlflowClient | None = None) -> Path:
         local = home() / uri.partition(":/")[2]
         if local.is_dir():
             return local
+    client = client or existing()
     from mlflow.exceptions import MlflowException
-    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-    from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
-    registry = client.tracking_uri if client else tracking_uri()
     try:
-        repository = get_artifact_repository(uri, registry)
-        remote = not isinstance(repository, LocalArtifactRepository)
-        copy = tempfile.mkdtemp(dir=_copies().name) if remote else None
+        repository = artifacts_at(uri, client.tracking_uri)
+        copy = None if is_local(repository) else tempfile.mkdtemp(dir=_copies().name)
         return Path(repository.download_artifacts("", copy))
     except (MlflowException, OSError):
         raise RegistryError(
@@ -132,8 +150,11 @@ def _copies() -> tempfile.TemporaryDirectory[str]:
 
 def model_folder(version: ModelVersion | StoredVersion, client: MlflowClient | None = None) -> Path:
     """Return the sealed folder of a version, for the installed loader to rebuild it from."""
-    root = artifact_folder(str(version.source), client)
-    folders = sorted((root / "data").glob("*/"))
+    source = str(version.source)
+    if not isinstance(version, StoredVersion) and is_copy(version):
+        client = client or existing()
+        source = client.get_model_version_download_uri(version.name, version.version)
+    folders = sorted((artifact_folder(source, client) / "data").glob("*/"))
     if len(folders) != 1:
         raise RegistryError(
             f"{version.name}/{version.version} holds no model that swelter can load.",
@@ -143,10 +164,31 @@ def model_folder(version: ModelVersion | StoredVersion, client: MlflowClient | N
 
 
 def results_folder(version: ModelVersion, client: MlflowClient) -> Path:
-    """Return the result files of the run that made a version, after checking them."""
-    run = client.get_run(str(version.run_id))
-    folder = artifact_folder(run.info.artifact_uri, client)
+    """Return the tables and SHAP values of a version's site or region, after checking them."""
+    folder = artifact_folder(client.get_run(str(version.run_id)).info.artifact_uri, client)
     verify(folder)
+    study_folder(version, client)
+    return folder
+
+
+def study_folder(version: ModelVersion, client: MlflowClient) -> Path:
+    """Return the files of a version's whole study, after checking them.
+
+    They are ``report.html``, ``figures/``, ``study.yaml``, ``provenance.json`` and the tables that
+    span sites or variants, such as ``verdicts.csv``.
+    """
+    return study_files_in(study_run_of(client.get_run(str(version.run_id)), client), client)
+
+
+def study_run_of(run: Run, client: MlflowClient) -> Run:
+    """Return the run with the files of a run's whole study. An imported run holds them itself."""
+    other = run.data.tags.get(tags.STUDY_RUN)
+    return client.get_run(other) if other else run
+
+
+def study_files_in(run: Run, client: MlflowClient) -> Path:
+    """Return the folder of a run that holds the files of a whole study, after checking them."""
+    folder = artifact_folder(run.info.artifact_uri, client)
     if names := damaged(run, folder):
         raise RegistryError(
             f"{folder}: {', '.join(names)} is missing or damaged.",

@@ -1,0 +1,170 @@
+"""How MLflow is set up, and every use of what it does not promise to keep.
+
+Each use says what it gains. ``tests/registry/test_mlflow_internals.py`` holds them to MLflow's
+public interface, and ``pyproject.toml`` to the minor version that they were tested with.
+"""
+
+from __future__ import annotations
+
+import functools
+import logging
+import os
+import sqlite3
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from swelter.registry import tags
+from swelter.registry.records import SERVED_ROLES
+from swelter.util.files import remove
+
+if TYPE_CHECKING:
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
+
+NO_TELEMETRY = {"DO_NOT_TRACK": "true", "MLFLOW_DISABLE_TELEMETRY": "true"}
+QUIET_MLFLOW = {
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_LOG_UV_FILES": "false",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_RECORD_ENV_VARS_IN_MODEL_LOGGING": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+}
+SQL_SCHEMA = "a8f7c2d654e9"
+"""The revision of MLflow's tables that `served_versions` reads."""
+SERVED = f"""
+    SELECT served.name, served.version, {{columns}}
+    FROM model_version_tags AS role
+    JOIN model_versions AS served USING (workspace, name, version)
+    JOIN runs ON runs.run_uuid = served.run_id
+    {{join}}
+    WHERE role.workspace = 'default' AND role.key = '{tags.ROLE}' AND role.value IN {SERVED_ROLES}
+        AND runs.status = 'FINISHED' AND served.current_stage != 'Deleted_Internal'
+"""
+
+
+def configure_mlflow() -> None:
+    """Turn MLflow's telemetry and chatter off. It reads these when it is imported."""
+    os.environ.update(NO_TELEMETRY)
+    for name, value in QUIET_MLFLOW.items():
+        os.environ.setdefault(name, value)
+    # It logs the traceback of each database error that it also raises.
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
+
+
+@dataclass(frozen=True)
+class StoredVersion:
+    """What MLflow's ``ModelVersion`` has under the same names, and its run's metrics."""
+
+    name: str
+    version: int
+    creation_timestamp: int
+    run_id: str
+    source: str
+    """Where its files are. For a copy of another version, that version's."""
+    aliases: list[str]
+    tags: dict[str, str]
+    metrics: dict[str, float]
+
+
+def served_versions(database: sqlite3.Connection) -> list[StoredVersion]:
+    """Return the served models whose runs were registered in full, by SQL on a home's file.
+
+    With 5,000 versions this is ten times as fast as the client, and it spares ``models list`` and
+    ``predict`` the three seconds that importing MLflow and opening its store take.
+    """
+
+    def select(columns: str, join: str = "") -> list[Any]:
+        return database.execute(SERVED.format(columns=columns, join=join)).fetchall()
+
+    def by_version(columns: str, join: str) -> dict[tuple[str, int], dict[str, Any]]:
+        found: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
+        for name, version, key, value in select(columns, f"JOIN {join}"):
+            found[name, version][key] = value
+        return found
+
+    own = "USING (workspace, name, version)"
+    database.execute("BEGIN")  # so that all four see the registry at one moment
+    rows = select("creation_time, run_id, COALESCE(storage_location, served.source)")
+    aliases = by_version("alias, NULL", f"registered_model_aliases {own}")
+    labels = by_version("t.key, t.value", f"model_version_tags AS t {own}")
+    scores = by_version("m.key, m.value", "latest_metrics AS m ON m.run_uuid = served.run_id")
+    return [
+        StoredVersion(name, n, made, run, at, [*aliases[name, n]], labels[name, n], scores[name, n])
+        for name, n, made, run, at in rows
+    ]
+
+
+@functools.cache
+def known_schemas() -> list[str]:
+    """Return the revisions of the tables that the installed MLflow knows, its own first."""
+    from alembic.script import ScriptDirectory
+    from mlflow.store import db_migrations
+
+    return [each.revision for each in ScriptDirectory(db_migrations.__path__[0]).walk_revisions()]
+
+
+def create_database(uri: str, artifact_root: str) -> None:
+    """Create the tables, and let go of the file, which the client would hold open for good."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    SqlAlchemyStore(uri, artifact_root).engine.dispose()
+
+
+def upgrade_database(uri: str) -> None:
+    """Do what ``mlflow db upgrade`` does, and let go of the file."""
+    import sqlalchemy
+    from mlflow.store.db.utils import _upgrade_db
+
+    _upgrade_db(sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool))
+
+
+def artifacts_at(uri: str, tracking_uri: str) -> ArtifactRepository:
+    """Return the repository of an artifact URI.
+
+    The client cannot delete artifacts. It also remembers their place by the run's id alone, and so
+    takes the copy of a home for the original.
+    """
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    return get_artifact_repository(uri, tracking_uri)
+
+
+def is_local(artifacts: ArtifactRepository) -> bool:
+    """Say whether a repository is a folder, whose files need no download."""
+    from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
+
+    return isinstance(artifacts, LocalArtifactRepository)
+
+
+def artifacts_in(folder: Path, *uris: str | None) -> ArtifactRepository:
+    """Return a folder as a repository, given the tracking and the registry URI."""
+    from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
+
+    class Repository(LocalArtifactRepository):
+        def delete_artifacts(self, artifact_path: str | None = None) -> None:
+            # MLflow's own decodes the path twice, and would look for a home "a%41" in "aA".
+            if not artifact_path:
+                remove(folder)
+            elif (folder / artifact_path).exists():
+                remove(Path(self.get_local_path(artifact_path)))
+
+    return Repository(folder.as_uri(), *uris)
+
+
+def server_status(uri: str, seconds: float) -> int:
+    """Return the HTTP status of one request to a server. The client would retry for minutes."""
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    response = http_request(
+        get_default_host_creds(uri),
+        "/api/2.0/mlflow/experiments/search",
+        "GET",
+        max_retries=0,
+        timeout=seconds,
+        raise_on_status=False,
+        params={"max_results": 1},
+    )
+    return int(response.status_code)
