@@ -91,7 +91,7 @@ def interrupt_once_queued(source, request, calendar, monkeypatch):
 def test_queued_jobs_are_picked_up_after_an_interruption_even_split_ones(
     cds, calendar, monkeypatch
 ):
-    cds.cost_limit, cds.polls = 62, 5
+    cds.cost_limit, cds.seconds_a_job = 62, 30
     request = ask("psl", "2000-05-01", "2000-09-30")
     interrupt_once_queued(Era5(), request, calendar, monkeypatch)
     assert len(cds.submitted) == 3
@@ -107,12 +107,48 @@ def test_an_expired_job_is_submitted_again(cds, calendar, monkeypatch):
     assert len(cds.submitted) == 2
 
 
-def test_a_full_queue_is_waited_for(cds):
-    cds.queue_limit, cds.polls = 2, 3
-    data = Era5().read(ask("psl", "1996-06-01", "2000-06-30", months=(6,)))
-    assert data.sizes["time"] == 150
-    assert sum(not job.failure for job in cds.submitted) == 5
-    assert 0 < sum(bool(job.failure) for job in cds.submitted) <= 3
+def junes(variables, years):
+    return ask(variables, f"{2001 - years}-06-01", "2000-06-30", months=(6,))
+
+
+def rejections(cds):
+    return sum(job.rejected for job in cds.submitted)
+
+
+def test_each_dataset_has_its_own_room_in_the_queue(cds, calendar):
+    cds.seconds_a_job, start = 600, calendar.now
+    fetch(Era5(), junes("g500 psl", 3))
+    assert rejections(cds) == 0
+    assert calendar.now - start < 2 * 600
+
+
+def test_a_tighter_queue_is_not_hammered(cds):
+    cds.queue_limit, cds.seconds_a_job = 2, 600
+    assert Era5().read(junes("psl", 5)).sizes["time"] == 150
+    assert len(cds.submitted) - rejections(cds) == 5
+    assert 0 < rejections(cds) <= 4
+
+
+def test_hours_of_rejections_are_waited_out_and_the_room_is_taken_up_again(cds, calendar):
+    cds.rejecting_until, cds.seconds_a_job = calendar.now + 8 * 3600, 3600
+    fetch(Era5(), junes("psl", 3))
+    assert rejections(cds) < 8 * 10
+    assert calendar.now - cds.rejecting_until < 2 * 3600  # one at a time would take three hours
+
+
+def test_a_store_that_takes_no_job_for_days_is_reported(cds, monkeypatch):
+    monkeypatch.setattr("swelter_plugins.sources.downloads.cds_queue.REJECTED_SECONDS", 3600)
+    cds.queue_limit = 0
+    with pytest.raises(DownloadError, match="temporarily limited"):
+        fetch(Era5(), ask("psl"))
+
+
+def test_an_outage_while_jobs_are_queued_loses_none(cds):
+    cds.seconds_a_job = 60
+    cds.go_down(5 * 3600, after=8)
+    assert Era5().read(junes("psl", 2)).sizes["time"] == 60
+    assert cds.dropped
+    assert len(cds.submitted) == 2
 
 
 def test_retry_after_is_honoured_and_a_broken_result_is_completed(cds, calendar):
@@ -130,6 +166,12 @@ def test_a_failed_job_is_reported_and_not_remembered(cds):
     with pytest.raises(DownloadError, match="MARS returned no data"):
         Era5().files(ask("psl"))
     cds.failure = None
+    assert Era5().files(ask("psl"))
+
+
+def test_a_job_that_fails_once_does_not_end_the_fetch(cds, calendar, monkeypatch):
+    interrupt_once_queued(Era5(), ask("psl"), calendar, monkeypatch)
+    cds.submitted[0].failure = "The worker was lost"
     assert Era5().files(ask("psl"))
 
 

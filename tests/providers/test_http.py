@@ -4,8 +4,8 @@ from email.utils import formatdate
 
 import pytest
 
-from providers.servers.loopback import Reply
-from swelter.data.downloads import http
+from providers.servers.loopback import Files, Reply
+from swelter.data.downloads import http, retries
 from swelter.data.downloads.budget import Budget
 from swelter.errors import DownloadError
 
@@ -33,9 +33,10 @@ def test_a_transfer_that_keeps_breaking_goes_on_and_sends_no_byte_twice(files, s
 
 def break_off(files, save):
     files.fail(4 * BLOCK)
-    files.fail(Reply(status=503), times=http.TRIES)
+    files.fail(Reply(status=503), times=1000)
     with pytest.raises(DownloadError, match=r"503.*Try again later"):
         save()
+    files.faults.clear()
 
 
 def test_a_partial_file_is_resumed_by_a_later_try(files, save, tmp_path):
@@ -59,10 +60,57 @@ def test_a_refused_range_starts_again(files, save):
 
 
 def test_a_transfer_that_never_gets_further_is_given_up(files, save):
-    files.fail(10, times=100)
+    files.fail(10, times=1000)
     with pytest.raises(DownloadError, match="cannot be reached"):
         save()
-    assert len(files.calls) == http.TRIES
+    assert files.faults
+
+
+@pytest.mark.parametrize("fault", ["dropped", "busy", "broken"])
+def test_ten_minutes_of_faults_are_outlasted_from_the_first_request(files, save, calendar, fault):
+    start = calendar.now
+    if fault == "dropped":
+        files.go_down(600)
+    else:
+        files.fail(Reply(status=502) if fault == "busy" else 10, times=9)
+    assert save() == CONTENT
+    assert 600 <= calendar.now - start < 900
+
+
+def test_a_provider_that_has_answered_is_waited_for_through_the_night(files, calendar):
+    files.files["/data"] = b"data"
+    with http.patient() as session:
+        http.get(session, f"{files.url}/data")
+        files.go_down(10 * 3600)
+        assert http.get(session, f"{files.url}/data").content == b"data"
+        files.go_down(48 * 3600)
+        with pytest.raises(DownloadError, match="cannot be reached"):
+            http.get(session, f"{files.url}/data")
+    assert max(calendar.sleeps) == 300
+
+
+def test_no_connection_is_reported_in_seconds_unless_the_network_was_just_there(
+    files, save, calendar
+):
+    with Files() as gone:
+        pass
+    with retries.one_fetch():
+        for longest in (6, 1200):
+            calendar.sleeps.clear()
+            with http.patient() as session, pytest.raises(DownloadError, match="cannot be reached"):
+                http.get(session, gone.url)
+            assert longest / 2 < sum(calendar.sleeps) <= longest
+            save()
+
+
+def test_a_failure_of_tls_in_the_middle_of_a_fetch_is_tried_again(files, calendar, monkeypatch):
+    monkeypatch.setattr(retries, "AFTER_FIRST_ANSWER", 60)
+    files.files["/data"] = b"data"
+    with http.patient() as session:
+        http.get(session, f"{files.url}/data")
+        with pytest.raises(DownloadError, match="SSLError"):
+            http.get(session, f"https://{files.host}/data")  # it speaks no TLS
+    assert sum(calendar.sleeps) > 60
 
 
 def test_retry_after_may_be_seconds_or_a_date(files, save, calendar):

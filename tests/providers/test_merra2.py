@@ -73,11 +73,13 @@ def test_a_month_that_is_not_out_is_fetched_when_it_is(nasa, calendar):
     assert Merra2().read(ask("psl", *RECENT)).sizes["time"] == 2
 
 
-def test_days_already_here_are_not_fetched_after_a_failure(nasa):
-    nasa.fail(Reply(b"Hyrax is restarting", 500), "20250204", times=6)
+def test_days_already_here_are_not_fetched_after_a_failure(nasa, monkeypatch):
+    monkeypatch.setattr("swelter.data.downloads.retries.AFTER_FIRST_ANSWER", 10)
+    nasa.fail(Reply(b"Hyrax is restarting", 500), "20250204", times=1000)
     with pytest.raises(DownloadError, match=r"500.*Hyrax is restarting"):
         Merra2().files(ask("psl", *RECENT))
     nasa.calls.clear()
+    nasa.faults.clear()
     assert Merra2().read(ask("psl", *RECENT)).sizes["time"] == 4
     assert len(subsets(nasa)) == 1
 

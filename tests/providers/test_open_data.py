@@ -1,5 +1,6 @@
 """The sources that need no login."""
 
+import logging
 import sys
 from datetime import date
 
@@ -11,7 +12,14 @@ from pydantic import ValidationError
 from providers.asking import DATE_LINE, ask, ask_at, fetch
 from providers.servers import weather
 from providers.servers.loopback import Reply
-from providers.servers.open_data import SIX_HOURLY, limit_exceeded, point, weatherbench_files
+from providers.servers.open_data import (
+    FAILED_WHILE_SENDING,
+    SIX_HOURLY,
+    TOO_MANY_AT_ONCE,
+    limit_exceeded,
+    point,
+    weatherbench_files,
+)
 from providers.servers.weather import expected
 from swelter.climate.geometry import Area
 from swelter.errors import DownloadError, PluginError
@@ -29,6 +37,8 @@ class TestNcep:
         [
             (Area(lat=(14, 71), lon=(-54, 70)), -57.5, 72.5),
             (Area(lat=(40, 45), lon=(-20, -2.5)), -22.5, 0),
+            (Area(lat=(40, 45), lon=(-20, -5)), -22.5, -2.5),  # edges at the grid's last longitude
+            (Area(lat=(40, 45), lon=(0, 20)), -2.5, 22.5),
             (DATE_LINE, 175, 185),
             (None, -180, 177.5),
         ],
@@ -65,6 +75,19 @@ class TestNcep:
         psl.fail(Reply(status=503))
         psl.fail(500)
         assert Ncep(url=psl.url).read(ask("psl")).sizes["time"] == 30
+
+    def test_requests_are_paced_and_the_time_is_stated(self, psl, calendar):
+        psl.per_minute, start = 5, calendar.now
+        request = ask("psl", "1997-06-01", "2000-06-30", months=(6,))
+        (download,) = Ncep(url=psl.url).downloads([request])
+        download.run()
+        assert min(np.diff(psl.times)) >= 1
+        assert psl.refused  # by a throttle tighter than any reported, for five minutes
+        assert calendar.now - start > psl.ban_seconds > download.seconds >= len(psl.times) / 2
+
+    def test_years_past_the_end_of_the_record_are_pointed_to_its_successor(self):
+        (download,) = Ncep().downloads([ask("psl", "2020-01-01", "2026-08-31")])
+        assert "`core`" in download.remark
 
     def test_an_unreadable_reply_is_not_kept(self, psl):
         psl.fail(Reply(b"NetCDF: Access failure"))
@@ -134,9 +157,6 @@ class TestZarr:
         assert "1959-01-01 to 2023-01-10" in download.remark
 
     def test_a_missing_library_names_the_extra(self, era5, monkeypatch):
-        monkeypatch.delitem(
-            sys.modules, "swelter_plugins.sources.downloads.zarr_http", raising=False
-        )
         monkeypatch.setitem(sys.modules, "zarr.storage", None)
         with pytest.raises(PluginError, match=r"swelter\[download\]"):
             era5.files(ask("psl", "1959-03-01", "1959-03-31"))
@@ -185,6 +205,11 @@ class TestEobs:
         ]
 
 
+def months_asked(server):
+    """Return the queries for data, without those that only look for the cell."""
+    return [call.query for call in server.calls if call.query["start_date"].endswith("-01")]
+
+
 class TestOpenMeteo:
     @pytest.fixture
     def source(self, open_meteo):
@@ -194,9 +219,14 @@ class TestOpenMeteo:
         target, land = ask_at(-33.87, 151.21, "tasmax"), ask_at(-33.87, 151.21, "tasmax tasmin pr")
         fetch(source, target, land)
         data = source.read(land)
-        assert sorted(call.query["models"] for call in open_meteo.calls) == ["era5", "era5_land"]
-        for name, column in {"tasmax": "temperature_2m_max", "pr": "precipitation_sum"}.items():
-            truth, _ = point(column, data.indexes["time"], -33.87, 151.21)
+        assert sorted(query["models"] for query in months_asked(open_meteo)) == [
+            *("era5", "era5_land")
+        ]
+        for name, column, cell in (
+            ("tasmax", "temperature_2m_max", (-33.9, 151.2)),
+            ("pr", "precipitation_sum", (-33.75, 151.25)),
+        ):
+            truth, _ = point(column, data.indexes["time"], *cell)
             np.testing.assert_allclose(data[name], truth, rtol=1e-6)
 
     def test_the_allowance_is_kept_without_being_told(
@@ -215,12 +245,40 @@ class TestOpenMeteo:
     def test_a_refusal_is_waited_out_unless_it_is_for_the_day(self, source, open_meteo, calendar):
         request = ask_at(48, 16, "tasmax", "1999-06-01", "2000-06-30", months=(6,))
         open_meteo.fail(limit_exceeded("Minutely"))
-        open_meteo.fail(limit_exceeded("Daily"), after=1)
+        open_meteo.fail(limit_exceeded("Daily"), after=2)
         with pytest.raises(DownloadError, match="tomorrow"):
             source.files(request)
         assert calendar.sleeps == [60]
         assert source.read(request).sizes["time"] == 60
-        assert len(open_meteo.spent) == 2
+        assert len(open_meteo.spent) == 3  # the cell, and each June once
+
+    @pytest.mark.parametrize("fault", [TOO_MANY_AT_ONCE, FAILED_WHILE_SENDING, 40])
+    def test_a_passing_fault_is_no_reason_to_stop(self, source, open_meteo, fault):
+        open_meteo.fail(fault, times=8)
+        assert source.read(ask_at(48, 16, "tasmax"))["tasmax"].notnull().sum() == 30
+
+    def test_a_null_day_is_named_and_asked_for_again(self, source, open_meteo, caplog):
+        request = ask_at(48, 16, "tasmax", "2000-05-01", "2000-07-31")
+        open_meteo.null_days = [pd.Timestamp("2000-06-11")]
+        assert source.read(request)["tasmax"].notnull().sum() == 91
+        assert "2000-06-11" in caplog.text
+        assert source.downloads([request]) == []  # a run goes on without it
+        open_meteo.null_days, open_meteo.calls = [], []
+        fetch(source, request, refresh=True)
+        assert source.read(request)["tasmax"].notnull().sum() == 92
+        assert [(q["start_date"], q["end_date"]) for q in months_asked(open_meteo)] == [
+            ("2000-06-01", "2000-06-30")
+        ]
+        assert source.downloads([request], refresh=True) == []
+
+    def test_a_month_that_stays_null_does_not_stop_later_fetches(self, source, open_meteo):
+        request = ask_at(48, 16, "tasmax", "2000-06-01", "2000-07-31")
+        open_meteo.null_days = pd.date_range("2000-07-01", "2000-07-31")
+        for _ in range(2):
+            fetch(source, request, refresh=True)
+        assert source.read(request)["tasmax"].notnull().sum() == 30
+        with pytest.raises(DownloadError, match="sent no tasmax"):
+            source.files(ask_at(50, 16, "tasmax", "2000-07-01", "2000-07-31"))
 
     def test_days_not_yet_out_are_left_for_later(self, source, open_meteo, calendar):
         request = ask_at(48, 16, "tasmax", "2025-03-01", "2025-12-31")
@@ -229,14 +287,45 @@ class TestOpenMeteo:
             open_meteo.latest = pd.Timestamp(latest)
             assert source.read(request).indexes["time"][-1] == open_meteo.latest
 
-    def test_each_time_zone_has_its_own_days(self, source, open_meteo):
+    @pytest.mark.parametrize(
+        ("timezone", "local_zone", "hours_ahead"),
+        [
+            ("GMT", "Asia/Tokyo", 0),
+            ("auto", "Europe/Dublin", 0),
+            ("auto", "Australia/Sydney", 10),
+            ("auto", "America/St_Johns", -3),
+            ("America/New_York", "", -5),
+        ],
+    )
+    def test_days_are_in_standard_time_whenever_they_are_fetched(
+        self, open_meteo, calendar, timezone, local_zone, hours_ahead
+    ):
+        source, open_meteo.local_zone = OpenMeteo(url=open_meteo.url, timezone=timezone), local_zone
+        for today, last in (("2025-01-15", "2000-06-30"), ("2025-07-15", "2000-07-31")):
+            calendar.set(today)
+            data = source.read(ask_at(48, 16, "swvl1", "2000-06-01", last))
+        truth, _ = point("soil_moisture_0_to_7cm_mean", data.indexes["time"], 48, 16, hours_ahead)
+        np.testing.assert_allclose(data["swvl1"], truth, rtol=1e-6)
+
+    def test_two_time_zones_do_not_share_their_days(self, source, open_meteo):
         for each in (source, OpenMeteo(url=open_meteo.url, timezone="auto")):
             each.files(ask_at(48, 16, "tasmax"))
-        assert [call.query["timezone"] for call in open_meteo.calls] == ["GMT", "auto"]
+        assert len(months_asked(open_meteo)) == 2
 
-    def test_the_sea_and_fields_are_refused(self, source, open_meteo):
-        open_meteo.at_sea = True
+    def test_a_coastal_city_gets_a_land_cell_and_keeps_it(self, source, open_meteo, caplog):
+        caplog.set_level(logging.INFO)
+        open_meteo.is_sea = lambda lat, lon: lat < 41.35
+        source.files(ask_at(41.32, 2.17, "tasmax"))
+        assert "lat 41.4, lon 2.2" in caplog.text
+        open_meteo.is_sea = lambda lat, lon: False  # as when the provider revises its coastline
+        data = source.read(ask_at(41.32, 2.17, "tasmax", "2000-06-01", "2000-07-31"))
+        truth, _ = point("temperature_2m_max", data.indexes["time"], 41.4, 2.2)
+        np.testing.assert_allclose(data["tasmax"], truth, rtol=1e-6)
+
+    def test_the_open_sea_and_fields_are_refused(self, source, open_meteo):
+        open_meteo.is_sea = lambda lat, lon: True
         with pytest.raises(DownloadError, match="inland"):
             source.files(ask_at(0, -30, "tasmax"))
+        assert source.files(ask_at(0, -30, "pr"))
         with pytest.raises(DownloadError, match="single places"):
             source.files(ask("tas"))

@@ -55,6 +55,14 @@ def test_an_old_copy_serves_offline_with_a_warning(noaa, files, calendar, caplog
         fetch(noaa, CO2, refresh=True)
 
 
+def test_a_run_does_not_wait_long_for_a_mere_update(noaa, files, calendar):
+    before = contents(noaa, CO2)
+    calendar.set("2026-01-01")
+    files.go_down(600)
+    assert contents(noaa, CO2) == before
+    assert sum(calendar.sleeps) <= 6
+
+
 def test_each_site_gets_its_ghcn_station_and_past_years_are_never_asked_again(files, calendar):
     stations = {"here": "SPE00120215", "there": "usw00094728"}
     files.files["/SPE00120215.csv"] = ghcn("SPE00120215", [351, 362, 373])

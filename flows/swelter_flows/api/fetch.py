@@ -2,10 +2,12 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.filesize import decimal
 
+from swelter.data.downloads.clock import format_duration
+from swelter.data.downloads.retries import one_fetch
 from swelter.data.request import Request
 from swelter.extension.source import Download, Source
 from swelter.study.base import Study
@@ -13,6 +15,8 @@ from swelter.study.load import StudySource, load_studies
 from swelter.study.overlay import Overrides
 
 SourceRequests = list[tuple[Source, Request]]
+
+BYTES_A_SECOND = 5e6  # only to put downloads in order
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,7 @@ def fetch(
     overrides
         Changes to it, as for ``--set``.
     dry_run
-        Only work out the sizes. That needs neither a network nor an account.
+        Only work out the sizes and times. That needs neither a network nor an account.
 
     Returns
     -------
@@ -80,15 +84,21 @@ def fetch_requests(wanted: SourceRequests, refresh: bool = False) -> list[Downlo
         log.info("To download from %s", download)
     if len(downloads) > 1:
         log.info("%s", total(downloads))
-    # The smallest go first, so that a long queue does not hide another provider's refusal.
-    for download in sorted(downloads, key=lambda each: each.size):
-        download.run()
+    for download in downloads:
+        download.check()
+    # The quickest go first, so that a long queue does not hide another provider's refusal.
+    with one_fetch():
+        for download in sorted(downloads, key=lambda d: d.seconds + d.size / BYTES_A_SECOND):
+            download.run()
     return downloads
 
 
-def total(downloads: Iterable[Download]) -> str:
-    """Return the size of some downloads as a sentence."""
-    return f"In all, about {decimal(sum(download.size for download in downloads))}."
+def total(downloads: Sequence[Download]) -> str:
+    """Return the size of some downloads, and the time that their providers take, as sentences."""
+    size = f"In all, about {decimal(sum(download.size for download in downloads))}."
+    if (seconds := sum(download.seconds for download in downloads)) < 120:
+        return size
+    return f"{size} However fast the network, expect about {format_duration(seconds)}."
 
 
 def _by_source(wanted: SourceRequests) -> list[tuple[Source, list[Request]]]:

@@ -12,7 +12,7 @@ def fetch(
     study: StudyFile,
     overrides: Sets = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="State the size, and download nothing.")
+        bool, typer.Option("--dry-run", help="State the size and time, and download nothing.")
     ] = False,
 ) -> None:
     """Download the data that a study needs, and whatever is new or was preliminary."""

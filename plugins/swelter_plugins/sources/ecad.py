@@ -25,6 +25,7 @@ class Ecad(StationSource):
     """ECA&D station files such as ``TX_STAID002207.txt``. Suspect values count as missing."""
 
     name: ClassVar[str] = "ecad"
+    latency_days: ClassVar[int] = 60  # a month comes out whole, towards the end of the next
 
     station: Id | dict[str, Id] | None = None
     """The STAID of the blended series to download; or one for each site, under its name."""

@@ -21,6 +21,7 @@ class Ghcn(StationSource):
     """GHCN-Daily, as ``.dly`` or either CSV. Values that failed a quality check are missing."""
 
     name: ClassVar[str] = "ghcn"
+    latency_days: ClassVar[int] = 3
 
     station: Id | dict[str, Id] | None = None
     """The station to download, such as ``USW00094728``; or one for each site, under its name."""

@@ -17,6 +17,7 @@ class MaunaLoa(Whole, TableSource):
     """Monthly mean CO2 since March 1958: ``co2_mm_mlo.csv`` or ``.txt``, or else downloaded."""
 
     name: ClassVar[str] = "mauna-loa"
+    latency_days: ClassVar[int] = 10
 
     url: Mirror | None = None
     """A mirror of the folder that holds ``co2_mm_mlo.csv``."""

@@ -27,7 +27,8 @@ class OpenMeteo(Routed, TableSource):
 
     timezone: str = Field("GMT", pattern=r"^[\w/+-]{1,40}$")
     """Whose days to download: ``GMT`` as in the papers, ``auto`` for each site's own, or a name
-    such as ``Australia/Sydney``. Far from Greenwich, a day in GMT splits the afternoon."""
+    such as ``Australia/Sydney``, always in standard time. Far from Greenwich, a day in GMT splits
+    the afternoon."""
     url: Mirror | None = None
     """Another server of the archive API, such as one that you host."""
 

@@ -12,6 +12,7 @@ import xarray as xr
 
 from providers.servers import weather
 from providers.servers.loopback import Server, as_file, as_json
+from swelter.data.downloads import clock
 
 KEY = "0f3c9a1e-made-up-key-77d2"
 DAILY = {"variable", "year", "month", "day", "area", "daily_statistic", "time_zone", "frequency"}
@@ -41,8 +42,9 @@ STATISTICS = {
 class Job:
     dataset: str
     form: dict
-    polls_left: int
+    done_at: float
     failure: str | None = None
+    rejected: bool = False
     content: bytes | None = None
 
     @property
@@ -52,11 +54,14 @@ class Job:
 
 
 class Cds(Server):
+    """As users found it in 2026: a few jobs queued for each dataset, and spells of none at all."""
+
     def __init__(self):
         super().__init__()
         self.jobs, self.submitted = {}, []
         self.licensed, self.zipped = True, False
-        self.cost_limit, self.queue_limit, self.polls = 400, 100, 1
+        self.cost_limit, self.queue_limit, self.seconds_a_job = 400, 3, 1
+        self.rejecting_until = 0
         self.failure = None
         self.latest = self.final = pd.Timestamp("2100-01-01")
         self.preliminary_bias = 1.0
@@ -74,9 +79,10 @@ class Cds(Server):
             case ["api", "retrieve", "v1", "processes", dataset] if dataset in FORMS:
                 return as_json({"id": dataset})
             case ["api", "retrieve", "v1", "processes", dataset, "execution"]:
-                return self.submit(Job(dataset, json.loads(call.body)["inputs"], self.polls))
+                form = json.loads(call.body)["inputs"]
+                return self.submit(Job(dataset, form, clock.now() + self.seconds_a_job))
             case ["api", "retrieve", "v1", "jobs", job] if job in self.jobs:
-                return self.status(job, counts="log" in call.query)
+                return self.status(job)
             case ["api", "retrieve", "v1", "jobs", job, "results"] if job in self.jobs:
                 return self.results(job)
         return as_json({"title": "job not found"}, 404)
@@ -92,8 +98,9 @@ class Cds(Server):
             detail = "None of the data you have requested is available yet, please revise."
             return as_json({"title": "invalid request", "detail": detail}, 400)
         job.failure = self.failure
-        if sum(each.polls_left > 0 for each in self.jobs.values()) >= self.queue_limit:
-            job.polls_left = 0
+        queued = [each.dataset for each in self.jobs.values() if each.done_at > clock.now()]
+        if queued.count(job.dataset) >= self.queue_limit or clock.now() < self.rejecting_until:
+            job.done_at, job.rejected = 0, True
             job.failure = "Number queued requests for this dataset is temporarily limited."
         name = f"job-{len(self.submitted)}"
         self.jobs[name] = job
@@ -101,10 +108,10 @@ class Cds(Server):
         link = {"rel": "monitor", "href": f"{self.url}/api/retrieve/v1/jobs/{name}"}
         return as_json({"jobID": name, "status": "accepted", "links": [link]}, 201)
 
-    def status(self, name, counts):
+    def status(self, name):
         job = self.jobs[name]
-        status = "running" if job.polls_left > 0 else "failed" if job.failure else "successful"
-        job.polls_left -= counts
+        ending = "rejected" if job.rejected else "failed" if job.failure else "successful"
+        status = "running" if job.done_at > clock.now() else ending
         link = {"rel": "self", "href": f"{self.url}/api/retrieve/v1/jobs/{name}"}
         return as_json({"jobID": name, "status": status, "links": [link]})
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from swelter.data.downloads import clock
+
 
 @dataclass
 class Call:
@@ -51,6 +53,7 @@ class Server:
 
     def __init__(self, tls=None):
         self.calls, self.faults, self.sent = [], [], 0
+        self.outages, self.down_until, self.dropped = {}, 0, 0
         self.lock = threading.Lock()
         self.http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.http.owner = self
@@ -74,8 +77,17 @@ class Server:
         """Where a path holds `where`, send a Reply instead, or break off after so many bytes."""
         self.faults += [(where, None)] * after + [(where, fault)] * times
 
+    def go_down(self, seconds, after=0):
+        """After so many more calls, drop every connection until the clock has moved on."""
+        self.outages[len(self.calls) + after] = seconds
+
     def answer(self, call):
         with self.lock:
+            if len(self.calls) in self.outages:
+                self.down_until = clock.now() + self.outages.pop(len(self.calls))
+            if clock.now() < self.down_until:
+                self.dropped += 1
+                return None
             self.calls.append(call)
             due = next((n for n, (where, _) in enumerate(self.faults) if where in call.path), None)
             fault = None if due is None else self.faults.pop(due)[1]
@@ -93,6 +105,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         call = Call(self.command, unquote(url.path), dict(parse_qsl(url.query)), self.headers, body)
         reply = self.server.owner.answer(call)
+        if reply is None:
+            return
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
             self.send_header(name, value)

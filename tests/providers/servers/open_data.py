@@ -1,5 +1,8 @@
 """The providers that need no login: PSL's subsetting service, Open-Meteo and a Zarr bucket."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -17,14 +20,29 @@ SIX_HOURLY = (0, 6, 12, 18)
 
 
 class Psl(Server):
-    """THREDDS's NetCDF Subset Service. As in version 4, a box cannot wrap round Greenwich."""
+    """THREDDS's NetCDF Subset Service, as strict as any version of it, behind a throttle.
+
+    Version 4 cannot wrap round Greenwich, and version 5 has refused an edge at the grid's last
+    longitude. PSL publishes no limit; its users get by with one to five seconds between requests.
+    """
+
+    def __init__(self):
+        super().__init__()
+        self.per_minute, self.ban_seconds = 40, 300
+        self.times, self.banned_until, self.refused = [], 0, 0
 
     def respond(self, call):
+        self.times.append(clock.now())
+        if sum(when > clock.now() - 60 for when in self.times) > self.per_minute:
+            self.banned_until = clock.now() + self.ban_seconds
+        if clock.now() < self.banned_until:
+            self.refused += 1
+            return Reply(b"<html>429 Too Many Requests</html>", 429)
         group, file = call.path.split("/")[-2:]
         query, name = call.query, file.split(".")[0]
         lat, lon = GAUSSIAN if group == "surface_gauss" else REGULAR
         south, north, west, east = (float(query[k]) for k in ("south", "north", "west", "east"))
-        if query["var"] != name or not 0 <= west < east < 360:
+        if query["var"] != name or not 0 <= west < east < 360 or lon[-1] in (west, east):
             return Reply(b"Bad request", 400)
         lat, lon = lat[(lat >= south) & (lat <= north)], lon[(lon >= west) & (lon <= east)]
         days = pd.date_range(query["time_start"][:10], query["time_end"][:10])
@@ -46,12 +64,25 @@ class Psl(Server):
 
 
 class OpenMeteo(Server):
-    """The archive API, which counts calls by the minute as the real one does."""
+    """The archive API, which chooses cells, cuts days and counts calls as the real one does."""
 
     def __init__(self):
         super().__init__()
         self.spent, self.refused, self.per_minute = [], 0, 600
-        self.latest, self.at_sea = pd.Timestamp("2100-01-01"), False
+        self.latest, self.null_days = pd.Timestamp("2100-01-01"), []
+        self.is_sea = lambda lat, lon: False
+        self.local_zone = "Europe/Vienna"
+
+    def cell(self, query):
+        """Return the nearest cell or, given an elevation to match, a neighbour on land."""
+        step = 0.1 if query["models"] == "era5_land" else 0.25
+        row, column = (round(float(query[axis]) / step) for axis in ("latitude", "longitude"))
+        around = [(0, 0)]
+        if query.get("cell_selection", "land") == "land" and query.get("elevation") != "nan":
+            # In hills, a neighbour's height often matches the place's better than its own cell's.
+            around = [(down, right) for down in (1, 0, -1) for right in (0, -1, 1)]
+        cells = [(round((row + y) * step, 2), round((column + x) * step, 2)) for y, x in around]
+        return next((cell for cell in cells if not self.is_sea(*cell)), cells[len(cells) // 2])
 
     def respond(self, call):
         query, names = call.query, call.query["daily"].split(",")
@@ -63,21 +94,35 @@ class OpenMeteo(Server):
         if sum(calls for when, calls in self.spent if when > clock.now() - 60) > self.per_minute:
             self.refused += 1
             return limit_exceeded("Minutely")
+        zone = self.local_zone if query["timezone"] == "auto" else query["timezone"]
+        # Today's offset serves for every year.
+        offset = datetime.fromtimestamp(clock.now(), ZoneInfo(zone)).utcoffset().total_seconds()
+        lat, lon = self.cell(query)
         daily, units = {"time": list(days.strftime("%Y-%m-%d"))}, {"time": "iso8601"}
         for name in names:
-            values, units[name] = point(
-                name, days, float(query["latitude"]), float(query["longitude"])
+            values, units[name] = point(name, days, lat, lon, int(offset / 3600))
+            absent = query["models"] == "era5_land" and (
+                self.is_sea(lat, lon) or name == "precipitation_sum"
             )
-            absent = self.at_sea or (name, query["models"]) == ("precipitation_sum", "era5_land")
-            daily[name] = np.where(absent | (days > self.latest), None, values).tolist()
-        return as_json({"timezone": query["timezone"], "daily_units": units, "daily": daily})
+            null = absent | (days > self.latest) | days.isin(self.null_days)
+            daily[name] = np.where(null, None, values).tolist()
+        place = {"latitude": float(np.float32(lat)), "longitude": float(np.float32(lon))}
+        time = {"timezone": zone, "utc_offset_seconds": int(offset)}
+        return as_json(place | time | {"daily_units": units, "daily": daily})
+
+
+TOO_MANY_AT_ONCE = as_json({"error": True, "reason": "Too many concurrent requests"}, 429)
+FAILED_WHILE_SENDING = Reply(
+    b"Unexpected error while streaming data: timeoutReached",
+    headers={"Content-Type": "application/json"},
+)
 
 
 def limit_exceeded(window):
     return as_json({"error": True, "reason": f"{window} API request limit exceeded."}, 429)
 
 
-def point(name, days, lat, lon):
+def point(name, days, lat, lon, hours_ahead=0):
     """Return one of Open-Meteo's daily variables, and its units."""
     truth, how, factor, offset, units = {
         "temperature_2m_max": ("t2m", "max", 1, -273.15, "°C"),
@@ -87,7 +132,8 @@ def point(name, days, lat, lon):
         "soil_moisture_7_to_28cm_mean": ("swvl2", "mean", 1, 0, "m³/m³"),
         "soil_moisture_28_to_100cm_mean": ("swvl3", "mean", 1, 0, "m³/m³"),
     }[name]
-    values = weather.daily(truth, days, [lat], [lon], how).to_numpy().ravel()
+    hours = range(-hours_ahead, 24 - hours_ahead)
+    values = weather.daily(truth, days, [lat], [lon], how, hours).to_numpy().ravel()
     return (values * factor + offset).round(3), units
 
 

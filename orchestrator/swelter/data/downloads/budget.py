@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from swelter.data.downloads import clock
-from swelter.data.downloads.http import LONGEST_WAIT_SECONDS, RESUMES
+from swelter.data.downloads.retries import LONGEST_WAIT_SECONDS, RESUMES
 from swelter.errors import DownloadError
 from swelter.util.files import atomically
 
 
 class Budget:
-    """A ledger of recent calls, kept on disk because the allowance outlasts a process.
+    """A record of recent calls, kept on disk because the allowance outlasts a process.
 
     Parameters
     ----------

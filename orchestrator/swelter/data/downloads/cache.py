@@ -1,4 +1,4 @@
-"""Answering requests from the shelves, and filling them from a route."""
+"""Reading a provider's data from the cache, and downloading what the cache lacks."""
 
 import logging
 import shutil
@@ -16,10 +16,11 @@ from rich.progress import track
 
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import exclusively, failed_today, or_carry_on
-from swelter.data.downloads.order import Order
+from swelter.data.downloads.order import Order, months_between
 from swelter.data.downloads.planning import Planner, months_wanted
 from swelter.data.downloads.route import BYTES_PER_VALUE, Route
-from swelter.data.downloads.shelf import Shelf
+from swelter.data.downloads.variable_cache import VariableCache
+from swelter.data.messages import listed
 from swelter.data.request import Request
 from swelter.errors import DownloadError
 from swelter.extension.source import Download
@@ -30,12 +31,13 @@ log = logging.getLogger(__name__)
 BEST_COMPRESSION = 0.4  # of smooth fields; a download is refused only if even this cannot fit
 EAGER_BYTES = 2**26
 SECONDS_BETWEEN_LINES = 60
+NOT_KEPT = "Nothing of it was kept; try again later."
 
 Item = TypeVar("Item")
 
 
 class Cache:
-    """A route's data on disk, one shelf for each variable and area."""
+    """A route's data on disk, one `VariableCache` for each variable and area."""
 
     def __init__(self, route: Route) -> None:
         self.route = route
@@ -55,6 +57,8 @@ class Cache:
             size=self.route.size(orders),
             run=partial(self._fill, requests, refresh, optional),
             remark=" ".join(filter(None, [self._shortfall(requests), self.route.remark(orders)])),
+            seconds=self.route.seconds(orders),
+            check=(lambda: None) if optional else self.route.check,
         )
         return [download]
 
@@ -74,7 +78,7 @@ class Cache:
                 "Use variables of one grid together.",
             ) from None
         data = xr.merge(aligned, join="outer", combine_attrs="drop_conflicts")
-        # A piece may hold months that another study asked for, which must not sway this one.
+        # A file may hold months that another study asked for, which must not sway this one.
         months = [first.replace(day=1) for first, _ in months_wanted(self.route, request)]
         held = data["time"].to_numpy().astype("datetime64[M]")
         return data.isel(time=np.isin(held, np.array(months, "datetime64[M]")))
@@ -85,16 +89,16 @@ class Cache:
             download.run()
         months = [first for first, _ in months_wanted(self.route, request)]
         found = []
-        for shelf in Planner(self.route).place(request):
-            pieces = (shelf.by_month.get(month) for month in months)
-            names = dict.fromkeys(piece.file for piece in pieces if piece and piece.file)
+        for store in Planner(self.route).place(request):
+            files = (store.by_month.get(month) for month in months)
+            names = dict.fromkeys(cached.file for cached in files if cached and cached.file)
             if not names:
                 raise DownloadError(
-                    f"{self.route.provider} has not yet published {shelf.variable} from "
+                    f"{self.route.provider} has not yet published {store.variable} from "
                     f"{months[0]} on.",
                     "Try again in a few days.",
                 )
-            found.append([shelf.folder / name for name in names])
+            found.append([store.folder / name for name in names])
         return found
 
     def _fill(self, requests: Sequence[Request], refresh: bool, optional: bool) -> None:
@@ -104,6 +108,7 @@ class Cache:
             orders = Planner(self.route, refresh).orders(requests)
             if not orders:
                 return
+            self.route.check()
             self._check_room(orders)
             with closing(self.route.deliver(orders)) as deliveries:
                 for order, data in _with_progress(deliveries, len(orders), self.route.provider):
@@ -113,24 +118,44 @@ class Cache:
         if data is not None:
             data = data.sel(time=slice(str(order.first), str(order.last))).load()
         for variable, area in order.parts:
-            shelf = Shelf(self.route.folder, variable, area)
-            shelf.put(order, self._checked(order, shelf, data))
+            store = VariableCache(self.route.folder, variable, area)
+            values = self._checked(order, store, data)
+            if values is not None and self.route.has_gaps and self.route.is_final(order.last):
+                self._keep_with_gaps(order, store, values)
+            else:
+                store.put(order, values)
 
-    def _checked(self, order: Order, shelf: Shelf, data: xr.Dataset | None) -> xr.DataArray | None:
-        """Return a shelf's share of a delivery, refusing a short one: it would be kept for good."""
+    def _keep_with_gaps(self, order: Order, store: VariableCache, values: xr.DataArray) -> None:
+        """Keep final days. If some are empty, each month gets a file, to be replaced on its own."""
+        provider, variable = self.route.provider, store.variable
+        empty = values.indexes["time"].difference(values.dropna("time", how="all").indexes["time"])
+        if empty.empty:
+            store.put(order, values)
+            return
+        if len(empty) == order.days and order.first not in store.by_month:
+            raise _nothing_sent(provider, variable, order)
+        log.warning(
+            "%s has no %s for %s. That counts as missing, and `swelter fetch` will ask again.",
+            *(provider, variable, listed(empty.strftime("%Y-%m-%d"))),
+        )
+        for first, last in months_between(order.first, order.last):
+            month = values.sel(time=slice(str(first), str(last)))
+            store.put(order.during(first, last), month, gaps=first.month in empty.month)
+
+    def _checked(
+        self, order: Order, store: VariableCache, data: xr.Dataset | None
+    ) -> xr.DataArray | None:
+        """Return one variable and area of a delivery. A short one would be kept for good."""
         final = self.route.is_final(order.last)
         if data is None and not final:
             return None
-        retry = "Nothing of it was kept; try again later."
-        if data is None or shelf.variable not in data:
-            raise DownloadError(
-                f"{self.route.provider} sent no {shelf.variable} when asked for {order}. {retry}"
-            )
-        values = areas.cut(data[[shelf.variable]], shelf.area)[shelf.variable]
+        if data is None or store.variable not in data:
+            raise _nothing_sent(self.route.provider, store.variable, order)
+        values = areas.cut(data[[store.variable]], store.area)[store.variable]
         if 0 in values.shape[1:]:
             raise DownloadError(
-                f"{self.route.provider} has no cell in lat {list(shelf.area.lat)}, lon "
-                f"{list(shelf.area.lon)}.",
+                f"{self.route.provider} has no cell in lat {list(store.area.lat)}, lon "
+                f"{list(store.area.lon)}.",
                 "Check the place, or use a source that covers it.",
             )
         if not final:
@@ -140,7 +165,8 @@ class Cache:
         if len(absent):
             raise DownloadError(
                 f"{self.route.provider} left out {len(absent)} days, the first {absent[0].date()}, "
-                f"when asked for {order}. {retry}"
+                f"when asked for {order}.",
+                NOT_KEPT,
             )
         return values
 
@@ -158,17 +184,23 @@ class Cache:
         route = self.route
         # A lead-in before the record's first year is no news.
         early = any(r.start and (route.first_day - r.start).days > 366 for r in requests)
-        if early or any(r.end and r.end > route.last_day for r in requests):
-            return f"The record runs only from {route.first_day} to {route.latest_day()}."
+        late = any(r.end and r.end > route.last_day for r in requests)
+        if early or late:
+            span = f"The record runs only from {route.first_day} to {route.latest_day()}."
+            return f"{span} {route.successor if late else ''}".strip()
         return ""
+
+
+def _nothing_sent(provider: str, variable: str, order: Order) -> DownloadError:
+    return DownloadError(f"{provider} sent no {variable} when asked for {order}.", NOT_KEPT)
 
 
 def _joined(paths: Sequence[Path]) -> xr.Dataset:
     if sum(path.stat().st_size for path in paths) <= EAGER_BYTES:
-        pieces = [xr.load_dataset(path, engine="netcdf4") for path in paths]
+        files = [xr.load_dataset(path, engine="netcdf4") for path in paths]
     else:
-        pieces = [xr.open_dataset(path, engine="netcdf4", chunks={}) for path in paths]
-    return xr.concat(pieces, "time", join="exact")
+        files = [xr.open_dataset(path, engine="netcdf4", chunks={}) for path in paths]
+    return xr.concat(files, "time", join="exact")
 
 
 def _with_progress(items: Iterable[Item], total: int, provider: str) -> Iterator[Item]:
@@ -181,5 +213,5 @@ def _with_progress(items: Iterable[Item], total: int, provider: str) -> Iterator
         yield item
         if done < total and clock.now() - said > SECONDS_BETWEEN_LINES:
             said = clock.now()
-            minutes = (said - started) / done * (total - done) / 60
-            log.info("%s: %d of %d done, about %.0f minutes left", provider, done, total, minutes)
+            left = clock.format_duration((said - started) / done * (total - done))
+            log.info("%s: %d of %d done, about %s left", provider, done, total, left)

@@ -29,3 +29,12 @@ def pause(seconds: float, reason: str) -> None:
     level = logging.INFO if seconds >= WORTH_SAYING_SECONDS else logging.DEBUG
     log.log(level, "Waiting %.0f s: %s", seconds, reason)
     sleep(seconds)
+
+
+def format_duration(seconds: float) -> str:
+    """Return a rough length of time, such as ``13 minutes`` or ``3 weeks``."""
+    units = {"weeks": 7 * 86400, "days": 86400, "hours": 3600, "minutes": 60}
+    fitting = (
+        f"{seconds / size:.0f} {unit}" for unit, size in units.items() if seconds >= 2 * size
+    )
+    return next(fitting, "a minute")

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
-from swelter.data.downloads import clock
+from swelter.data.downloads import clock, retries
 from swelter.errors import DownloadError
 from swelter.util.files import home
 
@@ -47,7 +47,8 @@ def exclusively(folder: Path) -> Iterator[None]:
 def or_carry_on(folder: Path) -> Iterator[None]:
     """Let an update fail with a warning, so that what is cached still serves without a network."""
     try:
-        yield
+        with retries.hurried():
+            yield
     except DownloadError as error:
         log.warning("Going on without the latest days. %s", error)
         with suppress(OSError):  # the cache may be someone else's, and read-only

@@ -1,8 +1,8 @@
-"""HTTP that retries, waits when told to, and resumes a broken transfer."""
+"""HTTP that paces its requests, outlasts outages, and resumes a broken transfer."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,18 +10,18 @@ from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3 import BaseHTTPResponse, Retry
+from urllib3 import Retry
 from urllib3.exceptions import HTTPError as TransportError
+from urllib3.exceptions import InvalidHeader, MaxRetryError
 
-from swelter.data.downloads import clock
+from swelter.data.downloads import clock, retries
+from swelter.data.downloads.retries import RESUMES, Backoff
 from swelter.errors import DownloadError
 
-TRIES = 6
 TIMEOUT_SECONDS = (20, 300)  # to connect, and between bytes: subsetting servers are slow to start
-LONGEST_WAIT_SECONDS = 3600
 PASSING = frozenset({408, 429, 500, 502, 503, 504})
 ABSENT = frozenset({403, 404})  # object stores answer 403 for a name that they lack
-RESUMES = "What has arrived is kept, and the next try goes on from there."
+BROKEN = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 
 
 class RefusedError(DownloadError):
@@ -33,32 +33,69 @@ class RefusedError(DownloadError):
         self.text = text
 
 
-class _Patient(Retry):
-    def sleep(self, response: BaseHTTPResponse | None = None) -> None:
-        asked = self.get_retry_after(response) if response else None
-        if asked and asked > LONGEST_WAIT_SECONDS:
-            raise DownloadError(
-                f"The provider asks for a pause of {asked / 3600:.1f} hours or more.",
-                f"Try again after that. {RESUMES}",
-            )
-        clock.pause(asked or 2.0 ** len(self.history), "the provider is busy or out of reach")
+class _PatientAdapter(HTTPAdapter):
+    """Repeats a request. urllib3's `Retry` counts tries, not hours, and stops at the headers."""
+
+    def __init__(self, passing: Collection[int], pace: float) -> None:
+        super().__init__()
+        self.passing, self.pace = passing, pace
+        self.answered = retries.hosts_that_answered()
+        self.next_at = 0.0
+
+    def send(
+        self, request: requests.PreparedRequest, stream: bool = False, *args: Any, **options: Any
+    ) -> requests.Response:
+        host, backoff = urlsplit(shown(request.url or "")).netloc, Backoff()
+        while True:
+            if (early := self.next_at - clock.now()) > 0:
+                clock.sleep(early)
+            self.next_at = clock.now() + self.pace if self.pace else 0
+            try:
+                reply = super().send(request, stream, *args, **options)
+                if not (stream and reply.ok):
+                    _ = reply.content  # read here, where a break can be retried
+            except BROKEN as error:
+                connected = not (error.args and isinstance(error.args[0], MaxRetryError))
+                if backoff.wait(f"{host} is out of reach", self._patience(host, connected)):
+                    continue
+                raise
+            if reply.status_code not in self.passing:
+                self.answered.add(host)
+                return reply
+            reason = f"{host} answered {reply.status_code}"
+            if not backoff.wait(reason, self._patience(host, True), _retry_after(reply)):
+                return reply
+
+    def _patience(self, host: str, connected: bool) -> float:
+        if host in self.answered:
+            return retries.AFTER_FIRST_ANSWER
+        return retries.BEFORE_FIRST_ANSWER if connected or self.answered else retries.BRIEFLY
+
+
+def _retry_after(reply: requests.Response) -> float | None:
+    with suppress(InvalidHeader):
+        return Retry().get_retry_after(reply.raw)
+    return None
 
 
 def patient(
-    session: requests.Session | None = None, passing: Collection[int] = PASSING
+    session: requests.Session | None = None, passing: Collection[int] = PASSING, pace: float = 0
 ) -> requests.Session:
-    """Return a session that retries on ``passing`` statuses, and honours ``Retry-After``."""
+    """Return a session that tries again after a fault, and honours ``Retry-After``.
+
+    Parameters
+    ----------
+    session
+        One to equip, such as a provider's client has signed in with. By default a new one.
+    passing
+        The statuses by which the provider says that it is busy.
+    pace
+        The least seconds from the start of one request to that of the next.
+    """
     session = session or requests.Session()
-    retry = _Patient(
-        total=TRIES - 1,
-        connect=2,
-        other=0,
-        status_forcelist=passing,
-        allowed_methods=None,
-        raise_on_status=False,
-    )
+    adapter = _PatientAdapter(passing, pace)
     for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(max_retries=retry))
+        session.mount(scheme, adapter)
     return session
 
 
@@ -105,6 +142,30 @@ def content(session: requests.Session, url: str) -> bytes:
         return Path(folder, "content").read_bytes()
 
 
+def byte_range(
+    session: requests.Session, url: str, first: int, last: int | None
+) -> requests.Response:
+    """Return the reply with a range of a file's bytes, ``last`` included; None for the rest."""
+    headers = {"Range": f"bytes={first}-{'' if last is None else last}"}
+    headers["Accept-Encoding"] = "identity"
+    backoff = Backoff()
+    while True:
+        # As a stream, lest a server that ignores the range send gigabytes.
+        with get(session, url, headers=headers, stream=True) as reply, reaching(url):
+            if not _is_part(reply):
+                raise DownloadError(
+                    f"{shown(url)} is not served in parts.",
+                    "Download what you need yourself, unpack it, and name it in `path`.",
+                )
+            try:
+                _ = reply.content
+            except BROKEN:
+                if backoff.wait(f"the transfer from {shown(url)} broke off"):
+                    continue
+                raise
+            return reply
+
+
 def version_of(reply: requests.Response) -> str:
     """Return what identifies this edition of a file, as ``If-Range`` accepts it; or nothing."""
     tag = reply.headers.get("ETag", "")
@@ -127,7 +188,7 @@ def save(
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     part, note = (path.with_name(f"{path.name}.{ending}") for ending in ("part", "part-version"))
-    stalls = 0
+    backoff = Backoff()
     while True:
         version = note.read_text() if note.exists() and part.exists() else ""
         # Without a version, the rest might belong to another file than the start.
@@ -149,20 +210,18 @@ def save(
                 return None
             try:
                 _receive(reply, part, note)
-            except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
-                stalls = (
-                    0 if held and part.stat().st_size > held and _resumed(reply) else stalls + 1
-                )
-                if stalls == TRIES:
-                    raise
-                clock.pause(2.0**stalls, f"the transfer from {shown(url)} broke off")
-                continue
+            except BROKEN:
+                if held and part.stat().st_size > held and _is_part(reply):
+                    backoff = Backoff()  # it got further
+                if backoff.wait(f"the transfer from {shown(url)} broke off"):
+                    continue
+                raise
         part.replace(path)
         note.unlink()
         return version_of(reply)
 
 
-def _resumed(reply: requests.Response) -> bool:
+def _is_part(reply: requests.Response) -> bool:
     return reply.status_code == requests.codes.partial_content
 
 
@@ -173,7 +232,7 @@ def _receive(reply: requests.Response, part: Path, note: Path) -> None:
             "whether the network wants a login, or try again later.",
             reply.status_code,
         )
-    with part.open("ab" if _resumed(reply) else "wb") as stream:
+    with part.open("ab" if _is_part(reply) else "wb") as stream:
         # A compressed reply is unpacked as it arrives, so its length here is no offset there.
         note.write_text("" if "Content-Encoding" in reply.headers else version_of(reply))
         for block in reply.iter_content(1 << 16):

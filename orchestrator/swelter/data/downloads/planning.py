@@ -1,4 +1,4 @@
-"""Which orders are needed to answer some requests, given what is on the shelves."""
+"""Which orders are needed to answer some requests, given what is cached."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.order import DAY, Order, months_between
 from swelter.data.downloads.route import BYTES_PER_VALUE, Route
-from swelter.data.downloads.shelf import Shelf
+from swelter.data.downloads.variable_cache import VariableCache
 from swelter.data.request import Request
 from swelter.errors import DownloadError
 
@@ -30,33 +30,35 @@ def months_wanted(route: Route, request: Request) -> list[Month]:
         raise DownloadError(
             f"{route.provider} runs from {route.first_day} to {latest}, and has nothing from "
             f"{request.start or 'its start'} to {request.end or 'now'}.",
-            "Choose other years, or another source.",
+            route.successor
+            if route.successor and start > latest
+            else "Choose other years, or another source.",
         )
     return months
 
 
 class Planner:
-    """Collects the months that are due, on the shelves where they cost least."""
+    """Collects the months that are due, each for the cached area where it costs least."""
 
     def __init__(self, route: Route, refresh: bool = False) -> None:
         self.route = route
         self.refresh = refresh
-        self.shelves: dict[str, dict[Area, Shelf]] = {}
-        self.due: dict[Shelf, set[Month]] = defaultdict(set)
+        self.stores: dict[str, dict[Area, VariableCache]] = {}
+        self.due: dict[VariableCache, set[Month]] = defaultdict(set)
 
-    def place(self, request: Request) -> list[Shelf]:
-        """Return the shelf for each variable of a request, and note what it lacks."""
+    def place(self, request: Request) -> list[VariableCache]:
+        """Return the cache for each variable of a request, and note what it lacks."""
         self._check_variables(request)
         months, area = months_wanted(self.route, request), self.route.area_for(request)
         chosen = []
         for variable in request.variables:
             options = [
-                (shelf, {month for month in months if self._is_due(shelf, month, request)})
-                for shelf in self._shelves_holding(variable, area)
+                (store, {month for month in months if self._is_due(store, month, request)})
+                for store in self._stores_holding(variable, area)
             ]
-            shelf, lacking = min(options, key=lambda option: self._cost(*option))
-            self.due[shelf] |= lacking
-            chosen.append(shelf)
+            store, lacking = min(options, key=lambda option: self._cost(*option))
+            self.due[store] |= lacking
+            chosen.append(store)
         return chosen
 
     def orders(self, requests: Sequence[Request]) -> list[Order]:
@@ -65,9 +67,9 @@ class Planner:
         for request in sorted(requests, key=lambda r: -self.route.cells(self.route.area_for(r))):
             self.place(request)
         by_period: dict[Month, list[Order]] = defaultdict(list)
-        for shelf, months in self.due.items():
-            for first, last in self._runs(shelf, months):
-                new = Order(parts=((shelf.variable, shelf.area),), first=first, last=last)
+        for store, months in self.due.items():
+            for first, last in self._runs(store, months):
+                new = Order(parts=((store.variable, store.area),), first=first, last=last)
                 peers = by_period[first, last]
                 for position, peer in enumerate(peers):
                     if self.route.joins(peer, new):
@@ -81,13 +83,13 @@ class Planner:
     def is_only_update(self) -> bool:
         """Tell whether all that is due is revisions, and months that follow the latest fetched."""
         return all(
-            first in shelf.by_month or (shelf.pieces and self._follows_latest(shelf, first))
-            for shelf, months in self.due.items()
+            first in store.by_month or (store.files and self._follows_latest(store, first))
+            for store, months in self.due.items()
             for first, _ in months
         )
 
-    def _follows_latest(self, shelf: Shelf, first: date) -> bool:
-        newest = shelf.pieces[-1]
+    def _follows_latest(self, store: VariableCache, first: date) -> bool:
+        newest = store.files[-1]
         return first > newest.last and not self.route.is_final(first, on=newest.fetched)
 
     def _check_variables(self, request: Request) -> None:
@@ -100,38 +102,38 @@ class Planner:
                 "or give `path` to read files of your own.",
             )
 
-    def _shelves_holding(self, variable: str, area: Area) -> list[Shelf]:
-        if variable not in self.shelves:
-            found = Shelf.all_of(self.route.folder, variable)
-            self.shelves[variable] = {shelf.area: shelf for shelf in found}
-        known = self.shelves[variable]
-        known.setdefault(area, Shelf(self.route.folder, variable, area))
-        return [shelf for shelf in known.values() if areas.holds(shelf.area, area)]
+    def _stores_holding(self, variable: str, area: Area) -> list[VariableCache]:
+        if variable not in self.stores:
+            found = VariableCache.all_of(self.route.folder, variable)
+            self.stores[variable] = {store.area: store for store in found}
+        known = self.stores[variable]
+        known.setdefault(area, VariableCache(self.route.folder, variable, area))
+        return [store for store in known.values() if areas.holds(store.area, area)]
 
-    def _is_due(self, shelf: Shelf, month: Month, request: Request) -> bool:
-        piece = shelf.by_month.get(month[0])
-        if piece is None:
+    def _is_due(self, store: VariableCache, month: Month, request: Request) -> bool:
+        cached = store.by_month.get(month[0])
+        if cached is None:
             return True
-        if piece.last >= month[1] and self.route.is_final(piece.last, on=piece.fetched):
-            return False
+        if cached.last >= month[1] and self.route.is_final(cached.last, on=cached.fetched):
+            return self.refresh and cached.gaps
         if self.refresh:
             return True
-        short = (piece.through or date.min) < min(month[1], request.end or date.max)
-        return piece.fetched < clock.today() and (short or self.route.is_final(piece.last))
+        short = (cached.through or date.min) < min(month[1], request.end or date.max)
+        return cached.fetched < clock.today() and (short or self.route.is_final(cached.last))
 
-    def _cost(self, shelf: Shelf, lacking: set[Month]) -> tuple[int, int, str]:
-        cells = self.route.cells(shelf.area)
-        # Revisions are left out, or a study would change shelves whenever one fell due.
-        absent = [month for month in lacking - self.due[shelf] if month[0] not in shelf.by_month]
-        return len(absent) * cells, cells, shelf.folder.name
+    def _cost(self, store: VariableCache, lacking: set[Month]) -> tuple[int, int, str]:
+        cells = self.route.cells(store.area)
+        # Revisions are left out, or a study would change caches whenever one fell due.
+        absent = [month for month in lacking - self.due[store] if month[0] not in store.by_month]
+        return len(absent) * cells, cells, store.folder.name
 
-    def _runs(self, shelf: Shelf, months: Iterable[Month]) -> Iterator[Month]:
+    def _runs(self, store: VariableCache, months: Iterable[Month]) -> Iterator[Month]:
         """Join consecutive months. One that is or was provisional stays alone, to be replaced."""
-        month_bytes = self.route.cells(shelf.area) * 31 * BYTES_PER_VALUE
+        month_bytes = self.route.cells(store.area) * 31 * BYTES_PER_VALUE
         longest = min(self.route.months_per_order, MAX_ORDER_BYTES // month_bytes)
         run: list[Month] = []
         for first, last in sorted(months):
-            if first in shelf.by_month or not self.route.is_final(last):
+            if first in store.by_month or not self.route.is_final(last):
                 yield first, last
                 continue
             if run and (first != run[-1][1] + DAY or first.month == 1 or len(run) >= longest):

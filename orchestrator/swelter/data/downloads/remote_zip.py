@@ -21,9 +21,9 @@ class _RemoteFile(io.RawIOBase):
 
     def __init__(self, session: requests.Session, url: str) -> None:
         self.session, self.url, self.position = session, url, 0
-        with self._range(0, 0) as first:
-            self.size = int(first.headers["Content-Range"].rpartition("/")[2])
-            self.version = http.version_of(first)
+        first = http.byte_range(session, url, 0, 0)
+        self.size = int(first.headers["Content-Range"].rpartition("/")[2])
+        self.version = http.version_of(first)
 
     def readable(self) -> bool:
         return True
@@ -40,22 +40,10 @@ class _RemoteFile(io.RawIOBase):
         end = min(self.position + len(buffer), self.size)
         if end <= self.position:
             return 0
-        with http.reaching(self.url):
-            block = self._range(self.position, end - 1).content
+        block = http.byte_range(self.session, self.url, self.position, end - 1).content
         buffer[: len(block)] = block
         self.position += len(block)
         return len(block)
-
-    def _range(self, first: int, last: int) -> requests.Response:
-        headers = {"Range": f"bytes={first}-{last}", "Accept-Encoding": "identity"}
-        reply = http.get(self.session, self.url, headers=headers, stream=True)
-        if reply.status_code != requests.codes.partial_content:
-            reply.close()
-            raise DownloadError(
-                f"{http.shown(self.url)} is not served in parts.",
-                "Download it yourself, unpack the file that you need, and name that in `path`.",
-            )
-        return reply
 
 
 def save_member(session: requests.Session, url: str, path: Path, unless: str = "") -> str | None:

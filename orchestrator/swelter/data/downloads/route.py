@@ -38,6 +38,10 @@ class Route(ABC):
     """How old a day is when it is published."""
     provisional_days: int = 0
     """How old a day is when it is no longer revised."""
+    has_gaps: bool = False
+    """Whether it lacks single days, and may add them later. Otherwise a lacking day is an error."""
+    successor: str = ""
+    """Advice for a study that reaches beyond `last_day`."""
     months_per_order: int = 12
 
     @abstractmethod
@@ -56,6 +60,17 @@ class Route(ABC):
         """Return about how many bytes some orders will transfer, without asking the provider."""
         values = (len(order.variables) * order.days * self.cells(order.area) for order in orders)
         return sum(values) * BYTES_PER_VALUE
+
+    def seconds(self, orders: Sequence[Order]) -> float:
+        """Return about how long the provider's queue or pace makes some orders take."""
+        return 0
+
+    def check(self) -> None:  # noqa: B027
+        """Raise, without using the network, if `deliver` lacks an account or a library."""
+
+    def latency(self) -> int:
+        """Return the days by which the data are late, as `Source.latency` counts them."""
+        return max(self.delay_days - 1, 0)
 
     def remark(self, orders: Sequence[Order]) -> str:
         """Return what else a user should know before some orders are placed."""

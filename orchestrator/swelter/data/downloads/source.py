@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, model_validator
@@ -65,6 +65,10 @@ class Routed(FileSource):
             return super().read(request)  # type: ignore[safe-super]  # the reader's
         return self._cache().read(request)
 
+    def latency(self) -> int:
+        """Return the provider's delay, or none for the files that `path` names."""
+        return 0 if self.path else self.route().latency()
+
     def _cache(self) -> Cache:
         from swelter.data.downloads.cache import Cache
 
@@ -73,6 +77,9 @@ class Routed(FileSource):
 
 class Whole(FileSource):
     """Downloads whole files, which are then read like a user's own. List it before the reader."""
+
+    latency_days: ClassVar[int] = 0
+    """The days by which the provider's values are late, as `Source.latency` counts them."""
 
     @abstractmethod
     def whole_files(self, request: Request) -> list[WholeFile]:
@@ -91,3 +98,7 @@ class Whole(FileSource):
         if self.path:
             return super().files(request)
         return [file.local(request) for file in self.whole_files(request)]
+
+    def latency(self) -> int:
+        """Return the provider's delay, or none for the files that `path` names."""
+        return 0 if self.path else self.latency_days

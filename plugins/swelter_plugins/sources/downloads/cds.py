@@ -1,21 +1,28 @@
 """ERA5 and ERA5-Land from the Copernicus Climate Data Store."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
-from swelter.data.downloads import areas
+from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DAY, Order
 from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.vocabulary import Variable
+from swelter_plugins.sources.downloads.cds_account import find_account
 from swelter_plugins.sources.downloads.decoding import decoded
+from swelter_plugins.sources.downloads.extra import require_extra
+
+# As users found the queue in 2026. The store promises neither figure.
+JOBS_AT_ONCE = 3  # for each dataset
+HOURS_A_JOB = (3, 6)
 
 LEVELS = (
     *(1, 2, 3, 5, 7, 10, 20, 30, 50, 70),
@@ -58,13 +65,13 @@ class CdsRoute(Route):
     provisional_days = 120  # the final version follows two to three months after a month ends
 
     @abstractmethod
-    def dataset(self, field: Field) -> tuple[str, dict[str, Any]]:
-        """Return the dataset that holds a field, and the keys that only its form has."""
+    def dataset(self, variable: str) -> tuple[str, dict[str, Any]]:
+        """Return the dataset that holds a variable, and the keys that only its form has."""
 
     def forms(self, order: Order) -> tuple[str, list[dict[str, Any]]]:
         """Return the dataset and the requests that make up an order."""
         field = self.variables[order.variables[0]]
-        dataset, own = self.dataset(field)
+        dataset, own = self.dataset(order.variables[0])
         daily = {"daily_statistic": field.statistic, "time_zone": "utc+00:00"}
         form = self._form(order, order.first, order.last)
         return dataset, [form | daily | {"frequency": "1_hourly"} | own]
@@ -74,29 +81,48 @@ class CdsRoute(Route):
         name = order.variables[0]
         return decoded(replies, {name: self.variables[name].in_file})
 
+    def check(self) -> None:
+        require_extra("ecmwf.datastores", "the Climate Data Store")
+        find_account()
+
     def deliver(self, orders: Sequence[Order]) -> Deliveries:
         from swelter.data.downloads.http import patient
         from swelter_plugins.sources.downloads.cds_client import CdsClient
         from swelter_plugins.sources.downloads.cds_queue import CdsQueue
 
         with patient() as session:
-            yield from CdsQueue(self, CdsClient(session), orders)
+            yield from CdsQueue(self, CdsClient(session), orders, JOBS_AT_ONCE)
 
     def joins(self, order: Order, other: Order) -> bool:
         # The store queues and charges by the field, whatever its area: sites had better share.
         return order.variables == other.variables and self.are_near(order, other)
 
+    def seconds(self, orders: Sequence[Order]) -> float:
+        return self._turns(orders) * fmean(HOURS_A_JOB) * 3600
+
     def remark(self, orders: Sequence[Order]) -> str:
-        return f"Jobs in the Climate Data Store's queue: {len(orders)}."
+        least, most = (clock.format_duration(self._turns(orders) * h * 3600) for h in HOURS_A_JOB)
+        return (
+            f"Jobs in the Climate Data Store's queue: {self._jobs(orders)}. Expect {least} to "
+            f"{most}, if as in 2026 it takes {JOBS_AT_ONCE} at a time and {HOURS_A_JOB[0]} to "
+            f"{HOURS_A_JOB[1]} hours for each."
+        )
+
+    def _jobs(self, orders: Sequence[Order]) -> int:
+        return sum(len(self.forms(order)[1]) for order in orders)
+
+    def _turns(self, orders: Sequence[Order]) -> int:
+        # Whether the store works on two datasets' jobs at once is unknown, so not counted on.
+        return math.ceil(self._jobs(orders) / JOBS_AT_ONCE)
 
     def _form(self, order: Order, first: date, last: date) -> dict[str, Any]:
-        days, area = pd.date_range(first, last), order.area
+        days, area = [first + n * DAY for n in range((last - first).days + 1)], order.area
         east = min(area.east, round(area.west + 360 - self.spacing, areas.DECIMALS))
         return {
             "variable": [self.variables[order.variables[0]].in_form],
             "year": str(first.year),
-            "month": sorted(set(days.strftime("%m"))),
-            "day": sorted(set(days.strftime("%d"))),
+            "month": sorted({f"{day.month:02}" for day in days}),
+            "day": sorted({f"{day.day:02}" for day in days}),
             "area": [area.north, area.west, area.south, east],
         }
 
@@ -112,7 +138,8 @@ class Era5Route(CdsRoute):
     def __init__(self) -> None:
         self.folder = folder_for("era5")
 
-    def dataset(self, field: Field) -> tuple[str, dict[str, Any]]:
+    def dataset(self, variable: str) -> tuple[str, dict[str, Any]]:
+        field = self.variables[variable]
         own: dict[str, Any] = {"product_type": "reanalysis"}
         if field.level is None:
             return "derived-era5-single-levels-daily-statistics", own
@@ -131,17 +158,20 @@ class Era5LandRoute(CdsRoute):
     def __init__(self) -> None:
         self.folder = folder_for("era5-land")
 
-    def dataset(self, field: Field) -> tuple[str, dict[str, Any]]:
-        return "derived-era5-land-daily-statistics", {}
+    def dataset(self, variable: str) -> tuple[str, dict[str, Any]]:
+        if variable != "pr":
+            return "derived-era5-land-daily-statistics", {}
+        own = {"time": ["00:00"], "data_format": "netcdf", "download_format": "unarchived"}
+        return "reanalysis-era5-land", own  # the daily statistics leave precipitation out
 
     def forms(self, order: Order) -> tuple[str, list[dict[str, Any]]]:
         if order.variables != ("pr",):
             return super().forms(order)
-        # The daily statistics leave precipitation out. A day's total is the running total at the
-        # next midnight, and a form is a product of months and days: the last takes its own.
-        own = {"time": ["00:00"], "data_format": "netcdf", "download_format": "unarchived"}
+        # A day's total is the running total at the next midnight, and a form is a product of
+        # months and days: the last midnight takes its own.
+        dataset, own = self.dataset("pr")
         spans = ((order.first, order.last), (order.last + DAY, order.last + DAY))
-        return "reanalysis-era5-land", [self._form(order, *span) | own for span in spans]
+        return dataset, [self._form(order, *span) | own for span in spans]
 
     def decode(self, order: Order, replies: Sequence[Path]) -> xr.Dataset:
         if order.variables != ("pr",):

@@ -12,7 +12,6 @@ import requests
 from swelter.data.downloads import http
 from swelter.errors import DownloadError
 from swelter_plugins.sources.downloads.cds_account import REMEDY, SITE, find_account
-from swelter_plugins.sources.downloads.extra import needs_extra
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ class GoneError(DownloadError):
 
 
 class FailedError(DownloadError):
-    """The store could not do the job, and asking after it again would not help."""
+    """The store could not do the job, and only a new one can help."""
 
 
 PHRASES = {
@@ -51,8 +50,7 @@ class CdsClient:
     """Submits jobs and collects their results. It never waits for one."""
 
     def __init__(self, session: requests.Session) -> None:
-        with needs_extra("the Climate Data Store"):
-            from ecmwf.datastores import Client
+        from ecmwf.datastores import Client
 
         self.account = find_account()
         self.session = session
@@ -85,7 +83,7 @@ class CdsClient:
             raise
         if (size := path.stat().st_size) != results.content_length:
             path.unlink()
-            raise DownloadError(
+            raise FailedError(
                 f"The Climate Data Store sent {size} of the {results.content_length} bytes of job "
                 f"{job}.",
                 f"Try again. {http.RESUMES}",

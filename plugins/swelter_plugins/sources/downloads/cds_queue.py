@@ -11,7 +11,6 @@ from pydantic import BaseModel
 from swelter.data.downloads import clock
 from swelter.data.downloads.order import DAY, Order
 from swelter.data.downloads.route import Deliveries, discarding
-from swelter.errors import DownloadError
 from swelter.util.files import atomically
 from swelter_plugins.sources.downloads.cds_client import (
     CdsClient,
@@ -27,9 +26,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-JOBS_AT_ONCE = 8
 LONGEST_POLL_SECONDS = 120
-MAX_RESUBMISSIONS = 30  # of one order: about an hour of a queue that stays full
+PAUSE_AFTER_REJECTION_SECONDS = 20 * 60
+REJECTED_SECONDS = 2 * 86400  # for so long, no job is taken; spells of many hours are usual
+RESUBMISSIONS = {TooLargeError: 0, GoneError: 2, FailedError: 2}
 
 
 class Ticket(BaseModel):
@@ -40,40 +40,62 @@ class Ticket(BaseModel):
 
 
 class CdsQueue:
-    """Works through a route's orders. A ticket on disk stands for each one that is queued."""
+    """Works through a route's orders. A ticket on disk stands for each one that is queued.
 
-    def __init__(self, route: "CdsRoute", client: CdsClient, orders: Sequence[Order]) -> None:
+    Parameters
+    ----------
+    at_once
+        How many jobs to keep queued for each dataset.
+    """
+
+    def __init__(
+        self, route: "CdsRoute", client: CdsClient, orders: Sequence[Order], at_once: int
+    ) -> None:
         self.route = route
         self.client = client
+        self.at_once = at_once
         self.waiting = deque(orders)
         self.queued: list[Ticket] = []
-        self.room = JOBS_AT_ONCE
         self.setbacks: Counter[Order] = Counter()
+        self.paused_until: dict[str, float] = {}
+        self.delivered_at = clock.now()
         for path in sorted((route.folder / "jobs").glob("[!.]*.json")):
             self._adopt(Ticket.model_validate_json(path.read_bytes()))
 
     def __iter__(self) -> Deliveries:
-        wait = 1.0
+        wait, explained = 1.0, False
         while self.waiting or self.queued:
-            while self.waiting and len(self.queued) < self.room:
-                self.queued.append(Ticket(order=self.waiting.popleft()))
+            self._fill_queue()
             idle = True
             for ticket in list(self.queued):
                 try:
                     for delivery in self._advance(ticket):
                         yield delivery
-                        idle = False
-                except (TooLargeError, QueueFullError, GoneError) as setback:
-                    self._requeue(ticket, setback)
-                    idle &= isinstance(setback, QueueFullError)
+                        idle, self.delivered_at = False, clock.now()
+                        self.paused_until.pop(self._dataset(ticket.order), None)
+                except QueueFullError as rejection:
+                    self._pause(ticket, rejection)
+                except (TooLargeError, GoneError, FailedError) as setback:
+                    self._resubmit(ticket, setback)
+                    idle = False
             if idle:
-                if wait < LONGEST_POLL_SECONDS <= 2 * wait:
+                if wait == LONGEST_POLL_SECONDS and not explained:
+                    explained = True
                     log.info(
-                        "Waiting in the Climate Data Store's queue, which can take a day. You may "
-                        "stop: the same command picks the jobs up again."
+                        "Waiting in the Climate Data Store's queue, where a job takes hours. You "
+                        "may stop: the same command picks the jobs up again."
                     )
                 clock.sleep(wait)
             wait = min(2 * wait, LONGEST_POLL_SECONDS) if idle else 1.0
+
+    def _fill_queue(self) -> None:
+        queued = Counter(self._dataset(ticket.order) for ticket in self.queued)
+        for order in list(self.waiting):
+            dataset = self._dataset(order)
+            if queued[dataset] < self.at_once and clock.now() >= self.paused_until.get(dataset, 0):
+                self.waiting.remove(order)
+                self.queued.append(Ticket(order=order))
+                queued[dataset] += 1
 
     def _advance(self, ticket: Ticket) -> Deliveries:
         """Submit what a ticket lacks, and yield its order if every job is done."""
@@ -91,26 +113,31 @@ class CdsQueue:
                     return
             except UnpublishedError:
                 break
-            except FailedError:
-                self._close(ticket)
-                raise
             replies.append(reply)
         # The ticket goes first: if the replies prove unusable, the next try must ask afresh.
         self._close(ticket)
         with discarding(folder):
             yield order, self.route.decode(order, replies) if replies else None
 
-    def _requeue(self, ticket: Ticket, setback: DownloadError) -> None:
+    def _pause(self, ticket: Ticket, rejection: QueueFullError) -> None:
+        """Offer a dataset no further job until one of its jobs is done, or a while has passed."""
+        self._close(ticket)
+        if not self.queued and clock.now() - self.delivered_at > REJECTED_SECONDS:
+            raise rejection
+        self.paused_until[self._dataset(ticket.order)] = clock.now() + PAUSE_AFTER_REJECTION_SECONDS
+        self.waiting.appendleft(ticket.order)
+
+    def _resubmit(self, ticket: Ticket, setback: TooLargeError | GoneError | FailedError) -> None:
         order = ticket.order
         self._close(ticket)
         self.setbacks[order] += 1
         again = order.halves() if isinstance(setback, TooLargeError) else [order]
-        patience = {TooLargeError: 0, GoneError: 2, QueueFullError: MAX_RESUBMISSIONS}
-        if again == [order] and self.setbacks[order] > patience[type(setback)]:
+        if again == [order] and self.setbacks[order] > RESUBMISSIONS[type(setback)]:
             raise setback
-        if isinstance(setback, QueueFullError):
-            self.room = max(1, len(self.queued))
         self.waiting.extendleft(reversed(again))
+
+    def _dataset(self, order: Order) -> str:
+        return self.route.dataset(order.variables[0])[0]
 
     def _adopt(self, ticket: Ticket) -> None:
         """Take over an earlier process's job if it is for all or part of an order of ours."""

@@ -9,7 +9,6 @@ import requests
 
 from swelter.data.downloads import http
 from swelter.errors import DownloadError
-from swelter_plugins.sources.downloads.extra import needs_extra
 
 SITE = "https://urs.earthdata.nasa.gov"
 WHERE = (
@@ -26,9 +25,8 @@ class Earthdata:
     """
 
     def __init__(self) -> None:
-        with needs_extra("NASA Earthdata"):
-            import earthaccess
-            from earthaccess.exceptions import LoginAttemptFailure, LoginStrategyUnavailable
+        import earthaccess
+        from earthaccess.exceptions import LoginAttemptFailure, LoginStrategyUnavailable
 
         self.auth = earthaccess.Auth()
         for strategy in ("environment", "netrc"):
@@ -38,12 +36,10 @@ class Earthdata:
             except LoginStrategyUnavailable:
                 continue
             except LoginAttemptFailure:
-                raise DownloadError(
-                    "NASA Earthdata does not accept the login.", f"{WHERE}"
-                ) from None
+                raise DownloadError("NASA Earthdata does not accept the login.", WHERE) from None
             break
         if not (self.auth.token and self.auth.token["access_token"].strip()):
-            raise DownloadError("NASA Earthdata needs a login, and none was found.", f"{WHERE}")
+            raise DownloadError("NASA Earthdata needs a login, and none was found.", WHERE)
         self.token = self.auth.token["access_token"].strip()
         self.auth.token = {"access_token": self.token}
         self.session = http.patient(self.auth.get_session())
@@ -95,7 +91,7 @@ class Earthdata:
         if status in (requests.codes.unauthorized, requests.codes.ok):
             return DownloadError(
                 "NASA Earthdata does not accept the login; a token expires after 60 days.",
-                f"{WHERE}",
+                WHERE,
             )
         return DownloadError(
             f"NASA Earthdata answered {status} ({said}).", f"Try again later. {http.RESUMES}"

@@ -1,16 +1,14 @@
 """The download clients are an optional extra."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from importlib import import_module
 
 from swelter.errors import PluginError
 
 
-@contextmanager
-def needs_extra(provider: str) -> Iterator[None]:
-    """Turn a failed import of a client into the command that installs it."""
+def require_extra(module: str, provider: str) -> None:
+    """Import a module of the extra `download`, or raise with the command that installs it."""
     try:
-        yield
+        import_module(module)
     except ImportError as error:
         raise PluginError(
             f"Downloading from {provider} needs the extra `download` ({error}).",

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,8 +11,10 @@ import xarray as xr
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
+from swelter.data.downloads.retries import in_parallel
 from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route, discarding
 from swelter_plugins.sources.downloads.decoding import decoded, side_by_side
+from swelter_plugins.sources.downloads.extra import require_extra
 
 if TYPE_CHECKING:
     from swelter_plugins.sources.downloads.earthdata import Earthdata
@@ -76,6 +77,12 @@ class Merra2Route(Route):
                     days = [side_by_side([decoded([p], names) for p in day]) for day in sides]
                     yield order, xr.concat(days, "time", join="exact") if days else None
 
+    def check(self) -> None:
+        require_extra("earthaccess", "NASA Earthdata")
+
+    def latency(self) -> int:
+        return 52  # of a month's first day
+
     def joins(self, order: Order, other: Order) -> bool:
         one, two = (FIELDS[each.variables[0]] for each in (order, other))
         alike = (one.collection, one.level_index) == (two.collection, two.level_index)
@@ -102,8 +109,7 @@ class Merra2Route(Route):
             for each, path in zip(constraints, paths[day], strict=True)
             if not path.exists()
         ]
-        with ThreadPoolExecutor(TRANSFERS_AT_ONCE) as pool:
-            list(pool.map(lambda transfer: earthdata.save(*transfer), transfers))
+        in_parallel(lambda transfer: earthdata.save(*transfer), transfers, TRANSFERS_AT_ONCE)
         return [paths[day] for day in sorted(urls)]
 
 

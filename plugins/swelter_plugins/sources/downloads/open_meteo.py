@@ -1,23 +1,33 @@
 """ERA5-Land at a point, from Open-Meteo's archive."""
 
+import logging
 from collections.abc import Sequence
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pydantic import BaseModel
 
 from swelter.climate.geometry import Area
-from swelter.data.downloads import areas, clock
+from swelter.data.downloads import areas
+from swelter.data.downloads.budget import Budget
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
+from swelter.data.downloads.retries import RESUMES, Backoff
 from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.request import Request
 from swelter.errors import DownloadError
+from swelter.util.files import atomically
 
 if TYPE_CHECKING:
     import requests
+
+log = logging.getLogger(__name__)
 
 URL = "https://archive-api.open-meteo.com/v1/archive"
 CALLS_PER_SECONDS = {60: 600, 3600: 5000, 86400: 10_000}
@@ -25,6 +35,7 @@ BYTES_PER_NUMBER, BYTES_PER_DATE = 6, 13
 
 # A refusal names the allowance that ran out, which others at this address may have used.
 WAIT_SECONDS = {"Minutely": 60, "Hourly": 3600}
+PATIENCE_SECONDS = 2 * 3600
 
 
 class Column(NamedTuple):
@@ -52,6 +63,40 @@ COLUMNS = {
 }
 
 
+# A cell without a temperature in this week is sea.
+PROBE = {
+    "start_date": "2000-01-10",
+    "end_date": "2000-01-16",
+    "daily": COLUMNS["tasmax"].name,
+    "models": "era5_land",
+}
+# The nearest cell's own values, not corrected to the point's height.
+UNCORRECTED = {"elevation": "nan", "cell_selection": "nearest"}
+
+
+class Place(BaseModel):
+    """The cell and the clock of a site. They are kept, so that its whole record has the same."""
+
+    land: tuple[float, float] | None
+    """The latitude and longitude to ask ERA5-Land for. None in the open sea."""
+    timezone: str
+
+
+def standard_time(timezone: str) -> str:
+    """Return a zone that is always at another's standard time, in whole hours.
+
+    The archive cuts the days of every year at the offset that a zone has on the day of the request,
+    so summer time would make a record depend on when each part of it was fetched.
+    """
+    try:
+        zone = ZoneInfo(timezone)
+    except (ZoneInfoNotFoundError, ValueError):
+        return timezone  # such as GMT+2, which the archive knows, and which has no summer time
+    offset = min(zone.utcoffset(datetime(2025, month, 15)) or timedelta() for month in (1, 7))
+    hours = int(offset / timedelta(hours=1))
+    return f"Etc/GMT{-hours:+}" if hours else "GMT"  # these names count westward
+
+
 def calls(order: Order) -> float:
     """Return what an order counts for: a call is two weeks of ten variables."""
     return max(1, order.days / 14 * len(order.variables) / 10)
@@ -66,11 +111,16 @@ class OpenMeteoRoute(Route):
     first_day = date(1950, 1, 1)
     delay_days = 6
     provisional_days = 120
+    has_gaps = True
 
     def __init__(self, timezone: str, url: str | None = None) -> None:
         self.timezone = timezone
         self.url = url or URL
-        self.folder = folder_for("open-meteo", timezone, url)
+        # Version 0.1 kept local days that were in summer time or not, as they happened to come.
+        days = timezone if timezone == "GMT" else f"{timezone}, standard time"
+        self.folder = folder_for("open-meteo", days, url)
+        ledger = folder_for("open-meteo-calls", self.url) / "ledger.json"
+        self.budget = Budget(self.provider, ledger, CALLS_PER_SECONDS)
 
     def area_for(self, request: Request) -> Area:
         if request.site is None:
@@ -82,14 +132,12 @@ class OpenMeteoRoute(Route):
 
     def deliver(self, orders: Sequence[Order]) -> Deliveries:
         from swelter.data.downloads import http
-        from swelter.data.downloads.budget import Budget
 
-        ledger = folder_for("open-meteo-calls", self.url) / "ledger.json"
-        budget = Budget(self.provider, ledger, CALLS_PER_SECONDS)
         with http.patient(passing=http.PASSING - {429}) as session:
+            place_at = cache(partial(self._place, session))
             for order in orders:
-                budget.spend(calls(order))
-                yield order, self._decode(order, self._ask(session, order))
+                query = _query(order, place_at(order.area.south, order.area.west))
+                yield order, _decoded(order, self._ask(session, query, calls(order)))
 
     def joins(self, order: Order, other: Order) -> bool:
         models = {COLUMNS[name].model for name in order.variables + other.variables}
@@ -104,56 +152,96 @@ class OpenMeteoRoute(Route):
             "day that are free for non-commercial use."
         )
 
-    def _ask(self, session: "requests.Session", order: Order) -> "requests.Response":
+    def _place(self, session: "requests.Session", lat: float, lon: float) -> Place:
+        path = self.folder / "places" / f"{lat}_{lon}.json"
+        if path.exists():
+            return Place.model_validate_json(path.read_bytes())
+        place = self._find_place(session, lat, lon)
+        if place.land:
+            with atomically(path) as temporary:
+                temporary.write_text(place.model_dump_json())
+        return place
+
+    def _find_place(self, session: "requests.Session", lat: float, lon: float) -> Place:
+        """Return the site itself if its cell is land, and otherwise a land cell beside it."""
+        query = PROBE | {"latitude": lat, "longitude": lon, "timezone": self.timezone}
+        answer = self._ask(session, query | UNCORRECTED, 1)
+        timezone = standard_time(answer["timezone"] if self.timezone == "auto" else self.timezone)
+        if _is_land(answer):
+            return Place(land=(lat, lon), timezone=timezone)
+        # The archive looks for land only while it matches heights, which `UNCORRECTED` stops.
+        answer = self._ask(session, query | {"cell_selection": "land"}, 1)
+        if not _is_land(answer):
+            return Place(land=None, timezone=timezone)
+        land = round(answer["latitude"], 2), round(answer["longitude"], 2)
+        log.info(
+            "Open-Meteo: lat %g, lon %g is in a sea cell. Using the land at lat %g, lon %g.",
+            *(lat, lon, *land),
+        )
+        return Place(land=land, timezone=timezone)
+
+    def _ask(self, session: "requests.Session", query: dict[str, Any], cost: float) -> Any:
+        """Return the archive's JSON, waiting out the faults that its session cannot tell."""
         from swelter.data.downloads import http
 
-        query: dict[str, Any] = {
-            "latitude": order.area.south,
-            "longitude": order.area.west,
-            "start_date": order.first,
-            "end_date": order.last,
-            "daily": ",".join(COLUMNS[name].name for name in order.variables),
-            "models": COLUMNS[order.variables[0]].model,
-            "timezone": self.timezone,
-            "elevation": "nan",  # the cell's own values, not corrected to the point's height
-            "cell_selection": "land",
-        }
-        for tries_left in reversed(range(http.TRIES)):
+        self.budget.spend(cost)
+        backoff = Backoff()
+        while True:
             try:
-                return http.get(session, self.url, params=query)
+                reply = http.get(session, self.url, params=query)
+                # An error that arises once the status has been sent takes the place of the JSON.
+                with suppress(ValueError):
+                    if isinstance(answer := reply.json(), dict) and "daily" in answer:
+                        return answer
+                said = http.brief(reply.text)
             except http.RefusedError as refusal:
                 if refusal.status != 429:
                     raise
-                wait = next((s for word, s in WAIT_SECONDS.items() if word in refusal.text), 0)
-            if not (wait and tries_left):
-                break
-            clock.pause(wait, "Open-Meteo's allowance for this address is used up")
-        raise DownloadError(
-            "Open-Meteo's allowance is used up.", f"Try again tomorrow. {http.RESUMES}"
-        )
+                said = refusal.text
+            if "Daily" in said:
+                raise DownloadError(
+                    "Open-Meteo's allowance is used up.", f"Try again tomorrow. {RESUMES}"
+                )
+            wait = next((seconds for word, seconds in WAIT_SECONDS.items() if word in said), None)
+            failure = f"Open-Meteo sent no data ({said})"
+            if not backoff.wait(failure, PATIENCE_SECONDS, wait):
+                raise DownloadError(f"{failure}.", f"Try again later. {RESUMES}")
 
-    def _decode(self, order: Order, reply: "requests.Response") -> xr.Dataset:
-        try:
-            answer = reply.json()
-            data = xr.Dataset(
-                coords={"time": pd.to_datetime(answer["daily"]["time"]).as_unit("ns")}
-            )
-            for name in order.variables:
-                column = COLUMNS[name]
-                if (sent := answer["daily_units"][column.name]) != column.sent_as:
-                    raise ValueError(f"{column.name} is in {sent}, not {column.sent_as}")
-                values = np.array(answer["daily"][column.name], dtype=float)
-                data[name] = ("time", values, {"units": column.units})
-        except (KeyError, TypeError, ValueError) as error:
-            raise DownloadError(
-                f"Open-Meteo's reply for {order} cannot be read ({error!r:.100}).",
-                "Try again later.",
-            ) from None
-        empty = [name for name in order.variables if data[name].isnull().all()]
-        if empty and self.is_final(order.last):
-            raise DownloadError(
-                f"Open-Meteo has no {empty[0]} at lat {order.area.south}, lon {order.area.west} "
-                f"from {order.first} to {order.last}.",
-                "ERA5-Land covers land only: check the signs, or move the site a little inland.",
-            )
-        return data
+
+def _query(order: Order, place: Place) -> dict[str, Any]:
+    site, model = (order.area.south, order.area.west), COLUMNS[order.variables[0]].model
+    point = place.land if model == "era5_land" else site  # ERA5 covers the sea too
+    if point is None:
+        raise DownloadError(
+            f"Open-Meteo has no land at lat {site[0]}, lon {site[1]}, or in the cells around it.",
+            "ERA5-Land covers land only: check the signs, or move the site inland.",
+        )
+    return UNCORRECTED | {
+        "latitude": point[0],
+        "longitude": point[1],
+        "start_date": order.first,
+        "end_date": order.last,
+        "daily": ",".join(COLUMNS[name].name for name in order.variables),
+        "models": model,
+        "timezone": place.timezone,
+    }
+
+
+def _is_land(answer: Any) -> bool:
+    return any(value is not None for value in answer["daily"].get(PROBE["daily"], ()))
+
+
+def _decoded(order: Order, answer: Any) -> xr.Dataset:
+    try:
+        data = xr.Dataset(coords={"time": pd.to_datetime(answer["daily"]["time"]).as_unit("ns")})
+        for name in order.variables:
+            column = COLUMNS[name]
+            if (sent := answer["daily_units"][column.name]) != column.sent_as:
+                raise ValueError(f"{column.name} is in {sent}, not {column.sent_as}")
+            values = np.array(answer["daily"][column.name], dtype=float)
+            data[name] = ("time", values, {"units": column.units})
+    except (KeyError, TypeError, ValueError) as error:
+        raise DownloadError(
+            f"Open-Meteo's reply for {order} cannot be read ({error!r:.100}).", "Try again later."
+        ) from None
+    return data

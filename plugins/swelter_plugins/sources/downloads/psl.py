@@ -25,6 +25,7 @@ FILES = {
     **{f"t{level}": "pressure/air" for level in LEVELS},
 }
 LAST_LONGITUDE = 359.9  # the service reads 360 as 0
+SECONDS_A_REQUEST = 2  # PSL states no limit, but answers bursts with 429
 
 
 class PslRoute(Route):
@@ -35,6 +36,7 @@ class PslRoute(Route):
     spacing = 2.5
     first_day = date(1948, 1, 1)
     last_day = date(2026, 3, 17)
+    successor = "For later days use `core` instead, for all of the study's years."
 
     def __init__(self, url: str | None = None) -> None:
         self.url = url or URL
@@ -44,7 +46,7 @@ class PslRoute(Route):
         from swelter.data.downloads import http
 
         # Under load the service answers 403, and then serves the same request.
-        with http.patient(passing=http.PASSING | {403}) as session:
+        with http.patient(passing=http.PASSING | {403}, pace=SECONDS_A_REQUEST) as session:
             for order in orders:
                 (name,) = order.variables
                 url = f"{self.url}/{FILES[name]}.{order.first.year}.nc"
@@ -57,6 +59,9 @@ class PslRoute(Route):
                     names = {name: queries[0]["var"]}
                     yield order, side_by_side([decoded([path], names) for path in replies])
 
+    def seconds(self, orders: Sequence[Order]) -> float:
+        return sum(len(self._queries(order)) for order in orders) * SECONDS_A_REQUEST
+
     def _queries(self, order: Order) -> list[dict[str, Any]]:
         (name,) = order.variables
         group, _, file = FILES[name].partition("/")
@@ -68,8 +73,9 @@ class PslRoute(Route):
             "time_end": f"{order.last}T00:00:00Z",
             "accept": "netcdf",
         } | ({"vertCoord": name[1:]} if group == "pressure" else {})
-        # A side that is only the meridian itself is given some width.
+        # Edges go between the cells: the service has refused one at the grid's last longitude.
+        half = self.spacing / 2
         return [
-            shared | {"west": west, "east": min(max(east, west + 0.1), LAST_LONGITUDE)}
+            shared | {"west": max(west - half, 0), "east": min(east + half, LAST_LONGITUDE)}
             for west, east in areas.either_side(order.area, seam=0)
         ]

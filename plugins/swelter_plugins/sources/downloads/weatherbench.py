@@ -9,7 +9,7 @@ from swelter.data.downloads.order import Order
 from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route
 from swelter.errors import DownloadError
 from swelter_plugins.sources.downloads.decoding import translated
-from swelter_plugins.sources.downloads.extra import needs_extra
+from swelter_plugins.sources.downloads.extra import require_extra
 
 URL = (
     "https://storage.googleapis.com/weatherbench2/datasets/era5_daily/"
@@ -46,9 +46,11 @@ class WeatherBenchRoute(Route):
         self.url = url or URL
         self.folder = folder_for("era5-zarr", url)
 
+    def check(self) -> None:
+        require_extra("zarr.storage", self.provider)
+
     def deliver(self, orders: Sequence[Order]) -> Deliveries:
-        with needs_extra(self.provider):
-            from swelter_plugins.sources.downloads.zarr_http import open_store
+        from swelter_plugins.sources.downloads.zarr_http import open_store
 
         with open_store(self.url) as store:
             for order in orders:

@@ -1,4 +1,4 @@
-"""The downloaded pieces of one variable over one area."""
+"""The downloaded files of one variable over one area."""
 
 import os
 from datetime import date
@@ -21,7 +21,7 @@ KEEP_REPLACED_SECONDS = 2 * 86400
 CHUNK_BYTES = 2**25  # of whole maps, which is how they are read
 
 
-class Piece(BaseModel):
+class CachedFile(BaseModel):
     """Consecutive months in one file, which is named by its contents and never changes."""
 
     first: date
@@ -31,13 +31,15 @@ class Piece(BaseModel):
     """The last day delivered, if any was."""
     file: str | None
     fetched: date
+    gaps: bool = False
+    """Whether the provider lacked some of the days, though they were due."""
 
 
-INDEX = TypeAdapter(list[Piece])
+INDEX = TypeAdapter(list[CachedFile])
 
 
-class Shelf:
-    """A folder of pieces, with an index that says when each was fetched."""
+class VariableCache:
+    """A folder of files, with an index that says when each was fetched."""
 
     def __init__(self, root: Path, variable: str, area: Area) -> None:
         self.variable = variable
@@ -45,15 +47,15 @@ class Shelf:
         self.folder = root / variable / "_".join(map(str, (*area.lat, *area.lon)))
 
     @classmethod
-    def all_of(cls, root: Path, variable: str) -> list["Shelf"]:
-        """Return a variable's shelves."""
+    def all_of(cls, root: Path, variable: str) -> list["VariableCache"]:
+        """Return a variable's caches, one for each area."""
         names = (index.parent.name for index in (root / variable).glob("*/index.json"))
         edges = ([float(edge) for edge in name.split("_")] for name in names)
         return [cls(root, variable, Area(lat=(s, n), lon=(w, e))) for s, n, w, e in edges]
 
     @cached_property
-    def pieces(self) -> list[Piece]:
-        """The pieces in order of time. One whose file was deleted counts as never fetched."""
+    def files(self) -> list[CachedFile]:
+        """The files in order of time. One that was deleted counts as never fetched."""
         index = self.folder / "index.json"
         try:
             listed = INDEX.validate_json(index.read_bytes()) if index.exists() else []
@@ -61,32 +63,40 @@ class Shelf:
             raise DownloadError(
                 f"{index} is damaged.", "Delete its folder, and the data will be downloaded again."
             ) from None
-        return [piece for piece in listed if not piece.file or (self.folder / piece.file).exists()]
+        return [
+            cached for cached in listed if not cached.file or (self.folder / cached.file).exists()
+        ]
 
     @cached_property
-    def by_month(self) -> dict[date, Piece]:
-        """The piece that each month is in, under the month's first day."""
+    def by_month(self) -> dict[date, CachedFile]:
+        """The file that each month is in, under the month's first day."""
         return {
-            first: piece
-            for piece in self.pieces
-            for first, _ in months_between(piece.first, piece.last)
+            first: cached
+            for cached in self.files
+            for first, _ in months_between(cached.first, cached.last)
         }
 
-    def put(self, order: Order, values: xr.DataArray | None) -> None:
+    def put(self, order: Order, values: xr.DataArray | None, gaps: bool = False) -> None:
         """Keep what an order brought, in place of what it brought before. Needs the lock."""
         earlier = self.by_month.get(order.first)
         file, through = (earlier.file, earlier.through) if earlier else (None, None)
         if values is not None:
             file, through = self._write(values), values.indexes["time"][-1].date()
-        new = Piece(
-            first=order.first, last=order.last, through=through, file=file, fetched=clock.today()
+        new = CachedFile(
+            first=order.first,
+            last=order.last,
+            through=through,
+            file=file,
+            fetched=clock.today(),
+            gaps=gaps,
         )
-        self.pieces = sorted(
-            [new, *(piece for piece in self.pieces if piece is not earlier)], key=lambda p: p.first
+        self.files = sorted(
+            [new, *(cached for cached in self.files if cached is not earlier)],
+            key=lambda p: p.first,
         )
         del self.by_month
         with atomically(self.folder / "index.json") as index:
-            index.write_bytes(INDEX.dump_json(self.pieces, indent=1))
+            index.write_bytes(INDEX.dump_json(self.files, indent=1))
         if earlier and earlier.file and earlier.file != file:
             os.utime(self.folder / earlier.file, (clock.now(), clock.now()))
             self._sweep()
@@ -106,7 +116,7 @@ class Shelf:
         return path.name
 
     def _sweep(self) -> None:
-        listed = {piece.file for piece in self.pieces}
+        listed = {cached.file for cached in self.files}
         for path in self.folder.glob("*.nc"):
             age = clock.now() - path.stat().st_mtime
             if path.name not in listed and age > KEEP_REPLACED_SECONDS:
