@@ -1,0 +1,36 @@
+"""CORe, the Conventional Observation Reanalysis with which NOAA replaced NCEP/NCAR in 2026."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from swelter.data.downloads.source import Mirror, Routed
+from swelter.data.sources import GriddedSource, Meaning
+from swelter.extension import Source, hookimpl
+
+if TYPE_CHECKING:
+    from swelter.data.downloads.route import Route
+
+
+class Core(Routed, GriddedSource):
+    """NOAA's CORe from 1950 to days ago at 0.7 degrees: files, or downloaded without a login."""
+
+    name: ClassVar[str] = "core"
+    meanings: ClassVar[Mapping[str, Meaning]] = {"mslet": Meaning("psl", "Pa")}
+
+    coarsen: Literal[1, 2, 4] = 1
+    """Keep downloads as means of so many cells each way: 2 gives 1.4 degrees, and 4 gives 2.8."""
+    url: Mirror | None = None
+    """A mirror of the folder ``grib/day``."""
+
+    def route(self) -> Route:
+        from swelter_plugins.sources.downloads.core import CoreRoute
+
+        return CoreRoute(self.coarsen, self.url)
+
+
+@hookimpl
+def swelter_sources() -> list[type[Source]]:
+    """Offer this source."""
+    return [Core]
