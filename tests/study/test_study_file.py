@@ -4,6 +4,7 @@ from studies import SMALL, small_study, write_study
 from swelter.errors import StudyError
 from swelter.study.document import as_text
 from swelter.study.load import as_document, load_studies
+from swelter.study.new_data import with_data, with_sources
 
 
 def test_defaults_are_the_papers(tmp_path):
@@ -193,3 +194,12 @@ def test_text_that_is_not_a_study(tmp_path, text, message):
     (tmp_path / "study.yaml").write_text(text)
     with pytest.raises(StudyError, match=message):
         load_studies(tmp_path / "study.yaml")
+
+
+def test_a_model_is_given_another_reanalysis_only_on_request(tmp_path, caplog):
+    trained = load_studies(SMALL, {"data.world": {"use": "ncep"}})["base"]
+    file = write_study(tmp_path, data={"world": {"use": "core"}})
+    with pytest.raises(StudyError, match="is core, but the model was trained on ncep"):
+        with_sources(trained, load_studies(file)["base"].data, file)
+    assert with_data(trained, file).data["world"].name == "core"
+    assert "would pass for weather" in caplog.text

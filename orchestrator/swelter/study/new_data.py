@@ -1,5 +1,6 @@
 """New data for a saved model: a study file, files, or Datasets that are already in memory."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,12 +13,14 @@ from swelter.data.request import Request
 from swelter.errors import DataError, StudyError
 from swelter.extension import Source
 from swelter.study.base import Study
-from swelter.study.in_memory import inputs_folder, is_in_memory, store
+from swelter.study.in_memory import READERS, inputs_folder, is_in_memory, store
 from swelter.study.load import BASE, load_studies
 from swelter.util.files import expand
 
 S = TypeVar("S", bound=Study)
 DataOverride = str | os.PathLike[str] | Mapping[str, Any] | None
+
+log = logging.getLogger(__name__)
 
 
 class InMemory(Source):
@@ -41,7 +44,7 @@ def with_data(study: S, given: DataOverride, variant: str = BASE) -> S:
         return study
     if isinstance(given, str | os.PathLike):
         studies = load_studies(os.fspath(given))
-        return with_sources(study, studies.get(variant, studies[BASE]).data, given)
+        return with_sources(study, studies.get(variant, studies[BASE]).data, given, asked=True)
     if not isinstance(given, Mapping):
         raise StudyError(
             f"a model cannot read a {type(given).__name__}.",
@@ -68,10 +71,26 @@ def _was_in_memory(source: Source) -> bool:
     return isinstance(paths, tuple) and paths[0].parent == inputs_folder()
 
 
-def with_sources(study: S, sources: Mapping[str, Source], file: str | os.PathLike[str]) -> S:
-    """Return a study that reads a study file's sources in place of its own of those names."""
+def with_sources(
+    study: S, sources: Mapping[str, Source], file: str | os.PathLike[str], *, asked: bool = False
+) -> S:
+    """Return a study that reads a study file's sources in place of its own of those names.
+
+    Another provider's data are refused, unless the user has ``asked`` for this file's data.
+    """
     if lacking := [name for name in study.data if name not in sources]:
         raise StudyError(f"{file}: data: the model also reads '{lacking[0]}'.", "Add that source.")
+    for name, own in study.data.items():
+        providers = {own.name, sources[name].name}
+        if len(providers) > 1 and providers.isdisjoint(READERS.values()):
+            error = StudyError(
+                f"{file}: data.{name} is {sources[name].name}, but the model was trained on "
+                f"{own.name}. Any difference between the two would pass for weather.",
+                "Run the study again, and promote the new models.",
+            )
+            if not asked:
+                raise error
+            log.warning("%s", error)
     return study.model_copy(update={"data": sources})
 
 
