@@ -111,6 +111,11 @@ def seasonal_mean(series: pd.Series, months: Collection[int], season: Season) ->
     return _mean_of_months(monthly, years, [begins + (month - run[0]) % 12 for month in run])
 
 
+def detrended(yearly: pd.Series, gmst: pd.Series) -> pd.Series:
+    """Return a covariate less its least-squares slope on the global mean."""
+    return (yearly - gmst * yearly.cov(gmst) / gmst.reindex(yearly.index).var()).dropna()
+
+
 def require_year(yearly: pd.Series, event: int, name: str) -> None:
     """Refuse a covariate that has no value for the event's year."""
     if len(yearly) and yearly.index[-1] < event:

@@ -98,6 +98,7 @@ def rarity_of(
         return Rarity(None, f"No return period can be given. {error.cause}")
     years = record.extremes.index
     subject = "This day" if len(days) == 1 else f"This {len(days)}-day spell"
+    subject += f", at {wording.degrees(magnitude)},"
     sentence = wording.sentence(subject, numbers, change, len(years), tail)
     if len(years) < wording.QUOTABLE_YEARS:
         return Rarity(None, sentence)

@@ -20,7 +20,6 @@ MOST_CERTAIN = 1000
 
 All resamples may put an event beyond a ceiling, but no record of some decades proves it impossible.
 """
-_VALUES_AT_ONCE = 50_000  # a batch that stays in the processor's cache
 
 
 def sign_of(tail: Tail) -> int:
@@ -41,6 +40,10 @@ class Estimate(NamedTuple):
         low, high = interval(np.ravel(resampled))
         return cls(np.asarray(value).item(), float(low), float(high))
 
+    def named(self, name: str) -> dict[str, float]:
+        """Return the three as ``NAME``, ``NAME_low`` and ``NAME_high``."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
 
 def interval(resampled: Array) -> tuple[Array, Array]:
     """Return the bounds along the first axis. They are order statistics, so infinities stay."""
@@ -58,7 +61,8 @@ class EventNumbers:
     return_period: Estimate
     """In years. Infinite if the fit deems the event impossible."""
     probability_ratio: Estimate
-    """How many times as likely it is as in the cooler climate. Infinite if impossible there."""
+    """How many times as likely it is as in the cooler climate. Infinite if it is impossible there,
+    and NaN if in both."""
     intensity_change: Estimate
     """By how many degC it is warmer than an equally rare event in the cooler climate."""
 
@@ -115,19 +119,21 @@ class Fit:
         def three(gev: GEV) -> tuple[Array, Array, Array]:
             chance, cooler = gev.exceedance(sign * magnitude, both).T
             shift = gev.slopes[:, 0] * change
-            # Impossible in both climates: take the limit as the event nears the higher ceiling.
+            # A resample may rule it out in both: take the limit as it nears the higher ceiling.
             limit = np.select([shift > 0, shift < 0], [np.inf, 0.0], 1.0)
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                 ratio = np.where(chance + cooler > 0, chance / cooler, limit)
                 return 1 / chance, ratio, sign * shift
 
         period, ratio, shift = map(Estimate.of, three(self.best), three(self.resampled))
+        bounded = Estimate(
+            ratio.value, min(ratio.low, MOST_CERTAIN), max(ratio.high, 1 / MOST_CERTAIN)
+        )
+        possible = self.best.exceedance(sign * magnitude, both).any()
         return EventNumbers(
             Estimate(magnitude, magnitude, magnitude),
             period._replace(low=min(period.low, MOST_CERTAIN)),
-            ratio._replace(
-                low=min(ratio.low, MOST_CERTAIN), high=max(ratio.high, 1 / MOST_CERTAIN)
-            ),
+            bounded if possible else Estimate(np.nan, np.nan, np.nan),
             shift,
         )
 
@@ -184,7 +190,8 @@ def fit_record(
     design = covariates.loc[extremes.index].to_numpy(float)
     best, converged = fit_gev(values[None], design)
     drawn = np.random.default_rng(seed).integers(len(values), size=(resamples, len(values)))
-    resampled = fit_many(values[drawn], design[drawn])
+    refits, kept = fit_gev(values[drawn], design[drawn])
+    resampled = refits[kept]
     if not converged[0] or len(resampled) < resamples / 2:
         raise DataError(
             f"No extreme-value distribution fits these {len(values)} years.",
@@ -192,11 +199,3 @@ def fit_record(
             "and that none repeats another.",
         )
     return Fit(tail, tuple(covariates.columns), best, resampled, resamples - len(resampled))
-
-
-def fit_many(values: Array, covariates: Array) -> GEV:
-    """Return the fits that converge, of records on ``(batch, year)`` and their covariates."""
-    batches = -(-values.size // _VALUES_AT_ONCE)
-    parts = map(fit_gev, np.array_split(values, batches), np.array_split(covariates, batches))
-    kept = [gev[converged] for gev, converged in parts]
-    return GEV(*(np.concatenate([getattr(gev, f.name) for gev in kept]) for f in fields(GEV)))

@@ -1,5 +1,7 @@
 """Maximum likelihood for many GEVs at once, by Newton's method on exact derivatives."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gamma
@@ -9,6 +11,7 @@ from swelter.extremes.gev import GEV, Array, nonzero
 SHAPE_BOUND = 0.5
 """Below -0.5 the likelihood is irregular, and above 0.5 the distribution has no variance."""
 
+_VALUES_AT_ONCE = 50_000  # a batch that stays in the processor's cache
 _MAX_STEPS = 100
 _MAX_HALVINGS = 40
 _CONVERGED = 1e-9  # the gain in log-likelihood that a further step promises
@@ -34,6 +37,14 @@ def fit_gev(values: Array, covariates: Array) -> tuple[GEV, NDArray[np.bool_]]:
         do not vary independently.
     """
     covariates = np.broadcast_to(covariates, (*values.shape, covariates.shape[-1]))
+    batches = -(-values.size // _VALUES_AT_ONCE)
+    parts = map(_fit, np.array_split(values, batches), np.array_split(covariates, batches))
+    *parameters, converged = map(np.concatenate, zip(*parts, strict=True))
+    return GEV(*parameters), converged
+
+
+def _fit(values: Array, covariates: Array) -> tuple[NDArray[Any], ...]:
+    """Return the intercept, slopes, scale and shape of each record, and whether it converged."""
     # In standard units, one tolerance and one longest step suit every record.
     centre, spread = covariates.mean(axis=1), covariates.std(axis=1)
     spread = np.where(spread > _LEAST_SPREAD * np.abs(centre), spread, np.inf)
@@ -51,7 +62,7 @@ def fit_gev(values: Array, covariates: Array) -> tuple[GEV, NDArray[np.bool_]]:
     fitted = _unpack(parameters)
     slopes = (trend + unit[:, None] * fitted.slopes) / spread
     intercept = values.mean(axis=1) + unit * fitted.intercept - (slopes * centre).sum(axis=1)
-    return GEV(intercept, slopes, unit * fitted.scale, fitted.shape), converged
+    return intercept, slopes, unit * fitted.scale, fitted.shape, converged
 
 
 def _least_squares(values: Array, standard: Array) -> tuple[Array, NDArray[np.bool_]]:

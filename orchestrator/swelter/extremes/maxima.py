@@ -1,5 +1,6 @@
 """Each year's most extreme spell in a daily series, and the years whose gaps could hide it."""
 
+from calendar import monthrange
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +15,7 @@ from swelter.climate.calendar import calendar_days, calendar_of, first_month_of_
 from swelter.extremes.fit import Tail, sign_of
 from swelter.extremes.gev import Array
 
-MIN_MEASURED = 0.75
+MIN_MEASURED = 2 / 3
 """The share of a spell's days that must have a value. The rest are interpolated."""
 MAX_GAP_ERROR = 0.25
 """The error that a year's gaps may cause, in standard deviations of the yearly extremes."""
@@ -43,6 +44,11 @@ class Season:
         """Return the calendar year, or July to June if New Year would cut the peak in two."""
         return cls(_WHOLE_YEAR[6:] + _WHOLE_YEAR[:6], 7) if peak_month in (11, 12, 1, 2) else cls()
 
+    @property
+    def days(self) -> int:
+        """Its length in a year without 29 February."""
+        return sum(monthrange(2001, month)[1] for month in self.months)
+
     def years(self, time: pd.DatetimeIndex) -> NDArray[np.int64]:
         """Return the year that each day counts to."""
         later = (time.month >= self.first_month) & (self.first_month > 1)
@@ -61,7 +67,7 @@ def spell_means(values: Array, days: int) -> Array:
     The result is on ``(row, first day)``. It is NaN where less than `MIN_MEASURED` was measured.
     """
     measured = _running_mean(np.isfinite(values), days)
-    return np.where(measured >= MIN_MEASURED, _running_mean(_bridged(values), days), np.nan)
+    return np.where(measured >= MIN_MEASURED - 1e-9, _running_mean(_bridged(values), days), np.nan)
 
 
 def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The table of years that a fit rests on: extremes, covariates, and what is left out and why."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,11 @@ from swelter.util.years import format_years
 GLOBAL_MEAN = "gmst"
 MIN_YEARS = 20
 """The fewest years that are fitted. Each covariate beside the global mean needs 5 more."""
-COLUMNS = ("value", "start", "end", "interpolated", "gap_error", "left_out")
-"""Those of `swelter.extremes.maxima.yearly_extremes`. The covariates follow them."""
+RESERVED = (
+    *("site", "variant", "year", "value", "start", "end", "interpolated", "gap_error", "left_out"),
+    *("adjusted", "return_period", "expected", "expected_low", "expected_high", GLOBAL_MEAN),
+)
+"""The columns of the table of years, beside which each further covariate gets its own."""
 
 
 def given_extremes(yearly: pd.Series) -> pd.DataFrame:
@@ -56,7 +59,7 @@ class Record:
     """A site's yearly extremes with their covariates."""
 
     table: pd.DataFrame
-    """Indexed by ``year``: `COLUMNS`, then the global mean and any further covariates."""
+    """Indexed by ``year``: the columns of `yearly_extremes`, and then the covariates."""
     tail: Tail
     event: int
     climate: pd.Series
@@ -64,12 +67,18 @@ class Record:
 
     @classmethod
     def of(
-        cls, extremes: pd.DataFrame, covariates: Mapping[str, pd.Series], event: int, tail: Tail
+        cls,
+        extremes: pd.DataFrame,
+        covariates: Mapping[str, pd.Series],
+        event: int,
+        tail: Tail,
+        years: Collection[int] | None = None,
     ) -> "Record":
         """Join yearly extremes to covariates, the global mean first, that reach the event's year.
 
         The event counts despite its gaps if it shows its extreme. So does a year that is beyond
-        every whole one, since a fit without it could call impossible what has happened.
+        every whole one, since a fit without it could call impossible what has happened. If
+        ``years`` are named, only they are fitted.
 
         Raises
         ------
@@ -77,10 +86,14 @@ class Record:
             If too few years remain.
         """
         table = extremes.assign(**covariates)
+        if years is not None:
+            table = table[table.index.isin([*years, event])].copy()
         signed = sign_of(tail) * table["value"]
         counts = signed > signed[table["left_out"] == ""].max()
         counts |= (table.index == event) & shows_its_extreme(extremes, event, tail)
         table.loc[counts, "left_out"] = ""
+        if years is not None and event not in years:
+            table.loc[table.index == event, "left_out"] = "not in `years`"
         for name in covariates:
             table.loc[table[name].isna() & (table["left_out"] == ""), "left_out"] = f"no {name}"
         climate = pd.Series({name: series[event] for name, series in covariates.items()})

@@ -8,8 +8,15 @@ QUOTABLE_YEARS = 30
 """A shorter record is fitted, but its numbers are not quoted."""
 REACH = 3
 """A return period of more than so many times the record's length is quoted only as a bound."""
+MINUS = "\N{MINUS SIGN}"
+TEMPERATURES = {"degC": "°C", "degF": "°F", "K": "K"}
 VIRTUALLY_IMPOSSIBLE = 100
 """The lower bound that an infinite ratio needs for these words."""
+_DIRECTIONS = {
+    "hot": ("hotter", "cooler"),
+    "cold": ("milder", "colder"),
+    "other": ("higher", "lower"),
+}
 
 
 def rounded(value: float) -> str:
@@ -24,16 +31,23 @@ def rounded(value: float) -> str:
     return f"{short:,.0f}" if short >= 10 else f"{short:g}"
 
 
-def degrees(value: float) -> str:
-    """Return a temperature to a tenth of a degree, with its unit."""
-    return f"{value:z.1f} °C".replace("-", "\N{MINUS SIGN}")
+def degrees(value: float, units: str = "degC") -> str:
+    """Return a temperature to a tenth of a degree with its unit, or any other to three digits."""
+    text = f"{value:z.1f}" if units in TEMPERATURES else f"{float(f'{value:.3g}'):,g}"
+    return f"{text.replace('-', MINUS)} {symbol(units)}".strip()
 
 
-def with_interval(estimate: Estimate, *, ratio: bool) -> str:
+def symbol(units: str) -> str:
+    """Return units as they are printed: nothing if there are none, or they are not known."""
+    return "" if units in ("unknown", "1") else TEMPERATURES.get(units, units)
+
+
+def with_interval(estimate: Estimate, *, ratio: bool, digits: int = 1) -> str:
     """Return ``36 (5 to ∞)`` for a ratio or a period, and ``+1.1 (+0.6 to +1.6)`` for degrees."""
+    if math.isnan(estimate.low):
+        return rounded(math.nan)
     value, low, high = (
-        rounded(each) if ratio else f"{each:+.1f}".replace("-", "\N{MINUS SIGN}")
-        for each in estimate
+        rounded(each) if ratio else f"{each:+.{digits}f}".replace("-", MINUS) for each in estimate
     )
     return f"{value} ({low} to {high})"
 
@@ -53,7 +67,7 @@ def rarity(period: Estimate, years: int) -> str:
     return f"a 1-in-{rounded(round(period.value))}-year event"
 
 
-def likelihood(ratio: Estimate, *, bound_only: bool = False) -> str:
+def likelihood(ratio: Estimate) -> str:
     """Return how warming changed the odds, such as ``about 36 times as likely``, or nothing."""
     if ratio.low > 1:
         best, least, words = ratio.value, ratio.low, "times as likely"
@@ -62,27 +76,27 @@ def likelihood(ratio: Estimate, *, bound_only: bool = False) -> str:
         words = "times rarer"
     else:
         return ""
-    if bound_only or not best <= MOST_CERTAIN:
-        return f"at least {rounded(least)} {words}"
-    return f"about {rounded(best)} {words}"
+    quoted = f"about {rounded(best)}" if best <= MOST_CERTAIN else f"at least {rounded(least)}"
+    return "" if quoted.endswith(" 1") else f"{quoted} {words}"
 
 
-def sentence(subject: str, numbers: EventNumbers, change: float, years: int, tail: Tail) -> str:
+def sentence(
+    subject: str, numbers: EventNumbers, change: float, years: int, tail: Tail, units: str = "degC"
+) -> str:
     """Return the result as one sentence.
 
     Parameters
     ----------
     subject
-        The event, in the singular, as in ``The hottest day of 2003 at Córdoba``.
+        The event and its value, in the singular: ``The hottest day of 2003, at 44.5 °C,``.
     numbers, change
         Its numbers against a climate that is ``change`` degC cooler.
-    years, tail
-        How many years were fitted, and which extreme.
+    years, tail, units
+        How many years were fitted, which extreme, and in which units.
     """
-    opening = f"{subject}, at {degrees(numbers.magnitude.value)},"
     if years < QUOTABLE_YEARS:
         return (
-            f"{opening} comes from a record of only {years} years, which is too short to say how "
+            f"{subject} comes from a record of only {years} years, which is too short to say how "
             "rare it was or what global warming added."
         )
     period, ratio, shift = (
@@ -90,17 +104,18 @@ def sentence(subject: str, numbers: EventNumbers, change: float, years: int, tai
         numbers.probability_ratio,
         numbers.intensity_change,
     )
-    opening = f"{opening} was {rarity(period, years)}"
-    warming = f"{degrees(change)} of global warming"
+    opening, warming = (
+        f"{subject} was {rarity(period, years)}",
+        f"{degrees(change)} of global warming",
+    )
     if shift.low <= 0 <= shift.high:
-        such = "heat" if tail == "hot" else "cold"
-        return f"{opening}; the data show no clear effect of {warming} on such {such}."
-    warmer, cooler = ("hotter", "cooler") if tail == "hot" else ("milder", "colder")
-    made = f"{warming} made it about {degrees(abs(shift.value))} "
-    made += warmer if shift.value > 0 else cooler
+        span = f"{degrees(shift.low, units)} to +{degrees(shift.high, units)}"
+        return f"{opening}; the data cannot tell whether {warming} changed it ({span})."
+    rise, fall = _DIRECTIONS[tail if units in TEMPERATURES else "other"]
+    made = f"{opening}; {warming} made it about {degrees(abs(shift.value), units)} "
+    made += rise if shift.value > 0 else fall
+    if too_far(period, years):
+        return f"{made}."
     if math.isinf(ratio.value) and ratio.low >= VIRTUALLY_IMPOSSIBLE:
-        return (
-            f"{opening}; {made}, and without that warming it would have been virtually impossible."
-        )
-    odds = likelihood(ratio, bound_only=too_far(period, years))
-    return f"{opening}; {made}{' and ' if odds else ''}{odds}."
+        return f"{made}, and without that warming it would have been virtually impossible."
+    return f"{made} and {odds}." if (odds := likelihood(ratio)) else f"{made}."

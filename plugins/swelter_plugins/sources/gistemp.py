@@ -31,6 +31,7 @@ class Gistemp(Whole, TableSource):
     """
 
     name: ClassVar[str] = "gistemp"
+    latency_days: ClassVar[int] = 20
     meanings: ClassVar[Mapping[str, Meaning]] = {
         word: Meaning("gmst", "degC") for word in ("gmst", "J-D", "No_Smoothing")
     }
@@ -42,9 +43,6 @@ class Gistemp(Whole, TableSource):
         path = folder_for("gistemp", self.url) / FILE
         # A month is added in the middle of the next, and an event's study waits for it.
         return [WholeFile("NASA GISS", f"{self.url or URL}/{FILE}", path, 13_000, every_days=7)]
-
-    def latency(self) -> int:
-        return 20
 
     def read(self, request: Request) -> xr.Dataset:
         from swelter.data.tables.text import read_text

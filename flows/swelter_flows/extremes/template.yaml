@@ -1,0 +1,27 @@
+# How rare was this heat, and how much likelier did warming make it? `swelter run` this file.
+# As it stands it needs no account. Open-Meteo is free for non-commercial use.
+name: $name
+kind: extremes
+
+sites:
+  $name: {lat: $lat, lon: $lon}  # degrees north and east: south and west are negative
+
+# Sources, under names of your choice. Without `path`, a provider's data are downloaded.
+data:
+  open-meteo: {use: open-meteo, timezone: auto}
+  nasa: {use: gistemp}
+  # station:
+  #   use: table
+  #   path: station.csv  # relative to this file: daily values, or one extreme a year
+  #   variables:
+  #     tasmax: {name: tmax, units: degC}
+
+# Each year's hottest mean of so many days. Also: `variable: tasmin`, `tail: cold`, `months: [5, 6]`.
+target: {data: open-meteo, variable: tasmax, days: 3}
+warming: {data: nasa}
+# event: 2015  # by default the latest year, which `swelter retrain` then moves on
+
+# Each variant is laid over this file. Those with another dataset or a climate model are combined.
+# variants:
+#   station: {target: {data: station}}
+#   nights: {target: {variable: tasmin}}

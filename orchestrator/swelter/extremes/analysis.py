@@ -1,0 +1,133 @@
+"""One site in one variant: its fit, and the tables that say all about it."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from swelter.extremes import checks
+from swelter.extremes.fit import EventNumbers, Fit
+from swelter.extremes.history import History, Observed
+from swelter.extremes.model import ExtremesModel
+from swelter.extremes.study import ExtremesStudy
+from swelter.util.seeds import derive_seed
+
+PERIODS = (
+    1.01,
+    1.05,
+    1.1,
+    1.2,
+    1.5,
+    2,
+    3,
+    5,
+    7,
+    10,
+    20,
+    30,
+    50,
+    100,
+    200,
+    500,
+    1000,
+    2000,
+    5000,
+    10_000,
+)
+
+
+def analyse(
+    study: ExtremesStudy,
+    site: str,
+    variant: str,
+    history: History,
+    observed: Observed | None = None,
+) -> tuple[ExtremesModel, dict[str, pd.DataFrame]]:
+    """Fit a site's record, and return its model and its result tables by name.
+
+    With ``observed``, the event is the level that has the observed return period.
+    """
+    record, change = history.record, history.change
+    fit = record.fit(study.resamples, derive_seed(study.seed, "resamples", site))
+    goodness = checks.Goodness.of(fit, record, derive_seed(study.seed, "simulations", site))
+    if observed:
+        # An event that every year exceeds, or none, has no level in another distribution.
+        period = np.clip(observed.return_period, PERIODS[0], PERIODS[-1])
+        numbers = fit.numbers(fit.levels([period], fit.climate())[0].item(), change)
+    else:
+        numbers = fit.numbers(history.magnitude, change)
+    years, units = record.extremes.index, history.series.attrs["units"]
+    model = ExtremesModel(
+        study.at(site), site, variant, fit, history.seasons, record.event, change, len(years), units
+    )
+    notes = [
+        *checks.cautions_on_data(history),
+        *_cautions_on_source(study, history, observed),
+        *checks.cautions_on_fit(fit, goodness, numbers, len(years)),
+    ]
+    spell = history.found.loc[record.event]
+    facts = {
+        "event": observed.event if observed else record.event,
+        "start": pd.NaT if observed else spell["start"],
+        "end": pd.NaT if observed else spell["end"],
+        "change": change,
+        "gmst": record.climate.iloc[0],
+        "years": len(years),
+        "first_year": years[0],
+        "last_year": years[-1],
+        "first_month": history.seasons.searched.months[0],
+        "last_month": history.seasons.searched.months[-1],
+        "spacing": history.series.attrs["spacing"],
+        "units": units,
+        "model": study.is_model,
+        "observed_in": observed.variant if observed else None,
+        "failed_resamples": fit.failed,
+    }
+    parameters = [(name, *estimate) for name, estimate in fit.parameters().items()]
+    return model, {
+        "extremes": numbers.table(),
+        "fits": pd.DataFrame([facts | dataclasses.asdict(goodness)]),
+        "parameters": pd.DataFrame(parameters, columns=["parameter", "value", "low", "high"]),
+        "years": record.table.join(checks.ranked_years(fit, record)).reset_index(),
+        "return_levels": _return_levels(fit, change),
+        "warmer": pd.concat(_warmer(fit, numbers, change, study.warming.worlds)),
+        "notes": pd.DataFrame({"note": notes}, dtype=str),
+    }
+
+
+def _return_levels(fit: Fit, change: float) -> pd.DataFrame:
+    tables = []
+    for name, climate in (("event", fit.climate()), ("cooler", fit.climate(-change))):
+        value, low, high = fit.levels(PERIODS, climate)
+        columns = {"climate": name, "period": PERIODS, "value": value, "low": low, "high": high}
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables)
+
+
+def _warmer(
+    fit: Fit, numbers: EventNumbers, change: float, worlds: tuple[float, ...]
+) -> Iterator[pd.DataFrame]:
+    """Yield the event's numbers in each world, where the event's own year is the comparison."""
+    for world in dict.fromkeys(worlds):
+        further = world - change
+        table = fit.numbers(numbers.magnitude.value, further, fit.climate(further)).table()
+        table.insert(0, "warming", world)
+        yield table[table["quantity"] != "magnitude"]
+
+
+def _cautions_on_source(
+    study: ExtremesStudy, history: History, observed: Observed | None
+) -> Iterator[str]:
+    if not observed:
+        yield from checks.cautions_on_event(history, named=bool(study.event or study.years))
+    if study.is_model and not observed:
+        yield (
+            "These are a climate model's years, and no variant has observations of the same event. "
+            f"Its {history.record.event} is not the real one."
+        )
+    if study.is_model and study.data[study.warming.data].name == "gistemp":
+        yield (
+            "The model is set against the observed global mean. Give its own as `warming.data`, or "
+            "a model that warms too fast will seem to raise the extremes too much."
+        )
