@@ -22,5 +22,5 @@ from .engine.job import Outcome as Outcome
 from .forecast.commands import record_forecasts as record_forecasts
 from .scheduling.schedules import schedule as schedule
 from .scheduling.schedules import schedules as schedules
-from .scheduling.schedules import serve_schedules as serve_schedules
 from .scheduling.schedules import unschedule as unschedule
+from .scheduling.serve import serve_schedules as serve_schedules
