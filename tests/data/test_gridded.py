@@ -8,8 +8,7 @@ import xarray as xr
 
 from data_files import corner, days, field, read_grids
 from swelter.climate.geometry import Area, Site
-from swelter.data import formats
-from swelter.data.gridded import multifile
+from swelter.data.gridded import multifile, opening
 from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.data.sources import GriddedSource, Meaning
@@ -85,9 +84,9 @@ class TestGrid:
         with pytest.raises(DataError, match=r"part0\.nc .*part1\.nc .*do not share one grid"):
             read_grids(tmp_path, field("t2m", "K", days(2)), later)
 
-    def test_a_rotated_grid_is_refused(self, tmp_path):
+    def test_a_grid_that_does_not_say_where_it_is_is_refused(self, tmp_path):
         rotated = field("tas", "K", days(2)).rename(latitude="rlat", longitude="rlon")
-        with pytest.raises(DataError, match="regrid a rotated"):
+        with pytest.raises(DataError, match="no latitude and longitude"):
             read_grids(tmp_path, rotated)
 
 
@@ -225,7 +224,7 @@ class TestFiles:
         (tmp_path / "download.nc").write_bytes(eccodes.codes_get_message(message))
         np.testing.assert_allclose(read(tmp_path / "download.nc").g500, 53936.575)
         assert [path.name for path in tmp_path.iterdir()] == ["download.nc"]
-        monkeypatch.setattr(formats, "find_spec", lambda name: None)
+        monkeypatch.setattr(opening, "find_spec", lambda name: None)
         with pytest.raises(PluginError, match=r"swelter\[grib\]"):
             read(tmp_path / "download.nc")
 

@@ -48,7 +48,7 @@ SAVED = {
         spelling: table(row='"{day:' + spelling + '}",{value}')
         for spelling in (
             *("%Y%m%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d/%m/%y", "%d-%b-%y"),
-            *("%A, %B %d, %Y", "%Y-%m-%dT00:00:00+02:00", "%m/%d/%Y 12:00 AM", "%Y-%m-%d 07:00"),
+            *("%A, %B %d, %Y", "%Y-%m-%dT00:00:00+02:00", "%m/%d/%Y 12:00 AM", "%Y-%m-%d 18:00"),
         )
     },
 }

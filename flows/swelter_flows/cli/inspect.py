@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -18,7 +20,7 @@ def inspect(
         list[Path], typer.Argument(help="NetCDF, GRIB, Zarr or tables, zipped or not.")
     ],
 ) -> None:
-    """Show data files as swelter understands them: variables, units, period, grid and gaps."""
+    """Show data files as swelter understands them, and the source block that reads each."""
     from swelter.data.inspection import inspect_file
     from swelter.errors import DataError
 
@@ -45,6 +47,27 @@ def _lines(file: Path, inspection: Inspection) -> Iterator[str]:
             yield "    " + "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells)
     for note in inspection.notes:
         yield f"  note    {note}"
+    yield "\n  In a study:\n"
+    yield "data:"
+    yield "  mine:"
+    for key, value in inspection.source.items():
+        if key == "variables":
+            yield "    variables:"
+            yield from (f"      {name}: {_yaml(entry)}" for name, entry in value.items())
+        else:
+            yield f"    {key}: {_yaml(value)}"
+
+
+def _yaml(value: object) -> str:
+    """Write a value on one line, with quotes only around text that needs them."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_yaml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    plain = re.fullmatch(
+        r"(?!true$|false$|null$|\.\d)([^\W\d]|[./])[\w./-]*", str(value), re.IGNORECASE
+    )
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)
 
 
 def _extent(summary: Summary) -> tuple[str, str]:

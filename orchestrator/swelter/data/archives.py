@@ -9,11 +9,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from swelter.data.formats import (
-    ZARR_MARKERS,
-    format_of,
-    not_text,
-)
+from swelter.data.formats import ZARR_MARKERS, format_of
 from swelter.data.messages import UNPACKED
 from swelter.errors import DataError
 
@@ -68,8 +64,6 @@ def _extract(archive: Path, folder: Path) -> list[Path]:
     with zipfile.ZipFile(archive) as packed:
         entries = [entry for entry in packed.infolist() if entry.file_size]
         names = {entry.filename for entry in entries}
-        if names & {"xl/workbook.xml", "content.xml"}:
-            raise not_text(archive)
         _refuse_large(archive, sum(entry.file_size for entry in entries), len(entries))
         if names & set(ZARR_MARKERS):
             packed.extractall(folder / archive.name)

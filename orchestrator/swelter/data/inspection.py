@@ -1,11 +1,13 @@
 """A data file as swelter understands it, without a study and without being told the provider."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,18 +16,30 @@ import xarray as xr
 from swelter.climate.calendar import calendar_days, calendar_of
 from swelter.data.archives import unpacked
 from swelter.data.formats import GRIDDED_FORMATS, format_of
-from swelter.data.gridded.axes import member_axis
 from swelter.data.gridded.reader import read_gridded
 from swelter.data.gridded.subset import describe_grid
-from swelter.data.messages import listed
+from swelter.data.messages import OTHER_ENCODING, OptionNeededError, listed
 from swelter.data.plausibility import plausible
 from swelter.data.request import Request
 from swelter.data.sources import GriddedSource, TableSource
+from swelter.data.stamps import coarser_than_daily
 from swelter.data.tables.providers import layout_of
 from swelter.data.tables.reader import read_table
 from swelter.data.tables.text import read_text
 from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
+
+TO_FILL_IN = "..."
+"""Stands in a source block for what only the user knows."""
+
+# What the titles of weather services' columns look like. These only suggest; they never name.
+_LOOKS_LIKE = {
+    "tasmax": r"^(tx|t_?max|max_?t|max$|t2m_max)|max.*temp|temp.*max",
+    "tasmin": r"^(tn|t_?min|min_?t|min$|t2m_min)|min.*temp|temp.*min",
+    "tas": r"^(tg|tm|tt_|t$|t2$|t2m$|tavg|temp)|(mean|air).*temp",
+    "pr": r"^(rr|rsk?$|prcp|prec|rain)|precip|rainfall",
+}
+_FLAGS = r"flag|qual|attrib|count|days|hour|soil|grass|dew|_q$"
 
 
 @dataclass(frozen=True)
@@ -61,80 +75,124 @@ class Inspection:
     variables: dict[str, Summary]
     notes: list[str]
     """What a study would refuse, or must say, to read it."""
+    source: dict[str, Any]
+    """The entry under ``data`` that reads it, with `TO_FILL_IN` for unstated units."""
+
+
+@dataclass(frozen=True)
+class _Found:
+    """A variable in a file, and how to read it under some name."""
+
+    name: str
+    title: str
+    units: str | None
+    read: Callable[[str], xr.Dataset]
 
 
 def inspect_file(path: Path | str) -> Inspection:
     """Read a gridded file or a table whole, in bounded memory, and summarise each variable."""
-    path = Path(path).absolute()
+    given, path = str(path), Path(path).absolute()
     members = list(unpacked([path]))
-    kinds = [format_of(member) for member in members]
+    kinds = [kind for kind in map(format_of, members) if kind in GRIDDED_FORMATS]
+    source: dict[str, Any] = {"use": "gridded" if kinds else "table", "path": given}
+    options: dict[str, Any] = {}
     notes: list[str] = []
-    variables: dict[str, Summary] = {}
-    with ExitStack() as open_files:
-        if set(kinds) & set(GRIDDED_FORMATS):
-            readers = list(_gridded(path, notes, open_files))
-        else:
-            layouts = (layout_of(read_text(member)) for member in members)
-            kinds = [f"{layout[0]} table" if layout else "table" for layout in layouts]
-            readers = list(_tables(path, notes))
-        for title, units, read in readers:
-            try:
-                dataset = read()
-            except DataError as error:
-                notes.append(str(error))
-                continue
-            summary = _summary(dataset, title, units, path.name, notes)
-            variables[summary.name] = summary
+    while True:
+        try:
+            with ExitStack() as open_files:
+                found = list(
+                    _gridded(path, options, open_files) if kinds else _tables(path, options)
+                )
+                stated = _to_be_stated(found, notes)
+                variables = _summaries(found, path.name, notes)
+            break
+        except OptionNeededError as error:
+            if not error.options.keys() - options.keys():
+                raise
+            notes = [*notes[: len(options)], f"{error} What follows assumes that."]
+            options |= error.options
     if not variables:
         raise DataError(notes[-1])
+    source |= options | ({"variables": stated} if stated else {})
     packing = f" in a {format_of(path)}" if members != [path] else ""
-    return Inspection(path, listed(kinds) + packing, variables, list(dict.fromkeys(notes)))
+    kind = listed(kinds) or _kind_of_table(max(members, key=lambda one: one.stat().st_size))
+    return Inspection(path, kind + packing, variables, list(dict.fromkeys(notes)), source)
 
 
-Readers = Iterator[tuple[str, str | None, Callable[[], xr.Dataset]]]
+def _kind_of_table(path: Path) -> str:
+    if format_of(path) != "text":
+        return format_of(path)
+    layout = layout_of(read_text(path))
+    return f"{layout[0]} table" if layout else "table"
 
 
-def _gridded(path: Path, notes: list[str], open_files: ExitStack) -> Readers:
-    contents = GriddedSource(path=(path,)).contents(Request(), open_files)
+def _gridded(path: Path, options: dict[str, Any], open_files: ExitStack) -> Iterator[_Found]:
+    source = GriddedSource(path=(path,), **options)
+
+    def read(name: str, under: str) -> xr.Dataset:
+        fields = [replace(one, name=under) for one in contents[name]]
+        lenient = source if under == name else source.model_copy(update={"stamped": "start"})
+        return read_gridded({under: fields}, Request(), lenient)
+
+    contents = source.contents(Request(), open_files)
     for name, (first, *_) in contents.items():
-        axis, member = member_axis(first.array), None
-        if axis is not None and axis.size > 1:
-            member = str(axis.values[0])
-            notes.append(
-                f"There are {axis.size} ensemble members. This is member {member}; "
-                "a study chooses one with `member`."
-            )
-        title = str(first.array.name)
-        if name == title and getattr(common_meaning(title), "name", "") in ("g", "t"):
-            notes.append(
-                f"{title} names no pressure level. If it has one, say so, as in "
-                f"`variables: {{{getattr(common_meaning(title), 'name', '')}500: {title}}}`."
-            )
-        yield (
-            title,
-            first.units,
-            partial(read_gridded, contents, Request(variables=(name,)), member),
-        )
+        yield _Found(name, str(first.array.name), first.units, partial(read, name))
 
 
-def _tables(path: Path, notes: list[str]) -> Readers:
-    source = TableSource(path=(path,))
+def _tables(path: Path, options: dict[str, Any]) -> Iterator[_Found]:
+    source = TableSource(path=(path,), **options)
+
+    def read(name: str, under: str) -> xr.Dataset:
+        columns = [replace(one, name=under) for one in contents[name]]
+        lenient = source if under == name else source.model_copy(update={"timezone": "UTC"})
+        return read_table({under: columns}, Request(), lenient)
+
     contents = source.contents(Request())
-    first = next(iter(contents.values()))[0]
-    if first.sites is None and first.site_column:
-        notes.append(f"Dates repeat for each {first.site_column}: a study sets `site_column`.")
-        contents = source.model_copy(update={"site_column": first.site_column}).contents(Request())
-    for name, columns in contents.items():
-        meaning = common_meaning(name)
-        if not columns[0].units and meaning and quantity(meaning.name):
+    for name, (first, *_) in contents.items():
+        yield _Found(name, first.title, first.units, partial(read, name))
+
+
+def _summaries(found: list[_Found], origin: str, notes: list[str]) -> dict[str, Summary]:
+    """Summarise each variable; as it stands, marked with ``?``, if a study would refuse it."""
+    summaries = {}
+    for one in found:
+        for name in (one.name, f"{one.name}?")[bool(quantity(one.name) and not one.units) :]:
+            try:
+                summaries[name] = _summary(one.read(name), one.title, one.units, origin, notes)
+                break
+            except OptionNeededError:
+                raise
+            except DataError as error:
+                notes.append(str(error))
+    return summaries
+
+
+def _to_be_stated(found: list[_Found], notes: list[str]) -> dict[str, dict[str, str]]:
+    """Return the entries of `variables` for what the file names or measures unclearly."""
+    stated: dict[str, dict[str, str]] = {}
+    clear = {one.name for one in found if quantity(one.name) and one.units}
+    for one in sorted(found, key=lambda one: common_meaning(one.name) is None):
+        meaning, word = getattr(common_meaning(one.name), "name", ""), one.name.casefold()
+        if "\N{REPLACEMENT CHARACTER}" in word:
+            notes.append(f"Some names are garbled. {OTHER_ENCODING}")
+        if meaning in ("g", "t") and one.units and one.name == one.title:
             notes.append(
-                f"{name} states no units. To use it as {meaning.name}, add "
-                f"`variables: {{{meaning.name}: {{name: {name}, units: ...}}}}`."
+                f"{one.title} names no pressure level. If it has one, say so, as in "
+                f"`variables: {{{meaning}500: {one.title}}}`."
             )
-            # Summarise it as it stands, under a name that is outside the vocabulary.
-            name = f"{name}?" if quantity(name) else name
-            columns = [replace(column, name=name) for column in columns]
-        yield columns[0].title, columns[0].units, partial(read_table, {name: columns}, ())
+            continue
+        alike = (name for name, look in _LOOKS_LIKE.items() if re.search(look, word))
+        name = meaning if quantity(meaning) else next(alike, None)
+        if name and name not in {*clear, *stated} and not re.search(_FLAGS, word):
+            stated[name] = {"name": one.title} | ({} if one.units else {"units": TO_FILL_IN})
+            if name != meaning:
+                notes.append(f"{one.title} is taken for {name} by its name alone. Check that.")
+    if unitless := [entry["name"] for entry in stated.values() if "units" in entry]:
+        notes.append(
+            f"{listed(unitless)} state{'s' * (len(unitless) == 1)} no units. Put the provider's in "
+            f"place of {TO_FILL_IN}, such as degC, degF, K, 0.1 degC, mm or inch."
+        )
+    return stated
 
 
 def _summary(
@@ -160,9 +218,9 @@ def _summary(
             notes.append(str(error))
     time, calendar = pd.DatetimeIndex(dataset.indexes["time"]), calendar_of(dataset)
     spacing = array.attrs["spacing"]
-    by_day = spacing == "daily" or spacing.endswith(("hourly", "a day"))
-    if not by_day and array.name != "co2":
-        notes.append(f"These data are {spacing}, but a study needs a value for each day.")
+    by_day = not coarser_than_daily(spacing)
+    if not by_day and array.name not in ("co2", "gmst"):
+        notes.append(f"These data are {spacing}: they serve where a study needs no daily values.")
     absent = len(calendar_days(time[0], time[-1], calendar).difference(time)) if by_day else 0
     if "lat" in array.dims:
         grid = describe_grid(array["lat"].values, array["lon"].values)

@@ -3,12 +3,25 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
 
 UNPACKED = ".unpacked"
 """An archive's members lie in a temporary folder that has its name, and this after it."""
+OTHER_ENCODING = (
+    "Its text is not in UTF-8. Save it as CSV UTF-8, or name its encoding in the source, as in "
+    "`encoding: cp1252`, `shift_jis` or `utf-16`."
+)
+
+
+class OptionNeededError(DataError):
+    """A refusal that some options of the source would lift. `swelter inspect` goes on with them."""
+
+    def __init__(self, cause: str, remedy: str = "", options: dict[str, Any] | None = None) -> None:
+        super().__init__(cause, remedy)
+        self.options = options or {}
 
 
 def listed(items: Iterable[object], most: int = 30) -> str:
@@ -27,6 +40,13 @@ def file_name(path: Path) -> str:
 def file_names(paths: Iterable[Path]) -> str:
     """Name some files briefly."""
     return listed(map(file_name, dict.fromkeys(paths)), most=3)
+
+
+def encoding_remedy(names: Iterable[str], wanted: str) -> str:
+    """Return the remedy if a wanted name may be among those that were garbled in reading."""
+    if wanted.isascii() or not any("\N{REPLACEMENT CHARACTER}" in name for name in names):
+        return ""
+    return OTHER_ENCODING
 
 
 def require_variables(wanted: Iterable[str], present: Collection[str], origin: str) -> None:

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from swelter.data.units import extremes
-from swelter.data.vocabulary import GRAVITY, quantity
+from swelter.data.vocabulary import GRAVITY, Quantity, quantity
 from swelter.errors import DataError
 
 # The usual wrong labels, by true units: what the numbers were, and how to put them right.
@@ -64,21 +64,36 @@ def _check_block(values: NDArray[Any], *, name: str, days: NDArray[Any], origin:
         return
     outside = (values < known.low) | (values > known.high)
     first = np.unravel_index(outside.argmax(), values.shape)
-    remedy = (
-        "Correct that value, or mark it as missing. If the units are wrong, state the true ones "
-        f"with `variables: {{{name}: {{name: ..., units: ...}}}}`."
-    )
-    if outside.sum() > 0.05 * np.isfinite(values).sum():
-        for mistake, scale, offset in _MISLABELS[known.units]:
-            if known.low <= least * scale + offset and most * scale + offset <= known.high:
-                remedy = (
-                    f"The numbers look like {mistake}. State their true units with "
-                    f"`variables: {{{name}: {{name: ..., units: ...}}}}`."
-                )
-                break
     raise DataError(
         f"{origin}: {name} is {values[first]:.6g} {known.units} on "
         f"{days[first[0]].astype('datetime64[D]')}, but {known.long_name} lies between "
         f"{known.low:g} and {known.high:g} {known.units}.",
-        f"{remedy}",
+        _remedy(name, known, values, outside),
     )
+
+
+def _remedy(name: str, known: Quantity, values: NDArray[Any], outside: NDArray[np.bool_]) -> str:
+    """Tell a code from wrong units: a code is one value, or few, among many that are possible."""
+    odd, counts = np.unique(values[outside], return_counts=True)
+    count = int(counts.sum())
+    possible = int(np.isfinite(values).sum()) - count
+    dry_code = known.statistic == "sum" and odd[-1] < 0
+    # Where hours were averaged or cells interpolated, a code leaves some other values beside it.
+    repeated = count > len(odd) and (len(odd) <= 3 or 2 * counts.max() > count)
+    if (dry_code and len(odd) <= 3) or (repeated and possible):
+        zero = ", or under `zero` if it stands for no rain or a trace" if dry_code else ""
+        return (
+            "That looks like a code. List it, as the file writes it, under `missing` in the source "
+            f"if it stands for no value{zero}."
+        )
+    # Wrong units move all values, so the impossible ones are as varied as the weather.
+    if count > 0.05 * (count + possible) and (len(odd) > 3 or not possible):
+        least, most = extremes(values)
+        for mistake, scale, offset in _MISLABELS[known.units]:
+            if known.low <= least * scale + offset and most * scale + offset <= known.high:
+                return (
+                    f"The numbers look like {mistake}. State their true units with "
+                    f"`variables: {{{name}: {{name: ..., units: ...}}}}`."
+                )
+        return f"Check its units, and state the true ones under `variables.{name}`."
+    return "Correct that value or, if it is a code, list it under `missing` in the source."

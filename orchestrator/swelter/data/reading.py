@@ -99,7 +99,9 @@ def _trimmed(dataset: xr.Dataset, names: list[str], request: Request, origin: st
                 "Give daily or hourly data.",
             )
         else:
-            coarse[name] = array.isel(time=in_period(array["time"].values, request, origin))
+            coarse[name] = array.isel(
+                time=in_period(array["time"].values, request, origin, spacing)
+            )
     daily = dataset.drop_vars(list(coarse))
     if not daily.data_vars:
         daily = daily.drop_vars("time")

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING
 
-from pydantic import BeforeValidator, ConfigDict, Field
-
-from swelter.data.messages import file_names, listed
+from swelter.data.messages import encoding_remedy, file_names, listed
+from swelter.data.options import FileOptions, GriddedOptions, TableOptions
 from swelter.data.request import Request
 from swelter.data.vocabulary import Meaning, Variable
 from swelter.errors import DataError, StudyError
-from swelter.extension import Paths, Source
-from swelter.options import one_or_many
+from swelter.extension import Source
 from swelter.util.files import expand
 
 if TYPE_CHECKING:
@@ -26,18 +24,8 @@ if TYPE_CHECKING:
 __all__ = ["FileSource", "GriddedSource", "Meaning", "TableSource", "Variable"]
 
 
-class FileSource(Source):
+class FileSource(FileOptions, Source):
     """A source that reads the files in `path` or, without it, those that it downloads."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    meanings: ClassVar[Mapping[str, Meaning]] = {}
-    """The provider's own names for variables, where common usage does not settle them."""
-
-    path: Paths | None = None
-    """A file, a pattern such as ``data/*.nc``, or a list of either."""
-    variables: dict[str, Variable] = Field(default_factory=dict)
-    """For a name of the vocabulary, its ``name`` and ``units`` in a file that does not say."""
 
     def files(self, request: Request) -> list[Path]:
         """Return the files that `path` names."""
@@ -50,8 +38,9 @@ class FileSource(Source):
         if not found:
             raise DataError(
                 f"{file_names(self.files(request))} holds no numbers along a time axis that "
-                "swelter can read. A table needs a column of values beside its dates; in NetCDF, "
-                "time needs units such as 'days since 1950-01-01'."
+                "swelter can read.",
+                "A table needs a column of values beside its dates; in NetCDF, "
+                "time needs units such as 'days since 1950-01-01'.",
             )
         for name in request.variables or self.variables:
             word = self.variables.get(name, Variable()).name
@@ -60,11 +49,11 @@ class FileSource(Source):
                 raise DataError(
                     f"{file_names(self.files(request))} has no variable {word!r} that gives "
                     f"{name}. It has: {listed(there)}.",
-                    f"Correct `variables.{name}`.",
+                    encoding_remedy(found.values(), word) or f"Correct `variables.{name}`.",
                 )
 
 
-class GriddedSource(FileSource):
+class GriddedSource(FileSource, GriddedOptions):
     """A source of NetCDF, GRIB or Zarr files, zipped or not.
 
     The reader finds the axes, names the variables, converts units, joins files, cuts the area and
@@ -91,9 +80,6 @@ class GriddedSource(FileSource):
     ...         return super().files(request) if self.path else download(request)
     """
 
-    member: str | None = None
-    """The ensemble member to read, if the files hold several."""
-
     def mend(self, dataset: xr.Dataset, path: Path) -> xr.Dataset:
         """Return one file's Dataset, as xarray opened it, with the provider's quirks put right.
 
@@ -108,17 +94,16 @@ class GriddedSource(FileSource):
         from swelter.data.gridded.reader import read_gridded
 
         with ExitStack() as open_files:
-            return read_gridded(self.contents(request, open_files), request, self.member)
+            return read_gridded(self.contents(request, open_files), request, self)
 
     def contents(self, request: Request, open_files: ExitStack) -> gridded.Contents:
         """Return where each variable lies in the files, without reading any."""
-        from swelter.data.archives import unpacked
-        from swelter.data.formats import open_datasets
+        from swelter.data.gridded.opening import gridded_among, open_datasets
         from swelter.data.gridded.reader import contents_of
         from swelter.data.gridded.variables import fields_of
 
         fields = []
-        for path in unpacked(self.files(request)):
+        for path in gridded_among(self.files(request)):
             for dataset in open_datasets(path):
                 open_files.enter_context(dataset)  # a lazy array opens its file again
                 fields += fields_of(self.mend(dataset, path), path, self.variables, self.meanings)
@@ -126,37 +111,24 @@ class GriddedSource(FileSource):
         return contents_of(fields)
 
 
-class TableSource(FileSource):
-    """A source of text tables, zipped or not: a row for each day, hour or month.
+class TableSource(FileSource, TableOptions):
+    """A source of tables (text, workbooks or Parquet), zipped or not.
 
     The layouts of ECA&D, GHCN-Daily and NOAA's CO2 are recognised, with their units and quality
     flags. A provider's subclass adds its column names and units in `meanings`, and its download
     by overriding `files` for when `path` is None.
     """
 
-    site_column: str | None = None
-    """The column that names each row's site or region, in a table of several."""
-    date_column: str | None = None
-    """The column of dates, if it is not the only one that holds dates."""
-    day_first: bool | None = None
-    """Whether 01/02/2000 is 1 February. Needed only if no date in the table settles it."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark. Needed only if all numbers are like 1,234."""
-    missing: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
-    """Further marks of a missing value, beside blanks, NA, -999 and their like."""
-
     def read(self, request: Request) -> xr.Dataset:
         """Return the whole record of the requested variables, on ``(time)`` or ``(time, site)``."""
         from swelter.data.tables.reader import read_table
 
-        return read_table(self.contents(request), request.variables, bool(self.site_column))
+        return read_table(self.contents(request), request, self)
 
     def contents(self, request: Request) -> table.Contents:
         """Return the columns of the files, by the name of their variable."""
-        from swelter.data.archives import unpacked
-        from swelter.data.tables.reader import contents_of, open_table
+        from swelter.data.tables.reader import columns_in, contents_of
 
-        paths = unpacked(self.files(request))
-        columns = [column for path in paths for column in open_table(path, self)]
+        columns = [column for path in self.files(request) for column in columns_in(path, self)]
         self._require(request, {column.name: column.title for column in columns})
         return contents_of(columns)

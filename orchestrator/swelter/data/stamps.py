@@ -1,4 +1,4 @@
-"""A record's time stamps: their rhythm, their repeats, and the part that is asked for."""
+"""A record's time stamps: their rhythm, the days that they cover, and the part asked for."""
 
 from typing import Any
 
@@ -9,19 +9,33 @@ from swelter.data.request import Request
 from swelter.errors import DataError
 
 Stamps = NDArray[np.datetime64]
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
 FIRST_DAY, LAST_DAY = np.datetime64("1678-01-01"), np.datetime64("2261-12-31")
 """The reach of dates that count in nanoseconds, as those of every Dataset here do."""
 
 _PERIODS = {"monthly": "datetime64[M]", "yearly": "datetime64[Y]"}
 
 
+def seconds(counts: Any) -> NDArray[np.timedelta64]:
+    """Return numbers of seconds as lengths of time."""
+    return np.asarray(counts).astype(np.int64).astype("timedelta64[s]")
+
+
+def seconds_of_day(stamps: Stamps) -> NDArray[np.int64]:
+    """Return the seconds after midnight of each stamp."""
+    return stamps.astype("datetime64[s]").astype(np.int64) % DAY
+
+
+def clock_time(second_of_day: int) -> str:
+    """Write a time of day as ``09:00``."""
+    return f"{second_of_day // HOUR:02}:{second_of_day % HOUR // 60:02}"
+
+
 def times_of_day(stamps: Stamps) -> NDArray[np.int64]:
     """Return the seconds after midnight at which a record is sampled: one, if it is daily."""
-    days, seconds = np.divmod(stamps.astype("datetime64[s]").astype(np.int64), DAY)
-    if np.median(np.unique(days, return_counts=True)[1]) <= 1:
-        return seconds[:1]
-    times, counts = np.unique(seconds, return_counts=True)
+    if np.median(np.unique(stamps.astype("datetime64[D]"), return_counts=True)[1]) <= 1:
+        return seconds_of_day(stamps[:1])
+    times, counts = np.unique(seconds_of_day(stamps), return_counts=True)
     return times[2 * counts >= counts.max()]
 
 
@@ -80,20 +94,12 @@ def days_covered(days: Stamps, spacing: str) -> tuple[Stamps, Stamps]:
     return days - (length - 1) // 2, days + length // 2
 
 
-def first_repeat(stamps: Stamps) -> tuple[int, int] | None:
-    """Return the positions of two stamps of one time (of one day, if the record is daily)."""
-    moments = stamps if len(times_of_day(np.unique(stamps))) > 1 else stamps.astype("datetime64[D]")
-    order = np.argsort(moments, kind="stable")
-    same = np.flatnonzero(np.diff(moments[order]) == np.timedelta64(0))
-    return (int(order[same[0]]), int(order[same[0] + 1])) if len(same) else None
-
-
-def in_period(days: Stamps, request: Request, origin: str) -> slice:
+def in_period(days: Stamps, request: Request, origin: str, spacing: str | None = None) -> slice:
     """Return the part of some ascending days that is asked for, refusing an empty one."""
     days = days.astype("datetime64[D]")
     start = np.datetime64(request.start) if request.start else days[0]
     end = np.datetime64(request.end) if request.end else days[-1]
-    first = start.astype(_PERIODS.get(spacing_of(days), "datetime64[D]"))
+    first = start.astype(_PERIODS.get(spacing or spacing_of(days), "datetime64[D]"))
     part = slice(int(np.searchsorted(days, first)), int(np.searchsorted(days, end, side="right")))
     if part.start >= part.stop:
         raise DataError(

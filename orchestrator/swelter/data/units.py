@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol
@@ -20,17 +20,22 @@ MISSING_MARKS = (
     *(-99999, -32768, -32767, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99),
     *(999, 999.9, 9999, 9999.9, 32766, 32767, 99999),
 )
+# Codes that are also ordinary numbers: nines, and the limits of a short integer once it is scaled.
+_SHORT_MARKS = (
+    *(-9, -9.9, -9.99, 99, 99.9, 99.99, 999.99, 9999.99, -999.99, -9999.99),
+    *(limit / scale for limit in (-32768, -32767, 32767, 65535) for scale in (1, 10, 100)),
+)
 _HUGE = 9e14  # MERRA-2 fills with 1e15, CMIP with 1e20 and the NetCDF library with 1e37
 
 # Spellings that pint lacks, or reads as something else: to it C is a coulomb, mb a millibarn.
 _ALIASES = {
-    r"(deg(rees?)?|\W|o)?[ _]?(c|celsius|centigrade)": "degC",
-    r"(deg(rees?)?|\W|o)?[ _]?(f|fahrenheit)": "degF",
-    r"(deg(rees?)?|\W|o)?[ _]?(k|kelvins?)": "K",
+    r"(deg(rees?)?|\W|o)?[ _.]*(c|celsius|centigrade)": "degC",
+    r"(deg(rees?)?|\W|o)?[ _.]*(f|fahrenheit)": "degF",
+    r"(deg(rees?)?|\W|o)?[ _.]*(k|kelvins?)": "K",
     r"hpa|mb|mbar|millibars?": "hPa",
     r"pa|pascals?": "Pa",
     r"gpm|m|met(er|re)s?|m of water( equivalent)?": "m",
-    r"mm": "mm",
+    r"mm|millimet(er|re)s?": "mm",
     r"mm ?(/ ?|per )d(ay)?|mm d(ay)?\*\*-1": "mm/day",
     r"ppmv?": "ppm",
     r"m\*\*2(/s\*\*2| s\*\*-2)": "m**2 s**-2",
@@ -45,6 +50,17 @@ _EQUIVALENTS = {
 
 
 @dataclass(frozen=True)
+class Codes:
+    """What a study and a file say about numbers that are no measurements, in the file's units."""
+
+    missing: Sequence[float] = ()
+    zero: Sequence[float] = ()
+    packing: tuple[float, float] = (1, 0)
+    """The scale and the offset by which the file's integers were unpacked."""
+    valid_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
 class Conversion:
     """The straight line from a file's units to the vocabulary's."""
 
@@ -56,15 +72,13 @@ class Conversion:
     """Precipitation as a depth for each time step, rather than as a rate."""
     quantity: Quantity | None = None
 
-    def __call__(
-        self, raw: NDArray[Any], packed_marks: Sequence[float] = ()
-    ) -> NDArray[np.float32]:
-        """Convert numbers, with NaN for fill values that the file did not declare.
+    def __call__(self, raw: NDArray[Any], codes: Codes | None = None) -> NDArray[np.float32]:
+        """Convert numbers, with NaN for the codes of missing values and 0 for those of no rain.
 
         A customary mark counts as missing only where it is no likely value: -999 is a fill value
-        for a temperature, but a geopotential at 1000 hPa. ``packed_marks`` are the marks of a
-        packed file, once unpacked. Any value may pack to one, so there it must be impossible.
+        for a temperature, but a geopotential at 1000 hPa.
         """
+        codes = codes or Codes()
         offset = self.offset
         if offset and self.quantity and self.quantity.may_be_anomaly:
             # An anomaly of 1 K is 1 degC. No global mean is as near to 0 K or 0 degF.
@@ -74,22 +88,46 @@ class Conversion:
             unchanged = self.scale == 1 and offset == 0
             values = raw if unchanged else raw * np.float64(self.scale) + offset
             values = np.asarray(values, dtype=np.float32)
+        is_rain = self.quantity is not None and self.quantity.statistic == "sum"
+        if is_rain and codes.zero:
+            values = np.where(_among(raw, codes.zero), np.float32(0), values)
+        if codes.missing:
+            values = np.where(_among(raw, codes.missing), np.float32(np.nan), values)
         low, high = self.quantity.likely if self.quantity else (-998, _HUGE)
-        if self.quantity and packed_marks:
+        if self.quantity and codes.packing != (1, 0):
+            # Any value may pack to a mark, so there it must be impossible.
             low, high = self.quantity.low, self.quantity.high
         least, most = extremes(values)
+        if is_rain and least < 0:
+            # Noise from packing, or a trace: too little to measure, and no rain to take away.
+            values = np.where((values < 0) & (values >= low * 1.001), np.float32(0), values)
         if least < low or most > high:
             suspect = (values < low) | (values > high)
-            odd = raw[suspect]
-            filled = np.abs(odd) >= _HUGE
-            least, most = extremes(odd[~filled])
-            for mark in (*MISSING_MARKS, *packed_marks):
-                slack = 1e-6 * abs(mark)
-                if least - slack <= mark <= most + slack:
-                    filled |= np.abs(odd - np.float64(mark)) <= slack
-            suspect[suspect] = filled
+            odd, (scale, shift) = raw[suspect], codes.packing
+            marks = {*MISSING_MARKS, *_SHORT_MARKS, *(m * scale + shift for m in MISSING_MARKS)}
+            suspect[suspect] = (np.abs(odd) >= _HUGE) | _among(odd, marks)
             values = np.where(suspect, np.float32(np.nan), values)
+        if codes.valid_range:
+            outside = (raw < codes.valid_range[0]) | (raw > codes.valid_range[1])
+            if (outside := outside & ~np.isnan(values) & ~_among(raw, codes.zero)).any():
+                # The range outlives a conversion of units. If it has, many values are beyond it.
+                few = len(np.unique(raw[outside])) <= 3
+                some_inside = (~outside & ~np.isnan(values)).any()
+                if not (few and some_inside):
+                    outside &= ((values < low) | (values > high)) & (few or some_inside)
+                values = np.where(outside, np.float32(np.nan), values)
         return values
+
+
+def _among(raw: NDArray[Any], marks: Collection[float]) -> NDArray[np.bool_]:
+    """Mark the numbers that are one of some codes, to within single precision."""
+    found = np.zeros(raw.shape, bool)
+    least, most = extremes(np.where(np.abs(raw) < _HUGE, raw, np.nan)) if marks else (0, 0)
+    for mark in marks:
+        slack = 1e-6 * abs(mark)
+        if least - slack <= mark <= most + slack:
+            found |= np.abs(raw - np.float64(mark)) <= slack
+    return found
 
 
 def extremes(values: NDArray[Any]) -> tuple[float, float]:

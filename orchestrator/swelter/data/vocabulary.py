@@ -84,7 +84,7 @@ class Variable(Options):
     level: float | None = None
     """The depth, height or pressure (hPa) to take. A name such as ``g500`` implies its own."""
     running_total: bool | None = None
-    """Whether precipitation adds up from 00 UTC through the day, as in hourly ERA5-Land."""
+    """Whether precipitation adds up from 00 UTC, as in ERA5-Land, or from a forecast's start."""
 
     @model_validator(mode="before")
     @classmethod

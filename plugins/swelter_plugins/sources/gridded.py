@@ -7,7 +7,7 @@ from swelter.extension import Paths, Source, hookimpl
 
 
 class Gridded(GriddedSource):
-    """NetCDF, GRIB or Zarr files on a latitude-longitude grid, daily or finer."""
+    """NetCDF, GRIB or Zarr files of fields on any grid, or of stations."""
 
     name: ClassVar[str] = "gridded"
 

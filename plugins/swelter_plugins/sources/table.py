@@ -7,7 +7,7 @@ from swelter.extension import Paths, Source, hookimpl
 
 
 class Table(TableSource):
-    """A station's or some regions' series, as CSV or other text with a row for each day."""
+    """A station's or some regions' series, as text, a workbook or Parquet."""
 
     name: ClassVar[str] = "table"
 

@@ -1,82 +1,63 @@
-"""Finding time, latitude, longitude and level in a file, under whichever names it gives them."""
+"""Finding a file's axes of space, level, member and site, under whichever names it gives them."""
 
+import re
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from swelter.data.stamps import Stamps, dates_from
+from swelter.data.gridded.time import time_axis as time_axis
 from swelter.data.units import linear_map
 
 Degrees = NDArray[np.float64]
 
-_HORIZONTAL = {"lat": ("latitude", "degrees_north"), "lon": ("longitude", "degrees_east")}
+_HORIZONTAL = {
+    "lat": (r"(x|nav_|c)?lat(itude)?", "latitude", r"degrees?_?n(orth)?"),
+    "lon": (r"(x|nav_|c)?lon(g|gitude)?", "longitude", r"degrees?_?e(ast)?"),
+}
 _LEVEL_NAMES = ("level", "lev", "plev", "pressure_level", "isobaricinhpa", "pressure", "levelist")
-_MEMBER_NAMES = ("number", "member", "member_id", "realization", "ensemble", "ens")
-_CALENDARS = {"noleap": "noleap", "365_day": "noleap", "360_day": "360_day"}
+_MEMBER_NAMES = r"number|reali[sz]ations?|ens(emble)?|(\w+_|ens)?members?(_id)?"
+_SITE_NAMES = r"(site|station|location|region|city|basin|catchment)s?(_?(name|id))?"
 
 
-@dataclass(frozen=True)
-class TimeAxis:
-    """A file's time axis, in ordinary dates."""
-
-    dim: Hashable | None
-    """None for a file of one step that has no such dimension."""
-    stamps: Stamps
-    """In seconds. NaT for a model's date that does not exist, such as 30 February."""
-    calendar: str
-    bounded: bool
-
-    @property
-    def at_midnights(self) -> bool:
-        """Whether every stamp is the start of a day."""
-        return not (self.stamps > self.stamps.astype("datetime64[D]")).any()
+def degrees(axis: xr.DataArray) -> Degrees:
+    """Return a coordinate's values, without the noise of single precision."""
+    return np.round(axis.values.astype(np.float64), 4 if axis.dtype == np.float32 else 8)
 
 
-def time_axis(dataset: xr.Dataset) -> TimeAxis | None:
-    """Return the time axis, with each stamp in the middle of its bounds if it has any."""
-    names = [name for name, axis in dataset.variables.items() if axis.ndim <= 1 and _is_time(axis)]
-    # A forecast's `time` is when it was started.
-    names.sort(key=lambda name: (-dataset[name].ndim, name != "valid_time", name != "time"))
-    if not names or dataset[names[0]].size == 0:
-        return None
-    axis = dataset.variables[names[0]]
-    values, bounded = np.atleast_1d(axis.values), False
-    bounds = dataset.variables.get(axis.attrs.get("bounds"))
-    if bounds is not None and bounds.shape == (len(values), 2) and _is_time(bounds):
-        start, end = bounds.values.T
-        widths = (end - start).astype("timedelta64[s]")
-        bounded = bool(((widths > np.timedelta64(0)) & (widths <= np.timedelta64(31, "D"))).all())
-        values = start + (end - start) / 2 if bounded else values
-    calendar = "standard"
-    if values.dtype == object:
-        calendar = _CALENDARS.get(values[0].calendar, calendar)
-        year, month, day, second = np.array(
-            [(t.year, t.month, t.day, t.hour * 3600 + t.minute * 60 + t.second) for t in values]
-        ).T
-        values = dates_from(year, month, day) + second.astype("timedelta64[s]")
-    # Times stored as fractions of a day fall a little short of the minute.
-    minutes = (values.astype("datetime64[s]") + np.timedelta64(30, "s")).astype("datetime64[m]")
-    return TimeAxis(next(iter(axis.dims), None), minutes.astype("datetime64[s]"), calendar, bounded)
+def _is_horizontal(name: Hashable, axis: xr.Variable, short: str) -> bool:
+    spellings, long, units = _HORIZONTAL[short]
+    standard_name = axis.attrs.get("standard_name")
+    if standard_name == f"grid_{long}" or name == f"r{short}" or axis.dtype.kind not in "fiu":
+        return False
+    named = standard_name == long or re.fullmatch(spellings, str(name).casefold())
+    return bool(named or re.fullmatch(units, str(axis.attrs.get("units")).casefold()))
 
 
-def _is_time(axis: xr.Variable) -> bool:
-    if axis.dtype == object and axis.size:
-        return hasattr(axis.values.flat[0], "calendar")
-    return bool(axis.dtype.kind == "M")
+def with_coordinates(dataset: xr.Dataset) -> xr.Dataset:
+    """Make coordinates of the variables that say where the others are, though none names them."""
+
+    def locates(name: Hashable, axis: xr.Variable) -> bool:
+        horizontal = any(_is_horizontal(name, axis, short) for short in _HORIZONTAL)
+        bounds = str(name).endswith(("bnds", "bounds", "vertices"))
+        projection = "grid_mapping_name" in axis.attrs
+        return not bounds and (horizontal or projection or _names_sites(name, axis))
+
+    return dataset.set_coords([n for n, one in dataset.items() if locates(n, one.variable)])
+
+
+def position(array: xr.DataArray, short: str) -> xr.DataArray | None:
+    """Return the coordinate that gives ``lat`` or ``lon``, with any number of dimensions."""
+    found = [c for name, c in array.coords.items() if _is_horizontal(name, c.variable, short)]
+    # An index beside the true positions of a curvilinear grid may well be called lat.
+    return max(found, key=lambda axis: axis.ndim, default=None)
 
 
 def horizontal_axis(array: xr.DataArray, short: str) -> xr.DataArray | None:
     """Return the coordinate along which ``lat`` or ``lon`` runs, if it is one-dimensional."""
-    long, units = _HORIZONTAL[short]
-    for name, axis in array.coords.items():
-        named = str(name).casefold() in (short, long) or axis.attrs.get("standard_name") == long
-        rotated = axis.attrs.get("standard_name") == f"grid_{long}"
-        if axis.ndim == 1 and not rotated and (named or axis.attrs.get("units") == units):
-            return axis
-    return None
+    axis = position(array, short)
+    return axis if axis is not None and axis.ndim == 1 else None
 
 
 def pressure_axis(array: xr.DataArray) -> tuple[Hashable | None, Degrees] | None:
@@ -98,5 +79,35 @@ def pressure_axis(array: xr.DataArray) -> tuple[Hashable | None, Degrees] | None
 
 def member_axis(array: xr.DataArray) -> xr.DataArray | None:
     """Return the coordinate that tells ensemble members apart."""
-    names = (name for name in (*array.dims, *array.coords) if name in _MEMBER_NAMES)
-    return next((array[name] for name in names), None)
+    for name in (*array.dims, *array.coords):
+        named = re.fullmatch(_MEMBER_NAMES, str(name).casefold())
+        standard = array[name].attrs.get("standard_name") == "realization"
+        if array[name].ndim <= 1 and (named or standard):
+            return array[name]
+    return None
+
+
+def labels(axis: xr.DataArray) -> list[str]:
+    """Return the names or numbers along an axis, as text."""
+    values = np.atleast_1d(axis.values)
+    if values.dtype.kind == "f":
+        return [f"{value:.15g}" for value in values]
+    texts = (v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values)
+    return [text.strip() for text in texts]
+
+
+def _names_sites(name: Hashable, axis: xr.Variable) -> bool:
+    named = re.fullmatch(_SITE_NAMES, str(name).casefold())
+    return axis.ndim == 1 and bool(named or axis.attrs.get("cf_role") == "timeseries_id")
+
+
+def site_labels(array: xr.DataArray, dim: Hashable) -> list[str] | None:
+    """Return the names of the stations or regions along a dimension, if that is what it holds."""
+    along = [axis for axis in array.coords.values() if axis.dims == (dim,)]
+    named = [axis for axis in along if _names_sites(axis.name, axis.variable)]
+    if dim in array.coords and (array[dim].dtype.kind in "SUO" or dim == "site"):
+        return labels(array[dim])
+    if named:
+        return labels(min(named, key=lambda axis: ("cf_role" not in axis.attrs, axis.name == dim)))
+    located = (lat := position(array, "lat")) is not None and lat.dims == (dim,)
+    return labels(array[dim]) if located or re.fullmatch(_SITE_NAMES, str(dim).casefold()) else None

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 
 from swelter.data.daily import ABSENT, DailyPlan, Sampling, plan_days
 from swelter.data.gridded.ecmwf import OF_THE_LAST_HOUR
-from swelter.data.gridded.file import Piece, require_alike
-from swelter.data.gridded.subset import Cut
+from swelter.data.gridded.file import FileVariable, require_alike
+from swelter.data.gridded.opening import OVERLAPS
+from swelter.data.gridded.subset import Subset
 from swelter.data.gridded.variables import Field, member_of
 from swelter.data.messages import file_names
+from swelter.data.options import GriddedOptions
 from swelter.data.request import Request
-from swelter.data.stamps import Stamps, first_repeat
+from swelter.data.stamps import DAY, Stamps, seconds
+from swelter.data.timing import Clock, Times
 from swelter.data.units import require_one_measure
 from swelter.errors import DataError
 
@@ -30,33 +33,32 @@ _INTERVALS = ("accum", "avg", "max", "min")  # GRIB's step types for a value ove
 
 
 @dataclass(frozen=True)
-class Record:
+class MultiFileVariable:
     """The steps of one variable in all its files, and the days that they make."""
 
-    pieces: Sequence[Piece]
-    piece: NDArray[np.intp]
-    """For each step of the record, which piece holds it."""
+    files: Sequence[FileVariable]
+    file: NDArray[np.intp]
+    """For each step of the record, which file holds it."""
     row: NDArray[np.intp]
     """And where."""
     plan: DailyPlan
 
     @property
-    def cut(self) -> Cut | None:
-        """The cells, or None for a plain series."""
-        return self.pieces[0].cut
+    def subset(self) -> Subset:
+        """The cells or the sites."""
+        return self.files[0].subset
 
     @property
     def _cells(self) -> tuple[int, ...]:
-        return (len(self.cut.lat), len(self.cut.lon)) if self.cut else ()
+        return self.subset.shape
 
     @property
     def days_a_block(self) -> int:
         """How many days can be read at once."""
-        cells = prod(self._cells)
-        steps_a_day = 24 if self.plan.sampling.running_total else self.plan.rows.shape[1]
+        cells = max(prod(self._cells), prod(map(len, self.subset.rows.values())))
         # A block that is shorter than the file's chunks would unpack each of them several times.
-        stored = min(self.pieces[0].steps_stored_together, 4 * BLOCK_VALUES // cells)
-        return max(max(BLOCK_VALUES // cells, stored) // steps_a_day, 1)
+        stored = min(self.files[0].steps_stored_together, 4 * BLOCK_VALUES // cells)
+        return max(max(BLOCK_VALUES // cells, stored) // self.plan.rows.shape[1], 1)
 
     def on(self, days: Stamps, length: int) -> Any:
         """Return some days' values, read ``length`` days at a time: lazily if they are many."""
@@ -75,7 +77,7 @@ class Record:
 
     def _read_days(self, rows: NDArray[np.intp]) -> NDArray[np.float32]:
         steps = rows.ravel()
-        holder = np.where(steps == ABSENT, ABSENT, self.piece[steps])
+        holder = np.where(steps < 0, ABSENT, self.file[steps.clip(min=0)])
         values = np.empty((len(steps), *self._cells), np.float32)
         order = np.argsort(holder, kind="stable")
         for here in np.split(order, np.flatnonzero(np.diff(holder[order])) + 1):
@@ -84,50 +86,114 @@ class Record:
                 values[here] = np.nan
                 continue
             wanted, back = np.unique(self.row[steps[here]], return_inverse=True)
-            block = self.pieces[number].read(wanted)
+            block = self.files[number].read(wanted)
             block = block if np.array_equal(back, np.arange(len(back))) else block[back]
             if len(here) == len(steps):
                 values = np.ascontiguousarray(block)
             else:
                 values[here] = block
-        return self.plan.reduce(values.reshape(*rows.shape, *self._cells))
+        return self.plan.reduce(values.reshape(*rows.shape, *self._cells), rows)
 
 
-def record_of(fields: Sequence[Field], member: str | None, request: Request) -> Record:
+def joined(fields: Sequence[Field], request: Request, options: GriddedOptions) -> MultiFileVariable:
     """Join the files of one variable in time, refusing those that do not belong together."""
     origin = f"{fields[0].array.name} in {file_names(field.path for field in fields)}"
-    members = [(field, member_of(field, member)) for field in fields]
-    pieces = [Piece(field, at, request) for field, at in members if at is not None]
-    if not pieces:
-        raise DataError(f"{origin} has no ensemble member {member}.", "Change or remove `member`.")
-    require_alike(pieces)
-    require_one_measure([(one.field, one.conversion) for one in pieces])
-    first = pieces[0]
-    stamps = np.concatenate([one.field.time.stamps for one in pieces])
-    piece = np.concatenate([np.full(len(one.field.time.stamps), n) for n, one in enumerate(pieces)])
-    row = np.concatenate([np.arange(len(one.field.time.stamps)) for one in pieces])
-    kept = _most_final(stamps, np.concatenate([one.preliminary for one in pieces]))
-    stamps, piece, row = stamps[kept], piece[kept], row[kept]
-    if len(stamps) == 0:
-        raise DataError(f"{origin} has no valid date.", "Check the file's time axis.")
-    if repeat := first_repeat(stamps):
-        places = " and ".join(dict.fromkeys(pieces[piece[at]].field.origin for at in repeat))
+    members = [(field, member_of(field, options.member)) for field in fields]
+    files = [FileVariable(field, at, request, options) for field, at in members if at is not None]
+    if not files:
         raise DataError(
-            f"duplicate dates: {first.field.name} has {stamps[repeat[0]]} twice, from {places}.",
+            f"{origin} has no ensemble member {options.member}.", "Change or remove `member`."
+        )
+    require_alike(files)
+    require_one_measure([(one.field, one.conversion) for one in files])
+    first, clock = files[0], Clock.of(options, request)
+    times = Times.joined([_times_of(one, clock) for one in files])
+    file = np.concatenate([np.full(len(one.field.time.stamps), n) for n, one in enumerate(files)])
+    row = np.concatenate([np.arange(len(one.field.time.stamps)) for one in files])
+    kept = _most_final(times.stamps, np.concatenate([one.preliminary for one in files]))
+    times, file, row = times[kept], file[kept], row[kept]
+    if len(file) == 0:
+        raise DataError(f"{origin} has no valid date.", "Check the file's time axis.")
+    if repeat := times.first_repeat():
+        if len(first.field.time.dims) > 1 and file[repeat[0]] == file[repeat[1]]:
+            raise _overlapping_forecasts(files[file[repeat[0]]].field)
+        places = " and ".join(dict.fromkeys(files[file[at]].field.origin for at in repeat))
+        raise DataError(
+            f"duplicate dates: {first.field.name} has {times.stamps[repeat[0]]} twice, from "
+            f"{places}.",
             "Remove the repeated steps, or narrow `path` to files that do not overlap.",
         )
+    step_type = first.field.array.attrs.get("GRIB_stepType")
+    adds_up = first.field.name == "pr" and (first.conversion.amount or step_type == "accum")
     # ECMWF stamps an interval at its end. NCEP stamps its rates at the start, which needs no care.
-    interval = first.field.array.attrs.get("GRIB_stepType") in _INTERVALS
-    interval |= first.conversion.amount or first.field.array.name in OF_THE_LAST_HOUR
+    ends = step_type in _INTERVALS or adds_up or first.field.array.name in OF_THE_LAST_HOUR
     sampling = Sampling(
         first.field.name,
+        origin,
         amount=first.conversion.amount,
-        running_total=first.field.running_total,
-        ends_interval=interval,
-        bounded=first.field.time.bounded,
-        may_cover_one_hour=any(one.field.may_cover_one_hour for one in pieces),
+        running_total=first.field.running_total or (adds_up and times.share_starts),
+        ends_interval=ends,
+        may_cover_one_hour=any(one.field.may_cover_one_hour for one in files),
     )
-    return Record(pieces, piece, row, plan_days(stamps, sampling, origin))
+    return MultiFileVariable(files, file, row, plan_days(times, sampling, clock))
+
+
+def _times_of(part: FileVariable, clock: Clock) -> Times:
+    """Return a file's times, with the bounds that its layout implies; or refuse a doubt."""
+    field, axis = part.field, part.field.time
+    times, attrs = axis.times, field.array.attrs
+    if attrs.get(OVERLAPS):
+        raise _overlapping_forecasts(field)
+    if field.running_total and axis.bounded and not times.share_starts:
+        assert times.bounds is not None
+        ends = np.where(np.isnat(times.stamps), times.stamps, times.bounds[:, 1])
+        # Whole days say where each total began. Shorter bounds are only those of its last step.
+        whole_days = np.median(np.diff(times.bounds)) >= seconds(DAY)
+        return times if whole_days else Times(ends, times.offsets)
+    if axis.bounded:
+        return times
+    if axis.forecast_starts is not None and field.name == "pr":
+        if field.running_total:
+            begun = np.where(
+                times.stamps > axis.forecast_starts, times.stamps, np.datetime64("NaT")
+            )
+            return Times(begun, times.offsets).covering(axis.forecast_starts, times.stamps)
+        _refuse_forecast_totals(part, axis.forecast_starts)
+    dated = ~np.isnat(times.stamps)
+    if field.running_total or clock.stamped or not dated.any() or not times[dated].once_a_day:
+        return times
+    of_forecast = axis.forecast_starts is not None and attrs.get("GRIB_stepType") in _INTERVALS
+    if axis.closes_days or (of_forecast and dated.sum() > 1):
+        return times.covering(times.stamps - seconds(DAY), times.stamps)
+    if axis.lost_bounds and axis.at_midnights and "time:" in str(attrs.get("cell_methods")):
+        raise DataError(
+            f"{field.origin} has lost the bounds that its time axis names, so a midnight may be "
+            "the start of the time that a value covers or, as in CESM, its end.",
+            "Read the original file, or add `stamped: start` or `stamped: end` to the source.",
+        )
+    return times
+
+
+def _overlapping_forecasts(field: Field) -> DataError:
+    return DataError(
+        f"{field.origin} holds several forecasts or steps that are valid at the same time.",
+        "Keep one lead time, or leads that follow each other without overlap.",
+    )
+
+
+def _refuse_forecast_totals(part: FileVariable, starts: Stamps) -> None:
+    """Refuse rain that never falls from step to step within the first few forecasts."""
+    rows = np.arange(min(len(starts), 100))
+    continues = starts[rows][1:] == starts[rows][:-1]
+    if not continues.any():
+        return
+    changes = np.diff(part.read(rows), axis=0)[continues]
+    if (changes > 0.1).sum(axis=0).max() >= 3 and not (changes < -0.05).any():
+        raise DataError(
+            f"{part.field.origin} never falls within a forecast, so it is a total since the "
+            "forecast's start.",
+            "Add `variables: {pr: {name: ..., running_total: true}}` to the source.",
+        )
 
 
 def _most_final(stamps: Stamps, preliminary: NDArray[np.int64]) -> NDArray[np.bool_]:

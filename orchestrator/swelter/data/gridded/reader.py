@@ -9,11 +9,12 @@ import numpy as np
 import xarray as xr
 
 from swelter.data.gridded.file import require_alike
-from swelter.data.gridded.multifile import record_of
+from swelter.data.gridded.multifile import joined
 from swelter.data.gridded.variables import Field
 from swelter.data.messages import file_names, require_variables
+from swelter.data.options import GriddedOptions
 from swelter.data.request import Request
-from swelter.data.stamps import in_period, resolves_extremes
+from swelter.data.stamps import coarser_than_daily, in_period, resolves_extremes
 from swelter.errors import DataError
 
 Contents = Mapping[str, Sequence[Field]]
@@ -32,21 +33,25 @@ def contents_of(fields: Iterable[Field]) -> Contents:
     return dict(contents)
 
 
-def read_gridded(contents: Contents, request: Request, member: str | None = None) -> xr.Dataset:
+def read_gridded(
+    contents: Contents, request: Request, options: GriddedOptions | None = None
+) -> xr.Dataset:
     """Return the requested days and cells of some files' variables, as a source must."""
     everywhere = file_names(field.path for fields in contents.values() for field in fields)
     require_variables(request.variables, contents, everywhere)
     names = request.variables or tuple(contents)
     paths = tuple(field.path for name in names for field in contents[name])
     origin = file_names(paths)
-    records = {name: record_of(contents[name], member, request) for name in names}
-    pieces = [record.pieces[0] for record in records.values()]
-    require_alike(pieces)
-    calendar = pieces[0].field.time.calendar
+    options = options or GriddedOptions()
+    records = {name: joined(contents[name], request, options) for name in names}
+    firsts = [record.files[0] for record in records.values()]
+    require_alike(firsts)
+    calendar = firsts[0].field.time.calendar
 
     days = reduce(np.union1d, (record.plan.days for record in records.values()))
-    days = days[in_period(days, request, origin)]
-    if request.months:
+    coarse = [one.plan.spacing for one in records.values() if coarser_than_daily(one.plan.spacing)]
+    days = days[in_period(days, request, origin, coarse[0] if coarse else None)]
+    if request.months and not coarse:
         days = days[np.isin(days.astype("datetime64[M]").astype(int) % 12 + 1, request.months)]
         if len(days) == 0:
             raise DataError(
@@ -57,12 +62,11 @@ def read_gridded(contents: Contents, request: Request, member: str | None = None
     dataset = xr.Dataset(
         coords={"time": days.astype("datetime64[ns]")}, attrs={"source_calendar": calendar}
     )
-    if grid := next((piece.cut for piece in pieces if piece.cut), None):
-        dataset = dataset.assign_coords(lat=grid.lat, lon=grid.lon)
     length = min(record.days_a_block for record in records.values())
-    for (name, record), piece in zip(records.items(), pieces, strict=True):
-        dims = ("time", "lat", "lon") if record.cut else ("time",)
-        attrs = {"units": piece.conversion.units, "spacing": record.plan.spacing}
-        dataset[name] = dims, record.on(days, length), attrs
+    for (name, record), first in zip(records.items(), firsts, strict=True):
+        coords = record.subset.coords
+        dataset = dataset.assign_coords({dim: coords[dim] for dim in coords if dim not in dataset})
+        attrs = {"units": first.conversion.units, "spacing": record.plan.spacing}
+        dataset[name] = ("time", *coords), record.on(days, length), attrs
     dataset.encoding["files"] = paths
     return dataset

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from swelter.data.gridded.axes import TimeAxis, member_axis, pressure_axis, time_axis
+from swelter.data.gridded.axes import labels, member_axis, pressure_axis, with_coordinates
 from swelter.data.gridded.ecmwf import daily_statistic, may_cover_one_hour
-from swelter.data.messages import file_name, listed
+from swelter.data.gridded.time import TimeAxis, time_axis
+from swelter.data.messages import OptionNeededError, file_name, listed
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, pressure_level
 from swelter.errors import DataError
 
@@ -42,13 +43,14 @@ def fields_of(
     meanings: Mapping[str, Meaning],
 ) -> list[Field]:
     """Name a file's variables: as the study says, or else the provider, or else common usage."""
-    time = time_axis(dataset)
-    if time is None:
-        return []
+    _refuse_ragged(dataset, path)
+    dataset = with_coordinates(dataset)
     found: dict[str, Field] = {}
     for word, array in dataset.data_vars.items():
-        varies = time.dim in array.dims or (time.dim is None and array.ndim >= 2)
-        if str(word).endswith(("_bnds", "_bounds")) or not varies or array.dtype.kind not in "fiu":
+        if str(word).endswith(("_bnds", "_bounds")) or array.dtype.kind not in "fiu":
+            continue
+        time = time_axis(dataset, word)
+        if time is None or not (time.dims or array.ndim >= 2):
             continue
         meaning = meanings.get(str(word)) or _common_meaning(dataset, str(word), path)
         units = str(array.attrs.get("units", "")).strip() or meaning.units
@@ -70,6 +72,16 @@ def fields_of(
             if one.name not in found or word == one.name:
                 found[one.name] = _overruled(one, variable) if variable else one
     return list(found.values())
+
+
+def _refuse_ragged(dataset: xr.Dataset, path: Path) -> None:
+    for axis in dataset.variables.values():
+        counted = axis.size if "sample_dimension" in axis.attrs else 0
+        if max(counted, dataset.sizes.get(axis.attrs.get("instance_dimension"), 0)) > 1:
+            raise DataError(
+                f"{file_name(path)} holds its stations one after another (a ragged array).",
+                "Save them on (time, station), or as a table with a column of stations.",
+            )
 
 
 def _spelt(word: str, dataset: xr.Dataset) -> Hashable | None:
@@ -103,7 +115,8 @@ def _as_stated(whole: Field, name: str, variable: Variable) -> Iterator[Field]:
     level = pressure_level(name) if variable.level is None else variable.level
     axes = [pressure_axis(whole.array)]
     if axes[0] is None and variable.level is not None:
-        dims = [dim for dim in whole.array.dims[:-2] if dim != whole.time.dim]
+        others = [dim for dim in whole.array.dims if dim not in whole.time.dims]
+        dims = others if len(others) == 1 else others[:-2]
         axes = [(dim, whole.array[dim].values) for dim in dims] or axes
     if level is None or axes[0] is None:
         yield named
@@ -123,12 +136,13 @@ def member_of(one: Field, member: str | None) -> dict[Hashable, int] | None:
     axis = member_axis(one.array)
     if axis is None:
         return {}
-    members = [str(label) for label in np.atleast_1d(axis.values)]
+    members = labels(axis)
     if member is None and len(members) > 1:
-        raise DataError(
+        raise OptionNeededError(
             f"{one.origin} has {len(members)} ensemble members ({listed(members, most=10)}), and "
             "their mean would have no extremes.",
             f"Choose one, as in `member: {members[0]}`.",
+            {"member": members[0]},
         )
     if member is not None and member not in members:
         return None

@@ -1,5 +1,6 @@
-"""The dated columns of a table, and those of a table that someone made by hand."""
+"""The dated columns of a table, under their names in the vocabulary."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,18 +11,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.data.messages import file_name, listed
-from swelter.data.sources import TableSource
-from swelter.data.stamps import Stamps, dates_from
-from swelter.data.tables.dates import at_times, checked, looks_like_date, month_number, parse_dates
-from swelter.data.tables.numbers import parse_numbers
-from swelter.data.tables.text import DATE_NAMES, YEAR_NAMES, Cells, key, split_title
+from swelter.data.messages import OTHER_ENCODING, file_name
+from swelter.data.options import TableOptions
+from swelter.data.stamps import HOUR, seconds, seconds_of_day
+from swelter.data.tables.dates import whole_numbers
+from swelter.data.tables.header import key, split_title
+from swelter.data.tables.numbers import holds_numbers, parse_numbers
+from swelter.data.tables.shapes import tidied
+from swelter.data.tables.text import Cells, read_cells
+from swelter.data.tables.times import DatedRows, dated_rows
+from swelter.data.timing import Times
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, quantity
 from swelter.errors import DataError
 
-_MONTH_NAMES = ("month", "mon", "mo", "mm", "monat", "mes", "mois")
-_DAY_NAMES = ("day", "dy", "dd", "tag", "día", "dia", "jour")
-_TRACES = ("t", "tr", "trace", "ip")  # too little rain to measure
+# The titles of columns that say how many hours or days a reading covers.
+_HOURS_COVERED = r"\bhours? (count|cnt|of accumulation)\b|\bperiod\b.*\bhours\b"
+_DAYS_COVERED = r"\bdays? (count|cnt|of accumulation)\b|\bperiod\b.*\bdays\b"
+_TRACES = ("t", "tr", "trace", "ip", "<0.1", "<0,1")  # too little rain to measure
 
 
 @dataclass(frozen=True)
@@ -33,11 +39,13 @@ class Column:
     """What the file calls it."""
     path: Path
     units: str | None
-    stamps: Stamps
+    times: Times
     lines: NDArray[np.int64]
     values: Callable[[], NDArray[np.float64]]
     sites: NDArray[np.object_] | None = None
     running_total: bool = False
+    hours_end: bool = False
+    """The hours run from 1 to 24, so that each is the end of its step."""
     site_column: str | None = None
     """A column that would tell the rows of each date apart, if dates repeat and none was named."""
 
@@ -47,157 +55,121 @@ class Column:
         return f"{self.title} in {file_name(self.path)}"
 
 
-def columns_of(cells: Cells, path: Path, options: TableSource) -> Iterator[Column]:
+def columns_of(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
     """Name a table's columns: as the study says, or else the provider, or else their titles."""
-    variables, meanings, origin = options.variables, options.meanings, file_name(path)
-    body, stamps, taken = _dated(cells, options, origin)
-    sites = None
+    wanted = [variable.name or name for name, variable in options.variables.items()]
+    wanted += filter(None, (options.date_column, options.site_column))
+    cells = read_cells(text, file_name(path), options.columns, wanted)
+    for part in tidied(cells, options, file_name(path)):
+        yield from _named(part, path, options)
+
+
+def _named(cells: Cells, path: Path, options: TableOptions) -> Iterator[Column]:
+    variables, origin = options.variables, file_name(path)
+    rows = dated_rows(cells, options, origin)
+    body, taken, sites = rows.body, list(rows.used), None
     if options.site_column:
-        taken.append(_required(cells, options.site_column, "site_column", origin))
+        taken.append(cells.required(options.site_column, "site_column", origin))
         sites = _sites(body[taken[-1]], origin)
-    candidate = None if options.site_column else _site_candidate(cells, body, stamps, taken)
-    stated = {name: cells.find(variable.name or name) for name, variable in variables.items()}
+    candidate = None if options.site_column else _site_candidate(cells, rows)
+    # `columns` may have given a variable its name in the vocabulary already.
+    stated = {
+        name: cells.find(variable.name or name, *([name] if options.columns else []))
+        for name, variable in variables.items()
+    }
     given_away = {name for name in variables if variables[name].name or stated[name] is not None}
     titles = Counter(map(key, cells.header))
-    for number, title in enumerate(cells.header):
+    for number in range(len(cells.header)) if cells.values is None else [cells.values]:
+        title = cells.header[number]
         word, units = split_title(title)
-        meaning = meanings.get(word) or common_meaning(word) or Meaning(word)
+        meaning = options.meanings.get(word) or common_meaning(word) or Meaning(word)
         units = units or cells.units[number] or meaning.units
         names = [name for name, found in stated.items() if found == number]
         if not names:
-            if number in taken or not title or not _numeric(body[number]):
+            counts = re.search(f"{_HOURS_COVERED}|{_DAYS_COVERED}", key(title))
+            if number in taken or counts or not title or not holds_numbers(body[number]):
                 continue
             # A name alone says too little: without units, tmax stays tmax.
             known = quantity(meaning.name) and (units or meaning.name in variables)
             choices = [meaning.name, word] if known else [word]
             names = [name for name in choices if name not in given_away][:1]
-        twins = titles[key(title)]
         for name in names:
             variable = variables.get(name, Variable())
             running_total = variable.running_total
+            times, of_one_day = _covering(cells, rows, number, name)
+            texts, twins = body[number].where(of_one_day, ""), titles[key(title)]
             yield Column(
                 name=name,
                 title=title,
                 path=path,
                 units=variable.units or units,
-                stamps=stamps,
+                times=times,
                 lines=body.index.to_numpy(),
-                values=partial(_values, body[number], name, options, f"{title} in {origin}", twins),
+                values=partial(_values, texts, name, options, f"{title} in {origin}", twins),
                 sites=sites,
                 running_total=meaning.running_total if running_total is None else running_total,
+                hours_end=rows.hours_end,
                 site_column=candidate,
             )
 
 
-def _site_candidate(
-    cells: Cells, body: pd.DataFrame, stamps: Stamps, taken: list[int]
-) -> str | None:
-    repeats = int(np.unique(stamps, return_counts=True)[1].max())
-    if repeats == 1:
+def _covering(
+    cells: Cells, rows: DatedRows, number: int, name: str
+) -> tuple[Times, NDArray[np.bool_]]:
+    """Return the times that an extreme or a total covers, and mark those of no more than a day."""
+    times, of_one_day, known = rows.times, np.ones(len(rows.body), bool), quantity(name)
+    if known is None or known.statistic == "mean":
+        return times, of_one_day
+
+    def counts(pattern: str) -> NDArray[np.int64] | None:
+        found = [n for n, title in enumerate(cells.header) if re.search(pattern, key(title))]
+        # Where each variable has such a column, that stands after it.
+        own = next((n for n in found if n > number), found[-1] if found else None)
+        return None if own is None else whole_numbers(rows.body[own]).to_numpy()
+
+    days, hours = counts(_DAYS_COVERED), counts(_HOURS_COVERED)
+    if days is not None and (days == 1).any():
+        of_one_day = days <= 1
+    if hours is not None and (hours > 0).all() and seconds_of_day(times.stamps).any():
+        of_one_day &= hours <= 24
+        times = times.covering(times.stamps - seconds(hours.clip(max=24) * HOUR), times.stamps)
+    return times, of_one_day
+
+
+def _site_candidate(cells: Cells, rows: DatedRows) -> str | None:
+    stamps = rows.times.in_utc(rows.times.stamps)
+    counts = np.unique(stamps, return_counts=True)[1]
+    if np.mean(counts > 1) < 0.1:
         return None
-    for number, title in enumerate(cells.header):
-        few = number not in taken and body[number].nunique() <= 2 * repeats
-        if few and pd.MultiIndex.from_arrays([stamps, body[number]]).is_unique:
-            return title
+    columns = sorted(rows.body, key=lambda number: holds_numbers(rows.body[number]))
+    for number in columns:
+        few = number not in rows.used and rows.body[number].nunique() <= 2 * counts.max()
+        if few and pd.MultiIndex.from_arrays([stamps, rows.body[number]]).is_unique:
+            return str(cells.header[number])
     return None
 
 
-def _numeric(cells: pd.Series) -> bool:
-    filled = cells[cells != ""]
-    return filled.empty or bool(filled.str.fullmatch(r"[-+\d.,eE ]*\d").any())
-
-
 def _values(
-    cells: pd.Series, name: str, options: TableSource, origin: str, twins: int
+    cells: pd.Series, name: str, options: TableOptions, origin: str, twins: int
 ) -> NDArray[np.float64]:
     if twins > 1:
         raise DataError(
-            f"{origin}: {twins} columns have this name.", "Rename or remove the others."
+            f"{origin}: {twins} columns have this name.", "Give each its own with `columns`."
         )
     if name == "pr":
-        traces = set(_TRACES) - {mark.casefold() for mark in options.missing}
-        cells = cells.mask(cells.str.lower().isin(traces), "0")
+        dry = {mark.casefold() for mark in (*_TRACES, *options.zero)}
+        dry -= {mark.casefold() for mark in options.missing}
+        cells = cells.mask(cells.str.lower().isin(dry), "0")
     return parse_numbers(cells, options.decimal, options.missing, origin)
 
 
-def _required(cells: Cells, name: str, option: str, origin: str) -> int:
-    number = cells.find(name)
-    if number is None:
-        raise DataError(
-            f"{origin} has no column {name!r}.",
-            f"Set `{option}` to one of: {listed(cells.header)}.",
-        )
-    return number
-
-
 def _sites(cells: pd.Series, origin: str) -> NDArray[np.object_]:
-    unreadable = (cells == "") | cells.str.contains("\N{REPLACEMENT CHARACTER}")
-    if unreadable.any():
+    if (empty := cells == "").any():
         raise DataError(
-            f"{origin}, line {unreadable.idxmax()}: the site is empty or not in UTF-8.",
-            "Name the site on every row, and save the table as CSV UTF-8.",
+            f"{origin}, line {empty.idxmax()}: the site is empty.", "Name it on every row."
         )
+    if (garbled := cells.str.contains("\N{REPLACEMENT CHARACTER}")).any():
+        raise DataError(f"{origin}, line {garbled.idxmax()}: the site is garbled.", OTHER_ENCODING)
     # R1 and r1 are one site, under its commonest spelling.
     spellings = {key(name): name for name in cells.value_counts(ascending=True).index}
     return cells.map({name: spellings[key(name)] for name in cells.unique()}).to_numpy(object)
-
-
-def _dated(
-    cells: Cells, options: TableSource, origin: str
-) -> tuple[pd.DataFrame, Stamps, list[int]]:
-    """Return the rows above any footnotes, their times, and the columns that those came from."""
-    first_row = cells.body.iloc[0]
-    dated = [n for n, cell in enumerate(first_row) if looks_like_date(cell)]
-    named = [n for n in map(cells.find, DATE_NAMES) if n is not None]
-    year, month, day = (cells.find(*names) for names in (YEAR_NAMES, _MONTH_NAMES, _DAY_NAMES))
-    if options.date_column:
-        used = [_required(cells, options.date_column, "date_column", origin)]
-    elif set(named) & set(dated):
-        used = [next(n for n in named if n in dated)]
-    elif year is not None and month is not None:
-        used = [n for n in (year, month, day) if n is not None]
-    elif len(dated) == 1 or named:
-        used = dated[:1] if len(dated) == 1 else named[:1]
-    elif year is not None and not dated:
-        body = without_footnotes(cells.body, year)
-        return body, dates_in_columns(body[[year]].assign(month="1"), origin), [year]
-    else:
-        raise DataError(
-            f"{origin} has no single column of dates, nor columns `year` and `month`, among: "
-            f"{listed(cells.header)}.",
-            "Name it with `date_column`.",
-        )
-    body = without_footnotes(cells.body, used[0])
-    if len(used) == 1:
-        stamps = parse_dates(body[used[0]], options.day_first, origin)
-    else:
-        stamps = dates_in_columns(body[used], origin)
-    clock = cells.find("hour", "time")
-    if clock is not None and clock not in used and body[clock].nunique() > 1:
-        parts = body[clock].str.extract(r"^(\d{1,2})(?::(\d\d))?(?::\d\d)?$").astype(float)
-        if parts[0].notna().all():
-            minutes = (parts[0] * 60 + parts[1].fillna(0)).to_numpy(np.int64)
-            stamps, used = at_times(stamps, 60 * minutes), [*used, clock]
-    return body, stamps, used
-
-
-def without_footnotes(body: pd.DataFrame, date: int) -> pd.DataFrame:
-    """Drop the last rows, such as ``Total`` or ``Source: ...``, that do not begin a date."""
-    end = len(body)
-    while end > 1 and len(body) - end < 20:
-        cell = body[date].iloc[end - 1]
-        has_values = (body.iloc[end - 1] != "").sum() > 1
-        if looks_like_date(cell) or (cell[:1].isdigit() and has_values):
-            break
-        end -= 1
-    return body.iloc[:end]
-
-
-def dates_in_columns(parts: pd.DataFrame, origin: str) -> Stamps:
-    """Read columns of text that hold the year, the month and, unless monthly, the day."""
-    year, month, *day = (parts[column] for column in parts)
-    numbers = [pd.to_numeric(part, errors="coerce") for part in (year, *day)]
-    years, *days = (part.where((part % 1 == 0) & (part.abs() < 1e4), 0) for part in numbers)
-    months = month.map({word: month_number(word) for word in month.unique()})
-    stamps = dates_from(years, months, days[0] if days else 1)
-    return checked(stamps, year.str.cat([month, *day], sep="-"), origin)

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.data.stamps import DAY, Stamps, dates_from, times_of_day
+from swelter.data.stamps import DAY, HOUR, Stamps, dates_from, seconds, times_of_day
+from swelter.data.timing import Times
 from swelter.errors import DataError
 
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAMES = (
     "jan|ene|jän",
     "feb|fév|fev",
@@ -24,18 +26,22 @@ _MONTH_NAMES = (
     "nov",
     "dec|dez|dic|déc",
 )
-_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?"
+_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
+_ZONE = r" ?(?:z|utc|gmt)?(?: ?[+-]\d\d?(?::?\d\d)?)?"
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
 _CLOCK = re.compile(
-    r"[t ,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(?:z|utc|gmt)?(?:[+-][\d:]{2,5})?$"
+    rf"[t _,]+(\d{{1,2}}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)?(?P<zone>{_ZONE})$"
 )
+_COMPACT = r"(\d{4})(\d\d)(\d\d)(?:[t :]?([01]\d|2[0-4])([0-5]\d)?(?:00)?(z)?)?(?:\.0*)?"
 _ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th)\b")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 
-# Year, two numbers, seconds after midnight, whether the two may be in either order, and whether
-# the year lacks its century. Where the order is known, the month is the first number.
-Parts = tuple[int, int, int, int, bool, bool]
-_NO_DATE: Parts = (0, 0, 0, 0, False, False)
+_NO_ZONE = DAY  # no clock is that far from UTC
+
+# Year, two numbers, seconds after midnight, seconds ahead of UTC, whether the two may be in either
+# order, and whether the year lacks its century. Where the order is known, the month is the first.
+Parts = tuple[int, int, int, int, int, bool, bool]
+_NO_DATE: Parts = (0, 0, 0, 0, _NO_ZONE, False, False)
 
 
 def month_number(word: str) -> int:
@@ -49,17 +55,23 @@ def month_number(word: str) -> int:
 def looks_like_date(text: str) -> bool:
     """Tell whether a cell can be read as a date, in one order or the other."""
     year, first, second, *_ = _parts(text)
+    # Ten digits are more often a station's number or a count of seconds than an early year's hour.
+    if len(text) > 8 and text.isdecimal() and year < 1750:
+        return False
     return year < 2300 and 1 <= min(first, second) <= 12 and max(first, second) <= 31
 
 
 def _parts(text: str) -> Parts:
     text = _ORDINAL.sub("", _WEEKDAY.sub("", text.casefold().strip(" '")))
-    seconds = 0
-    if clock := _CLOCK.search(text):
-        hour = int(clock[1]) % 12 + 12 * (clock[4] == "pm") if clock[4] else int(clock[1])
-        seconds, text = hour * 3600 + int(clock[2]) * 60 + int(clock[3] or 0), text[: clock.start()]
-    if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(\.0*)?", text):
-        return int(compact[1]), int(compact[2]), int(compact[3]), seconds, False, False
+    clock = 0, _NO_ZONE
+    if time := _CLOCK.search(text):
+        hour = int(time[1]) % 12 + 12 * (time[4] == "pm") if time[4] else int(time[1])
+        clock = hour * HOUR + int(time[2]) * 60 + int(time[3] or 0), _ahead(time["zone"])
+        text = text[: time.start()]
+    if compact := re.fullmatch(_COMPACT, text):
+        if compact[4]:
+            clock = int(compact[4]) * HOUR + int(compact[5] or 0) * 60, _ahead(compact[6] or "")
+        return int(compact[1]), int(compact[2]), int(compact[3]), *clock, False, False
     tokens = _TOKEN.findall(text)
     words = [token for token in tokens if not token.isdecimal()]
     numbers = [token for token in tokens if token.isdecimal()]
@@ -75,20 +87,42 @@ def _parts(text: str) -> Parts:
     if len(tokens) == 2:  # a month; 1990.5 and Jan-90 could be too many other things
         if short or re.fullmatch(r"\d+[.,]\d+", text):
             return _NO_DATE
-        return int(year), month_number((words or numbers)[0]), 1, seconds, False, False
+        return int(year), month_number((words or numbers)[0]), 1, *clock, False, False
     if words:
-        return int(year), month_number(words[0]), int(numbers[0]), seconds, False, short
-    return int(year), int(numbers[0]), int(numbers[1]), seconds, not year_first, short
+        return int(year), month_number(words[0]), int(numbers[0]), *clock, False, short
+    return int(year), int(numbers[0]), int(numbers[1]), *clock, not year_first, short
+
+
+def _ahead(zone: str) -> int:
+    """Return the seconds ahead of UTC of ``Z``, ``+02:00`` and the like."""
+    if hours := re.search(r"([+-])(\d\d?):?(\d\d)?$", zone):
+        return int(hours[1] + "1") * (int(hours[2]) * HOUR + int(hours[3] or 0) * 60)
+    return 0 if zone.strip() else _NO_ZONE
+
+
+def _times(stamps: Stamps, offsets: NDArray[np.int64]) -> Times:
+    return Times(stamps, None if (offsets == _NO_ZONE).any() else offsets)
 
 
 def parse_dates(cells: pd.Series, day_first: bool | None, origin: str) -> Stamps:
-    """Read a column of text, indexed by line number, as times in seconds."""
-    if cells.str.fullmatch(_ISO).all():  # the usual case, which needs no loop in Python
-        plain = pd.to_datetime(cells, format="ISO8601", errors="coerce")
+    """Read a column of text, indexed by line number, as the days that are written in it."""
+    return parse_times(cells, day_first, origin).stamps.astype("M8[D]").astype("M8[s]")
+
+
+def parse_times(cells: pd.Series, day_first: bool | None, origin: str) -> Times:
+    """Read a column of text, indexed by line number, as times on the clock that it names."""
+    if cells.str.fullmatch(_ISO + r"(Z|[+-]\d\d:\d\d)?").all():  # needs no loop in Python
+        zones, texts = pd.factorize(cells.str.replace("^" + _ISO, "", regex=True))
+        written = cells.str.replace(r"(Z|[+-]\d\d:\d\d)$", "", regex=True)
+        plain = pd.to_datetime(written, format="ISO8601", errors="coerce")
         if plain.notna().all():
-            return checked(plain.to_numpy("datetime64[s]"), cells, origin)
+            stamps = checked(plain.to_numpy("datetime64[s]"), cells, origin)
+            return _times(stamps, np.array(list(map(_ahead, texts)))[zones])
+    if cells.str.fullmatch(r"-?\d+").all() and (counted := _unix_times(cells)) is not None:
+        return Times(checked(counted, cells, origin), np.zeros(len(cells), np.int64))
     codes, texts = pd.factorize(cells)
-    year, first, second, seconds, either, short = np.array([_parts(t) for t in texts])[codes].T
+    parts = np.array([_parts(text) for text in texts])[codes].T
+    year, first, second, of_day, offsets, either, short = parts
     if short.any():
         year = _with_century(year, short, cells, origin)
     by_month = dates_from(year, first, second)
@@ -104,28 +138,55 @@ def parse_dates(cells: pd.Series, day_first: bool | None, origin: str) -> Stamps
                 "Add `day_first: true` or "
                 "`day_first: false` to the source, or write dates as YYYY-MM-DD.",
             )
-    stamps = at_times(checked(by_day if day_first else by_month, cells, origin), seconds)
-    if (seconds > 12 * 3600).any() and len(times_of_day(np.unique(stamps))) == 1:
-        _refuse_local_midnights(cells[seconds > 12 * 3600], origin)
-    return stamps
+    days = checked(by_day if day_first else by_month, cells, origin)
+    return _times(at_times(days, of_day), offsets)
 
 
-def at_times(days: Stamps, seconds: NDArray[np.int64]) -> Stamps:
-    """Add times of day to dates, unless there is one a day: 24:00 must not move a day's value."""
-    stamps = days + seconds.astype("timedelta64[s]")
-    # Counted as if 24:00 were a second earlier, on the day that is written beside it.
-    written = np.unique(stamps - (seconds == DAY).astype("timedelta64[s]"))
-    return days if len(times_of_day(written)) == 1 else stamps
+def _unix_times(cells: pd.Series) -> Stamps | None:
+    """Read counts of seconds or milliseconds since 1970, if whole numbers are no written dates."""
+    counts = pd.to_numeric(cells).to_numpy()
+    sample = cells.iloc[:: max(len(cells) // 50, 1)]
+    if np.abs(counts).max() < 1e8 or np.mean(list(map(looks_like_date, sample))) > 0.5:
+        return None
+    counts = counts / 1000 if np.abs(counts).max() > 2e10 else counts
+    whole_minutes = np.abs(counts).max() < 2e10 and not (counts % 60).any()
+    return seconds(counts) + np.datetime64("1970", "s") if whole_minutes else None
 
 
-def _refuse_local_midnights(late: pd.Series, origin: str) -> None:
-    in_utc = late.str.contains(r"(?:z|utc|gmt|\+00:?00)$", case=False)
-    if in_utc.any():
-        raise DataError(
-            f"{origin}, line {in_utc.idxmax()}: {late[in_utc.idxmax()]!r} may stand for that day, "
-            "or be the next day's local midnight written in UTC.",
-            "Write the dates as YYYY-MM-DD.",
-        )
+def at_times(days: Stamps, of_day: NDArray[np.int64]) -> Stamps:
+    """Add times of day to dates. With one a day, 24:00 must not move a value to the next."""
+    written = np.unique(days + seconds(np.minimum(of_day, DAY - 1)))
+    return days + seconds(of_day % DAY if len(times_of_day(written)) == 1 else of_day)
+
+
+def whole_numbers(cells: pd.Series) -> pd.Series:
+    """Read a column of years, days or hours, with -1 for whatever else it holds."""
+    numbers = pd.to_numeric(cells, errors="coerce")
+    return numbers.where((numbers % 1 == 0) & (numbers.abs() < 1e4), -1).astype(int)
+
+
+def roles_by_content(body: pd.DataFrame) -> dict[str, int]:
+    """Find neighbouring columns that count off the days, whatever they are called.
+
+    They are a year with a month, a day and perhaps an hour, or with a day of the year.
+    """
+    head = [whole_numbers(body[number].iloc[:400]) for number in body]
+    for at, year in enumerate(head):
+        if year.between(1600, 2299).mean() < 0.8:
+            continue
+        first, second, third = [*head[at + 1 : at + 4], *[year * 0 - 1] * 3][:3]
+        days = dates_from(year, first, second)
+        steps = np.diff(np.unique(days[~np.isnat(days)]))
+        if np.isnat(days).mean() < 0.2 and len(steps) and np.median(steps) == seconds(DAY):
+            hourly = len(steps) < len(days) / 3 and third.between(0, 24).mean() > 0.8
+            ticks = hourly and (third.diff().isin([1, 3, 6])).mean() > 0.6 and third.max() >= 18
+            return {"year": at, "month": at + 1, "day": at + 2} | (
+                {"hour": at + 3} if ticks else {}
+            )
+        counts = first.between(1, 366).mean() > 0.8 and first.max() > 53
+        if counts and (first.drop_duplicates().diff().abs() == 1).mean() > 0.6:
+            return {"year": at, "doy": at + 1}
+    return {}
 
 
 def _with_century(year: np.ndarray, short: np.ndarray, cells: pd.Series, origin: str) -> np.ndarray:

@@ -8,8 +8,14 @@ from numpy.typing import NDArray
 
 from swelter.errors import DataError
 
-_BLANK = "[-.?*/\N{EM DASH}]*|<?n[./]?a[.>]?|nan|null|none|missing|m|[+-]?inf|#[a-z/0]+[!?]?"
+BLANK = "[-.?*/\N{EM DASH}]*|<?n[./]?a[.>]?|nan|null|none|missing|m|[+-]?inf|#[a-z/0]+[!?]?"
 _NUMBER = r"[+-]?(\d{1,3}(%s\d{3})+|\d*)(%s\d*)?([eE][+-]?\d+)?"
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Tell whether a column is empty or holds a number, as one of names or flags does not."""
+    filled = cells[cells != ""]
+    return filled.empty or bool(filled.str.fullmatch(r"[-+\d.,eE ]*\d").any())
 
 
 def parse_numbers(
@@ -22,7 +28,7 @@ def parse_numbers(
         .str.normalize("NFKC")
         .str.replace("[\N{MINUS SIGN}\N{EN DASH}]", "-", regex=True)
     )
-    blank = texts.str.fullmatch(_BLANK, case=False) | texts.isin(missing)
+    blank = texts.str.fullmatch(BLANK, case=False) | texts.isin(missing)
     texts = texts.mask(blank, "").str.replace("[ '\u2019](\\d{3})", r"\1", regex=True)
     fits = {
         mark: texts.str.fullmatch(_NUMBER % (re.escape(group), re.escape(mark)))
@@ -46,7 +52,9 @@ def parse_numbers(
         raise DataError(
             f"{origin}, line {cells.index[at]}: {cells.iloc[at]!r} is not a number like the "
             "others.",
-            "Correct it or, if it marks a missing value, add `missing: "
+            "A flag is attached to it: put the flags in a column of their own, or remove them."
+            if re.fullmatch(r"[-+\d.,]*\d ?[^\d\s.,]", cells.iloc[at])
+            else "Correct it or, if it marks a missing value, add `missing: "
             f'["{cells.iloc[at]}"]` to the source.',
         )
     marks = pd.to_numeric(pd.Series(missing, dtype=str).str.replace(",", "."), errors="coerce")

@@ -13,12 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swelter.data.messages import file_name
-from swelter.data.sources import TableSource
+from swelter.data.options import TableOptions
 from swelter.data.stamps import Stamps, dates_from
-from swelter.data.tables.columns import Column, dates_in_columns, without_footnotes
+from swelter.data.tables.columns import Column
 from swelter.data.tables.dates import parse_dates
 from swelter.data.tables.numbers import parse_numbers
 from swelter.data.tables.text import Cells, first_lines, key, read_cells
+from swelter.data.tables.times import dates_in_columns, without_footnotes
+from swelter.data.timing import Times
 from swelter.errors import DataError
 
 ECAD, GHCN, NOAA_CO2 = "ECA&D", "GHCN-Daily", "NOAA CO2"
@@ -38,10 +40,12 @@ _GHCN_ELEMENTS = {
 }
 _GHCN_LONG = ["id", "date", "element", "value", "m_flag", "q_flag", "s_flag", "obs_time"]
 _ECAD_HEADER = r"^[^\w\n]*(STAID\W+)?(SOUID\W+)?DATE\W+(\w\w)\W+Q[_ ]\3\b"
+# NOAA's Summary of the Day has PRCP_ATTRIBUTES too, beside MAX_ATTRIBUTES, and other units.
+_GHCN_WIDE = r"^(?!.*\b(MAX|TEMP)[_ ]ATTRIBUTES).*\b(TMAX|TMIN|TAVG|PRCP)[_ ]ATTRIBUTES"
 _NOAA_HEADER = r"^(?=.*\byear\b)(?=.*\bdecimal[ _]date\b)(?=.*\baverage\b).*\bdeseasonalized\b"
 _NOAA_COLUMNS = ["year", "month", "decimal date", "average"]
 
-Reader = Callable[[str, Path, TableSource], Iterator[Column]]
+Reader = Callable[[str, Path, TableOptions], Iterator[Column]]
 
 
 def layout_of(text: str) -> tuple[str, Reader] | None:
@@ -51,7 +55,7 @@ def layout_of(text: str) -> tuple[str, Reader] | None:
         (_ECAD_HEADER, ECAD, _ecad),
         (r"^[A-Z]{2}\w{9}\d{6}[A-Z]\w{3}[ \d-]{4}\d", GHCN, _ghcn_fixed),
         (r"^\W?[A-Z]{2}\w{9}\W+[\d/.-]{8,10}\W+(TMAX|TMIN|TAVG|PRCP)\W", GHCN, _ghcn_long),
-        (r"\b(TMAX|TMIN|TAVG|PRCP)[_ ]ATTRIBUTES", GHCN, _ghcn_wide),
+        (_GHCN_WIDE, GHCN, _ghcn_wide),
         (_NOAA_HEADER, NOAA_CO2, _noaa_co2),
         (r"^\W*(\d{4})\W+\d\d?\W+\1[.,]\d+\W+[3-9]\d\d[.,]\d", NOAA_CO2, _noaa_co2),
     ]
@@ -65,7 +69,7 @@ def _column(
     element: str,
     meaning: tuple[str, str | None],
     path: Path,
-    options: TableSource,
+    options: TableOptions,
     stamps: Stamps,
     values: pd.Series,
     flagged: pd.Series | NDArray[np.bool_],
@@ -86,7 +90,7 @@ def _column(
 
     stations = None if sites is None else sites.to_numpy(object)
     lines = values.index.to_numpy()
-    return Column(meaning[0], element, path, meaning[1], stamps, lines, numbers, stations)
+    return Column(meaning[0], element, path, meaning[1], Times(stamps), lines, numbers, stations)
 
 
 def _named(text: str, path: Path, date: str) -> tuple[Cells, Callable[[str], pd.Series]]:
@@ -103,7 +107,7 @@ def _named(text: str, path: Path, date: str) -> tuple[Cells, Callable[[str], pd.
     return cells, lambda name: body[number(name)]
 
 
-def _ecad(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+def _ecad(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
     # The prose above the header has commas, numbers and dates of its own.
     header = re.search(_ECAD_HEADER, text, re.IGNORECASE | re.MULTILINE)
     start = header.start() if header else 0
@@ -118,7 +122,7 @@ def _ecad(text: str, path: Path, options: TableSource) -> Iterator[Column]:
             )
 
 
-def _ghcn_wide(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+def _ghcn_wide(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
     cells, column = _named(text, path, "DATE")
     stamps = parse_dates(column("DATE"), options.day_first, file_name(path))
     sites = None if cells.find("STATION") is None else column("STATION")
@@ -132,8 +136,10 @@ def _ghcn_wide(text: str, path: Path, options: TableSource) -> Iterator[Column]:
             yield _column(element, meaning, path, options, stamps, column(element), flagged, sites)
 
 
-def _ghcn_long(text: str, path: Path, options: TableSource) -> Iterator[Column]:
-    body = without_footnotes(read_cells(text, file_name(path), header=_GHCN_LONG).body, 1)
+def _ghcn_long(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
+    body = without_footnotes(
+        read_cells(text, file_name(path), _GHCN_LONG, further_columns=True).body, 1
+    )
     elements = body[2].str.upper()
     garbled = ~elements.str.fullmatch("[A-Z0-9]{4}")
     if garbled.any():
@@ -150,7 +156,7 @@ def _ghcn_long(text: str, path: Path, options: TableSource) -> Iterator[Column]:
             yield _column(element, meaning, path, options, stamps, rows[3], flagged, rows[0])
 
 
-def _ghcn_fixed(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+def _ghcn_fixed(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
     """Read ``.dly``: a line for each month and element, with 31 values of three flags each."""
     lines = [(n, line.ljust(269)) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     for number, line in lines:
@@ -175,16 +181,16 @@ def _ghcn_fixed(text: str, path: Path, options: TableSource) -> Iterator[Column]
             yield _column(element, meaning, path, options, stamps, values, flagged, days["id"])
 
 
-def _noaa_co2(text: str, path: Path, options: TableSource) -> Iterator[Column]:
+def _noaa_co2(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
     """Read the monthly mean. The marks in the columns after it only say that it is interpolated."""
     if re.search(_NOAA_HEADER, text, re.IGNORECASE | re.MULTILINE):
         _, column = _named(text, path, "year")
         year, month, mean = map(column, ("year", "month", "average"))
     else:
-        cells = read_cells(text, file_name(path), header=_NOAA_COLUMNS, further_columns=True)
+        cells = read_cells(text, file_name(path), _NOAA_COLUMNS, further_columns=True)
         body = without_footnotes(cells.body, 0)
         year, month, mean = body[0], body[1], body[3]
-    stamps = dates_in_columns(pd.concat([year, month], axis=1), file_name(path))
+    stamps = dates_in_columns(file_name(path), year, month)
     yield _column(
         "average", ("co2", "ppm"), path, options, stamps, mean, np.zeros(len(mean), bool), None
     )

@@ -1,5 +1,7 @@
-"""The one reader of tables: station records, regional series and CO2."""
+"""The one reader of tables: station records, regional series, indices and CO2."""
 
+import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,14 +13,24 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from swelter.data.daily import ABSENT, DailyPlan, Sampling, plan_days
-from swelter.data.messages import file_name, file_names, require_variables
-from swelter.data.sources import TableSource
-from swelter.data.stamps import first_repeat, resolves_extremes
+from swelter.data.archives import unpacked
+from swelter.data.daily import DailyPlan, Sampling, plan_days
+from swelter.data.messages import (
+    UNPACKED,
+    OptionNeededError,
+    file_names,
+    require_variables,
+)
+from swelter.data.options import TableOptions, numbers_among
+from swelter.data.request import Request
+from swelter.data.stamps import resolves_extremes, times_of_day
+from swelter.data.tables.clocks import on_named_clock, refuse_local_midnights, written_in_utc
 from swelter.data.tables.columns import Column, columns_of
 from swelter.data.tables.providers import layout_of
-from swelter.data.tables.text import key, read_cells, read_text
-from swelter.data.units import conversion, require_one_measure
+from swelter.data.tables.text import key, sheets_of
+from swelter.data.timing import Clock, Times
+from swelter.data.units import Codes, conversion, require_one_measure
+from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
 
 MAX_SITE_DAYS = 2**27
@@ -26,13 +38,54 @@ MAX_SITE_DAYS = 2**27
 
 Contents = Mapping[str, Sequence[Column]]
 
+log = logging.getLogger(__name__)
 
-def open_table(path: Path, options: TableSource) -> list[Column]:
-    """Return a file's columns under their names in the vocabulary."""
-    text = read_text(path)
-    layout = layout_of(text)
+
+def columns_in(path: Path, options: TableOptions) -> list[Column]:
+    """Return the columns of a file, or of the tables of data in an archive or a workbook.
+
+    Providers pack metadata beside their data. A member is passed over if it gives no variable
+    that is stated or known, or cannot be read and is not named like one that can.
+    """
+    read: dict[Path, list[Column]] = {}
+    refused: dict[Path, tuple[str, DataError]] = {}
+    for member in unpacked([path]):
+        part, text = member, ""
+        try:
+            sheets = sheets_of(member, options.encoding)
+        except DataError as error:
+            refused[member], sheets = ("", error), {}
+        for sheet, text in sheets.items():
+            if len(sheets) > 1:
+                part = member.with_name(member.name + UNPACKED) / sheet
+            try:
+                read[part] = _open_table(text, part, options)
+            except DataError as error:
+                refused[part] = text, error
+
+    def is_data(column: Column) -> bool:
+        known = quantity(column.name) or common_meaning(column.name)
+        return column.name in options.variables or bool(known)
+
+    data = {part: columns for part, columns in read.items() if any(map(is_data, columns))} or read
+    names = {re.sub(r"\d+", "", part.name) for part in data}
+    titles = {column.title for columns in data.values() for column in columns if is_data(column)}
+    given = {column.name for columns in data.values() for column in columns}
+    lacking = [one.name or name for name, one in options.variables.items() if name not in given]
+    for part, (text, refusal) in sorted(refused.items(), key=lambda item: -len(item[1][0])):
+        alike = re.sub(r"\d+", "", part.name) in names and any(t in text for t in titles)
+        if not data or alike or any(word in text for word in lacking):
+            raise refusal
+    if passed_over := [part for part in (*read, *refused) if part not in data]:
+        log.info("Passed over, as holding no data: %s.", file_names(passed_over))
+    return [column for columns in data.values() for column in columns]
+
+
+def _open_table(text: str, path: Path, options: TableOptions) -> list[Column]:
+    """Return a table's columns under their names in the vocabulary."""
+    layout = None if options.columns else layout_of(text)
     if layout is None:
-        return list(columns_of(read_cells(text, file_name(path)), path, options))
+        return list(columns_of(text, path, options))
     columns = list(layout[1](text, path, options))
     renamed = [
         replace(column, name=name, units=variable.units or column.units)
@@ -48,21 +101,29 @@ def contents_of(columns: Iterable[Column]) -> Contents:
     contents: dict[str, list[Column]] = defaultdict(list)
     for column in columns:
         contents[column.name].append(column)
-    if "tas" in contents and all(resolves_extremes(np.unique(c.stamps)) for c in contents["tas"]):
+    if "tas" in contents and all(map(_resolves_extremes, contents["tas"])):
         for name in ("tasmax", "tasmin"):
             contents.setdefault(name, [replace(column, name=name) for column in contents["tas"]])
     return dict(contents)
 
 
-def read_table(contents: Contents, names: Sequence[str], by_site: bool = False) -> xr.Dataset:
-    """Return some variables, or all, on ``(time)``; on ``(time, site)`` if there are several sites.
+def _resolves_extremes(column: Column) -> bool:
+    return resolves_extremes(np.unique(column.times.stamps))
 
-    ``by_site`` keeps the dimension for a single site too.
+
+def read_table(contents: Contents, request: Request, options: TableOptions) -> xr.Dataset:
+    """Return the requested variables, or all, on ``(time)`` or ``(time, site)``.
+
+    A single site keeps its dimension if the options name a `site_column`.
     """
     paths = tuple(column.path for columns in contents.values() for column in columns)
-    origin = file_names(paths)
-    require_variables(names, contents, origin)
-    series = {name: _by_site(contents[name]) for name in names or contents}
+    origin, clock = file_names(paths), Clock.of(options, request)
+    require_variables(request.variables, contents, origin)
+    in_utc = _written_in_utc(contents, clock)
+    series = {
+        name: _by_site(contents[name], request, options, in_utc)
+        for name in request.variables or contents
+    }
     sites = sorted({site for one in series.values() for site in one})
     if len(sites) > 1 and "" in sites:
         raise DataError(
@@ -87,41 +148,89 @@ def read_table(contents: Contents, names: Sequence[str], by_site: bool = False) 
             "spacing": plan.spacing,
         }
         dataset[name] = ("time", "site"), values, attrs
-    if len(sites) == 1 and not by_site:
+    if len(sites) == 1 and not options.site_column:
         dataset = dataset.squeeze("site", drop=True)
     dataset.encoding["files"] = paths
     return dataset
 
 
-def _by_site(columns: Sequence[Column]) -> dict[str, tuple[DailyPlan, NDArray[np.float32]]]:
+def _written_in_utc(contents: Contents, clock: Clock) -> bool | None:
+    """Tell from its hourly temperature, if it has any, whether a table's times are in UTC."""
+    if clock.zone is None and not clock.site_offset:
+        return None
+    for column in (*contents.get("tas", ()), *contents.get("tasmax", ())):
+        one_site = column.sites is None or len(set(column.sites)) == 1
+        if (
+            column.times.offsets is None
+            and column.units
+            and one_site
+            and _resolves_extremes(column)
+        ):
+            values = conversion(column.name, column.units, column.origin)(column.values())
+            return written_in_utc(column.times, values, clock, column.origin)
+    return None
+
+
+def _by_site(
+    columns: Sequence[Column], request: Request, options: TableOptions, in_utc: bool | None
+) -> dict[str, tuple[DailyPlan, NDArray[np.float32]]]:
     """Join one variable's columns in time, and return each site's days and daily values."""
-    first = columns[0]
+    first, clock = columns[0], Clock.of(options, request)
+    origin = f"{first.title} in {file_names(column.path for column in columns)}"
     lines = [conversion(column.name, column.units, column.origin) for column in columns]
     require_one_measure(list(zip(columns, lines, strict=True)))
-    values = np.concatenate([line(c.values()) for line, c in zip(lines, columns, strict=True)])
-    stamps = np.concatenate([column.stamps for column in columns])
-    sites = np.concatenate(
-        [np.full(len(c.stamps), "") if c.sites is None else c.sites for c in columns]
+    raw = [column.values() for column in columns]
+    zero = numbers_among(options.zero)
+    if first.name == "pr" and -1 not in zero and _minus_one_is_dry(np.concatenate(raw)):
+        log.info("%s has -1 between its wet days, which is taken for no rain.", origin)
+        zero.append(-1)
+    values = np.concatenate(
+        [line(one, Codes(zero=zero)) for line, one in zip(lines, raw, strict=True)]
     )
-    sampling = Sampling(first.name, lines[0].amount, first.running_total, first.name == "pr")
-    origin = f"{first.title} in {file_names(column.path for column in columns)}"
+    all_times = Times.joined([column.times for column in columns])
+    sites = np.concatenate(
+        [np.full(len(c.lines), "") if c.sites is None else c.sites for c in columns]
+    )
+    sampling = Sampling(first.name, origin, lines[0].amount, first.running_total)
     daily = {}
     for site, rows in pd.Series(sites).groupby(sites).indices.items():
-        if repeat := first_repeat(stamps[rows]):
-            raise _duplicate(columns, rows[list(repeat)], stamps[rows[repeat[0]]])
-        plan = plan_days(stamps[rows], sampling, origin)
-        steps = np.where(plan.rows == ABSENT, np.float32(np.nan), values[rows][plan.rows])
-        daily[str(site)] = plan, plan.reduce(steps)
+        times = on_named_clock(all_times[rows], clock, in_utc)
+        if repeat := times.first_repeat():
+            raise _duplicate(columns, rows[list(repeat)], times.stamps[repeat[0]])
+        refuse_local_midnights(times, clock, request.site, origin)
+        # Gauges, and thermometers that are read twice a day, tell of the hours before.
+        read_twice = sampling.statistic != "mean" and len(times_of_day(times.stamps)) == 2
+        ends = first.name == "pr" or first.hours_end or read_twice
+        plan = plan_days(times, replace(sampling, ends_interval=ends), clock)
+        steps = np.where(plan.rows < 0, np.float32(np.nan), values[rows][plan.rows.clip(min=0)])
+        daily[str(site)] = plan, plan.reduce(steps, plan.rows)
     return daily
 
 
+def _minus_one_is_dry(rain: NDArray[np.float64]) -> bool:
+    """Tell whether -1 takes the place of 0: it is commoner, and more often borders on rain."""
+    wet = rain > 0
+
+    def borders(code: float) -> int:
+        return int(((rain[1:] == code) & wet[:-1]).sum() + ((rain[:-1] == code) & wet[1:]).sum())
+
+    return bool((rain == -1).sum() > (rain == 0).sum() and borders(-1) > max(borders(0), 2))
+
+
 def _duplicate(columns: Sequence[Column], rows: NDArray[np.intp], when: np.datetime64) -> DataError:
-    holders = np.repeat(np.arange(len(columns)), [len(column.stamps) for column in columns])
+    holders = np.repeat(np.arange(len(columns)), [len(column.lines) for column in columns])
     lines = np.concatenate([column.lines for column in columns])
     places = " and ".join(f"line {lines[row]} of {columns[holders[row]].origin}" for row in rows)
-    remedy = "Keep one row for each date."
+    cause = f"duplicate dates: {str(when).removesuffix('T00:00:00')} is on {places}."
     if sites := columns[0].site_column:
-        remedy = f"If the table holds several sites, add `site_column: {sites}` to the source."
-    return DataError(
-        f"duplicate dates: {str(when).removesuffix('T00:00:00')} is on {places}.", f"{remedy}"
-    )
+        return OptionNeededError(
+            cause,
+            f"If the table holds several sites, add `site_column: {sites}` to the source. If that "
+            "column gives the day or the hour, call it `day` or `hour` with `columns`.",
+            {"site_column": sites},
+        )
+    if len(set(holders[rows])) == 1 and not columns[0].times.once_a_day:
+        return DataError(
+            cause, "Keep one row for each time or, if the clocks went back then, add `timezone`."
+        )
+    return DataError(cause, "Keep one row for each date.")

@@ -1,25 +1,37 @@
-"""From the text of a table to its header and cells, however it was saved."""
+"""From a file to the cells of its table, however it was saved."""
 
 import csv
 import io
 import re
+import statistics
+import zipfile
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from swelter.data.formats import GRIDDED_FORMATS, format_of, not_text
-from swelter.data.tables.dates import looks_like_date
+from swelter.data.formats import GRIDDED_FORMATS, damaged, format_of
+from swelter.data.messages import OTHER_ENCODING, OptionNeededError, encoding_remedy, listed
+from swelter.data.tables.dates import MONTHS, roles_by_content, whole_numbers
+from swelter.data.tables.header import (
+    HEADER_LINES,
+    Row,
+    date_places,
+    find_header,
+    first_dated_line,
+    is_comment,
+    is_wordy,
+    key,
+    split_title,
+)
 from swelter.errors import DataError
+
+__all__ = ["Cells", "first_lines", "key", "read_cells", "read_text", "sheets_of"]
 
 MAX_TABLE_BYTES = 512 * 2**20
 MAX_COLUMNS = 2000
-HEADER_LINES = 500
-"""The header is looked for in this many lines."""
-
-DATE_NAMES = ("date", "valid time", "datetime", "timestamp", "time", "datum", "fecha", "day")
-YEAR_NAMES = ("year", "yr", "yyyy", "jahr", "año", "année")
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,8 @@ class Cells:
     header: list[str]
     units: list[str]
     """A second line of the header, or empty strings."""
-    separator: str
+    values: int | None = None
+    """The only column of values, if this was a part of a wide or a long table."""
 
     def find(self, *names: str) -> int | None:
         """Return the column of the first of some names, whatever its letter case and spacing."""
@@ -41,32 +54,83 @@ class Cells:
                     return found[0]
         return None
 
+    def required(self, name: str, option: str, origin: str) -> int:
+        """Return the column that an option names."""
+        number = self.find(name)
+        if number is None:
+            raise DataError(
+                f"{origin} has no column {name!r}.",
+                encoding_remedy(self.header, name)
+                or f"Set `{option}` to one of: {listed(self.header)}.",
+            )
+        return number
 
-def key(name: str) -> str:
-    """Return a column's name without the differences that people do not see."""
-    return re.sub(r"[\s_-]+", " ", name.casefold()).strip()
+
+def read_text(path: Path, encoding: str = "utf-8") -> str:
+    """Return a table's text, or that of a workbook's first sheet as CSV."""
+    return next(iter(sheets_of(path, encoding).values()), "")
 
 
-def split_title(title: str) -> tuple[str, str | None]:
-    """Split ``Tmax (degC)`` or ``Tmax [degC]`` into the name and the units."""
-    match = re.fullmatch(r"(.+?)\s*[(\[](.+)[)\]]", title)
-    return (match[1], match[2]) if match else (title, None)
+def sheets_of(path: Path, encoding: str) -> dict[str, str]:
+    """Return each sheet of a workbook as CSV, or any other table as the one sheet without a name.
 
-
-def read_text(path: Path) -> str:
-    """Return a table's text. Only names can hold a byte that is not UTF-8; no number does."""
+    Only names can hold a byte that is not in the encoding; no number does.
+    """
     kind = format_of(path)
     if kind in GRIDDED_FORMATS:
         raise DataError(f"{path} is {kind}, not a table.", "Read it with `use: gridded`.")
-    if path.stat().st_size > MAX_TABLE_BYTES:
+    _require_small(path, path.stat().st_size)
+    if kind in ("workbook", "Parquet"):
+        try:
+            return _workbook(path) if kind == "workbook" else {"": _parquet(path)}
+        except DataError:
+            raise
+        except Exception as error:  # each library has its own errors for a damaged file
+            raise damaged(path, error) from error
+    text = path.read_text(encoding=encoding, errors="replace").removeprefix("\ufeff")
+    if kind != "text" or text[257:262] == "ustar":
+        raise DataError(f"{path} is an archive.", "Unpack it, and name its files in `path`.")
+    if "\0" in text[:1000]:
+        raise DataError(f"{path} is UTF-16 text, or some binary file.", OTHER_ENCODING)
+    if re.match(r'\s*(\[\s*[\[{]|\{\s*")', text):
+        raise DataError(f"{path} is JSON, not a table.", "Save it as CSV, with a row for each day.")
+    if re.match(r"\s*<(!doctype|html|\?xml)", text, re.IGNORECASE):
         raise DataError(
-            f"{path} is larger than {MAX_TABLE_BYTES // 2**20} MiB, the limit for a table.",
+            f"{path} is a web page or XML, not a table.",
+            "Save it as CSV or, if it is a provider's error page, download it again.",
+        )
+    return {"": text}
+
+
+def _require_small(path: Path, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise DataError(
+            f"{path} holds more than {MAX_TABLE_BYTES // 2**20} MiB, the limit for a table.",
             "Keep only the sites and columns that you need, or save it as NetCDF.",
         )
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if kind != "text" or "\0" in text[:1000]:
-        raise not_text(path)
-    return text
+
+
+def _workbook(path: Path) -> dict[str, str]:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _require_small(path, sum(entry.file_size for entry in archive.infolist()))
+    with path.open("rb") as stream:  # known by its contents, whatever its name
+        sheets = pd.read_excel(
+            stream, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    # A title of several lines must stay on its row.
+    flat = {name: sheet.replace(r"[\r\n\t]+", " ", regex=True) for name, sheet in sheets.items()}
+    texts = {name: one.to_csv(sep="\t", header=False, index=False) for name, one in flat.items()}
+    return {str(name): text for name, text in texts.items() if text.strip()} or {"": ""}
+
+
+def _parquet(path: Path) -> str:
+    from pyarrow.parquet import read_metadata
+
+    metadata = read_metadata(path)
+    _require_small(path, 8 * metadata.num_rows * metadata.num_columns)
+    table = pd.read_parquet(path)
+    return str(table.to_csv(sep="\t", index=not isinstance(table.index, pd.RangeIndex)))
 
 
 def first_lines(text: str) -> list[str]:
@@ -76,12 +140,24 @@ def first_lines(text: str) -> list[str]:
 
 
 def read_cells(
-    text: str, origin: str, header: list[str] | None = None, further_columns: bool = False
+    text: str,
+    origin: str,
+    columns: Sequence[str] | None = None,
+    wanted: Collection[str] = (),
+    further_columns: bool = False,
 ) -> Cells:
     """Find the separator and the header, and drop titles, comments and empty rows.
 
-    A layout that is known to have no header gives its own as ``header``, and says whether the
-    file may have ``further_columns``.
+    Parameters
+    ----------
+    text, origin
+        The table, and its name for messages.
+    columns
+        Names for the columns, in place of any header.
+    wanted
+        Names that are expected in the header, which tell it from other lines.
+    further_columns
+        Whether the table may have more columns than are named.
     """
     lines = first_lines(text)
     try:
@@ -89,34 +165,93 @@ def read_cells(
         rows = [_split(line, separator) for line in lines]
     except csv.Error as error:
         raise DataError(f"{origin} is no table ({error}).", "Save it as CSV.") from error
-    start, units = _after_header(rows, origin) if header is None else (0, [])
-    if header is None:
-        header = [title.lstrip("# ") for title in rows[start - 1]]
-        header = header[1:] if separator == " " and not header[0] else header
+    header = find_header(rows, wanted, spaced=separator == " ")
+    if columns is not None:
+        start = first_dated_line(rows, len(columns))
+        if start is None:
+            start = (
+                header.start
+                if header
+                else next((n for n, r in enumerate(rows) if not is_wordy(r)), 0)
+            )
+        titles, units = list(columns), [""] * len(columns)
+        if header and header.start <= start and len(header.names) == len(columns):
+            lines_of_units = zip(header.names, header.units, strict=True)
+            units = [split_title(name)[1] or unit for name, unit in lines_of_units]
+    elif header:
+        start, titles, units = header.start, header.titles, header.units
     else:
-        start = next((n for n, row in enumerate(rows) if row and not _wordy(row)), 0)
-    width = max(map(len, [header, *(row for row in rows[start:] if row and row[0][:1] != "#")]))
-    if width > MAX_COLUMNS:
+        raise _headless(rows, origin)
+    widths = [len(row) for row in rows[start:] if any(row) and not is_comment(row)]
+    if max([len(titles), *widths]) > MAX_COLUMNS:
         raise DataError(
             f"{origin} has more than {MAX_COLUMNS} columns.",
             "Give it one row for each day and site.",
         )
-    body = _body(text, start, separator, width, origin)
-    beyond = (body.iloc[:, len(header) :] != "").any(axis=1) & (not further_columns)
+    body = _body(text, start, separator, max([len(titles), *widths]), origin)
+    if header:  # again, as in files joined end to end
+        named = [(body[n] == name) for n, name in enumerate(header.names) if n in body]
+        body = body[~pd.concat(named, axis=1).all(axis=1)]
+    if body.empty:
+        raise _headless([], origin)
+    beyond = (body.iloc[:, len(titles) :] != "").any(axis=1) & (not further_columns)
     # Without separators to hold its place, an empty cell would move its neighbours to the left.
     if separator == " ":
-        beyond |= (body[len(header) - 1] == "") & body[0].str.contains(r"^\d")
+        beyond |= (body[len(titles) - 1] == "") & body[0].str.contains(r"^\d")
+    usual = statistics.mode(widths)
+    if columns is not None and not further_columns and (usual < len(titles) or beyond.mean() > 0.5):
+        raise DataError(
+            f"{origin} has {usual} columns, but {len(titles)} are named: {listed(titles)}.",
+            "Give `columns` a name for each.",
+        )
+    if separator == " " and beyond.mean() > 0.5 and usual > len(titles):
+        raise DataError(
+            f"{origin} is a table of fixed widths, whose rows have {usual} cells under "
+            f"{len(titles)} names.",
+            f"Name all {usual} with `columns`, or use the provider's CSV.",
+        )
     if beyond.any():
         raise DataError(
-            f"{origin}, line {beyond.idxmax()}: the cells do not match the {len(header)} of the "
+            f"{origin}, line {beyond.idxmax()}: the cells do not match the {len(titles)} of the "
             "header.",
             "Look for a missing name or value, or a decimal comma without quotes.",
         )
-    body = body[(body[0] != header[0]) | (body[1] != header[1])]  # as in files joined end to end
-    if units:
-        body = body.iloc[1:]
-    units = [*units, *[""] * len(header)][: len(header)]
-    return Cells(body.iloc[:, : len(header)], header, units, separator)
+    return Cells(body.iloc[:, : len(titles)], titles, units)
+
+
+def _headless(rows: list[Row], origin: str) -> DataError:
+    """Return the error for a table without names, with those that its dates suggest."""
+    if any(len(date_places(row)) > 5 for row in rows[:20]):
+        return DataError(
+            f"{origin} is a wide table, with a column for each date.", "Give it a row for each day."
+        )
+    start = first_dated_line(rows)
+    if start is None or len(rows[start]) < 2:
+        return DataError(
+            f"{origin} has no header with rows of dates below it in its first {HEADER_LINES} "
+            "lines.",
+            "A table needs a line of column names, among them `date` (or `year`, `month` and "
+            "`day`), and then a row for each day.",
+        )
+    places = date_places(rows[start], years_alone=True)
+    body = pd.DataFrame([row for row in rows[start:] if len(row) == len(rows[start])], dtype=str)
+    at, is_year = places[0], len(rows[start][places[0]]) == 4
+    roles = roles_by_content(body) or {"year" if is_year else "date": at}
+    if list(roles) == ["year"] and at + 1 in body:
+        after, following = whole_numbers(body[at + 1]), body.shape[1] - at - 1
+        if following == 13 and after.between(1, 31).all() and after.max() > 12:
+            roles |= {name: at + n for n, name in enumerate(("day", *MONTHS), 1)}
+        elif after.between(1, 12).all():
+            days = range(1, 32) if following == 32 else ()
+            roles |= {"month": at + 1} | {f"d{day}": at + 1 + day for day in days}
+    known = {number: role for role, number in roles.items()}
+    names = [known.get(number, f"column{number + 1}") for number in body]
+    wide = "is a wide table that " if len(roles) > 12 else ""
+    return OptionNeededError(
+        f"{origin} {wide}has no line of column names above its rows.",
+        f"Name its {len(names)} columns in the source, as in `columns: [{', '.join(names)}]`.",
+        {"columns": names},
+    )
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -132,52 +267,6 @@ def _separator(lines: list[str]) -> str:
         if 2 * sum(len(_split(line, separator)) > 1 for line in body) > len(body):
             return separator
     return " "
-
-
-def _wordy(row: list[str]) -> bool:
-    """Tell whether a row holds names or a comment, and no number or date."""
-    cells = [cell for cell in row if cell]
-    valued = (re.fullmatch(r"[-+\d.,]*\d", cell) or looks_like_date(cell) for cell in cells)
-    return bool(cells) and (cells[0].startswith("#") or not any(valued))
-
-
-def _after_header(rows: list[list[str]], origin: str) -> tuple[int, list[str]]:
-    """Return the number of the line after the header, and the line of units if one follows.
-
-    The header is the first line of names that has the most dates in the few rows below it.
-    """
-    filled = [n for n, row in enumerate(rows) if any(row)]
-    best, found = 0.0, None
-    for at, number in enumerate(filled[:HEADER_LINES]):
-        row = rows[number]
-        # Stations may be named by number, so a header with a date column may hold numbers.
-        dated = _names_a_date(row)
-        if len(row) < 2 or not (dated or _wordy(row)) or any(map(looks_like_date, row)):
-            continue
-        below = [rows[n] for n in filled[at + 1 : at + 7] if rows[n][0][:1] != "#"]
-        units = []
-        if dated and below and _wordy(below[0]) and not _names_a_date(below[0]):
-            units = [cell.strip("()[]") for cell in below.pop(0)]
-        if not below or _wordy(below[0]) or (units and len(units) != len(row)):
-            continue
-        score = dated / 2 + sum(
-            any(looks_like_date(cell) or (dated and re.fullmatch(r"\d{4}", cell)) for cell in cells)
-            for cells in below[:5]
-        )
-        if score > best:
-            best, found = score, (number + 1, units)
-    if found is None:
-        raise DataError(
-            f"{origin} has no header with rows of dates below it in its first {HEADER_LINES} "
-            "lines. A table needs a line of column names, among them `date` (or `year`, `month` "
-            "and `day`), and then a row for each day."
-        )
-    return found
-
-
-def _names_a_date(row: list[str]) -> bool:
-    names = {key(split_title(title.lstrip("# "))[0]) for title in row}
-    return not names.isdisjoint({*DATE_NAMES, *YEAR_NAMES})
 
 
 def _body(text: str, start: int, separator: str, width: int, origin: str) -> pd.DataFrame:
