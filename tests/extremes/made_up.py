@@ -24,3 +24,25 @@ def daily(seed, first=1955, last=2024, slope=2.0, warmest_day=200):
     cycle = 18 + 11 * np.cos(2 * np.pi * (time.day_of_year - warmest_day) / 365.25)
     shift = slope * warming(last=last)[time.year].to_numpy()
     return pd.Series(cycle + weather + shift, time)
+
+
+def write_years(path, series, name):
+    """Write a table by year or by date, and return its path."""
+    label = "date" if isinstance(series.index, pd.DatetimeIndex) else "year"
+    series.round(3).rename(name).rename_axis(label).to_csv(path)
+    return str(path)
+
+
+def table(path, series, name="tasmax"):
+    variables = {name: {"units": "degC"}}
+    return {"use": "table", "path": write_years(path, series, name), "variables": variables}
+
+
+def study_of(folder, values, gmst=None, target=(), **settings):
+    """A study of a station's daily or yearly values, whose files it writes."""
+    data = {
+        "station": table(folder / "station.csv", values),
+        "gmst": table(folder / "gmst.csv", warming() if gmst is None else gmst, "gmst"),
+    }
+    blocks = {"target": {"data": "station", **dict(target)}, "warming": {"data": "gmst"}}
+    return {"name": "heat", "kind": "extremes", "data": data, "resamples": 200} | blocks | settings

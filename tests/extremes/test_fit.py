@@ -78,9 +78,10 @@ def test_cold_is_the_mirror_of_heat():
     assert cold.intensity_change == (-value, -high, -low)
 
 
-def test_an_event_above_every_ceiling_keeps_finite_lower_bounds():
+def test_an_event_above_both_ceilings_has_a_bound_on_its_period_and_no_ratio():
     numbers = fit_record(maxima(GMST, 2, shape=-0.3), DEPARTURES, resamples=200).numbers(60, 1.2)
-    assert numbers.return_period == numbers.probability_ratio == (np.inf, MOST_CERTAIN, np.inf)
+    assert numbers.return_period == (np.inf, MOST_CERTAIN, np.inf)
+    assert np.isnan(numbers.probability_ratio).all()
 
 
 @pytest.mark.parametrize(

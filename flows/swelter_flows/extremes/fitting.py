@@ -34,9 +34,9 @@ class SiteData:
 
 
 @stage("prepare", "Reading")
-def read_target(out: Path, reading: Reading) -> None:
+def read_target(out: Path, reading: Reading, study_name: str) -> None:
     """Store the target of the site that is asked for, or of all a table's sites."""
-    target_series(reading.read(), reading.request, reading.name).to_netcdf(out / SERIES)
+    target_series(reading.read(), reading.request, study_name).to_netcdf(out / SERIES)
 
 
 @stage("prepare", "Reading")

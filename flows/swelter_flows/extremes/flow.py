@@ -6,6 +6,7 @@ from datetime import date
 
 from swelter.extremes.fit import EventNumbers
 from swelter.extremes.history import History, Observed
+from swelter.extremes.record import GLOBAL_MEAN
 from swelter.extremes.study import ExtremesStudy
 from swelter.extremes.synthesis import definition
 from swelter.registry.records import Run, RunToRegister
@@ -56,7 +57,7 @@ def _prepare(job: Job) -> dict[Case, SiteData]:
         needs = study.covariate_needs()
         target, *others = await runner.submit_all(
             [
-                fitting.read_target(runner.reading(study, study.target_need(site))),
+                fitting.read_target(runner.reading(study, study.target_need(site)), study.name),
                 *(fitting.read_covariate(runner.reading(study, need)) for need in needs.values()),
             ]
         )
@@ -82,7 +83,8 @@ async def _fitting(job: Job, case: Case, data: Mapping[Case, SiteData]) -> Call:
     if twin := _observed_twin(job, case, data):
         seen = Results(await job.runner.submit(await _fitting(job, twin, data)) / "tables")
         facts, period = seen.table("fits").iloc[0], _numbers(seen).return_period.value
-        observed = Observed(twin.variant, int(facts["event"]), float(facts["change"]), period)
+        same = data[case].covariates[GLOBAL_MEAN] == data[twin].covariates[GLOBAL_MEAN]
+        observed = Observed(twin.variant, int(facts["event"]), float(facts["change"]), period, same)
     return fitting.fit(case, job.studies[case.variant].at(case.place), data[case], observed)
 
 

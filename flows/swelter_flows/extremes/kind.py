@@ -106,8 +106,13 @@ class Extremes(StudyKind):
         return {name: results.table(name).drop(columns=["site", "variant"]) for name in names}
 
     def format_prediction(self, table: pd.DataFrame) -> str:
+        from swelter.extremes.fit import Estimate
+        from swelter.extremes.wording import with_interval
         from swelter.tables import format_table
 
-        rows = table.drop(columns="sentence").dropna(axis="columns", how="all")
-        short = rows.rename(columns=lambda name: name.rpartition("_")[2])
-        return "\n".join([format_table(short), *table["sentence"]])
+        rows = table[["year", "start", "end", "magnitude"]].dropna(axis="columns", how="all")
+        for name in ("return_period", "probability_ratio", "intensity_change"):
+            estimates = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+            ratio = name != "intensity_change"
+            rows[name] = [with_interval(Estimate(*each), ratio=ratio) for each in estimates]
+        return "\n".join([format_table(rows), *table["sentence"]])

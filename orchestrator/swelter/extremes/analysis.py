@@ -120,13 +120,13 @@ def _cautions_on_source(
     study: ExtremesStudy, history: History, observed: Observed | None
 ) -> Iterator[str]:
     if not observed:
-        yield from checks.cautions_on_event(history, named=bool(study.event or study.years))
+        yield from checks.cautions_on_event(history, named=bool(study.event or study.fitted_years))
     if study.is_model and not observed:
         yield (
             "These are a climate model's years, and no variant has observations of the same event. "
             f"Its {history.record.event} is not the real one."
         )
-    if study.is_model and study.data[study.warming.data].name == "gistemp":
+    if observed and observed.shares_gmst:
         yield (
             "The model is set against the observed global mean. Give its own as `warming.data`, or "
             "a model that warms too fast will seem to raise the extremes too much."

@@ -94,7 +94,8 @@ def cautions_on_data(history: History) -> Iterator[str]:
     record, found, event = history.record, history.found, history.record.event
     if record.losses:
         lost = (record.table["left_out"] != "").sum()
-        yield f"{lost} of {len(record.table)} years are left out: {record.losses}."
+        verb = "are" if lost > 1 else "is"
+        yield f"{lost} of {len(record.table)} years {verb} left out: {record.losses}."
     gappy = found.index[found["left_out"] != ""].intersection(record.extremes.index)
     if records := [year for year in gappy if year != event]:
         yield f"Fitted despite gaps, as no whole year is as extreme: {format_years(records)}."

@@ -30,6 +30,8 @@ class Observed:
     event: int
     change: float
     return_period: float
+    shares_gmst: bool = False
+    """Whether the model's variant reads the same global mean."""
 
 
 @dataclass(frozen=True)
@@ -140,13 +142,13 @@ class History:
             candidates = [
                 year for year in found.index[::-1] if shows_its_extreme(found, year, tail)
             ]
-            candidates = [year for year in candidates if year in (study.years or candidates)]
+            candidates = [year for year in candidates if year in (study.fitted_years or candidates)]
         candidates = candidates or [found.index[-1]]
         with _blaming(series):
             require_event(found, candidates[0], tail)
         event, yearly = _first_reached(study, others, seasons.peak, found, candidates)
         with _blaming(series):
-            record = Record.of(found, yearly, event, tail, study.years)
+            record = Record.of(found, yearly, event, tail, study.fitted_years)
         with _blaming(others[GLOBAL_MEAN]):
             change = (observed.change if observed else study.warming.change) or (
                 covariates.warming_since_preindustrial(yearly[GLOBAL_MEAN], event)

@@ -36,7 +36,7 @@ class ExtremesEvaluator(ChampionEvaluator):
         series = read_target(study, model.site, study.target_need(model.site))
         now = extremes_of(study, series, model.seasons.searched)
         before = _fitted(self._results)
-        before = before[before.index.isin(study.years or before.index)]
+        before = before[before.index.isin(study.fitted_years or before.index)]
         # The last year may have been under way, and may have had a greater extreme since.
         before = before.drop(self._results.table("years")["year"].max(), errors="ignore")
         revision = (now["value"].reindex(before.index) - before).abs()

@@ -32,7 +32,7 @@ def target_series(data: xr.Dataset, request: Request, name: str) -> xr.DataArray
     """Return the target on ``(time, site)``, in memory.
 
     The sites are the one that the request names, or else all of a table's. A lone series is called
-    by ``name``, that of its source.
+    by ``name``: the study's, so that it is one site in every variant.
     """
     array = data[request.variables[0]]
     if (spacing := array.attrs["spacing"]) not in ("daily", "yearly"):
@@ -72,7 +72,7 @@ def with_values(series: xr.DataArray) -> xr.DataArray:
 def read_target(study: ExtremesStudy, site: str, need: DataRequest) -> xr.DataArray:
     """Read one site's series, on ``(time)``."""
     data = read_source(study.data[need.data], need.request, need.data)
-    every = target_series(data, need.request, need.data)
+    every = target_series(data, need.request, study.name)
     if site not in every.indexes["site"]:
         raise DataError(
             f"{origin_of(data)}: there is no site '{site}'.",

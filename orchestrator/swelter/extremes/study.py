@@ -125,7 +125,7 @@ class ExtremesStudy(Study):
     """The kind of study."""
     sites: dict[Name, Place] | None = Field(None, min_length=1, max_length=1000)
     """The places: each a point, or a box ``{lat: [south, north], lon: [west, east]}`` of a grid.
-    By default every site of the target's table."""
+    By default every site of the target's table; a lone series takes the study's name."""
     target: Target
     warming: Warming
     event: int | None = Field(None, ge=1700, le=2250)
@@ -133,10 +133,15 @@ class ExtremesStudy(Study):
     in. By default the latest year that shows its extreme."""
     covariates: dict[Name, Covariate] = Field(default_factory=dict, max_length=5)
     """Further covariates, such as ENSO, under names of your choice."""
-    years: Years | None = None
-    """The years to fit. By default all that the data have, before and after the event."""
+    years: dict[Literal["fit"], Years] = Field(default_factory=dict)
+    """``{fit: 1961-2020}`` fits only those. By default all, before and after the event."""
     resamples: int = Field(RESAMPLES, ge=200, le=20_000)
     """How often the years are drawn anew for the 95% intervals."""
+
+    @field_validator("years", mode="before")
+    @classmethod
+    def _years_alone(cls, years: Any) -> Any:
+        return years if isinstance(years, dict) else {"fit": years}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -162,6 +167,11 @@ class ExtremesStudy(Study):
         by_default = self.data[self.target.data].name == "cmip6"
         return by_default if self.target.model is None else self.target.model
 
+    @property
+    def fitted_years(self) -> tuple[int, ...] | None:
+        """The years to fit, if the study names them."""
+        return self.years.get("fit")
+
     def season(self, site: str | None) -> Season | None:
         """Return a site's season, if the study names one."""
         months = self.target.months
@@ -177,8 +187,8 @@ class ExtremesStudy(Study):
         request = Request(
             variables=(self.target.variable,), daily=False, months=season.months if season else None
         )
-        if self.years:
-            years = {*self.years, self.event or self.years[-1]}
+        if fitted := self.fitted_years:
+            years = {*fitted, self.event or fitted[-1]}
             request = request.replace(
                 start=date(min(years) - 1, 1, 1), end=date(max(years), 12, 31)
             )

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 
 from swelter.extremes.fit import MOST_CERTAIN, Estimate
 from swelter.extremes.gev import Array
@@ -53,6 +52,8 @@ def of_models(estimates: Sequence[Estimate]) -> Estimate:
     The shared variance is zero, unless the models differ by more than their intervals allow. Then
     it brings chi-squared down to the degrees of freedom.
     """
+    from scipy.optimize import brentq  # slow to import, and most studies have no models
+
     value, sides = _sides(estimates)
     errors = _closed(sides) / Z
 

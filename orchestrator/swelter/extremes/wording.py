@@ -42,12 +42,12 @@ def symbol(units: str) -> str:
     return "" if units in ("unknown", "1") else TEMPERATURES.get(units, units)
 
 
-def with_interval(estimate: Estimate, *, ratio: bool, digits: int = 1) -> str:
+def with_interval(estimate: Estimate, *, ratio: bool) -> str:
     """Return ``36 (5 to ∞)`` for a ratio or a period, and ``+1.1 (+0.6 to +1.6)`` for degrees."""
     if math.isnan(estimate.low):
         return rounded(math.nan)
     value, low, high = (
-        rounded(each) if ratio else f"{each:+.{digits}f}".replace("-", MINUS) for each in estimate
+        rounded(each) if ratio else f"{each:+.1f}".replace("-", MINUS) for each in estimate
     )
     return f"{value} ({low} to {high})"
 

@@ -55,7 +55,7 @@ def draw_series(
     axes = by_year, by_warming = style.panels(figure, 2, sharey=True)
     used, lost = years[years["left_out"].isna()], years[years["left_out"].notna()]
     for ax, x in zip(axes, ("year", "gmst"), strict=True):
-        ax.plot(used[x], used["value"], color=style.GREY, label="fitted years", **_DOT)
+        ax.plot(used[x], used["value"], color=style.GREY, label="years used", **_DOT)
         if lost["value"].notna().any():
             ax.plot(
                 lost[x],

@@ -121,7 +121,7 @@ class CaseResults:
         )
         basis = f"It rests on {fit.years} years in {fit.first_year}-{fit.last_year}"
         if len(self.synthesis):
-            variants = listed(self.synthesis["variants"].iloc[0].split(", "))
+            variants = listed(str(self.synthesis["variants"].iloc[0]).split(", "))
             basis += f", and what warming did on the synthesis of {variants}"
         elif not fit.model:
             basis += " of one observed dataset, and on no climate model"

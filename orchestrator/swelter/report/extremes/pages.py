@@ -42,7 +42,7 @@ def report_page(results: Results) -> Page:
         for row in results.optional_table("failures").itertuples()
     ]
     cautions = [
-        Finding(f"{case.site}:" * several, note, "caution")
+        Finding(f"{case.site}: {note}" if several else note, tone="caution")
         for case in leading
         for note in case.cautions()
     ]
@@ -231,7 +231,7 @@ def _variants(cases: Sequence[CaseResults]) -> Iterator[Block]:
         )
         blocks.append(Table(pd.DataFrame(combined), caption, prose=("Variants",)))
     for case in cases[1:]:
-        notes = [Finding("", note, "caution") for note in case.cautions()]
+        notes = [Finding(note, tone="caution") for note in case.cautions()]
         blocks.append(
             Section(case.variant, [case.headline(), *notes, *_details(case)], folded=True)
         )
