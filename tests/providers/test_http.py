@@ -113,6 +113,16 @@ def test_a_failure_of_tls_in_the_middle_of_a_fetch_is_tried_again(files, calenda
     assert sum(calendar.sleeps) > 60
 
 
+def test_the_pace_slackens_when_the_provider_finds_it_too_fast(files, calendar):
+    files.files["/data"] = b"data"
+    with http.patient(pace=3) as session:
+        for seconds in (6, 12, 12):
+            files.fail(Reply(status=429), times=3)
+            http.get(session, f"{files.url}/data")
+            http.get(session, f"{files.url}/data")
+            assert calendar.sleeps[-1] == seconds
+
+
 def test_retry_after_may_be_seconds_or_a_date(files, save, calendar):
     files.fail(Reply(status=429, headers={"Retry-After": "90"}))
     files.fail(

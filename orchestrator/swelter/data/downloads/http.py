@@ -38,7 +38,7 @@ class _PatientAdapter(HTTPAdapter):
 
     def __init__(self, passing: Collection[int], pace: float) -> None:
         super().__init__()
-        self.passing, self.pace = passing, pace
+        self.passing, self.pace, self.slowest_pace = passing, pace, 4 * pace
         self.answered = retries.hosts_that_answered()
         self.next_at = 0.0
 
@@ -62,6 +62,8 @@ class _PatientAdapter(HTTPAdapter):
             if reply.status_code not in self.passing:
                 self.answered.add(host)
                 return reply
+            if reply.status_code == requests.codes.too_many_requests and not backoff.tries:
+                self.pace = min(2 * self.pace, self.slowest_pace)
             reason = f"{host} answered {reply.status_code}"
             if not backoff.wait(reason, self._patience(host, True), _retry_after(reply)):
                 return reply
@@ -90,7 +92,8 @@ def patient(
     passing
         The statuses by which the provider says that it is busy.
     pace
-        The least seconds from the start of one request to that of the next.
+        The least seconds from the start of one request to that of the next. It is doubled, at
+        most twice, when the provider answers 429.
     """
     session = session or requests.Session()
     adapter = _PatientAdapter(passing, pace)
