@@ -50,6 +50,22 @@ def test_a_file_of_summers_gives_what_the_whole_record_gives():
     pd.testing.assert_frame_equal(summers, extremes_of(NORTH, season=SUMMER))
 
 
+def test_29_february_is_no_gap_in_other_years():
+    series = SOUTH.copy()
+    series[(series.index.month == 2) & (series.index.day == 29)] = 60
+    assert (extremes_of(series, 1, Season.of([1, 2]))["left_out"] == "").all()
+
+
+def test_a_models_calendar_has_no_gaps_and_may_be_too_short_for_a_spell():
+    thirty = NORTH[NORTH.index.day <= 30].to_xarray().assign_attrs(source_calendar="360_day")
+    found = yearly_extremes(thirty, 90, SUMMER, "hot")
+    assert found.at[2000, "value"] == pytest.approx(
+        thirty.sel(time=slice("2000-06", "2000-08")).mean()
+    )
+    assert not found["interpolated"].any()
+    assert yearly_extremes(thirty, 92, SUMMER, "hot").empty
+
+
 def test_only_gaps_that_could_hide_the_extreme_cost_a_year():
     whole = extremes_of(NORTH, 1)
     spiked = NORTH.copy()

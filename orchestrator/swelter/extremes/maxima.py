@@ -15,6 +15,8 @@ from swelter.climate.calendar import calendar_days, calendar_of, first_month_of_
 from swelter.extremes.fit import Tail, sign_of
 from swelter.extremes.gev import Array
 
+Dates = NDArray[np.datetime64]
+
 MIN_MEASURED = 2 / 3
 """The share of a spell's days that must have a value. The rest are interpolated."""
 MAX_GAP_ERROR = 0.25
@@ -96,16 +98,18 @@ def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) 
         ``gap_error``, the root-mean-square error that such gaps cause; and ``left_out``, which is
         empty or says why the year should be.
     """
-    dates, values = _by_year_and_day(sign_of(tail) * daily.to_series(), calendar_of(daily), season)
-    means = spell_means(values.to_numpy(), days)
-    seen = np.isfinite(means).any(axis=1)
-    span = np.maximum.accumulate(seen) & np.maximum.accumulate(seen[::-1])[::-1]
-    years, dates, values = values.index[span], dates.to_numpy()[span], values.to_numpy()[span]
-    means, seen, rows = means[span], seen[span], np.arange(span.sum())
-    first = np.nan_to_num(means, nan=-np.inf).argmax(axis=1)
+    signed = sign_of(tail) * daily.to_series()
+    years, dates, values = _by_year_and_day(signed, calendar_of(daily), season, days)
+    means = spell_means(values, days)
+    with_spell = np.flatnonzero(np.isfinite(means).any(axis=1))
+    span = slice(with_spell[0], with_spell[-1] + 1) if len(with_spell) else slice(0)
+    years, dates, values, means = years[span], dates[span], values[span], means[span]
+    rows, first = np.arange(len(years)), np.nan_to_num(means, nan=-np.inf).argmax(axis=1)
+    extremes = means[rows, first]
+    seen = np.isfinite(extremes)
     found = pd.DataFrame(
         {
-            "value": sign_of(tail) * means[rows, first],
+            "value": sign_of(tail) * extremes,
             "start": dates[rows, first],
             "end": dates[rows, first + days - 1],
             "interpolated": days * _running_mean(np.isnan(values), days)[rows, first],
@@ -116,20 +120,14 @@ def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) 
     if found.empty:
         return found.assign(gap_error=np.nan, left_out="")
 
-    donors = _bridged(values[seen][_most_complete(values[seen])])
-    their_extremes = _highest(_running_mean(donors, days))
-    tolerance = MAX_GAP_ERROR * their_extremes.std()
-    error = np.zeros(len(years))
-    for row in np.flatnonzero((np.isnan(values) & np.isfinite(donors).any(axis=0)).any(axis=1)):
-        cut = _highest(spell_means(np.where(np.isnan(values[row]), np.nan, donors), days))
-        error[row] = np.sqrt(np.mean((cut - their_extremes) ** 2))
-
+    donors = np.flatnonzero(seen)[_most_complete(values[seen])]
+    error = _gap_errors(dates, values, donors, days)
+    tolerance = MAX_GAP_ERROR * extremes[donors].std() + 1e-9
     # Suppose each missing day was hotter than the line across its gap, by a usual day's change.
-    usual_change = np.nanstd(np.diff(donors))
+    usual_change = pd.Series(np.diff(values[donors]).ravel()).std()
     supposed = _running_mean(_bridged(values) + usual_change * np.isnan(values), days)
-    at_peak = _highest(supposed) > means[rows, first] + 2 * tolerance + 1e-9
     left_out = np.select(
-        [~seen, error > tolerance + 1e-9, at_peak],
+        [~seen, error > tolerance, _highest(supposed) > extremes + 2 * tolerance],
         ["no data", "gaps in the season", "a gap at its peak"],
         "",
     )
@@ -137,17 +135,32 @@ def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) 
 
 
 def _by_year_and_day(
-    series: pd.Series, calendar: str, season: Season
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the dates and the values of the season, a row for each year and a column a day."""
+    series: pd.Series, calendar: str, season: Season, days: int
+) -> tuple[pd.Index, Dates, Array]:
+    """Return the years, and the season's dates and values on ``(year, day)``, padded at the end."""
     first, last = series.index[0].year - 1, series.index[-1].year + 1
     time = calendar_days(pd.Timestamp(first, 1, 1), pd.Timestamp(last, 12, 31), calendar)
     time = time[time.month.isin(season.months)]
-    table = pd.DataFrame({"year": season.years(time), "date": time})
-    table["day"] = table.groupby("year").cumcount()
-    table["value"] = series.reindex(time).to_numpy(float)
-    wide = table.pivot(index="year", columns="day")
-    return wide["date"].astype("datetime64[ns]"), wide["value"].astype(float)
+    years, starts, row = np.unique(season.years(time), return_index=True, return_inverse=True)
+    day = np.arange(len(time)) - starts[row]
+    shape = len(years), max(day.max() + 1, days)
+    dates, values = np.full(shape, np.datetime64("NaT", "ns")), np.full(shape, np.nan)
+    dates[row, day], values[row, day] = time, series.reindex(time)
+    return pd.Index(years, name="year"), dates, values
+
+
+def _gap_errors(dates: Dates, values: Array, donors: NDArray[np.intp], days: int) -> Array:
+    """Return how far each year's gaps, cut into the donor years, move those years' extremes."""
+    time = pd.DatetimeIndex(dates.ravel())
+    month_and_day = (100 * time.month + time.day).to_numpy().reshape(dates.shape)  # NaN in padding
+    whole = _bridged(values[donors])
+    extremes, errors = _highest(_running_mean(whole, days)), np.zeros(len(values))
+    for row, missing in enumerate(np.isnan(values)):
+        gaps = np.isin(month_and_day[donors], month_and_day[row, missing])
+        if np.isfinite(whole[gaps]).any():
+            cut = _highest(spell_means(np.where(gaps, np.nan, whole), days))
+            errors[row] = np.sqrt(np.mean((cut - extremes) ** 2))
+    return errors
 
 
 def _bridged(values: Array) -> Array:

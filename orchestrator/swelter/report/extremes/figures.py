@@ -1,6 +1,7 @@
 """The figures of an extremes report. Each function draws on an empty figure."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,14 @@ from swelter.extremes.fit import MOST_CERTAIN, Estimate
 from swelter.report import style
 
 EVIDENCE_COLOURS = {"observations": style.BLUE, "models": style.VERMILION, "all": style.INK}
-_EVENT = {"color": style.INK, "marker": "*", "markersize": 9, "linestyle": "", "zorder": 4}
-_DOT = {"marker": "o", "markersize": 2.6, "linestyle": ""}
+_EVENT: dict[str, Any] = {
+    "color": style.INK,
+    "marker": "*",
+    "markersize": 9,
+    "linestyle": "",
+    "zorder": 4,
+}
+_DOT: dict[str, Any] = {"marker": "o", "markersize": 2.6, "linestyle": ""}
 
 
 def draw_return_levels(
@@ -71,7 +78,7 @@ def draw_series(
             ax.plot(own[x], own["value"], label=f"the event of {event}", **_EVENT)
         ax.grid(axis="y")
     for period, dashes in ((2, "-"), (20, "--")):
-        look = {"color": style.VERMILION, "linestyle": dashes, "linewidth": 1}
+        look: dict[str, Any] = {"color": style.VERMILION, "linestyle": dashes, "linewidth": 1}
         by_year.plot(years["year"], np.interp(years["gmst"], line["gmst"], line[period]), **look)
         by_warming.plot(line["gmst"], line[period], label=f"1 in {period} years", **look)
     by_year.set(xlabel="Year", ylabel=label)
@@ -101,7 +108,7 @@ def draw_evidence(
         min(max([*finite, 1]), 10 * MOST_CERTAIN) * 3,
     )
     for y, (_, evidence, combined, shift, ratio) in enumerate(rows):
-        look = {"color": EVIDENCE_COLOURS[evidence], "clip_on": False}
+        look: dict[str, Any] = {"color": EVIDENCE_COLOURS[evidence], "clip_on": False}
         width, marker = (3, "D") if combined else (1.1, "o")
         shifts.hlines(y, shift.low, shift.high, linewidth=width, **look)
         shifts.plot(shift.value, y, marker, markerfacecolor="white", **look)

@@ -46,7 +46,7 @@ def report_page(results: Results) -> Page:
         for case in leading
         for note in case.cautions()
     ]
-    opening = [
+    opening: list[Block] = [
         *(case.headline() for case in leading),
         *failed,
         *cautions,
