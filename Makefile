@@ -27,5 +27,8 @@ install: .venv/installed
 	touch $@
 
 # Record the versions in .venv as the tested ones. torch chooses its own CUDA libraries.
+# netCDF4 and eccodeslib are held at their last wheels for macOS 14. After an upgrade, check with:
+#   MACOSX_DEPLOYMENT_TARGET=14.0 uv pip compile pyproject.toml --extra dev -c constraints.txt \
+#     --only-binary :all: --python-platform aarch64-apple-darwin
 constraints:
 	$(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton|swelter)' > constraints.txt
