@@ -102,6 +102,12 @@ class TestNcep:
         with pytest.raises(DownloadError, match=r"cannot be reached.*online"):
             Ncep(url=psl.url).files(ask("g500"))
 
+    @pytest.mark.parametrize("option", [{"timezone": "Asia/Tokyo"}, {"day_starts": 0}])
+    def test_an_option_that_a_download_would_ignore_is_refused(self, option):
+        with pytest.raises(ValidationError, match="describes files of your own"):
+            Ncep(**option)
+        assert Ncep(path="mine.nc", **option)
+
     def test_a_login_in_the_address_is_refused(self):
         with pytest.raises(ValidationError, match="login"):
             Ncep(url="https://me:secret@127.0.0.1/data")
@@ -217,6 +223,7 @@ class TestOpenMeteo:
 
     def test_target_and_land_share_a_call_and_rain_comes_from_era5(self, source, open_meteo):
         target, land = ask_at(-33.87, 151.21, "tasmax"), ask_at(-33.87, 151.21, "tasmax tasmin pr")
+        open_meteo.local_zone = "Australia/Sydney"
         fetch(source, target, land)
         data = source.read(land)
         assert sorted(query["models"] for query in months_asked(open_meteo)) == [
@@ -226,7 +233,7 @@ class TestOpenMeteo:
             ("tasmax", "temperature_2m_max", (-33.9, 151.2)),
             ("pr", "precipitation_sum", (-33.75, 151.25)),
         ):
-            truth, _ = point(column, data.indexes["time"], *cell)
+            truth, _ = point(column, data.indexes["time"], *cell, hours_ahead=10)
             np.testing.assert_allclose(data[name], truth, rtol=1e-6)
 
     def test_the_allowance_is_kept_without_being_told(
@@ -288,23 +295,25 @@ class TestOpenMeteo:
             assert source.read(request).indexes["time"][-1] == open_meteo.latest
 
     @pytest.mark.parametrize(
-        ("timezone", "local_zone", "hours_ahead"),
+        ("timezone", "lon", "local_zone", "hours_ahead"),
         [
-            ("GMT", "Asia/Tokyo", 0),
-            ("auto", "Europe/Dublin", 0),
-            ("auto", "Australia/Sydney", 10),
-            ("auto", "America/St_Johns", -3),
-            ("America/New_York", "", -5),
+            (None, 16, "Europe/Vienna", 0),
+            (None, 151, "Australia/Sydney", 10),
+            ("GMT", 140, "Asia/Tokyo", 0),
+            ("auto", -6, "Europe/Dublin", 0),
+            ("auto", -53, "America/St_Johns", -3),
+            ("America/New_York", -74, "", -5),
+            ("UTC+05:30", 77, "", 5),
         ],
     )
     def test_days_are_in_standard_time_whenever_they_are_fetched(
-        self, open_meteo, calendar, timezone, local_zone, hours_ahead
+        self, open_meteo, calendar, timezone, lon, local_zone, hours_ahead
     ):
         source, open_meteo.local_zone = OpenMeteo(url=open_meteo.url, timezone=timezone), local_zone
         for today, last in (("2025-01-15", "2000-06-30"), ("2025-07-15", "2000-07-31")):
             calendar.set(today)
-            data = source.read(ask_at(48, 16, "swvl1", "2000-06-01", last))
-        truth, _ = point("soil_moisture_0_to_7cm_mean", data.indexes["time"], 48, 16, hours_ahead)
+            data = source.read(ask_at(48, lon, "swvl1", "2000-06-01", last))
+        truth, _ = point("soil_moisture_0_to_7cm_mean", data.indexes["time"], 48, lon, hours_ahead)
         np.testing.assert_allclose(data["swvl1"], truth, rtol=1e-6)
 
     def test_two_time_zones_do_not_share_their_days(self, source, open_meteo):

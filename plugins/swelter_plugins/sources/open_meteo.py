@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import Field
+from pydantic import field_validator
 
 from swelter.data.downloads.source import Mirror, Routed
+from swelter.data.options import time_zone
 from swelter.data.sources import Meaning, TableSource
 from swelter.extension import Source, hookimpl
 
 if TYPE_CHECKING:
+    import xarray as xr
+
     from swelter.data.downloads.route import Route
+    from swelter.data.request import Request
 
 
 class OpenMeteo(Routed, TableSource):
@@ -25,12 +29,28 @@ class OpenMeteo(Routed, TableSource):
         for statistic in ("", "_mean")
     }
 
-    timezone: str = Field("GMT", pattern=r"^[\w/+-]{1,40}$")
-    """Whose days to download: ``GMT`` as in the papers, ``auto`` for each site's own, or a name
-    such as ``Australia/Sydney``, always in standard time. Far from Greenwich, a day in GMT splits
-    the afternoon."""
+    only_with_path: ClassVar[tuple[str, ...]] = tuple(
+        option for option in Routed.only_with_path if option != "timezone"
+    )
+
+    timezone: str | None = None
+    """Whose days to download, always in standard time: ``auto`` for each site's own, ``GMT`` as in
+    the papers, or a name such as ``Australia/Sydney``. By default GMT or, if the site is 3 hours
+    or more from Greenwich, its own."""
     url: Mirror | None = None
     """Another server of the archive API, such as one that you host."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str | None) -> str | None:
+        time_zone(name)
+        return name
+
+    def read(self, request: Request) -> xr.Dataset:
+        # Open-Meteo's files are in the time zone that was asked of it already.
+        if self.path:
+            return TableSource.read(self.model_copy(update={"timezone": None}), request)
+        return super().read(request)
 
     def route(self) -> Route:
         from swelter_plugins.sources.downloads.open_meteo import OpenMeteoRoute

@@ -41,14 +41,22 @@ or a shared study file could send a user's key elsewhere."""
 class Routed(FileSource):
     """Downloads the subsets that are asked for, through a `Route`. List it before the reader."""
 
+    only_with_path: ClassVar[tuple[str, ...]] = (
+        *("variables", "missing", "zero", "timezone", "day_starts", "stamped"),
+    )
+    """The reader's options that a download would not heed."""
+
     @abstractmethod
     def route(self) -> Route:
         """Return the route. Import it here, so that listing the plugins stays quick."""
 
     @model_validator(mode="after")
-    def _variables_describe_files(self) -> Self:
-        if self.variables and self.path is None:
-            raise ValueError("`variables` describes files of your own. Add `path`, or remove it")
+    def _no_option_is_ignored(self) -> Self:
+        for option in () if self.path else self.only_with_path:
+            if getattr(self, option) not in (None, (), {}):
+                raise ValueError(
+                    f"`{option}` describes files of your own. Add `path`, or remove it"
+                )
         return self
 
     def downloads(self, requests: Sequence[Request], refresh: bool = False) -> list[Download]:

@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,9 @@ from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import Order
 from swelter.data.downloads.retries import RESUMES, Backoff
 from swelter.data.downloads.route import Deliveries, Route
+from swelter.data.options import time_zone
 from swelter.data.request import Request
+from swelter.data.timing import FAR_FROM_GREENWICH
 from swelter.errors import DownloadError
 from swelter.util.files import atomically
 
@@ -64,7 +65,7 @@ COLUMNS = {
 
 
 # A cell without a temperature in this week is sea.
-PROBE = {
+PROBE: dict[str, Any] = {
     "start_date": "2000-01-10",
     "end_date": "2000-01-16",
     "daily": COLUMNS["tasmax"].name,
@@ -89,9 +90,12 @@ def standard_time(timezone: str) -> str:
     so summer time would make a record depend on when each part of it was fetched.
     """
     try:
-        zone = ZoneInfo(timezone)
-    except (ZoneInfoNotFoundError, ValueError):
-        return timezone  # such as GMT+2, which the archive knows, and which has no summer time
+        zone = time_zone(timezone) or UTC
+    except ValueError:  # the archive's list of zones may be newer than this machine's
+        raise DownloadError(
+            f"Open-Meteo puts the site in the time zone {timezone}, which is unknown here.",
+            "Set `timezone` to its standard time, such as UTC-3.",
+        ) from None
     offset = min(zone.utcoffset(datetime(2025, month, 15)) or timedelta() for month in (1, 7))
     hours = int(offset / timedelta(hours=1))
     return f"Etc/GMT{-hours:+}" if hours else "GMT"  # these names count westward
@@ -113,7 +117,7 @@ class OpenMeteoRoute(Route):
     provisional_days = 120
     has_gaps = True
 
-    def __init__(self, timezone: str, url: str | None = None) -> None:
+    def __init__(self, timezone: str | None, url: str | None = None) -> None:
         self.timezone = timezone
         self.url = url or URL
         # Version 0.1 kept local days that were in summer time or not, as they happened to come.
@@ -164,9 +168,12 @@ class OpenMeteoRoute(Route):
 
     def _find_place(self, session: "requests.Session", lat: float, lon: float) -> Place:
         """Return the site itself if its cell is land, and otherwise a land cell beside it."""
-        query = PROBE | {"latitude": lat, "longitude": lon, "timezone": self.timezone}
+        far = abs(round(lon / 15)) >= FAR_FROM_GREENWICH
+        wanted = self.timezone or ("auto" if far else "GMT")
+        query = PROBE | {"latitude": lat, "longitude": lon}
+        query["timezone"] = "auto" if wanted == "auto" else "GMT"
         answer = self._ask(session, query | UNCORRECTED, 1)
-        timezone = standard_time(answer["timezone"] if self.timezone == "auto" else self.timezone)
+        timezone = standard_time(answer["timezone"] if wanted == "auto" else wanted)
         if _is_land(answer):
             return Place(land=(lat, lon), timezone=timezone)
         # The archive looks for land only while it matches heights, which `UNCORRECTED` stops.
