@@ -127,7 +127,7 @@ def query(database, statement):
 def finished_tasks(home):
     """Return when each cached task finished. One that is computed again gets a new time."""
     keys = (home / "cache" / "keys").glob("[0-9a-f]" * 64)
-    return {key.name: key.stat().st_mtime_ns for key in keys if key.read_text().endswith("}")}
+    return {key.name: key.stat().st_mtime_ns for key in keys}
 
 
 def finished_members(home):

@@ -1,6 +1,7 @@
-"""Which of the stage cache is still needed. Registered models need none of it to be used.
+"""The stage cache, and which of it is still needed.
 
 It is what lets an interrupted run resume, and an unchanged study run again without training.
+Registered models need none of it.
 """
 
 import logging
@@ -27,7 +28,7 @@ _scratch: ContextVar[Path] = ContextVar("scratch")
 def in_use(name: str = "run") -> Iterator[Path]:
     """Yield a run's scratch folder, and keep `sweep` away. The lock ends with the process.
 
-    The emptied folder stays, to tell the next run that this one has ended.
+    After an error the emptied folder stays, to tell the next flow what to mark as crashed.
     """
     folder = _folder("runs") / f"{name}-{uuid.uuid4().hex[:12]}"
     with home_lock():
@@ -41,11 +42,39 @@ def in_use(name: str = "run") -> Iterator[Path]:
         for path in folder.iterdir():
             shutil.rmtree(path, ignore_errors=True)  # which spares the lock's file
         lock.release()
+    with home_lock():
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def scratch() -> Path:
     """Return the folder in which the current run's stages write until they have finished."""
     return _scratch.get()
+
+
+def was_interrupted() -> bool:
+    """Say whether a run has left something that only the next flow can clear."""
+    with list_runs() as (_, ended):
+        return bool(ended)
+
+
+def result_of(key: str) -> Path | None:
+    """Return the folder that the call with this key gave, if it is known. It may be damaged."""
+    try:
+        name = (home() / "cache" / "keys" / key).read_text()
+    except (OSError, ValueError):
+        return None
+    return store() / name if name.isalnum() else None
+
+
+def note_result(key: str, digest: str) -> None:
+    """Note the name of the folder in `store` that the call with this key gave."""
+    with atomically(_folder("keys") / key) as temporary:
+        temporary.write_text(digest)
+
+
+def store() -> Path:
+    """Return the folder of the stages' results, each of which is named by its digest."""
+    return home() / "cache" / "results"
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from swelter.extension import Plugin
 from swelter.extension.catalogue import Catalogue
 from swelter.saved import FORMAT
 from swelter.study.base import Study
+from swelter.study.saved import plugin_origins
 from swelter.util.code import package_files, used_code_digest
 from swelter.util.files import atomically, digest, home
 
@@ -29,31 +30,43 @@ def text_digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def file_stamp(path: Path) -> list[Any]:
+    """Return what changes whenever a file, or one in a folder, is written to or replaced."""
+    if path.is_dir():
+        return [file_stamp(file) for file in sorted(path.rglob("*")) if file.is_file()]
+    stat = path.stat()
+    # Unlike the modification time, the change time cannot be set back.
+    return [str(path), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+
+
 def input_digest(path: Path) -> str:
     """Return the digest of an input's content. A large file is read again only once touched."""
     if path.is_dir():
         files = sorted(file for file in path.rglob("*") if file.is_file())
         return text_digest([(f.relative_to(path).as_posix(), input_digest(f)) for f in files])
-    stat = path.stat()
-    if stat.st_size < REMEMBER_FROM_BYTES:
+    if path.stat().st_size < REMEMBER_FROM_BYTES:
         return digest(path)
-    # Unlike the modification time, the change time cannot be set back.
-    seen = [str(path), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    memo = home() / "cache" / "digests" / text_digest(seen)
-    if not memo.exists():
+    stamp = file_stamp(path)
+    memo = home() / "cache" / "digests" / text_digest(stamp)
+    if memo.exists():
+        return memo.read_text()
+    found = digest(path)
+    if file_stamp(path) == stamp:
         with atomically(memo) as temporary:
-            temporary.write_text(digest(path))
-    return memo.read_text()
+            temporary.write_text(found)
+    return found
 
 
 def digests_by_setting(
-    study: Study, digests_of: Callable[[Study, DataRequest], Iterable[str]]
+    study: Study,
+    files_of: Callable[[DataRequest], Iterable[Path]],
+    digest_of: Callable[[Path], str],
 ) -> dict[str, str]:
     """Return a digest of the files behind each setting that names some, as ``data.station``."""
     found: dict[str, set[str]] = {}
     for need in study.needs():
-        found.setdefault(f"data.{need.data}", set()).update(digests_of(study, need))
-    own = {key: input_digest(path) for key, path in study.own_files().items()}
+        found.setdefault(f"data.{need.data}", set()).update(map(digest_of, files_of(need)))
+    own = {key: digest_of(path) for key, path in study.own_files().items()}
     return {key: text_digest(sorted(each)) for key, each in found.items()} | own
 
 
@@ -90,16 +103,6 @@ def _modules(plugin: Plugin) -> list[str]:
 def package_versions() -> dict[str, str]:
     """Return the versions of swelter and of the libraries that its numbers depend on."""
     return {name: version(name) for name in ("swelter", *NUMERICAL_PACKAGES.split())}
-
-
-def plugin_origins(plugins: Iterable[Plugin], catalogue: Catalogue) -> list[dict[str, str]]:
-    """Return each plugin's kind, name, package and version."""
-    used = dict.fromkeys((plugin.kind, plugin.name) for plugin in plugins)
-    entries = {(kind, name): catalogue.entry(kind, name) for kind, name in used}
-    return [
-        {"kind": kind, "name": name, "package": entry.package, "version": entry.version}
-        for (kind, name), entry in entries.items()
-    ]
 
 
 def provenance(

@@ -21,8 +21,8 @@ from swelter.errors import PluginError, RegistryError, StudyError
 from swelter.registry.listing import list_models
 from swelter.registry.store import open_registry
 from swelter_flows import cache
-from swelter_flows.compute import dask, remote, slurm
-from swelter_flows.compute.workers import choose_workers
+from swelter_flows.compute import clusters, remote, slurm
+from swelter_flows.compute.clusters import choose_workers
 from swelter_flows.errors import MachineError
 from swelter_flows.servers.prefect import connected, prefect_server
 
@@ -139,7 +139,7 @@ def test_a_worker_with_other_files_or_code_refuses(tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(dask, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
     address = f"tcp://127.0.0.1:{free_port()}"
     with closing(choose_workers(address)) as workers, pytest.raises(MachineError, match=address):
         workers.compute([os.getpid])

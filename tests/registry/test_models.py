@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import time
 
 import numpy as np
@@ -65,7 +66,7 @@ def test_the_file_is_listed_as_mlflow_lists_it(retrained, monkeypatch):
     listed = swelter_flows.list_models()
     assert [each.aliases for each in listed] == [["previous"], ["champion"]]
     assert swelter_flows.list_models("x' OR 'a' = 'a") == []
-    monkeypatch.setattr(listing, "is_embedded", lambda: False)
+    monkeypatch.setattr(listing, "stored_versions", lambda study: None)
     assert swelter_flows.list_models() == swelter_flows.list_models("small") == listed
 
 
@@ -146,6 +147,8 @@ def files_in(folder):
 
 def test_prune_keeps_whatever_has_an_alias(retrained):
     client, home = connect(), retrained / "mlruns"
+    shutil.rmtree("results")
+    shutil.rmtree(home / "outputs")  # which also knows the folders of the home that was copied
     assert swelter_flows.prune().versions == []
     client.delete_registered_model_alias(NAME, "previous")
     client.set_registered_model_alias(f"{NAME}.members", "in-the-paper", "1")

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import csv
 import dataclasses
+import functools
 import json
 import logging
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from swelter.errors import RegistryError
 from swelter.kinds import kind_named
-from swelter.registry import aliases
-from swelter.registry.lineage import IMPORTED, lineage_of
+from swelter.registry import aliases, pruning, tags
 from swelter.registry.listing import Entry
 from swelter.registry.listing import list_models as list_models
 from swelter.registry.loader import describe_source, load_folder
@@ -21,12 +23,15 @@ from swelter.registry.reading import (
     find_version,
     model_folder,
     results_folder,
+    study_folder,
+    study_run_of,
 )
-from swelter.registry.records import FLAW, SERVED_ROLES, Registered
+from swelter.registry.records import FLAW, PROVENANCE, SERVED_ROLES, Registered
 from swelter.registry.store import existing, is_embedded
 from swelter.saved import verify
 from swelter.util.files import home
 from swelter_flows import cache
+from swelter_flows.engine.output import results_folders
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +44,8 @@ class Pruned:
     """As ``NAME/VERSION``. Their members, SHAP artifacts and runs go with them."""
     registry_bytes: int
     cache_bytes: int
+    spared: dict[str, str]
+    """Why each version that has no alias stays."""
 
 
 def load_model(reference: str) -> Any:
@@ -62,7 +69,7 @@ def announce(reference: str, version: Any) -> None:
     log.info("Using %s version %s%s.", version.name, version.version, known_as)
     if reference == version.name and any(
         aliases.CHALLENGER in each.aliases and each.version > int(version.version)
-        for each in list_models(version.tags.get("swelter.study"))
+        for each in list_models(version.tags.get(tags.STUDY))
         if each.name == version.name
     ):
         log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
@@ -73,12 +80,12 @@ def announce(reference: str, version: Any) -> None:
 def load_version(version: Any) -> Any:
     """Rebuild the model of a version, which looks for its data beside a home that has moved."""
     # A member is loaded behind its ensemble, which MLflow finds.
-    client = None if version.tags.get("swelter.role") in SERVED_ROLES else existing()
+    client = None if version.tags.get(tags.ROLE) in SERVED_ROLES else existing()
     model = load_folder(model_folder(version), client)
-    if IMPORTED in version.tags:
+    if tags.IMPORTED in version.tags:
         sources = "".join(f"\n  {describe_source(*each)}" for each in model.study.data.items())
         log.warning("It came in a bundle. Unless it is given other data, it reads:%s", sources)
-    elif (trained_in := version.tags.get("swelter.home", str(home()))) != str(home()):
+    elif (trained_in := version.tags.get(tags.HOME, str(home()))) != str(home()):
         from swelter.study.new_data import follow_move
 
         model = dataclasses.replace(model, study=follow_move(model.study, Path(trained_in), home()))
@@ -94,23 +101,26 @@ def show_model(reference: str) -> dict[str, Any]:
     version = find_served(reference, client)
     announce(reference, version)
     run, model = client.get_run(str(version.run_id)), model_folder(version, client)
-    results = results_folder(version, client)
+    results, whole = results_folder(version, client), study_folder(version, client)
     verify(model)
     entry = Entry.of(version, version.aliases, run.data.metrics)
     study = read_document(model / "study.yaml")
     tables = kind_named(entry.kind).model_tables(entry.name, Results(results))
-    lineage = lineage_of(version, run, client)
+    lineage = aliases.lineage_of(version, run, client)
     return {
         **dataclasses.asdict(entry),
         "members": len(lineage["parts"].get(f"{entry.name}.members", ())),
         "years": study.get("years", {}),
-        "first_day": version.tags["swelter.first_day"],
-        "last_day": version.tags["swelter.last_day"],
+        "first_day": version.tags[tags.FIRST_DAY],
+        "last_day": version.tags[tags.LAST_DAY],
         "data": study["data"],
         **{name: json.loads(table.to_json(orient="records")) for name, table in tables.items()},
         "tables": list(tables),
-        "lineage": lineage | json.loads((results / "provenance.json").read_bytes()),
+        "lineage": lineage | json.loads((whole / PROVENANCE).read_bytes()),
         "folder": str(results) if is_embedded() else run.info.artifact_uri,
+        "study_folder": str(whole)
+        if is_embedded()
+        else study_run_of(run, client).info.artifact_uri,
     }
 
 
@@ -134,6 +144,7 @@ def export_model(reference: str, path: str | Path | None = None) -> Path:
     """
     from swelter.registry.bundles import write_bundle
     from swelter.report.methods import methods_texts
+    from swelter.study.saved import load_saved_study
 
     client = existing()
     version = find_served(reference, client)
@@ -141,8 +152,8 @@ def export_model(reference: str, path: str | Path | None = None) -> Path:
     path = Path(path or f"{version.name}.v{version.version}.zip").absolute()
     if path.exists():
         raise RegistryError(f"{path} is already there.", "Remove it, or name another file.")
-    study = load_folder(model_folder(version, client), client).study
-    texts = methods_texts(study, results_folder(version, client))
+    folder = model_folder(version, client)
+    texts = functools.partial(methods_texts, load_saved_study(folder, verify(folder)))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_bundle(version, texts, path, client)
@@ -158,15 +169,61 @@ def import_model(path: str | Path) -> list[Registered]:
 
     with cache.in_use("import") as scratch:
         (folder := scratch / "bundle").mkdir()
-        return register(read_bundle(Path(path), folder))
+        record = read_bundle(Path(path), folder)
+        return register(record.study, [record])
 
 
-def prune(study: str | None = None, *, dry_run: bool = False) -> Pruned:
-    """Remove the versions that have no alias, and the stage cache that the others do not need.
+def pin(reference: str, reason: str = "") -> str:
+    """Keep a version whatever becomes of its aliases, and return it as ``NAME/VERSION``.
 
-    Whatever shares a run with an aliased version stays. Downloads are never touched.
+    Parameters
+    ----------
+    reference
+        ``NAME`` for the present champion, ``NAME@ALIAS`` or ``NAME/VERSION``.
+    reason
+        Such as the paper that rests on it.
     """
-    from swelter.registry import pruning
+    return aliases.set_pin(reference, reason or "no reason given")
 
-    removal = pruning.prune(study, dry_run=dry_run)
-    return Pruned(removal.versions, removal.size, cache.sweep(removal.kept_runs, dry_run=dry_run))
+
+def unpin(reference: str) -> str:
+    """Let a version be pruned again, and return it as ``NAME/VERSION``."""
+    return aliases.set_pin(reference, None)
+
+
+def prune(
+    study: str | None = None, *, dry_run: bool = False, only: Collection[str] | None = None
+) -> Pruned:
+    """Remove the versions that nothing refers to, and the stage cache that the others do not need.
+
+    A version stays, with all that shares its run, if it has an alias, a pin or a copy, if it
+    issued a recorded forecast, or if a results folder comes from it. Downloads are never touched.
+
+    Parameters
+    ----------
+    study
+        The name of the only study to prune.
+    dry_run
+        Only say what would go.
+    only
+        Remove no version but these, as ``NAME/VERSION``: those that a dry run named.
+    """
+    reasons = {key: f"its results are in {path}" for key, path in results_folders().items()}
+    reasons |= dict.fromkeys(_recorded_versions(), "it issued recorded forecasts")
+
+    def referrer(known_as: Iterable[str]) -> str | None:
+        return next((reasons[key] for key in known_as if key in reasons), None)
+
+    removal = pruning.prune(study, referrer, dry_run=dry_run, only=only)
+    freed = cache.sweep(removal.kept_runs, dry_run=dry_run)
+    return Pruned(removal.versions, removal.size, freed, removal.spared)
+
+
+def _recorded_versions() -> set[str]:
+    versions = set()
+    for path in home().glob("records/*/issued.csv"):
+        with path.open(encoding="utf-8", newline="") as stream:
+            for row in csv.DictReader(stream):
+                name = ".".join([path.parent.name, row["region"], row["variant"], row["model"]])
+                versions.add(f"{name}/{row['version']}")
+    return versions

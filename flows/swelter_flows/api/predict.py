@@ -12,12 +12,13 @@ import pandas as pd
 from swelter.climate.calendar import as_day
 from swelter.errors import DataError, RegistryError, StudyError
 from swelter.kinds import kind_named
-from swelter.registry.lineage import IMPORTED
 from swelter.registry.loader import describe_source
+from swelter.registry.tags import IMPORTED
 from swelter.study.new_data import DataOverride, InMemory, with_data
 from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.fetch import fetch_requests, pending_downloads
 from swelter_flows.api.models import load_version, version_of
+from swelter_flows.api.screening import Screening
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ def predict(
     end: date | str | None = None,
     *,
     data: DataOverride = None,
+    trust_data: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
     """Return a registered model's answer for new days. The manual gives each kind's columns.
@@ -46,6 +48,8 @@ def predict(
     data
         A study file whose ``data`` to read; or, by the names under ``data``, Datasets or paths.
         By default, where the model's training data came from.
+    trust_data
+        Answer even from data that are far beyond the limits of the training data.
     **options
         What only some kinds of model take, such as the ``value`` whose rarity is asked.
     """
@@ -57,12 +61,11 @@ def predict(
     kind = kind_named(loaded.study.kind)
     if unknown := [name for name in options if name not in kind.predict_options]:
         raise StudyError(f"{model} takes no {unknown[0]}.", "Leave it out.")
-    own, refresh = loaded.study.data, last is None
+    trained, own, refresh = loaded.study, loaded.study.data, last is None
     study = with_data(loaded.study, data, loaded.variant)
     loaded = dataclasses.replace(loaded, study=study)
-    needs = [
-        n for n in loaded.requests(first, last) if not isinstance(study.data[n.data], InMemory)
-    ]
+    asked = loaded.requests(first, last, **options)
+    needs = [need for need in asked if not isinstance(study.data[need.data], InMemory)]
     saved = [need for need in needs if study.data[need.data] is own[need.data]]
     remedy = "Name your own sources with --data STUDY."
     if IMPORTED not in version.tags:  # else loading it has said so
@@ -72,7 +75,7 @@ def predict(
         raise RegistryError(
             f"{model} came in a bundle, and would download from {pending[0].provider} as its "
             "sender set it to.",
-            f"{remedy}",
+            remedy,
         )
     try:
         fetch_requests(study.source_requests(needs), refresh)
@@ -82,6 +85,8 @@ def predict(
         raise DataError(
             f"{model} was trained on data that are not here. {error.cause}", remedy
         ) from None
+    if not trust_data:
+        Screening().check(version, trained, study, asked)
     table = kind.predict(loaded, first, last, **options)
     table.attrs["kind"] = kind.name
     return table

@@ -21,10 +21,9 @@ from swelter.kinds import kind_named
 from swelter.registry import aliases
 from swelter.registry.listing import Entry, list_models
 from swelter.registry.loader import load_folder
-from swelter.registry.opening import check_registry
-from swelter.registry.reading import find_version, model_folder, results_folder
+from swelter.registry.reading import find_version, model_folder, results_folder, study_folder
 from swelter.registry.records import Registered
-from swelter.registry.store import connect
+from swelter.registry.store import check_registry, connect
 from swelter.retraining.changes import Changes
 from swelter.retraining.decision import ChampionEvaluator, Decision, decide
 from swelter.retraining.years import Seasons
@@ -36,6 +35,9 @@ from swelter.util.reductions import numpy_reductions
 from swelter.util.years import year_spans
 from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.run import run
+from swelter_flows.api.screening import Screening
+from swelter_flows.engine.job import IncompleteError
+from swelter_flows.engine.names import check_name
 from swelter_flows.engine.output import check_folder
 
 log = logging.getLogger(__name__)
@@ -56,6 +58,8 @@ def retrain(
     overrides: Overrides = (),
     out: str | Path | None = None,
     cluster: str | Path | None = None,
+    *,
+    trust_data: bool = False,
 ) -> list[Decision]:
     """Refresh the data and, if anything changed, train challengers and judge them.
 
@@ -66,6 +70,8 @@ def retrain(
     out
         Where the challengers' results and ``decisions.csv`` go, by default
         ``results/<name>.retrained``.
+    trust_data
+        Go on even with data that are far beyond the limits of the champions' training data.
 
     Returns
     -------
@@ -81,7 +87,8 @@ def retrain(
     studies = load_studies(study, overrides)
     name = studies[BASE].name
     folder = Path(out or Path("results", f"{name}.retrained")).absolute()
-    check_folder(folder)
+    check_name(study, name)
+    check_folder(folder, study=name)
     check_registry()
     fetch_requests(_open_ended(studies), refresh=True)
     overrides, studies = _move_years(study, overrides, studies)
@@ -91,10 +98,8 @@ def retrain(
     stale = [each for each in champions if not _was_tried(each, versions, studies)]
     if not stale and _covers(champions, studies):
         return [Decision(entry.name, "unchanged", entry.version) for entry in champions]
-    stale_champions = {entry.name: _evaluated(entry, studies) for entry in stale}
-
-    from swelter_flows.engine.job import IncompleteError
-
+    screening = None if trust_data else Screening()
+    stale_champions = {entry.name: _evaluated(entry, studies, screening) for entry in stale}
     try:
         return _judge(run(study, overrides, folder, cluster).models, stale_champions, folder)
     except IncompleteError as error:
@@ -157,7 +162,7 @@ def _was_tried(champion: Entry, versions: Sequence[Entry], studies: Mapping[str,
     for entry in (each for each in versions if each.name == champion.name and each.aliases):
         version = find_version(f"{entry.name}/{entry.version}", client)
         if entry is champion or _lost_to(champion.version, version):
-            folders = model_folder(version, client), results_folder(version, client)
+            folders = model_folder(version, client), study_folder(version, client)
             if not Changes.since(*folders, study):
                 return True
     return False
@@ -171,13 +176,16 @@ def _lost_to(champion: int, version: Any) -> bool:
     return int(version.version) > champion and aliases.is_settled(version)
 
 
-def _evaluated(champion: Entry, studies: Mapping[str, Study]) -> _Champion:
+def _evaluated(
+    champion: Entry, studies: Mapping[str, Study], screening: Screening | None
+) -> _Champion:
     """Replay a champion on today's data, which refuses corrupt data before any training."""
     client, study = connect(), _study_of(champion, studies)
     assert study
     version = find_version(f"{champion.name}/{champion.version}", client)
     folder, results = model_folder(version, client), results_folder(version, client)
-    model, changes = load_folder(folder, client), Changes.since(folder, results, study)
+    model = load_folder(folder, client)
+    changes = Changes.since(folder, study_folder(version, client), study)
     evaluator = kind_named(study.kind).evaluator()
     lost = [f"data.{name}" for name in model.study.data if name not in study.data]
     if other := changes.among(*evaluator.question) + lost:
@@ -186,9 +194,10 @@ def _evaluated(champion: Entry, studies: Mapping[str, Study]) -> _Champion:
             "be compared with a new model.",
             "Use `swelter run`, and then `swelter models promote`.",
         )
-    return _Champion(
-        champion.version, changes.describe(model.study, study), evaluator(model, results, study)
-    )
+    replayed = evaluator(model, results, study)
+    if screening:
+        screening.check(version, model.study, study, study.needs())
+    return _Champion(champion.version, changes.describe(model.study, study), replayed)
 
 
 def _judge(

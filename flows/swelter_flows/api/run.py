@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from functools import partial
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from swelter.errors import DataError
 from swelter.kinds import DEFAULT_KIND, kind_named
+from swelter.registry.store import check_registry, exists, open_registry, stored_versions
 from swelter.util.files import home
 from swelter.util.reductions import numpy_reductions
+from swelter_flows import cache
+from swelter_flows.compute.workers import Workers, computing_on
 from swelter_flows.engine.output import check_folder
-from swelter_flows.errors import full_disk_explained
+from swelter_flows.errors import MachineError, full_disk_explained
 from swelter_flows.servers.prefect import prefect_server
 
 if TYPE_CHECKING:
@@ -23,9 +27,9 @@ if TYPE_CHECKING:
     from swelter.study.base import Study
     from swelter.study.load import StudySource
     from swelter.study.overlay import Overrides
-    from swelter_flows.compute.workers import Workers
     from swelter_flows.engine.job import Job, Outcome
 
+FEW_CASES = 8
 Ended = TypeVar("Ended", "Results", "Outcome")
 
 log = logging.getLogger(__name__)
@@ -58,15 +62,18 @@ def run(
         `IncompleteError`, whose ``outcome`` has the results of the others.
     """
     from swelter_flows.api.fetch import fetch_studies
+    from swelter_flows.engine.names import check_name, claim_name
 
     studies, catalogue = _load(study, overrides)
-    workers = _workers_for(studies, cluster)
-    folder = Path(out or Path("results", studies["base"].name)).absolute()
-    check_folder(folder)
+    name, workers = studies["base"].name, _workers_for(studies, cluster)
+    folder = Path(out or Path("results", name)).absolute()
+    check_name(study, name)
+    check_folder(folder, study=name)
     with suppress(DataError):  # a missing file fails only the cases that read it, further on
         fetch_studies(studies.values())
-    with _started("run", studies, catalogue, folder, workers) as (job, as_flow), _registry_ready():
-        results: Results = as_flow(job.kind.run)
+    with _working(name, workers, folder), _registry_loss_explained():
+        claim_name(study, name)
+        results = _run(studies, catalogue, folder, workers)
     return _complete(results)
 
 
@@ -80,6 +87,9 @@ def check(study: StudySource, overrides: Overrides = ()) -> Outcome:
     """
     from swelter.study.load import label_of
     from swelter_flows.api.fetch import pending_downloads, requests_of, total
+    from swelter_flows.engine.job import Job, Outcome
+    from swelter_flows.engine.names import check_name
+    from swelter_flows.engine.runner import StageRunner, in_threads
 
     studies, catalogue = _load(study, overrides)
     if pending := pending_downloads(requests_of(studies.values())):
@@ -87,10 +97,18 @@ def check(study: StudySource, overrides: Overrides = ()) -> Outcome:
             f"{label_of(study)} is valid, but its data are not here to check. {total(pending)}",
             f"Download them with `swelter fetch {label_of(study)}`.",
         )
-    with _started("check", studies, catalogue, home(), _workers_for(studies)) as (job, as_flow):
-        from swelter_flows.engine.job import Outcome
-
-        outcome = Outcome(as_flow(job.kind.check), job.runner.failures)
+    kind, name = kind_named(studies["base"].kind), studies["base"].name
+    check_name(study, name)
+    # Starting a worker takes longer than preparing a few cases.
+    cases = sum(max(1, len(each.places())) for each in studies.values())
+    elsewhere = cases > FEW_CASES or os.environ.get("SWELTER_CLUSTER")
+    workers = _workers_for(studies) if elsewhere else Workers()
+    with _working(name, workers):
+        runner = StageRunner(kind.stages, for_models=False)
+        runner.execute = in_threads(workers.calls_at_once)
+        outcome = Outcome(
+            kind.check(Job(kind, studies, home(), catalogue, runner)), runner.failures
+        )
     return _complete(outcome)
 
 
@@ -123,31 +141,60 @@ def _load(study: StudySource, overrides: Overrides) -> tuple[dict[str, Study], C
 
 
 def _workers_for(studies: dict[str, Study], cluster: str | Path | None = None) -> Workers:
-    from swelter_flows.compute.workers import Workers, choose_workers
+    from swelter_flows.compute.clusters import choose_workers
 
     wanted = cluster or kind_named(studies["base"].kind).uses_workers
     return choose_workers(cluster) if wanted else Workers()
 
 
 @contextmanager
-def _started(
-    command: str, studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Workers
-) -> Iterator[tuple[Job, Callable[[Callable[[Job], Any]], Any]]]:
-    """Start Prefect's server and the workers. Yield the job, and what runs it as a flow."""
-    base = studies["base"]
-    kind = kind_named(base.kind)
-    with closing(workers), prefect_server() as server, full_disk_explained(home(), out):
-        if not (home() / "cache" / "keys").exists():  # all is still to compute
-            workers.warm_up(kind.preload.get(command, ()))
-        # Prefect is imported while its server starts.
-        from swelter_flows.engine.flow import as_flow
+def _working(name: str, workers: Workers, *folders: Path) -> Iterator[None]:
+    """Give a study's stages a scratch folder and workers, which end with the block."""
+    with ExitStack() as stack:
+        stack.enter_context(full_disk_explained(home(), *folders))
+        try:
+            with full_disk_explained(home()):
+                stack.enter_context(cache.in_use(name))
+        except OSError as error:
+            raise MachineError(
+                f"{home()}: {error.strerror}.",
+                "Set SWELTER_HOME to a folder that you can write to.",
+            ) from None
+        try:
+            with closing(workers), computing_on(workers), numpy_reductions():
+                yield
+        except KeyboardInterrupt:
+            log.info("Stopped. The same command goes on from here.")
+            raise
+
+
+def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Workers) -> Results:
+    """Run a study from the cache alone if that has all of it, and else as a Prefect flow."""
+    kind = kind_named(studies["base"].kind)
+
+    @functools.cache
+    def job() -> Job:
         from swelter_flows.engine.job import Job
         from swelter_flows.engine.runner import StageRunner
 
-        job = Job(kind, studies, out, catalogue, StageRunner(kind.stages))
-        flow = f"swelter-{kind.name}"
-        with numpy_reductions():
-            yield job, lambda body: as_flow(server, flow, base.name, partial(body, job), workers)
+        return Job(kind, studies, out, catalogue, StageRunner(kind.stages))
+
+    is_new = not exists() or stored_versions(studies["base"].name) == []
+    missing: object = None
+    if not (is_new or cache.was_interrupted()):
+        from swelter_flows.engine.runner import NotCachedError
+
+        try:
+            return kind.run(job())
+        except NotCachedError as error:
+            missing = error.stage
+    with prefect_server() as server:
+        if missing != "report":
+            workers.warm_up(kind.preload.get("run", ()))
+        open_registry()  # while the server and the workers start
+        from swelter_flows.engine.flow import as_flow
+
+        return as_flow(server, job(), kind.run, workers)
 
 
 def _complete(outcome: Ended) -> Ended:
@@ -159,11 +206,8 @@ def _complete(outcome: Ended) -> Ended:
 
 
 @contextmanager
-def _registry_ready() -> Iterator[None]:
-    """Open the registry while Prefect's server starts, and say so if it is lost later."""
-    from swelter.registry.opening import check_registry, open_registry
-
-    open_registry()
+def _registry_loss_explained() -> Iterator[None]:
+    """Say so, if an error comes from a registry that has stopped answering."""
     try:
         yield
     except Exception as error:

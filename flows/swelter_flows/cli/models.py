@@ -11,10 +11,12 @@ import typer
 from rich.filesize import decimal
 
 import swelter_flows
+from swelter.errors import RegistryError
 from swelter.kinds import kind_named
 
 if TYPE_CHECKING:
     from swelter.registry.listing import Entry
+    from swelter_flows.api.models import Pruned
 
 app = typer.Typer(help="Browse and manage the registered models.", no_args_is_help=True)
 
@@ -87,17 +89,49 @@ def import_bundle(bundle: Annotated[Path, typer.Argument(help="What `export` wro
 
 
 @app.command()
+def pin(
+    model: Model,
+    reason: Annotated[str, typer.Option(help="Such as the paper that rests on it.")] = "",
+) -> None:
+    """Keep a version, so that it is never pruned."""
+    typer.echo(f"Pinned {swelter_flows.pin(model, reason)}.")
+
+
+@app.command()
+def unpin(model: Model) -> None:
+    """Let a version be pruned again."""
+    typer.echo(f"Unpinned {swelter_flows.unpin(model)}.")
+
+
+@app.command()
 def prune(
     study: StudyName = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before removing.")] = False,
 ) -> None:
-    """Remove the versions that have no alias, and the stage cache that nothing needs."""
-    pruned = swelter_flows.prune(study, dry_run=dry_run)
+    """Remove the versions that nothing refers to, and the stage cache that nothing needs."""
+    planned = swelter_flows.prune(study, dry_run=True)
+    for version, reason in planned.spared.items():
+        typer.echo(f"Keeping {version}: {reason}")
+    if dry_run or (planned.versions and not yes):
+        _print_pruned(planned, "Would remove", "Would free")
+        if dry_run:
+            return
+        try:
+            agreed = typer.confirm("Remove them for good?")
+        except typer.Abort:  # nobody is there to answer
+            agreed = False
+        if not agreed:
+            raise RegistryError("nothing was removed.", "To remove without being asked, add --yes.")
+    _print_pruned(swelter_flows.prune(study, only=planned.versions), "Removed", "Freed")
+
+
+def _print_pruned(pruned: Pruned, removed: str, freed: str) -> None:
     for version in pruned.versions:
-        typer.echo(f"{'Would remove' if dry_run else 'Removed'} {version}")
+        typer.echo(f"{removed} {version}")
     typer.echo(
-        f"{'Would free' if dry_run else 'Freed'} {decimal(pruned.registry_bytes)} of the registry "
-        f"and {decimal(pruned.cache_bytes)} of the stage cache."
+        f"{freed} {decimal(pruned.registry_bytes)} of the registry and "
+        f"{decimal(pruned.cache_bytes)} of the stage cache."
     )
 
 
@@ -123,5 +157,7 @@ def _facts(about: dict[str, Any]) -> dict[str, Any]:
             [f"{decision['outcome']} against version {decision['against']}", *decision["reasons"]]
         ),
         "Replaced": lineage["replaced_by"] and f"by version {lineage['replaced_by']}",
+        "Pinned": lineage["pinned"],
         "Files": about["folder"],
+        "Report": f"{about['study_folder']}/report.html",
     }

@@ -6,10 +6,14 @@ from typing import Annotated
 import typer
 
 import swelter_flows
-from swelter.errors import StudyError
 from swelter.kinds import kind_named
 from swelter_flows.cli.common import Cluster, Sets, StudyFile
 from swelter_flows.cli.models import Model
+
+TrustData = Annotated[
+    bool,
+    typer.Option("--trust-data", help="Go on with data that are far beyond the training data."),
+]
 
 
 def predict(
@@ -26,17 +30,18 @@ def predict(
         list[float] | None,
         typer.Option(help="For a model of extremes: a value to rate, in degC. Repeatable."),
     ] = None,
+    trust_data: TrustData = False,
 ) -> None:
     """Ask a registered model about new days: their drivers, their rarity, or the coming weeks."""
+    from swelter_flows.engine.output import check_prediction_file, write_prediction_file
+
+    if out:
+        check_prediction_file(out)
     options = {"value": value} if value else {}
-    table = swelter_flows.predict(model, start, end, data=data, **options)
+    table = swelter_flows.predict(model, start, end, data=data, trust_data=trust_data, **options)
     typer.echo(kind_named(table.attrs["kind"]).format_prediction(table))
     if out:
-        try:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            table.to_csv(out, index=False)
-        except OSError as error:
-            raise StudyError(f"{out}: {error.strerror}.", "Name another file with --out.") from None
+        write_prediction_file(out, table.to_csv(index=False, lineterminator="\n"))
 
 
 def retrain(
@@ -46,7 +51,10 @@ def retrain(
         Path | None, typer.Option(help="The results folder. [default: results/<name>.retrained]")
     ] = None,
     cluster: Cluster = None,
+    trust_data: TrustData = False,
 ) -> None:
     """Train a challenger if the data changed, and promote it unless it is worse."""
-    for decision in swelter_flows.retrain(study, overrides or (), out, cluster):
+    for decision in swelter_flows.retrain(
+        study, overrides or (), out, cluster, trust_data=trust_data
+    ):
         typer.echo(decision)

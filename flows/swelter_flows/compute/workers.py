@@ -19,7 +19,6 @@ import loky
 import psutil
 from threadpoolctl import threadpool_limits
 
-from swelter.attribution.runtime import resolve_device
 from swelter.errors import StudyError
 from swelter.util.console import log_to_stderr
 from swelter_flows.errors import RESUME, MachineError
@@ -118,24 +117,14 @@ def worker_count() -> int:
     return int(max(1, min(loky.cpu_count(), room, MAX_DEFAULT_WORKERS)))
 
 
-def choose_workers(cluster: str | os.PathLike[str] | None = None) -> Workers:
-    """Return the Dask cluster named here or by ``SWELTER_CLUSTER``, or else local processes."""
-    if cluster := cluster or os.environ.get("SWELTER_CLUSTER"):
-        from swelter_flows.compute.dask import Cluster
-
-        return Cluster(os.fspath(cluster))
-    return Processes(count) if (count := worker_count()) else Workers()
-
-
 @contextmanager
 def computing_on(workers: Workers) -> Iterator[None]:
-    """Let `compute` use some workers, which end with the block."""
+    """Let `compute` use some workers."""
     token = _workers.set(workers)
     try:
         yield
     finally:
         _workers.reset(token)
-        workers.close()
 
 
 def compute(function: Callable[..., T], *args: Any) -> T:
@@ -151,6 +140,8 @@ def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
 @functools.cache
 def members_per_call(device: str) -> int:
     """Return how many members one task trains: a stack on a GPU, and else one, to resume from."""
+    from swelter.attribution.runtime import resolve_device
+
     # Asking torch takes seconds, which a machine without NVIDIA's driver is spared.
     possible = device == "cuda" or (device == "auto" and shutil.which("nvidia-smi"))
     return STACK if possible and compute(resolve_device, device) == "cuda" else 1

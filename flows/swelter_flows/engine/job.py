@@ -2,9 +2,11 @@
 
 import dataclasses
 import json
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +15,18 @@ import pandas as pd
 from swelter.errors import SwelterError
 from swelter.extension.catalogue import Catalogue
 from swelter.kinds import StudyKind
-from swelter.provenance import digests_by_setting, input_digest, provenance
-from swelter.registry.records import Registered, RunToRegister
+from swelter.provenance import digests_by_setting, provenance
+from swelter.registry import tags
+from swelter.registry.records import DATA_LIMITS, RunToRegister
+from swelter.registry.writing import log_files, register
 from swelter.results import Case, Results
 from swelter.study.base import Study
 from swelter.study.document import as_text
-from swelter.study.load import as_document
+from swelter.study.load import BASE, as_document
 from swelter.tables import write_tables
 from swelter.util.years import format_years
 from swelter_flows import cache
-from swelter_flows.engine.output import publish
+from swelter_flows.engine.output import check_folder, note_runs, publish
 from swelter_flows.engine.runner import StageRunner
 from swelter_flows.engine.stages import Stored
 
@@ -61,16 +65,15 @@ class Job:
 
         ``cases`` are those that succeeded, each with the study that its model is saved with.
         """
-        runner = self.runner
-        read = {
-            ".".join(case): digests_by_setting(
-                study, lambda study, need: runner.reading(study, need).files.values()
+        runner, inputs = self.runner, self.runner.inputs
+
+        def digests_of(study: Study) -> dict[str, str]:
+            return digests_by_setting(
+                study, lambda n: inputs.reading(study, n).files, inputs.digest
             )
-            for case, study in cases.items()
-        }
-        own_files = (path for study in cases.values() for path in study.own_files().values())
-        inputs = runner.inputs | {path: input_digest(path) for path in own_files}
-        origins = provenance(self.studies, inputs, self.catalogue) | {"read": read}
+
+        read = {".".join(case): digests_of(study) for case, study in cases.items()}
+        origins = provenance(self.studies, inputs.digests, self.catalogue) | {"read": read}
         texts = {
             "study.yaml": as_text(as_document(self.studies)),
             "provenance.json": json.dumps(origins, indent=2),
@@ -88,49 +91,50 @@ class Job:
         ``report`` holds the files of the whole study. ``large`` are further files or folders for
         the results folder, which the records already hold.
         """
-        from swelter.registry.writing import log_files, register
-
-        runner = self.runner
-        whole = sorted(report.path.iterdir())
+        runner, name = self.runner, self.studies[BASE].name
+        records = [self._with_limits(record) for record in records]
         with runner.timing("report"), cache.home_lock():  # one run at a time
-            publish([*whole, *large], self.out)
-        models: list[Registered] = []
+            check_folder(self.out, study=name)
+            publish([*sorted(report.path.iterdir()), *large], self.out)
         with runner.timing("register"):
-            for record in runner.track("Registering", records):
-                shared = _shared_with(record, report, records)
-                models += register(dataclasses.replace(record, shared=shared))
+            files, track = _study_files(report, records), partial(runner.track, "Registering")
+            models = register(name, records, files, track)
         timings = pd.DataFrame(runner.seconds.items(), columns=["stage", "seconds"]).round(2)
         with cache.home_lock():
             write_tables({"timings": timings}, self.out)
+            note_runs(self.out, {model.run_id for model in models})
         log_files({model.run_id for model in models if model.new}, self.out / "timings.csv")
         cache.remember({model.run_id for model in models}, runner.used)
         return Results(self.out, models, runner.failures, runner.computed)
 
     def tags(self, case: Case, first_day: date, last_day: date) -> dict[str, str]:
         """Return the tags that every case's run has, given the span of the data behind it."""
-        tags = {
-            "swelter.kind": self.kind.name,
-            f"swelter.{self.kind.place}": case.place,
-            "swelter.variant": case.variant,
-            "swelter.first_day": f"{first_day:%Y-%m-%d}",
-            "swelter.last_day": f"{last_day:%Y-%m-%d}",
+        own = {
+            tags.KIND: self.kind.name,
+            tags.PLACES[self.kind.place]: case.place,
+            tags.VARIANT: case.variant,
+            tags.FIRST_DAY: f"{first_day:%Y-%m-%d}",
+            tags.LAST_DAY: f"{last_day:%Y-%m-%d}",
         }
         if test := self.studies[case.variant].periods().get("test"):
-            tags["swelter.test_years"] = format_years(test)
-        return tags
+            own[tags.TEST_YEARS] = format_years(test)
+        return own
+
+    def _with_limits(self, record: RunToRegister) -> RunToRegister:
+        """Add to a record the limits of the data that its models were trained on."""
+        run = record.parent
+        place, name = run.tags[tags.PLACES[self.kind.place]], run.versions[min(run.models)][0]
+        study = self.studies[run.tags[tags.VARIANT]]
+        stored = self.runner.limits_of(study.for_model(place, name) or study)
+        limits = [each for one in stored for each in json.loads((one / DATA_LIMITS).read_bytes())]
+        path = Path(tempfile.mkdtemp(dir=cache.scratch()), DATA_LIMITS)
+        path.write_text(json.dumps(limits, separators=(",", ":")))
+        return dataclasses.replace(record, parent=dataclasses.replace(run, data_limits=path))
 
 
-def _shared_with(
-    record: RunToRegister, report: Stored, records: Sequence[RunToRegister]
-) -> dict[str, Path]:
-    """Return the study's files, less the cases' own tables and the figures of other cases."""
+def _study_files(report: Stored, records: Sequence[RunToRegister]) -> dict[str, Path]:
+    """Return the files of the whole study by their place, less the tables that each case has."""
     own = {place for each in records for place in each.parent.files}
-    # A figure's name has its place and its variant between dots, as a run's has.
-    words = {word for each in records for word in each.parent.name.split(".")}
-    others = words - set(record.parent.name.split("."))
-    files = {path.name: path for path in sorted(report.path.iterdir()) if path.is_file()}
-    return {name: path for name, path in files.items() if name not in own} | {
-        f"figures/{path.name}": path
-        for path in sorted(report.path.glob("figures/*"))
-        if others.isdisjoint(path.stem.split("."))
-    }
+    files = [*filter(Path.is_file, report.path.iterdir()), *report.path.glob("figures/*")]
+    places = {path.relative_to(report.path).as_posix(): path for path in sorted(files)}
+    return {place: path for place, path in places.items() if place not in own}

@@ -1,19 +1,24 @@
-"""Writing the results folder, which replaces an earlier run's files and nobody else's."""
+"""Writing results, which replace what the same command wrote before and nothing else."""
 
 import filecmp
+import hashlib
 import json
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from swelter.errors import StudyError
-from swelter.util.files import atomically
+from swelter.errors import StudyError, SwelterError
+from swelter.registry.records import PROVENANCE
+from swelter.util.files import atomically, digest, home
 
 LISTING = ".swelter-{command}.json"
+RUNS = ".swelter-runs"
+"""Lists the registry's runs that the results in a folder come from."""
 
 
-def check_folder(out: Path, command: str = "run") -> None:
-    """Refuse, before any work, a folder that holds a user's files or another command's."""
+def check_folder(out: Path, command: str = "run", *, study: str | None = None) -> None:
+    """Refuse a folder that holds a user's files, another command's, or another study's."""
     listing = out / LISTING.format(command=command)
     try:
         existing = next((folder for folder in (out, *out.parents) if folder.exists()), out)
@@ -26,6 +31,12 @@ def check_folder(out: Path, command: str = "run") -> None:
         raise StudyError(
             f"{out} holds files that `swelter {command}` did not write, and could overwrite.",
             "Name a new or empty folder with --out.",
+        )
+    if study and (other := _study_in(out)) not in (None, study):
+        raise StudyError(
+            f"{out} holds the results of the study '{other}', which those of '{study}' would "
+            "replace.",
+            "Name another folder with --out, or delete that one.",
         )
 
 
@@ -54,6 +65,69 @@ def publish(sources: Iterable[Path], out: Path, command: str = "run") -> None:
     for name in files.keys() - kept:
         with atomically(out / name) as temporary:
             shutil.copyfile(files[name], temporary)
+
+
+def note_runs(out: Path, run_ids: Iterable[str]) -> None:
+    """Say in a results folder which runs it comes from, and in the home where the folder is."""
+    with atomically(out / RUNS) as temporary:
+        temporary.write_text("\n".join(sorted(run_ids)))
+    with atomically(_note_on(out.parent, "results")) as temporary:
+        temporary.write_text(str(out.parent), encoding="utf-8")
+
+
+def results_folders() -> dict[str, Path]:
+    """Return the results folders that can be found, by the id of each run that they come from.
+
+    They are sought wherever one was written, so that a renamed one counts. One that lists no runs,
+    as those of the first release, goes by the digest of its provenance.
+    """
+    notes = (home() / "outputs" / "results").glob("[!.]*")
+    places = {Path(note.read_text(encoding="utf-8")) for note in notes}
+    places |= {Path("results").absolute(), home().parent / "results"}
+    found = {}
+    for path in (path for place in sorted(places) for path in place.glob(f"*/{PROVENANCE}")):
+        with suppress(OSError):  # somebody else's, in a shared folder
+            listing = path.with_name(RUNS)
+            keys = listing.read_text().split() if listing.exists() else [digest(path)[:16]]
+            found |= dict.fromkeys(keys, path.parent)
+    return found
+
+
+def check_prediction_file(path: Path) -> None:
+    """Refuse to write over a file, unless it is an earlier prediction just as it was written."""
+    note = _note_on(path, "predictions")
+    is_taken = path.is_file() and path.stat().st_size
+    if is_taken and not (note.exists() and note.read_text() == digest(path)):
+        raise StudyError(
+            f"{path} is there already, and is not a prediction as swelter wrote it.",
+            "Name another file with --out, or delete that one.",
+        )
+
+
+def write_prediction_file(path: Path, text: str) -> None:
+    """Write a prediction, and note that a later one may replace it."""
+    check_prediction_file(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", newline="")  # in place, as it may be a pipe
+    except OSError as error:
+        raise StudyError(f"{path}: {error.strerror}.", "Name another file with --out.") from None
+    # A home that is only read is no reason to fail.
+    with suppress(OSError), atomically(_note_on(path, "predictions")) as temporary:
+        temporary.write_text(hashlib.sha256(text.encode()).hexdigest())
+
+
+def _note_on(path: Path, topic: str) -> Path:
+    return home() / "outputs" / topic / hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]
+
+
+def _study_in(out: Path) -> str | None:
+    from swelter.study.document import read_document
+
+    try:
+        return read_document(out / "study.yaml").get("name")
+    except SwelterError:
+        return None
 
 
 def _same(file: Path, published: Path) -> bool:

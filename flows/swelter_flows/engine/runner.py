@@ -1,16 +1,14 @@
-"""Running a flow's stages as cached Prefect tasks, for many sites and variants at once."""
+"""Running a flow's stages for many sites and variants at once, but for what is cached."""
 
-import functools
 import logging
 import time
 import traceback
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+from contextvars import copy_context
+from typing import Generic, NamedTuple, TypeVar
 
-from prefect import task
-from prefect.futures import as_completed
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from swelter.data.request import DataRequest
@@ -18,23 +16,56 @@ from swelter.errors import SwelterError
 from swelter.results import Case
 from swelter.study.base import Study
 from swelter.util.console import stderr
-from swelter.util.files import home
 from swelter_flows import cache
 from swelter_flows.compute.workers import compute
+from swelter_flows.engine.inputs import Inputs
+from swelter_flows.engine.limits import note_limits
 from swelter_flows.engine.stages import Call, Reading, Stored
 from swelter_flows.errors import MachineError
 
 T = TypeVar("T")
+MAX_NAMED = 3
 logger = logging.getLogger(__name__)
 
 
-@task(
-    cache_key_fn=lambda _, parameters: parameters["call"].key,
-    persist_result=True,
-    result_serializer="json",
-)
-def _cached(call: Call, begin: Callable[[Call], str]) -> str:
-    return begin(call)
+class Task(NamedTuple):
+    """A call that is not in the cache."""
+
+    stage: str
+    name: str
+    """What it does, and for which sites and variants."""
+    compute: Callable[[], str]
+
+
+Executor = Callable[[Sequence[Task]], Iterator[tuple[Task, str | Exception]]]
+"""Computes tasks side by side, and yields each as it ends, with its result or its error."""
+
+
+class NotCachedError(Exception):
+    """Raised by a runner that has no executor, as soon as there is something to compute."""
+
+    def __init__(self, stage: str | None = None) -> None:
+        self.stage = stage
+
+
+def in_threads(count: int) -> Executor:
+    """Return an executor that needs no server. One thread is the caller's own."""
+
+    def attempt(task: Task) -> tuple[Task, str | Exception]:
+        try:
+            return task, task.compute()
+        except Exception as error:
+            return task, error
+
+    def execute(tasks: Sequence[Task]) -> Iterator[tuple[Task, str | Exception]]:
+        pool = ThreadPoolExecutor(count)
+        try:
+            futures = [pool.submit(copy_context().run, attempt, task) for task in tasks]
+            yield from (future.result() for future in as_completed(futures))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    return execute if count > 1 else lambda tasks: map(attempt, tasks)
 
 
 class Pending(Generic[T]):
@@ -57,19 +88,22 @@ class StageRunner:
     of the earliest stage run side by side. A call that cases share runs once.
     """
 
-    def __init__(self, stages: Sequence[str]) -> None:
+    def __init__(self, stages: Sequence[str], *, for_models: bool = True) -> None:
+        self.execute: Executor | None = None
+        """What computes the calls that are not in the cache."""
         self.failures: dict[Case, Exception] = {}
         self.seconds = dict.fromkeys([*stages, "register", "report"], 0.0)
         self.computed = dict.fromkeys(self.seconds, 0)
         """How many calls of each stage were not found in the cache."""
-        self.inputs: dict[Path, str] = {}
-        """The digest of every file that was read."""
+        self.inputs = Inputs()
         self.used: set[str] = set()
         """The digest of every result that the flow was given."""
         self._queued: dict[str, Call] = {}
         self._outcomes: dict[str, Stored | Exception] = {}
-        self._readings: dict[tuple[str, DataRequest], Reading] = {}
-        self._store = home() / "cache" / "results"
+        self._for_models = for_models
+        self._limits: dict[int, Call] = {}
+        self._case: Case | None = None
+        self._cases_of: dict[str, dict[Case, None]] = {}
 
     def for_each(self, methods: Mapping[Case, Coroutine[None, None, T]]) -> dict[Case, T]:
         """Run each case's coroutine to its end, and return what those that succeeded returned.
@@ -83,6 +117,7 @@ class StageRunner:
                 failed: dict[Case, Exception] = {}
                 with self.timing(stage):
                     for case, method in running.items():
+                        self._case = case
                         try:
                             method.send(None)
                         except StopIteration as end:
@@ -98,6 +133,7 @@ class StageRunner:
                 if running:
                     stage = self._run_earliest_stage()
         finally:
+            self._case = None
             self._queued.clear()
             for method in methods.values():
                 method.close()
@@ -111,7 +147,12 @@ class StageRunner:
     def submit_all(self, calls: Iterable[Call]) -> Pending[list[Stored]]:
         """Queue any number of calls. Awaiting them gives their folders, in the same order."""
         calls = list(calls)
-        self._queued |= {call.key: call for call in calls if call.key not in self._outcomes}
+        for call in calls:
+            self.inputs.watch(call)
+            if call.key not in self._outcomes:
+                self._queued[call.key] = call
+                if self._case:
+                    self._cases_of.setdefault(call.key, {})[self._case] = None
         return Pending(
             lambda: all(call.key in self._outcomes for call in calls),
             lambda: [self._stored(call) for call in calls],
@@ -119,7 +160,9 @@ class StageRunner:
 
     def run_once(self, call: Call) -> Stored:
         """Run a call of the whole study here. It may hand work out with `compute_each`."""
-        self._run([call], here=True)
+        self.inputs.watch(call)
+        if call.key not in self._outcomes:
+            self._run([call], here=True)
         return self._stored(call)
 
     def track(self, label: str, items: Sequence[T]) -> Iterator[T]:
@@ -136,11 +179,15 @@ class StageRunner:
 
     def reading(self, study: Study, need: DataRequest) -> Reading:
         """Return a stage's argument for reading a need, and note its files for the provenance."""
-        key = (repr(study.data[need.data]), need)
-        if key not in self._readings:
-            self._readings[key] = Reading.of(study, need)
-            self.inputs |= self._readings[key].files
-        return self._readings[key]
+        reading = self.inputs.reading(study, need)
+        if self._for_models:
+            self.submit(self._limits_call(reading))
+        return reading
+
+    def limits_of(self, study: Study) -> list[Stored]:
+        """Return the results of `note_limits` for all that a study reads."""
+        calls = [self._limits_call(self.inputs.reading(study, need)) for need in study.needs()]
+        return [self.run_once(call) for call in calls]
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
@@ -156,61 +203,68 @@ class StageRunner:
             raise outcome
         return outcome
 
+    def _limits_call(self, reading: Reading) -> Call:
+        if id(reading) not in self._limits:
+            self._limits[id(reading)] = note_limits(reading)
+        return self._limits[id(reading)]
+
     def _run_earliest_stage(self) -> str:
-        stage = min((call.stage for call in self._queued.values()), key=list(self.seconds).index)
-        keys = [key for key, call in self._queued.items() if call.stage == stage]
+        """Run the earliest stage's calls. Those that only the registry needs fill idle workers."""
+        stages = {call.stage for call in self._queued.values()}
+        stage = min(stages - {"register"} or stages, key=list(self.seconds).index)
+        queued = self._queued.items()
+        keys = [key for each in {stage: 0, "register": 0} for key, c in queued if c.stage == each]
         self._run([self._queued.pop(key) for key in keys])
         return stage
 
     def _run(self, calls: Sequence[Call], *, here: bool = False) -> None:
-        """Run calls of one stage as Prefect tasks, on the workers or else ``here``."""
-        stage, label = calls[0].stage, calls[0].label
-        waiting = {call.key: call for call in calls}
-        outcomes: dict[str, Stored | Exception] = {}
-        begun: set[str] = set()
-
-        def begin(call: Call) -> str:
-            begun.add(call.key)
-            places = self._store, cache.scratch()
-            return call.run(*places) if here else compute(call.run, *places)
-
-        with self.timing(stage), _progress() as progress:
-            bar = progress.add_task(label, total=len(waiting))
-            # The second round is for results or keys that were damaged since they were cached.
-            for refresh in (False, True):
-                if len(outcomes) == len(waiting):
-                    break
-                named = _named(stage, refresh)
-                futures: dict[Any, str] = {
-                    named.submit(call, begin): key
-                    for key, call in waiting.items()
-                    if key not in outcomes
-                }
-                for future in as_completed(list(futures)):
-                    key, result = futures[future], future.result(raise_on_failure=False)
+        """Look calls up, and compute the others on the workers or else ``here``."""
+        with self.timing(calls[0].stage):
+            for call in calls:
+                if (path := cache.result_of(call.key)) and (stored := Stored(path)).is_intact():
+                    self._keep(call, stored)
+            tasks = {self._task(c, here): c for c in calls if c.key not in self._outcomes}
+            if not tasks:
+                return
+            if not self.execute:
+                raise NotCachedError(calls[0].stage)
+            with _progress() as progress:
+                bar = progress.add_task(calls[0].label, total=len(tasks))
+                for task, result in self.execute(list(tasks)):
                     if isinstance(result, MachineError):
                         raise result
-                    stored = Stored(self._store / str(result))
-                    failed = isinstance(result, Exception)
-                    if not (refresh or key in begun) and (failed or not stored.is_intact()):
-                        continue
-                    outcomes[key] = result if failed else stored
+                    self.computed[task.stage] += 1
+                    outcome = Stored(cache.store() / result) if isinstance(result, str) else result
+                    self._keep(tasks[task], outcome)
                     progress.advance(bar)
-        self.computed[stage] += len(begun)
-        self.used |= {each.digest for each in outcomes.values() if isinstance(each, Stored)}
-        self._outcomes |= outcomes
+
+    def _task(self, call: Call, here: bool) -> Task:
+        def run() -> str:
+            places = cache.store(), cache.scratch()
+            try:
+                digest = call.run(*places) if here else compute(call.run, *places)
+            finally:  # a file that was half written is also the cause of any error
+                self.inputs.refuse_changed(call)
+            cache.note_result(call.key, digest)
+            return digest
+
+        cases = [str(case) for case in self._cases_of.get(call.key, ())] or ["the whole study"]
+        more = f" and {len(cases) - MAX_NAMED} more" if len(cases) > MAX_NAMED else ""
+        return Task(call.stage, f"{call.label}: {', '.join(cases[:MAX_NAMED])}{more}", run)
+
+    def _keep(self, call: Call, outcome: Stored | Exception) -> None:
+        self._outcomes[call.key] = outcome
+        if isinstance(outcome, Stored):
+            self.used.add(outcome.digest)
 
     def _set_aside(self, failed: dict[Case, Exception]) -> None:
+        if failed and not self.execute:  # so that it is on record in Prefect
+            raise NotCachedError
         for case, error in failed.items():
             mistake = isinstance(error, SwelterError)
             detail = str(error) if mistake else "".join(traceback.format_exception(error))
             logger.error("%s is left out: %s", case, detail)
         self.failures |= failed
-
-
-@functools.cache
-def _named(stage: str, refresh: bool) -> Any:
-    return _cached.with_options(name=stage, refresh_cache=refresh)
 
 
 def _progress() -> Progress:

@@ -149,11 +149,11 @@ class Reading:
     """Differs every time for a source that names no files, which is thus always read again."""
 
     @classmethod
-    def of(cls, study: Study, need: DataRequest) -> "Reading":
+    def of(cls, study: Study, need: DataRequest, digest_of: Callable[[Path], str]) -> "Reading":
         """Find the files that answer a need, downloading them if need be."""
         source = study.data[need.data]
         files = source.files(need.request)
-        digests = {path: input_digest(path) for path in files or ()}
+        digests = {path: digest_of(path) for path in files or ()}
         nonce = uuid.uuid4().hex if files is None else ""
         return cls(need.data, source, need.request, digests, nonce)
 

@@ -30,11 +30,11 @@ def keep_up_to_date(schedule: Schedule) -> str:
     try:
         decisions, afterwards = _retrain(schedule)
     except Exception as error:
-        schedule.note(_message(error), alert="refused" if _is_about_data(error) else "failed")
+        schedule.note("refused" if _is_about_data(error) else "failed", _message(error))
         raise
     outcome = "\n".join([*map(str, decisions), *afterwards])
     rejected = any(decision.outcome == "rejected" for decision in decisions)
-    schedule.note(outcome, alert="rejected" if rejected else None)
+    schedule.note("rejected" if rejected else "completed", outcome)
     return outcome
 
 

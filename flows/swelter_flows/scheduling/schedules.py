@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from swelter.study.overlay import Overrides
 
 FLOW = "swelter-retrain"
+ALERTED = ("failed", "refused", "rejected")
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,11 @@ class Schedule:
         path = folder() / f"{self.name}.last"
         return path.read_text(encoding="utf-8") if path.exists() else ""
 
+    def last_status(self) -> str:
+        """Return ``completed``, ``rejected``, ``refused``, ``failed``, ``stopped`` or nothing."""
+        path = folder() / f"{self.name}.status"
+        return path.read_text() if path.exists() else ""
+
     def notifies(self) -> str | None:
         """Return the host or the program that is told when a run goes wrong, if any is."""
         path = _alert_file(self.name)
@@ -74,9 +80,11 @@ class Schedule:
         reason = alerts.send(path.read_text(encoding="utf-8"), self.name, status, message)
         return reason and f"{self.notifies()} could not be notified ({reason})."
 
-    def note(self, outcome: str, alert: str | None = None) -> None:
-        """Record what a run came to, and with the status of an ``alert`` also pass it on."""
-        if alert and (failure := self.notify(alert, outcome)):
+    def note(self, status: str, outcome: str) -> None:
+        """Record what a run came to, and pass it on if it went wrong."""
+        with atomically(folder() / f"{self.name}.status") as temporary:
+            temporary.write_text(status)
+        if status in ALERTED and (failure := self.notify(status, outcome)):
             log.error("%s", failure)
             outcome += f"\n{failure}"
         now = datetime.now(ZoneInfo(self.timezone))
@@ -109,7 +117,8 @@ def schedule(
         rejects a challenger.
     """
     from swelter.study.load import BASE, load_studies
-    from swelter_flows.compute.workers import choose_workers
+    from swelter_flows.compute.clusters import choose_workers
+    from swelter_flows.engine.names import check_name, claim_name
 
     if timezone not in (zones := available_timezones()):
         raise StudyError(
@@ -119,7 +128,8 @@ def schedule(
     overrides = dict(overrides) if isinstance(overrides, Mapping) else list(overrides)
     name = load_studies(study, overrides)[BASE].name
     results = Path(out or Path("results", f"{name}.retrained")).absolute()
-    check_folder(results)
+    check_name(study, name)
+    check_folder(results, study=name)
     choose_workers(cluster)  # a mistake is refused now, and not in a year
     where = cluster and (Path(cluster).absolute() if Path(cluster).is_file() else cluster)
     path = str(Path(study).absolute())
@@ -133,10 +143,12 @@ def schedule(
             "Write minute, hour, day, month and weekday in quotes, as '0 3 1 10 *' for 03:00 on "
             "1 October.",
         ) from None
+    notify = notify and alerts.checked_target(notify)
+    claim_name(study, name)
     if notify:
         with atomically(_alert_file(name)) as temporary:
             temporary.touch(0o600)
-            temporary.write_text(alerts.checked_target(notify), encoding="utf-8")
+            temporary.write_text(notify, encoding="utf-8")
     else:
         _alert_file(name).unlink(missing_ok=True)
     with atomically(folder() / f"{name}.json") as temporary:
@@ -178,15 +190,8 @@ def find_schedule(name: str) -> Schedule:
 def unschedule(name: str) -> None:
     """Remove a study's schedule. A run that has begun is left to finish."""
     find_schedule(name)
-    for suffix in ("json", "last", "notify"):
+    for suffix in ("json", "last", "status", "notify"):
         (folder() / f"{name}.{suffix}").unlink(missing_ok=True)
-
-
-def serve_schedules() -> None:
-    """Run the home's schedules until interrupted. Return at once if another process runs them."""
-    from swelter_flows.scheduling import serve
-
-    serve.serve_schedules()
 
 
 def is_served() -> bool:

@@ -164,17 +164,17 @@ class _Scheduler:
                         cancelled = bool(state and state.is_cancelling())
         except BaseException:
             if process and process.returncode:
-                schedule.note("Interrupted.")
+                schedule.note("stopped", "Interrupted.")
             raise
         else:
             if cancelled:
-                schedule.note("Cancelled.")
+                schedule.note("stopped", "Cancelled.")
                 self._cancel(run, "Cancelled", "It was cancelled in Prefect's pages.")
             elif process.returncode:
                 schedule.note(
+                    "failed",
                     f"Error: the run's process ended with status {process.returncode}, perhaps "
                     "killed for lack of memory. The champion stays.",
-                    alert="failed",
                 )
         finally:
             self._tidy_after(run)

@@ -144,10 +144,7 @@ def connected(url: str) -> Iterator[None]:
     from prefect.settings import temporary_settings
 
     address, login = split_login(url)
-    settings: dict[Any, Any] = {
-        "PREFECT_API_URL": address,
-        "PREFECT_LOCAL_STORAGE_PATH": home() / "cache" / "keys",
-    }
+    settings: dict[Any, Any] = {"PREFECT_API_URL": address}
     if login:  # out of the URL, which Prefect's errors and logs quote
         settings["PREFECT_API_AUTH_STRING"] = ":".join(login)
     with temporary_settings(settings):

@@ -1,20 +1,22 @@
-"""Which version of a model is served. Moving the alias ``champion`` is the one step that counts."""
+"""Which version of a model is served, which are pinned, and what became of each."""
 
 from __future__ import annotations
 
 import json
 import textwrap
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
 from swelter.registry import tags
-from swelter.registry.reading import find_served, model_folder
+from swelter.registry.reading import find_served, model_folder, versions_in
 from swelter.registry.records import Registered
 from swelter.registry.store import existing, writer_lock
 from swelter.saved import verify
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
     from mlflow.entities.model_registry import ModelVersion
 
 CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
@@ -26,18 +28,21 @@ def aliases_of(name: str, client: MlflowClient) -> dict[str, int]:
     return {alias: int(n) for alias, n in client.get_registered_model(name).aliases.items()}
 
 
-def enter(client: MlflowClient, version: ModelVersion) -> str:
-    """Give a version that a run has just registered, or found, its alias, and return that."""
-    aliases, number = aliases_of(version.name, client), int(version.version)
-    if aliases.get(CHAMPION, number) == number:
-        alias = CHAMPION
+def enter(client: MlflowClient, version: ModelVersion, *, new: bool) -> Registered:
+    """Give a version that a run has just registered, or found, its alias."""
+    name, number, run_id = version.name, int(version.version), str(version.run_id)
+    aliases = aliases_of(name, client)
+    champion = aliases.get(CHAMPION, number)
+    # The champion may be a copy of this version, made in MLflow's pages.
+    if champion == number or client.get_model_version(name, str(champion)).run_id == run_id:
+        alias, number = CHAMPION, champion
     elif is_settled(version):
-        return next((alias for alias in aliases if aliases[alias] == number), "")
+        alias = next((alias for alias in aliases if aliases[alias] == number), "")
     else:
         alias = CHALLENGER
-    if aliases.get(alias) != number:
-        client.set_registered_model_alias(version.name, alias, str(number))
-    return alias
+    if alias and aliases.get(alias) != number:
+        client.set_registered_model_alias(name, alias, str(number))
+    return Registered(name, number, alias, run_id, new)
 
 
 def is_settled(version: ModelVersion) -> bool:
@@ -88,3 +93,31 @@ def promote(reference: str, *, instead_of: int | None = None) -> Registered:
         if aliases.get(CHALLENGER) == number:
             client.delete_registered_model_alias(name, CHALLENGER)
     return Registered(name, number, CHAMPION, str(version.run_id), outgoing != number)
+
+
+def set_pin(reference: str, reason: str | None) -> str:
+    """Pin a version, or with None unpin it, and return it as ``NAME/VERSION``."""
+    client = existing()
+    with writer_lock():
+        version = find_served(reference, client)
+        name, number = version.name, version.version
+        if reason is None:
+            client.delete_model_version_tag(name, number, tags.PINNED)
+        else:
+            client.set_model_version_tag(name, number, tags.PINNED, reason[:MAX_TAG_LENGTH])
+    return f"{name}/{number}"
+
+
+def lineage_of(version: ModelVersion, run: Run, client: MlflowClient) -> dict[str, Any]:
+    """Return where a version came from, what belongs to it, and what became of it."""
+    parts = defaultdict(list)
+    for each in versions_in(run, client):
+        if each.name.startswith(f"{version.name}."):
+            parts[each.name].append(int(each.version))
+    return {
+        "parts": {name: sorted(numbers) for name, numbers in sorted(parts.items())},
+        "imported_from": version.tags.get(tags.IMPORTED),
+        "decision": decision_on(version) or None,
+        "replaced_by": None if CHAMPION in version.aliases else version.tags.get(tags.REPLACED_BY),
+        "pinned": version.tags.get(tags.PINNED),
+    }

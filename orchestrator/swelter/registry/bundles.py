@@ -5,35 +5,41 @@ the artifacts of the site's or region's run, and ``children/<n>/`` those of its 
 stored as its data alone: the files through which MLflow loads it are written anew on import.
 """
 
+from __future__ import annotations
+
 import dataclasses
+import json
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from mlflow import MlflowClient
-from mlflow.entities import Run as MlflowRun
-from mlflow.entities.model_registry import ModelVersion
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from swelter.errors import RegistryError
 from swelter.kinds import kind_names
 from swelter.registry.archive import PLACE, pack, unpack
-from swelter.registry.lineage import IMPORTED
 from swelter.registry.loader import load_folder
 from swelter.registry.reading import (
-    DIGEST,
     artifact_folder,
     children_of,
+    is_copy,
     model_folder,
     results_folder,
+    study_folder,
     versions_in,
 )
-from swelter.registry.records import SERVED_ROLES, Run, RunToRegister
+from swelter.registry.records import DATA_LIMITS, PROVENANCE, SERVED_ROLES, Run, RunToRegister
+from swelter.registry.tags import DIGEST, IMPORTED, ROLE, STUDY
 from swelter.saved import MANIFEST, seal, verify
 from swelter.study.blocks import Name
 from swelter.util.files import digest
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run as MlflowRun
+    from mlflow.entities.model_registry import ModelVersion
 
 MODEL_ROLES = (*SERVED_ROLES, "member")
 # The other tags describe a run's standing in one registry.
@@ -91,26 +97,43 @@ class _Contents(BaseModel, regex_engine="python-re"):
 
 
 def write_bundle(
-    version: ModelVersion, texts: Mapping[str, str], path: Path, client: MlflowClient
+    version: ModelVersion,
+    texts: Callable[[Path], Mapping[str, str]],
+    path: Path,
+    client: MlflowClient,
 ) -> None:
-    """Write the run of a version, with some further text files, as a bundle."""
+    """Write the run of a version, with the ``texts`` that its result files give, as a bundle."""
     results_folder(version, client)
     parent = client.get_run(str(version.run_id))
-    versions = versions_in(parent, client)
+    versions = [each for each in versions_in(parent, client) if not is_copy(each)]
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
         folder = Path(scratch)
         contents = _Contents(
-            study=version.tags["swelter.study"],
+            study=version.tags[STUDY],
             parent=_copy(parent, versions, folder / "results", client),
             children=[
                 _copy(child, versions, folder / "children" / str(number), client)
                 for number, child in enumerate(children_of(parent, client))
             ],
         )
-        for name, text in {**texts, "bundle.json": contents.model_dump_json(indent=1)}.items():
+        _add_study_files(study_folder(version, client), folder / "results", contents.parent.name)
+        own = {"bundle.json": contents.model_dump_json(indent=1)}
+        for name, text in {**texts(folder / "results"), **own}.items():
             (folder / name).write_text(text, encoding="utf-8")
         seal(folder, "bundle")
         pack(folder, path)
+
+
+def _add_study_files(study: Path, results: Path, case: str) -> None:
+    """Add the files of the whole study to a case's own, less the figures of other cases."""
+    cases = json.loads((study / PROVENANCE).read_bytes())["read"]
+    # A figure's name has its place and its variant between dots, as a run's has.
+    others = {word for each in cases for word in each.split(".")} - set(case.split("."))
+    figures = [path for path in study.glob("figures/*") if others.isdisjoint(path.stem.split("."))]
+    for path in (*filter(Path.is_file, study.iterdir()), *figures):
+        if not (copy := results / path.relative_to(study)).exists():
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(path, copy)
 
 
 def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: MlflowClient) -> _Run:
@@ -122,11 +145,13 @@ def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: Mlflow
     for each in (each for each in versions if each.run_id == info.run_id):
         place, role = (
             str(each.source).removeprefix(f"{info.artifact_uri}/"),
-            each.tags["swelter.role"],
+            each.tags[ROLE],
         )
         places[place] = each.name, role
         if role in MODEL_ROLES:
             verify(model := model_folder(each, client))
+            if (limits := to / place / DATA_LIMITS).exists():
+                limits.replace(to / DATA_LIMITS)
             shutil.rmtree(to / place)
             shutil.copytree(model, to / place)
         elif DIGEST in each.tags and digest(to / place) != each.tags[DIGEST]:
@@ -192,4 +217,5 @@ def _as_run(run: _Run, folder: Path) -> Run:
         if file.is_file() and not any(map(file.is_relative_to, models.values()))
     }
     tags = {f"swelter.{tag}": run.tags[tag] for tag in TAGS if tag in run.tags}
-    return Run(run.name, run.params, run.metrics, tags, files, models, run.versions)
+    limits = files.pop(DATA_LIMITS, None)
+    return Run(run.name, run.params, run.metrics, tags, files, models, run.versions, limits)

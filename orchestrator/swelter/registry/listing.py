@@ -1,4 +1,4 @@
-"""The list of ensembles and forecasters."""
+"""The list of registered models."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 from swelter.kinds import kind_named
-from swelter.registry.database import served_versions
-from swelter.registry.reading import every
+from swelter.registry import tags
+from swelter.registry.mlflow_internals import StoredVersion
+from swelter.registry.reading import case_runs, every, is_copy
 from swelter.registry.records import SERVED_ROLES
-from swelter.registry.store import connect, exists, is_embedded
+from swelter.registry.store import connect, exists, stored_versions
 
 
 @dataclass(frozen=True)
@@ -35,47 +36,68 @@ class Entry:
     @classmethod
     def of(cls, version: Any, aliases: Iterable[str], metrics: Mapping[str, float]) -> Self:
         """Return the entry of a version, given its run's metrics."""
-        tags, kind = version.tags, kind_named(version.tags["swelter.kind"])
+        own, kind = version.tags, kind_named(version.tags[tags.KIND])
         return cls(
             version.name,
             int(version.version),
             sorted(aliases),
-            tags["swelter.kind"],
-            tags["swelter.study"],
-            tags[f"swelter.{kind.place}"],
-            tags["swelter.variant"],
+            own[tags.KIND],
+            own[tags.STUDY],
+            own[tags.PLACES[kind.place]],
+            own[tags.VARIANT],
             f"{datetime.fromtimestamp(version.creation_timestamp / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}",
-            tags.get("swelter.test_years", ""),
+            own.get(tags.TEST_YEARS, ""),
             kind.scores(version.name, dict(sorted(metrics.items()))),
             version.run_id,
         )
 
 
 def list_models(study: str | None = None) -> list[Entry]:
-    """Return every version of every ensemble and forecaster, or those of one study."""
+    """Return every version of every registered model, by name and number.
+
+    Parameters
+    ----------
+    study
+        The name of the only study to list.
+    """
+    return [Entry.of(each, each.aliases, each.metrics) for each in list_versions(study)]
+
+
+def list_versions(study: str | None = None) -> list[StoredVersion]:
+    """Return the versions behind `list_models`, with their tags."""
     if not exists():
         return []
-    if is_embedded():
-        found = [Entry.of(each, each.aliases, each.metrics) for each in served_versions()]
-    else:
-        found = list(_on_server(study))
-    return sorted((e for e in found if study in (None, e.study)), key=lambda e: (e.name, e.version))
+    found = stored_versions(study)
+    versions = filter(_has_its_own_name, _from_mlflow(study) if found is None else found)
+    return sorted(versions, key=lambda each: (each.name, each.version))
 
 
-def _on_server(study: str | None) -> Iterator[Entry]:
+def _has_its_own_name(version: StoredVersion) -> bool:
+    """Say whether a version is not a copy that somebody has registered under another name."""
+    own = version.tags
+    case = own[tags.STUDY], own.get(tags.SITE) or own.get(tags.REGION), own[tags.VARIANT]
+    return tuple(version.name.split(".")[:3]) == case
+
+
+def _from_mlflow(study: str | None) -> Iterator[StoredVersion]:
+    client = connect()
     from mlflow.entities import ViewType
 
-    # A run that was deleted in MLflow's pages still serves its models.
-    client, query = connect(), "tags.swelter.writer != '' and attributes.status = 'FINISHED'"
-    studies = every(client.search_experiments, ViewType.ALL)
-    experiments = [each.experiment_id for each in studies if study in (None, each.name)]
-    runs = every(client.search_runs, experiments, query, ViewType.ALL)
+    experiments = [each.experiment_id for each in every(client.search_experiments, ViewType.ALL)]
+    runs = case_runs(client, experiments, deleted=True)
     metrics = {run.info.run_id: run.data.metrics for run in runs}
     aliases = defaultdict(list)
     for model in every(client.search_registered_models):
         for alias, number in model.aliases.items():
             aliases[model.name, int(number)].append(alias)
     for role in SERVED_ROLES:
-        for each in every(client.search_model_versions, f"tags.swelter.role = '{role}'"):
-            if each.run_id in metrics:
-                yield Entry.of(each, aliases[each.name, int(each.version)], metrics[each.run_id])
+        for each in every(client.search_model_versions, f"tags.{tags.ROLE} = '{role}'"):
+            name, number, run_id = each.name, int(each.version), str(each.run_id)
+            if run_id in metrics and study in (None, each.tags.get(tags.STUDY)):
+                source = str(each.source)
+                if is_copy(each):
+                    source = client.get_model_version_download_uri(name, each.version)
+                made, known_as = each.creation_timestamp, aliases[name, number]
+                yield StoredVersion(
+                    name, number, made, run_id, source, known_as, each.tags, metrics[run_id]
+                )

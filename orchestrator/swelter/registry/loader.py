@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
 from swelter.kinds import kind_named, kind_names
+from swelter.registry import tags
 from swelter.registry.reading import model_folder
+from swelter.registry.records import DATA_LIMITS
 from swelter.saved import verify
 from swelter.util.files import digest
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
     from swelter.extension import Source
+    from swelter.retraining.limits import Limits
 
 log = logging.getLogger(__name__)
 
@@ -26,20 +29,24 @@ def load_folder(folder: Path, client: MlflowClient | None = None) -> Any:
     """Return the model in a sealed folder, after checking its files."""
     manifest = verify(folder)
     if manifest["kind"] == "member":
-        from mlflow import MlflowClient
+        from mlflow import MlflowClient  # without a client, it is MLflow that is loading
 
         return _ensemble_of(manifest, client or MlflowClient()).with_member(folder)
     # A saved model chooses among the installed kinds. It cannot name code of its own.
     for kind in map(kind_named, kind_names()):
         if kind.model_type == manifest["kind"]:
-            return kind.load_model(folder)
+            from swelter.study.saved import require_same_code
+
+            model = kind.load_model(folder)
+            require_same_code(model.name, manifest["plugins"])
+            return model
     raise RegistryError(f"{folder}: no loader for a '{manifest['kind']}'.", "Upgrade swelter.")
 
 
 def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:
     """Return the ensemble that holds a member's preprocessing, which is stored only once."""
     if str(member["ensemble"]).isalnum():
-        query = f"tags.swelter.model = '{member['ensemble']}' and tags.swelter.role = 'ensemble'"
+        query = f"tags.{tags.MODEL} = '{member['ensemble']}' and tags.{tags.ROLE} = 'ensemble'"
         for version in client.search_model_versions(query):
             # Another bundle could claim the same tag, but cannot have the same content.
             if digest(folder := model_folder(version, client)) == member["ensemble"]:
@@ -48,6 +55,17 @@ def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:
         "this member's ensemble, which holds its preprocessing, is damaged or not in the registry.",
         "Point mlflow.set_tracking_uri at the registry that the member came from.",
     )
+
+
+def stored_limits(folder: Path) -> list[Limits] | None:
+    """Return the limits of the training data of a registered model's folder, if it has them."""
+    from swelter.retraining.limits import LIMITS
+
+    path = folder.parents[1] / DATA_LIMITS
+    try:
+        return LIMITS.validate_json(path.read_bytes()) if path.exists() else None
+    except ValueError:
+        raise RegistryError(f"{path} is damaged.", "Delete it, or run its study again.") from None
 
 
 def describe_source(name: str, source: Source) -> str:

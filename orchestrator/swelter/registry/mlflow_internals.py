@@ -34,13 +34,17 @@ QUIET_MLFLOW = {
 SQL_SCHEMA = "a8f7c2d654e9"
 """The revision of MLflow's tables that `served_versions` reads."""
 SERVED = f"""
-    SELECT served.name, served.version, {{columns}}
+    SELECT {{columns}}
     FROM model_version_tags AS role
     JOIN model_versions AS served USING (workspace, name, version)
     JOIN runs ON runs.run_uuid = served.run_id
     {{join}}
     WHERE role.workspace = 'default' AND role.key = '{tags.ROLE}' AND role.value IN {SERVED_ROLES}
         AND runs.status = 'FINISHED' AND served.current_stage != 'Deleted_Internal'
+        AND (:study IS NULL OR EXISTS (
+            SELECT 1 FROM model_version_tags AS s
+            WHERE (s.workspace, s.name, s.version) = (served.workspace, served.name, served.version)
+                AND s.key = '{tags.STUDY}' AND s.value = :study))
 """
 
 
@@ -68,7 +72,7 @@ class StoredVersion:
     metrics: dict[str, float]
 
 
-def served_versions(database: sqlite3.Connection) -> list[StoredVersion]:
+def served_versions(database: sqlite3.Connection, study: str | None) -> list[StoredVersion]:
     """Return the served models whose runs were registered in full, by SQL on a home's file.
 
     With 5,000 versions this is ten times as fast as the client, and it spares ``models list`` and
@@ -76,22 +80,31 @@ def served_versions(database: sqlite3.Connection) -> list[StoredVersion]:
     """
 
     def select(columns: str, join: str = "") -> list[Any]:
-        return database.execute(SERVED.format(columns=columns, join=join)).fetchall()
+        return database.execute(
+            SERVED.format(columns=columns, join=join), {"study": study}
+        ).fetchall()
 
     def by_version(columns: str, join: str) -> dict[tuple[str, int], dict[str, Any]]:
         found: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
-        for name, version, key, value in select(columns, f"JOIN {join}"):
+        for name, version, key, value in select(
+            f"served.name, served.version, {columns}", f"JOIN {join}"
+        ):
             found[name, version][key] = value
         return found
 
     own = "USING (workspace, name, version)"
     database.execute("BEGIN")  # so that all four see the registry at one moment
-    rows = select("creation_time, run_id, COALESCE(storage_location, served.source)")
+    place = "COALESCE(storage_location, served.source)"
+    rows = select(f"served.name, served.version, creation_time, run_id, {place}")
     aliases = by_version("alias, NULL", f"registered_model_aliases {own}")
     labels = by_version("t.key, t.value", f"model_version_tags AS t {own}")
-    scores = by_version("m.key, m.value", "latest_metrics AS m ON m.run_uuid = served.run_id")
+    scores: dict[str, dict[str, float]] = defaultdict(dict)  # by run, which versions may share
+    runs = SERVED.format(columns="run_id", join="")
+    query = f"SELECT run_uuid, key, value FROM latest_metrics WHERE run_uuid IN ({runs})"
+    for run, key, value in database.execute(query, {"study": study}):
+        scores[run][key] = value
     return [
-        StoredVersion(name, n, made, run, at, [*aliases[name, n]], labels[name, n], scores[name, n])
+        StoredVersion(name, n, made, run, at, [*aliases[name, n]], labels[name, n], scores[run])
         for name, n, made, run, at in rows
     ]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from swelter.registry.artifacts import ARTIFACT_ROOT
-from swelter.registry.store import connect, tracking_uri
+from swelter.registry.store import existing, tracking_uri
 
 # Without these, a browser's first visit shows a tour, a chat panel and pages on language models.
 FIRST_VISIT = {
@@ -22,9 +22,9 @@ PREAMBLE = (
 
 def web_app() -> Any:
     """Return MLflow's ASGI app, without the job runner and the workers that make it heavy."""
+    existing()
     from mlflow.server import constants
 
-    connect()
     os.environ.update(
         {
             constants.BACKEND_STORE_URI_ENV_VAR: tracking_uri(),

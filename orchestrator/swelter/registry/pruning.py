@@ -1,34 +1,67 @@
-"""Removing runs that no alias needs."""
+"""Removing the runs that nothing needs."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from __future__ import annotations
 
-from mlflow import MlflowClient
-from mlflow.entities import Run
-from mlflow.store.artifact.artifact_repo import ArtifactRepository
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from swelter.errors import RegistryError
 from swelter.options import did_you_mean
-from swelter.registry.reading import children_of, every, versions_in
-from swelter.registry.records import SERVED_ROLES
+from swelter.registry import tags
+from swelter.registry.mlflow_internals import artifacts_at
+from swelter.registry.reading import (
+    FINISHED,
+    case_runs,
+    children_of,
+    every,
+    is_copy,
+    noted_digests,
+    versions_in,
+)
+from swelter.registry.records import PROVENANCE, SERVED_ROLES, STUDY_ROLE
 from swelter.registry.store import existing, writer_lock
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run
+    from mlflow.entities.model_registry import ModelVersion
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
-@dataclass(frozen=True)
+
+@dataclass
 class Removal:
-    """What pruning takes out of the registry."""
+    """What pruning takes out of the registry, and what it spares."""
 
-    versions: list[str]
-    """The ensembles and forecasters, as ``NAME/VERSION``. Their members and SHAP go with them."""
-    size: int
-    """Of their artifacts, in bytes."""
-    kept_runs: Collection[str]
+    versions: list[str] = field(default_factory=list)
+    """The served models, as ``NAME/VERSION``. Their members and SHAP values go with them."""
+    spared: dict[str, str] = field(default_factory=dict)
+    """Why each that has no alias stays."""
+    size: int = 0
+    """Of the artifacts that go, in bytes."""
+    kept_runs: set[str] = field(default_factory=set)
 
 
-def prune(study: str | None, *, dry_run: bool) -> Removal:
-    """Remove each run of swelter's in which no version, member or SHAP artifact has an alias."""
-    client = existing()
+def prune(
+    study: str | None,
+    referrer: Callable[[Iterable[str]], str | None],
+    *,
+    dry_run: bool,
+    only: Collection[str] | None = None,
+) -> Removal:
+    """Remove each run of swelter's in which no version has an alias, a pin or a copy.
+
+    Parameters
+    ----------
+    study
+        The name of the only study to prune.
+    referrer
+        Says what outside the registry refers to a run, given what the run is known by: its id,
+        its models as ``NAME/VERSION``, and the digest of any provenance that it holds.
+    only
+        Remove no version but these.
+    """
+    client, removal = existing(), Removal()
     with writer_lock():
         aliases = {m.name: m.aliases for m in every(client.search_registered_models)}
         # By run, as a user may have registered one of its artifacts under a name of their own.
@@ -43,29 +76,49 @@ def prune(study: str | None, *, dry_run: bool) -> Removal:
                 f"the registry has no study '{study}'.{did_you_mean(study, experiments.values())}",
                 "`swelter models list` shows what it has.",
             )
-        query = "tags.swelter.writer != '' and attributes.status = 'FINISHED'"
-        removed, size, kept = [], 0, set()
-        for parent in list(every(client.search_runs, list(experiments), query)):
-            family, versions = [parent, *children_of(parent, client)], versions_in(parent, client)
-            served = [each for each in versions if each.tags.get("swelter.role") in SERVED_ROLES]
-            if (
-                study not in (None, experiments[parent.info.experiment_id])
-                or any(run.info.run_id in aliased for run in family)
-                or any(not aliases[each.name] for each in served)  # its writer was interrupted
-            ):
-                kept.add(parent.info.run_id)
+        chosen = [key for key, name in experiments.items() if study in (None, name)]
+        gone = set()
+        for parent in case_runs(client, list(experiments)):
+            removal.kept_runs.add(run_id := parent.info.run_id)
+            if parent.info.experiment_id not in chosen or run_id in aliased:
                 continue
-            removed += [f"{each.name}/{each.version}" for each in served]
-            size += sum(_size(_artifacts(run, client)) for run in family)
-            if not dry_run:
-                remove_run(client, parent)
-    return Removal(sorted(removed), size, kept)
+            family, versions = [parent, *children_of(parent, client)], versions_in(parent, client)
+            served = [each for each in versions if each.tags.get(tags.ROLE) in SERVED_ROLES]
+            names = [f"{each.name}/{each.version}" for each in served]
+            if any(run.info.run_id in aliased for run in family):
+                continue
+            known_as = [run_id, *names, noted_digests(parent).get(PROVENANCE) or run_id]
+            if reason := _reason_to_keep(versions) or referrer(known_as):
+                removal.spared |= dict.fromkeys(names, reason)
+            # A name with no alias at all is one whose writer was interrupted.
+            elif all(aliases[v.name] for v in served) and (only is None or {*names} <= {*only}):
+                gone.add(run_id)
+                removal.versions += names
+                removal.size += sum(_size(_artifacts(run, client)) for run in family)
+                if not dry_run:
+                    remove_run(client, parent)
+        query = f"{FINISHED} and tags.{tags.ROLE} = '{STUDY_ROLE}'"
+        for run in list(every(client.search_runs, chosen, query)):
+            if _users_of(run, client) <= gone:
+                removal.size += _size(_artifacts(run, client))
+                if not dry_run:
+                    remove_run(client, run)
+    removal.versions.sort()
+    removal.kept_runs -= gone
+    return removal
+
+
+def remove_unused_study_runs(client: MlflowClient, runs: Iterable[Run]) -> None:
+    """Remove those of some runs with the files of a whole study that no other run names."""
+    for run in runs:
+        if not _users_of(run, client):
+            remove_run(client, run)
 
 
 def remove_run(client: MlflowClient, parent: Run) -> None:
     """Remove a run with its children, versions and artifacts. If interrupted, call it again."""
     versions = versions_in(parent, client)
-    for each in sorted(versions, key=lambda v: v.tags.get("swelter.role") not in SERVED_ROLES):
+    for each in sorted(versions, key=lambda v: v.tags.get(tags.ROLE) not in SERVED_ROLES):
         client.delete_model_version(each.name, each.version)
     for run in [*children_of(parent, client), parent]:
         _artifacts(run, client).delete_artifacts()
@@ -74,8 +127,27 @@ def remove_run(client: MlflowClient, parent: Run) -> None:
         client.delete_run(run.info.run_id)
 
 
+def _reason_to_keep(versions: Iterable[ModelVersion]) -> str | None:
+    for each in versions:
+        if tags.PINNED in each.tags:
+            return f"pinned ({each.tags[tags.PINNED]})"
+        if is_copy(each):
+            return f"copied to {each.name}/{each.version}"
+    return None
+
+
+def _users_of(study_run: Run, client: MlflowClient) -> set[str]:
+    """Return the runs that name a study's run, those too that were deleted but still serve."""
+    naming = f"tags.{tags.STUDY_RUN} = '{study_run.info.run_id}'"
+    return {
+        run.info.run_id
+        for run in case_runs(client, [study_run.info.experiment_id], naming, deleted=True)
+        if run.info.lifecycle_stage == "active" or versions_in(run, client)
+    }
+
+
 def _artifacts(run: Run, client: MlflowClient) -> ArtifactRepository:
-    return get_artifact_repository(run.info.artifact_uri, client.tracking_uri)
+    return artifacts_at(run.info.artifact_uri, client.tracking_uri)
 
 
 def _size(artifacts: ArtifactRepository, path: str | None = None) -> int:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import json
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,10 +16,9 @@ from swelter.registry import tags
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.registry.mlflow_internals import StoredVersion, artifacts_at, is_local
 from swelter.registry.records import SERVED_ROLES
-from swelter.registry.shared_files import damaged
 from swelter.registry.store import existing, is_embedded, stored_versions
 from swelter.saved import verify
-from swelter.util.files import home
+from swelter.util.files import digest, home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
     from mlflow.store.entities import PagedList
 
-DIGEST = tags.DIGEST
 FINISHED = f"tags.{tags.WRITER} != '' and attributes.status = 'FINISHED'"
 """Finds the runs without a parent that swelter has written in full."""
 T = TypeVar("T")
@@ -59,7 +58,7 @@ def find_version(reference: str, client: MlflowClient | None = None) -> ModelVer
 def find_quickly(reference: str) -> StoredVersion | None:
     """Return a served version of the home's own registry, without importing MLflow."""
     name, which = _parsed(reference)
-    found = stored_versions() or ()
+    found = stored_versions(name.partition(".")[0]) or ()
     return next((v for v in found if v.name == name and which in (v.version, *v.aliases)), None)
 
 
@@ -74,7 +73,7 @@ def _parsed(reference: str) -> tuple[str, str | int]:
 
 
 def find_served(reference: str, client: MlflowClient) -> ModelVersion:
-    """Return the version of an ensemble or a forecaster, and refuse one of its parts."""
+    """Return the version of a whole model, and refuse one of its parts."""
     version = find_version(reference, client)
     if version.tags.get(tags.ROLE) not in SERVED_ROLES:
         raise RegistryError(
@@ -112,7 +111,7 @@ def is_copy(version: ModelVersion) -> bool:
 
 
 def children_of(parent: Run, client: MlflowClient) -> list[Run]:
-    """Return the runs of a case's members and trials, in the order in which they were written."""
+    """Return the runs of a run's members and trials, in the order in which they were written."""
     query = f"tags.{tags.RUN} = '{parent.info.run_id}'"
     runs = every(client.search_runs, [parent.info.experiment_id], query)
     return sorted(runs, key=lambda run: run.info.start_time)
@@ -167,7 +166,6 @@ def results_folder(version: ModelVersion, client: MlflowClient) -> Path:
     """Return the tables and SHAP values of a version's site or region, after checking them."""
     folder = artifact_folder(client.get_run(str(version.run_id)).info.artifact_uri, client)
     verify(folder)
-    study_folder(version, client)
     return folder
 
 
@@ -189,9 +187,26 @@ def study_run_of(run: Run, client: MlflowClient) -> Run:
 def study_files_in(run: Run, client: MlflowClient) -> Path:
     """Return the folder of a run that holds the files of a whole study, after checking them."""
     folder = artifact_folder(run.info.artifact_uri, client)
-    if names := damaged(run, folder):
+    if names := damaged(noted_digests(run), folder):
         raise RegistryError(
             f"{folder}: {', '.join(names)} is missing or damaged.",
             "Run its study again, or restore it from a backup or a bundle.",
         )
     return folder
+
+
+def digests_of(files: Mapping[str, Path]) -> dict[str, str]:
+    """Return a short digest of each file at the top. A folder, of figures, is only named."""
+    folders = {place.partition("/")[0]: "" for place in files if "/" in place}
+    return folders | {place: digest(path)[:16] for place, path in files.items() if "/" not in place}
+
+
+def noted_digests(run: Run) -> dict[str, str]:
+    """Return the `digests_of` the files of a whole study, as they were when a run got them."""
+    return dict(json.loads(run.data.tags.get(tags.SHARED, "{}")))
+
+
+def damaged(noted: Mapping[str, str], folder: Path) -> list[str]:
+    """Return those of a folder's files that are not as they were noted."""
+    found = digests_of({name: folder / name for name in noted if (folder / name).is_file()})
+    return [name for name, value in noted.items() if value and found.get(name) != value]

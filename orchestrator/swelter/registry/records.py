@@ -6,8 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from swelter.registry.tags import TRIAL
+
 SERVED_ROLES = ("ensemble", "forecaster", "model")
 """The roles of whole models, which get aliases. Members and SHAP values have others."""
+STUDY_ROLE = "study"
+"""That of the run which holds the files of a whole study."""
+PROVENANCE = "provenance.json"
+DATA_LIMITS = "limits.json"
 FLAW = "swelter.flaw"
 """The tag that says why an ensemble has too little skill to be explained, if it has."""
 
@@ -28,6 +34,8 @@ class Run:
     """Sealed folders (see `swelter.saved`), each logged at its place as a pyfunc model."""
     versions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The registered name, and the role, of the version that the artifact at each place becomes."""
+    data_limits: Path | None = None
+    """Those of its models' training data (see `swelter.retraining.limits`)."""
 
     @classmethod
     def of_trials(cls, path: Path) -> list["Run"]:
@@ -38,7 +46,7 @@ class Run:
                 trial["settings"],
                 {"interim_score": [value for _, value in trial["reported"]]}
                 | ({} if trial["score"] is None else {"score": trial["score"]}),
-                {"swelter.trial": "pruned" if trial["score"] is None else "complete"},
+                {TRIAL: "pruned" if trial["score"] is None else "complete"},
             )
             for trial in json.loads(path.read_text())
         ]
@@ -56,8 +64,6 @@ class RunToRegister:
     """A digest of the results. A record that is already registered is not registered again."""
     parent: Run
     children: Sequence[Run] = ()
-    shared: Mapping[str, Path] = field(default_factory=dict)
-    """Files of the whole study, by their place. See `swelter.registry.shared_files`."""
 
 
 @dataclass(frozen=True)

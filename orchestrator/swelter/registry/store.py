@@ -133,12 +133,12 @@ def check_registry() -> None:
         )
 
 
-def stored_versions() -> list[internals.StoredVersion] | None:
+def stored_versions(study: str | None = None) -> list[internals.StoredVersion] | None:
     """Return the served versions straight from the home's file, or None if MLflow must be asked."""
     if not (is_embedded() and exists() and _schema() == internals.SQL_SCHEMA):
         return None
     with open_database() as database:
-        return internals.served_versions(database)
+        return internals.served_versions(database, study)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ STUDY = "swelter.study"
 KIND = "swelter.kind"
 SITE = "swelter.site"
 REGION = "swelter.region"
+PLACES = {"site": SITE, "region": REGION}
 VARIANT = "swelter.variant"
 TEST_YEARS = "swelter.test_years"
 FIRST_DAY = "swelter.first_day"

@@ -1,112 +1,316 @@
-"""Registering a record, so that a half-written one is never served and is cleared next time."""
+"""Registering a study's runs, so that a half-written one is never served and is cleared next time.
 
+The files of the whole study, such as its report and verdicts, are stored once, in a run of their
+own. Other sites and variants change them, so the run of a site only names that run in a tag.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
 import logging
 import math
 import tempfile
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version as package_version
 from pathlib import Path
-from typing import Any
-
-import mlflow.pyfunc
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
-from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
+from swelter.provenance import text_digest
+from swelter.registry import tags
 from swelter.registry.aliases import enter
 from swelter.registry.artifacts import ARTIFACT_ROOT
-from swelter.registry.pruning import remove_run
-from swelter.registry.reading import DIGEST, artifact_folder, model_folder
-from swelter.registry.records import SERVED_ROLES, Registered, Run, RunToRegister
-from swelter.registry.shared_files import is_outdated, log_places, share
-from swelter.registry.store import connect, is_embedded, tracking_uri, writer_lock
+from swelter.registry.mlflow_internals import artifacts_at
+from swelter.registry.pruning import remove_run, remove_unused_study_runs
+from swelter.registry.reading import (
+    FINISHED,
+    artifact_folder,
+    digests_of,
+    is_copy,
+    model_folder,
+    noted_digests,
+    study_files_in,
+    study_run_of,
+)
+from swelter.registry.receipts import drop_receipt, save_receipt, still_registered
+from swelter.registry.records import (
+    PROVENANCE,
+    SERVED_ROLES,
+    STUDY_ROLE,
+    Registered,
+    Run,
+    RunToRegister,
+)
+from swelter.registry.store import DATABASES, connect, is_embedded, tracking_uri, writer_lock
 from swelter.saved import MANIFEST, verify
 from swelter.util.files import atomically, digest, home
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run as MlflowRun
+    from mlflow.entities import RunInfo
+    from mlflow.entities.model_registry import ModelVersion
+
 MAX_PARAM_LENGTH = 6000
-DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+ROLES_IN_WORDS = {
+    "ensemble": "The ensemble with its preprocessing, from raw daily data to probabilities",
+    "forecaster": "A forecaster at every lead, from raw daily data to the coming weeks",
+    "member": "One network of the ensemble",
+    "reservoir": "One reservoir of an echo state network",
+    "shap": "The SHAP values of the ensemble, as NetCDF",
+    "member-shap": "The SHAP values of one network, as NetCDF",
+}
 
 log = logging.getLogger(__name__)
 
 
-def register(record: RunToRegister) -> list[Registered]:
-    """Put a record into the registry, unless it is there, and return its served models."""
+def register(
+    study: str,
+    records: Sequence[RunToRegister],
+    study_files: Mapping[str, Path] | None = None,
+    track: Callable[[Sequence[RunToRegister]], Iterable[RunToRegister]] = iter,
+) -> list[Registered]:
+    """Put the runs of a study into the registry, unless they are there, and return their models.
+
+    Parameters
+    ----------
+    study
+        Its name.
+    records
+        One for each site or region, in each variant.
+    study_files
+        The files of the whole study, by their place. Without them each record holds its own.
+    track
+        Shows the progress through the records.
+    """
+    digests = digests_of(study_files or {})
+    key = text_digest([digests, [record.fingerprint for record in records]])
+    if models := still_registered(study, key):
+        return models
     client = connect()
     with writer_lock():
-        experiment = _experiment(client, record.study)
-        _clear_unfinished(client, experiment)
-        run_id = _already_there(client, experiment, record)
-        new = run_id is None
-        run_id = run_id or _write(client, experiment, record)
-        served = [record.parent.versions[place][0] for place in record.parent.models]
-        return [
-            Registered(each.name, int(each.version), enter(client, each), run_id, new)
-            for each in client.search_model_versions(f"run_id = '{run_id}'")
-            if each.name in served
-        ]
+        drop_receipt(study)
+        writer = _Writer(client, study, study_files or {}, digests)
+        models = [model for record in track(records) for model in writer.register(record)]
+        remove_unused_study_runs(client, writer.left_study_runs)
+        save_receipt(study, key, models, writer.reports)
+    return models
 
 
 def log_files(run_ids: Iterable[str], path: Path) -> None:
     """Add a file to some runs' artifacts."""
-    client = connect()
     for run_id in run_ids:
+        client = connect()
         uri = client.get_run(run_id).info.artifact_uri
-        get_artifact_repository(uri, client.tracking_uri).log_artifact(str(path))
+        artifacts_at(uri, client.tracking_uri).log_artifact(str(path))
 
 
-def _write(client: MlflowClient, experiment: str, record: RunToRegister) -> str:
-    links = {"swelter.study": record.study, "swelter.fingerprint": record.fingerprint}
-    parent = _start(client, experiment, record.parent, links | {"swelter.writer": _writer()})
-    links |= {**record.parent.tags, "swelter.run": parent.run_id, "swelter.home": str(home())}
-    share(client, client.get_run(parent.run_id), record.shared)
-    client.set_tag(parent.run_id, "mlflow.note.content", _signposts(experiment, parent.run_id))
-    for name in {
-        name for run in (record.parent, *record.children) for name, _ in run.versions.values()
-    }:
-        _registered_model(client, name, record.study)
-    for run in record.children:
-        child = _start(client, experiment, run, links | {"mlflow.parentRunId": parent.run_id})
-        _add_versions(client, child, run, links)
-        client.set_terminated(child.run_id)
-    _add_versions(client, parent, record.parent, links)
-    client.set_terminated(parent.run_id)
-    return str(parent.run_id)
+class _Writer:
+    """Writes the runs of one study. Its maker holds the writer lock."""
+
+    def __init__(
+        self, client: MlflowClient, study: str, files: Mapping[str, Path], digests: dict[str, str]
+    ) -> None:
+        self._client, self._study, self._files = client, study, files
+        self._experiment = _experiment(client, study)
+        self._digests = digests
+        self._still_serves: dict[str, bool] = {}
+        self.left_study_runs: list[MlflowRun] = []
+        self.reports: dict[str, dict[str, str]] = {}
+        """The digests of the study files that the runs name, by their artifact URI."""
+        # The lock shows that whoever left these half done is gone.
+        query = f"tags.{tags.WRITER} = '{_writer()}' and attributes.status = 'RUNNING'"
+        for unfinished in client.search_runs([self._experiment], query):
+            remove_run(client, unfinished)
+
+    def register(self, record: RunToRegister) -> list[Registered]:
+        """Write a record unless it is there, and give its served models their aliases."""
+        if found := self._already_there(record):
+            self._bring_up_to_date(found, record)
+        run_id = str(found.info.run_id) if found else self._write(record)
+        served = [record.parent.versions[place][0] for place in record.parent.models]
+        return [
+            enter(self._client, each, new=not found)
+            for each in self._versions_of(run_id)
+            if each.name in served
+        ]
+
+    def _write(self, record: RunToRegister) -> str:
+        client, parent = self._client, record.parent
+        links = {tags.STUDY: self._study, tags.FINGERPRINT: record.fingerprint}
+        whole = {tags.STUDY_RUN: self._study_run} if self._files else {}
+        info = self._start(parent, links | whole | {tags.WRITER: _writer()})
+        self._describe(info.run_id, whole.get(tags.STUDY_RUN, info.run_id), parent.tags)
+        links |= {**parent.tags, tags.RUN: info.run_id, tags.HOME: str(home())}
+        runs = (parent, *record.children)
+        roles = dict(pair for run in reversed(runs) for pair in run.versions.values())
+        for name, role in roles.items():
+            _registered_model(client, name, self._study, _in_words(role, links))
+        for run in record.children:
+            child = self._start(run, links | {"mlflow.parentRunId": info.run_id})
+            self._add_versions(child, run, links)
+            client.set_terminated(child.run_id)
+        self._add_versions(info, parent, links)
+        client.set_terminated(info.run_id)
+        return str(info.run_id)
+
+    @functools.cached_property
+    def _study_run(self) -> str:
+        """The run with the files of the whole study, which is written on first use."""
+        fingerprint = text_digest(self._digests)
+        for run in self._with_fingerprint(fingerprint):
+            if self._cases_in(run) is not None:
+                self.reports[run.info.artifact_uri] = self._digests
+                return str(run.info.run_id)
+        own = {
+            tags.STUDY: self._study,
+            tags.ROLE: STUDY_ROLE,
+            tags.WRITER: _writer(),
+            tags.FINGERPRINT: fingerprint,
+            tags.SHARED: json.dumps(self._digests),
+        }
+        info = self._start(Run("report of the whole study", files=self._files), own)
+        run_id, self.reports[info.artifact_uri] = info.run_id, self._digests
+        text = f"The figures, settings and provenance of the whole study. {self._link(run_id)}."
+        self._client.set_tag(run_id, tags.DESCRIPTION, text)
+        self._client.set_terminated(run_id)
+        return str(run_id)
+
+    def _start(self, run: Run, links: Mapping[str, str]) -> RunInfo:
+        """Create a run with its values and artifacts."""
+        from mlflow.entities import Metric, Param
+
+        client, now = self._client, round(time.time() * 1000)
+        info = client.create_run(self._experiment, None, {**links, **run.tags}, run.name).info
+        metrics = [
+            Metric(name, float(value), now, step)
+            for name, values in run.metrics.items()
+            for step, value in enumerate(values if isinstance(values, Sequence) else [values])
+            if math.isfinite(value)
+        ]
+        params = [Param(name, str(value)[:MAX_PARAM_LENGTH]) for name, value in _flat(run.params)]
+        client.log_batch(info.run_id, metrics, params)
+
+        artifacts = artifacts_at(info.artifact_uri, client.tracking_uri)
+        for place, path in run.files.items():
+            if path.is_dir():
+                artifacts.log_artifacts(str(path), place)
+            else:
+                artifacts.log_artifact(str(path), place.rpartition("/")[0] or None)
+        # Last, so that no file of a bundle can take the place of one through which MLflow loads.
+        with tempfile.TemporaryDirectory() as staging:
+            for place, folder in run.models.items():
+                _save_pyfunc(folder, Path(staging, place))
+            artifacts.log_artifacts(staging)
+        self._add_limits(info, run)
+        return info
+
+    def _add_limits(self, info: RunInfo, run: Run) -> None:
+        """Store the limits of the training data beside each model, where its loader finds them."""
+        artifacts = artifacts_at(info.artifact_uri, self._client.tracking_uri)
+        for place in run.models if run.data_limits else ():
+            artifacts.log_artifact(str(run.data_limits), place)
+
+    def _add_versions(self, info: RunInfo, run: Run, links: Mapping[str, str]) -> None:
+        # Models last: by the time one has a version, everything that belongs to it is there.
+        for place in sorted(run.versions, key=lambda place: place in run.models):
+            name, role = run.versions[place]
+            own = {**links, **run.tags, tags.ROLE: role}
+            if place in run.files:  # a single file, which has no manifest
+                own[tags.DIGEST] = digest(run.files[place])
+            source, text = f"{info.artifact_uri}/{place}", _in_words(role, own)
+            self._client.create_model_version(name, source, info.run_id, own, description=text)
+
+    def _describe(self, run_id: str, study_run: str, own: Mapping[str, str]) -> None:
+        files = f"#/experiments/{self._experiment}/runs/{run_id}/artifacts"
+        text = f"{_case_in_words(own)}. {self._link(study_run)}, or see [its own files]({files})."
+        self._client.set_tag(run_id, tags.DESCRIPTION, text)
+
+    def _link(self, run_id: str) -> str:
+        place = f"#/experiments/{self._experiment}/runs/{run_id}/artifacts/report.html"
+        return f"[Read the report]({place})"
+
+    def _already_there(self, record: RunToRegister) -> MlflowRun | None:
+        """Return this record's finished run, if its files and versions are sound."""
+        names = {name for name, _ in record.parent.versions.values()}
+        for run in self._with_fingerprint(record.fingerprint):
+            versions = self._versions_of(run.info.run_id)
+            if not {each.name for each in versions} >= names:
+                continue
+            try:
+                if MANIFEST in record.parent.files:
+                    verify(artifact_folder(run.info.artifact_uri, self._client))
+                for each in versions:
+                    if each.tags.get(tags.ROLE) in SERVED_ROLES:
+                        verify(model_folder(each, self._client))
+            except RegistryError as error:
+                log.warning("A new version is registered in place of a damaged one. %s", error)
+            else:
+                return run
+        return None
+
+    def _bring_up_to_date(self, run: MlflowRun, record: RunToRegister) -> None:
+        """Give a run that is there today's study files, unless its own cover more.
+
+        A quick run without the variant that broke a claim must not make that claim robust.
+        """
+        client, run_id = self._client, run.info.run_id
+        self._add_limits(run.info, record.parent)
+        if not self._files:
+            return
+        holder = study_run_of(run, client)
+        if holder.info.run_id not in self._still_serves:
+            theirs = self._cases_in(holder)
+            serves = theirs is not None and (
+                noted_digests(holder) == self._digests or _cases(self._files[PROVENANCE]) < theirs
+            )
+            self._still_serves[holder.info.run_id] = serves
+            self.left_study_runs += [] if serves or holder is run else [holder]
+        if self._still_serves[holder.info.run_id]:
+            self.reports[holder.info.artifact_uri] = noted_digests(holder)
+            return
+        client.set_tag(run_id, tags.STUDY_RUN, self._study_run)
+        self._describe(run_id, self._study_run, run.data.tags)
+        artifacts = artifacts_at(run.info.artifact_uri, client.tracking_uri)
+        for name in noted_digests(run):  # the copy that the first release gave every run
+            artifacts.delete_artifacts(name)
+
+    def _cases_in(self, holder: MlflowRun) -> set[str] | None:
+        """Return the sites and variants that a run's study files cover, if they are sound."""
+        try:
+            return _cases(study_files_in(holder, self._client) / PROVENANCE)
+        except (RegistryError, OSError):
+            return None
+
+    def _with_fingerprint(self, fingerprint: str) -> list[MlflowRun]:
+        query = f"{FINISHED} and tags.{tags.FINGERPRINT} = '{fingerprint}'"
+        return list(self._client.search_runs([self._experiment], query))
+
+    def _versions_of(self, run_id: str) -> list[ModelVersion]:
+        found = self._client.search_model_versions(f"run_id = '{run_id}'")
+        return [each for each in found if tags.ROLE in each.tags and not is_copy(each)]
 
 
-def _signposts(experiment: str, run_id: str) -> str:
-    """Return a run's description in MLflow's pages, as Markdown."""
-    files = f"#/experiments/{experiment}/runs/{run_id}/artifacts"
-    return f"[Read the report]({files}/report.html), or see [all result files]({files})."
+def _cases(provenance: Path) -> set[str]:
+    return set(json.loads(provenance.read_bytes())["read"])
 
 
-def _start(client: MlflowClient, experiment: str, run: Run, tags: dict[str, str]) -> Any:
-    """Create a run with its values and artifacts, and return its ``RunInfo``."""
-    info = client.create_run(experiment, run_name=run.name, tags={**tags, **run.tags}).info
-    now = round(time.time() * 1000)
-    metrics = [
-        Metric(name, float(value), now, step)
-        for name, values in run.metrics.items()
-        for step, value in enumerate(values if isinstance(values, Sequence) else [values])
-        if math.isfinite(value)
-    ]
-    params = [Param(name, str(value)[:MAX_PARAM_LENGTH]) for name, value in _flat(run.params)]
-    client.log_batch(info.run_id, metrics, params)
+def _case_in_words(own: Mapping[str, str]) -> str:
+    """Return Markdown on what a run is about. Names stand as code, so that none is markup."""
+    place = own.get(tags.SITE) or own.get(tags.REGION)
+    return f"For `{place}`, in the variant `{own.get(tags.VARIANT)}`"
 
-    artifacts = get_artifact_repository(info.artifact_uri, client.tracking_uri)
-    log_places(artifacts, run.files)
-    # Last, so that no file of a bundle can take the place of one through which MLflow loads.
-    with tempfile.TemporaryDirectory() as staging:
-        for place, folder in run.models.items():
-            _save_pyfunc(folder, Path(staging, place))
-        artifacts.log_artifacts(staging)
-    return info
+
+def _in_words(role: str, own: Mapping[str, str]) -> str:
+    return f"{ROLES_IN_WORDS.get(role, 'The fitted model')}. {_case_in_words(own)}."
 
 
 def _save_pyfunc(folder: Path, destination: Path) -> None:
+    import mlflow.pyfunc
+
     # The model names the installed loader and carries no code. Inferring requirements takes 7 s.
     mlflow.pyfunc.save_model(
         str(destination),
@@ -114,52 +318,6 @@ def _save_pyfunc(folder: Path, destination: Path) -> None:
         data_path=str(folder),
         pip_requirements=[f"swelter>={package_version('swelter')}"],
     )
-
-
-def _add_versions(client: MlflowClient, info: Any, run: Run, links: dict[str, str]) -> None:
-    # Models last: by the time one has a version, everything that belongs to it is there.
-    for place in sorted(run.versions, key=lambda place: place in run.models):
-        source = f"{info.artifact_uri}/{place}"
-        name, role = run.versions[place]
-        tags = {**links, **run.tags, "swelter.role": role}
-        if place in run.files:  # a single file, which has no manifest
-            tags[DIGEST] = digest(run.files[place])
-        client.create_model_version(name, source, info.run_id, tags)
-
-
-def _already_there(client: MlflowClient, experiment: str, record: RunToRegister) -> str | None:
-    """Return this record's finished run, with current study files, if its versions are sound."""
-    query = f"tags.swelter.fingerprint = '{record.fingerprint}' and attributes.status = 'FINISHED'"
-    for run in client.search_runs([experiment], f"{query} and tags.swelter.writer != ''"):
-        versions = client.search_model_versions(f"run_id = '{run.info.run_id}'")
-        if {each.name for each in versions} >= {n for n, _ in record.parent.versions.values()}:
-            try:
-                folder = artifact_folder(run.info.artifact_uri, client)
-                _verify(client, folder, versions, record)
-            except RegistryError as error:
-                log.warning("A new version is registered in place of a damaged one. %s", error)
-            else:
-                if is_outdated(run, folder, record.shared):
-                    share(client, run, record.shared)
-                return str(run.info.run_id)
-    return None
-
-
-def _verify(
-    client: MlflowClient, folder: Path, versions: Sequence[Any], record: RunToRegister
-) -> None:
-    if MANIFEST in record.parent.files:
-        verify(folder)
-    for each in versions:
-        if each.tags.get("swelter.role") in SERVED_ROLES:
-            verify(model_folder(each, client))
-
-
-def _clear_unfinished(client: MlflowClient, experiment: str) -> None:
-    """Remove what this home's earlier writers left half done. The lock shows that they are gone."""
-    query = f"tags.swelter.writer = '{_writer()}' and attributes.status = 'RUNNING'"
-    for parent in client.search_runs([experiment], query):
-        remove_run(client, parent)
 
 
 def _writer() -> str:
@@ -174,8 +332,12 @@ def _writer() -> str:
 def _experiment(client: MlflowClient, name: str) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
-        tags = {"mlflow.experimentKind": "custom_model_development"}
-        return str(client.create_experiment(name, _artifact_root(), tags))
+        own = {
+            "mlflow.experimentKind": "custom_model_development",
+            tags.DESCRIPTION: f"The swelter study `{name}`: a run for each site or region in each "
+            "variant, with its members and tuning trials below it, and one for each report.",
+        }
+        return str(client.create_experiment(name, _artifact_root(), own))
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     return str(found.experiment_id)
@@ -188,9 +350,11 @@ def _artifact_root() -> str | None:
     return (home() / "artifacts").as_uri() if tracking_uri().startswith(DATABASES) else None
 
 
-def _registered_model(client: MlflowClient, name: str, study: str) -> None:
+def _registered_model(client: MlflowClient, name: str, study: str, description: str) -> None:
+    from mlflow.exceptions import MlflowException
+
     try:
-        client.create_registered_model(name, tags={"swelter.study": study})
+        client.create_registered_model(name, {tags.STUDY: study}, description)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise

@@ -1,5 +1,6 @@
 """What differs between the study and data that a model was trained on, and today's."""
 
+import functools
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any, Self
 from swelter.provenance import digests_by_setting, input_digest
 from swelter.saved import verify
 from swelter.study.base import Study
-from swelter.study.saved import load_saved_study
+from swelter.study.saved import changed_plugins, load_saved_study
 from swelter.util.years import format_years
 
 MAX_NAMED = 5
@@ -23,12 +24,14 @@ class Changes:
     """Dotted keys. Where a source's files lie is no setting: their content counts."""
     files: list[str]
     """Those whose content is new. If files were only dropped or exchanged, their source."""
+    plugins: list[str]
+    """Those from other packages whose code is new."""
     blind: bool
     """Whether a source names no files, so that only reading it could tell."""
 
     @classmethod
-    def since(cls, model: Path, results: Path, study: Study) -> Self:
-        """Compare a model's folder and result files with the study of its site, or region."""
+    def since(cls, model: Path, study_files: Path, study: Study) -> Self:
+        """Compare a model's folder and its whole study's files with the study of its place."""
         # Loaded, so that an option which a later release adds counts as its default.
         facts = verify(model)
         before = load_saved_study(model, facts)
@@ -37,10 +40,11 @@ class Changes:
         now["data"] = {need.data: now["data"][need.data] for need in needs}
         for block in (*saved["data"].values(), *now["data"].values()):
             block.pop("path", None)
-        origins = json.loads((results / "provenance.json").read_bytes())
+        origins = json.loads((study_files / "provenance.json").read_bytes())
         listed = {need: study.data[need.data].files(need.request) for need in needs}
-        digests = {path: input_digest(path) for paths in listed.values() for path in paths or ()}
-        read = digests_by_setting(study, lambda _, need: (digests[p] for p in listed[need] or ()))
+        digest_of = functools.cache(input_digest)
+        digests = {path: digest_of(path) for paths in listed.values() for path in paths or ()}
+        read = digests_by_setting(study, lambda need: listed[need] or (), digest_of)
         case = f"{facts.get('site') or facts['region']}.{facts['variant']}"
         other = set(_differences(origins["read"][case], read))
         sources = {key for key in other if key.startswith("data.")}
@@ -49,11 +53,12 @@ class Changes:
         return cls(
             sorted({*_differences(saved, now), *(other - sources)}),
             new or [f"those of {key}" for key in sorted(sources)],
+            [each["name"] for each in changed_plugins(facts["plugins"])],
             None in listed.values(),
         )
 
     def __bool__(self) -> bool:
-        return bool(self.settings or self.files or self.blind)
+        return bool(self.settings or self.files or self.plugins or self.blind)
 
     def among(self, *blocks: str) -> list[str]:
         """Return the changed settings that lie within some blocks."""
@@ -71,6 +76,8 @@ class Changes:
             sentences.append(f"The years are now: {'; '.join(moved)}.")
         if self.files:
             sentences.append(f"Changed files: {_some(self.files)}.")
+        if self.plugins:
+            sentences.append(f"Changed plugins: {_some(self.plugins)}.")
         if others := [key for key in self.settings if key not in self.among("years")]:
             sentences.append(f"Changed settings: {_some(others)}.")
         return sentences or ["The files and the settings are the same, and the results are not."]

@@ -1,16 +1,22 @@
-"""The study that is saved with a model."""
+"""The study that is saved with a model, and the plugins that it was trained with."""
 
-from collections.abc import Mapping
+import hashlib
+import inspect
+import logging
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from swelter.errors import PluginError
-from swelter.extension.catalogue import Catalogue
+from swelter.extension import Plugin, Source
+from swelter.extension.catalogue import Catalogue, Installed
 from swelter.kinds import kind_named
-from swelter.provenance import plugin_origins
 from swelter.study.base import Study
 from swelter.study.document import as_text, read_document
 from swelter.study.load import parse_study
+from swelter.util.code import OWN_PACKAGES, package_files
+
+log = logging.getLogger(__name__)
 
 
 def save_study(study: Study, folder: Path) -> list[dict[str, str]]:
@@ -37,3 +43,60 @@ def load_saved_study(folder: Path, manifest: Mapping[str, Any]) -> Study:
     document = read_document(path)
     document = kind_named(document["kind"]).study_class().migrated(document, manifest["format"])
     return parse_study(document, str(path), {"catalogue": catalogue})
+
+
+def plugin_origins(plugins: Iterable[Plugin], catalogue: Catalogue) -> list[dict[str, str]]:
+    """Return each plugin's kind, name, package and version, and a digest of any outside code."""
+    used = dict.fromkeys((plugin.kind, plugin.name) for plugin in plugins)
+    return [_origin(catalogue.entry(kind, name)) for kind, name in used]
+
+
+def outside_files(plugin: type[Plugin]) -> list[Path]:
+    """Return the source files of the other packages than swelter's that a plugin is made from."""
+    lineage = [each for each in inspect.getmro(plugin) if issubclass(each, Plugin)]
+    packages = {each.__module__.partition(".")[0] for each in lineage} - set(OWN_PACKAGES)
+    return [path for package in sorted(packages) for path in package_files(package)]
+
+
+def changed_plugins(origins: Iterable[Mapping[str, str]]) -> list[Mapping[str, str]]:
+    """Return those of a model's plugins from other packages whose code is not what it was.
+
+    The first release stored no digest, so for its models only a version can tell.
+    """
+    changed = []
+    for origin in (origin for origin in origins if origin["package"] != "swelter"):
+        now = _origin(Catalogue().entry(origin["kind"], origin["name"]))
+        key = "code" if "code" in origin else "version"
+        changed += [origin] if now.get(key) != origin[key] else []
+    return changed
+
+
+def require_same_code(model: str, origins: Iterable[Mapping[str, str]]) -> None:
+    """Refuse a model whose weights would now pass through other code than they were fitted in.
+
+    swelter's own plugins are held to every stored format by its tests. A source must be free to
+    follow its provider, and what it gives is checked against the training data.
+    """
+    for origin in changed_plugins(origins):
+        cause = (
+            f"{model} was trained with the {origin['kind']} '{origin['name']}' of "
+            f"{origin['package']} {origin['version']}, whose code has changed since."
+        )
+        if origin["kind"] == Source.kind or "code" not in origin:
+            log.warning("%s Its answers may differ.", cause)
+        else:
+            raise PluginError(
+                cause,
+                "Its answers could differ. Install that code again, or `swelter run` the study "
+                "and `swelter models promote` the new version.",
+            )
+
+
+def _origin(entry: Installed) -> dict[str, str]:
+    plugin = entry.plugin
+    origin = {"kind": plugin.kind, "name": plugin.name}
+    origin |= {"package": entry.package, "version": entry.version}
+    # This digest is stored, so the way in which it is made must never change.
+    if texts := [path.read_bytes().splitlines() for path in outside_files(plugin)]:
+        origin["code"] = hashlib.sha256(repr(sorted(texts)).encode()).hexdigest()
+    return origin

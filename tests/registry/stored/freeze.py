@@ -12,9 +12,9 @@ from pathlib import Path
 
 import swelter_flows
 from swelter.data.request import Request
-from swelter.registry.reading import find_version
-from swelter.registry.shared_files import SHARED
+from swelter.registry.reading import find_version, study_run_of
 from swelter.registry.store import connect
+from swelter.registry.tags import SHARED
 from swelter.saved import FORMAT
 from swelter.study.document import as_text
 from swelter.util.files import remove
@@ -64,9 +64,11 @@ def freeze(kind, folder):
     Path("study.yaml").write_text(as_text(study), encoding="utf-8")
     swelter_flows.run("study.yaml")
     model = f"{name}.São Tomé.base{suffix}"
-    connect().set_tag(find_version(model).run_id, SHARED, "{}")
+    client = connect()
+    whole = study_run_of(client.get_run(find_version(model).run_id), client)
+    client.set_tag(whole.info.run_id, SHARED, "{}")
     for picture in ("figures", "report.html"):  # they are large, and no release reads them
-        remove(Path(swelter_flows.show_model(model)["folder"], picture))
+        remove(Path(swelter_flows.show_model(model)["study_folder"], picture))
     swelter_flows.export_model(model, folder / f"{kind}.zip")
     inputs = Synthetic(**WORLD).read(Request(variables=variables))[list(variables)]
     inputs.sel(time=slice("2004", None)).to_netcdf(folder / f"{kind}.nc")

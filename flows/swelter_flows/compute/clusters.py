@@ -1,10 +1,11 @@
-"""Computing on a Dask cluster: local workers, a running scheduler, or Slurm.
+"""Choosing where to compute, and computing on Dask: local workers, a running scheduler, or Slurm.
 
 Prefect's tasks stay in the process that runs the flow, and only their arithmetic is sent out. So
 workers need neither Prefect's server nor the registry, and a cached study queues no job.
 """
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -20,7 +21,7 @@ from swelter.util.urls import split_login
 from swelter_flows import cache
 from swelter_flows.compute import remote
 from swelter_flows.compute.slurm import Slurm, keeping_jobs
-from swelter_flows.compute.workers import ONE_THREAD, Workers, worker_count
+from swelter_flows.compute.workers import ONE_THREAD, Processes, Workers, worker_count
 from swelter_flows.errors import RESUME, MachineError
 
 T = TypeVar("T")
@@ -31,6 +32,13 @@ NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.ro
 SCHEDULER = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 log = logging.getLogger(__name__)
+
+
+def choose_workers(cluster: str | os.PathLike[str] | None = None) -> Workers:
+    """Return the Dask cluster named here or by ``SWELTER_CLUSTER``, or else local processes."""
+    if cluster := cluster or os.environ.get("SWELTER_CLUSTER"):
+        return Cluster(os.fspath(cluster))
+    return Processes(count) if (count := worker_count()) else Workers()
 
 
 class Cluster(Workers):

@@ -1,0 +1,112 @@
+"""Checking the data that a registered model is about to be given."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from swelter.data.reading import read_source
+from swelter.data.request import DataRequest
+from swelter.errors import DataError
+from swelter.provenance import text_digest
+from swelter.registry import tags
+from swelter.registry.loader import stored_limits
+from swelter.registry.reading import model_folder
+from swelter.retraining.limits import LIMITS, Limits, check_limits, measure_limits
+from swelter.study.base import Study
+from swelter.study.new_data import InMemory
+from swelter.util.files import atomically, home
+from swelter_flows.api.fetch import pending_downloads
+
+REMEDY = "Check their units, or mark them as missing. If they are right, add --trust-data."
+MIN_YEARS = 5
+"""Of the training years that must be at hand for a model that was stored without its limits."""
+
+log = logging.getLogger(__name__)
+
+
+class Screening:
+    """Refuses new or revised data that are far beyond those that a model was trained on.
+
+    One serves any number of models, and checks what they share once.
+    """
+
+    def __init__(self) -> None:
+        self._passed: set[str] = set()
+
+    def check(self, version: Any, trained: Study, now: Study, needs: Iterable[DataRequest]) -> None:
+        """Check what some requests to today's sources give.
+
+        Parameters
+        ----------
+        version
+            The model's version, as from `swelter_flows.api.models.version_of`.
+        trained
+            The study that the model was saved with.
+        now, needs
+            The study whose sources are read, and what is asked of them.
+
+        Raises
+        ------
+        swelter.errors.DataError
+            If a variable seems to be in other units, zero or stuck.
+        """
+        if not (needs := list(needs)):
+            return
+        limits = stored_limits(model_folder(version))
+        if limits is None:
+            limits = _measured_since(version, trained, now, needs)
+        for need in needs:
+            source, asked = now.data[need.data], need.request.variables
+            own = [each for each in limits if each.data == need.data and each.variable in asked]
+            which = id(source) if isinstance(source, InMemory) else repr(source)
+            if not own or (key := text_digest([which, repr(need), repr(own)])) in self._passed:
+                continue
+            try:
+                data = read_source(source, need.request, need.data)
+            except DataError:  # whatever needs these days will say better what is missing
+                continue
+            try:
+                check_limits(data, need, own)
+            except DataError as error:
+                raise DataError(error.cause, error.remedy or REMEDY) from None
+            self._passed.add(key)
+
+
+def _measured_since(
+    version: Any, trained: Study, now: Study, needs: list[DataRequest]
+) -> list[Limits]:
+    """Return the limits of a model that has none, from its years as they are when first used."""
+    limits: list[Limits] = []
+    last_day = date.fromisoformat(version.tags.get(tags.LAST_DAY, str(date.max)))
+    wanted = {(need.data, name) for need in needs for name in need.request.variables}
+    for need in trained.needs():
+        if wanted.isdisjoint((need.data, name) for name in need.request.variables):
+            continue
+        key = text_digest([version.tags.get(tags.FINGERPRINT), need.data, repr(need.request)])
+        memo = home() / "limits" / f"{key}.json"
+        request = need.request.replace(end=min(need.request.end or date.max, last_day))
+        # The files of an imported model were named by its sender, and are not read unasked.
+        for study in (now,) if tags.IMPORTED in version.tags else (trained, now):
+            if not memo.exists():
+                _measure(study, DataRequest(need.data, request), memo)
+        if memo.exists():
+            limits += LIMITS.validate_json(memo.read_bytes())
+        else:
+            log.warning(
+                "data.%s is not checked for corruption: this model was stored without the limits "
+                "of its training data, and those data are not here.",
+                need.data,
+            )
+    return limits
+
+
+def _measure(study: Study, need: DataRequest, memo: Path) -> None:
+    with suppress(DataError):
+        if need.data in study.data and not pending_downloads(study.source_requests([need])):
+            data = read_source(study.data[need.data], need.request, need.data)
+            if data.indexes["time"].year.nunique() >= MIN_YEARS:
+                with atomically(memo) as temporary:
+                    temporary.write_bytes(LIMITS.dump_json(measure_limits(data, need)))

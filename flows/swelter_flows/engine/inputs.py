@@ -1,0 +1,93 @@
+"""The files that a run reads, and noticing one that changes while it is read."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from swelter.data.request import DataRequest
+from swelter.errors import DataError
+from swelter.extension import Plugin, Source
+from swelter.provenance import file_stamp, input_digest
+from swelter.study.base import Study
+from swelter.study.saved import outside_files
+from swelter.util.files import expand
+from swelter_flows.engine.stages import Call, Reading, Stored
+
+
+class Inputs:
+    """Each file's digest as the run first saw it, under which results are cached and credited."""
+
+    def __init__(self) -> None:
+        self.digests: dict[Path, str] = {}
+        self._stamps: dict[Path, Any] = {}
+        self._readings: dict[tuple[str, DataRequest], Reading] = {}
+
+    def digest(self, path: Path) -> str:
+        """Return the digest of an input file."""
+        if path not in self.digests:
+            self._stamps.setdefault(path, _stamp(path))  # first, so that no change slips between
+            self.digests[path] = input_digest(path)
+        return self.digests[path]
+
+    def reading(self, study: Study, need: DataRequest) -> Reading:
+        """Return a stage's argument for reading a need, after downloading its files if need be."""
+        source = study.data[need.data]
+        if (key := (repr(source), need)) not in self._readings:
+            for pattern in _patterns_of(source):
+                self._stamps.setdefault(pattern, _stamp(pattern))
+            self._readings[key] = Reading.of(study, need, self.digest)
+        return self._readings[key]
+
+    def watch(self, call: Call) -> None:
+        """Note the state of the files that a call reads. This comes before its key is made."""
+        for path, is_data in _files_in([call.args, call.kwargs]):
+            if is_data and path.is_file():
+                self.digest(path)
+            elif path not in self._stamps:
+                self._stamps[path] = _stamp(path)
+
+    def refuse_changed(self, call: Call) -> None:
+        """Refuse what a call has made, if a file that it reads is not as the run first saw it."""
+        for path, _ in _files_in([call.args, call.kwargs]):
+            if _stamp(path) != self._stamps[path]:
+                raise DataError(
+                    f"{path} changed during the run, so nothing that was made from it is kept.",
+                    "Run the same command again once nothing writes to it.",
+                )
+
+
+def _stamp(path: Path) -> Any:
+    """Return what tells whether a file has been written to, or which files a glob matches."""
+    try:
+        return file_stamp(path) if path.exists() else expand([path])
+    except (OSError, DataError):
+        return None
+
+
+def _patterns_of(source: Source) -> list[Path]:
+    paths = getattr(source, "path", None)
+    return [path for path in paths if not path.exists()] if isinstance(paths, tuple) else []
+
+
+def _files_in(value: Any) -> Iterator[tuple[Path, bool]]:
+    """Yield the files that a stage's arguments name, and whether each is data and not code."""
+    if isinstance(value, Plugin):  # a worker may import it only after it was edited
+        yield from ((path, False) for path in outside_files(type(value)))
+    match value:
+        case Reading():
+            yield from ((path, False) for path in (*value.files, *_patterns_of(value.source)))
+            yield from _files_in(value.source)
+        case Source() | Stored():  # a source's files are read only through a `Reading`
+            pass
+        case Path() if not value.is_dir():
+            yield value, True
+        case Mapping():
+            yield from _files_in(list(value.values()))
+        case list() | tuple():
+            for item in value:
+                yield from _files_in(item)
+        case _ if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+            yield from _files_in(vars(value))
