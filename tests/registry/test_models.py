@@ -173,6 +173,67 @@ def test_prune_keeps_whatever_has_an_alias(retrained):
     assert len(swelter_flows.load_model(f"{NAME}.members/3").predict(None, "2013-08-01")) == 31
 
 
+def test_prune_spares_what_is_pinned_or_published_and_asks_first(retrained):
+    first, home = f"{NAME}/1", retrained / "mlruns"
+    connect().delete_registered_model_alias(NAME, "previous")
+    shutil.rmtree(home / "outputs")
+
+    def spared():
+        return swelter_flows.prune(dry_run=True).spared.get(first, "")
+
+    (retrained / "results/small").rename(paper := retrained / "results/paper")
+    assert spared() == f"its results are in {paper}"
+    shutil.rmtree(paper)
+    command("models", "pin", first, "--reason", "Figure 3")
+    assert f"Keeping {first}: pinned (Figure 3)" in command("models", "prune", "--yes")
+    assert "Figure 3" in command("models", "show", first)
+
+    command("models", "unpin", first)
+    for answer in ("", "n\n"):
+        with pytest.raises(RegistryError, match="nothing was removed"):
+            CliRunner().invoke(app, ["models", "prune"], answer, catch_exceptions=False)
+    assert swelter_flows.prune(only=[]).versions == []
+    assert f"Removed {first}" in CliRunner().invoke(app, ["models", "prune"], "y\n").stdout
+    assert len(list(home.glob("artifacts/*/artifacts/report.html"))) == 1
+
+
+def test_a_copy_made_by_mlflows_promote_button_is_sound(one_version, trained, logged):
+    client, expected = connect(), swelter_flows.predict(NAME)
+    for name in (NAME, "production"):
+        copy = client.copy_model_version(f"models:/{NAME}/1", name)
+        pd.testing.assert_frame_equal(swelter_flows.predict(f"{name}/{copy.version}"), expected)
+    assert [(e.name, e.version) for e in swelter_flows.list_models()] == [(NAME, 1), (NAME, 2)]
+    swelter_flows.promote(f"{NAME}/2")
+    (model,) = swelter_flows.run(one_version / "study.yaml").models
+    assert (model.version, model.alias, model.new) == (2, "champion", False)
+    assert "damaged" not in logged.text
+
+
+def test_a_prediction_replaces_only_an_earlier_one(trained):
+    before = (trained / "station.nc").read_bytes()
+    with pytest.raises(StudyError, match=r"station\.nc is there already"):
+        command("predict", NAME, "--out", "station.nc")
+    assert (trained / "station.nc").read_bytes() == before
+    for day in ("2010-07-01", "2010-07-02"):
+        command("predict", NAME, "--start", day, "--end", day, "--out", "p.csv")
+        assert pd.read_csv("p.csv").date.tolist() == [day]
+    pd.read_csv("p.csv").assign(remark="mine").to_csv("p.csv")
+    with pytest.raises(StudyError, match="is there already"):
+        command("predict", NAME, "--out", "p.csv")
+
+
+def test_mlflows_pages_say_what_each_entry_is(trained):
+    client = connect()
+    assert "One network" in client.get_registered_model(f"{NAME}.members").description
+    version = client.get_model_version(NAME, "1")
+    assert "ensemble with its preprocessing" in version.description
+    tags = client.get_run(version.run_id).data.tags
+    assert f"{tags['swelter.study_run']}/artifacts/report.html" in tags["mlflow.note.content"]
+    assert (
+        trained / "mlruns/artifacts" / tags["swelter.study_run"] / "artifacts/report.html"
+    ).exists()
+
+
 def test_the_cache_keeps_what_is_needed_or_may_be_resumed(tmp_path, monkeypatch):
     monkeypatch.setenv("SWELTER_HOME", str(tmp_path))
     store = tmp_path / "cache" / "results"

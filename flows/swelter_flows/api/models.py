@@ -51,9 +51,14 @@ class Pruned:
 def load_model(reference: str) -> Any:
     """Return the model that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for.
 
-    It is rebuilt from its data by the installed swelter: a `swelter.model.Model`.
+    It is rebuilt from its data by the installed swelter: a `swelter.model.Model`. Its ``predict``
+    refuses data far beyond those that it was trained on, unless it is given ``trust_data=True``.
     """
-    return load_version(version_of(reference))
+    from swelter_flows.api.screening import screened_predict
+
+    model = load_version(version := version_of(reference))
+    vars(model)["predict"] = functools.partial(screened_predict, model, version)
+    return model
 
 
 def version_of(reference: str) -> Any:

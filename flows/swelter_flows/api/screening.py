@@ -7,6 +7,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from swelter.climate.calendar import as_day
 from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
 from swelter.errors import DataError
@@ -14,13 +17,13 @@ from swelter.provenance import text_digest
 from swelter.registry import tags
 from swelter.registry.loader import stored_limits
 from swelter.registry.reading import model_folder
-from swelter.retraining.limits import LIMITS, Limits, check_limits, measure_limits
+from swelter.retraining.limits import LIMITS, Limits, measure_limits, screen
 from swelter.study.base import Study
-from swelter.study.new_data import InMemory
+from swelter.study.new_data import DataOverride, InMemory, with_data
 from swelter.util.files import atomically, home
+from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.fetch import pending_downloads
 
-REMEDY = "Check their units, or mark them as missing. If they are right, add --trust-data."
 MIN_YEARS = 5
 """Of the training years that must be at hand for a model that was stored without its limits."""
 
@@ -64,15 +67,26 @@ class Screening:
             which = id(source) if isinstance(source, InMemory) else repr(source)
             if not own or (key := text_digest([which, repr(need), repr(own)])) in self._passed:
                 continue
-            try:
-                data = read_source(source, need.request, need.data)
-            except DataError:  # whatever needs these days will say better what is missing
-                continue
-            try:
-                check_limits(data, need, own)
-            except DataError as error:
-                raise DataError(error.cause, error.remedy or REMEDY) from None
+            screen(source, need, own)
             self._passed.add(key)
+
+
+@numpy_reductions()
+def screened_predict(
+    model: Any,
+    version: Any,
+    data: DataOverride = None,
+    start: date | str | None = None,
+    end: date | str | None = None,
+    *,
+    trust_data: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """Answer as `swelter.model.Model.predict` does, after checking the data that it reads."""
+    if not trust_data:
+        needs = model.requests(as_day(start), as_day(end), **options)
+        Screening().check(version, model.study, with_data(model.study, data, model.variant), needs)
+    return type(model).predict(model, data, start, end, **options)
 
 
 def _measured_since(

@@ -15,6 +15,7 @@ from swelter.registry.reading import model_folder
 from swelter.registry.records import DATA_LIMITS
 from swelter.saved import verify
 from swelter.util.files import digest
+from swelter.util.reductions import numpy_reductions
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -75,15 +76,22 @@ def describe_source(name: str, source: Source) -> str:
 
 
 class _Pyfunc:
-    def __init__(self, model: Any) -> None:
-        self._model = model
+    def __init__(self, folder: Path) -> None:
+        self._model, self._limits = load_folder(folder), stored_limits(folder)
 
+    @numpy_reductions()
     def predict(self, data: Any) -> Any:
+        from swelter.retraining.limits import screen
+        from swelter.study.new_data import with_data
+
         sources = self._model.study.data
         if data is None or isinstance(data, Mapping):
             # These were chosen by whoever trained the model, which may have come in a bundle.
             for name in sources.keys() - set(data or ()):
                 log.warning("Reading the model's own %s.", describe_source(name, sources[name]))
+        study = with_data(self._model.study, data, self._model.variant)
+        for need in self._model.requests(None, None) if self._limits else ():
+            screen(study.data[need.data], need, self._limits or ())
         return self._model.predict(data)
 
     def get_raw_model(self) -> Any:
@@ -91,4 +99,4 @@ class _Pyfunc:
 
 
 def _load_pyfunc(path: str) -> _Pyfunc:
-    return _Pyfunc(load_folder(Path(path)))
+    return _Pyfunc(Path(path))

@@ -16,14 +16,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel, TypeAdapter
 
 from swelter.climate.boxes import box_mean
+from swelter.data.reading import read_source
 from swelter.data.request import DataRequest, Request
 from swelter.data.sites import at_site
 from swelter.errors import DataError
+from swelter.extension import Source
 
 LEAST_MARGIN = {"degC": 6.0, "K": 6.0, "Pa": 1500.0, "m2 s-2": 1500.0}
 """By their units, the variables that keep close to an annual cycle. Where they hardly vary, as in
 the tropics, warming alone is worth many standard deviations."""
-MARGIN_SDS = {1: 3.0, 7: 2.5, 30: 2.0}
+MARGIN_SDS = {1: 3.0, 7: 2.5, 30: 2.25}
 """How far the mean of so many days may lie beyond its record, in daily standard deviations."""
 HALF_MONTHS = 24
 MIN_DAYS = 100
@@ -36,7 +38,7 @@ WET_FACTOR, WET_MARGINS = 1.75, {30: 75.0, 90: 100.0, 365: 200.0}
 """The rain of so many days may be this many times its record, and so many mm more."""
 DRY_FACTOR = 0.2
 """Of the driest year's rain."""
-TRENDING = 0.9
+TRENDING = 0.7
 """A series that correlates this well with time, as CO2 does, is sure to leave its range."""
 CHANCE = 1e-7
 """A run of equal values is a stuck feed if it is less likely than this on any one day."""
@@ -65,7 +67,7 @@ class Repeats(BaseModel):
 
         def limit(lengths: pd.Series, first_day: float) -> int:
             by_chance = math.ceil(math.log(CHANCE / first_day) / math.log(repeat))
-            return max(by_chance, math.ceil((1.5 + 10 * repeat) * lengths.max()))
+            return max(by_chance, math.ceil((1.5 + 10 * repeat**2) * lengths.max()))
 
         return cls(
             same=max(limit(same, 1), MIN_STUCK_DAYS - 1),
@@ -116,14 +118,17 @@ def measure_limits(data: xr.Dataset, need: DataRequest) -> list[Limits]:
     return found
 
 
-def check_limits(data: xr.Dataset, need: DataRequest, limits: Iterable[Limits]) -> None:
-    """Refuse the data that answered a request, if they are far beyond the training data's limits.
+def screen(source: Source, need: DataRequest, limits: Iterable[Limits]) -> None:
+    """Read what a request gives, and refuse it if it is far beyond the training data's limits."""
+    try:
+        data = read_source(source, need.request, need.data)
+    except DataError:  # whatever needs these days will say better what is missing
+        return
+    check_limits(data, need, limits)
 
-    Raises
-    ------
-    DataError
-        With the variable, the days and the values, and no remedy.
-    """
+
+def check_limits(data: xr.Dataset, need: DataRequest, limits: Iterable[Limits]) -> None:
+    """Refuse the data that answered a request, if they are far beyond the limits."""
     for own in (e for e in limits if e.data == need.data and e.variable in need.request.variables):
         request = need.request.replace(variables=(own.variable,))
         for _, units, values in _variables(data, request, [each.place for each in own.series]):
@@ -135,7 +140,9 @@ def check_limits(data: xr.Dataset, need: DataRequest, limits: Iterable[Limits]) 
                 count = f"{len(dates)} days from" if len(dates) > 1 else "the day"
                 raise DataError(
                     f"{data.attrs['origin']}: {own.variable} looks corrupt on {count} {span}: "
-                    f"{what}."
+                    f"{what}.",
+                    "Check their units, or mark them as missing. If they are right, add "
+                    "--trust-data (in Python, trust_data=True).",
                 )
 
 

@@ -1,0 +1,149 @@
+"""New and revised data are checked against those that a model was trained on."""
+
+import shutil
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import swelter
+from growing import FORECAST, NAME, working_in, write_data
+from installing import install
+from studies import write_study
+from swelter.data.reading import read_source
+from swelter.data.request import DataRequest, Request
+from swelter.errors import DataError, PluginError
+from swelter.registry.store import tracking_uri
+from swelter.retraining.limits import check_limits, measure_limits
+from swelter.study.load import load_studies
+from swelter_flows.api import retrain as retraining
+
+BLEND = "weeks.here.base.blend"
+
+
+def from_day(day, variable, change, last=None):
+    def changed(data):
+        data[variable].loc[day:last] = change(data[variable].loc[day:last])
+        return data
+
+    return changed
+
+
+def stuck(values):
+    return values * 0 + values.isel(time=0, drop=True)
+
+
+@pytest.fixture(scope="module")
+def forecasting(tmp_path_factory, prefect_api):
+    """A home whose forecaster comes from a plugin package."""
+    folder = tmp_path_factory.mktemp("limits")
+    with working_in(folder, prefect_api), pytest.MonkeyPatch.context() as patch:
+        install(swelter.new_plugin("my-slopes", "forecaster"), patch)
+        write_data(folder)
+        swelter.run(write_study(folder, FORECAST, forecasters=["my-slopes"], leads=[1]))
+        yield folder
+
+
+@pytest.mark.parametrize(
+    ("first", "change", "complaint"),
+    [
+        ("2013-05-13", lambda tas: 1.8 * tas + 32, "2 days from 2013-05-13 to 2013-05-14: it is"),
+        ("2013-05-10", lambda tas: 0 * tas, "zero.* for 5 days"),
+        ("2013-05-08", stuck, "the same.* for 7 days"),
+    ],
+)
+def test_a_feed_that_goes_bad_gives_no_forecast(forecasting, first, change, complaint):
+    write_data(forecasting, "2013-05-14", station=from_day(first, "tas", change))
+    for use in (lambda: swelter.predict(BLEND), swelter.load_model(BLEND).predict):
+        with pytest.raises(DataError, match=rf"station\.nc.*tas looks corrupt .*{complaint}"):
+            use()
+    assert len(swelter.predict(BLEND, trust_data=True)) == 1
+
+
+def test_a_heatwave_far_beyond_the_record_is_forecast_from(forecasting):
+    write_data(forecasting, "2013-07-15")
+    record = xr.load_dataset("station.nc").tas.max().item()
+    heat = from_day("2013-07-12", "tas", lambda tas: tas - tas.max() + record + 6)
+    write_data(forecasting, "2013-07-15", station=heat)
+    assert len(swelter.predict(BLEND)) == 1
+
+
+def test_mlflows_loader_and_a_bundle_keep_the_check(forecasting, tmp_path, monkeypatch):
+    write_data(forecasting, "2013-05-14", station=from_day("2013-05-08", "tas", stuck))
+    bundle = swelter.export_model(BLEND, tmp_path / "sent.zip")
+    latest = {"station": xr.load_dataset("station.nc").sel(time=slice("2011", None))}
+    with working_in(tmp_path):
+        swelter.import_model(bundle)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri())
+        with pytest.raises(DataError, match="looks corrupt"):
+            mlflow.pyfunc.load_model(f"models:/{BLEND}@champion").predict(latest)
+
+
+def test_a_version_that_issued_a_recorded_forecast_is_not_pruned(forecasting, tmp_path):
+    with working_in(shutil.copytree(forecasting, tmp_path / "copy")) as folder:
+        write_data(folder, "2013-05-14")
+        swelter.record_forecasts("study.yaml")
+        client = mlflow.MlflowClient(tracking_uri(), tracking_uri())
+        for entry in swelter.list_models():
+            client.delete_registered_model_alias(entry.name, "champion")
+        for path in ("results", "mlruns/outputs"):
+            shutil.rmtree(path)
+        assert swelter.prune().spared[f"{BLEND}/1"] == "it issued recorded forecasts"
+
+
+def test_a_model_refuses_a_plugin_whose_code_has_changed(forecasting):
+    write_data(forecasting)
+    (source,) = (p for p in forecasting.rglob("*.py") if "def predict" in p.read_text())
+    text = source.read_text()
+    try:
+        source.write_text(text.replace("return inputs @", "return -inputs @"))
+        for use, argument in ((swelter.predict, BLEND), (swelter.retrain, "study.yaml")):
+            with pytest.raises(PluginError, match=r"'my-slopes' .* whose code has changed"):
+                use(argument)
+        source.write_text(text, newline="\r\n")  # as another system checks it out
+        assert len(swelter.predict(BLEND)) == 1
+    finally:
+        source.write_text(text)
+
+
+@pytest.mark.parametrize("stored_with_limits", [True, False])
+def test_weeks_of_zeros_in_a_new_year_train_nothing(trained, monkeypatch, stored_with_limits):
+    monkeypatch.setattr(retraining, "run", lambda *_: pytest.fail("it ran the study"))
+    for path in () if stored_with_limits else trained.glob("mlruns/artifacts/**/limits.json"):
+        path.unlink()  # as the first release stored it
+    zeros = from_day("2013-06-10", "swvl1", lambda soil: 0 * soil, "2013-07-21")
+    write_data(trained, "2013-09-05", station=zeros)
+    with pytest.raises(DataError, match=r"swvl1 looks corrupt on 42 days from 2013-06-10"):
+        swelter.retrain("study.yaml")
+    with pytest.raises(DataError, match="swvl1 looks corrupt"):
+        swelter.predict(NAME, "2013-07-01", "2013-07-02", data="study.yaml")
+
+
+def test_a_stuck_field_is_refused_but_not_one_cell_that_freezes():
+    days, need = pd.date_range("2001", "2011"), DataRequest("sea", Request(variables=("sst",)))
+    values = np.random.default_rng(0).normal(size=(len(days), 5, 5))
+    field = xr.DataArray(values, {"time": days, "lat": range(5), "lon": range(5)})
+    data = xr.Dataset({"sst": field.assign_attrs(units="degC")}, attrs={"origin": "sea"})
+    limits = measure_limits(data.sel(time=slice("2009")), need)
+    values[-60:, 0, 0] = -1.8
+    check_limits(data, need, limits)
+    values[-4:] = values[-4]
+    with pytest.raises(DataError, match="the same everywhere for 4 days"):
+        check_limits(data, need, limits)
+
+
+@pytest.mark.parametrize("name", ["cordoba", "trier", "kraichgau", "sevilla", "pacific"])
+def test_no_real_year_is_refused_and_ten_times_the_rain_is(real_data, name):
+    study = load_studies(real_data.parent / "studies" / f"{name}.yaml")["base"]
+    last = min(max(study.periods()["train"]), 2000)  # so that August 2003 is new to all
+    for need in study.needs():
+        whole = need.request.replace(start=None, end=None)
+        data = read_source(study.data[need.data], whole, need.data).compute()
+        limits = measure_limits(data.sel(time=slice(str(last))), need)
+        check_limits(data, need, limits)
+        if "pr" in data:
+            data["pr"].loc[str(last + 1)] *= 10
+            with pytest.raises(DataError, match=f"pr looks corrupt .* {last + 1}"):
+                check_limits(data, need, limits)
