@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 import swelter_flows
 from growing import ATTRIBUTION, working_in, write_data
 from studies import write_study
+from swelter.registry.store import connect
 
 TOY = """\
 name: toy
@@ -25,8 +27,15 @@ def undisturbed(tmp_path_factory, prefect_api):
     return folder
 
 
+@pytest.fixture(scope="session")
+def empty_registry(tmp_path_factory):
+    with working_in(tmp_path_factory.mktemp("empty")) as folder:
+        connect()
+    return folder / "mlruns"
+
+
 @pytest.fixture
-def toy(workdir, monkeypatch):
+def toy(workdir, empty_registry, monkeypatch):
     """A study of the quickest kind, the mean of a station, in an empty home."""
     info = workdir / "site-packages" / "toy_kind-1.dist-info"
     info.mkdir(parents=True)
@@ -34,6 +43,7 @@ def toy(workdir, monkeypatch):
     (info / "entry_points.txt").write_text("[swelter.kinds]\nmean = toy_kind:Mean\n")
     monkeypatch.syspath_prepend(info.parent)
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "interface" / "toy")
+    shutil.copytree(empty_registry, workdir / "mlruns")
     (workdir / "station.csv").write_text("date,tx\n2003-08-01,30\n2003-08-02,32\n")
     (workdir / "study.yaml").write_text(TOY)
     return workdir / "study.yaml"

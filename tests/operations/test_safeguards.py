@@ -56,7 +56,7 @@ def test_one_name_and_one_folder_belong_to_one_study(toy):
     assert [model.alias for model in swelter.run(twin).models] == ["challenger"]
 
 
-def test_the_report_is_stored_once_however_many_variants_share_it(toy, monkeypatch):
+def test_the_report_is_stored_once_however_many_variants_share_it(toy, empty_registry, monkeypatch):
     import toy_kind
 
     def large_page(page, path):  # a real report has some figures for each variant
@@ -65,7 +65,7 @@ def test_the_report_is_stored_once_however_many_variants_share_it(toy, monkeypat
     monkeypatch.setattr(toy_kind, "write_page", large_page)
     sizes = []
     for count in (1, 10):
-        monkeypatch.setenv("SWELTER_HOME", f"home-{count}")
+        monkeypatch.setenv("SWELTER_HOME", shutil.copytree(empty_registry, f"home-{count}"))
         swelter.run(toy, {"variants": {f"v{n}": {"seed": n} for n in range(1, count)}})
         files = [path for path in Path(f"home-{count}/artifacts").rglob("*") if path.is_file()]
         assert sum(path.name == "report.html" for path in files) == 1

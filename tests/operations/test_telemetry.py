@@ -49,7 +49,7 @@ for use in json.loads(sys.argv[1]):
         end("off")
     os.wait()
 """
-STUDY, DAYS = "'study.yaml'", "--start 2010-07-01 --end 2010-07-02"
+STUDY = "'study.yaml'"
 FUNCTIONS = {
     **dict.fromkeys(["check", "fetch"], STUDY),
     **dict.fromkeys(["run", "retrain"], f"{STUDY}, ['seed=1']"),
@@ -64,9 +64,10 @@ FUNCTIONS = {
 COMMANDS = {
     **dict.fromkeys(["check", "fetch"], "study.yaml"),
     **dict.fromkeys(["run", "retrain"], "study.yaml --set seed=1"),
-    **dict.fromkeys(["demo", "models list", "models prune", "plugins list"], ""),
+    **dict.fromkeys(["demo", "models list", "models prune", "plugins"], ""),
     **{f"models {verb}": NAME for verb in ("show", "promote", "export", "pin", "unpin")},
-    **dict.fromkeys(["predict", "event"], f"{NAME}.members/1 {DAYS}"),
+    "predict": f"{NAME}.members/1",
+    "event": f"{NAME} 2010-07-01 2010-07-02",
     "compare": NAME,
     "models import": "bundle.zip",
     "schedule": "study.yaml --cron @daily",
@@ -78,7 +79,9 @@ ELSEWHERE = {
 }
 
 
-def test_no_command_or_function_imports_either_before_telemetry_is_off(undisturbed, tmp_path):
+def test_no_command_or_function_imports_either_before_telemetry_is_off(
+    undisturbed, tmp_path, prefect_api
+):
     shutil.copytree(undisturbed, folder := tmp_path / "copy")
     shutil.copy(STORED / "format-1" / "attribution.zip", folder / "bundle.zip")
     uses = [f"{name}({arguments})" for name, arguments in FUNCTIONS.items()]
@@ -86,7 +89,7 @@ def test_no_command_or_function_imports_either_before_telemetry_is_off(undisturb
     done = subprocess.run(
         [sys.executable, "-c", DRIVER, json.dumps(uses)],
         cwd=folder,
-        env={"DO_NOT_TRACK": "false", "SWELTER_WORKERS": "0"},
+        env={"DO_NOT_TRACK": "false", "SWELTER_WORKERS": "0", "PREFECT_API_URL": prefect_api},
         capture_output=True,
         text=True,
     )
