@@ -61,9 +61,11 @@ def draw_series(
     """
     axes = by_year, by_warming = style.panels(figure, 2, sharey=True)
     used, lost = years[years["left_out"].isna()], years[years["left_out"].notna()]
+    # A year that shows only its other season would squeeze the rest into a strip.
+    lost = lost[(lost["value"] - used["value"].median()).abs() < np.ptp(used["value"])]
     for ax, x in zip(axes, ("year", "gmst"), strict=True):
         ax.plot(used[x], used["value"], color=style.GREY, label="years used", **_DOT)
-        if lost["value"].notna().any():
+        if len(lost):
             ax.plot(
                 lost[x],
                 lost["value"],

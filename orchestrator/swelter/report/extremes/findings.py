@@ -109,9 +109,9 @@ class CaseResults:
 
     @property
     def synthesis(self) -> pd.DataFrame:
-        """The rows that combine all the evidence, if this is the first of several datasets."""
+        """The rows that combine all the evidence, if this variant leads several that count."""
         rows = self.table("synthesis")
-        return rows[rows["evidence"] == "all"]
+        return rows[(rows["evidence"] == "all") & rows["variants"].astype(str).str.contains(",")]
 
     def headline(self) -> Finding:
         """Return the sentence, with what it rests on."""
@@ -121,8 +121,8 @@ class CaseResults:
         )
         basis = f"It rests on {fit.years} years in {fit.first_year}-{fit.last_year}"
         if len(self.synthesis):
-            variants = listed(str(self.synthesis["variants"].iloc[0]).split(", "))
-            basis += f", and what warming did on the synthesis of {variants}"
+            variants = listed(self.synthesis["variants"].iloc[0].split(", "))
+            basis += f". For the effect of warming, the variants {variants} are combined"
         elif not fit.model:
             basis += " of one observed dataset, and on no climate model"
         short = fit.years < wording.QUOTABLE_YEARS
@@ -130,7 +130,7 @@ class CaseResults:
 
     def cautions(self) -> list[str]:
         """Return what else a reader of its numbers should know."""
-        unused = self.synthesis["left_out"].dropna().unique()
+        unused = self.table("synthesis")["left_out"].dropna().unique()
         return [
             *self.table("notes")["note"],
             *(f"The synthesis leaves out {each}." for each in unused),

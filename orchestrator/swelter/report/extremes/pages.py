@@ -199,7 +199,7 @@ def _variants(cases: Sequence[CaseResults]) -> Iterator[Block]:
         for c in cases
     ]
     combined = []
-    for case in cases:
+    for case in (case for case in cases if len(case.synthesis)):
         groups = list(case.table("synthesis").groupby("evidence", sort=False))
         for evidence, table in groups if len(groups) > 2 else groups[:1]:
             ratio, shift = (Estimate(*row) for row in table[list(Estimate._fields)].to_numpy())
