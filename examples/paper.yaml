@@ -8,6 +8,7 @@
 
 name: paper
 kind: attribution
+method: paper  # the paper's recipe in place of swelter's own defaults (docs/methods.md)
 
 data:
   era5: {use: era5}

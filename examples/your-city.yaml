@@ -17,8 +17,7 @@ data:
 
 years: {reference: 1961-2000, train: 1961-2013, test: 2014-2025}
 
-target: {data: open-meteo, months: summer}
+target: {data: open-meteo}  # the summer of the site's hemisphere
 circulation: {data: ncep, variables: [g500, g200, psl], domain: around-sites}
 land: {use: soil-moisture, data: open-meteo}
 forcing: {data: noaa}
-tuning: {trials: 0}

@@ -6,9 +6,11 @@ import xarray as xr
 from scipy.special import expit
 
 from swelter.attribution.explain.agreement import write_robustness
+from swelter.attribution.explain.claims import DRY_SOIL_HEATS, Slope, claims_table, log_odds_margins
 from swelter.attribution.explain.shares import explained_days, shares_table
-from swelter.attribution.explain.verdicts import claims_table, too_little_skill
+from swelter.attribution.explain.verdicts import too_little_skill
 from swelter.attribution.skill import skill_table
+from swelter.attribution.study import Forcing
 from swelter.climate.calendar import season_days, season_year
 from swelter.results import Results
 from swelter.tables import write_tables
@@ -17,7 +19,7 @@ DRIVERS = {"swvl1": "land", "spi30": "land", "co2": "forcing", "noise": "noise"}
 LAT, LON = np.arange(30, 51, 2.5), np.arange(-15, 16, 2.5)
 
 
-def cell(
+def case(
     site="here",
     variant="base",
     *,
@@ -33,7 +35,7 @@ def cell(
     truth=False,
     notes=(),
 ):
-    """Return one cell's tables and SHAP Dataset. ``strengths`` are in log-odds per s.d."""
+    """Return one case's tables and SHAP Dataset. ``strengths`` are in log-odds per s.d."""
     strengths = strengths or {"g500": 3, "psl": 0.5, "swvl1": -1, "co2": 0.3}
     rng = np.random.default_rng(0)
     time = season_days(range(1971, 2001), months)
@@ -67,9 +69,12 @@ def cell(
     refitted = xr.Dataset({"totals": networks(refits, 0.1), "weight": weight}) if refits else None
     tested = {model: p[test] for model, p in probabilities.items()}
     skill = skill_table(extreme[test], year[test], tested, tested, 0)
-    flaw = too_little_skill(skill["auc"][0], skill["auc_low"][0], int(explained.sum()))
+    warning = too_little_skill(skill["auc"][0], skill["auc_low"][0], int(explained.sum()))
     land = [name for name in scalars if DRIVERS[name] == "land"]
-    wetness = value[land][test].mean(axis=1).to_xarray() if land else None
+    dryness = -value[land][test].mean(axis=1).to_xarray()
+    slopes = [Slope(DRY_SOIL_HEATS, "land", dryness, "standard deviation")] if land else []
+    forcing = Forcing() if "co2" in strengths else None
+    ensemble = xr.Dataset({"totals": totals, "weight": weight})
     one_year = season_days([2001], months)
     cycle = 25 + 3 * np.sin(np.linspace(0, np.pi, len(one_year)))
     counts = pd.Series(extreme).groupby(year).agg(days="size", extremes="sum")
@@ -85,9 +90,7 @@ def cell(
         .reset_index(names="date"),
         "skill": skill,
         "shares": shares_table(totals, explained, refitted, true if truth else None),
-        "claims": claims_table(
-            xr.Dataset({"totals": totals, "weight": weight}), refitted, wetness, flaw
-        ),
+        "claims": claims_table(log_odds_margins(ensemble, refitted, slopes, forcing), warning),
         "counts": counts.assign(reference=(counts.index < 1990) * 1).reset_index(names="year"),
         "thresholds": pd.DataFrame({"month": one_year.month, "day": one_year.day}).assign(
             raw_mean=cycle, mean=cycle, raw_threshold=cycle + 4, threshold=cycle + 4
@@ -123,15 +126,15 @@ def cell(
     return site, variant, tables, shap
 
 
-def write(folder, *cells, **more_tables):
-    """Write some cells, and any further tables, as a study would."""
+def write(folder, *cases, **more_tables):
+    """Write some cases, and any further tables, as a study would."""
     results = Results(folder)
     (folder / "shap").mkdir(parents=True)
-    for site, variant, _, shap in cells:
+    for site, variant, _, shap in cases:
         shap.to_netcdf(results.shap_path(site, variant))
     joined = {
-        name: pd.concat(own[name].assign(site=s, variant=v) for s, v, own, _ in cells)
-        for name in cells[0][2]
+        name: pd.concat(own[name].assign(site=s, variant=v) for s, v, own, _ in cases)
+        for name in cases[0][2]
     }
     write_tables(joined | more_tables, folder)
     write_robustness(results)
@@ -140,10 +143,12 @@ def write(folder, *cells, **more_tables):
 
 def event(folder, days, *, observed=True, **settings):
     """Write an ``event.nc`` for some test days."""
-    shap = cell(**settings)[3].drop_vars("explained").sel(time=days)
+    shap = case(**settings)[3].drop_vars("explained").sel(time=days)
     log_odds = shap["totals"].mean("member").sum("feature") - 2
     anomaly = (log_odds / 3 + 1).where(observed)
     fields = shap["local_anomaly"] * np.cos(shap["lat"] / 6) * np.cos(shap["lon"] / 9)
+    mean = dict.fromkeys(("value", "low", "high"), 3 * anomaly.to_series().mean())
+    write_tables({"event": pd.DataFrame([{"quantity": "anomaly", **mean}])}, folder)
     shap.assign(
         probability=expit(log_odds),
         calibrated_probability=expit(log_odds - 1),

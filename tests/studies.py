@@ -11,6 +11,7 @@ from swelter.study.overlay import merge
 PLACE = {"lat": 46.5, "lon": 3.5}
 SMALL = {
     "name": "small",
+    "method": "paper",  # with so few epochs, the quickest
     "data": {
         "world": {
             "use": "synthetic",
@@ -29,6 +30,21 @@ SMALL = {
     "tuning": {"trials": 0},
     "explainer": {"use": "expected-gradients", "background": 24, "draws": 24},
 }
+DEFAULT = merge(SMALL, {"method": None, "tuning": None, "training": {"epochs": None}})
+"""The same with swelter's own method, on a climate whose drivers are tangled."""
+DEFAULT["data"] = merge(
+    SMALL["data"],
+    {
+        "world": {
+            "rise": 60,
+            "sites": {"here": {"forcing": 3, "coupling": 0.25, "drying": 0.07, "memory": 2}},
+        }
+    },
+)
+
+
+def default_study(**changes):
+    return parse_study(merge(DEFAULT, changes), "test")
 
 
 def small_study(**changes):

@@ -3,15 +3,18 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from swelter.attribution.explain.shares import explained_days, interval, shares_table
-from swelter.attribution.explain.verdicts import (
+from swelter.attribution.explain.claims import (
     CIRCULATION_LEADS,
     DRY_SOIL_HEATS,
     LAND_OUTWEIGHS_CO2,
+    Slope,
     claims_table,
-    too_little_skill,
-    verdicts_table,
+    leads,
+    log_odds_margins,
 )
+from swelter.attribution.explain.shares import explained_days, interval, shares_table
+from swelter.attribution.explain.verdicts import too_little_skill, verdicts_table
+from swelter.attribution.study import Forcing
 
 FEATURES = {
     "feature": ["g500", "psl", "spi30", "co2"],
@@ -81,13 +84,14 @@ def test_refits_that_agree_by_luck_do_not_hide_how_much_the_seeds_differ():
     assert interval(members, refits[:1])[0].isnull()
 
 
-def claims(land, co2, flaw=None, soil_sd=1):
+def claims(land, co2, warning=None, soil_sd=1):
     rng = np.random.default_rng(0)
     wetness = rng.normal(-0.3, soil_sd, 60)
     planted = np.stack([np.full(60, 5), np.zeros(60), land * wetness, np.full(60, co2)], axis=1)
     values = totals(planted + rng.normal(0, 0.1, (20, 60, 4)))
     members = xr.Dataset({"totals": values, "weight": on_days(np.ones(60))})
-    return claims_table(members, members, on_days(wetness), flaw)
+    slopes = [Slope(DRY_SOIL_HEATS, "land", -on_days(wetness), "standard deviation")]
+    return claims_table(log_odds_margins(members, members, slopes, Forcing()), warning)
 
 
 def test_claims_follow_what_was_planted():
@@ -102,14 +106,18 @@ def test_soil_layers_that_cancel_do_not_outweigh_co2():
     drivers = ["circulation", "land", "land", "forcing"]
     values = totals(np.add([5, 2, -1.8, 1], noise)).assign_coords(driver=("feature", drivers))
     members = xr.Dataset({"totals": values, "weight": on_days(np.ones(60))})
-    status = claims_table(members, members, None, None).set_index("claim").status
-    assert status[LAND_OUTWEIGHS_CO2] == "reversed"
+    assert log_odds_margins(members, members, [], Forcing())[LAND_OUTWEIGHS_CO2].high < 0
+
+
+def test_a_controls_input_is_no_rival_driver_and_a_users_driver_is():
+    sizes = xr.DataArray([30, 5, 60, 12], {"feature": ["circulation", "land", "yesterday", "nao"]})
+    assert leads(sizes, None) == {CIRCULATION_LEADS: 18}
 
 
 def test_soil_that_never_varies_supports_no_claim():
     soil = claims(land=-2, co2=0.5, soil_sd=0).set_index("claim").loc[DRY_SOIL_HEATS]
     assert soil.status == "withheld"
-    assert "do not vary" in soil.reason
+    assert "is constant" in soil.reason
 
 
 def test_verdicts_name_the_variant_that_breaks_a_claim():
@@ -122,3 +130,23 @@ def test_verdicts_name_the_variant_that_breaks_a_claim():
     assert "Not judged in p99" in verdicts.loc["a", CIRCULATION_LEADS].evidence
     assert verdicts.loc["a", LAND_OUTWEIGHS_CO2].tolist()[:2] == ["fragile", "p80"]
     assert set(verdicts.loc["b"].verdict) == {"withheld"}
+
+
+@pytest.mark.parametrize(
+    ("statuses", "verdict", "broken_by"),
+    [
+        ("holds holds withheld", "robust", ""),
+        ("holds", "supported", ""),
+        ("holds withheld", "supported", ""),
+        ("holds unclear reversed", "fragile", "b, c"),
+        ("reversed holds", "fragile", "a"),
+        ("unclear", "inconclusive", ""),
+        ("unclear reversed", "inconclusive", ""),
+        ("reversed unclear", "contradicted", ""),
+        ("withheld holds holds", "withheld", ""),
+    ],
+)
+def test_the_six_verdicts(statuses, verdict, broken_by):
+    tested = pd.DataFrame(zip("abc", statuses.split(), strict=False), columns=["variant", "status"])
+    (row,) = verdicts_table(tested.assign(site="here", claim="so", reason="why")).itertuples()
+    assert (row.verdict, row.broken_by) == (verdict, broken_by)

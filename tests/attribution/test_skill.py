@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn import metrics
@@ -49,3 +50,19 @@ def test_calibration_undoes_a_known_inflation(days):
 def test_a_perfect_split_is_not_calibrated_to_certainty():
     score = np.array([-2.0, -1, -1, 1, 2])
     assert Calibration.fit(score, score > 0)(score).max() < 0.95
+
+
+def test_a_few_years_that_agree_by_luck_do_not_narrow_the_interval(days):
+    log_odds, extreme = (np.tile(each[:91], 5) for each in days[:2])
+    dates = pd.date_range("2001-01-01", periods=5 * 91)
+    models = {"ensemble": expit(log_odds)}
+
+    def width(*dates):
+        row = skill_table(extreme, np.repeat(range(5), 91), models, models, 0, *dates).iloc[0]
+        return row.auc_high - row.auc_low
+
+    rng = np.random.default_rng(0)
+    samples = (rng.integers(len(extreme), size=len(extreme)) for _ in range(200))
+    by_day = np.ptp(np.percentile([auc(log_odds[s], extreme[s]) for s in samples], [5, 95]))
+    assert width() == pytest.approx(0)
+    assert width(dates) == pytest.approx(by_day, rel=0.3)

@@ -76,7 +76,7 @@ def test_the_result_files(first):
     assert shares.groupby("level").share.sum().tolist() == pytest.approx([100, 100])
     assert ((shares.low <= shares.share) & (shares.share <= shares.high)).all()
     assert first.table("timings").stage.tolist() == [
-        *("prepare", "tune", "train", "explain", "refit", "register", "report")
+        *("prepare", "tune", "train", "explain", "refit", "degrees", "register", "report")
     ]
     provenance = json.loads((first.folder / "provenance.json").read_text())
     assert provenance["format"] == 2

@@ -22,7 +22,7 @@ def auc(outcome):
 
 
 def test_cordoba(studies):
-    outcome = swelter_flows.run(studies / "cordoba.yaml", QUICK)
+    outcome = swelter_flows.run(studies / "cordoba.yaml", QUICK | {"method": "paper"})
     days = outcome.table("days").set_index("date")
     thresholds = days.threshold[["2003-06-01", "2004-07-15", "2003-08-31"]]
     assert thresholds.tolist() == pytest.approx([34.70, 40.05, 38.65], abs=0.1)

@@ -7,10 +7,11 @@ import pytest
 import xarray as xr
 
 import made_up_results as made_up
+from swelter.climate.calendar import format_season
 from swelter.report.attribution import write_comparison, write_event, write_report
 from swelter.report.attribution.event_page import event_page
 from swelter.report.attribution.pages import report_page
-from swelter.report.attribution.words import ordinal, season
+from swelter.report.attribution.words import Target, ordinal
 from swelter.report.page import Finding, Table, walk
 from swelter.report.plot import Plot
 from swelter.results import Results
@@ -28,8 +29,8 @@ def plots(page):
     return {plot.name: plot for plot in blocks(page, Plot)}
 
 
-def page_of(folder, *cells, **tables):
-    return report_page(made_up.write(folder, *cells, **tables))
+def page_of(folder, *cases, **tables):
+    return report_page(made_up.write(folder, *cases, **tables))
 
 
 def text_of(path):
@@ -39,15 +40,15 @@ def text_of(path):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     notes = [("synthetic", "Made up."), ("extrapolation", "CO2 lies outside its training range.")]
-    cells = (
-        made_up.cell(truth=True, notes=notes),
-        made_up.cell(variant="wet", strengths={"g500": 3, "psl": 0.5, "swvl1": 1}),
-        made_up.cell(variant="weak", label_noise=30),
+    cases = (
+        made_up.case(truth=True, notes=notes),
+        made_up.case(variant="wet", strengths={"g500": 3, "psl": 0.5, "swvl1": 1}),
+        made_up.case(variant="weak", label_noise=30),
     )
     where = {"site": "here", "variant": "base"}
     return made_up.write(
         tmp_path_factory.mktemp("results"),
-        *cells,
+        *cases,
         failures=pd.DataFrame([{"site": "there", "variant": "base", "error": "No <data>."}]),
         gaps=pd.DataFrame({**where, "variable": "pr", "year": [1980, 1981], "missing": [3, 4]}),
         checks=pd.DataFrame(
@@ -66,7 +67,7 @@ def test_the_findings_quote_the_result_files_and_hide_nothing(study):
     said = findings(report_page(study))
     share = study.table("shares", "here", "base").iloc[0]
     assert (
-        "Circulation counts most in the hot days that the model foresees, with a share of "
+        "Circulation counts most in the risk of hot days, with a share of "
         f"{share.share:.0f}% (90% interval {share.low:.0f} to {share.high:.0f})."
     ) in said
     assert "Circulation is the largest driver: robust." in said
@@ -75,7 +76,9 @@ def test_the_findings_quote_the_result_files_and_hide_nothing(study):
     assert said["It does not clearly differ from logistic regression."].tone == "caution"
     assert "It beats persistence." in said
     assert "Extreme days have become more frequent." in said
-    assert "training range" in said["The test years lie beyond what the model has seen."].detail
+    assert (
+        "training range" in said["The test years lie beyond what the classifier has seen."].detail
+    )
     assert "The explanation fails a check: completeness." in said
     assert said["No results for there (base)."].tone == "failure"
     (tuned,) = (t.rows for t in blocks(report_page(study), Table) if "Learning rate" in t.rows)
@@ -86,7 +89,8 @@ def test_figures_show_the_numbers_in_the_files(study):
     shown = plots(report_page(study))
     shares = study.table("shares", "here", "base").query("level == 'feature'")
     bars = shown["here.base.shares"].figure().axes[1]
-    assert [bar.get_width() for bar in bars.patches] == pytest.approx(list(shares["share"]))
+    signed = shares["share"] * np.sign(shares["signed_share"])
+    assert [bar.get_width() for bar in bars.patches] == pytest.approx(list(signed))
     assert [t.get_text() for t in bars.get_yticklabels()] == ["g500", "psl", "swvl1", "CO₂"]
 
     mesh = shown["here.base.maps"].figure().axes[0].collections[0].get_array()
@@ -102,8 +106,26 @@ def test_figures_show_the_numbers_in_the_files(study):
     assert titles[2].endswith("swvl1, \N{GREEK SMALL LETTER RHO} = \N{MINUS SIGN}1.00")
 
 
+def test_a_driver_that_lowers_the_risk_is_drawn_to_the_left(tmp_path):
+    site, variant, tables, shap = made_up.case()
+    tables["shares"].loc[tables["shares"]["driver"] == "forcing", "signed_share"] = -1
+    shown = plots(page_of(tmp_path, (site, variant, tables, shap), made_up.case(variant="other")))
+    drivers = shown["here.base.shares"].figure().axes[0]
+    assert np.sign([bar.get_width() for bar in drivers.patches]).tolist() == [1, 1, -1]
+    forcing = shown["here.variants"].figure().axes[2]
+    assert forcing.get_xlim()[0] < forcing.patches[0].get_width() < 0
+
+
+def test_the_papers_method_says_what_it_cannot_tell(study):
+    said = findings(report_page(study))
+    assert said["Here warming counts as circulation."].tone == "caution"
+    (shares,) = (each.detail for headline, each in said.items() if "counts most" in headline)
+    assert "The share of CO₂ holds for 1995-2000 only" in shares
+    assert "confident" not in shares
+
+
 def test_a_variant_repeats_no_figure_that_it_leaves_unchanged(tmp_path):
-    shown = plots(page_of(tmp_path, made_up.cell(), made_up.cell(variant="same", members=2)))
+    shown = plots(page_of(tmp_path, made_up.case(), made_up.case(variant="same", members=2)))
     assert "here.same.shares" in shown
     assert "here.same.counts" not in shown
 
@@ -125,7 +147,7 @@ def test_the_comparison_stands_alone(study):
 
 
 def test_the_barest_study_gets_a_whole_report(tmp_path):
-    bare = made_up.cell(
+    bare = made_up.case(
         "2003", strengths={"g500": 3}, members=1, refits=0, months=(12, 1, 2), lon=made_up.LON + 180
     )
     text = text_of(write_report(made_up.write(tmp_path, bare).folder))
@@ -137,21 +159,21 @@ def test_the_barest_study_gets_a_whole_report(tmp_path):
 
 
 def test_a_map_that_peaks_on_its_edge_says_so(study, tmp_path):
-    *rest, shap = made_up.cell()
+    *rest, shap = made_up.case()
     shap["maps"][..., -1, -1] = 2 * shap["maps"].max(["lat", "lon"])
     assert "grid's edge" in plots(page_of(tmp_path, (*rest, shap)))["here.base.maps"].caption
     assert "edge" not in plots(report_page(study))["here.base.maps"].caption
 
 
 def test_an_explainer_without_maps_or_single_fields(tmp_path):
-    shown = plots(page_of(tmp_path, made_up.cell(pooled=True)))
+    shown = plots(page_of(tmp_path, made_up.case(pooled=True)))
     assert "here.base.maps" not in shown
     assert len(shown["here.base.dependence"].figure().axes) == 2
 
 
 @pytest.mark.parametrize("flaw", [{"label_noise": 30}, {"offset": -30}])
 def test_no_driver_is_named_without_skill_or_without_confident_days(tmp_path, flaw):
-    page = page_of(tmp_path, made_up.cell(**flaw), made_up.cell("there", **flaw))
+    page = page_of(tmp_path, made_up.case(**flaw), made_up.case("there", **flaw))
     said = findings(page)
     assert "No conclusion about the drivers can be drawn." in said
     assert not any("counts most" in headline or "robust" in headline for headline in said)
@@ -160,14 +182,14 @@ def test_no_driver_is_named_without_skill_or_without_confident_days(tmp_path, fl
 
 
 def test_a_baseline_that_wins_is_said_to(tmp_path):
-    site, variant, tables, shap = made_up.cell()
+    site, variant, tables, shap = made_up.case()
     tables["skill"][["auc_gain", "auc_gain_low", "auc_gain_high"]] = [-0.03, -0.05, -0.01]
     said = findings(page_of(tmp_path, (site, variant, tables, shap.assign_attrs(baseline="timm"))))
     assert said["It is beaten by the timm baseline."].tone == "caution"
 
 
 def test_missing_days_do_not_bend_the_trend(tmp_path):
-    site, variant, tables, shap = made_up.cell()
+    site, variant, tables, shap = made_up.case()
     counts = tables["counts"].assign(extremes=lambda table: table["year"] - 1970)
     counts.loc[[3, 29], ["days", "extremes"]] = [[69, 3], [20, 0]]  # 3 in 69 are 4 in 92
     page = page_of(tmp_path, (site, variant, tables | {"counts": counts}, shap))
@@ -175,7 +197,7 @@ def test_missing_days_do_not_bend_the_trend(tmp_path):
     assert list(table.rows.iloc[0]) == ["1971-1999", 29, "+10.0 (+10.0 to +10.0)", "< 0.001"]
 
 
-def test_when_every_cell_fails_the_page_says_why(tmp_path):
+def test_when_every_case_fails_the_page_says_why(tmp_path):
     (tmp_path / "failures.csv").write_text("site,variant,error\nhere,base,Too few extreme days.\n")
     assert "Too few extreme days." in text_of(write_report(tmp_path))
     assert Results(tmp_path).tables == ["failures"]
@@ -192,6 +214,17 @@ def test_an_event_has_three_panels_about_its_hottest_day(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(("tail", "peak"), [("hot", "9 August"), ("cold", "5 August")])
+def test_an_events_peak_is_chosen_by_temperature_not_by_anomaly(tmp_path, tail, peak):
+    made_up.event(tmp_path, slice("1996-08-01", "1996-08-14"))
+    event = xr.load_dataset(tmp_path / "event.nc").assign_attrs(tail=tail)
+    event["tasmax"].loc[["1996-08-05", "1996-08-09"]] = [5, 55]
+    event.to_netcdf(tmp_path / "other.nc")
+    assert any(
+        f"On {peak} 1996, the " in each for each in findings(event_page(tmp_path / "other.nc"))
+    )
+
+
 def test_an_event_of_one_unobserved_day_without_maps(tmp_path):
     made_up.event(tmp_path, ["1996-08-03"], observed=False, pooled=True)
     text = text_of(write_event(tmp_path))
@@ -202,11 +235,11 @@ def test_an_event_of_one_unobserved_day_without_maps(tmp_path):
 def test_an_event_that_the_model_was_trained_on_or_missed_says_so(tmp_path):
     made_up.event(tmp_path, slice("1996-08-01", "1996-08-14"))
     event = xr.load_dataset(tmp_path / "event.nc").assign_attrs(
-        train_years="1971-1989, 1996", synthetic=1, flaw="its test AUC is 0.55"
+        train_years="1971-1989, 1996", synthetic=1, skill_warning="its test AUC is 0.55"
     )
     event.assign(probability=event["probability"] / 10).to_netcdf(tmp_path / "missed.nc")
     page = event_page(tmp_path / "missed.nc")
-    assert {"The model missed the peak.", "The model has seen these days before."} < set(
+    assert {"The model missed the peak.", "The classifier has seen these days before."} < set(
         findings(page)
     )
     assert next(iter(findings(page))) == "Draw no conclusion from this model."
@@ -215,8 +248,24 @@ def test_an_event_that_the_model_was_trained_on_or_missed_says_so(tmp_path):
 
 def test_words():
     assert [ordinal(n) for n in (90.0, 91, 92, 97.5)] == ["90th", "91st", "92nd", "97.5th"]
-    assert [season(m) for m in ([7], [1, 12], [5, 7, 8])] == [
+    assert [format_season(m) for m in ([7], [1, 12], [5, 7, 8])] == [
         "July",
         "December and January",
         "May, July and August",
     ]
+
+
+@pytest.mark.parametrize(
+    ("target", "extremes", "limit"),
+    [
+        ({"variable": "tasmin"}, "warm nights", "above the 90th percentile of 1961-1990"),
+        ({"days": 5, "threshold": 35}, "5-day heatwaves", "above 35\xa0°C"),
+        ({"variable": "tasmin", "tail": "cold", "threshold": 0}, "cold nights", "below 0\xa0°C"),
+        ({"days": 3, "tail": "cold", "percentile": 5}, "3-day cold spells", "below the 5th"),
+        ({"variable": "wbgt"}, "days of high wbgt", "above the 90th"),
+    ],
+)
+def test_each_target_has_its_words(target, extremes, limit):
+    words = Target.of({"percentile": 90, "reference_years": "1961-1990"} | target)
+    assert words.extremes == extremes
+    assert words.limit.startswith(limit)

@@ -82,7 +82,8 @@ def test_the_truth_is_linear_in_what_the_method_feeds_the_network(climate):
 
 
 def test_the_demo_hands_the_networks_the_inputs_that_are_planted():
-    study = load_studies(files("swelter_flows") / "attribution" / "demo.yaml")["base"]
+    additive = {"data.world.sites.humid.coupling": 0}
+    study = load_studies(files("swelter_flows") / "attribution" / "demo.yaml", additive)["base"]
     samples = read_samples(study, "humid")
     ridge = np.tensordot(samples.inputs.fields[:, 0], study.data["world"].pattern("humid"))
     inputs = {
@@ -138,3 +139,23 @@ def test_mistakes_are_named():
         Synthetic().read(Request(start=date(2030, 1, 1)))
     with pytest.raises(ValidationError, match=r"'oslo'.*outside"):
         Synthetic(sites={"oslo": {"lat": 60, "lon": 11}})
+
+
+def test_the_tangles_are_what_they_are_said_to_be():
+    planted = {"lat": 46.5, "lon": 3.5, "land": 0, "drying": 0.1, "memory": 4}
+    request = Request(variables=("g500", "psl", "tasmax", "swvl1", "co2"))
+    plain, tangled = (
+        Synthetic(years="1950-1975", resolution=10, **options).read(request).squeeze()
+        for options in (
+            {"sites": {"a": planted | {"drying": 0, "memory": 0}}},
+            {"sites": {"a": planted}, "rise": 50},
+        )
+    )
+    risen = (tangled["g500"] - plain["g500"]).mean(["lat", "lon"]) / 9.807
+    assert np.polyfit(plain["truth_co2"] / 1.3, risen, 1)[0] == pytest.approx(50, rel=1e-3)
+    assert tangled["psl"].equals(plain["psl"])
+    noise = anomaly(tangled["tasmax"] - tangled["truth_g500"] - tangled["truth_co2"])
+    assert xr.corr(noise, noise.shift(time=4)) == pytest.approx(np.exp(-1), abs=0.05)
+    past = noise.rolling(time=14).mean()
+    assert xr.corr(anomaly(tangled["swvl1"]), past) < -0.15
+    assert abs(xr.corr(anomaly(plain["swvl1"]), past)) < 0.07

@@ -17,6 +17,7 @@ from swelter.registry.reading import results_folder
 from swelter.registry.records import FLAW
 from swelter.registry.store import existing
 from swelter.report.attribution import write_comparison, write_event
+from swelter.report.attribution.findings import RECORD_FAULTS
 from swelter.results import Results
 from swelter.saved import verify
 from swelter.study.new_data import DataOverride
@@ -46,16 +47,20 @@ def event(
     data
         Other data than the model was trained on: see `Ensemble.predict`.
     out
-        By default ``results/<model>.<start>``. It also gets ``event.nc`` and the figure.
+        By default ``results/<model>.<start>``. It also gets ``event.csv``, ``event.nc``, figures.
     """
     version = _ensemble(model)
     ensemble: Ensemble = load_version(version)
-    values = case_study(ensemble, start, end, data).assign_attrs(model=model)
-    if flaw := version.tags.get(FLAW):
-        values.attrs["flaw"] = flaw
+    found = case_study(ensemble, start, end, data)
+    values = found.values.assign_attrs(model=model)
+    if warning := version.tags.get(FLAW):
+        values.attrs["skill_warning"] = warning
+    notes = Results(results_folder(version, existing())).table("notes")
+    values.attrs |= dict(notes[notes["topic"].isin(RECORD_FAULTS)][["topic", "note"]].to_numpy())
     folder = Path(out or Path("results", f"{ensemble.name}.{values.indexes['time'][0]:%Y-%m-%d}"))
     with _published_in(folder, "event") as draft:
         values.to_netcdf(draft / "event.nc")
+        write_tables(found.tables, draft)
         page = write_event(draft)
     return folder.absolute() / page.name
 

@@ -1,4 +1,6 @@
-# A made-up climate whose drivers are planted, so that the shares found can be set beside the truth.
+# A made-up climate whose drivers are planted, so that what is found can be set beside the truth.
+# They are as tangled as real ones: the fields rise with warming, heat dries the soil, dry soil
+# matters more under a ridge, and the test years are warmer than any that the classifier learns from.
 name: demo
 kind: attribution
 seed: 0
@@ -6,22 +8,23 @@ seed: 0
 data:
   world:
     use: synthetic
-    sites:  # the planted strengths, in log-odds
-      humid: {lat: 46.5, lon: 3.5, climate: humid, circulation: 2.8, land: 1.2, forcing: 2.0}
-      desert: {lat: 30.5, lon: -2.0, climate: desert, circulation: 2.8, land: 0, forcing: 2.0}
+    rise: 40  # metres of 500 hPa height per 100 ppm of CO2
+    sites:  # circulation and land in K per standard deviation, forcing in K per 100 ppm
+      humid:
+        {lat: 46.5, lon: 3.5, climate: humid, circulation: 2.8, land: 0.8, forcing: 2.0,
+         coupling: 0.25, drying: 0.07, memory: 2}
+      desert:
+        {lat: 30.5, lon: -2.0, climate: desert, circulation: 2.8, land: 0, forcing: 2.0,
+         drying: 0.07, memory: 2}
 
 sites:
   humid: {lat: 46.5, lon: 3.5}
   desert: {lat: 30.5, lon: -2.0}
-# Training years on both sides of the test years spare the networks from extrapolating in CO2.
-years: {reference: 1950-2000, train: [1950-2004, 2016-2024], test: 2005-2015}
+years: {reference: 1950-2000, train: 1950-2013, test: 2014-2024}
 
-target: {data: world, percentile: 90, months: [6, 7, 8]}
-circulation: {data: world, variables: [g500, psl], lags: [1]}
+target: {data: world}
+circulation: {data: world, variables: [g500, psl]}
 land: {use: soil-moisture, data: world, layers: [swvl1]}  # the layer that is planted
 forcing: {data: world}
 
-architecture: {use: convnext}
-training: {members: 6, refits: 8, epochs: 40, patience: 5, learning_rate: 0.002, batch_size: 64}
-tuning: {trials: 0}
-explainer: {use: expected-gradients}
+training: {members: 6, refits: 8}

@@ -9,7 +9,7 @@ from swelter.errors import DataError
 from swelter.registry.records import RunToRegister
 from swelter.results import Case, Results
 from swelter.tables import read_table
-from swelter_flows.attribution import learning, preparing, reporting, summarising
+from swelter_flows.attribution import degrees, learning, preparing, reporting, summarising
 from swelter_flows.attribution.learning import Setting, Trained, trained_in
 from swelter_flows.attribution.registration import run_to_register
 from swelter_flows.compute.workers import members_per_call
@@ -27,7 +27,7 @@ class SourceData:
 
     fields: Stored
     local: dict[str, Stored]
-    """The site's cells by role: ``target``, and any ``land`` and ``forcing``."""
+    """The site's cells by role: see `AttributionStudy.site_needs`."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def check(job: Job) -> dict[Case, str]:
 
 
 async def attribute(job: Job, case: Case, study: AttributionStudy, setting: Setting) -> Attributed:
-    """Tune, train, score, explain and refit the ensemble of one site and variant."""
+    """Tune, train, score, explain and refit one site's ensemble in one variant; add degrees."""
     submit, submit_all = job.runner.submit, job.runner.submit_all
     correlations = await submit_all(_soil_correlations(job.runner, study))
 
@@ -85,13 +85,23 @@ async def attribute(job: Job, case: Case, study: AttributionStudy, setting: Sett
         learning.explain_refits(setting, study.explainer, some, scored) for some in _batches(refits)
     )
 
+    adjusted = await _degrees(job.runner, study, setting) if study.degrees else None
+
     tables = [checked, *searches, *correlations]
     summary = submit(
-        summarising.summarise(case, study, setting, scored, explained, refitted, tables)
+        summarising.summarise(case, study, setting, scored, explained, refitted, adjusted, tables)
     )
-    models = await submit(summarising.package(case, study, setting, members, scored))
-    run = run_to_register(job, case, study, await summary, models, explained, searches)
+    models = await submit(summarising.package(case, study, setting, members, scored, adjusted))
+    run = run_to_register(job, case, study, await summary, models, explained, adjusted, searches)
     return Attributed(await summary, run)
+
+
+async def _degrees(runner: StageRunner, study: AttributionStudy, setting: Setting) -> Stored:
+    """Train and explain a network for each fold of the years, and adjust what they say."""
+    numbers = _numbers(setting, study.training.folds)
+    folds = await runner.submit_all(degrees.cross_fit(setting, study.explainer, n) for n in numbers)
+    blocks = "seed", "land", "target.days", "explainer"
+    return await runner.submit(degrees.adjust(setting, folds, only(study, *blocks)))
 
 
 def prepare(runner: StageRunner, studies: Mapping[Case, AttributionStudy]) -> dict[Case, Setting]:
@@ -105,13 +115,17 @@ def prepare(runner: StageRunner, studies: Mapping[Case, AttributionStudy]) -> di
 
 async def _read(runner: StageRunner, case: Case, study: AttributionStudy) -> SourceData:
     circulation = runner.reading(study, study.circulation_need())
-    settings = only(study, "years", "circulation", "target.months")
-    fields = runner.submit(preparing.make_fields(circulation, settings))
     local = {
         role: runner.submit(preparing.read_site(runner.reading(study, need)))
         for role, need in study.site_needs(case.place).items()
     }
-    return SourceData(await fields, {role: await cells for role, cells in local.items()})
+    # Fields that keep their rise are shared by variants with any forcing.
+    follows = study.circulation.remove_rise
+    forcing = await local["forcing"] if follows and "forcing" in local else None
+    blocks = "years", "circulation", "degrees", "target.months", "target.days"
+    settings = only(study, *blocks, *["forcing"] * follows)
+    fields = await runner.submit(preparing.make_fields(circulation, forcing, settings))
+    return SourceData(fields, {role: await cells for role, cells in local.items()})
 
 
 async def _label(
@@ -123,13 +137,13 @@ async def _label(
 ) -> Setting:
     if twins:
         raise DataError(
-            f"data.{study.target.data} holds one series of tasmax, so the sites "
+            f"data.{study.target.data} holds one series of {study.target.variable}, so the sites "
             f"{', '.join(twins)} would all get the same extreme days.",
             "Give a table with a site column, or each site a study of its own.",
         )
-    blocks = "seed", "sites", "years", "target", "circulation", "land", "forcing", "extras"
+    blocks = "seed", "sites", "years", "target", "circulation", "land", "forcing", "drivers"
     samples = await runner.submit(
-        preparing.make_samples(data.local, data.fields, case.place, only(study, *blocks))
+        preparing.make_samples(data.local, data.fields, case.place, only(study, *blocks, "extras"))
     )
     # A member does not depend on how many others there are.
     training = study.training.model_copy(update={"members": 1, "refits": 0})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from swelter.kinds import StudyKind
@@ -24,6 +24,20 @@ if TYPE_CHECKING:
 SHOWN = {
     "skill": "model auc auc_low auc_high balanced_accuracy brier_skill",
     "shares": "level name share sem low high",
+    "decades": "years days quantity value low high",
+}
+SCORE_LABELS = {
+    "auc": "AUC",
+    "auc.": "AUC of the {} baseline",
+    "balanced_accuracy": "Balanced accuracy",
+    "brier_skill": "Brier skill",
+    "share.": "Share of {}, %",
+    "degrees.": "Degrees on the latest decade's extreme days: {}",
+    "best_epoch": "Epoch that was kept",
+    "train_loss": "Training loss",
+    "validation_loss": "Validation loss",
+    "balanced_validation_loss": "Balanced validation loss",
+    "validation_balanced_accuracy": "Balanced accuracy in validation",
 }
 
 
@@ -32,7 +46,7 @@ class Attribution(StudyKind):
 
     name = "attribution"
     place = "site"
-    stages = ("prepare", "tune", "train", "explain", "refit")
+    stages = ("prepare", "tune", "train", "explain", "refit", "degrees")
     model_type = "ensemble"
     preload: ClassVar = {
         "check": ("swelter_flows.attribution.preparing",),
@@ -61,11 +75,13 @@ class Attribution(StudyKind):
         return comparison_page(results) if compared else report_page(results)
 
     def summary(self, results: Results) -> str:
+        from swelter.report.attribution.pages import answers
         from swelter.tables import format_table
 
         skill = results.table("skill").query("coverage == 100")
         columns = ["site", "variant", "model", "auc", "balanced_accuracy"]
-        return f"{format_table(skill[columns], 3)}\n{format_shares(results)}"
+        tables = [format_table(skill[columns], 3), format_shares(results)]
+        return "\n".join([*tables, *answers(results)])
 
     def load_model(self, folder: Path) -> Model:
         from swelter.attribution.model import Ensemble
@@ -80,9 +96,21 @@ class Attribution(StudyKind):
     def format_scores(self, scores: Mapping[str, float]) -> str:
         return f"AUC {scores.get('auc', 0):.3f}"
 
+    def score_label(self, score: str) -> str:
+        quantity, _, of = score.partition(".")
+        return SCORE_LABELS.get(f"{quantity}." if of else quantity, "{1}").format(of, score)
+
+    def compare(self, models: Sequence[str], folder: Path) -> Results:
+        from swelter_flows.attribution.commands import compare
+
+        return compare(models, out=folder)
+
     def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
         skill = results.table("skill").query("coverage == 100")
-        return {"skill": skill, "shares": results.table("shares")}
+        tables = {"skill": skill, "shares": results.table("shares")}
+        if len(decades := results.optional_table("decades")):
+            tables["decades"] = decades[decades["years"] == decades["years"].iloc[-1]]
+        return tables
 
     def format_model_table(self, name: str, table: pd.DataFrame) -> str:
         from swelter.tables import format_table
@@ -101,7 +129,7 @@ class Attribution(StudyKind):
         from swelter.tables import format_table
 
         units = "The drivers are in log-odds: with base_value they add up to about log_odds."
-        return f"{format_table(table, 3)}\n{units}"
+        return format_table(table, 3) + f"\n{units}" * ("log_odds" in table)
 
 
 def format_shares(results: Results) -> str:

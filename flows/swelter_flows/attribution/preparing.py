@@ -22,9 +22,12 @@ PLACELESS = "series.sha256"
 
 
 @stage("prepare", "Reading")
-def make_fields(out: Path, reading: Reading, study: AttributionStudy) -> None:
+def make_fields(
+    out: Path, reading: Reading, forcing: Stored | None, study: AttributionStudy
+) -> None:
     """Fit the circulation's climatology, and store every day's lagged anomalies."""
-    fitted, fields = prepare_fields(season_fields(reading.read(), reading.request), study)
+    series = xr.load_dataset(forcing / "cells.nc") if forcing else None
+    fitted, fields = prepare_fields(season_fields(reading.read(), reading.request), study, series)
     fields.save(out)
     fitted.to_netcdf(out / "circulation.nc")
 
@@ -34,8 +37,8 @@ def read_site(out: Path, reading: Reading) -> None:
     """Store the little that a site needs of a source, which may be large."""
     data = reading.read()
     at_site(data, reading.request).to_netcdf(out / "cells.nc")
-    if "tasmax" in data and data["tasmax"].dims == ("time",):
-        (out / PLACELESS).write_text(text_digest(data["tasmax"].to_numpy().tolist()))
+    if (first := data[reading.request.variables[0]]).dims == ("time",):
+        (out / PLACELESS).write_text(text_digest(first.to_numpy().tolist()))
 
 
 def shared_series(targets: Mapping[Case, Stored]) -> dict[Case, list[str]]:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.degrees.model import DegreesModel
+from swelter.attribution.degrees.tables import shap_dataset
 from swelter.attribution.explain.conclusions import conclusions
 from swelter.attribution.explain.values import pool, with_context
 from swelter.attribution.member import Member
@@ -48,9 +50,10 @@ def summarise(
     scored: Stored,
     explained: Sequence[Stored],
     refitted: Sequence[Stored],
+    adjusted: Stored | None,
     others: Sequence[Stored],
 ) -> None:
-    """Write a case's result files: its shares and claims, and the tables of earlier stages."""
+    """Write a case's result files: shares, degrees and claims, and the tables of earlier stages."""
     samples = setting.samples()
     test = samples.split("test")
     earlier = [path for each in (setting.site, scored, *others) for path in each.path.glob("*.csv")]
@@ -60,15 +63,22 @@ def summarise(
     shap = pool(xr.load_dataset(each / "pool.nc") for each in explained)
     shap["explained"] = "time", days["explained"].to_numpy() == 1
     shap = with_context(shap, samples.fields, test, samples.layout, study, *case)
+    shap.attrs["target_units"] = samples.days.attrs["units"]
     pools = [each / "pool.nc" for each in refitted if (each / "pool.nc").exists()]
     refits = pool(map(xr.load_dataset, pools)) if pools else None
 
-    concluded = conclusions(shap, refits, samples, tables["skill"])
+    degrees = None
+    if adjusted:
+        adjustment = DegreesModel.load(adjusted / "model").adjustment
+        degrees = adjustment, xr.load_dataset(adjusted / "days.nc")
+    concluded = conclusions(shap, refits, degrees, samples, tables["skill"], study)
     tables |= concluded | {"checks": pd.concat([concluded["checks"], tables["checks"]])}
     write_tables(tables, out, site=case.place, variant=case.variant)
     path = Results(out).shap_path(*case)
     path.parent.mkdir()
     shap.to_netcdf(path)
+    if degrees:
+        shap_dataset(*degrees).to_netcdf(path.with_suffix(".degrees.nc"))
     seal(out, "attribution-results", site=case.place, variant=case.variant)
 
 
@@ -80,9 +90,11 @@ def package(
     setting: Setting,
     members: Sequence[Trained],
     scored: Stored,
+    adjusted: Stored | None,
 ) -> None:
     """Save the ensemble with all that was fitted, and each member as a model of its own."""
     parts = [setting.fields / "circulation.nc", *sorted((setting.site / "fitted").iterdir())]
+    degrees = DegreesModel.load(adjusted / "model") if adjusted else None
     Ensemble(
         study,
         *case,
@@ -90,7 +102,11 @@ def package(
         fitted={path.stem: xr.load_dataset(path) for path in parts},
         background=setting.samples().background(study.explainer.background, study.seed),
         calibration=Calibration(**json.loads((scored / "calibration.json").read_text())),
+        degrees=degrees,
     ).save(out / "ensemble")
     identity = digest(out / "ensemble")
     for member in members:
         save_member(member.folder, out / "members" / str(member.number), identity)
+    for fold in range(len(degrees.members)) if degrees else ():
+        source = out / "ensemble" / "degrees" / str(fold)
+        save_member(source, out / "folds" / str(fold), identity, fold=fold)

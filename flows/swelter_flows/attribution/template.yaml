@@ -1,5 +1,6 @@
 # What drove the hot summer days at this place? `swelter run` this file.
-# As it stands it needs no account. Open-Meteo is free for non-commercial use.
+# As it stands it needs no account, but swelter's `download` extra.
+# Open-Meteo is free for non-commercial use.
 name: $name
 kind: attribution
 seed: 0
@@ -10,7 +11,9 @@ sites:
 # Sources, under names of your choice. Without `path`, a provider's data are downloaded.
 # `swelter plugins` lists them all, and `swelter inspect FILE` shows how a file is understood.
 data:
-  ncep: {use: ncep}
+  # NOAA's reanalysis at 2.8 degrees: about 3 GB to download, once.
+  # `{use: ncep}` takes 0.2 GB, but ends in March 2026.
+  reanalysis: {use: core, coarsen: 4}
   open-meteo: {use: open-meteo, timezone: auto}
   noaa: {use: mauna-loa}
   # station:
@@ -20,21 +23,24 @@ data:
   #     tasmax: {name: tmax, units: degC}
   #     pr: {name: precip, units: mm/day}
 
-# Thresholds are fitted on the reference years. Nothing is fitted on the test years.
-years: {reference: 1961-2000, train: 1961-2013, test: 2014-2025}
+# Thresholds are fitted on the reference years. Skill is measured on the test years.
+years: {reference: 1961-2000, train: 1961-2013, test: 2014-2026}
 
-target: {data: open-meteo, percentile: 90, months: summer}
-circulation: {data: ncep, variables: [g500, g200, psl], lags: [1], domain: around-sites}
+# Also `variable: tasmin` for nights, `days: 5` for heatwaves, `threshold: 35`, `tail: cold`.
+target: {data: open-meteo, percentile: 90}  # the site's own summer, unless `months` are named
+circulation: {data: reanalysis, variables: [g500, g200, psl], lags: [1], domain: around-sites}
 land: {use: soil-moisture, data: open-meteo}  # or spi, from rain alone; optional
 forcing: {data: noaa}  # optional
 
-architecture: {use: convnext}
-training: {members: 20, refits: 20}
-tuning: {trials: 0}  # the paper has 20
-explainer: {use: expected-gradients}
+# drivers:  # series of your own, daily or monthly, from a source under `data`
+#   nao: {data: indices, variable: nao}
+
+# method: paper  # the published recipe, in place of swelter's own defaults
+
+# Each control tests one objection, from the same data. The report says what each showed.
+controls: [no-co2, year, detrended, noise, yesterday]
 
 # Each variant is laid over this file and run beside it. The report says what survives them all.
 # variants:
 #   p80: {target: {percentile: 80}}
-#   exact: {explainer: {use: exact-shapley}}
-# controls: [no-co2, year, detrended, noise, yesterday]
+#   network: {architecture: convnext}

@@ -16,8 +16,13 @@ def event(
     data: Annotated[Path | None, typer.Option(help="A study file whose data to read.")] = None,
     out: Annotated[Path | None, typer.Option(help="[default: results/<model>.<start>]")] = None,
 ) -> None:
-    """Explain one heatwave with a registered model, without retraining."""
-    typer.echo(f"Case study: {swelter_flows.event(model, start, end, data=data, out=out)}")
+    """Give the degrees that each driver added to some days, from a registered model."""
+    from swelter.report.attribution.event_page import event_answers
+
+    page = swelter_flows.event(model, start, end, data=data, out=out)
+    for answer in event_answers(page.with_name("event.nc")):
+        typer.echo(answer.headline)
+    typer.echo(f"Case study: {page}")
 
 
 def compare(

@@ -1,17 +1,19 @@
 """Explaining any days with a saved ensemble, without training."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.degrees.tables import event_table, with_remainder
 from swelter.attribution.explain.values import explain_member, explanation_seed, pool, with_context
 from swelter.attribution.model import Ensemble
 from swelter.attribution.samples import Dated
 from swelter.attribution.samples.circulation import field_names
-from swelter.attribution.samples.labels import label_days
+from swelter.attribution.samples.labels import label_days, target_series
 from swelter.attribution.samples.new_days import NewDays, read_between
 from swelter.attribution.samples.notes import extrapolation
 from swelter.attribution.samples.scalars import Note
@@ -19,6 +21,7 @@ from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before
 from swelter.data.reading import TRUTH
 from swelter.data.sites import at_site
+from swelter.extremes.event import Rarity, rarity_of
 from swelter.study.new_data import DataOverride
 
 
@@ -46,23 +49,73 @@ def explain_days(model: Ensemble, days: NewDays, *, maps: bool) -> xr.Dataset:
     )
 
 
+@dataclass(frozen=True)
+class CaseStudy:
+    """The result files of an event."""
+
+    values: xr.Dataset
+    """``event.nc``: the explanation of each day, beside what was observed."""
+    tables: dict[str, pd.DataFrame]
+    """``event``, and ``extremes`` if the event's rarity could be estimated."""
+
+
 def case_study(
     model: Ensemble, start: date | str, end: date | str, data: DataOverride = None
-) -> xr.Dataset:
-    """Return the contents of ``event.nc``: the explanation, beside what was observed."""
+) -> CaseStudy:
+    """Explain the days from ``start`` to ``end``, in log-odds and, if the model can, in degrees."""
     days = model.prepare(data, start, end)
-    event = explain_days(model, days, maps=True)
+    event = _beside_observations(model, days, pd.date_range(start, end))
+    anomaly = event[days.study.target.variable] - event["normal"]
+    mean = dict.fromkeys(("value", "low", "high"), float(anomaly.mean()))
+    tables = {"event": pd.DataFrame([{"quantity": "anomaly", **mean}])}
+    if model.degrees:
+        adjustment, explained = model.degrees.adjustment, model.degrees.explain(days)
+        tables["event"] = event_table(adjustment, explained.assign(anomaly=anomaly))
+        event["degrees"] = with_remainder(adjustment.parts(adjustment.terms(explained)), anomaly).T
+        event["degrees"].attrs = {"units": event.attrs["target_units"]}
+    if rarity := _rarity(model, days):
+        event.attrs |= {"rarity": rarity.sentence, "rarity_method": rarity.method}
+        if rarity.numbers:
+            tables["extremes"] = rarity.numbers.table()
+    return CaseStudy(event, tables)
+
+
+def _rarity(model: Ensemble, days: NewDays) -> Rarity | None:
+    """Set the event in the site's whole record, if that is of temperature and there is a gmst."""
+    study, needs = days.study, days.study.site_needs(model.site)
+    if not (study.forcing and study.forcing.variable == "gmst" and model.units == "degC"):
+        return None
+    target, request = study.target, needs["target"].request
+    first = min(days.time[0], pd.Timestamp(request.start or days.time[0]))
+    last = max(days.time[-1], pd.Timestamp(request.end or days.time[-1]))
+    record, gmst = (
+        at_site(read_between(study, need, first, last), need.request)
+        for need in (needs["target"], needs["forcing"])
+    )
+    return rarity_of(
+        box_mean(record[target.variable]),
+        gmst["gmst"].to_series().dropna(),
+        days.time[0] - pd.Timedelta(days=target.days - 1),
+        days.time[-1],
+        tail=target.tail,
+        months=target.months,
+        seed=study.seed,
+    )
+
+
+def _beside_observations(model: Ensemble, days: NewDays, asked: pd.DatetimeIndex) -> xr.Dataset:
+    event = explain_days(model, days, maps=True).assign_attrs(target_units=model.units)
 
     need = days.study.site_needs(model.site)["target"]
     observed = at_site(read_between(days.study, need, days.time[0], days.time[-1]), need.request)
     # Thresholds without a day's own year cannot be fitted again from a few days.
     target = days.study.target.model_copy(update={"in_base_bootstrap": False})
     study = days.study.model_copy(update={"target": target})
-    labels = label_days(box_mean(observed["tasmax"]), model.fitted["target"], days.time, study)
+    labels = label_days(target_series(observed, study), model.fitted["target"], days.time, study)
 
     if any(str(name).startswith(TRUTH) for name in observed):
         event.attrs["synthetic"] = 1
-    event.attrs.update(_left_out(days, pd.date_range(start, end)))
+    event.attrs.update(_left_out(days, asked))
     if days.estimates:
         event.attrs["estimates"] = " ".join(days.estimates)
     event.attrs.update(extrapolation(days.value, model.fitted["scaling"], "these days"))

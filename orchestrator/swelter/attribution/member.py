@@ -24,16 +24,19 @@ class Plan:
 
 
 class Epoch(NamedTuple):
-    """One row of a member's history. Losses are weighted means of the cross-entropy, in nats."""
+    """One row of a member's history.
+
+    Losses are means of the weighted cross-entropy in nats or, for degrees, half the squared error.
+    """
 
     epoch: int
     """Counted from one."""
     train_loss: float
     validation_loss: float
     """With the training class weights; it decides when to stop."""
-    balanced_validation_loss: float
+    balanced_validation_loss: float = np.nan
     """With both classes weighing the same, so that it does not move with the multiplier."""
-    validation_balanced_accuracy: float
+    validation_balanced_accuracy: float = np.nan
 
 
 @dataclass(frozen=True, eq=False)

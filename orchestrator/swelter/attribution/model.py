@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.degrees.model import DegreesModel
 from swelter.attribution.member import Member
 from swelter.attribution.samples.new_days import NewDays, prepare_new_days
 from swelter.attribution.scoring import ensemble_probability
@@ -30,7 +31,7 @@ from swelter.util.reductions import numpy_reductions
 if TYPE_CHECKING:
     from swelter.attribution.network import Network
 
-FITTED_PARTS = ("circulation", "target", "land", "scaling")
+FITTED_PARTS = ("circulation", "target", "land", "drivers", "scaling")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,13 @@ class Ensemble(Model):
     background: Inputs
     calibration: Calibration | None
     """Fitted on the validation years. A single member has none."""
+    degrees: DegreesModel | None = None
+    """The cross-fitted networks, if the study has ``degrees``."""
+
+    @property
+    def units(self) -> str:
+        """Those of the target."""
+        return str(self.fitted["target"]["mean"].attrs.get("units", "degC"))
 
     @property
     def name(self) -> str:
@@ -124,7 +132,10 @@ class Ensemble(Model):
 
     def with_member(self, folder: Path) -> "Ensemble":
         """Return one saved member, behind this ensemble's preprocessing."""
-        return dataclasses.replace(self, members=[Member.load(folder)], calibration=None)
+        alone = dataclasses.replace(self, members=[Member.load(folder)], calibration=None)
+        if "fold" in verify(folder):
+            return DegreesMember(**vars(alone))
+        return dataclasses.replace(alone, degrees=None)
 
     def save(self, folder: Path) -> None:
         """Write the ensemble as safetensors, NetCDF, CSV and text, and seal it."""
@@ -140,6 +151,8 @@ class Ensemble(Model):
             "fields": (("day", "field", "lat", "lon"), self.background.fields),
         }
         xr.Dataset(background).to_netcdf(folder / "background.nc")
+        if self.degrees:
+            self.degrees.save(folder / "degrees")
         seal(
             folder,
             "ensemble",
@@ -167,7 +180,27 @@ class Ensemble(Model):
             {name: _read(path) for name, path in parts.items() if path.exists()},
             Inputs(background["scalars"].to_numpy(), background["fields"].to_numpy()),
             facts["calibration"] and Calibration(**facts["calibration"]),
+            DegreesModel.load(folder / "degrees") if study.degrees else None,
         )
+
+
+@dataclass(frozen=True)
+class DegreesMember(Ensemble):
+    """One fold's network, which predicts the anomaly and no probability."""
+
+    @numpy_reductions()
+    def predict(
+        self,
+        data: DataOverride = None,
+        start: date | str | None = None,
+        end: date | str | None = None,
+    ) -> pd.DataFrame:
+        """Return ``date`` and the ``anomaly`` that the network expects, before any adjustment."""
+        assert self.degrees
+        days = self.prepare(data, start, end)
+        (network,) = self.networks(days)
+        anomaly = float(self.degrees.fitted["scale"]) * network.log_odds(days.inputs)
+        return pd.DataFrame({"date": days.time, "anomaly": anomaly})
 
 
 def _read(path: Path) -> xr.Dataset:
@@ -175,7 +208,7 @@ def _read(path: Path) -> xr.Dataset:
     return xr.load_dataset(path, engine="netcdf4")
 
 
-def save_member(source: Path, folder: Path, ensemble_digest: str) -> None:
+def save_member(source: Path, folder: Path, ensemble_digest: str, **facts: int) -> None:
     """Seal a copy of a saved member as a model of its own, which refers to its ensemble."""
     shutil.copytree(source, folder)
-    seal(folder, "member", ensemble=ensemble_digest)
+    seal(folder, "member", ensemble=ensemble_digest, **facts)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from swelter.attribution.case_study import explain_days
 from swelter.attribution.explain.shares import by_driver
-from swelter.attribution.model import Ensemble
+from swelter.attribution.model import DegreesMember, Ensemble
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.samples.new_days import NewDays
 from swelter.attribution.samples.notes import extrapolation
@@ -30,6 +30,9 @@ def predict_days(model: Ensemble, start: date | None, end: date | None) -> pd.Da
         ``date, probability, calibrated_probability``; then, in log-odds and as the members' mean,
         the ``base_value`` and each driver's contribution, which add up to about ``log_odds``.
     """
+    if isinstance(model, DegreesMember):
+        table = model.predict(None, start or model.search_from(end), end)
+        return table if start else table.tail(1)
     days = model.prepare(None, start or model.search_from(end), end)
     if start is None:
         days = _latest(days)
@@ -59,6 +62,7 @@ def _latest(days: NewDays) -> NewDays:
         inputs=days.inputs.take(last),
         fields=Fields(days.fields.anomaly[last], days.fields.index.isel(time=last)),
         value=days.value.isel(time=last),
+        trend=days.trend[last],
         lacking=days.lacking[days.lacking.index > days.time[-1]],
     )
 

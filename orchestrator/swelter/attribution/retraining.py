@@ -8,10 +8,10 @@ import pandas as pd
 
 from swelter.attribution.explain.verdicts import too_little_skill
 from swelter.attribution.model import Ensemble
+from swelter.attribution.samples.labels import target_series
 from swelter.attribution.samples.new_days import read_between
 from swelter.attribution.skill import skill_table
-from swelter.attribution.study import AttributionStudy
-from swelter.climate.boxes import box_mean
+from swelter.attribution.study import PAPER_DEFAULTS, AttributionStudy, Target
 from swelter.climate.calendar import season_days, season_year
 from swelter.climate.climatology import anomalies
 from swelter.data.sites import at_site
@@ -29,10 +29,16 @@ REVISED_BY = 0.005
 class EnsembleEvaluator(ChampionEvaluator):
     """Scores by AUC, with whole years resampled."""
 
-    question = ("sites", "target", "years.reference")
+    # How thresholds are fitted is a matter of method: both are scored on the challenger's labels.
+    question = (
+        "sites",
+        "years.reference",
+        *(f"target.{key}" for key in Target.model_fields.keys() - PAPER_DEFAULTS["target"].keys()),
+    )
 
     def __init__(self, model: Ensemble, results: Path, study: AttributionStudy) -> None:
         self._own, self._results = model.study, Results(results)
+        self._method = _change_of_method(model.study, study)
         self._days = self._with_year(self._results.table("days"))
         # A training year that the study has since given up need not be in the data.
         kept = set(self._own.years.studied) & set(study.years.studied)
@@ -48,13 +54,13 @@ class EnsembleEvaluator(ChampionEvaluator):
         """Set the champion beside the challenger that has these result files."""
         theirs = Results(results)
         days, skill = self._with_year(theirs.table("days")), theirs.table("skill").iloc[0]
-        flaw = too_little_skill(skill["auc"], skill["auc_low"], int(days["explained"].sum()))
+        warning = too_little_skill(skill["auc"], skill["auc_low"], int(days["explained"].sum()))
         learnt = {*self._own.years.train, *self._own.validation_years, *self._own.years.reference}
         unseen = days[(days["split"] == "test") & ~days["year"].isin(learnt)]
         both = unseen.join(self._answers["probability"].rename("champion"), how="inner")
         if both["extreme"].nunique() < 2:
             return Evidence(
-                "no extreme test day is new to both, so none can compare them", None, []
+                "no extreme test day is new to both, so none can compare them", None, self._method
             )
 
         # With under three years, fortnights are resampled: few heatwaves last longer.
@@ -71,7 +77,7 @@ class EnsembleEvaluator(ChampionEvaluator):
             f"{champion['auc']:.3f}, a gain of {gain.format('+.3f')}."
         )
         moved = share_movement(self._results.table("shares"), theirs.table("shares"))
-        return Evidence(flaw, gain, [*self._revisions(days), compared, *moved])
+        return Evidence(warning, gain, [*self._method, *self._revisions(days), compared, *moved])
 
     def _with_year(self, days: pd.DataFrame) -> pd.DataFrame:
         year = season_year(pd.DatetimeIndex(days["date"]), self._own.target.months)
@@ -83,7 +89,8 @@ class EnsembleEvaluator(ChampionEvaluator):
         Shuffled, misdated or stuck values are each plausible. Both models would score equally
         badly on them, so that comparing the two cannot tell.
         """
-        before, now = _agreement(self._days), _agreement(self._answers)
+        days = self._days.rename(columns={f"{self._own.target.variable}_anomaly": "anomaly"})
+        before, now = (self._own.target.sign * _agreement(each) for each in (days, self._answers))
         usual = before.median()
         limit = min(usual / 2, usual - OUTLIER_SDS * before.std())
         always_odd = before.index[before < limit]
@@ -98,7 +105,7 @@ class EnsembleEvaluator(ChampionEvaluator):
     def _revisions(self, days: pd.DataFrame) -> list[str]:
         # The fields are in no table, but the champion's own answers show that they changed.
         shifts = [
-            (self._days["tasmax"] - days["tasmax"]).abs(),
+            (self._days[self._own.target.variable] - days[self._own.target.variable]).abs(),
             (self._days["probability"] - self._answers["probability"]).abs(),
         ]
         moved = (pd.concat(shifts, axis="columns", sort=True) > REVISED_BY).any(axis="columns")
@@ -106,6 +113,16 @@ class EnsembleEvaluator(ChampionEvaluator):
         if years.empty:
             return []
         return [f"Revised data change {len(years)} days, in {format_years(set(years))}."]
+
+
+def _change_of_method(champion: AttributionStudy, challenger: AttributionStudy) -> list[str]:
+    if champion.method == challenger.method:
+        return []
+    return [
+        f"The method changes from `{champion.method}` to `{challenger.method}`, so the shares move "
+        "for that reason too: `paper` counts the fields' rise with warming as circulation, and "
+        f"gives no degrees. To keep the champion's, add `method: {champion.method}` to the study."
+    ]
 
 
 def share_movement(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
@@ -128,19 +145,21 @@ def share_movement(before: pd.DataFrame, after: pd.DataFrame) -> list[str]:
 
 
 def _replay(model: Ensemble, years: set[int]) -> pd.DataFrame:
-    """Return ``date, probability, tasmax_anomaly`` of the observed days of some seasons."""
+    """Return ``date, probability, anomaly`` of the observed days of some seasons."""
     study = model.study
     days = season_days(years, study.target.months)
     answers = model.predict(None, days[0], days[-1])
     need = study.site_needs(model.site)["target"]
-    tasmax = box_mean(at_site(read_between(study, need, days[0], days[-1]), need.request)["tasmax"])
-    anomaly = anomalies(tasmax, model.fitted["target"][["mean", "sd"]]).to_series()
-    answers["tasmax_anomaly"] = anomaly.reindex(answers["date"]).to_numpy()
-    return answers[answers["date"].isin(days)].dropna(subset="tasmax_anomaly")
+    cells = at_site(read_between(study, need, days[0], days[-1]), need.request)
+    anomaly = anomalies(
+        target_series(cells, study), model.fitted["target"][["mean", "sd"]]
+    ).to_series()
+    answers["anomaly"] = anomaly.reindex(answers["date"]).to_numpy()
+    return answers[answers["date"].isin(days)].dropna(subset="anomaly")
 
 
 def _agreement(days: pd.DataFrame) -> pd.Series:
     """Return each year's rank correlation of probability and temperature; 0 if either is stuck."""
     long_enough = days[days.groupby("year")["year"].transform("size") >= MIN_SEASON_DAYS]
-    matrices = long_enough.groupby("year")[["probability", "tasmax_anomaly"]].corr("spearman")
+    matrices = long_enough.groupby("year")[["probability", "anomaly"]].corr("spearman")
     return matrices["probability"].iloc[1::2].droplevel(-1).fillna(0)

@@ -56,14 +56,15 @@ def score(
 
     explained = np.zeros(len(used), int)
     explained[test] = explained_days(probabilities["ensemble"][test])
+    variable = days.attrs["variable"]
     columns = {
         "date": days["time"],
-        **{name: days[name] for name in ("split", "tasmax", "threshold")},
+        **{name: days[name] for name in ("split", variable, "threshold")},
         "extreme": extreme.astype(int),
         "probability": probabilities["ensemble"],
         "calibrated_probability": calibrated["ensemble"],
         **{str(name): days["value"].sel(scalar=name) for name in days["scalar"].to_numpy()},
-        "tasmax_anomaly": days["tasmax_anomaly"],
+        f"{variable}_anomaly": days[f"{variable}_anomaly"],
         "logistic_probability": probabilities["logistic"],
         "persistence_probability": probabilities["persistence"],
         "explained": explained,
@@ -74,6 +75,7 @@ def score(
         {model: values[test] for model, values in probabilities.items()},
         {model: values[test] for model, values in calibrated.items()},
         derive_seed(seed, "skill"),
+        days.indexes["time"][test],
     )
     table = pd.DataFrame({name: np.asarray(column) for name, column in columns.items()})
     return Scored(table, skill, curves["ensemble"])

@@ -59,18 +59,23 @@ def skill_table(
     probabilities: Mapping[str, NDArray[np.float64]],
     calibrated: Mapping[str, NDArray[np.float64]],
     seed: int,
+    dates: pd.DatetimeIndex | None = None,
 ) -> pd.DataFrame:
     """Score each model on the test days, by coverage. The first model is the ensemble.
 
     Each model keeps its own most confident days. Brier skill is of the calibrated probability,
     against the kept days' own rate of extremes, the best constant forecast. Intervals come from
-    resampling whole years, the same ones for every model, and need three years or more.
+    resampling whole years, the same ones for every model, and need three years or more. A few years
+    may agree by luck, so given the ``dates`` an interval is at least as wide as that from weeks.
     """
-    years, position = np.unique(year, return_inverse=True)
-    even = np.full(len(years), 1 / len(years))
-    weights = np.random.default_rng(seed).multinomial(len(years), even, RESAMPLES)[:, position]
-    resampled = {model: auc(p, extreme, weights) for model, p in probabilities.items()}
-    ensemble = next(iter(probabilities))
+    rng = np.random.default_rng(seed)
+    blocks = [year] if dates is None else [year, np.asarray((dates - dates[0]).days // 7)]
+    draws = [_resampled_weights(each, rng) for each in blocks]
+    resampled = {
+        model: np.array([auc(p, extreme, weights) for weights in draws])
+        for model, p in probabilities.items()
+    }
+    ensemble, years = next(iter(probabilities)), np.unique(year)
     rows = []
     for model, probability in probabilities.items():
         for coverage in COVERAGES:
@@ -101,10 +106,19 @@ def auc(
         return (hot * beaten).sum(axis=-1) / (hot.sum(axis=-1) * below[..., -1])
 
 
+def _resampled_weights(block: NDArray[np.integer], rng: np.random.Generator) -> NDArray[np.int64]:
+    """Return ``(resample, day)``: how often each day's block is drawn."""
+    blocks, position = np.unique(block, return_inverse=True)
+    even = np.full(len(blocks), 1 / len(blocks))
+    return rng.multinomial(len(blocks), even, RESAMPLES)[:, position]
+
+
 def _interval(name: str, values: NDArray[np.float64], years: int) -> dict[str, float]:
-    values = values[np.isfinite(values)]
-    enough = years >= 3 and len(values) > 0
-    low, high = np.percentile(values, [5, 95]) if enough else (np.nan, np.nan)
+    """Return bounds that hold the 90% interval of each row of ``(kind of block, resample)``."""
+    low = high = np.nan
+    if years >= 3 and np.isfinite(values).any(axis=1).all():
+        lows, highs = np.nanpercentile(values, [5, 95], axis=1)
+        low, high = lows.min(), highs.max()
     return {f"{name}_low": low, f"{name}_high": high}
 
 

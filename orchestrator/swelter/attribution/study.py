@@ -19,6 +19,7 @@ from swelter.climate.calendar import months_around, season_days
 from swelter.climate.geometry import Area, Site
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Plugin
+from swelter.extension.inputs import is_input_name
 from swelter.options import Options, one_or_many
 from swelter.study.base import Study, Tuning
 from swelter.study.blocks import ArchitectureSlot, ExplainerSlot, LandSlot, Name, Years, by_default
@@ -29,6 +30,19 @@ SMOOTHING_REACH_DAYS = 17
 VALIDATION_SHARE = 0.2
 LONGEST_INDEX_DAYS = 90  # of those that are correlated with the soil
 PAPER_DOMAIN_DEGREES = (57, 124)
+SUMMER, WINTER = (6, 7, 8), (12, 1, 2)
+
+CONTROL_INPUTS = ("noise", "yesterday", "season")
+"""Inputs that have a share, and are no drivers of the heat: they have no degrees and no claim."""
+PAPER_DEFAULTS: dict[str, Any] = {
+    "target": {"in_base_bootstrap": False, "remove_cycle": False},
+    "circulation": {"remove_rise": False},
+    "architecture": "convnext",
+    "degrees": False,
+}
+"""All that ``method: paper`` changes, but for the season."""
+FLOW_ANALOGUES_DEFAULTS = {"tuning": {"trials": 0}, "training": {"members": 5}}
+"""It is solved, not trained: there is next to nothing to tune, and its members are much alike."""
 
 
 def _distinct(items: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
@@ -39,6 +53,7 @@ def _distinct(items: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
 
 Listed = BeforeValidator(one_or_many)
 Distinct = AfterValidator(_distinct)
+VariableName = Annotated[str, Field(pattern=r"^\w[\w .+-]{0,59}$")]
 
 
 class Periods(Options):
@@ -77,15 +92,51 @@ class Target(Options):
     """What counts as an extreme day."""
 
     data: Name
-    """The source of ``tasmax``."""
-    percentile: float = Field(90, ge=50, lt=100)
-    """A day is extreme above this percentile of its calendar day."""
-    months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], Listed, Distinct] = (6, 7, 8)
-    """The season, or ``summer``: June to August, and south of the equator December to February."""
-    in_base_bootstrap: bool = False
+    """The source of the variable."""
+    variable: VariableName = "tasmax"
+    """``tasmin`` for nights, ``tas``, or any other daily variable."""
+    days: int = Field(1, ge=1, le=31)
+    """Study the mean of so many days, dated by the last of them: for heatwaves and cold spells."""
+    tail: Literal["hot", "cold"] = "hot"
+    """Whether high or low values are extreme."""
+    percentile: float = Field(90, gt=0, lt=100, validate_default=True)
+    """A day is extreme beyond this percentile of its calendar day. For the cold tail, 90 and 10
+    both mean the coldest tenth."""
+    threshold: float | None = None
+    """A fixed value in place of the percentile, in the variable's units, such as degC."""
+    months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], Listed, Distinct] = SUMMER
+    """The season, or ``summer`` or ``winter`` for that of the sites' hemisphere. By default their
+    summer, and for the cold tail their winter."""
+    in_base_bootstrap: bool = True
     """Label each reference year with thresholds that were fitted without it."""
-    remove_cycle: bool = False
+    remove_cycle: bool = True
     """Take the seasonal cycle out of the 5-day window before taking its percentile."""
+
+    @field_validator("percentile")
+    @classmethod
+    def _in_the_tail(cls, percentile: float, info: ValidationInfo) -> float:
+        if info.data.get("tail") == "cold":
+            return min(percentile, round(100 - percentile, 9))
+        if percentile < 50:
+            raise ValueError(
+                f"should be greater than or equal to 50, not {percentile:g}. For cold extremes, "
+                "add `tail: cold`"
+            )
+        return percentile
+
+    @property
+    def sign(self) -> int:
+        """1 if high values are extreme, and -1 if low ones are."""
+        return 1 if self.tail == "hot" else -1
+
+    @property
+    def definition(self) -> str:
+        """What is extreme, as ``tasmax above percentile 90``."""
+        what = self.variable if self.days == 1 else f"the {self.days}-day mean of {self.variable}"
+        limit = (
+            f"percentile {self.percentile:g}" if self.threshold is None else f"{self.threshold:g}"
+        )
+        return f"{what} {'above' if self.tail == 'hot' else 'below'} {limit}"
 
 
 class Circulation(Options):
@@ -95,13 +146,16 @@ class Circulation(Options):
     """Their source."""
     variables: Annotated[tuple[str, ...], Listed, Distinct] = ("g500", "g200", "psl")
     """Names in the vocabulary."""
-    lags: Annotated[tuple[Annotated[int, Field(ge=1, le=60)], ...], Listed, Distinct] = (1,)
-    """How many days before the labelled day the fields are taken."""
+    lags: Annotated[tuple[Annotated[int, Field(ge=0, le=60)], ...], Listed, Distinct] = (1,)
+    """How many days before the labelled day the fields are taken; 0 for the day itself."""
     domain: Area | Literal["around-sites"] | None = None
     """``{lat: [south, north], lon: [west, east]}``, or a window of the paper's size around the
     sites. By default the source's whole grid."""
     resolution: float | None = Field(None, ge=0.05, le=30)
     """Regrid to this many degrees. By default the source's own grid."""
+    remove_rise: bool = True
+    """Take from each field the part of its domain mean that follows the forcing (without one, the
+    year). Warm air expands, and a model that is shown the rise books warming as circulation."""
     detrend: bool = False
     """Remove each cell's linear trend over the training years."""
 
@@ -115,9 +169,28 @@ class Forcing(Options):
     """The slow driver."""
 
     data: Name | None = None
-    """The source of ``co2``."""
-    variable: Literal["co2", "year"] = "co2"
-    """``year`` is a control: any trend could stand in for CO2."""
+    """The source of the variable."""
+    variable: VariableName = "co2"
+    """``co2``, ``gmst`` for the global mean temperature, or any other yearly or monthly series.
+    Each season gets its mean. ``year`` is a control, with no source: any trend could stand in."""
+
+
+class Driver(Options):
+    """A series of your own, which gets its own share, degrees and claim."""
+
+    data: Name
+    """Its source: daily, weekly, monthly or yearly. Of a grid, the site's square is taken."""
+    variable: VariableName | None = None
+    """By default the driver's name."""
+    lag: int = Field(1, ge=0, le=366)
+    """How many days before the labelled day it is taken. A month's value holds on all its days."""
+    effect: Literal["raises", "lowers"] = "raises"
+    """The claim to be tested: what higher values do to the risk."""
+
+
+def driver_role(name: str) -> str:
+    """Return the key of a user's driver among `AttributionStudy.site_needs`."""
+    return f"driver {name}"
 
 
 class Extras(Options):
@@ -126,16 +199,19 @@ class Extras(Options):
     noise: bool = False
     """A random number for each day, which should get no share."""
     yesterday: bool = False
-    """The tasmax anomaly of the day before."""
+    """The target's anomaly on the day before."""
 
 
 class Training(Options):
     """How the ensemble is trained. Tuning replaces the last four settings."""
 
     members: int = Field(20, ge=1, le=1000)
-    """Networks in the ensemble, each from its own seed."""
+    """Networks in the ensemble, each from its own seed. 5 by default for ``flow-analogues``,
+    unless ``method`` is ``paper``."""
     refits: int = Field(20, ge=0, le=1000)
     """Further members, trained and scored on resampled years, that give the shares' intervals."""
+    folds: int = Field(5, ge=2, le=200)
+    """Networks that learn the degrees. Each explains the years that it was not trained on."""
     epochs: int = Field(75, ge=1, le=10_000)
     """The most passes over the training days."""
     patience: int = Field(5, ge=1)
@@ -166,7 +242,11 @@ class AttributionStudy(Study):
 
     kind: Literal["attribution"] = "attribution"
     """The kind of study."""
+    method: Literal["swelter", "paper"] = "swelter"
+    """Which defaults fill the keys that are not given. ``paper`` has ``convnext``, June to August
+    everywhere, and no ``degrees``, ``remove_rise``, ``remove_cycle`` or ``in_base_bootstrap``."""
     tuning: Tuning = Tuning()
+    """No trials by default for ``flow-analogues``, unless ``method`` is ``paper``."""
     sites: dict[Name, Site] = Field(min_length=1, max_length=1000)
     """The places, each of which gets its own ensemble."""
     years: Periods = Field({}, validate_default=True)
@@ -175,8 +255,12 @@ class AttributionStudy(Study):
     land: LandSlot | None = None
     """The land proxy, if any."""
     forcing: Forcing | None = None
+    drivers: dict[str, Driver] = Field({}, max_length=20)
+    """Further drivers, under names of your choice."""
     extras: Extras = Extras()
-    architecture: ArchitectureSlot = by_default("convnext")
+    degrees: bool = True
+    """Share out every day's anomaly in degrees, and test the claims on those."""
+    architecture: ArchitectureSlot = by_default("flow-analogues")
     """The network."""
     baseline: ArchitectureSlot = by_default("logistic")
     """The simple model that the ensemble's skill is set beside."""
@@ -198,15 +282,58 @@ class AttributionStudy(Study):
         "yesterday": {"extras": {"yesterday": True}},
     }
 
+    @classmethod
+    def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:
+        """Return a saved study with its method: format 1 knew only the paper's."""
+        return {"method": "paper", **document} if saved_format == 1 else document
+
+    @classmethod
+    def default_plugins(cls, document: Mapping[str, Any]) -> dict[str, str | None]:
+        """Return the default plugins of a study file's method."""
+        paper = {"architecture": PAPER_DEFAULTS["architecture"]}
+        return super().default_plugins(document) | (paper if _is_paper(document) else {})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_method(cls, document: Any) -> Any:
+        if not isinstance(document, dict):
+            return document
+        given, target = dict(document), document.get("target")
+        if isinstance(target, dict):
+            summer = SUMMER if _is_paper(given) else "summer"
+            given["target"] = {
+                "months": "winter" if target.get("tail") == "cold" else summer
+            } | target
+        if _is_paper(given):
+            return _with_defaults(given, PAPER_DEFAULTS)
+        if _name_of(given.get("architecture", "flow-analogues")) == "flow-analogues":
+            return _with_defaults(given, FLOW_ANALOGUES_DEFAULTS)
+        return given
+
     @field_validator("target", mode="before")
     @classmethod
-    def _summer_of_the_hemisphere(cls, target: Any, info: ValidationInfo) -> Any:
-        if not (isinstance(target, dict) and target.get("months") == "summer"):
+    def _season_of_the_hemisphere(cls, target: Any, info: ValidationInfo) -> Any:
+        if not (isinstance(target, dict) and target.get("months") in ("summer", "winter")):
             return target
         southern = {site.lat < 0 for site in info.data.get("sites", {}).values()}
         if len(southern) > 1:
-            raise ValueError("the sites are in both hemispheres, so name the `months` by number")
-        return target | {"months": (12, 1, 2) if True in southern else (6, 7, 8)}
+            raise ValueError(
+                f"the sites are in both hemispheres, so they share no {target['months']}. Name the "
+                "`months` by number, or give each hemisphere a study of its own"
+            )
+        mid_year = (target["months"] == "summer") != (True in southern)
+        return target | {"months": SUMMER if mid_year else WINTER}
+
+    @field_validator("drivers")
+    @classmethod
+    def _names_are_free(cls, drivers: dict[str, Driver]) -> dict[str, Driver]:
+        for name in drivers:
+            if not is_input_name(name):
+                raise ValueError(
+                    f"a driver cannot be called '{name}'. Take a word of letters, digits and '_' "
+                    "that is no column of the results, and name the series with `variable`"
+                )
+        return drivers
 
     @model_validator(mode="after")
     def _refers_to_its_own_data(self) -> Self:
@@ -214,8 +341,12 @@ class AttributionStudy(Study):
         self.check_data_name("circulation", self.circulation.data)
         if self.land:
             self.check_data_name("land", self.land.data)
-        if self.forcing and self.forcing.variable == "co2":
+        if self.forcing and self.forcing.variable != "year":
             self.check_data_name("forcing", self.forcing.data or "")
+        for name, driver in self.drivers.items():
+            self.check_data_name(f"drivers.{name}", driver.data)
+            if name.partition("_lag")[0] in (*self.circulation.variables, self.target.variable):
+                raise ValueError(f"drivers.{name}: a field or the target has that name. Rename it")
         for name in dict(self.soil_correlations or {}).values():
             self.check_data_name("soil_correlations", name)
         for one, other in combinations(self.sites, 2):
@@ -235,7 +366,15 @@ class AttributionStudy(Study):
     @property
     def memory_days(self) -> int:
         """How many days back a day's inputs reach."""
-        return max(*self.circulation.lags, self.land.memory_days if self.land else 1)
+        own = (driver.lag for driver in self.drivers.values())
+        land = self.land.memory_days if self.land else 1
+        yesterday = self.target.days * self.extras.yesterday
+        return max(*self.circulation.lags, land, yesterday, *own) + self.target.days - 1
+
+    @property
+    def sampled_years(self) -> tuple[int, ...]:
+        """The years whose inputs are made. Degrees are counted from the reference years' days."""
+        return tuple(sorted({*self.years.studied, *(self.years.reference if self.degrees else ())}))
 
     @property
     def domain(self) -> Area | None:
@@ -297,18 +436,21 @@ class AttributionStudy(Study):
         return DataRequest(self.circulation.data, request.replace(**where))
 
     def site_needs(self, name: str) -> dict[str, DataRequest]:
-        """Return one site's requests by role: ``target``, and any ``land`` and ``forcing``."""
+        """Return one site's requests by role: ``target``, ``land``, ``forcing``, each driver's."""
         site = self.sites[name]
         here = {"area": site.box, "site": site, "site_name": name}
-        needs = {
-            "target": DataRequest(self.target.data, self._request(("tasmax",), 1).replace(**here))
-        }
+        request = self._request((self.target.variable,), self.target.days)
+        needs = {"target": DataRequest(self.target.data, request.replace(**here))}
         if self.land:
             request = self._request(self.land.variables, self.land.memory_days)
             needs["land"] = DataRequest(self.land.data, request.replace(**here))
-        if self.forcing and self.forcing.variable == "co2":
+        if self.forcing and self.forcing.variable != "year":
             # The whole record: seasons before it are extrapolated from its first years.
-            needs["forcing"] = DataRequest(self.forcing.data or "", Request(variables=("co2",)))
+            request = Request(variables=(self.forcing.variable,), daily=False)
+            needs["forcing"] = DataRequest(self.forcing.data or "", request)
+        for own, driver in self.drivers.items():
+            request = self._request((driver.variable or own,), driver.lag)
+            needs[driver_role(own)] = DataRequest(driver.data, request.replace(daily=False, **here))
         return needs
 
     def needs(self) -> list[DataRequest]:
@@ -327,10 +469,29 @@ class AttributionStudy(Study):
 
     def _request(self, variables: tuple[str, ...], lead_in_days: int) -> Request:
         days = season_days({*self.years.reference, *self.years.studied}, self.target.months)
-        before = lead_in_days + SMOOTHING_REACH_DAYS
+        before = lead_in_days + self.target.days - 1 + SMOOTHING_REACH_DAYS
         return Request(
             variables=variables,
             start=days[0].date() - timedelta(days=before),
             end=days[-1].date() + timedelta(days=SMOOTHING_REACH_DAYS),
             months=months_around(self.target.months, before, SMOOTHING_REACH_DAYS),
         )
+
+
+def _is_paper(document: Mapping[str, Any]) -> bool:
+    return document.get("method") == "paper"
+
+
+def _with_defaults(document: dict[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Fill in keys, and the keys of blocks. A block that must be written is not made up."""
+    filled = dict(document)
+    for key, default in defaults.items():
+        if isinstance(default, dict) and isinstance(document.get(key), dict):
+            filled[key] = default | document[key]
+        elif not AttributionStudy.model_fields[key].is_required():
+            filled.setdefault(key, default)
+    return filled
+
+
+def _name_of(plugin: Any) -> Any:
+    return plugin.get("use") if isinstance(plugin, dict) else getattr(plugin, "name", plugin)

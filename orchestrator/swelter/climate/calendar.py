@@ -1,5 +1,6 @@
 """Days and seasons. Dates are ordinary ones, but a step counts days of the source's calendar."""
 
+from calendar import month_name
 from collections.abc import Collection
 from datetime import date, datetime
 from typing import TypeVar
@@ -83,3 +84,13 @@ def months_around(months: Collection[int], before: int, after: int) -> tuple[int
     season = np.flatnonzero(days.month.isin(months))
     reached = (season[:, None] + np.arange(-before, after + 1)) % len(days)
     return tuple(int(month) for month in np.unique(days.month.to_numpy()[reached]))
+
+
+def format_season(months: Collection[int]) -> str:
+    """Return ``June to August``, or the months one by one if they do not follow each other."""
+    first = first_month_of_year(months)
+    order = sorted((month - first) % 12 for month in months)
+    *names, last = [month_name[(first + step - 1) % 12 + 1] for step in order]
+    if order[-1] - order[0] == len(order) - 1 and len(order) > 2:
+        return f"{names[0]} to {last}"
+    return f"{', '.join(names)} and {last}" if names else last

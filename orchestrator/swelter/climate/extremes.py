@@ -27,7 +27,7 @@ def window_samples(reference: xr.DataArray) -> Array:
     """
     reference = reference.transpose("time", ...)
     other_axes = tuple(range(1, reference.ndim))
-    check_reference(reference, reference.notnull().to_numpy().any(axis=other_axes))
+    check_reference(reference, _has_value(reference))
     daily = every_day(reference)
     half = WINDOW_DAYS // 2
     margins = [(half, half)] + [(0, 0)] * len(other_axes)
@@ -101,11 +101,15 @@ def in_base_thresholds(
     ``year`` gives the year of each time step; the other arguments are those of `fit_threshold`.
     """
     years = xr.DataArray(np.asarray(year), dims="time")
-    thresholds = [
-        on_dates(
-            fit_threshold(reference.where(years != own), percentile, remove_cycle=remove_cycle),
-            reference["time"][years == own],
-        )
-        for own in np.unique(years)
-    ]
-    return xr.concat(thresholds, "time", coords="minimal").sel(time=reference["time"])
+    withheld = xr.DataArray(np.unique(years), dims="withheld")
+    check_reference(reference, (years != withheld[0]).to_numpy() & _has_value(reference))
+    fitted = fit_threshold(
+        reference.where(years != withheld), percentile, remove_cycle=remove_cycle
+    )
+    own = xr.DataArray(np.searchsorted(withheld, years), dims="time")
+    return on_dates(fitted, reference["time"]).isel(withheld=own)
+
+
+def _has_value(reference: xr.DataArray) -> Array:
+    """Return whether any cell has a value, on ``(time)``."""
+    return reference.notnull().any([dim for dim in reference.dims if dim != "time"]).to_numpy()

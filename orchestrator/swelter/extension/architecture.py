@@ -12,11 +12,14 @@ if TYPE_CHECKING:
 
     from swelter.attribution.passes import Passes
     from swelter.extension.inputs import Inputs, Layout
-    from swelter.extension.loss import Labelled
+    from swelter.extension.loss import Labelled, Measured
 
 
 class Architecture(Plugin):
-    """Build a torch module that gives the log-odds of an extreme day."""
+    """Build a torch module that gives one number for each day.
+
+    One copy is trained to give the log-odds of an extreme day, and others the temperature anomaly.
+    """
 
     kind: ClassVar[str] = "architecture"
     stackable: ClassVar[bool] = True
@@ -44,4 +47,10 @@ class Architecture(Plugin):
 
         By default nothing is solved, and the module is trained by gradient descent.
         """
+        return False
+
+    def solve_degrees(
+        self, module: nn.Module, inputs: Inputs, train: Measured, validation: Measured
+    ) -> bool:
+        """Do as `solve` does, for the temperature anomaly and squared error."""
         return False

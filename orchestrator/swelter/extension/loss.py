@@ -1,4 +1,4 @@
-"""The class-weighted cross-entropy that every network is trained on."""
+"""What networks are trained on: cross-entropy for extreme days, and squared error for degrees."""
 
 from dataclasses import dataclass
 
@@ -43,3 +43,37 @@ class Labelled:
         """Return the mean of the two classes' hit rates, cutting at a probability of 0.5."""
         right = (log_odds > 0) == self.extreme
         return float(np.mean([right[self.extreme == label].mean() for label in (0, 1)]))
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Some days, the temperature anomaly of each in standard deviations, and what each weighs."""
+
+    days: Days
+    anomaly: Floats
+    weight: Floats
+
+    @classmethod
+    def of(cls, days: Days, anomaly: NDArray[np.floating]) -> "Measured":
+        """Pick ``days`` from the anomalies of all days; each weighs one."""
+        days = np.arange(len(anomaly))[days]
+        return cls(days, anomaly[days].astype(np.float32), np.ones(len(days), np.float32))
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    def __getitem__(self, which: Days | slice) -> "Measured":
+        return Measured(self.days[which], self.anomaly[which], self.weight[which])
+
+    def loss(self, output: NDArray[np.floating]) -> float:
+        """Return half the weighted mean squared error of a network's output on these days."""
+        errors = output.astype(np.float64) - self.anomaly
+        return float(np.average(errors**2, weights=self.weight) / 2)
+
+    def slopes(self, output: NDArray[np.floating]) -> Floats:
+        """Return the derivative of `loss` with respect to each day's output."""
+        return (output - self.anomaly) * (self.weight / self.weight.sum())
+
+
+Examples = Labelled | Measured
+"""Days with what a network should say of them."""

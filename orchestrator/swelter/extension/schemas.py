@@ -1,7 +1,5 @@
 """What land proxies and explainers must return. A breach is blamed on the plugin by name."""
 
-import re
-
 import numpy as np
 import pandera.xarray as pa
 import xarray as xr
@@ -9,13 +7,7 @@ from pandera.errors import SchemaError, SchemaErrors
 
 from swelter.errors import PluginError
 from swelter.extension import Explainer, LandProxy, Plugin
-from swelter.extension.inputs import Attribution, Layout
-
-# Columns of days.csv, and the core's own inputs.
-RESERVED = {"site", "variant", "date", "split", "tasmax", "threshold", "extreme", "probability"} | {
-    *("calibrated_probability", "tasmax_anomaly", "explained", "circulation"),
-    *("logistic_probability", "persistence_probability", "co2", "year", "noise", "yesterday"),
-}
+from swelter.extension.inputs import Attribution, Layout, is_input_name
 
 
 def check_fitted(proxy: LandProxy, fitted: object) -> xr.Dataset:
@@ -42,7 +34,7 @@ def check_features(proxy: LandProxy, features: object, cells: xr.Dataset) -> xr.
         ],
     )
     for name, feature in features.data_vars.items():
-        if name in RESERVED or not re.fullmatch(r"[^\W\d]\w*", str(name)):
+        if not is_input_name(str(name)):
             raise _blame(proxy, f"a feature cannot be called '{name}'")
         _validate(proxy, schema, feature, f"feature '{name}'")
     return features

@@ -1,34 +1,68 @@
-"""From an ensemble's SHAP values to its shares, its claims and their checks."""
+"""From SHAP values to a case's result tables: shares, degrees, claims and checks."""
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.degrees.adjustment import Adjustment
+from swelter.attribution.degrees.tables import Decades, days_table
 from swelter.attribution.explain.checks import completeness
-from swelter.attribution.explain.shares import shares_table
-from swelter.attribution.explain.verdicts import claims_table, flaw_of
+from swelter.attribution.explain.claims import claims_table, log_odds_margins, slopes_of
+from swelter.attribution.explain.shares import by_driver, feature_shares, shares_table
+from swelter.attribution.explain.verdicts import skill_warning
 from swelter.attribution.samples import Samples
+from swelter.attribution.skill import auc
+from swelter.attribution.study import AttributionStudy
 
 
 def conclusions(
-    shap: xr.Dataset, refits: xr.Dataset | None, samples: Samples, skill: pd.DataFrame
+    shap: xr.Dataset,
+    refits: xr.Dataset | None,
+    degrees: tuple[Adjustment, xr.Dataset] | None,
+    samples: Samples,
+    skill: pd.DataFrame,
+    study: AttributionStudy,
 ) -> dict[str, pd.DataFrame]:
-    """Return the tables ``shares``, ``claims`` and ``checks`` of one site and variant.
+    """Return ``shares``, ``members``, ``claims``, ``checks``, ``degrees``, ``decades``.
 
     Parameters
     ----------
     shap
         The members' pooled values on the test days, in log-odds, with ``explained(time)``: whether
-        the ensemble confidently calls a day extreme.
+        the shares rest on a day.
     refits
-        From `explain_resampled`, if there were any. The intervals rest on them.
+        From `explain_resampled`, if there were any. The shares' intervals rest on them.
+    degrees
+        The adjustment, and the days of `Folds.join`. With them, the claims are tested in degrees.
     skill
         The rows of ``skill.csv``. With too little skill, claims are withheld.
     """
     totals, truth = shap["totals"].astype(float), samples.truth(samples.split("test"))
-    shares = shares_table(totals, shap["explained"], refits, truth)
-    members = xr.Dataset({"totals": totals, "weight": shap["explained"].astype(float)})
-    return {
-        "shares": shares,
-        "claims": claims_table(members, refits, samples.wetness(), flaw_of(skill, shares)),
+    tables = {"shares": shares_table(totals, shap["explained"], refits, truth)}
+    slopes = slopes_of(samples.days, study)
+    if degrees:
+        adjustment, days = degrees
+        decades = Decades(adjustment, days, study)
+        studied = days.isel(time=np.isin(days["year"], study.years.studied))
+        tables["degrees"] = days_table(adjustment, studied)
+        tables["decades"] = decades.table()
+        margins = decades.margins(slopes)
+    else:
+        members = xr.Dataset({"totals": totals, "weight": shap["explained"].astype(float)})
+        margins = log_odds_margins(members, refits, slopes, study.forcing)
+    return tables | {
+        "claims": claims_table(margins, skill_warning(skill, tables["shares"])),
+        "members": _members_table(shap, samples),
         "checks": pd.DataFrame([completeness(shap)]),
     }
+
+
+def _members_table(shap: xr.Dataset, samples: Samples) -> pd.DataFrame:
+    """Return each member's test AUC, and its share of each driver."""
+    extreme = samples.extreme[samples.split("test")]
+    shares = by_driver(
+        feature_shares(shap["totals"].astype(float), shap["explained"].astype(float))
+    )
+    table = pd.DataFrame(shares.transpose("member", "feature").to_pandas()).add_prefix("share.")
+    table.insert(0, "auc", [float(auc(own, extreme)) for own in shap["log_odds"].to_numpy()])
+    return table.rename_axis(columns=None).reset_index()

@@ -1,4 +1,4 @@
-"""Each feature's and each driver's share in the confident extreme predictions."""
+"""Each feature's and each driver's share in the log-odds of the likeliest extreme days."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ INTERVAL_LEVEL = 0.9
 
 
 def explained_days(probability: NDArray[np.floating]) -> NDArray[np.bool_]:
-    """Mark the test days that are among the 50% most confident, and are called extreme."""
+    """Mark the quarter of the test days with the highest probability, as far as it passes `CUT`."""
     return most_confident(probability, CONFIDENT_PERCENT) & (probability > CUT)
 
 

@@ -32,7 +32,7 @@ DESCRIPTIONS = {
     "local_anomaly": "standardised anomaly of the lagged field, mean of the cells near the site",
     "local_totals": "SHAP value of the cells near the site, mean of the members, in log-odds",
     "masked": "whether the cell has no data",
-    "explained": "whether the day is a confident extreme prediction",
+    "explained": "whether the shares rest on the day",
 }
 
 
@@ -159,13 +159,19 @@ def with_context(
     described["time"].attrs = {"standard_name": "time"}
     return described.assign_attrs(
         Conventions="CF-1.10",
-        title=f"Drivers of hot extremes at {site}",
+        title=f"Drivers of {study.target.tail} extremes at {site}",
         site=site,
         variant=variant,
         site_lat=lat,
         site_lon=lon,
         box_km=study.sites[site].box_km,
         percentile=study.target.percentile,
+        variable=study.target.variable,
+        days=study.target.days,
+        tail=study.target.tail,
+        **({} if study.target.threshold is None else {"threshold": study.target.threshold}),
+        remove_rise=int(study.circulation.remove_rise),
+        detrend=int(study.circulation.detrend),
         months=list(study.target.months),
         architecture=study.architecture.name,
         baseline=study.baseline.name,

@@ -13,15 +13,19 @@ from numpy.typing import NDArray
 
 from swelter.attribution.member import Plan
 from swelter.attribution.samples.circulation import Fields, prepare_fields, season_fields
+from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.labels import (
     counts_table,
     fit_target,
     label_days,
+    target_series,
     thresholds_table,
 )
 from swelter.attribution.samples.notes import gaps_table, remarks
+from swelter.attribution.samples.record_checks import record_notes
 from swelter.attribution.samples.scalars import (
     SiteData,
+    fit_drivers,
     fit_land,
     fit_scaling,
     scalar_inputs,
@@ -29,8 +33,8 @@ from swelter.attribution.samples.scalars import (
 )
 from swelter.attribution.samples.splits import check_site_in_domain, check_splits, split_days
 from swelter.attribution.study import AttributionStudy
-from swelter.climate.boxes import box_mean
-from swelter.climate.calendar import season_days, season_year
+from swelter.climate.annual_cycle import on_dates
+from swelter.climate.calendar import format_season, season_days, season_year
 from swelter.climate.geometry import Site
 from swelter.data.reading import TRUTH, read_source
 from swelter.data.sites import at_site
@@ -59,8 +63,11 @@ class Samples:
     """Every day of the season in the study's years. Dropped days are there, in no split."""
 
     days: xr.Dataset
-    """On ``time``: ``split``, ``year`` and what `label_days` gives; ``value`` and ``scaled`` on
-    ``(time, scalar)``; and for synthetic data ``truth_<feature>``."""
+    """On ``time``: what `label_days` gives, ``split``, ``year``, ``reference`` (whether it is a
+    reference year), ``complete`` (whether the target and every input is known), ``anomaly`` in the
+    target's units, ``trend`` (the forcing, or else the year) and for synthetic data
+    ``truth_<feature>``. ``value`` and ``scaled`` on ``(time, scalar)``. ``record(day)`` is the
+    anomaly of the days round the season too."""
     fields: Fields
 
     @functools.cached_property
@@ -121,16 +128,13 @@ class Samples:
         parts = np.split(days, range(DAYS_AT_ONCE, len(days), DAYS_AT_ONCE))
         return np.concatenate([network.log_odds(self.inputs.take(part)) for part in parts])
 
-    def wetness(self) -> xr.DataArray | None:
-        """Return the mean of the standardised land inputs on ``(time)``, if there are any."""
-        land = self.days["driver"] == "land"
-        return self.days["scaled"].isel(scalar=land).mean("scalar") if land.any() else None
-
     def describe(self) -> str:
         """Say what would be trained on."""
         layout = self.layout
-        lines = [f"{', '.join(layout.fields)} on {len(layout.lat)} x {len(layout.lon)} cells"]
-        lines[0] += f"; {', '.join(layout.scalars)}" if layout.scalars else ""
+        inputs = f"{', '.join(layout.fields)} on {len(layout.lat)} x {len(layout.lon)} cells"
+        inputs += f"; {', '.join(layout.scalars)}" if layout.scalars else ""
+        season = format_season(set(self.days.indexes["time"].month))
+        lines = [inputs, f"season: {season}; extreme: {self.days.attrs['definition']}"]
         for split in SPLITS:
             days = self.split(split)
             years = format_years(set(self.days["year"].to_numpy()[days].tolist()))
@@ -139,17 +143,20 @@ class Samples:
             )
         return "\n  ".join(lines)
 
-    def truth(self, days: Days) -> xr.DataArray | None:
+    def truth(self, days: Days, origin: Days | None = None) -> xr.DataArray | None:
         """Return a generator's own attribution on ``(time, feature)``, if the data carry one.
 
-        Its log-odds are a sum of terms, so each feature gets its term less the background's mean.
+        Its anomaly, like its log-odds, is a sum of terms. Each feature gets its term less the mean
+        over the days of ``origin``: by default, those that `background` draws from.
         """
         names = [name for name in map(str, self.days) if name.startswith(TRUTH)]
         if not names:
             return None
         terms = self.days[names].to_dataarray("feature").T
-        known = self.split("train", "validation")
-        return (terms[days] - terms[known[~self.extreme[known]]].mean("time")).assign_coords(
+        if origin is None:
+            known = self.split("train", "validation")
+            origin = known[~self.extreme[known]]
+        return (terms[days] - terms[origin].mean("time")).assign_coords(
             feature=[name.removeprefix(TRUTH) for name in names],
             driver=("feature", [self.days[name].attrs["driver"] for name in names]),
         )
@@ -190,18 +197,22 @@ def prepare_site(data: SiteData, fields: Fields, name: str, study: AttributionSt
     site = study.sites[name]
     check_site_in_domain(fields, site, name)
     time, months = fields.index.indexes["time"], study.target.months
-    tasmax = box_mean(data["target"]["tasmax"])
-    fitted = {"target": fit_target(tasmax, study)}
+    variable, series = study.target.variable, target_series(data["target"], study)
+    fitted = {"target": fit_target(series, study)}
     if study.land:
         fitted["land"] = fit_land(study.land, data["land"], study)
+    if study.drivers:
+        fitted["drivers"] = fit_drivers(data, study)
     every_year = season_days({*study.years.reference, *study.years.studied}, months)
-    labels = label_days(tasmax, fitted["target"], every_year, study)
+    labels = label_days(series, fitted["target"], every_year, study)
     value, notes = scalar_inputs(data, fitted, time, study)
 
     days = labels.sel(time=time).assign(value=value, year=("time", season_year(time, months)))
+    days.attrs = {"site_lat": site.lat, "site_lon": site.lon, "variable": variable}
+    days.attrs |= {"units": series.attrs.get("units", ""), "definition": study.target.definition}
     missing = pd.concat(
         [
-            days["extreme"].isnull().to_series().rename("tasmax"),
+            days["extreme"].isnull().to_series().rename(variable),
             fields.index["missing"].to_pandas(),
             value.isnull().to_pandas(),
         ],
@@ -211,22 +222,32 @@ def prepare_site(data: SiteData, fields: Fields, name: str, study: AttributionSt
     days["split"] = "time", split_days(missing, study)
     check_splits(days, missing, data, study)
     fitted["scaling"] = fit_scaling(value[days["split"] == "train"])
-    days["scaled"] = value.dims, standardise(value, fitted["scaling"])
-    for key, term in data["target"].items():
-        if str(key).startswith(TRUTH):
-            days[key] = box_mean(term).reindex(time=time).drop_attrs()
-            days[key].attrs["driver"] = term.attrs["driver"]
-    days.attrs = {"site_lat": site.lat, "site_lon": site.lon}
+    record = series - on_dates(fitted["target"]["mean"], series["time"])
+    days = days.assign(
+        scaled=(value.dims, standardise(value, fitted["scaling"])),
+        reference=days["year"].isin(study.years.reference),
+        complete=("time", ~missing.any(axis="columns").to_numpy()),
+        anomaly=days[variable] - days["normal"],
+        trend=("time", forcing_of_days(data.get("forcing"), time, study)[0]),
+        record=record.drop_attrs().rename(time="day"),
+    )
+    planted = [str(key) for key in data["target"] if str(key).startswith(TRUTH)]
+    for key in planted:
+        days[key] = target_series(data["target"], study, key).reindex(time=time).drop_attrs()
+        days[key].attrs["driver"] = data["target"][key].attrs["driver"]
+    samples = Samples(days, fields)
 
-    counts = counts_table(labels, study)
-    notes += remarks(days, missing, counts, fitted["scaling"], data, fields)
+    counts, studied = counts_table(labels, study), np.isin(days["year"], study.years.studied)
+    missing, own = missing[studied], days.isel(time=studied)
+    notes += remarks(own, missing, counts, fitted["scaling"], data, fields)
+    notes += record_notes(days, fields, samples.layout, study, planted=bool(planted))
     tables = {
-        "thresholds": thresholds_table(tasmax, fitted["target"], study),
+        "thresholds": thresholds_table(series, fitted["target"], study),
         "counts": counts,
-        "gaps": gaps_table(missing, days["year"]),
+        "gaps": gaps_table(missing, own["year"]),
         "notes": pd.DataFrame(notes, columns=["topic", "note"]),
     }
-    return Prepared(Samples(days, fields), fitted, tables)
+    return Prepared(samples, fitted, tables)
 
 
 @numpy_reductions()
@@ -234,9 +255,9 @@ def read_samples(study: AttributionStudy, site: str) -> Samples:
     """Read and prepare one site in this process, with no cache or server, as for a notebook."""
     need = study.circulation_need()
     raw = read_source(study.data[need.data], need.request, need.data)
-    _, fields = prepare_fields(season_fields(raw, need.request), study)
     data = {
-        role: at_site(read_source(study.data[need.data], need.request, need.data), need.request)
-        for role, need in study.site_needs(site).items()
+        role: at_site(read_source(study.data[own.data], own.request, own.data), own.request)
+        for role, own in study.site_needs(site).items()
     }
+    _, fields = prepare_fields(season_fields(raw, need.request), study, data.get("forcing"))
     return prepare_site(data, fields, site, study).samples

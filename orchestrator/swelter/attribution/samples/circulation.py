@@ -1,5 +1,7 @@
 """From daily fields to the lagged anomalies that a network sees."""
 
+import functools
+import operator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,9 +10,10 @@ import pandas as pd
 import psutil
 import xarray as xr
 
+from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.labels import in_reference
 from swelter.attribution.study import AttributionStudy, Circulation
-from swelter.climate.annual_cycle import origin_of
+from swelter.climate.annual_cycle import on_dates, origin_of
 from swelter.climate.calendar import calendar_of, days_before, season_days, season_year
 from swelter.climate.climatology import anomalies, fit_climatology
 from swelter.climate.grids import on_grid
@@ -29,7 +32,11 @@ class Fields:
     anomaly: Floats
     """Standard deviations on ``(time, field, lat, lon)``; zero in masked cells."""
     index: xr.Dataset
-    """Those four coordinates, ``missing(time, field)`` and ``masked(field, lat, lon)``."""
+    """Those four coordinates, ``missing(time, field)`` and ``masked(field, lat, lon)``.
+
+    With `Circulation.remove_rise`, also ``domain_mean(time, field)``, the anomaly that is left in
+    the field's own units, and ``unit_rise(field, lat, lon)``, one such unit in standard deviations.
+    """
 
     def save(self, folder: Path) -> None:
         """Write the fields so that many processes can share one copy in memory."""
@@ -66,42 +73,108 @@ def season_fields(data: xr.Dataset, request: Request) -> xr.Dataset:
     )
 
 
-def prepare_fields(data: xr.Dataset, study: AttributionStudy) -> tuple[xr.Dataset, Fields]:
+def prepare_fields(
+    data: xr.Dataset, study: AttributionStudy, forcing: xr.Dataset | None = None
+) -> tuple[xr.Dataset, Fields]:
     """Fit on `season_fields`, and return what was fitted with the inputs of all the study's days.
 
-    What was fitted is each variable's ``mean`` and ``sd`` by calendar day, and its ``trend``.
+    What was fitted is each variable's ``mean`` and ``sd`` by calendar day, its ``rise`` with the
+    ``forcing`` beyond ``rise_from``, and its ``trend``.
     """
-    days = season_days(study.years.studied, study.target.months)
+    days = season_days(study.sampled_years, study.target.months)
     _check_size(data, len(days), study.circulation)
     fields, fits = _empty(data, days, study.circulation), []
     for name in study.circulation.variables:
         values = data[name].compute()  # one variable at a time, and each is read only once
-        fits.append(_fit(values, study))
-        _fill(fields, values, fits[-1], study)
+        fits.append(_fit(values, forcing, study))
+        _fill(fields, values, fits[-1], forcing, study)
     names = pd.Index(study.circulation.variables, name="variable", dtype=object)
     return xr.concat(fits, names, combine_attrs="drop").drop_attrs(), fields
 
 
 def field_inputs(
-    data: xr.Dataset, fitted: xr.Dataset, days: pd.DatetimeIndex, study: AttributionStudy
+    data: xr.Dataset,
+    fitted: xr.Dataset,
+    days: pd.DatetimeIndex,
+    study: AttributionStudy,
+    forcing: xr.Dataset | None = None,
 ) -> Fields:
     """Return the inputs of some days from `season_fields`, with what `prepare_fields` fitted."""
     fields = _empty(data, days, study.circulation)
     for name in study.circulation.variables:
-        _fill(fields, data[name].compute(), fitted.sel(variable=name, drop=True), study)
+        _fill(fields, data[name].compute(), fitted.sel(variable=name, drop=True), forcing, study)
     return fields
 
 
-def _fit(values: xr.DataArray, study: AttributionStudy) -> xr.Dataset:
+def _fit(values: xr.DataArray, forcing: xr.Dataset | None, study: AttributionStudy) -> xr.Dataset:
     time, months = values.indexes["time"], study.target.months
     year = season_year(time, months)
     fitted = fit_climatology(values.sel(time=in_reference(values, study)))
+    used = np.isin(year, study.years.train) & time.month.isin(months)
+    if study.circulation.remove_rise:
+        fitted = fitted.assign(_fit_rise(values.isel(time=used), fitted, forcing, study))
     if study.circulation.detrend:
-        used = np.isin(year, study.years.train) & time.month.isin(months)
-        seen = anomalies(values.isel(time=used), fitted).assign_coords(year=("time", year[used]))
+        seen = _anomalies(values.isel(time=used), time[used], fitted, forcing, study)
+        seen = seen.assign_coords(year=("time", year[used]))
         line = seen.groupby("year").mean().polyfit("year", 1, skipna=True)
         fitted["trend"] = line["polyfit_coefficients"].fillna(0)
     return fitted
+
+
+def _fit_rise(
+    values: xr.DataArray, fitted: xr.Dataset, forcing: xr.Dataset | None, study: AttributionStudy
+) -> dict[str, float]:
+    """Regress the seasons' domain means on the forcing.
+
+    Air expands by much the same height everywhere, so this is done in the field's own units. In
+    standard deviations the quiet tropics would seem to rise several times as far.
+    """
+    time, months, weights = values.indexes["time"], study.target.months, _area_weights(fitted)
+    departure = _domain_mean(values, weights) - _domain_mean(
+        on_dates(fitted["mean"], time), weights
+    )
+    days = pd.DataFrame({"forcing": forcing_of_days(forcing, time, study)[0], "mean": departure})
+    seasons = days.dropna().groupby(pd.Series(season_year(time, months))).mean()
+    varies = seasons["forcing"].nunique() > 1
+    reference, _ = forcing_of_days(forcing, season_days(study.years.reference, months), study)
+    known = reference[np.isfinite(reference)]
+    return {
+        "rise": seasons["mean"].cov(seasons["forcing"]) / seasons["forcing"].var() if varies else 0,
+        "rise_from": (known if len(known) else seasons["forcing"]).mean(),
+    }
+
+
+def _area_weights(fitted: xr.Dataset) -> np.ndarray:
+    """Return ``(lat, lon)``, which sums to one over the cells that have data."""
+    weights = fitted["mean"].notnull().any("calendar_day") * np.cos(np.radians(fitted["lat"]))
+    return (weights / weights.sum()).transpose("lat", "lon").to_numpy()
+
+
+def _domain_mean(values: xr.DataArray | np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of each day's cells; NaN if one that weighs anything is missing."""
+    if isinstance(values, xr.DataArray):
+        values = values.transpose("time", "lat", "lon").to_numpy()
+    return np.einsum("tc,c->t", values[:, weights > 0], weights[weights > 0])
+
+
+def _anomalies(
+    values: xr.DataArray,
+    days: pd.DatetimeIndex,
+    fitted: xr.Dataset,
+    forcing: xr.Dataset | None,
+    study: AttributionStudy,
+) -> xr.DataArray:
+    """Return standardised anomalies, less any rise and trend of the ``days`` they are inputs of."""
+    if "rise" in fitted:
+        excess = forcing_of_days(forcing, days, study)[0] - float(fitted["rise_from"])
+        # A day without a forcing is dropped for want of that, not of the fields.
+        risen = float(fitted["rise"]) * np.nan_to_num(excess)
+        values = values - xr.DataArray(risen.astype(values.dtype), dims="time")
+    standardised = anomalies(values, fitted[["mean", "sd"]])
+    if "trend" in fitted:
+        year = xr.DataArray(season_year(days, study.target.months), dims="time")
+        standardised -= xr.polyval(year, fitted["trend"])
+    return standardised
 
 
 def _empty(data: xr.Dataset, days: pd.DatetimeIndex, circulation: Circulation) -> Fields:
@@ -114,31 +187,52 @@ def _empty(data: xr.Dataset, days: pd.DatetimeIndex, circulation: Circulation) -
         },
         {"time": days, "field": names, "lat": data.lat.to_numpy(), "lon": data.lon.to_numpy()},
     )
+    if circulation.remove_rise:
+        index["domain_mean"] = index["missing"].dims, np.full(shape[:2], np.nan)
+        index["unit_rise"] = index["masked"].dims, np.zeros(shape[1:], np.float32)
     return Fields(np.full(shape, np.nan, np.float32), index)
 
 
 def _fill(
-    fields: Fields, values: xr.DataArray, fitted: xr.Dataset, study: AttributionStudy
+    fields: Fields,
+    values: xr.DataArray,
+    fitted: xr.Dataset,
+    forcing: xr.Dataset | None,
+    study: AttributionStudy,
 ) -> None:
-    """Write one variable's anomalies, at each lag, into the fields."""
-    days = fields.index.indexes["time"]
+    """Write one variable's anomalies, at each lag, into the fields.
+
+    For a target of several days, a field is the mean over as many.
+    """
+    days, span = fields.index.indexes["time"], study.target.days
     masked = fitted["mean"].isnull().all("calendar_day").transpose("lat", "lon").to_numpy()
     for position, (variable, lag) in enumerate(field_names(study.circulation).values()):
         if variable != values.name:
             continue
-        steps = values.indexes["time"].get_indexer(days_before(days, lag, calendar_of(values)))
-        known = steps >= 0
+        earlier = (days_before(days, lag + back, calendar_of(values)) for back in range(span))
+        steps = np.array([values.indexes["time"].get_indexer(each) for each in earlier])
+        known = (steps >= 0).all(axis=0)
         if not known.any():
             continue
-        lagged = anomalies(values.isel(time=steps[known]), fitted[["mean", "sd"]])
-        if "trend" in fitted:
-            year = xr.DataArray(season_year(days[known], study.target.months), dims="time")
-            lagged -= xr.polyval(year, fitted["trend"])
-        anomaly = lagged.transpose("time", "lat", "lon").to_numpy()
+        each_day = (
+            _anomalies(values.isel(time=own[known]), days[known], fitted, forcing, study)
+            .transpose("time", "lat", "lon")
+            .to_numpy()
+            for own in steps
+        )
+        anomaly = functools.reduce(operator.iadd, each_day)
+        anomaly /= span
         anomaly[:, masked] = 0
         fields.anomaly[known, position] = anomaly
         fields.index["missing"][known, position] = np.isnan(anomaly).any(axis=(1, 2))
         fields.index["masked"][position] = masked
+        if study.circulation.remove_rise:
+            season = on_dates(fitted["sd"], season_days([2001], study.target.months))
+            typical = season.fillna(0).sum("time") / season.count("time").clip(min=1)
+            sd = typical.transpose("lat", "lon").to_numpy()
+            left = _domain_mean(anomaly, _area_weights(fitted) * sd)
+            fields.index["domain_mean"][known, position] = left
+            fields.index["unit_rise"][position] = 1 / np.where(sd > 0, sd, np.inf)
 
 
 def _check_size(data: xr.Dataset, days: int, circulation: Circulation) -> None:

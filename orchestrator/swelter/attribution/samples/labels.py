@@ -6,9 +6,11 @@ import xarray as xr
 
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.annual_cycle import on_dates, origin_of
+from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before, season_year
 from swelter.climate.climatology import anomalies, fit_climatology
 from swelter.climate.extremes import fit_threshold, in_base_thresholds, window_percentiles
+from swelter.climate.windows import trailing_mean
 from swelter.errors import DataError
 from swelter.util.years import format_years
 
@@ -26,57 +28,75 @@ def in_reference(data: xr.Dataset | xr.DataArray, study: AttributionStudy) -> xr
     return xr.DataArray(inside, {"time": time})
 
 
-def fit_target(tasmax: xr.DataArray, study: AttributionStudy) -> xr.Dataset:
-    """Return tasmax's ``mean``, ``sd`` and ``threshold`` in degC, on ``(calendar_day)``."""
-    reference, target = tasmax.sel(time=in_reference(tasmax, study)), study.target
+def target_series(cells: xr.Dataset, study: AttributionStudy, name: str = "") -> xr.DataArray:
+    """Return the target, or another variable, averaged over the site's square and over its days."""
+    series = box_mean(cells[name or study.target.variable])
+    return trailing_mean(series, study.target.days) if study.target.days > 1 else series
+
+
+def fit_target(series: xr.DataArray, study: AttributionStudy) -> xr.Dataset:
+    """Return the target's ``mean``, ``sd`` and ``threshold`` on ``(calendar_day)``."""
+    reference, target = series.sel(time=in_reference(series, study)), study.target
+    fitted = fit_climatology(reference)
+    if target.threshold is not None:
+        return fitted.assign(threshold=0 * fitted["mean"] + target.threshold)
     threshold = fit_threshold(reference, target.percentile, remove_cycle=target.remove_cycle)
-    return fit_climatology(reference).assign(threshold=threshold)
+    return fitted.assign(threshold=threshold)
 
 
 def label_days(
-    tasmax: xr.DataArray, fitted: xr.Dataset, days: pd.DatetimeIndex, study: AttributionStudy
+    series: xr.DataArray, fitted: xr.Dataset, days: pd.DatetimeIndex, study: AttributionStudy
 ) -> xr.Dataset:
-    """Return ``tasmax``, ``threshold``, ``tasmax_anomaly``, ``extreme`` and ``persistence``.
+    """Return the target on some days, and what it is judged against.
 
-    ``extreme`` is 1, 0, or NaN where tasmax is missing. ``persistence`` is the latest anomaly
-    known before the day, within its year.
+    Returns
+    -------
+    xarray.Dataset
+        On ``(time)``. The target under its variable's name, its ``normal`` and its ``threshold``,
+        in its own units. ``extreme``: 1, 0, or NaN where the target is missing. In standard
+        deviations, ``<variable>_anomaly`` and ``persistence``: the latest anomaly within the year
+        that is known before the target's days begin.
     """
     target = study.target
-    year = xr.DataArray(season_year(tasmax.indexes["time"], target.months), tasmax.time.coords)
+    year = xr.DataArray(season_year(series.indexes["time"], target.months), series.time.coords)
     threshold = on_dates(fitted["threshold"], days)
     reference = year.isin(study.years.reference)
-    if target.in_base_bootstrap and reference.any():
+    if target.in_base_bootstrap and target.threshold is None and reference.any():
         own = in_base_thresholds(
-            tasmax.sel(time=reference),
+            series.sel(time=reference),
             target.percentile,
             remove_cycle=target.remove_cycle,
             year=year.sel(time=reference),
         )
         threshold = own.reindex(time=days).fillna(threshold)
-    anomaly = anomalies(tasmax, fitted[["mean", "sd"]]).to_series()
+    anomaly = anomalies(series, fitted[["mean", "sd"]]).to_series()
     latest = anomaly.groupby(year.to_numpy()).ffill()
-    value = tasmax.reindex(time=days).to_numpy()
-    limit = threshold.to_numpy()
+    value = series.reindex(time=days).to_numpy()
+    excess = target.sign * (value - threshold.to_numpy())
+    before = days_before(days, target.days, calendar_of(series))
     columns = {
-        "tasmax": value,
-        "threshold": limit,
-        "extreme": np.where(np.isnan(value - limit), np.nan, value > limit),
-        "tasmax_anomaly": anomaly.reindex(days).to_numpy(),
-        "persistence": latest.reindex(days_before(days, 1, calendar_of(tasmax))).fillna(0),
+        target.variable: value,
+        "normal": on_dates(fitted["mean"], days),
+        "threshold": threshold,
+        "extreme": np.where(np.isnan(excess), np.nan, excess > 0),
+        f"{target.variable}_anomaly": anomaly.reindex(days).to_numpy(),
+        "persistence": latest.reindex(before).fillna(0),
     }
     return xr.Dataset({k: ("time", np.asarray(v)) for k, v in columns.items()}, {"time": days})
 
 
 def thresholds_table(
-    tasmax: xr.DataArray, fitted: xr.Dataset, study: AttributionStudy
+    series: xr.DataArray, fitted: xr.Dataset, study: AttributionStudy
 ) -> pd.DataFrame:
     """Return the rows of ``thresholds.csv``."""
-    reference = tasmax.sel(time=in_reference(tasmax, study))
-    raw = fitted.assign(raw_threshold=window_percentiles(reference, study.target.percentile))
+    reference, target = series.sel(time=in_reference(series, study)), study.target
+    raw = fitted.assign(raw_threshold=fitted["threshold"])
+    if target.threshold is None:
+        raw["raw_threshold"] = window_percentiles(reference, target.percentile)
     year = pd.date_range("2001-01-01", "2001-12-31", name="time")
     table = pd.DataFrame({str(name): on_dates(raw[name], year).to_numpy() for name in raw})
-    series = reference.to_series()
-    means = series.groupby([reference.time.dt.month.values, reference.time.dt.day.values]).mean()
+    by_day = [reference.time.dt.month.values, reference.time.dt.day.values]
+    means = reference.to_series().groupby(by_day).mean()
     raw_mean = means.reindex(pd.MultiIndex.from_arrays([year.month, year.day])).to_numpy()
     table = table.assign(month=year.month, day=year.day, raw_mean=raw_mean)
     columns = ["month", "day", "raw_mean", "mean", "sd", "raw_threshold", "threshold"]

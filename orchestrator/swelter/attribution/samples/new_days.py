@@ -10,6 +10,7 @@ import xarray as xr
 
 from swelter.attribution.samples import layout_of
 from swelter.attribution.samples.circulation import Fields, field_inputs, season_fields
+from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.scalars import SiteData, scalar_inputs, standardise
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.annual_cycle import origin_of
@@ -38,7 +39,9 @@ class NewDays:
     lacking: pd.DataFrame
     """For each day that was asked for and left out, which inputs it lacks."""
     estimates: list[str]
-    """Sentences on CO2 values that were not observed."""
+    """Sentences on values of the forcing that were not observed."""
+    trend: np.ndarray
+    """``(time)``: the forcing, or else the year."""
 
 
 def read_between(
@@ -46,7 +49,7 @@ def read_between(
 ) -> xr.Dataset:
     """Read what a need asks for, but for the inputs of other days."""
     request = need.request
-    if request.start:  # the whole record of CO2 is always needed
+    if request.start:  # the whole record of the forcing is always needed
         # A little more, for calendars that lack days.
         lead_in = pd.Timedelta(days=study.memory_days + study.memory_days // 30 + 2)
         first, last = start and (start - lead_in).date(), end and end.date()
@@ -88,7 +91,7 @@ def prepare_new_days(
         role: at_site(read_between(study, need, first, last), need.request)
         for role, need in needs.items()
     }
-    fields = field_inputs(raw, fitted["circulation"], asked, study)
+    fields = field_inputs(raw, fitted["circulation"], asked, study, data.get("forcing"))
     value, notes = scalar_inputs(data, fitted, asked, study)
     missing = pd.concat(
         [fields.index["missing"].to_pandas(), value.isnull().to_pandas()], axis=1, sort=True
@@ -105,6 +108,7 @@ def prepare_new_days(
     inputs = Inputs(standardise(value, fitted["scaling"]), np.ascontiguousarray(fields.anomaly))
     layout = layout_of(value["scalar"], fields, study.sites[site])
     estimates = [note for topic, note in notes if topic == "forcing"]
+    trend, _ = forcing_of_days(data.get("forcing"), asked[usable], study)
     return NewDays(
-        study, asked[usable], inputs, layout, fields, value, raw, missing[~usable], estimates
+        study, asked[usable], inputs, layout, fields, value, raw, missing[~usable], estimates, trend
     )

@@ -45,8 +45,9 @@ def remarks(
         if role in data and data[role].attrs["covered"] < 0.995:
             covered = data[role].attrs["covered"]
             yield "box", f"The {role} data cover {covered:.0%} of the site's square."
-    if partial := box_mean(data["target"]["tasmax"]).attrs["partial_days"]:
-        yield "box", f"On {partial:,} days tasmax is the mean of fewer cells than usual."
+    variable = days.attrs["variable"]
+    if partial := box_mean(data["target"][variable]).attrs["partial_days"]:
+        yield "box", f"On {partial:,} days {variable} is the mean of fewer cells than usual."
     masked = fields.index["masked"].any("field")
     if masked.any():
         yield (
@@ -71,10 +72,11 @@ def extrapolation(value: xr.DataArray, scaling: xr.Dataset, days: str) -> Iterat
     outside = ((value < scaling["least"]) | (value > scaling["most"])).mean("time")
     for name in value["scalar"][(value["driver"] == "forcing") & (outside > 0)].to_numpy():
         seen = scaling.sel(scalar=name)
-        spelt, unit = ("CO2", " ppm") if name == "co2" else ("the year", "")
+        spelt, unit = {"co2": ("CO2", " ppm"), "year": ("the year", "")}.get(name, (name, ""))
+        form = ".0f" if name in ("co2", "year") else ".3g"
         yield (
             "extrapolation",
             f"On {float(outside.sel(scalar=name)):.0%} of {days} {spelt} lies outside its training "
-            f"range ({float(seen['least']):.0f} to {float(seen['most']):.0f}{unit}), so its part "
-            "rests on extrapolation, and any steady trend could stand in for it.",
+            f"range ({float(seen['least']):{form}} to {float(seen['most']):{form}}{unit}), so its "
+            "log-odds and share rest on extrapolation, and any steady trend could stand in for it.",
         )

@@ -1,4 +1,4 @@
-"""A site's scalar inputs: the land, the forcing and any controls."""
+"""A site's scalar inputs: the land, the forcing, the user's own drivers and any controls."""
 
 from collections.abc import Mapping
 
@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.samples.forcing import season_co2
-from swelter.attribution.samples.labels import in_reference
-from swelter.attribution.study import AttributionStudy
+from swelter.attribution.samples.forcing import forcing_of_days
+from swelter.attribution.samples.labels import in_reference, target_series
+from swelter.attribution.study import AttributionStudy, driver_role
+from swelter.climate.annual_cycle import by_calendar_day, on_dates, samples_by_day
 from swelter.climate.boxes import box_mean
-from swelter.climate.calendar import calendar_of, days_before, season_year
-from swelter.climate.climatology import anomalies
+from swelter.climate.calendar import calendar_of, days_before
+from swelter.climate.climatology import anomalies, fit_climatology
+from swelter.climate.windows import trailing_mean
+from swelter.data.stamps import days_covered
+from swelter.errors import StudyError
 from swelter.extension import LandProxy
 from swelter.extension.schemas import check_features, check_fitted
 from swelter.util.seeds import derive_seed
@@ -19,7 +23,7 @@ from swelter.util.seeds import derive_seed
 Note = tuple[str, str]
 """A topic, and a sentence for the report."""
 SiteData = Mapping[str, xr.Dataset]
-"""What `at_site` gave for each role: ``target``, ``land`` and ``forcing``."""
+"""What `at_site` gave for each role: those of `AttributionStudy.site_needs`."""
 
 
 def fit_land(proxy: LandProxy, cells: xr.Dataset, study: AttributionStudy) -> xr.Dataset:
@@ -27,6 +31,31 @@ def fit_land(proxy: LandProxy, cells: xr.Dataset, study: AttributionStudy) -> xr
     reference = in_reference(cells, study)
     span = reference.time[reference].to_numpy()[[0, -1]]
     return check_fitted(proxy, proxy.fit(cells.where(reference).sel(time=slice(*span))))
+
+
+def fit_drivers(data: SiteData, study: AttributionStudy) -> xr.Dataset:
+    """Return the reference years' mean of each of the user's drivers, on ``(calendar_day)``."""
+    cycles = {}
+    for name in study.drivers:
+        series = _driver_series(data, name, study)
+        reference = series.sel(time=in_reference(series, study))
+        cycles[name] = fit_climatology(reference)["mean"]
+        if series.attrs.get("spacing") in ("monthly", "yearly"):  # smoothing would blur their steps
+            years = samples_by_day(reference.to_numpy(), reference.indexes["time"])
+            cycles[name] = by_calendar_day(pd.DataFrame(years).mean(axis=1).to_numpy(), reference)
+    return xr.Dataset(cycles)
+
+
+def _driver_series(data: SiteData, name: str, study: AttributionStudy) -> xr.DataArray:
+    """Return a driver by day. A weekly or monthly value stands on every day that it covers."""
+    series = box_mean(data[driver_role(name)][study.drivers[name].variable or name])
+    known = series.dropna("time")
+    first, last = days_covered(known["time"].to_numpy(), series.attrs.get("spacing", "daily"))
+    days = np.arange(first[0], last[-1] + 1)
+    latest = first.searchsorted(days, side="right") - 1
+    values = np.where(days <= last[latest], known.to_numpy()[latest], np.nan)
+    time = {"time": days.astype("datetime64[ns]")}
+    return xr.DataArray(values, time, name=series.name, attrs=series.attrs)
 
 
 def scalar_inputs(
@@ -37,31 +66,43 @@ def scalar_inputs(
 ) -> tuple[xr.DataArray, list[Note]]:
     """Return the unscaled inputs on ``(time, scalar)``, with ``driver(scalar)``, and notes on them.
 
-    Nothing from the day itself goes in: the land and yesterday's temperature end the day before.
+    The land and yesterday's temperature end on the day before the target's days begin, so that
+    the heat to be explained has no part in them.
     """
     columns: dict[str, tuple[str, np.ndarray]] = {}
     notes: list[Note] = []
+    span = study.target.days
 
-    def of_day_before(series: xr.DataArray, role: str) -> np.ndarray:
-        return series.to_series().reindex(days_before(days, 1, calendar_of(data[role]))).to_numpy()
+    def add(name: str, driver: str, values: np.ndarray) -> None:
+        if name in columns:
+            raise StudyError(f"two inputs are called '{name}'.", "Rename the one under `drivers`.")
+        columns[name] = driver, values
+
+    def lagged(series: xr.DataArray, role: str, lag: int = span) -> np.ndarray:
+        before = days_before(days, lag, calendar_of(data[role]))
+        return series.to_series().reindex(before).to_numpy()
 
     if study.land:
         features = study.land.transform(data["land"], fitted["land"])
         for name, feature in check_features(study.land, features, data["land"]).items():
-            columns[str(name)] = "land", of_day_before(feature, "land")
+            add(str(name), "land", lagged(feature, "land"))
             notes += [("land", feature.attrs["note"])] if feature.attrs.get("note") else []
-    year = season_year(days, study.target.months)
-    if study.forcing and study.forcing.variable == "year":
-        columns["year"] = "forcing", year
-    elif study.forcing:
-        co2, estimates = season_co2(data["forcing"]["co2"], set(year), study.target.months)
-        columns["co2"] = "forcing", co2[year].to_numpy()
+    if study.forcing:
+        forcing, estimates = forcing_of_days(data.get("forcing"), days, study)
+        add(study.forcing.variable, "forcing", forcing)
         notes += [("forcing", sentence) for sentence in estimates]
+    for name, driver in study.drivers.items():
+        series = _driver_series(data, name, study)
+        departure = series.copy(data=series - on_dates(fitted["drivers"][name], series["time"]))
+        add(name, name, lagged(trailing_mean(departure, span), driver_role(name), driver.lag))
+    if study.target.threshold is not None:
+        # Anomalies alone cannot say whether a fixed threshold is within reach at this time of year.
+        add("season", "season", on_dates(fitted["target"]["mean"], days).to_numpy())
     if study.extras.noise:
-        columns["noise"] = "noise", _noise(days, study.seed)
+        add("noise", "noise", _noise(days, study.seed))
     if study.extras.yesterday:
-        anomaly = anomalies(box_mean(data["target"]["tasmax"]), fitted["target"][["mean", "sd"]])
-        columns["yesterday"] = "yesterday", of_day_before(anomaly, "target")
+        anomaly = anomalies(target_series(data["target"], study), fitted["target"][["mean", "sd"]])
+        add("yesterday", "yesterday", lagged(anomaly, "target"))
 
     values = np.reshape([values for _, values in columns.values()], (len(columns), len(days)))
     coords = {

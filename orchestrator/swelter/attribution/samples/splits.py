@@ -14,7 +14,7 @@ from swelter.climate.geometry import Site
 from swelter.errors import DataError
 from swelter.util.years import format_years
 
-DROPPED = "dropped"
+DROPPED, UNSTUDIED = "dropped", "reference"
 MIN_EXTREMES = {"train": 30, "validation": 5, "test": 1}
 
 
@@ -22,6 +22,7 @@ def split_days(missing: pd.DataFrame, study: AttributionStudy) -> np.ndarray:
     """Return each day's split, given which of its target and inputs are missing.
 
     A day is also dropped if it would be learnt from while its inputs reach into a test year.
+    Reference years that are not studied are in no split: they serve the degrees alone.
     """
     time, months = pd.DatetimeIndex(missing.index), study.target.months
     year = season_year(time, months)
@@ -29,12 +30,13 @@ def split_days(missing: pd.DataFrame, study: AttributionStudy) -> np.ndarray:
     sees_test = np.any([(earliest <= test) & (test < year) for test in study.years.test], axis=0)
     return np.select(
         [
+            ~np.isin(year, study.years.studied),
             missing.any(axis="columns").to_numpy(),
             np.isin(year, study.years.test),
             sees_test,
             np.isin(year, study.validation_years),
         ],
-        [DROPPED, "test", DROPPED, "validation"],
+        [UNSTUDIED, DROPPED, "test", DROPPED, "validation"],
         "train",
     )
 
@@ -49,6 +51,7 @@ def check_splits(
         "validation": validation,
         "test": set(study.years.test),
     }
+    key = "percentile" if study.target.threshold is None else "threshold"
     for split, least in MIN_EXTREMES.items():
         labels = days["extreme"][days["split"] == split].to_numpy()
         found = int(labels.sum())
@@ -61,9 +64,9 @@ def check_splits(
                 "Choose years that the data cover, or give data that cover them."
             )
         elif found == len(labels):
-            remedy = "There is no ordinary day among them. Raise target.percentile."
+            remedy = f"There is no ordinary day among them. Make target.{key} more extreme."
         else:
-            remedy = "Name more years or months, or lower target.percentile."
+            remedy = f"Name more years or months, or make target.{key} less extreme."
         raise DataError(
             f"{origin_of(data['target'])}: the {split} years ({format_years(years[split])}) hold "
             f"{found} extreme days among {len(labels)} usable ones, and at least {least} "

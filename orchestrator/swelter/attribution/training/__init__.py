@@ -1,4 +1,4 @@
-"""The training loop: AdamW on class-weighted cross-entropy, stopped by the validation loss."""
+"""The training loop: AdamW, stopped by the validation loss."""
 
 from collections.abc import Callable, Sequence
 
@@ -27,7 +27,7 @@ def train_members(
     architecture: Architecture,
     layout: Layout,
     inputs: Inputs,
-    extreme: NDArray[np.bool_],
+    observed: NDArray[np.bool_ | np.floating],
     plans: Sequence[Plan],
     settings: Training,
     on_epoch: OnEpoch | None = None,
@@ -42,8 +42,9 @@ def train_members(
     ----------
     architecture, layout
         What to build.
-    inputs, extreme
-        All days and their labels ``(day)``. Days that no plan names are never read.
+    inputs, observed
+        All days, and ``(day)`` either whether each is extreme or, as floats, its standardised
+        anomaly. Days that no plan names are never read.
     plans
         The seed and the days of each member.
     settings
@@ -55,20 +56,19 @@ def train_members(
         their own initial weights and batch order, but share one stream for dropout.
     """
     check_shapes(layout, inputs)
-    if len(extreme) != len(inputs):
-        raise ValueError(f"there are {len(extreme)} labels for {len(inputs)} days of inputs")
+    if len(observed) != len(inputs):
+        raise ValueError(f"there are {len(observed)} labels for {len(inputs)} days of inputs")
     device = resolve_device(settings.device)
     if stacked is None:
         stacked = device == "cuda" and architecture.stackable and len(plans) > 1
     report = on_epoch or (lambda position, record: None)
-    extreme = np.asarray(extreme, bool)
     positions = range(len(plans))
     members: dict[int, Member] = {}
     for cohort in [positions] if stacked else [[position] for position in positions]:
         learners = {}
         for position in cohort:
-            learner = Learner(architecture, layout, extreme, plans[position], settings, device)
-            if architecture.solve(learner.module, inputs, learner.train, learner.validation):
+            learner = Learner(architecture, layout, observed, plans[position], settings, device)
+            if learner.solve(inputs):
                 fitted = learner.passes.log_odds(inputs, learner.train.days)
                 report(position, learner.validate(inputs, learner.train, fitted))
                 members[position] = learner.member()

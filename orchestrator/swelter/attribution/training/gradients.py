@@ -12,9 +12,9 @@ from swelter.attribution.training.learner import Learner, trainable
 from swelter.errors import PluginError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Days, Floats, Inputs
-from swelter.extension.loss import Labelled
+from swelter.extension.loss import Examples
 
-Step = Sequence[tuple[Learner, Labelled]]
+Step = Sequence[tuple[Learner, Examples]]
 """The members that take a step, each with its own batch."""
 
 UPLOAD_DAYS = 256

@@ -14,7 +14,7 @@ from swelter.attribution.study import Training
 from swelter.errors import DataError, PluginError, StudyError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Floats, Inputs, Layout
-from swelter.extension.loss import Labelled
+from swelter.extension.loss import Examples, Labelled, Measured
 
 
 class DivergenceError(StudyError):
@@ -28,18 +28,27 @@ class Learner:
         self,
         architecture: Architecture,
         layout: Layout,
-        extreme: NDArray[np.bool_],
+        observed: NDArray[np.bool_ | np.floating],
         plan: Plan,
         settings: Training,
         device: str,
     ) -> None:
         self.settings = settings
         self.order = np.random.default_rng(plan.seed)
-        weight = math.sqrt(settings.multiplier * _odds_against(extreme[plan.train], "training"))
-        balance = _odds_against(extreme[plan.validation], "validation")
-        self.train = Labelled.of(plan.train, extreme, weight)
-        self.validation = Labelled.of(plan.validation, extreme, weight)
-        self.balanced = Labelled.of(plan.validation, extreme, balance)
+        self.architecture = architecture
+        self.train: Examples
+        self.validation: Examples
+        self.balanced: Labelled | None = None
+        if observed.dtype == bool:
+            extreme = observed.astype(bool)
+            weight = math.sqrt(settings.multiplier * _odds_against(extreme[plan.train], "training"))
+            balance = _odds_against(extreme[plan.validation], "validation")
+            self.train = Labelled.of(plan.train, extreme, weight)
+            self.validation = Labelled.of(plan.validation, extreme, weight)
+            self.balanced = Labelled.of(plan.validation, extreme, balance)
+        else:
+            self.train = Measured.of(plan.train, observed.astype(float))
+            self.validation = Measured.of(plan.validation, observed.astype(float))
 
         self.module = build(architecture, layout, plan.seed).to(device)
         if not trainable(self.module):
@@ -59,7 +68,16 @@ class Learner:
         self.best_weights: Weights = {}
         self.best_epoch = 0
 
-    def shuffle(self) -> tuple[Labelled, list[Labelled]]:
+    def solve(self, inputs: Inputs) -> bool:
+        """Let the architecture set the weights without gradient descent; say whether it did."""
+        match self.train, self.validation:
+            case Labelled() as train, Labelled() as validation:
+                return self.architecture.solve(self.module, inputs, train, validation)
+            case Measured() as days, Measured() as held_out:
+                return self.architecture.solve_degrees(self.module, inputs, days, held_out)
+        return False
+
+    def shuffle(self) -> tuple[Examples, list[Examples]]:
         """Return the training days in a new order, and the same cut into batches.
 
         The batches differ in size by one at most. A short last one would spoil batch norm's
@@ -71,18 +89,17 @@ class Learner:
         edges = [batch * size + min(batch, longer) for batch in range(count + 1)]
         return days, [days[edges[batch] : edges[batch + 1]] for batch in range(count)]
 
-    def validate(self, inputs: Inputs, trained_on: Labelled, log_odds: Floats) -> Epoch:
+    def validate(self, inputs: Inputs, trained_on: Examples, log_odds: Floats) -> Epoch:
         """Close an epoch: score the validation days, and keep the weights if they are the best."""
         predicted = self.passes.log_odds(inputs, self.validation.days)
         if not (np.isfinite(log_odds).all() and np.isfinite(predicted).all()):
             raise self._blame(inputs)
-        record = Epoch(
-            len(self.history) + 1,
-            trained_on.loss(log_odds),
-            self.validation.loss(predicted),
-            self.balanced.loss(predicted),
-            self.validation.balanced_accuracy(predicted),
+        losses = trained_on.loss(log_odds), self.validation.loss(predicted)
+        balanced = self.balanced
+        scores = (
+            (balanced.loss(predicted), balanced.balanced_accuracy(predicted)) if balanced else ()
         )
+        record = Epoch(len(self.history) + 1, *losses, *scores)
         if all(record.validation_loss < earlier.validation_loss for earlier in self.history):
             self.best_epoch, self.best_weights = record.epoch, weights_of(self.module)
         self.history.append(record)
@@ -96,7 +113,7 @@ class Learner:
 
     def member(self) -> Member:
         """Return what training has left."""
-        return Member(self.best_weights, pd.DataFrame(self.history))
+        return Member(self.best_weights, pd.DataFrame(self.history).dropna(axis="columns"))
 
     def _blame(self, inputs: Inputs) -> Exception:
         for day in np.union1d(self.train.days, self.validation.days):

@@ -9,30 +9,26 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.explain.verdicts import flaw_of
-from swelter.report.attribution.words import counted
+from swelter.attribution.degrees.tables import latest_decade
+from swelter.attribution.explain.verdicts import skill_warning
+from swelter.report.attribution.words import Target, counted
 from swelter.results import Results
 
 
 class Tables:
-    """The tables of a folder, each read and split by cell only once."""
+    """The tables of a folder, each read and split by case only once."""
 
     def __init__(self, results: Results) -> None:
         self.results = results
         self._read: dict[str, tuple[pd.DataFrame, dict[Any, Any]]] = {}
 
     def rows(self, name: str, site: str, variant: str) -> pd.DataFrame:
-        """Return one cell's rows of ``<name>.csv``."""
+        """Return one case's rows of ``<name>.csv``."""
         if name not in self._read:
             table = self.results.optional_table(name)
             self._read[name] = table, table.groupby(["site", "variant"]).indices
         table, positions = self._read[name]
         return table.iloc[positions.get((site, variant), [])]
-
-    @cached_property
-    def verdicts(self) -> pd.DataFrame:
-        """``verdicts.csv``, whose rows belong to sites."""
-        return self.results.table("verdicts")
 
 
 @dataclass(frozen=True)
@@ -44,11 +40,11 @@ class CaseResults:
     tables: Tables
 
     def table(self, name: str) -> pd.DataFrame:
-        """Return this cell's rows of ``<name>.csv``."""
+        """Return this case's rows of ``<name>.csv``."""
         return self.tables.rows(name, self.site, self.variant)
 
     def figure_name(self, subject: str) -> str:
-        """Return what one of this cell's figures is called."""
+        """Return what one of this case's figures is called."""
         return f"{self.site}.{self.variant}.{subject}"
 
     @property
@@ -62,6 +58,15 @@ class CaseResults:
         with self.tables.results.shap(self.site, self.variant) as shap:
             grid = {name: shap[name].to_numpy() for name in ("lat", "lon")}
             return shap.attrs | grid | {"members": shap.sizes["member"], "has_maps": "maps" in shap}
+
+    @cached_property
+    def target(self) -> Target:
+        """The words for what is extreme."""
+        return Target.of(self.about)
+
+    def latest(self, days: str) -> pd.DataFrame:
+        """Return the latest decade's degrees by quantity, on ``all`` or on ``extreme`` days."""
+        return latest_decade(self.table("decades"), days)
 
     @property
     def months(self) -> list[int]:
@@ -98,7 +103,7 @@ class CaseResults:
 
     @property
     def explained_days(self) -> int:
-        """How many confident extreme days the shares rest on."""
+        """How many test days the shares rest on."""
         return int(self.table("shares")["days"].iloc[0])
 
     @property
@@ -106,12 +111,12 @@ class CaseResults:
         """What a mean SHAP value is a mean of, for a caption."""
         networks = counted(self.about["members"], "network")
         days = counted(self.explained_days, "test day")
-        return f"averaged over {networks} and {days} confidently called extreme"
+        return f"averaged over {networks} and the {days} ranked likeliest to be extreme"
 
     @cached_property
-    def flaw(self) -> str | None:
+    def skill_warning(self) -> str | None:
         """Why the explanation should not be interpreted, if it should not."""
-        return flaw_of(self.table("skill"), self.table("shares"))
+        return skill_warning(self.table("skill"), self.table("shares"))
 
 
 def mean_totals(shap: xr.Dataset) -> pd.DataFrame:
@@ -120,7 +125,7 @@ def mean_totals(shap: xr.Dataset) -> pd.DataFrame:
 
 
 def read_sites(results: Results) -> dict[str, list[CaseResults]]:
-    """Return each site's cells in the study's order."""
+    """Return each site's cases in the study's order."""
     tables = Tables(results)
     sites: dict[str, list[CaseResults]] = {}
     cases = results.optional_table("skill")[["site", "variant"]].drop_duplicates()

@@ -9,9 +9,9 @@ from swelter.report.attribution.case import CaseResults
 from swelter.report.page import Block, Table, listed, number
 
 
-def check_blocks(cells: Sequence[CaseResults]) -> list[Block]:
-    """Return what each check of the explanation means, and a row of values for each cell."""
-    checks = pd.concat([cell.table("checks") for cell in cells])
+def check_blocks(cases: Sequence[CaseResults]) -> list[Block]:
+    """Return what each check of the explanation means, and a row of values for each case."""
+    checks = pd.concat([case.table("checks") for case in cases])
     if checks.empty:
         return []
     rows = [
@@ -33,9 +33,9 @@ def check_blocks(cells: Sequence[CaseResults]) -> list[Block]:
     ]
 
 
-def failed_checks(cells: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
+def failed_checks(cases: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
     """Yield a headline and its detail for each check that any of a site's variants fails."""
-    checks = pd.concat([cell.table("checks") for cell in cells])
+    checks = pd.concat([case.table("checks") for case in cases])
     if checks.empty:
         return
     for check, rows in checks[~checks["passed"].astype(bool)].groupby("check", sort=False):

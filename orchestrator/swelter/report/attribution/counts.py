@@ -21,12 +21,12 @@ ENOUGH_DAYS = 2 / 3
 """A season with a smaller part of its days is left out of trends."""
 
 
-def yearly_counts(cell: CaseResults) -> pd.DataFrame:
-    """Return a cell's rows of ``counts.csv``, and each count ``scaled`` to a whole season.
+def yearly_counts(case: CaseResults) -> pd.DataFrame:
+    """Return a case's rows of ``counts.csv``, and each count ``scaled`` to a whole season.
 
     Unscaled, a record that has grown more complete would show a trend that the climate lacks.
     """
-    counts = cell.table("counts")
+    counts = case.table("counts")
     part = counts["days"] / counts["days"].max()
     return counts.assign(scaled=(counts["extremes"] / part).where(part >= ENOUGH_DAYS))
 
@@ -50,9 +50,9 @@ def _slope(trend: Trend) -> str:
     return words.with_span(trend.slope, trend.low, trend.high, signed=True)
 
 
-def trend_findings(cell: CaseResults) -> list[Finding]:
+def trend_findings(case: CaseResults) -> list[Finding]:
     """Return whether extreme days have become more frequent, if the record is long enough."""
-    if not (found := trends(yearly_counts(cell))):
+    if not (found := trends(yearly_counts(case))):
         return []
     period, trend = next(iter(found.items()))
     headline = "The number of extreme days shows no significant trend."
@@ -65,19 +65,19 @@ def trend_findings(cell: CaseResults) -> list[Finding]:
     return [Finding(headline, detail)]
 
 
-def count_blocks(cell: CaseResults) -> list[Block]:
-    """Return the figure of one cell's yearly counts, and the table of their trends."""
-    counts = yearly_counts(cell)
+def count_blocks(case: CaseResults) -> list[Block]:
+    """Return the figure of one case's yearly counts, and the table of their trends."""
+    counts = yearly_counts(case)
     found = trends(counts)
     caption = "Extreme days in each season."
     if len(reference := counts["scaled"][counts["reference"] == 1].dropna()):
-        caption += (
-            f" The reference years average {number(reference.mean(), 1)}, where the "
-            "percentile leads one to expect "
-            f"{number(counts['days'].max() * (1 - cell.about['percentile'] / 100), 1)}."
-        )
+        caption += f" The reference years average {number(reference.mean(), 1)}"
+        if (target := case.target).threshold is None:
+            expected = counts["days"].max() * min(target.percentile, 100 - target.percentile) / 100
+            caption += f", where the percentile leads one to expect {number(expected, 1)}"
+        caption += "."
     plot = partial(
-        Plot, cell.figure_name("counts"), partial(draw_counts, counts=counts, found=found)
+        Plot, case.figure_name("counts"), partial(draw_counts, counts=counts, found=found)
     )
     if not found:
         return [plot(f"{caption} Under {MIN_TREND_YEARS} seasons are too few for a trend.")]

@@ -17,11 +17,11 @@ from swelter.util.years import format_years
 MAX_NAMED_SITES = 25
 
 
-def domain_plot(cells: Sequence[CaseResults]) -> Plot:
-    """Return the map of the first cell's grid, with each cell's site."""
-    about = cells[0].about
+def domain_plot(cases: Sequence[CaseResults]) -> Plot:
+    """Return the map of the first case's grid, with each case's site."""
+    about = cases[0].about
     lat, lon = maps.extent(about["lat"]), maps.extent(about["lon"])
-    sites = {cell.site: (cell.about["site_lat"], cell.about["site_lon"]) for cell in cells}
+    sites = {case.site: (case.about["site_lat"], case.about["site_lon"]) for case in cases}
     caption = (
         f"The grid of the circulation fields (box): {len(about['lat'])} \N{MULTIPLICATION SIGN} "
         f"{len(about['lon'])} cells, centred from {maps.format_lat(about['lat'][0])} to "
@@ -58,16 +58,16 @@ def draw_domain(
             ax.annotate(name, dot, (5, 3), textcoords="offset points", bbox=backing, zorder=6)
 
 
-def correlation_blocks(cells: Sequence[CaseResults]) -> list[Block]:
+def correlation_blocks(cases: Sequence[CaseResults]) -> list[Block]:
     """Return how well drought indices follow the soil at a site, if any variant has both."""
-    for cell in cells:
-        if len(table := cell.table("correlations")):
+    for case in cases:
+        if len(table := case.table("correlations")):
             caption = (
                 "How well the drought indices stand in for soil moisture: Spearman's correlation "
                 "with each soil layer's anomaly, by the number of days that the index sums."
             )
             draw = partial(draw_correlations, correlations=table)
-            return [Plot(cell.figure_name("drought-indices"), draw, caption, 2.6)]
+            return [Plot(case.figure_name("drought-indices"), draw, caption, 2.6)]
     return []
 
 
@@ -86,18 +86,18 @@ def draw_correlations(figure: Figure, correlations: pd.DataFrame) -> None:
     style.legend_below(figure, *axes)
 
 
-def note_blocks(cells: Sequence[CaseResults]) -> list[Block]:
+def note_blocks(cases: Sequence[CaseResults]) -> list[Block]:
     """Return every note on one site's data, and the days that each input lacked."""
     blocks: list[Block] = []
-    notes = pd.concat([cell.table("notes") for cell in cells])
+    notes = pd.concat([case.table("notes") for case in cases])
     for note, rows in notes.groupby("note", sort=False) if len(notes) else ():
-        where = "" if len(rows) == len(cells) else f"In {words.quoted(rows['variant'])}: "
+        where = "" if len(rows) == len(cases) else f"In {words.quoted(rows['variant'])}: "
         if rows["topic"].iloc[0] not in (
             "synthetic",
             "rates",
         ):  # the banner and a caption say those
             blocks.append(where + words.typeset(str(note)))
-    gaps = pd.concat([cell.table("gaps") for cell in cells])
+    gaps = pd.concat([case.table("gaps") for case in cases])
     if len(gaps):
         lost: dict[tuple[str, str, str], list[str]] = {}
         for (variant, variable), rows in gaps.groupby(["variant", "variable"], sort=False):
@@ -105,7 +105,7 @@ def note_blocks(cells: Sequence[CaseResults]) -> list[Block]:
             gap = str(variable), f"{rows['missing'].sum():,.0f}", years
             lost.setdefault(gap, []).append(str(variant))
         table = pd.DataFrame(
-            [(*gap, "all" if len(at) == len(cells) else ", ".join(at)) for gap, at in lost.items()],
+            [(*gap, "all" if len(at) == len(cases) else ", ".join(at)) for gap, at in lost.items()],
             columns=["Lacking", "Days", "In the years", "Variants"],
         )
         caption = (

@@ -15,32 +15,28 @@ from swelter.attribution.skill import CUT
 from swelter.report import maps, style
 from swelter.report.attribution import words
 from swelter.report.attribution.case import mean_totals
+from swelter.report.attribution.degrees import draw_stacked
 from swelter.report.plot import Plot
 
 STANDARD_GRAVITY = 9.80665
 MAX_MARKED_DAYS = 45
 MAX_TICKS = 10
-DAILY = (
-    "tasmax",
-    "threshold",
-    "tasmax_anomaly",
-    "extreme",
-    "probability",
-    "calibrated_probability",
-)
 
 
 def daily(event: xr.Dataset) -> pd.DataFrame:
     """Return what was observed and predicted on each day."""
-    return pd.DataFrame({name: event[name].to_series() for name in DAILY})
+    variable = words.Target.of(event.attrs).variable
+    names = {"observed": variable, "standardised": f"{variable}_anomaly"}
+    names |= {n: n for n in ("threshold", "extreme", "probability", "calibrated_probability")}
+    return pd.DataFrame({column: event[name].to_series() for column, name in names.items()})
 
 
 def peak_day(event: xr.Dataset) -> pd.Timestamp:
-    """Return the day with the largest anomaly or, with no observation, the highest probability."""
+    """Return the hottest day, or the coldest; with no observation, the likeliest to be extreme."""
     days = daily(event)
-    return days[
-        "tasmax_anomaly" if days["tasmax_anomaly"].notna().any() else "probability"
-    ].idxmax()
+    if days["observed"].isna().all():
+        return days["probability"].idxmax()
+    return (words.Target.of(event.attrs).sign * days["observed"]).idxmax()
 
 
 def format_day(day: pd.Timestamp) -> str:
@@ -55,7 +51,8 @@ def _mapped_field(event: xr.Dataset) -> str:
 
 
 def _lag(field: str) -> str:
-    return words.counted(int(field.partition("_lag")[2] or 1), "day")
+    days = int(field.partition("_lag")[2] or 1)
+    return f"{words.counted(days, 'day')} earlier" if days else "the same day"
 
 
 def _contour_units(field: str) -> tuple[float, str]:
@@ -66,13 +63,32 @@ def _contour_units(field: str) -> tuple[float, str]:
     return (0.01, "pressure in hPa") if name == "psl" else (1, "the field in its own units")
 
 
+def degrees_plot(degrees: pd.DataFrame, target: words.Target) -> Plot:
+    """Return the figure of each day's anomaly and its parts, from a column for each."""
+    caption = (
+        f"The anomaly of the {target.quantity} from the {target.reference_years} normal, and its "
+        "parts. A day without a dot was not observed."
+    )
+    return Plot(
+        "event-degrees", partial(draw_degrees, degrees=degrees, units=target.units), caption
+    )
+
+
+def draw_degrees(figure: Figure, degrees: pd.DataFrame, units: str) -> None:
+    """Draw a stack of parts for each day."""
+    (ax,) = style.panels(figure, 1)
+    draw_stacked(ax, degrees, units)
+    _date_ticks(ax, degrees)
+    style.legend_below(figure, ax, columns=7)
+
+
 def event_plot(event: xr.Dataset, path: Path) -> Plot:
     """Return the figure of the case study in ``path``, which ``event`` has open."""
     field, peak = _mapped_field(event), peak_day(event)
     label = words.feature_label(field)
     caption = (
         "(a) Each input's SHAP value, averaged over the networks, with fields summed over the grid;"
-        " shading is the observed temperature anomaly. Below, orange marks the days observed and "
+        " shading is the observed anomaly. Below, orange marks the days observed and "
         "predicted to be extreme, and grey the others; a gap is a day without data. "
     )
     if "maps" in event:
@@ -81,7 +97,7 @@ def event_plot(event: xr.Dataset, path: Path) -> Plot:
         caption += f"(b) For the peak, {format_day(peak)}, the"
     caption += (
         f" standardised anomaly of {label} that the model was given, which is of "
-        f"{_lag(field)} earlier. Contours are "
+        f"{_lag(field)}. Contours are "
         f"{_contour_units(field)[1]}; the dot is the site."
     )
     shape = maps.height_over_width(maps.extent(event["lat"]), maps.extent(event["lon"]))
@@ -102,7 +118,7 @@ def draw_event(figure: Figure, path: Path) -> None:
         day, label = event.sel(time=peak, field=field), words.feature_label(field)
         shown = {
             "maps": (f"SHAP values of {label} for {format_day(peak)}", "SHAP value (log-odds)"),
-            "anomaly": (f"Anomaly of {label}, {_lag(field)} earlier", "Anomaly (s.d.)"),
+            "anomaly": (f"Anomaly of {label}, {_lag(field)}", "Anomaly (s.d.)"),
         }
         shown = {name: text for name, text in shown.items() if name in event}
         axes = list(np.atleast_1d(bottom.subplots(1, len(shown))))
@@ -119,10 +135,10 @@ def draw_event(figure: Figure, path: Path) -> None:
 def _draw_course(ax: Axes, event: xr.Dataset) -> None:
     # Days that were not explained break the lines.
     totals = mean_totals(event).asfreq("D")
-    anomaly = daily(event)["tasmax_anomaly"].asfreq("D")
+    anomaly = daily(event)["standardised"].asfreq("D")
     heat = ax.twinx()
     heat.fill_between(anomaly.index, anomaly, color=style.ORANGE, alpha=0.22, lw=0)
-    heat.set_ylabel("Temperature anomaly (s.d.), shaded")
+    heat.set_ylabel("Observed anomaly (s.d.), shaded")
     heat.spines["right"].set_visible(True)
     ax.set(zorder=1, facecolor="none", ylabel="SHAP value (log-odds)")
 
@@ -161,6 +177,10 @@ def _draw_labels(ax: Axes, days: pd.DataFrame) -> None:
     ax.set_yticks([0, 1], rows)
     ax.tick_params(axis="y", length=0)
     ax.spines[:].set_visible(False)
+    _date_ticks(ax, days)
+
+
+def _date_ticks(ax: Axes, days: pd.DataFrame) -> None:
     every = days.asfreq("D").index
     ticks = every[:: -(-len(every) // MAX_TICKS)]
     one_year = every[0].year == every[-1].year

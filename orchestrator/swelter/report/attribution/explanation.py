@@ -19,18 +19,18 @@ MAX_PANELS = 12
 """With more inputs than this, a figure shows those with the largest shares."""
 
 
-def explanation_blocks(cell: CaseResults) -> list[Block]:
-    """Return the maps and the scatter plots of one cell, as far as its explainer gives them."""
-    features = cell.shares("feature")
+def explanation_blocks(case: CaseResults) -> list[Block]:
+    """Return the maps and the scatter plots of one case, as far as its explainer gives them."""
+    features = case.shares("feature")
     fields = features[features["driver"] == "circulation"]
     blocks: list[Block] = []
-    if cell.about["has_maps"]:
-        blocks.append(_map_plot(cell, fields))
+    if case.about["has_maps"]:
+        blocks.append(_map_plot(case, fields))
     else:
-        blocks.append(f"There are no maps: {cell.about['explainer']} does not resolve grid cells.")
+        blocks.append(f"There are no maps: {case.about['explainer']} does not resolve grid cells.")
     # An explainer that pools the fields leaves no one anomaly to set their total against.
     if len(single := features.drop(index="circulation", errors="ignore")):
-        blocks.append(_dependence_plot(cell, single))
+        blocks.append(_dependence_plot(case, single))
     return blocks
 
 
@@ -41,17 +41,17 @@ def _largest(features: pd.DataFrame) -> tuple[list[str], str]:
     return [name for name in features.index if name in kept], note
 
 
-def _map_plot(cell: CaseResults, fields: pd.DataFrame) -> Plot:
+def _map_plot(case: CaseResults, fields: pd.DataFrame) -> Plot:
     names, note = _largest(fields)
-    shape = maps.height_over_width(maps.extent(cell.about["lat"]), maps.extent(cell.about["lon"]))
+    shape = maps.height_over_width(maps.extent(case.about["lat"]), maps.extent(case.about["lon"]))
     columns = min(len(names), 2 if len(names) in (2, 4) else 3)
     map_height = min(shape * (style.WIDTH - 0.7) / columns, 2.5)
     caption = (
-        f"Where the circulation acts: each cell's SHAP value, {cell.averaged_over}. Red cells "
+        f"Where the circulation acts: each cell's SHAP value, {case.averaged_over}. Red cells "
         "raised the risk and blue cells lowered it; grey cells, if any, have no data. The dot is "
         f"the site.{note}"
     )
-    with xr.open_dataset(cell.shap_path) as shap:
+    with xr.open_dataset(case.shap_path) as shap:
         days = shap["maps"].isel(time=np.flatnonzero(shap["explained"])).sel(field=names)
         mean = days.reduce(np.mean, "time").where(shap["masked"].sel(field=names) == 0)
     if not (abs(mean[:, 1:-1, 1:-1]) == abs(mean).max()).any():
@@ -59,11 +59,11 @@ def _map_plot(cell: CaseResults, fields: pd.DataFrame) -> Plot:
             " The strongest cell is on the grid's edge. The domain may cut the pattern off, or the "
             "network may favour that cell: try a larger domain or another architecture."
         )
-    site = cell.about["site_lat"], cell.about["site_lon"]
+    site = case.about["site_lat"], case.about["site_lon"]
     draw = partial(draw_maps, mean=mean, site=site, columns=columns)
     height = 0.85 + -(-len(names) // columns) * (map_height + 0.42)
     width = min(style.WIDTH, max(columns * map_height / shape + 0.8, 3.5))
-    return Plot(cell.figure_name("maps"), draw, caption, height, width)
+    return Plot(case.figure_name("maps"), draw, caption, height, width)
 
 
 def draw_maps(figure: Figure, mean: xr.DataArray, site: tuple[float, float], columns: int) -> None:
@@ -77,7 +77,7 @@ def draw_maps(figure: Figure, mean: xr.DataArray, site: tuple[float, float], col
     maps.colour_bar(mesh, axes, "Mean SHAP value of a cell (log-odds)")
 
 
-def _dependence_plot(cell: CaseResults, features: pd.DataFrame) -> Plot:
+def _dependence_plot(case: CaseResults, features: pd.DataFrame) -> Plot:
     names, note = _largest(features)
     columns = len(names) if len(names) <= 4 else 3 if len(names) in (5, 6, 9) else 4
     drivers = features["driver"][names].to_dict()
@@ -87,17 +87,17 @@ def _dependence_plot(cell: CaseResults, features: pd.DataFrame) -> Plot:
         f"\N{GREEK SMALL LETTER RHO} is Spearman's correlation over all test days.{note}"
     )
     if "circulation" in drivers.values():
-        summed = "them alone, a small part of its total" if cell.about["has_maps"] else "the grid"
+        summed = "them alone, a small part of its total" if case.about["has_maps"] else "the grid"
         caption += (
             f" A field's anomaly is the mean of the cells in a {LOCAL_KM} km square around the "
             f"site, and its SHAP value is summed over {summed}."
         )
     draw = partial(
-        draw_dependence, path=cell.shap_path, days=cell.test_days, drivers=drivers, columns=columns
+        draw_dependence, path=case.shap_path, days=case.test_days, drivers=drivers, columns=columns
     )
     height = 0.2 + 1.85 * -(-len(names) // columns)
     width = min(style.WIDTH, 0.6 + 2.6 * columns)
-    return Plot(cell.figure_name("dependence"), draw, caption, height, width)
+    return Plot(case.figure_name("dependence"), draw, caption, height, width)
 
 
 def draw_dependence(

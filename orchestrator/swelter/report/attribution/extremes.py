@@ -19,32 +19,43 @@ SPLITS = {"train": "Training", "validation": "Validation", "test": "Test"}
 
 
 def same_extremes(one: CaseResults, other: CaseResults) -> bool:
-    """Return whether two cells have the same thresholds and counts, and so the same figures."""
+    """Return whether two cases have the same thresholds and counts, and so the same figures."""
 
-    def values(cell: CaseResults, name: str) -> pd.DataFrame:
-        return cell.table(name).drop(columns="variant").reset_index(drop=True)
+    def values(case: CaseResults, name: str) -> pd.DataFrame:
+        return case.table(name).drop(columns="variant").reset_index(drop=True)
 
     return all(values(one, name).equals(values(other, name)) for name in ("thresholds", "counts"))
 
 
-def extreme_blocks(cell: CaseResults) -> list[Block]:
-    """Return the figures of one cell's threshold, and of its yearly counts with their trends."""
-    return [_climatology_plot(cell), *count_blocks(cell)]
+def extreme_blocks(case: CaseResults) -> list[Block]:
+    """Return the figures of one case's threshold, and of its yearly counts with their trends."""
+    return [_climatology_plot(case), *count_blocks(case)]
 
 
-def _climatology_plot(cell: CaseResults) -> Plot:
-    caption = (
-        f"Daily maximum temperature in {cell.about['reference_years']}: the mean of each calendar "
-        f"day, and the {words.ordinal(cell.about['percentile'])} percentile of a 5-day window, "
-        "before and after LOESS smoothing. A day of the shaded season is extreme above the "
-        "smoothed percentile."
+def _climatology_plot(case: CaseResults) -> Plot:
+    target = case.target
+    limit = (
+        f"the {words.ordinal(target.percentile)} percentile of a 5-day window, before and after "
+        "LOESS smoothing"
+        if target.threshold is None
+        else "the fixed threshold"
     )
-    caption += "".join(f" {n.note}" for n in cell.table("notes").itertuples() if n.topic == "rates")
-    draw = partial(draw_climatology, thresholds=cell.table("thresholds"), months=cell.months)
-    return Plot(cell.figure_name("climatology"), draw, caption, 2.5)
+    caption = (
+        f"The {target.quantity} in {target.reference_years}: the mean of each calendar day, and "
+        f"{limit}. A day of the shaded season is extreme {target.limit.split()[0]} the smoothed "
+        "threshold."
+    )
+    caption += "".join(f" {n.note}" for n in case.table("notes").itertuples() if n.topic == "rates")
+    label = f"{target.variable} ({target.units})"
+    draw = partial(
+        draw_climatology, thresholds=case.table("thresholds"), months=case.months, label=label
+    )
+    return Plot(case.figure_name("climatology"), draw, caption, 2.5)
 
 
-def draw_climatology(figure: Figure, thresholds: pd.DataFrame, months: list[int]) -> None:
+def draw_climatology(
+    figure: Figure, thresholds: pd.DataFrame, months: list[int], label: str
+) -> None:
     """Draw the raw and the smoothed mean and threshold, as far round the year as they are known."""
     year = pd.date_range(f"2001-{first_month_of_year(months):02}-01", periods=365)
     days = pd.DataFrame({"month": year.month, "day": year.day}).merge(thresholds, how="left")
@@ -68,22 +79,22 @@ def draw_climatology(figure: Figure, thresholds: pd.DataFrame, months: list[int]
     starts = days.drop_duplicates("month")["month"]
     ax.set_xticks(starts.index, [f"1 {calendar.month_abbr[month]}" for month in starts])
     known = days["threshold"].dropna().index
-    ax.set(xlim=(known[0] - 1, known[-1] + 1), ylabel="Daily maximum (°C)")
+    ax.set(xlim=(known[0] - 1, known[-1] + 1), ylabel=label)
     style.legend_below(figure, ax)
 
 
-def class_counts(cells: Sequence[CaseResults]) -> Table:
-    """Return how many days of each class each cell trained, validated and tested on."""
+def class_counts(cases: Sequence[CaseResults]) -> Table:
+    """Return how many days of each class each case trained, validated and tested on."""
     rows = []
-    for cell in cells:
-        row = {"Site": cell.site, "Variant": cell.variant}
-        days = cell.table("days")
+    for case in cases:
+        row = {"Site": case.site, "Variant": case.variant}
+        days = case.table("days")
         for split, label in SPLITS.items():
             extreme = days["extreme"][days["split"] == split]
             hot, ordinary = number(extreme.sum(), 0), number((extreme == 0).sum(), 0)
             row[label] = f"{hot} / {ordinary} ({number(100 * extreme.mean(), 0)}%)"
         rows.append(row)
-    about = cells[0].about
+    about = cases[0].about
     caption = (
         "Extreme / non-extreme days, and the part that is extreme. In the first row, the training "
         f"years are {about['train_years']}; the validation years {about['validation_years']}; and "

@@ -1,7 +1,7 @@
 """What a site's results come to, in plain words."""
 
 from collections.abc import Iterator, Sequence
-from itertools import starmap
+from itertools import islice, starmap
 
 import pandas as pd
 
@@ -10,7 +10,9 @@ from swelter.attribution.explain.verdicts import MIN_AUC
 from swelter.report.attribution import words
 from swelter.report.attribution.case import CaseResults
 from swelter.report.attribution.checks import failed_checks
+from swelter.report.attribution.controls import control_findings
 from swelter.report.attribution.counts import trend_findings
+from swelter.report.attribution.degrees import degree_findings, truth_findings
 from swelter.report.attribution.robustness import verdict_findings
 from swelter.report.page import Finding, listed, number
 
@@ -19,30 +21,60 @@ NEAR_TRUTH_POINTS = 10
 CANCELLING = 0.8
 """A driver's inputs are said to cancel when pooling leaves less than this part of its share."""
 CAUTIONS = {
-    "extrapolation": "The test years lie beyond what the model has seen.",
+    "extrapolation": "The test years lie beyond what the classifier has seen.",
     "dropped": "Some days were dropped.",
-    "forcing": "Some CO₂ values are estimates.",
+    "forcing": "Some values of the forcing are estimates.",
+}
+RECORD_FAULTS = {
+    "break": "The record has a break, which can pass for warming.",
+    "shift": "The record's dates may be off.",
 }
 
 
-def site_findings(cells: Sequence[CaseResults]) -> list[Finding]:
+def site_findings(cases: Sequence[CaseResults]) -> list[Finding]:
     """Return one site's findings: those of its first variant, and the verdicts over them all."""
-    first = cells[0]
+    first = cases[0]
+    has_degrees = len(first.table("decades")) > 0
     return [
-        *(_shares(first) if not first.flaw else [withheld(first)]),
+        *answer(cases),
+        *truth_findings(first),
+        *(_shares(first) if has_degrees and not first.skill_warning else []),
         *_truth(first),
-        *verdict_findings(cells),
+        *verdict_findings(cases),
+        *control_findings(cases),
         *_skill(first),
         *(_against(first, model) for model in first.baselines if pd.notna(first.skill()["auc"])),
         *trend_findings(first),
     ]
 
 
-def withheld(cell: CaseResults) -> Finding:
+def answer(cases: Sequence[CaseResults]) -> list[Finding]:
+    """Return what a site's findings open with: degrees, or else shares, and any doubt on them."""
+    first = cases[0]
+    found = degree_findings(first) if len(first.table("decades")) else _shares(first)
+    opening = [withheld(first)] if first.skill_warning else found
+    return [*opening, *_record_faults(cases), *_raw_fields(first)]
+
+
+def _record_faults(cases: Sequence[CaseResults]) -> Iterator[Finding]:
+    """Yield each kind of fault in the target's record, as the first variant to show it tells it."""
+    for topic, headline in RECORD_FAULTS.items():
+        notes = ((case, row) for case in cases for row in case.table("notes").itertuples())
+        for case, row in islice((each for each in notes if each[1].topic == topic), 1):
+            where = "" if case is cases[0] else f"In “{case.variant}”: "
+            yield Finding(headline, where + words.typeset(str(row.note)), "caution")
+
+
+def _raw_fields(case: CaseResults) -> Iterator[Finding]:
+    if not (case.about.get("remove_rise") or case.about.get("detrend")):
+        yield Finding("Here warming counts as circulation.", words.RAW_FIELDS, "caution")
+
+
+def withheld(case: CaseResults) -> Finding:
     """Return the warning that goes with a model that has too little skill."""
-    detail = f"The model has too little skill to be explained: {cell.flaw}."
-    if cell.explained_days:
-        detail += " Its shares are given for the record, and are not evidence."
+    detail = f"The model has too little skill to be explained: {case.skill_warning}."
+    if case.explained_days:
+        detail += " Its numbers are given for the record, and are not evidence."
     return Finding("No conclusion about the drivers can be drawn.", detail, "failure")
 
 
@@ -51,16 +83,18 @@ def _percent(share: pd.Series) -> str:
     return f"{number(share['share'], 0)}%" + (f" (90% interval {interval})" if interval else "")
 
 
-def _shares(cell: CaseResults) -> Iterator[Finding]:
-    drivers = cell.shares("driver").sort_values("share", ascending=False)
-    features = cell.shares("feature")["share"]
+def _shares(case: CaseResults) -> Iterator[Finding]:
+    drivers = case.shares("driver").sort_values("share", ascending=False)
+    features = case.shares("feature")["share"]
     largest, *others = drivers.index
     called = {driver: words.driver_name(driver) for driver in drivers.index}
-    called["forcing"] = "CO₂" if "co2" in features else "the year"
+    called["forcing"] = (
+        "CO₂" if "co2" in features else "the year" if "year" in features else "warming"
+    )
     name = called[largest]
     if others:
         headline = (
-            f"{words.capitalised(name)} counts most in the hot days that the model foresees, "
+            f"{words.capitalised(name)} counts most in the risk of {case.target.extremes}, "
             f"with a share of {_percent(drivers.loc[largest])}."
         )
         rest = listed(f"{called[d]} {_percent(drivers.loc[d])}" for d in others)
@@ -78,18 +112,25 @@ def _shares(cell: CaseResults) -> Iterator[Finding]:
                 f"The {called[str(driver)]} inputs partly cancel each other: pooled, they have "
                 f"{number(share['pooled_share'], 0)}%."
             )
-    rightly = cell.skill(coverage=CONFIDENT_PERCENT)["tp"]
+    rightly = case.skill(coverage=CONFIDENT_PERCENT)["tp"]
     detail.append(
-        f"The shares rest on {words.counted(cell.explained_days, 'test day')} that the model "
-        f"confidently called extreme, of which {rightly:,.0f} were."
+        f"The shares rest on the {words.counted(case.explained_days, 'test day')} that the model "
+        f"ranks likeliest to be extreme (at most a quarter of them all), of which {rightly:,.0f} "
+        "were."
     )
+    if "forcing" in drivers.index:
+        detail.append(
+            f"The share of {called['forcing']} holds for {case.about['test_years']} only: it "
+            "measures how far those years lie from the training years, so other test years would "
+            "give another, or the opposite sign."
+        )
     if drivers["low"].isna().all():
         detail.append("They have no interval, for want of refits, so their uncertainty is unknown.")
     yield Finding(headline, " ".join(detail))
 
 
-def _truth(cell: CaseResults) -> Iterator[Finding]:
-    drivers = cell.shares("driver").dropna(subset=["share", "true_share"])
+def _truth(case: CaseResults) -> Iterator[Finding]:
+    drivers = case.shares("driver").dropna(subset=["share", "true_share"])
     if drivers.empty:
         return
     error = (drivers["share"] - drivers["true_share"]).abs().max()
@@ -107,8 +148,8 @@ def _truth(cell: CaseResults) -> Iterator[Finding]:
         yield Finding(headline, detail, "caution")
 
 
-def _skill(cell: CaseResults) -> Iterator[Finding]:
-    skill = cell.skill()
+def _skill(case: CaseResults) -> Iterator[Finding]:
+    skill = case.skill()
     hot, called = skill["tp"] + skill["fn"], skill["tp"] + skill["fp"]
     if pd.isna(skill["auc"]):
         detail = f"Of {words.counted(int(skill['days']), 'test day')}, {hot:,.0f} were extreme."
@@ -118,13 +159,13 @@ def _skill(cell: CaseResults) -> Iterator[Finding]:
     grade = next(word for least, word in grades.items() if skill["auc"] >= least)
     interval = words.span(skill["auc_low"], skill["auc_high"], 2)
     detail = (
-        f"In {cell.about['test_years']}, which it never saw, its AUC is {number(skill['auc'])}"
+        f"In {case.about['test_years']}, which it never saw, its AUC is {number(skill['auc'])}"
         + (f" (90% interval {interval})" if interval else "")
         + f", where 0.5 is chance and 1 is perfect. It catches {skill['tp']:,.0f} of {hot:,.0f} "
         f"extreme days, with {words.counted(int(called - skill['tp']), 'false alarm')}; training "
         "makes a miss cost more than a false alarm."
     )
-    confident = cell.skill(coverage=CONFIDENT_PERCENT)["balanced_accuracy"]
+    confident = case.skill(coverage=CONFIDENT_PERCENT)["balanced_accuracy"]
     if pd.notna(confident):
         detail += (
             f" Balanced accuracy is {number(skill['balanced_accuracy'])} on all days, and "
@@ -134,19 +175,19 @@ def _skill(cell: CaseResults) -> Iterator[Finding]:
     yield Finding(headline, detail, "result" if skill["auc"] >= FAIR_AUC else "caution")
 
 
-def _against(cell: CaseResults, baseline: str) -> Finding:
-    skill, name = cell.skill(baseline), cell.model_name(baseline)
+def _against(case: CaseResults, baseline: str) -> Finding:
+    skill, name = case.skill(baseline), case.model_name(baseline)
     low, high = skill["auc_gain_low"], skill["auc_gain_high"]
-    what = "Yesterday's temperature alone"
+    what = "The latest known anomaly alone"
     if baseline != "persistence":
         what = f"Given the same inputs, {name}"
     detail = (
         f"{what} scores an AUC of {number(skill['auc'], 3)}, against the model's "
-        f"{number(cell.skill()['auc'], 3)}."
+        f"{number(case.skill()['auc'], 3)}."
     )
     if difference := words.span(low, high, 3, signed=True):
         detail += f" The 90% interval of the difference is {difference}."
-    if name == "logistic regression" and cell.shares("driver")["true_share"].notna().any():
+    if name == "logistic regression" and case.shares("driver")["true_share"].notna().any():
         detail += " The planted drivers simply add up, so here a network can at best tie with it."
     if low > 0:
         return Finding(f"It beats {name}.", detail)
@@ -160,8 +201,8 @@ def _against(cell: CaseResults, baseline: str) -> Finding:
 def cautions(sites: dict[str, list[CaseResults]]) -> list[Finding]:
     """Return what limits the findings. What several sites share is said once."""
     places: dict[str, dict[str, list[str]]] = {}
-    for site, cells in sites.items():
-        for headline, detail in _cautions(cells):
+    for site, cases in sites.items():
+        for headline, detail in _cautions(cases):
             places.setdefault(headline, {}).setdefault(detail, []).append(site)
 
     def located(detail: str, at: list[str]) -> str:
@@ -173,18 +214,20 @@ def cautions(sites: dict[str, list[CaseResults]]) -> list[Finding]:
     ]
 
 
-def _cautions(cells: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
-    notes = cells[0].table("notes")
+def _cautions(cases: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
+    notes = cases[0].table("notes")
     for topic, headline in CAUTIONS.items():
         if said := [row.note for row in notes.itertuples() if row.topic == topic]:
             yield headline, words.typeset(" ".join(said))
-    if weak := [f"In “{cell.variant}”, {cell.flaw}." for cell in cells[1:] if cell.flaw]:
+    if weak := [
+        f"In “{case.variant}”, {case.skill_warning}." for case in cases[1:] if case.skill_warning
+    ]:
         yield "Not every variant has the skill to be explained.", " ".join(weak)
-    yield from failed_checks(cells)
+    yield from failed_checks(cases)
 
 
 def failures(table: pd.DataFrame) -> list[Finding]:
-    """Return a finding for each error in ``failures.csv``, naming the cells that it stopped."""
+    """Return a finding for each error in ``failures.csv``, naming the cases that it stopped."""
     if table.empty:
         return []
     return [

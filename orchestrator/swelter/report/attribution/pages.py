@@ -3,7 +3,17 @@
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
-from swelter.report.attribution import data, extremes, findings, robustness, shares, skill, words
+from swelter.climate.calendar import format_season
+from swelter.report.attribution import (
+    data,
+    degrees,
+    extremes,
+    findings,
+    robustness,
+    shares,
+    skill,
+    words,
+)
 from swelter.report.attribution.case import CaseResults, read_sites
 from swelter.report.attribution.checks import check_blocks
 from swelter.report.attribution.explanation import explanation_blocks
@@ -15,15 +25,18 @@ Sites = dict[str, list[CaseResults]]
 MAX_OPEN_SITES = 6
 
 GLOSSARY = (
-    "The model is an ensemble of networks that says whether a day will be extreme. Its inputs "
-    "belong to up to three drivers. Circulation is the large-scale weather of the days before. "
-    "Land is the soil's moisture at the site, or a drought index. Forcing is CO₂, which stands for "
-    "everything that has changed slowly along with it.",
-    "A SHAP value is how far an input moved the log-odds of an extreme day, relative to ordinary "
-    "days of the training years; one unit multiplies the odds by 2.7. A share is an input's part "
-    "in the sum of absolute SHAP values, on the test days that the model confidently calls "
-    "extreme. It says what the model relies on. It is neither a share of the temperature nor proof "
-    "of a cause: a driver can take the credit for what goes with it.",
+    "Circulation is the large-scale weather, less the rise of the fields that warming brings "
+    "(unless the findings say otherwise). Land, or soil, is the ground's moisture at the site, or "
+    "a drought index. Forcing, or warming, is CO₂ or another slow series, which stands for all "
+    "that has changed along with it. What warming does by drying the soil is counted to the soil.",
+    "Degrees share out a day's departure from the reference years' normal. They come from networks "
+    "that predict that anomaly, and they add up to it with what is unexplained.",
+    "Shares and skill come from an ensemble of networks that says whether a day will be extreme. A "
+    "SHAP value is how far an input moved the log-odds of that, relative to ordinary days of the "
+    "training years; one unit multiplies the odds by 2.7. A share is an input's part in the sum of "
+    "absolute SHAP values, on the quarter of the test days that the model ranks likeliest. It is "
+    "no share of the temperature. Neither degrees nor shares prove a cause: a driver can take the "
+    "credit for what goes with it.",
 )
 
 
@@ -34,7 +47,7 @@ def report_page(results: Results) -> Page:
     footer = f"Written by swelter {version('swelter')} from the result files beside this page."
     if not sites:
         return Page("No results", "Every site and variant failed.", [Section("Findings", failed)])
-    cells = [cell for variants in sites.values() for cell in variants]
+    cases = [case for variants in sites.values() for case in variants]
     firsts = [variants[0] for variants in sites.values()]
     sections = [
         Section(
@@ -47,29 +60,30 @@ def report_page(results: Results) -> Page:
                 Section("What the words mean", GLOSSARY),
             ],
         ),
+        Section("Degrees", _by_site(sites, lambda variants: degrees.degree_blocks(variants[0]))),
         Section("Drivers", _by_site(sites, lambda variants: _drivers(variants[0]))),
-        Section("Skill", [*_by_site(sites, lambda own: _skill(own[0])), *tuning_blocks(cells)]),
+        Section("Skill", [*_by_site(sites, lambda own: _skill(own[0])), *tuning_blocks(cases)]),
         _robustness(sites, robustness.variant_blocks(results.folder / "study.yaml")),
         Section(
             "Extreme days",
             [
                 *_by_site(sites, lambda variants: extremes.extreme_blocks(variants[0])),
-                extremes.class_counts(cells),
+                extremes.class_counts(cases),
             ],
         ),
         Section("Data", [data.domain_plot(firsts), *_by_site(sites, _data)]),
-        Section("Checks", check_blocks(cells)),
+        Section("Checks", check_blocks(cases)),
         Section("Variants in full", [v for own in sites.values() for v in _variants(own)]),
     ]
     where = ", ".join(sites) if len(sites) <= 3 else f"{len(sites)} sites"
-    title = f"What drove the hot days? ({where})"
+    title = f"What drove the {firsts[0].target.extremes}? ({where})"
     return Page(title, _definition(firsts[0]), sections, _banner(results), footer)
 
 
 def comparison_page(results: Results) -> Page:
     """Return the verdicts and the robustness section alone."""
     sites = read_sites(results)
-    cells = [cell for variants in sites.values() for cell in variants]
+    cases = [case for variants in sites.values() for case in variants]
     found = [
         *findings.failures(results.optional_table("failures")),
         *_overview([variants[0] for variants in sites.values()]),
@@ -79,10 +93,19 @@ def comparison_page(results: Results) -> Page:
     ]
     return Page(
         "Which conclusions are robust?",
-        f"A comparison of {words.counted(len(cells), 'run')} at {listed(sites)}.",
-        [Section("Findings", found), _robustness(sites, [robustness.runs_table(cells)])],
+        f"A comparison of {words.counted(len(cases), 'run')} at {listed(sites)}.",
+        [Section("Findings", found), _robustness(sites, [robustness.runs_table(cases)])],
         _banner(results),
     )
+
+
+def answers(results: Results) -> list[str]:
+    """Return each site's answer in degrees and what casts doubt on it, as lines of text."""
+    return [
+        f"{site}: {finding.headline}"
+        for site, cases in read_sites(results).items()
+        for finding in findings.answer(cases)
+    ]
 
 
 def _banner(results: Results) -> str:
@@ -90,12 +113,12 @@ def _banner(results: Results) -> str:
     return words.SYNTHETIC if len(notes) and (notes["topic"] == "synthetic").any() else ""
 
 
-def _definition(cell: CaseResults) -> str:
-    about = cell.about
+def _definition(case: CaseResults) -> str:
+    about = case.about
     networks = words.counted(about["members"], f"{about['architecture']} network")
     return (
-        f"Days from {words.season(cell.months)} whose maximum temperature passed the "
-        f"{words.ordinal(about['percentile'])} percentile of {about['reference_years']}. "
+        f"Days from {format_season(case.months)} whose {case.target.quantity} was "
+        f"{case.target.limit}. "
         f"The model is {networks}, tested on "
         f"{about['test_years']} and explained by {about['explainer']}."
     )
@@ -106,42 +129,46 @@ def _by_site(sites: Sites, blocks: Callable[[list[CaseResults]], Sequence[Block]
     if len(sites) == 1:
         return list(blocks(*sites.values()))
     folded = len(sites) > MAX_OPEN_SITES
-    return [Section(site, blocks(cells), folded) for site, cells in sites.items()]
+    return [Section(site, blocks(cases), folded) for site, cases in sites.items()]
 
 
 def _overview(firsts: list[CaseResults]) -> list[Block]:
     if len(firsts) == 1:
         return []
-    caption = "Each driver's share in the hot days that the model foresees, site by site."
-    return [shares.side_by_side("sites", {cell.site: cell for cell in firsts}, caption)]
+    cases, extremes = {case.site: case for case in firsts}, firsts[0].target.extremes
+    in_degrees = f"The parts of the anomaly on the latest decade's {extremes}, site by site."
+    return [
+        *degrees.side_by_side("sites-degrees", cases, in_degrees),
+        shares.side_by_side("sites", cases, f"Each driver's share in the risk of {extremes}."),
+    ]
 
 
-def _drivers(cell: CaseResults) -> list[Block]:
-    warning: list[Block] = [findings.withheld(cell)] if cell.flaw else []
-    if cell.shares("driver")["share"].isna().all():
+def _drivers(case: CaseResults) -> list[Block]:
+    warning: list[Block] = [findings.withheld(case)] if case.skill_warning else []
+    if case.shares("driver")["share"].isna().all():
         return warning
-    return [*warning, *shares.share_blocks(cell), *explanation_blocks(cell)]
+    return [*warning, *shares.share_blocks(case), *explanation_blocks(case)]
 
 
-def _skill(cell: CaseResults) -> list[Block]:
-    return [skill.skill_plot(cell), skill.skill_table(cell)]
+def _skill(case: CaseResults) -> list[Block]:
+    return [skill.skill_plot(case), skill.skill_table(case)]
 
 
 def _robustness(sites: Sites, what_differs: Sequence[Block]) -> Section:
-    cells = [cell for variants in sites.values() for cell in variants]
+    cases = [case for variants in sites.values() for case in variants]
     blocks = [robustness.RULE, *what_differs, *_by_site(sites, robustness.robustness_blocks)]
-    return Section("Robustness", blocks + [skill.skill_overview(cells)] * (len(cells) > 1))
+    return Section("Robustness", blocks + [skill.skill_overview(cases)] * (len(cases) > 1))
 
 
-def _data(cells: list[CaseResults]) -> list[Block]:
-    return [*data.correlation_blocks(cells), *data.note_blocks(cells)]
+def _data(cases: list[CaseResults]) -> list[Block]:
+    return [*data.correlation_blocks(cases), *data.note_blocks(cases)]
 
 
-def _variants(cells: list[CaseResults]) -> list[Section]:
+def _variants(cases: list[CaseResults]) -> list[Section]:
     sections = []
-    for cell in cells[1:]:
-        blocks = [_definition(cell), *_drivers(cell), *_skill(cell)]
-        if not extremes.same_extremes(cell, cells[0]):
-            blocks += extremes.extreme_blocks(cell)
-        sections.append(Section(f"{cell.site}: {cell.variant}", blocks, folded=True))
+    for case in cases[1:]:
+        blocks = [_definition(case), *degrees.degree_blocks(case), *_drivers(case), *_skill(case)]
+        if not extremes.same_extremes(case, cases[0]):
+            blocks += extremes.extreme_blocks(case)
+        sections.append(Section(f"{case.site}: {case.variant}", blocks, folded=True))
     return sections

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from swelter.attribution.explain.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS
-from swelter.report.attribution import words
+from swelter.attribution.explain.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS, verdicts_table
+from swelter.report.attribution import degrees, words
 from swelter.report.attribution.case import CaseResults
 from swelter.report.attribution.shares import side_by_side
 from swelter.report.maps import format_lat, format_lon
@@ -15,13 +15,22 @@ from swelter.report.page import Block, Finding, Table, number
 from swelter.study.document import read_document
 
 RULE = (
-    "A claim holds in a variant when its margin is positive, and so is the whole 90% interval from "
-    "networks refitted on resampled years. It is robust if it holds in every variant that has "
-    "enough skill, and fragile if not. The verdict is withheld when the first variant has no "
-    f"interval or too little skill: a test AUC under {MIN_AUC} or not clearly above chance, or "
-    f"fewer than {MIN_EXPLAINED_DAYS} days confidently called extreme. A verdict is about what the "
+    "A claim holds in a variant when its margin is positive, and so is its whole 90% interval from "
+    "resampled years. It is robust if it holds in every variant that has enough skill, and there "
+    "is more than one; supported if it holds and no other variant tested it; fragile if it holds "
+    "in only some. If it holds in none, it is contradicted when its whole interval is negative in "
+    "the first variant, and otherwise inconclusive. The verdict is withheld when the first variant "
+    f"has no interval or too little skill: a test AUC under {MIN_AUC} or not clearly above chance, "
+    f"or fewer than {MIN_EXPLAINED_DAYS} test days called extreme. A verdict is about what the "
     "models have learnt, and answers only the objections that the variants raise."
 )
+_HEADLINES = {
+    "robust": "{Claim}: robust.",
+    "supported": "{Claim}: supported.",
+    "fragile": "Only some variants show that {claim}: fragile.",
+    "inconclusive": "It is not shown that {claim}: inconclusive.",
+    "contradicted": "It is not true that {claim}: contradicted.",
+}
 _IN_WORDS = {
     "forcing.variable: year": "the year in place of CO₂, to see whether any trend would do",
     "circulation.detrend: True": "fields without their trend, in which warming could hide",
@@ -30,13 +39,12 @@ _IN_WORDS = {
 }
 
 
-def verdict_findings(cells: Sequence[CaseResults]) -> list[Finding]:
+def verdict_findings(cases: Sequence[CaseResults]) -> list[Finding]:
     """Return the verdict on each claim at one site, in plain words."""
-    verdicts = cells[0].tables.verdicts
-    claims = pd.concat([cell.table("claims") for cell in cells])
+    claims = pd.concat([case.table("claims") for case in cases])
     return [
         _verdict(words.typeset(row.claim), row.verdict, claims[claims["claim"] == row.claim])
-        for row in verdicts[verdicts["site"] == cells[0].site].itertuples()
+        for row in (verdicts_table(claims).itertuples() if len(claims) else ())
     ]
 
 
@@ -64,16 +72,11 @@ def _verdict(claim: str, verdict: str, tested: pd.DataFrame) -> Finding:
             "reversed": "The opposite survives resampling the years",
         }
         detail = f"{alone[first['status']]}; no other variant tested it."
-    if verdict == "robust":
-        return Finding(f"{words.capitalised(claim)}: robust.", detail)
-    # "Fragile" alone would read as "true, but only just", also of a claim that never held.
-    if (tested["status"] == "holds").any():
-        return Finding(f"Only some variants show that {claim}: fragile.", detail, "caution")
-    if first["status"] == "reversed":
-        return Finding(
-            f"The results contradict the claim that {claim}: fragile.", detail, "caution"
-        )
-    return Finding(f"It is not shown that {claim}: fragile.", detail, "caution")
+    detail += f" In “{first['variant']}”: {words.typeset(first['reason'])}."
+    headline = _HEADLINES[verdict].format(claim=claim, Claim=words.capitalised(claim))
+    return Finding(
+        headline, detail, "caution" if verdict in ("fragile", "inconclusive") else "result"
+    )
 
 
 def variant_blocks(study: Path) -> list[Block]:
@@ -89,22 +92,24 @@ def variant_blocks(study: Path) -> list[Block]:
     return [Table(table, "How each variant differs from the base study.", prose=("Changes",))]
 
 
-def runs_table(cells: Sequence[CaseResults]) -> Table:
+def runs_table(cases: Sequence[CaseResults]) -> Table:
     """Return what each run was, for runs that need not come from one study file."""
     rows = [
         {
-            "Site": cell.site,
-            "Variant": cell.variant,
-            "Place": f"{format_lat(cell.about['site_lat'])} {format_lon(cell.about['site_lon'])}",
-            "Percentile": f"{cell.about['percentile']:g}",
-            "Inputs": ", ".join(map(words.feature_label, cell.shares("feature").index)),
-            "Method": f"{cell.about['architecture']}, {cell.about['explainer']}",
-            "Test years": cell.about["test_years"],
+            "Site": case.site,
+            "Variant": case.variant,
+            "Place": f"{format_lat(case.about['site_lat'])} {format_lon(case.about['site_lon'])}",
+            "Extreme": f"{case.target.quantity} {case.target.limit}",
+            "Inputs": ", ".join(map(words.feature_label, case.shares("feature").index)),
+            "Method": f"{case.about['architecture']}, {case.about['explainer']}",
+            "Test years": case.about["test_years"],
         }
-        for cell in cells
+        for case in cases
     ]
     caption = "The runs. Those with one site's name count as its variants, the first as its base."
-    return Table(pd.DataFrame(rows), caption, labels=2, prose=("Place", "Inputs", "Method"))
+    return Table(
+        pd.DataFrame(rows), caption, labels=2, prose=("Place", "Extreme", "Inputs", "Method")
+    )
 
 
 def _changes(overlay: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
@@ -121,17 +126,19 @@ def _changes(overlay: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
             yield from _changes(value, (*keys, key))
 
 
-def robustness_blocks(cells: Sequence[CaseResults]) -> list[Block]:
+def robustness_blocks(cases: Sequence[CaseResults]) -> list[Block]:
     """Return one site's shares side by side, its claims, and the agreement of its variants."""
     blocks: list[Block] = []
-    if len(cells) > 1:
+    if len(cases) > 1:
+        variants = {case.variant: case for case in cases}
+        caption = "The parts of the anomaly on the latest decade's extreme days, in each variant."
+        blocks += degrees.side_by_side(f"{cases[0].site}.variants-degrees", variants, caption)
         caption = "Driver shares in each variant."
-        variants = {cell.variant: cell for cell in cells}
-        blocks.append(side_by_side(f"{cells[0].site}.variants", variants, caption))
-    claims = pd.concat([cell.table("claims") for cell in cells])
+        blocks.append(side_by_side(f"{cases[0].site}.variants", variants, caption))
+    claims = pd.concat([case.table("claims") for case in cases])
     if len(claims):
         blocks.append(_claims_table(claims))
-    agreement = pd.concat([cell.table("agreement") for cell in cells])
+    agreement = pd.concat([case.table("agreement") for case in cases])
     if len(agreement):
         blocks.append(_agreement_table(agreement))
     return blocks
@@ -145,17 +152,19 @@ def _claims_table(claims: pd.DataFrame) -> Table:
             "Margin (90% interval)": words.with_span(
                 row.margin, row.low, row.high, 1 if row.unit == "points" else 2, signed=True
             ),
+            "Unit": words.typeset(str(row.unit)),
             "Status": f"withheld: {row.reason}" if row.status == "withheld" else row.status,
         }
         for claim, tested in claims.groupby("claim", sort=False)
         for row in tested.itertuples()
     ]
     caption = (
-        "Each claim in each variant that can test it. The margin is the lead of one pooled share "
-        "(a driver's inputs summed before the absolute value) over another, in percentage points; "
-        "for the soil, the log-odds added by each standard deviation of dryness."
+        "Each claim in each variant that can test it. Where drivers are ranked, the margin is the "
+        "lead of one over the other: in degrees on the latest decade's extreme days or, in a study "
+        "without degrees, in points of pooled share. Otherwise it is the slope of a driver's part, "
+        "counted towards the extreme. Only in degrees is the soil's slope free of past heat."
     )
-    return Table(pd.DataFrame(rows), caption, labels=2, prose=("Status",))
+    return Table(pd.DataFrame(rows), caption, labels=2, prose=("Unit", "Status"))
 
 
 def _agreement_table(agreement: pd.DataFrame) -> Table:

@@ -18,22 +18,23 @@ from swelter.report.plot import Plot
 INCHES_A_ROW = 0.22
 BAR_OPACITY = 0.7
 LABEL_LETTERS = 18
+LOWERED = " A bar to the left of zero is of an input that, on average, lowered the risk."
 _RING: dict[str, Any] = {"marker": "o", "mfc": "white", "mec": style.INK, "mew": 0.7, "ms": 3.2}
-_DIAMOND: dict[str, Any] = {"marker": "D", "mfc": style.YELLOW, "mec": style.INK, "mew": 0.7}
+TRUTH_MARK: dict[str, Any] = {"marker": "D", "mfc": style.YELLOW, "mec": style.INK, "mew": 0.7}
 
 
-def share_blocks(cell: CaseResults) -> list[Block]:
-    """Return the figure and the table of one cell's shares."""
-    drivers, features = cell.shares("driver"), cell.shares("feature")
+def share_blocks(case: CaseResults) -> list[Block]:
+    """Return the figure and the table of one case's shares."""
+    drivers, features = case.shares("driver"), case.shares("feature")
     caption = (
-        f"Shares of the mean absolute SHAP value, {cell.averaged_over}. Each field is summed over "
-        "its cells before the absolute value is taken."
+        f"Shares of the mean absolute SHAP value, {case.averaged_over}. Each field is summed over "
+        f"its cells before the absolute value is taken.{LOWERED * _any_lowers(features)}"
     )
     if drivers["low"].notna().any():
         caption += " The interval comes from networks refitted on resampled years."
     draw = partial(draw_shares, drivers=drivers, features=features)
     height = 1.15 + INCHES_A_ROW * max(len(features), 4)
-    return [Plot(cell.figure_name("shares"), draw, caption, height), _table(drivers, features)]
+    return [Plot(case.figure_name("shares"), draw, caption, height), _table(drivers, features)]
 
 
 def _table(drivers: pd.DataFrame, features: pd.DataFrame) -> Table:
@@ -62,6 +63,23 @@ def _table(drivers: pd.DataFrame, features: pd.DataFrame) -> Table:
     return Table(pd.DataFrame(rows).dropna(axis=1, how="all"), caption, labels=2)
 
 
+def _any_lowers(shares: pd.DataFrame) -> bool:
+    return bool((shares["signed_share"] < 0).any())
+
+
+def _with_sign(shares: pd.DataFrame) -> pd.DataFrame:
+    """Return the shares, negative for an input that lowered the risk."""
+    sign = np.where(shares["signed_share"] < 0, -1, 1)
+    marks = ("share", "low", "high", "true_share", "pooled_share")
+    return shares.assign(**{name: sign * shares[name] for name in marks})
+
+
+def _reach(shares: pd.DataFrame) -> tuple[float, float]:
+    """Return how far the marks of some signed shares lie to the left and to the right."""
+    marks = shares[["share", "high", "true_share", "pooled_share"]].fillna(0).to_numpy(float)
+    return max(1.1 * marks.min(initial=0) - 3 * (marks.min() < 0), -100), marks.max(initial=0)
+
+
 def _is_number(value: object) -> bool:
     return isinstance(value, float) and np.isfinite(value)
 
@@ -73,28 +91,36 @@ def draw_shares(figure: Figure, drivers: pd.DataFrame, features: pd.DataFrame) -
         axes, (drivers, features), (words.driver_name, words.feature_label), strict=True
     ):
         colours = [(words.driver_colour(driver), BAR_OPACITY) for driver in shares["driver"]]
-        _bars(ax, shares, colours)
+        _bars(ax, _with_sign(shares), colours)
+        ax.set_xlim(_reach(_with_sign(shares))[0], 100)
         ax.set_yticks(range(len(shares)), [label(name) for name in shares.index])
     style.title_panels(axes, ["Drivers", "Inputs"])
     style.legend_below(figure, *axes)
 
 
-def side_by_side(name: str, cells: dict[str, CaseResults], caption: str) -> Plot:
-    """Return a figure with a panel for each driver, and in it a labelled row for each cell."""
-    labels = [fill(label, LABEL_LETTERS) + " *" * bool(cell.flaw) for label, cell in cells.items()]
-    lines = len(cells) + sum(label.count("\n") for label in labels)
+def side_by_side(name: str, cases: dict[str, CaseResults], caption: str) -> Plot:
+    """Return a figure with a panel for each driver, and in it a labelled row for each case."""
+    labels = [
+        fill(label, LABEL_LETTERS) + " *" * bool(case.skill_warning)
+        for label, case in cases.items()
+    ]
+    lines = len(cases) + sum(label.count("\n") for label in labels)
     shares = pd.concat(
-        [cell.shares("driver").assign(flawed=bool(cell.flaw)) for cell in cells.values()],
-        keys=range(len(cells)),
+        [
+            case.shares("driver").assign(unskilled=bool(case.skill_warning))
+            for case in cases.values()
+        ],
+        keys=range(len(cases)),
         names=["row"],
     )
-    if len(shares) < len(cells) * len(shares.index.unique("name")):
+    if len(shares) < len(cases) * len(shares.index.unique("name")):
         caption += " A dash marks a driver that has no share in that row."
-    if shares["flawed"].any():
+    caption += LOWERED * _any_lowers(shares)
+    if shares["unskilled"].any():
         caption += " * Too little skill to be interpreted; shown pale."
-    if pooled := any("circulation" in cell.shares("feature").index for cell in cells.values()):
+    if pooled := any("circulation" in case.shares("feature").index for case in cases.values()):
         caption += " Not every explainer tells the fields apart, so compare the pooled shares."
-    draw = partial(draw_side_by_side, shares=shares, labels=labels, pooled=pooled)
+    draw = partial(draw_side_by_side, shares=_with_sign(shares), labels=labels, pooled=pooled)
     return Plot(name, draw, caption, 1.1 + min(INCHES_A_ROW * lines, 100))
 
 
@@ -104,17 +130,17 @@ def draw_side_by_side(
     """Draw driver shares, indexed by ``row`` and ``name``, for comparison down each panel."""
     drivers = list(shares.index.unique("name"))
     # One scale for all panels, each only as long as its marks need.
-    reach = shares[["share", "high", "true_share", "pooled_share"]].max(axis=1).fillna(0)
-    ends = np.clip(reach.groupby("name").max()[drivers].to_numpy() + 5, 45, 100)
-    axes = style.panels(figure, len(drivers), len(drivers), sharey=True, width_ratios=ends)
-    for ax, driver, end in zip(axes, drivers, ends, strict=True):
+    starts, ends = np.transpose([_reach(shares.loc[:, [driver], :]) for driver in drivers])
+    ends = np.clip(ends + 5, 45, 100)
+    axes = style.panels(figure, len(drivers), len(drivers), sharey=True, width_ratios=ends - starts)
+    for ax, driver, start, end in zip(axes, drivers, starts, ends, strict=True):
         rows = shares.xs(driver, level="name").reindex(range(len(labels)))
         colours = [
             (words.driver_colour(driver), 0.25 if f is True else BAR_OPACITY)
-            for f in rows["flawed"]
+            for f in rows["unskilled"]
         ]
         _bars(ax, rows, colours)
-        ax.set_xlim(0, end)
+        ax.set_xlim(start, end)
         if pooled:
             ax.plot(
                 rows["pooled_share"], rows.index, ls="", label="pooled share", zorder=4, **_RING
@@ -140,7 +166,7 @@ def _bars(ax: Axes, shares: pd.DataFrame, colours: list) -> None:
             label="true share",
             clip_on=False,
             zorder=5,
-            **_DIAMOND,
+            **TRUTH_MARK,
         )
     # At the foot of its bar a number cannot be taken for the end of the interval.
     for row, value in enumerate(share):
@@ -148,11 +174,14 @@ def _bars(ax: Axes, shares: pd.DataFrame, colours: list) -> None:
             number(value, 1),
             (0, row),
             (-5, 0),
+            xycoords=("axes fraction", "data"),
             textcoords="offset points",
             ha="right",
             va="center",
             size=7,
         )
-    ax.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5), xlabel="Share (%)")
-    ax.set_xticks(range(0, 101, 20))
+    ax.axvline(0, color=style.INK, lw=0.6)
+    ax.spines["left"].set_visible(False)
+    ax.set(ylim=(len(shares) - 0.5, -0.5), xlabel="Share (%)")
+    ax.set_xticks(range(-100, 101, 20))
     ax.tick_params(axis="y", length=0, pad=30)

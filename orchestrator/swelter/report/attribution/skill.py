@@ -26,9 +26,9 @@ _LINES: dict[str, dict[str, Any]] = {
 _BASELINE = {"color": style.ORANGE, "ls": "--"}
 
 
-def skill_plot(cell: CaseResults) -> Plot:
-    """Return the figure of one cell's accuracies and ROC curves."""
-    days = cell.test_days
+def skill_plot(case: CaseResults) -> Plot:
+    """Return the figure of one case's accuracies and ROC curves."""
+    days = case.test_days
     caption = (
         f"Skill on {words.counted(len(days), 'test day')}, of which {days['extreme'].sum():,.0f} "
         "were extreme. Each model keeps its own most confident days, half from each end of its "
@@ -36,19 +36,19 @@ def skill_plot(cell: CaseResults) -> Plot:
         "ordinary ones, rightly called. Chance is 0.5 in (a) and (b), and the diagonal in (c). A "
         "line stops where the kept days are all of one class."
     )
-    names = {model: cell.model_name(model) for model in ("ensemble", *cell.baselines)}
-    draw = partial(draw_skill, skill=cell.table("skill"), days=days, names=names)
-    return Plot(cell.figure_name("skill"), draw, caption, 2.85)
+    names = {model: case.model_name(model) for model in ("ensemble", *case.baselines)}
+    draw = partial(draw_skill, skill=case.table("skill"), days=days, names=names)
+    return Plot(case.figure_name("skill"), draw, caption, 2.85)
 
 
-def skill_table(cell: CaseResults) -> Table:
+def skill_table(case: CaseResults) -> Table:
     """Return every model's scores, on all test days and on the confident half."""
     rows = []
     for coverage, days in ((100, "All"), (CONFIDENT_PERCENT, "Confident half")):
-        for model in ("ensemble", *cell.baselines):
-            row = cell.skill(model, coverage)
+        for model in ("ensemble", *case.baselines):
+            row = case.skill(model, coverage)
             rows.append(
-                {"Days": days, "Model": cell.model_name(model), "AUC": auc_text(row)}
+                {"Days": days, "Model": case.model_name(model), "AUC": auc_text(row)}
                 | {"BA": number(row["balanced_accuracy"]), "EA": number(row["extreme_accuracy"])}
                 | {"NEA": number(row["non_extreme_accuracy"])}
                 | {count.upper(): number(row[count], 0) for count in ("tp", "fp", "tn", "fn")}
@@ -63,22 +63,22 @@ def skill_table(cell: CaseResults) -> Table:
     return Table(pd.DataFrame(rows), caption, labels=2)
 
 
-def skill_overview(cells: Sequence[CaseResults]) -> Table:
-    """Return a row of scores for each cell."""
+def skill_overview(cases: Sequence[CaseResults]) -> Table:
+    """Return a row of scores for each case."""
     rows = [
-        {"Site": cell.site, "Variant": cell.variant, "Ensemble": auc_text(cell.skill())}
+        {"Site": case.site, "Variant": case.variant, "Ensemble": auc_text(case.skill())}
         | {
-            words.capitalised(cell.model_name(model)): number(cell.skill(model)["auc"], 3)
-            for model in cell.baselines
+            words.capitalised(case.model_name(model)): number(case.skill(model)["auc"], 3)
+            for model in case.baselines
         }
-        | {"BA, all days": number(cell.skill()["balanced_accuracy"])}
+        | {"BA, all days": number(case.skill()["balanced_accuracy"])}
         | {
             "BA, confident half": number(
-                cell.skill(coverage=CONFIDENT_PERCENT)["balanced_accuracy"]
+                case.skill(coverage=CONFIDENT_PERCENT)["balanced_accuracy"]
             )
         }
-        | {"Days explained": cell.explained_days}
-        for cell in cells
+        | {"Days explained": case.explained_days}
+        for case in cases
     ]
     caption = (
         "Test AUC of the ensemble (90% interval) and of the baselines, the ensemble's balanced "

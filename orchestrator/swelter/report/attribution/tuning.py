@@ -8,16 +8,16 @@ from swelter.report.attribution.case import CaseResults
 from swelter.report.page import Block, Table, number
 
 
-def tuning_blocks(cells: Sequence[CaseResults]) -> list[Block]:
-    """Return the settings that each tuned cell's networks were trained with."""
+def tuning_blocks(cases: Sequence[CaseResults]) -> list[Block]:
+    """Return the settings that each tuned case's networks were trained with."""
     rows = []
-    for cell in cells:
-        if len(trials := cell.table("trials")):
+    for case in cases:
+        if len(trials := case.table("trials")):
             best = trials.iloc[trials["score"].argmax()]
             rows.append(
                 {
-                    "Site": cell.site,
-                    "Variant": cell.variant,
+                    "Site": case.site,
+                    "Variant": case.variant,
                     "Trials (pruned)": f"{len(trials)} ({trials['score'].isna().sum()})",
                     "Learning rate": f"{best['learning_rate']:.2g}",
                     "Weight decay": f"{best['weight_decay']:.2g}",

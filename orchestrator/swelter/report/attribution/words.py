@@ -1,12 +1,13 @@
 """What drivers and inputs are called, and their colours."""
 
-import calendar
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
 
 import pandas as pd
 
-from swelter.climate.calendar import first_month_of_year
 from swelter.report import style
 from swelter.report.page import listed, number
 
@@ -14,13 +15,23 @@ SYNTHETIC = (
     "These data are synthetic. The climate was made up, with drivers of known strength, to show "
     "that the method finds them. Nothing here is a finding about a real place."
 )
+RAW_FIELDS = (
+    "As in the paper's method, the fields keep the rise that comes with warmer air, so much of the "
+    "warming is credited to them and too little to the forcing. `circulation.remove_rise`, which "
+    "is on unless `method` is `paper`, takes the rise out."
+)
 _DRIVERS = {
     "circulation": ("circulation", style.BLUE),
     "land": ("land", style.GREEN),
     "forcing": ("forcing", style.VERMILION),
     "noise": ("noise control", style.GREY),
     "yesterday": ("yesterday's heat", style.PURPLE),
+    "season": ("time of year", style.SKY),
+    "unexplained": ("unexplained", "#b8c0c8"),
+    "anomaly": ("anomaly", style.INK),
 }
+_OWN_COLOURS = (style.ORANGE, style.PURPLE, style.SKY, style.YELLOW)
+_TEMPERATURES = {"tasmax": "maximum", "tasmin": "minimum", "tas": "mean"}
 _FEATURES = {
     r"g(\d+)": r"geopotential at \1 hPa",
     r"t(\d+)": r"temperature at \1 hPa",
@@ -32,9 +43,99 @@ _FEATURES = {
     "co2": "the season's mean CO₂",
     "year": "the year, standing in for CO₂",
     "noise": "a random number",
-    "yesterday": "the previous day's tasmax anomaly",
+    "yesterday": "the target's anomaly of the day before",
+    "gmst": "the global mean temperature",
+    "season": "the normal for the time of year",
     "circulation": "all fields together",
 }
+
+
+@dataclass(frozen=True)
+class Target:
+    """The words for what a study calls extreme. The defaults are for results that do not say."""
+
+    percentile: float
+    reference_years: str
+    variable: str = "tasmax"
+    days: int = 1
+    tail: str = "hot"
+    threshold: float | None = None
+    target_units: str = "degC"
+
+    @classmethod
+    def of(cls, attributes: Mapping[str, Any]) -> "Target":
+        """Take it from the attributes of a SHAP file or of ``event.nc``."""
+        return cls(
+            **{key: attributes[key] for key in cls.__dataclass_fields__ if key in attributes}
+        )
+
+    @property
+    def sign(self) -> int:
+        """1 if high values are extreme, and -1 if low ones are."""
+        return 1 if self.tail == "hot" else -1
+
+    @property
+    def units(self) -> str:
+        """``°C``, for a temperature."""
+        return {"degC": "°C", "unknown": "units"}.get(self.target_units, self.target_units)
+
+    @property
+    def extremes(self) -> str:
+        """``hot days``, ``warm nights``, ``5-day cold spells`` and so on."""
+        hot = self.tail == "hot"
+        if self.variable not in _TEMPERATURES:
+            spells = "days" if self.days == 1 else f"{self.days}-day spells"
+            return f"{spells} of {'high' if hot else 'low'} {self.variable}"
+        if self.variable == "tasmin":
+            nights = "warm nights" if hot else "cold nights"
+            return nights if self.days == 1 else f"{self.days}-day spells of {nights}"
+        if self.days == 1:
+            return f"{self.tail} days"
+        return f"{self.days}-day {'heatwaves' if hot else 'cold spells'}"
+
+    @property
+    def quantity(self) -> str:
+        """``minimum temperature``, or ``5-day mean of the maximum temperature``."""
+        kind = _TEMPERATURES.get(self.variable)
+        daily = f"{kind} temperature" if kind else self.variable
+        return daily if self.days == 1 else f"{self.days}-day mean of the {daily}"
+
+    @property
+    def limit(self) -> str:
+        """``above the 90th percentile of 1961-1990``, or ``below 0 °C``."""
+        side = "above" if self.tail == "hot" else "below"
+        if self.threshold is not None:
+            return f"{side} {self.threshold:g}\N{NBSP}{self.units}"
+        return f"{side} the {ordinal(self.percentile)} percentile of {self.reference_years}"
+
+    @property
+    def peak(self) -> str:
+        """What the most extreme day of an event is called."""
+        if self.variable not in _TEMPERATURES or self.days > 1:
+            return "the peak"
+        if self.variable == "tasmin":
+            return "the warmest night" if self.tail == "hot" else "the coldest night"
+        return "the hottest day" if self.tail == "hot" else "the coldest day"
+
+    def departure(self, anomaly: float) -> str:
+        """Return ``4.2 °C above the 1961-1990 normal``."""
+        size = f"{number(abs(anomaly), 1)}\N{NBSP}{self.units}"
+        return f"{size} {'above' if anomaly >= 0 else 'below'} the {self.reference_years} normal"
+
+    def parts(self, table: pd.DataFrame) -> str:
+        """Return each driver's part in words, from ``value, low, high`` by quantity."""
+
+        def part(name: str, row: pd.Series) -> str:
+            interval = span(row["low"], row["high"], signed=True)
+            size = f"{number(row['value'], 1, signed=True)}\N{NBSP}{self.units}"
+            return f"{part_name(name)} {size}" + (f" ({interval})" if interval else "")
+
+        return listed(part(str(name), row) for name, row in table.drop("anomaly").iterrows())
+
+
+def part_name(quantity: str) -> str:
+    """Return what a part of the anomaly is called in running text."""
+    return {"land": "soil", "forcing": "warming"}.get(quantity, quantity)
 
 
 def driver_name(driver: str) -> str:
@@ -47,6 +148,12 @@ def driver_colour(driver: str) -> str:
     return _DRIVERS.get(driver, (driver, style.ORANGE))[1]
 
 
+def driver_colours(drivers: Iterable[str]) -> dict[str, str]:
+    """Return colours for drivers that share one axis, where the user's own must be told apart."""
+    own = cycle(_OWN_COLOURS)
+    return {name: driver_colour(name) if name in _DRIVERS else next(own) for name in drivers}
+
+
 def feature_label(feature: str) -> str:
     """Return an input's short name for a figure."""
     return re.sub(r"_lag(\d+)$", r", lag \1", typeset(feature.replace("co2", "CO2")))
@@ -57,13 +164,15 @@ def feature_meaning(feature: str) -> str:
     name, _, lag = feature.partition("_lag")
     for pattern, meaning in _FEATURES.items():
         if match := re.fullmatch(pattern, name):
-            return match.expand(meaning) + (f", {lag} days before" if lag else "")
+            return match.expand(meaning) + {"": "", "0": ", on the same day"}.get(
+                lag, f", {lag} days before"
+            )
     return feature
 
 
 def typeset(text: str) -> str:
     """Return a sentence from a result file with a subscript in CO2."""
-    return re.sub(r"\bCO2\b", "CO₂", text)
+    return re.sub(r"\bCO2\b", "CO₂", text).replace("degC", "°C").replace(" -", " \N{MINUS SIGN}")
 
 
 def capitalised(text: str) -> str:
@@ -100,12 +209,3 @@ def ordinal(value: float) -> str:
     """Return ``90th`` or ``97.5th``."""
     suffixes = {1: "st", 2: "nd", 3: "rd"} if value % 100 // 10 != 1 else {}
     return f"{value:g}{suffixes.get(value % 10, 'th')}"  # type: ignore[call-overload]
-
-
-def season(months: list[int]) -> str:
-    """Return ``June to August``, or the months one by one if they do not follow each other."""
-    first = first_month_of_year(months)
-    order = sorted((month - first) % 12 for month in months)
-    names = [calendar.month_name[(first + step - 1) % 12 + 1] for step in order]
-    unbroken = order[-1] - order[0] == len(order) - 1
-    return f"{names[0]} to {names[-1]}" if unbroken and len(names) > 2 else listed(names)

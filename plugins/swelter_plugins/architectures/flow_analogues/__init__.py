@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from swelter.attribution.passes import Passes
     from swelter.extension.inputs import Inputs, Layout
-    from swelter.extension.loss import Labelled
+    from swelter.extension.loss import Labelled, Measured
 
 
 class FlowAnalogues(Architecture):
@@ -37,6 +37,15 @@ class FlowAnalogues(Architecture):
 
         assert isinstance(module, AnalogueModel)
         return fit(module, inputs, train)
+
+    def solve_degrees(
+        self, module: nn.Module, inputs: Inputs, train: Measured, validation: Measured
+    ) -> bool:
+        from swelter_plugins.architectures.flow_analogues.fitting import fit_degrees
+        from swelter_plugins.architectures.flow_analogues.module import AnalogueModel
+
+        assert isinstance(module, AnalogueModel)
+        return fit_degrees(module, inputs, train, validation)
 
 
 @hookimpl

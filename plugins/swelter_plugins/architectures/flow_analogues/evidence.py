@@ -1,4 +1,4 @@
-"""Bayesian logistic regression in which the data set the prior variance of each group of inputs.
+"""Bayesian regression in which the data set the prior variance of each group of inputs.
 
 Newton's steps on the coefficients alternate with MacKay's (1992) updates of the variances, which
 climb the Laplace approximation of the evidence. A group that does not help fades away.
@@ -20,6 +20,9 @@ WARM_UP = 3
 """Steps before the variances move: the updates hold only near the best coefficients."""
 TOLERANCE = 0.02
 """In nats that a further step would gain."""
+LINEAR_STEPS = 8
+LEAST_NOISE = 1e-4
+"""A variance, which keeps the equations solvable when the inputs explain everything."""
 
 
 class Group(NamedTuple):
@@ -33,26 +36,48 @@ class Group(NamedTuple):
     """How many well-determined coefficients that expectation is worth; by default, any."""
 
 
+class Prior:
+    """The variance of each group's coefficients, as the evidence moves it."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        self.sizes = [group.columns.shape[1] for group in groups]
+        self.group = np.repeat(np.arange(len(groups)), self.sizes)
+        self.expected = np.array([group.spread**2 for group in groups])
+        self.conviction = np.array([group.conviction for group in groups])
+        self.precision = 1 / self.expected[self.group]
+        """Of each coefficient."""
+
+    def posterior_root(self, curvature: Array) -> Array:
+        """Return ``root``, such that the posterior covariance is ``root @ root.T``."""
+        return dtrtri(cholesky(curvature + np.diag(self.precision), check_finite=False))[0]
+
+    def update(self, coefficients: Array, root: Array) -> None:
+        """Take one of MacKay's steps."""
+        groups = len(self.sizes)
+        determined = np.bincount(self.group, 1 - self.precision * (root**2).sum(axis=1), groups)
+        squares = np.bincount(self.group, coefficients**2, groups)
+        variance = (squares + self.conviction * self.expected) / (determined + self.conviction)
+        self.precision = 1 / variance[self.group]
+
+    def by_group(self, coefficients: Array) -> list[Array]:
+        """Split the coefficients of all inputs."""
+        return np.split(coefficients, np.cumsum(self.sizes)[:-1])
+
+
 def regress(groups: Sequence[Group], extreme: NDArray[np.floating], weight: Array) -> list[Array]:
-    """Return each group's most probable coefficients. A day counts as ``weight`` observations."""
-    sizes = [group.columns.shape[1] for group in groups]
-    member = np.repeat(np.arange(len(groups)), sizes)
+    """Return each group's most probable log-odds. A day counts as ``weight`` observations."""
     design = np.hstack([group.columns for group in groups], dtype=np.float64)
-    expected = np.array([group.spread**2 for group in groups])
-    conviction = np.array([group.conviction for group in groups])
-    variance, coefficients = expected, np.zeros(len(member))
+    prior, coefficients = Prior(groups), np.zeros(design.shape[1])
 
     def loss(trial: Array) -> float:
         misfit = weight @ np.logaddexp(0, (1 - 2 * extreme) * (design @ trial))
-        return misfit + trial**2 @ precision / 2
+        return misfit + trial**2 @ prior.precision / 2
 
     for turn in range(MOST_STEPS):
-        precision = 1 / variance[member]
         probability = expit(design @ coefficients)
-        gradient = (weight * (probability - extreme)) @ design + precision * coefficients
+        gradient = (weight * (probability - extreme)) @ design + prior.precision * coefficients
         scaled = design * np.sqrt(weight * probability * (1 - probability))[:, None]
-        # The posterior covariance is root @ root.T.
-        root, _ = dtrtri(cholesky(scaled.T @ scaled + np.diag(precision), check_finite=False))
+        root = prior.posterior_root(scaled.T @ scaled)
         step = root @ (gradient @ root)
         if turn > WARM_UP and gradient @ step / 2 < TOLERANCE:
             break
@@ -61,7 +86,19 @@ def regress(groups: Sequence[Group], extreme: NDArray[np.floating], weight: Arra
             step /= 2
         coefficients = coefficients - step
         if turn >= WARM_UP:
-            determined = np.bincount(member, 1 - precision * (root**2).sum(axis=1), len(groups))
-            squares = np.bincount(member, coefficients**2, len(groups))
-            variance = (squares + conviction * expected) / (determined + conviction)
-    return np.split(coefficients, np.cumsum(sizes)[:-1])
+            prior.update(coefficients, root)
+    return prior.by_group(coefficients)
+
+
+def regress_linear(groups: Sequence[Group], observed: NDArray[np.floating]) -> list[Array]:
+    """Return each group's most probable slopes, with Gaussian errors whose variance is fitted."""
+    design = np.hstack([group.columns for group in groups], dtype=np.float64)
+    products, moments = design.T @ design, observed @ design
+    prior, residual = Prior(groups), np.asarray(observed, np.float64)
+    for _ in range(LINEAR_STEPS):
+        confidence = 1 / max(float(np.mean(residual**2)), LEAST_NOISE)
+        root = prior.posterior_root(confidence * products)
+        coefficients = root @ (confidence * moments @ root)
+        residual = observed - design @ coefficients
+        prior.update(coefficients, root)
+    return prior.by_group(coefficients)

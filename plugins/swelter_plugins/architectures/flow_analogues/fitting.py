@@ -1,5 +1,7 @@
 """Set all the weights of one member from its training days."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,8 +9,13 @@ from scipy.linalg import block_diag
 from threadpoolctl import threadpool_limits
 
 from swelter.extension.inputs import Days, Floats, Inputs
-from swelter.extension.loss import Labelled
-from swelter_plugins.architectures.flow_analogues.evidence import Array, Group, regress
+from swelter.extension.loss import Labelled, Measured
+from swelter_plugins.architectures.flow_analogues.evidence import (
+    Array,
+    Group,
+    regress,
+    regress_linear,
+)
 from swelter_plugins.architectures.flow_analogues.module import (
     ANALOGUES,
     MODES,
@@ -34,15 +41,39 @@ INTERCEPT_SPREAD, SCALAR_SPREAD, CIRCULATION_SPREAD = 10, 1, 3
 """Prior standard deviations, in log-odds."""
 PATTERN_CONVICTION, CORRECTION_CONVICTION = 0.1, 2
 """Most fields add nothing at most scales, and may fade; the correction has helped at every site."""
+LOG_ODDS_PER_SD = 3.5
+"""How far the log-odds of an extreme day move with a standard deviation of the temperature."""
 
 
 def fit(module: AnalogueModel, inputs: Inputs, train: Labelled) -> bool:
-    """Draw the member's scales and analogues, and solve for the rest; say whether that was done."""
-    rng = np.random.default_rng(int(module.seed))
+    """Set the weights that give the log-odds of an extreme day; say whether that was done."""
     days, first, repeats = np.unique(train.days, return_index=True, return_counts=True)
     weight = train.weight[first].astype(np.float64) * repeats
     # Kish's effective sample size: neither a class weight nor a year drawn twice adds evidence.
     weight *= weight.sum() / (weight @ weight)
+    return _fit(module, inputs, days, lambda groups: regress(groups, train.extreme[first], weight))
+
+
+def fit_degrees(module: AnalogueModel, inputs: Inputs, *known: Measured) -> bool:
+    """Set the weights that give the anomaly. The evidence needs no days held out."""
+    days, first = np.unique(np.concatenate([each.days for each in known]), return_index=True)
+    # On the scale of log-odds the same priors serve.
+    anomaly = LOG_ODDS_PER_SD * np.concatenate([each.anomaly for each in known])[first]
+
+    def solve(groups: Sequence[Group]) -> list[Array]:
+        return [each / LOG_ODDS_PER_SD for each in regress_linear(groups, anomaly)]
+
+    return _fit(module, inputs, days, solve)
+
+
+def _fit(
+    module: AnalogueModel,
+    inputs: Inputs,
+    days: Days,
+    solve: Callable[[Sequence[Group]], list[Array]],
+) -> bool:
+    """Draw the member's scales and analogues, and solve for the rest."""
+    rng = np.random.default_rng(int(module.seed))
     stretch = STRETCH ** rng.uniform(-1, 1)
     with threadpool_limits(1):
         bases = [Basis.of(module.layout, s.times(stretch)) for s in COMPONENTS]
@@ -63,15 +94,13 @@ def fit(module: AnalogueModel, inputs: Inputs, train: Labelled) -> bool:
         blends = _blends(analogues)
         alike = _likeness(states, analogues) @ blends
 
-        intercept, slopes, effects, *amplitudes = regress(
+        intercept, slopes, effects, *amplitudes = solve(
             [
                 Group(np.ones((len(days), 1)), INTERCEPT_SPREAD),
                 Group(scalars, SCALAR_SPREAD),
                 Group(alike, CIRCULATION_SPREAD, CORRECTION_CONVICTION),
                 *(Group(each, CIRCULATION_SPREAD, PATTERN_CONVICTION) for each in scores),
-            ],
-            train.extreme[first],
-            weight,
+            ]
         )
         pattern = np.zeros(module.layout.field_shape)
         for position, (own, amplitude) in enumerate(zip(components, amplitudes, strict=True)):

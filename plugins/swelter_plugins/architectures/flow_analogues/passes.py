@@ -5,9 +5,9 @@ from torch import Tensor
 
 from swelter.attribution.passes import Passes
 from swelter.extension.inputs import Attribution, Inputs, PathPoints
-from swelter_plugins.architectures.flow_analogues.module import AnalogueModel
+from swelter_plugins.architectures.flow_analogues.module import MODES, AnalogueModel, likeness
 
-POINTS_AT_ONCE = 1024
+POINTS_AT_ONCE = 512
 VALUES_AT_ONCE = 2**21
 
 
@@ -51,14 +51,19 @@ class ProjectedPasses(Passes):
             result.add(some, part)
         return result
 
-    @torch.enable_grad()
     def _slopes(self, points: Tensor) -> Tensor:
         """Return the gradient of the circulation's term at points ``(day, draw, 1 + mode)``."""
-        slopes = []
-        for some in points.flatten(0, 1).split(POINTS_AT_ONCE):
-            leaf = some.detach().requires_grad_()
-            slopes += torch.autograd.grad(self.module.circulation(leaf).sum(), leaf)
-        return torch.cat(slopes).view_as(points)
+        analogues, slopes = self.module.analogues, torch.ones_like(points)
+        # Each analogue pulls towards itself, by its effect times its likeness.
+        pulls = torch.cat([analogues, torch.ones_like(analogues[:, :1])], dim=1)
+        pulls *= self.module.effects.unsqueeze(1)
+        chunks = (
+            each.view(-1, 1 + MODES)[:, 1:].split(POINTS_AT_ONCE) for each in (points, slopes)
+        )
+        for states, slope in zip(*chunks, strict=True):
+            sums = likeness(states, analogues) @ pulls
+            torch.addcmul(sums[:, :-1], states, sums[:, -1:], value=-1, out=slope)
+        return slopes
 
     def _corrections(self, slopes: Tensor, days: Tensor, origins: Tensor) -> Tensor:
         """Return the analogues' part in the maps near the site, given ``(day, draw, mode)``."""

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.extension.inputs import Inputs, Layout
-    from swelter.extension.loss import Labelled
+    from swelter.extension.loss import Examples, Measured
 
 
 class Logistic(Architecture):
@@ -24,7 +24,7 @@ class Logistic(Architecture):
         return Linear(layout)
 
     def solve(
-        self, module: nn.Module, inputs: Inputs, train: Labelled, validation: Labelled
+        self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples
     ) -> bool:
         import torch
 
@@ -33,6 +33,11 @@ class Logistic(Architecture):
         solution = fit(inputs, train, validation)
         module.load_state_dict({name: torch.tensor(each) for name, each in solution.items()})
         return True
+
+    def solve_degrees(
+        self, module: nn.Module, inputs: Inputs, train: Measured, validation: Measured
+    ) -> bool:
+        return self.solve(module, inputs, train, validation)
 
 
 @hookimpl

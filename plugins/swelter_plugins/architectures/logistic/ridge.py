@@ -1,9 +1,9 @@
 """Ridge logistic regression along a ladder of penalties, reading the fields where they lie.
 
-The objective is the class-weighted mean cross-entropy plus ``penalty / 2`` times the sum of the
-squared coefficients, those of cells counted once for each cell of a field. A whole field is then
-penalised like one scalar, so that the fit does not depend on the grid's resolution, and thousands
-of cells cannot force a penalty that silences the land and CO2.
+The objective is the class-weighted mean cross-entropy (for degrees, half the squared error) plus
+``penalty / 2`` times the sum of the squared coefficients, those of cells counted once for each cell
+of a field. A whole field is then penalised like one scalar, so that the fit does not depend on the
+grid's resolution, and thousands of cells cannot force a penalty that silences the land and CO2.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from swelter.attribution.member import Weights
 from swelter.extension.inputs import Floats, Inputs
-from swelter.extension.loss import Labelled
+from swelter.extension.loss import Examples, Labelled
 
 Vector = NDArray[np.float64]
 
@@ -30,7 +30,7 @@ BLOCK_VALUES = 2**18
 """A block of days stays in the cache between its product with the coefficients and its gradient."""
 
 
-def fit(inputs: Inputs, train: Labelled, validation: Labelled) -> Weights:
+def fit(inputs: Inputs, train: Examples, validation: Examples) -> Weights:
     """Return the weights under the penalty that gives the least validation loss."""
     # The training loop reports inputs that are not finite.
     with threadpool_limits(1), np.errstate(invalid="ignore"):
@@ -54,9 +54,11 @@ def fit(inputs: Inputs, train: Labelled, validation: Labelled) -> Weights:
 class Design:
     """Some days as rows of a design matrix: one, the scalars, and the scaled cells."""
 
-    def __init__(self, inputs: Inputs, labelled: Labelled) -> None:
+    def __init__(self, inputs: Inputs, labelled: Examples) -> None:
         self.days, first, repeats = np.unique(labelled.days, return_index=True, return_counts=True)
-        self.extreme = labelled.extreme[first]
+        self.logistic = isinstance(labelled, Labelled)
+        observed = labelled.extreme if isinstance(labelled, Labelled) else labelled.anomaly
+        self.observed = observed[first]
         self.weight = labelled.weight[first] * repeats / labelled.weight.sum(dtype=np.float64)
         self.scalars = np.asarray(inputs.scalars[self.days], np.float64)
         self.fields = np.asarray(inputs.fields)
@@ -76,13 +78,17 @@ class Design:
     def objective(self, coefficients: Vector, penalty: float) -> tuple[float, Vector]:
         """Return the penalised loss and its gradient."""
         intercept, scalars, fields = self.split(coefficients)
-        log_odds = intercept + self.scalars @ scalars
-        slopes, by_cell = np.empty_like(log_odds), np.zeros_like(fields)
+        output = intercept + self.scalars @ scalars
+        slopes, by_cell = np.empty_like(output), np.zeros_like(fields)
         for rows, block in self.blocks():
-            log_odds[rows] += block @ fields
-            slopes[rows] = self.weight[rows] * (expit(log_odds[rows]) - self.extreme[rows])
+            output[rows] += block @ fields
+            expected = expit(output[rows]) if self.logistic else output[rows]
+            slopes[rows] = self.weight[rows] * (expected - self.observed[rows])
             by_cell += slopes[rows].astype(np.float32) @ block
-        loss = self.weight @ np.logaddexp(0, (1 - 2 * self.extreme) * log_odds)
+        if self.logistic:
+            loss = self.weight @ np.logaddexp(0, (1 - 2 * self.observed) * output)
+        else:
+            loss = self.weight @ (output - self.observed) ** 2 / 2
         gradient = np.concatenate([[slopes.sum()], slopes @ self.scalars, self.scale * by_cell])
         gradient[1:] += penalty * coefficients[1:]
         return loss + penalty / 2 * coefficients[1:] @ coefficients[1:], gradient

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from swelter_plugins.sources.synthetic.forcing import excess_co2
 from swelter_plugins.sources.synthetic.processes import Series, Simulation, remember
 from swelter_plugins.sources.synthetic.settings import PlantedSite, World
 
@@ -43,6 +44,8 @@ class Climatology:
     """Of daily anomalies at 45 degrees."""
     like_g500: float
     """Correlation with the g500 anomaly of the same cell."""
+    rise: float = 0
+    """Change for each metre that warming lifts the 500 hPa surface."""
 
 
 def climatology(name: str) -> Climatology | None:
@@ -58,8 +61,10 @@ def climatology(name: str) -> Climatology | None:
     km = 44.3 * (1 - (hpa / 1016) ** 0.19)  # the standard atmosphere
     nearness = math.exp(-0.5 * abs(math.log(hpa / 500)))
     if level[1] == "t":
-        return Climatology("K", max(288 - 6.5 * km, 217), -0.5, 7, 3.5, 0.6 * nearness)
-    return Climatology("m2 s-2", 9807 * km, -20 * km, 220 * km, 450 + 70 * km, nearness)
+        return Climatology("K", max(288 - 6.5 * km, 217), -0.5, 7, 3.5, 0.6 * nearness, 1 / 20)
+    # A layer expands in proportion to the logarithm of its pressures' ratio.
+    rise = 9.807 * math.log(1016 / hpa) / math.log(1016 / 500)
+    return Climatology("m2 s-2", 9807 * km, -20 * km, 220 * km, 450 + 70 * km, nearness, rise)
 
 
 def grid(world: World) -> tuple[Series, Series]:
@@ -122,6 +127,7 @@ class Field:
         self.normal = normal
         self.lat, self.lon = grid(world)
         self.summer = simulation.summer
+        self.risen = normal.rise * world.rise * excess_co2(simulation) / 100
         self.waves = waves(simulation, name, normal.like_g500)
         self.ocean = ocean_index(simulation) if name == "ts" else None
         patch = world.ocean
@@ -143,6 +149,7 @@ class Field:
         normal, poleward = self.normal, np.abs(self.lat) - 45
         summer = self.summer[days, None] * np.clip(self.lat / 45, -1, 1)
         mean = normal.mean + normal.poleward * poleward + normal.seasonal * summer
+        mean += self.risen[days, None]
         anomaly *= (normal.sd * (1 + poleward / 60) * (1 - 0.25 * summer))[..., None]
         anomaly += mean[..., None]
         return anomaly

@@ -9,7 +9,7 @@ import xarray as xr
 
 from swelter.data.request import Request
 from swelter.errors import DataError
-from swelter_plugins.sources.synthetic import atmosphere, surface
+from swelter_plugins.sources.synthetic import atmosphere, forcing, surface
 from swelter_plugins.sources.synthetic.processes import Simulation
 from swelter_plugins.sources.synthetic.settings import World
 
@@ -18,8 +18,13 @@ SITE_UNITS = {
     "pr": "mm/day",
     **dict.fromkeys(("swvl1", "swvl2", "swvl3"), "m3 m-3"),
 }
-DRIVERS = {"g500": "circulation", "swvl1": "land", "co2": "forcing"}
-USUAL_VARIABLES = ("g500", "psl", "ts", *SITE_UNITS, "co2")
+SERIES = {
+    "co2": (forcing.co2, "ppm"),
+    "gmst": (forcing.gmst, "degC"),
+    "index": (forcing.index, "1"),
+}
+DRIVERS = {"g500": "circulation", "swvl1": "land", "co2": "forcing", "index": "index"}
+USUAL_VARIABLES = ("g500", "psl", "ts", *SITE_UNITS, *SERIES)
 MAX_EAGER_VALUES = 20_000_000
 
 
@@ -46,10 +51,9 @@ def generate(world: World, request: Request) -> xr.Dataset:
     for name in request.variables or USUAL_VARIABLES:
         if name in SITE_UNITS:
             data[name] = at_sites([getattr(site, name) for site in sites], units=SITE_UNITS[name])
-        elif name == "co2":
-            data[name] = xr.DataArray(
-                surface.co2(simulation)[days], dims="time", attrs={"units": "ppm"}
-            )
+        elif name in SERIES:
+            draw, units = SERIES[name]
+            data[name] = xr.DataArray(draw(simulation)[days], dims="time", attrs={"units": units})
         elif normal := atmosphere.climatology(name):
             data[name] = _gridded(atmosphere.Field(world, simulation, name, normal), starts)
         else:
@@ -59,8 +63,9 @@ def generate(world: World, request: Request) -> xr.Dataset:
             )
     if "tasmax" in data:
         for feature, driver in DRIVERS.items():
-            terms = [site.terms[feature] for site in sites]
-            data[f"truth_{feature}"] = at_sites(terms, units="1", driver=driver)
+            if any(feature in site.terms for site in sites):
+                terms = [site.terms.get(feature, 0 * site.summer) for site in sites]
+                data[f"truth_{feature}"] = at_sites(terms, units="K", driver=driver)
     return xr.Dataset(data, {"time": simulation.time[days]}, {"source": "synthetic"})
 
 

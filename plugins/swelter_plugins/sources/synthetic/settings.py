@@ -19,11 +19,19 @@ class PlantedSite(Options):
     climate: Literal["humid", "desert"] = "humid"
     """Sets the mean temperature, how often it rains and how fast the soil dries."""
     circulation: float = 2.8
-    """Log-odds of an extreme day gained per standard deviation of the g500 pattern."""
+    """Kelvin of ``tasmax`` per standard deviation of the g500 pattern."""
     land: float = 1.2
-    """Log-odds gained, roughly, per standard deviation by which the top soil is too dry."""
+    """Kelvin, roughly, per standard deviation by which the top soil is too dry."""
     forcing: float = 1.3
-    """Log-odds gained per 100 ppm of CO2."""
+    """Kelvin per 100 ppm of CO2."""
+    index: float = 0
+    """Kelvin per standard deviation of the variable ``index`` on the day before."""
+    coupling: float = Field(0, ge=-1, le=1)
+    """The fraction by which the soil's effect grows per standard deviation of the g500 pattern."""
+    drying: float = Field(0, ge=0, le=0.15)
+    """The fraction by which the top soil dries faster for each kelvin of the day's anomaly."""
+    memory: float = Field(0, ge=0, le=60)
+    """Days for which the heat that no driver explains persists."""
     teleconnection: float = 1.5
     """Kelvin of ``tas`` per standard deviation of the `ocean` patch, 1 to 4 weeks earlier."""
 
@@ -41,6 +49,8 @@ class World(Options):
     """Grid spacing in degrees."""
     ocean: Area = Area(lat=(35, 47.5), lon=(-27.5, -15))
     """The patch where ``ts`` has weeks of memory and drives the sites' ``tas``."""
+    rise: float = Field(0, ge=0, le=200)
+    """Metres by which the 500 hPa surface rises per 100 ppm of CO2, which changes no weather."""
     sites: dict[Name, PlantedSite] = Field(
         {
             "humid": PlantedSite(lat=46.5, lon=3.5),

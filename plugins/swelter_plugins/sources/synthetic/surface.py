@@ -1,17 +1,21 @@
 """A site's rain, soil and temperature, and the planted terms that make its days hot."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from statistics import NormalDist
 
 import numpy as np
+from scipy.special import logit, ndtr
 
-from swelter_plugins.sources.synthetic import atmosphere
+from swelter_plugins.sources.synthetic import atmosphere, forcing
 from swelter_plugins.sources.synthetic.processes import Series, Simulation, mean_before, remember
 from swelter_plugins.sources.synthetic.settings import World
 
-KELVIN_PER_LOG_ODDS = 1.0
 SOIL_DAYS = 7
+DRYING_LIMIT = 8
+"""Kelvin of anomaly, beyond which evaporation changes no further."""
 LOWER_LAYERS_MEMORY_DAYS = (25, 90)
 
 
@@ -32,19 +36,6 @@ class Regime:
 
 
 REGIMES = {"humid": Regime(16, 0.4, 12, 0.14, 0.12), "desert": Regime(28, 0.02, 4, 0.02, 0.002)}
-
-
-def co2(simulation: Simulation) -> Series:
-    """Return daily CO2 in ppm, rising much as the real record does."""
-    day = simulation.time.day_of_year.to_numpy()
-    return _co2_trend(simulation.time.year.to_numpy() + day / 365.25) + 3 * np.cos(
-        2 * np.pi * (day - 105) / 365.25
-    )
-
-
-def _co2_trend(year: Series) -> Series:
-    since = np.maximum(year - 1900, 0) / 100
-    return 296 + 20 * since + 51 * since**3.3
 
 
 class Surface:
@@ -74,37 +65,64 @@ class Surface:
     @cached_property
     def _wetness(self) -> list[Series]:
         """Each layer's water as a multiple of its mean. A layer is fed by the one above."""
-        layers = [self._showers / self.regime.wet_days]
-        for memory in (self.regime.drying_days, *LOWER_LAYERS_MEMORY_DAYS):
-            kept = np.exp(-1 / memory)
-            layers.append(1 + remember((layers[-1] - 1) * (1 - kept), kept))
-        return layers[1:]
+        supply = self._showers / self.regime.wet_days
+        top = self._dried(supply) if self.site.drying else _soaked(supply, self.regime.drying_days)
+        return list(accumulate(LOWER_LAYERS_MEMORY_DAYS, _soaked, initial=top))
+
+    def _dried(self, supply: Series) -> Series:
+        """Step the top soil day by day: dry soil heats the air, and the heat dries the soil."""
+        kept = math.exp(-1 / self.regime.drying_days)
+        other_heat = sum(self._terms(dryness=0 * supply).values()) + self._noise
+        gain = (sum(self._terms(dryness=1 + 0 * supply).values()) + self._noise) - other_heat
+        water, sd = [1.0] * SOIL_DAYS, self._soil_sd
+        for rain, other, slope in np.column_stack([supply, other_heat, gain]).tolist():
+            heat = other + slope * (1 - sum(water[-SOIL_DAYS:]) / SOIL_DAYS) / sd
+            # Bounded, or wet soil and cold could feed each other without end.
+            evaporation = math.exp(self.site.drying * min(max(heat, -DRYING_LIMIT), DRYING_LIMIT))
+            water.append(water[-1] * kept**evaporation + (1 - kept) * rain)
+        return np.array(water[SOIL_DAYS:])
 
     def _soil(self, layer: int) -> Series:
         water = self.regime.usual_water * (1 - 0.15 * self.summer)
         return self.regime.dry_soil + water * self._wetness[layer]
 
     @cached_property
-    def terms(self) -> dict[str, Series]:
-        """Each planted feature's additive term in the log-odds that a day is extreme."""
-        # The spread of a weekly mean of the top soil, were the showers independent.
+    def _soil_sd(self) -> float:
+        """The spread of a weekly mean of the top soil, were the showers independent."""
         kept = np.exp(-1 / self.regime.drying_days)
         variance = (1.5 / self.regime.wet_days - 1) * (1 - kept) / (1 + kept)
         apart = np.abs(np.subtract.outer(range(SOIL_DAYS), range(SOIL_DAYS)))
-        soil_sd = np.sqrt(variance * np.mean(kept**apart))
-        dryness = (1 - mean_before(self._wetness[0], 1, SOIL_DAYS)) / soil_sd
-        midsummer_co2 = _co2_trend(self.simulation.time.year.to_numpy() + 0.54)
-        return {
-            "g500": self.site.circulation * mean_before(self._ridge, 1, 1),
-            "swvl1": self.site.land * dryness,
-            "co2": self.site.forcing * (midsummer_co2 - 330) / 100,
+        return float(np.sqrt(variance * np.mean(kept**apart)))
+
+    @cached_property
+    def terms(self) -> dict[str, Series]:
+        """Each planted feature's part in the tasmax anomaly, in kelvin."""
+        return self._terms((1 - mean_before(self._wetness[0], 1, SOIL_DAYS)) / self._soil_sd)
+
+    def _terms(self, dryness: Series) -> dict[str, Series]:
+        site, ridge = self.site, mean_before(self._ridge, 1, 1)
+        # What the ridge and the soil do only together is half each one's, as Shapley has it.
+        joint = site.coupling * site.land * dryness * ridge / 2
+        terms = {
+            "g500": site.circulation * ridge + joint,
+            "swvl1": site.land * dryness + joint,
+            "co2": site.forcing * forcing.excess_co2(self.simulation) / 100,
         }
+        if site.index:
+            terms["index"] = site.index * mean_before(forcing.index(self.simulation), 1, 1)
+        return terms
+
+    @cached_property
+    def _noise(self) -> Series:
+        """Logistic with a scale of 1 K, so that a kelvin is a unit of any threshold's log-odds."""
+        if not self.site.memory:
+            return self._stream("heat").logistic(size=len(self.summer))
+        return logit(ndtr(self.simulation.red_noise(f"{self.name}/heat", self.site.memory)))
 
     @cached_property
     def _heat(self) -> Series:
-        """The tasmax anomaly. Logistic noise makes the terms the log-odds of passing any level."""
-        noise = self._stream("heat").logistic(size=len(self.summer))
-        return KELVIN_PER_LOG_ODDS * (sum(self.terms.values()) + noise)
+        """The tasmax anomaly."""
+        return sum(self.terms.values()) + self._noise
 
     @cached_property
     def tasmax(self) -> Series:
@@ -142,3 +160,9 @@ class Surface:
     def swvl3(self) -> Series:
         """Water in the deep layer, in m3 m-3."""
         return self._soil(2)
+
+
+def _soaked(supply: Series, memory_days: float) -> Series:
+    """Return the water of a layer that forgets its supply, both as multiples of their means."""
+    kept = np.exp(-1 / memory_days)
+    return 1 + remember((supply - 1) * (1 - kept), kept)

@@ -1,0 +1,43 @@
+"""The stages that share out each day's anomaly in degrees."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import xarray as xr
+
+from swelter.attribution.degrees.adjustment import Adjustment
+from swelter.attribution.degrees.folds import Folds
+from swelter.attribution.degrees.model import DegreesModel
+from swelter.attribution.member import Member
+from swelter.attribution.runtime import resolve_device
+from swelter.attribution.study import AttributionStudy
+from swelter.extension import Explainer
+from swelter_flows.attribution.learning import Setting, trained_in
+from swelter_flows.engine.stages import Stored, stage
+
+
+@stage("degrees", "Cross-fitting degrees")
+def cross_fit(out: Path, setting: Setting, explainer: Explainer, numbers: range) -> None:
+    """Train the networks of some folds on the anomaly, and explain the years that they left out."""
+    folds = Folds(setting.samples(), setting.training.folds, setting.seed)
+    device = resolve_device(setting.training.device)
+    for fold, member in folds.train(numbers, setting.architecture, setting.training).items():
+        member.save(out / str(fold))
+        found = folds.explain(fold, member, setting.architecture, explainer, device)
+        found.to_netcdf(out / f"{fold}.nc")
+
+
+@stage("degrees", "Adjusting degrees")
+def adjust(out: Path, setting: Setting, fitted: Sequence[Stored], study: AttributionStudy) -> None:
+    """Join the folds and fit their adjustment. Store the model, the days, and each fold's SHAP."""
+    folds, networks = (
+        Folds(setting.samples(), setting.training.folds, setting.seed),
+        trained_in(fitted),
+    )
+    parts = [xr.load_dataset(each.stored / f"{each.number}.nc") for each in networks]
+    days = folds.join(parts)
+    members = [Member.load(each.folder) for each in networks]
+    DegreesModel.of(members, folds, Adjustment.fit(days, study), study).save(out / "model")
+    days.drop_encoding().to_netcdf(out / "days.nc")
+    for fold, part in enumerate(parts):
+        part[["totals"]].to_netcdf(out / f"{fold}.nc")

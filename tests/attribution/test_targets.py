@@ -1,0 +1,179 @@
+"""Other targets and drivers, the methods' defaults, and faults of the record."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from studies import default_study, small_study
+from swelter.attribution.samples import prepare_site, read_samples
+from swelter.attribution.samples.circulation import prepare_fields, season_fields
+from swelter.data.reading import read_source
+from swelter.data.request import Request
+from swelter.data.sites import at_site
+from swelter.errors import StudyError
+from swelter.study.new_data import with_data
+
+VARIABLES = ("g500", "psl", "tasmax", "tasmin", "swvl1", "swvl2", "swvl3", "co2", "gmst", "index")
+SOUTH = {"here": {"lat": -33.9}}
+
+
+@pytest.fixture(scope="module")
+def world():
+    return default_study().data["world"].read(Request(variables=VARIABLES)).compute()
+
+
+def samples_of(world, sources=(), **changes):
+    changes["target"] = {"in_base_bootstrap": False} | changes.get("target", {})
+    return read_samples(
+        with_data(default_study(**changes), {"world": world, **dict(sources)}), "here"
+    )
+
+
+def series(world, name):
+    return world[name].squeeze(drop=True).to_series()
+
+
+def test_the_papers_method_is_only_other_defaults():
+    keys = {
+        "architecture": "convnext",
+        "degrees": False,
+        "circulation": {"remove_rise": False},
+        "target": {"remove_cycle": False, "in_base_bootstrap": False},
+    }
+    spelt, paper = small_study(method="swelter", **keys), small_study()
+    assert spelt.model_copy(update={"method": "paper"}) == paper
+    assert small_study(degrees=True).degrees
+    own = default_study(training={"members": None})
+    assert (own.architecture.name, own.tuning.trials, own.training.members) == (
+        "flow-analogues",
+        0,
+        5,
+    )
+    assert default_study(architecture="convnext").tuning.trials == 20
+
+
+@pytest.mark.parametrize(
+    ("changes", "months"),
+    [
+        ({}, (6, 7, 8)),
+        ({"sites": SOUTH}, (12, 1, 2)),
+        ({"target": {"tail": "cold"}}, (12, 1, 2)),
+        ({"sites": SOUTH, "target": {"tail": "cold"}}, (6, 7, 8)),
+        ({"sites": SOUTH, "method": "paper"}, (6, 7, 8)),
+    ],
+)
+def test_the_season_is_the_sites_own(changes, months):
+    assert default_study(**changes).target.months == months
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sites": {"there": {"lat": -30, "lon": 20}}}, "both hemispheres"),
+        ({"target": {"percentile": 10}}, "tail: cold"),
+        ({"drivers": {"land": {"data": "world"}}}, "cannot be called 'land'"),
+        ({"drivers": {"psl": {"data": "world"}}}, "a field or the target has that name"),
+        ({"drivers": {"nao": {"data": "cpc"}}}, r"drivers\.nao\.data: 'cpc' is not under"),
+        ({"forcing": {"variable": "gmst", "data": None}}, r"forcing\.data: missing"),
+    ],
+)
+def test_mistakes_are_named(changes, message):
+    with pytest.raises(StudyError, match=message):
+        default_study(**changes)
+
+
+@pytest.mark.parametrize("percentile", [5, 95])
+def test_cold_nights(world, percentile):
+    samples = samples_of(
+        world, target={"variable": "tasmin", "tail": "cold", "percentile": percentile}
+    )
+    days = samples.days.isel(time=samples.split("train"))
+    assert days["tasmin"].to_numpy() == pytest.approx(series(world, "tasmin")[days.indexes["time"]])
+    assert (days["extreme"] == (days["tasmin"] < days["threshold"])).all()
+    assert float(days["extreme"][days["reference"]].mean()) == pytest.approx(0.05, abs=0.02)
+    assert "December to February; extreme: tasmin below percentile 5" in samples.describe()
+
+
+def test_a_fixed_threshold_comes_with_the_time_of_year(world):
+    days = samples_of(world, target={"threshold": 31}).days
+    assert (days["extreme"] == (days["tasmax"] > 31)).all()
+    assert (days["value"].sel(scalar="season") == days["normal"]).all()
+
+
+def test_a_heatwave_has_the_fields_of_its_days_and_the_soil_before_them(world):
+    daily, spell = samples_of(world), samples_of(world, target={"days": 3})
+    last = daily.days.indexes["time"].get_loc("2010-07-10")
+    assert spell.days["tasmax"][last] == pytest.approx(
+        daily.days["tasmax"][last - 2 : last + 1].mean()
+    )
+    assert spell.inputs.fields[last] == pytest.approx(
+        daily.inputs.fields[last - 2 : last + 1].mean(axis=0), abs=1e-5
+    )
+    assert (spell.days["value"][last] == daily.days["value"][last - 2].to_numpy()).all()
+    assert spell.days["persistence"][last] == spell.days["tasmax_anomaly"][last - 3]
+
+
+def test_lag_zero_is_the_day_itself(world):
+    samples = samples_of(world, circulation={"lags": [0, 1], "variables": ["g500"]})
+    assert samples.layout.fields == ("g500_lag0", "g500")
+    assert samples.inputs.fields[100, 0] == pytest.approx(samples.inputs.fields[101, 1])
+
+
+def test_the_rise_is_taken_out_by_any_forcing_and_the_weather_is_left(world):
+    unrisen = default_study(data={"world": {"rise": 0}}).data["world"]
+    flat = world.assign(g500=unrisen.read(Request(variables=("g500",)))["g500"])
+    for forcing in ({"variable": "gmst"}, None):
+        with_rise, without = (samples_of(w, forcing=forcing).inputs.fields for w in (world, flat))
+        assert abs((with_rise - without)[-500:].mean()) < 0.04
+    raw = samples_of(world, circulation={"remove_rise": False}).inputs.fields
+    assert (raw - with_rise)[-500:, 0].mean() > 0.15
+
+
+def test_a_monthly_driver_holds_all_month_and_loses_its_seasonal_cycle(world):
+    months = pd.date_range("1979", "2012-12", freq="MS", name="time")
+    signal = pd.Series(np.random.default_rng(0).normal(size=len(months)), months)
+    monthly = xr.Dataset({"sst": (signal + months.month).drop("2005-07-01").to_xarray()})
+    monthly["sst"].attrs["units"] = "degC"
+    changes = {"data": {"sea": "synthetic"}, "drivers": {"sea": {"data": "sea", "variable": "sst"}}}
+    days = samples_of(world, {"sea": monthly}, **changes).days
+    value = days["value"].sel(scalar="sea").to_series()
+    normal = signal["1980":"2000"].loc[lambda s: s.index.month == 7].mean()
+    assert value["2010-07-02":"2010-08-01"].to_numpy() == pytest.approx(
+        signal["2010-07-01"] - normal, abs=1e-5
+    )
+    assert value.index[value.isna()].equals(pd.date_range("2005-07-02", "2005-08-01"))
+
+
+@pytest.fixture(scope="module")
+def faults():
+    study = default_study(target={"in_base_bootstrap": False})
+    data = {
+        role: at_site(read_source(study.data["world"], need.request, "world"), need.request)
+        for role, need in study.site_needs("here").items()
+    }
+    request = study.circulation_need().request
+    raw = season_fields(read_source(study.data["world"], request, "world"), request)
+    _, fields = prepare_fields(raw, study, data["forcing"])
+
+    def of(change):
+        target = data["target"].assign(tasmax=change(data["target"]["tasmax"]))
+        target["tasmax"].attrs = data["target"]["tasmax"].attrs
+        notes = prepare_site(data | {"target": target}, fields, "here", study).tables["notes"]
+        return notes.set_index("topic")["note"].filter(["break", "shift"]).to_dict()
+
+    return of
+
+
+def test_a_step_in_the_record_is_found_and_warming_is_not_one(faults):
+    (note,) = faults(lambda t: t + 2 * (t.time.dt.year >= 2004)).values()
+    year, size = re.match(r"From about (\d+) on, tasmax is (\S+) degC higher", note).groups()
+    assert (int(year), float(size)) == (pytest.approx(2004, abs=1), pytest.approx(2, abs=0.6))
+    assert not faults(lambda t: t + 0.06 * (t.time.dt.year - 1980))
+
+
+@pytest.mark.parametrize(("days", "cure"), [(1, "a day earlier"), (-1, "a day later")])
+def test_misdated_days_are_found(faults, days, cure):
+    assert f"shifted {cure}" in faults(lambda t: t.shift(time=days))["shift"]
