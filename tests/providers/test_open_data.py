@@ -264,6 +264,11 @@ class TestOpenMeteo:
         open_meteo.fail(fault, times=8)
         assert source.read(ask_at(48, 16, "tasmax"))["tasmax"].notnull().sum() == 30
 
+    def test_a_web_page_is_not_waited_out(self, source, open_meteo):
+        open_meteo.fail(Reply(b"<h1>Hotel login</h1>", headers={"Content-Type": "text/html"}))
+        with pytest.raises(DownloadError, match="Hotel login"):
+            source.files(ask_at(48, 16, "tasmax"))
+
     def test_a_null_day_is_named_and_asked_for_again(self, source, open_meteo, caplog):
         request = ask_at(48, 16, "tasmax", "2000-05-01", "2000-07-31")
         open_meteo.null_days = [pd.Timestamp("2000-06-11")]

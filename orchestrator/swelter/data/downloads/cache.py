@@ -15,7 +15,7 @@ from rich.filesize import decimal
 from rich.progress import track
 
 from swelter.data.downloads import areas, clock
-from swelter.data.downloads.folder import exclusively, failed_today, or_carry_on
+from swelter.data.downloads.folder import exclusively, failed_today, optional_update
 from swelter.data.downloads.order import Order, months_between
 from swelter.data.downloads.planning import Planner, months_wanted
 from swelter.data.downloads.route import BYTES_PER_VALUE, Route
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 BEST_COMPRESSION = 0.4  # of smooth fields; a download is refused only if even this cannot fit
 EAGER_BYTES = 2**26
 SECONDS_BETWEEN_LINES = 60
-NOT_KEPT = "Nothing of it was kept; try again later."
 
 Item = TypeVar("Item")
 
@@ -103,7 +102,7 @@ class Cache:
 
     def _fill(self, requests: Sequence[Request], refresh: bool, optional: bool) -> None:
         folder = self.route.folder
-        with or_carry_on(folder) if optional else nullcontext(), exclusively(folder):
+        with optional_update(folder) if optional else nullcontext(), exclusively(folder):
             # Planned again: whoever held the lock may have fetched the same.
             orders = Planner(self.route, refresh).orders(requests)
             if not orders:
@@ -166,7 +165,7 @@ class Cache:
             raise DownloadError(
                 f"{self.route.provider} left out {len(absent)} days, the first {absent[0].date()}, "
                 f"when asked for {order}.",
-                NOT_KEPT,
+                "Nothing of it was kept; try again later.",
             )
         return values
 
@@ -192,7 +191,10 @@ class Cache:
 
 
 def _nothing_sent(provider: str, variable: str, order: Order) -> DownloadError:
-    return DownloadError(f"{provider} sent no {variable} when asked for {order}.", NOT_KEPT)
+    return DownloadError(
+        f"{provider} sent no {variable} when asked for {order}.",
+        "Try again later. If it lacks those years for good, choose others, or another source.",
+    )
 
 
 def _joined(paths: Sequence[Path]) -> xr.Dataset:

@@ -44,7 +44,7 @@ def exclusively(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def or_carry_on(folder: Path) -> Iterator[None]:
+def optional_update(folder: Path) -> Iterator[None]:
     """Let an update fail with a warning, so that what is cached still serves without a network."""
     try:
         with retries.hurried():

@@ -228,13 +228,18 @@ def _is_part(reply: requests.Response) -> bool:
     return reply.status_code == requests.codes.partial_content
 
 
-def _receive(reply: requests.Response, part: Path, note: Path) -> None:
+def refuse_web_page(reply: requests.Response) -> None:
+    """Raise `RefusedError` if a reply that should be data is a page, as a hotel's network sends."""
     if reply.headers.get("Content-Type", "").startswith("text/html"):
         raise RefusedError(
             f"{shown(reply.url)} sent a web page in place of data ({brief(reply.text)}). Check "
             "whether the network wants a login, or try again later.",
             reply.status_code,
         )
+
+
+def _receive(reply: requests.Response, part: Path, note: Path) -> None:
+    refuse_web_page(reply)
     with part.open("ab" if _is_part(reply) else "wb") as stream:
         # A compressed reply is unpacked as it arrives, so its length here is no offset there.
         note.write_text("" if "Content-Encoding" in reply.headers else version_of(reply))

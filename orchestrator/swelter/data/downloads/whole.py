@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from swelter.data.downloads import clock
-from swelter.data.downloads.folder import exclusively, failed_today, or_carry_on
+from swelter.data.downloads.folder import exclusively, failed_today, optional_update
 from swelter.data.request import Request
 from swelter.errors import DownloadError
 from swelter.extension.source import Download
@@ -81,7 +81,7 @@ class WholeFile:
 
         folder = self.path.parent
         optional = not refresh and self._receipt() is not None
-        with or_carry_on(folder) if optional else nullcontext(), exclusively(folder):
+        with optional_update(folder) if optional else nullcontext(), exclusively(folder):
             if not self._is_due(requests, refresh):  # whoever held the lock fetched it
                 return
             held = receipt.version if (receipt := self._receipt()) else ""

@@ -32,7 +32,7 @@ REJECTED_SECONDS = 2 * 86400  # for so long, no job is taken; spells of many hou
 RESUBMISSIONS = {TooLargeError: 0, GoneError: 2, FailedError: 2}
 
 
-class Ticket(BaseModel):
+class Submission(BaseModel):
     """The ids of the jobs that were queued for an order's forms."""
 
     order: Order
@@ -40,7 +40,7 @@ class Ticket(BaseModel):
 
 
 class CdsQueue:
-    """Works through a route's orders. A ticket on disk stands for each one that is queued.
+    """Works through a route's orders. The ids of queued jobs are kept on disk.
 
     Parameters
     ----------
@@ -55,28 +55,28 @@ class CdsQueue:
         self.client = client
         self.at_once = at_once
         self.waiting = deque(orders)
-        self.queued: list[Ticket] = []
+        self.queued: list[Submission] = []
         self.setbacks: Counter[Order] = Counter()
         self.paused_until: dict[str, float] = {}
         self.delivered_at = clock.now()
         for path in sorted((route.folder / "jobs").glob("[!.]*.json")):
-            self._adopt(Ticket.model_validate_json(path.read_bytes()))
+            self._adopt(Submission.model_validate_json(path.read_bytes()))
 
     def __iter__(self) -> Deliveries:
         wait, explained = 1.0, False
         while self.waiting or self.queued:
             self._fill_queue()
             idle = True
-            for ticket in list(self.queued):
+            for submission in list(self.queued):
                 try:
-                    for delivery in self._advance(ticket):
+                    for delivery in self._advance(submission):
                         yield delivery
                         idle, self.delivered_at = False, clock.now()
-                        self.paused_until.pop(self._dataset(ticket.order), None)
+                        self.paused_until.pop(self._dataset(submission.order), None)
                 except QueueFullError as rejection:
-                    self._pause(ticket, rejection)
+                    self._pause(submission, rejection)
                 except (TooLargeError, GoneError, FailedError) as setback:
-                    self._resubmit(ticket, setback)
+                    self._resubmit(submission, setback)
                     idle = False
             if idle:
                 if wait == LONGEST_POLL_SECONDS and not explained:
@@ -89,47 +89,53 @@ class CdsQueue:
             wait = min(2 * wait, LONGEST_POLL_SECONDS) if idle else 1.0
 
     def _fill_queue(self) -> None:
-        queued = Counter(self._dataset(ticket.order) for ticket in self.queued)
+        queued = Counter(self._dataset(submission.order) for submission in self.queued)
         for order in list(self.waiting):
             dataset = self._dataset(order)
             if queued[dataset] < self.at_once and clock.now() >= self.paused_until.get(dataset, 0):
                 self.waiting.remove(order)
-                self.queued.append(Ticket(order=order))
+                self.queued.append(Submission(order=order))
                 queued[dataset] += 1
 
-    def _advance(self, ticket: Ticket) -> Deliveries:
-        """Submit what a ticket lacks, and yield its order if every job is done."""
-        order, folder = ticket.order, self.route.scratch(ticket.order)
+    def _advance(self, submission: Submission) -> Deliveries:
+        """Submit an order's jobs that are not yet queued, and yield it if all are done."""
+        order, folder = submission.order, self.route.scratch(submission.order)
         dataset, forms = self.route.forms(order)
         replies = []
         for number, form in enumerate(forms):
             reply = folder / f"reply-{number}.nc"
             try:
-                if number == len(ticket.jobs):
-                    ticket.jobs.append(self.client.submit(dataset, form))
-                    with atomically(self._path(ticket)) as path:
-                        path.write_text(ticket.model_dump_json())
-                if not (reply.exists() or self.client.collect(dataset, ticket.jobs[number], reply)):
+                if number == len(submission.jobs):
+                    submission.jobs.append(self.client.submit(dataset, form))
+                    with atomically(self._path(submission)) as path:
+                        path.write_text(submission.model_dump_json())
+                if not (
+                    reply.exists() or self.client.collect(dataset, submission.jobs[number], reply)
+                ):
                     return
             except UnpublishedError:
                 break
             replies.append(reply)
-        # The ticket goes first: if the replies prove unusable, the next try must ask afresh.
-        self._close(ticket)
+        # The ids are dropped first: if the replies prove unusable, the next try must ask afresh.
+        self._close(submission)
         with discarding(folder):
             yield order, self.route.decode(order, replies) if replies else None
 
-    def _pause(self, ticket: Ticket, rejection: QueueFullError) -> None:
+    def _pause(self, submission: Submission, rejection: QueueFullError) -> None:
         """Offer a dataset no further job until one of its jobs is done, or a while has passed."""
-        self._close(ticket)
+        self._close(submission)
         if not self.queued and clock.now() - self.delivered_at > REJECTED_SECONDS:
             raise rejection
-        self.paused_until[self._dataset(ticket.order)] = clock.now() + PAUSE_AFTER_REJECTION_SECONDS
-        self.waiting.appendleft(ticket.order)
+        self.paused_until[self._dataset(submission.order)] = (
+            clock.now() + PAUSE_AFTER_REJECTION_SECONDS
+        )
+        self.waiting.appendleft(submission.order)
 
-    def _resubmit(self, ticket: Ticket, setback: TooLargeError | GoneError | FailedError) -> None:
-        order = ticket.order
-        self._close(ticket)
+    def _resubmit(
+        self, submission: Submission, setback: TooLargeError | GoneError | FailedError
+    ) -> None:
+        order = submission.order
+        self._close(submission)
         self.setbacks[order] += 1
         again = order.halves() if isinstance(setback, TooLargeError) else [order]
         if again == [order] and self.setbacks[order] > RESUBMISSIONS[type(setback)]:
@@ -139,20 +145,20 @@ class CdsQueue:
     def _dataset(self, order: Order) -> str:
         return self.route.dataset(order.variables[0])[0]
 
-    def _adopt(self, ticket: Ticket) -> None:
+    def _adopt(self, submission: Submission) -> None:
         """Take over an earlier process's job if it is for all or part of an order of ours."""
-        part = ticket.order
+        part = submission.order
         for order in self.waiting:
             if order.parts == part.parts and order.first <= part.first <= part.last <= order.last:
                 self.waiting.remove(order)
                 rest = ((part.last + DAY, order.last), (order.first, part.first - DAY))
                 self.waiting.extendleft(order.during(*span) for span in rest if span[0] <= span[1])
-                self.queued.append(ticket)
+                self.queued.append(submission)
                 return
 
-    def _close(self, ticket: Ticket) -> None:
-        self.queued.remove(ticket)
-        self._path(ticket).unlink(missing_ok=True)
+    def _close(self, submission: Submission) -> None:
+        self.queued.remove(submission)
+        self._path(submission).unlink(missing_ok=True)
 
-    def _path(self, ticket: Ticket) -> Path:
-        return self.route.folder / "jobs" / f"{ticket.order.tag}.json"
+    def _path(self, submission: Submission) -> Path:
+        return self.route.folder / "jobs" / f"{submission.order.tag}.json"

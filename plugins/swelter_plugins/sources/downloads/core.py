@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import requests
 
 URL = "https://storage.googleapis.com/noaa-nws-ncep-core/grib/day"
-LEVELS = (10, 30, 50, 70, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000)
+LEVELS = (10, 20, 30, 50, 70, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000)
 ROWS, COLUMNS = 256, 512
 BYTES_A_FIELD, BYTES_AN_INDEX = 85_000, 30_000
 TRANSFERS_AT_ONCE = 8

@@ -196,6 +196,7 @@ class OpenMeteoRoute(Route):
         while True:
             try:
                 reply = http.get(session, self.url, params=query)
+                http.refuse_web_page(reply)
                 # An error that arises once the status has been sent takes the place of the JSON.
                 with suppress(ValueError):
                     if isinstance(answer := reply.json(), dict) and "daily" in answer:
@@ -211,7 +212,7 @@ class OpenMeteoRoute(Route):
                 )
             wait = next((seconds for word, seconds in WAIT_SECONDS.items() if word in said), None)
             failure = f"Open-Meteo sent no data ({said})"
-            if not backoff.wait(failure, PATIENCE_SECONDS, wait):
+            if not backoff.wait(failure, PATIENCE_SECONDS, asked=wait):
                 raise DownloadError(f"{failure}.", f"Try again later. {RESUMES}")
 
 
