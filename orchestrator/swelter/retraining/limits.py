@@ -93,6 +93,8 @@ class Limits(BaseModel):
 
     data: str
     variable: str
+    months: list[int]
+    """Those that the limits come from, and hold for."""
     series: list[SeriesLimits]
     together: Repeats | None
     """Of all the series at once, which a stuck feed betrays much sooner."""
@@ -106,15 +108,24 @@ LIMITS = TypeAdapter(list[Limits])
 def measure_limits(data: xr.Dataset, need: DataRequest) -> list[Limits]:
     """Return the limits of each variable, from the training data that answered a request."""
     found = []
-    for name, units, values in _variables(data, need.request):
-        values = values.loc[:, values.count() > values.count().max() / 2]
-        if values.empty:
-            continue
-        daily = _is_daily(values)
-        values = values.asfreq("D") if daily else values
-        series = [_measure(values[place], name, units, daily) for place in values]
-        together = Repeats.of(values) if daily and len(series) > 1 else None
-        found.append(Limits(data=need.data, variable=name, series=series, together=together))
+    for name, units, whole in _variables(data, need.request):
+        asked = whole[whole.index.month.isin(need.request.months or whole.index.month)]
+        # Rain in the wrong units shows in the wet season, which may not be the one that is studied.
+        for values in (asked, whole) if name == "pr" and len(whole) > len(asked) else (asked,):
+            values = values.loc[:, values.count() > values.count().max() / 2]
+            if values.empty:
+                continue
+            months, daily = sorted(set(values.index.month)), _is_daily(values)
+            values = values.asfreq("D") if daily else values
+            found.append(
+                Limits(
+                    data=need.data,
+                    variable=name,
+                    months=months,
+                    series=[_measure(values[place], name, units, daily) for place in values],
+                    together=Repeats.of(values) if daily and values.shape[1] > 1 else None,
+                )
+            )
     return found
 
 
@@ -132,6 +143,7 @@ def check_limits(data: xr.Dataset, need: DataRequest, limits: Iterable[Limits]) 
     for own in (e for e in limits if e.data == need.data and e.variable in need.request.variables):
         request = need.request.replace(variables=(own.variable,))
         for _, units, values in _variables(data, request, [each.place for each in own.series]):
+            values = values[values.index.month.isin(own.months)]
             if values.empty:
                 continue
             for days, what in _faults(values.asfreq("D"), own, units):
@@ -270,7 +282,7 @@ def _is_daily(values: pd.DataFrame) -> bool:
 def _variables(
     data: xr.Dataset, request: Request, places: Sequence[str | tuple[float, float]] | None = None
 ) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Yield each variable's name, units and watched series, on the days that are asked for."""
+    """Yield each variable's name, units and watched series."""
     for name in request.variables:
         array = data[name]
         if request.site:
@@ -283,7 +295,6 @@ def _variables(
             values = values.loc[:, values.columns.isin(sites)]
         else:
             values = array.to_series().to_frame("")
-        values = values[values.index.month.isin(request.months or range(1, 13))]
         yield name, data[name].attrs["units"], values.astype(float).dropna(how="all")
 
 
