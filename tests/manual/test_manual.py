@@ -112,9 +112,11 @@ def studied(module_workdir):
 def stand_in_for_providers(path):
     """Point what `init` wrote at the synthetic climate. tests/providers does the downloading."""
     study = read_document(path)
-    source = {"use": "synthetic", **world("1960-2025", study["sites"])}
+    source = {"use": "synthetic", **world("1960-2026", study["sites"])}
     study["data"] = dict.fromkeys(study["data"], source)
-    path.write_text(as_text(merge(study, QUICK | {"circulation": {"domain": None}})))
+    path.write_text(
+        as_text(merge(study, QUICK | {"circulation": {"domain": None}, "controls": None}))
+    )
 
 
 @each_page("console", "python")

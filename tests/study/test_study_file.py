@@ -142,7 +142,7 @@ def test_summer_follows_the_hemisphere():
         ({"target": {"data": "station"}}, "target.data: 'station' is not under `data`"),
         ({"target": None}, "target: this is required"),
         ({"target": {"percentile": 0.9}}, "target.percentile: should be greater .* not 0.9"),
-        ({"circulation": {"lags": [0]}}, "circulation.lags.0: should be greater"),
+        ({"circulation": {"lags": [-1]}}, "circulation.lags.0: should be greater"),
         ({"sites": {"../up": {"lat": 0, "lon": 0}}}, "'../up' cannot be a name"),
         ({"name": "=1+1"}, "cannot be a name"),
         ({"name": "<script>"}, "cannot be a name"),
