@@ -28,6 +28,7 @@ def test_the_file_is_read_as_the_client_reads_it(retrained):
         for field in ("creation_timestamp", "run_id", "aliases", "tags"):
             assert getattr(ours, field) == getattr(theirs, field)
         assert ours.source == client.get_model_version_download_uri(ours.name, ours.version)
+        assert ours.is_copy == (ours.version == 3)
         assert ours.metrics == client.get_run(ours.run_id).data.metrics
     assert query(retrained / "mlruns/mlflow.db", SCHEMA) == [(internals.known_schemas()[0],)]
 

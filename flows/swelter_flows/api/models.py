@@ -7,9 +7,10 @@ import dataclasses
 import functools
 import json
 import logging
+import math
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
 from swelter.kinds import kind_named
@@ -32,6 +33,9 @@ from swelter.saved import verify
 from swelter.util.files import home
 from swelter_flows import cache
 from swelter_flows.engine.output import results_folders
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +123,7 @@ def show_model(reference: str) -> dict[str, Any]:
         "first_day": version.tags[tags.FIRST_DAY],
         "last_day": version.tags[tags.LAST_DAY],
         "data": study["data"],
-        **{name: json.loads(table.to_json(orient="records")) for name, table in tables.items()},
+        **{name: _rows(table) for name, table in tables.items()},
         "tables": list(tables),
         "lineage": lineage | json.loads((whole / PROVENANCE).read_bytes()),
         "folder": str(results) if is_embedded() else run.info.artifact_uri,
@@ -127,6 +131,16 @@ def show_model(reference: str) -> dict[str, Any]:
         if is_embedded()
         else study_run_of(run, client).info.artifact_uri,
     }
+
+
+def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return a table as plain values. pandas alone would turn an infinite ratio into null."""
+    plain = json.loads(table.to_json(orient="records"))
+    floats = table.select_dtypes("floating").reset_index(drop=True).to_dict("index").values()
+    return [
+        row | {key: value for key, value in exact.items() if value in (math.inf, -math.inf)}
+        for row, exact in zip(plain, floats, strict=True)
+    ]
 
 
 def promote(reference: str) -> Registered:

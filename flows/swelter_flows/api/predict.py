@@ -1,4 +1,4 @@
-"""Using registered models on new days."""
+"""Predicting with a registered model."""
 
 from __future__ import annotations
 

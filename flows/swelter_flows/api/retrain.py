@@ -95,7 +95,7 @@ def retrain(
 
     versions = [entry for entry in list_models(name) if _study_of(entry, studies)]
     champions = [entry for entry in versions if aliases.CHAMPION in entry.aliases]
-    stale = [each for each in champions if not _was_tried(each, versions, studies)]
+    stale = [each for each in champions if not _is_up_to_date(each, versions, studies)]
     if not stale and _covers(champions, studies):
         return [Decision(entry.name, "unchanged", entry.version) for entry in champions]
     screening = None if trust_data else Screening()
@@ -155,7 +155,9 @@ def _covers(champions: Sequence[Entry], studies: Mapping[str, Study]) -> bool:
     )
 
 
-def _was_tried(champion: Entry, versions: Sequence[Entry], studies: Mapping[str, Study]) -> bool:
+def _is_up_to_date(
+    champion: Entry, versions: Sequence[Entry], studies: Mapping[str, Study]
+) -> bool:
     """Say whether today's study and data made the champion, or a challenger that it beat."""
     client, study = connect(), _study_of(champion, studies)
     assert study

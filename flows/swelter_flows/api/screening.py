@@ -22,7 +22,6 @@ from swelter.study.base import Study
 from swelter.study.new_data import DataOverride, InMemory, with_data
 from swelter.util.files import atomically, home
 from swelter.util.reductions import numpy_reductions
-from swelter_flows.api.fetch import pending_downloads
 
 MIN_YEARS = 5
 """Of the training years that must be at hand for a model that was stored without its limits."""
@@ -118,9 +117,11 @@ def _measured_since(
 
 
 def _measure(study: Study, need: DataRequest, memo: Path) -> None:
+    if not (source := study.data.get(need.data)):
+        return
     with suppress(DataError):
-        if need.data in study.data and not pending_downloads(study.source_requests([need])):
-            data = read_source(study.data[need.data], need.request, need.data)
+        if not source.downloads([need.request]):  # the check is not worth years of downloads
+            data = read_source(source, need.request, need.data)
             if data.indexes["time"].year.nunique() >= MIN_YEARS:
                 with atomically(memo) as temporary:
                     temporary.write_bytes(LIMITS.dump_json(measure_limits(data, need)))

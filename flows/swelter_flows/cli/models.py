@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,7 +28,7 @@ def list_models(study: StudyName = None, as_json: Json = False) -> None:
     """List every version of the registered models."""
     entries = swelter_flows.list_models(study)
     if as_json:
-        typer.echo(json.dumps([dataclasses.asdict(entry) for entry in entries], indent=2))
+        typer.echo(_as_json(entries))
         return
     if not entries:
         typer.echo("No models. `swelter run` registers some; SWELTER_HOME says where.")
@@ -48,7 +46,7 @@ def show(model: Model, as_json: Json = False) -> None:
 
     about = swelter_flows.show_model(model)
     if as_json:
-        typer.echo(json.dumps(about, indent=2))
+        typer.echo(_as_json(about))
         return
     known_as = f" ({', '.join(about['aliases'])})" if about["aliases"] else ""
     typer.echo(f"{about['name']} version {about['version']}{known_as}\n")
@@ -133,6 +131,12 @@ def _print_pruned(pruned: Pruned, removed: str, freed: str) -> None:
         f"{freed} {decimal(pruned.registry_bytes)} of the registry and "
         f"{decimal(pruned.cache_bytes)} of the stage cache."
     )
+
+
+def _as_json(value: Any) -> str:
+    from pydantic_core import to_json
+
+    return to_json(value, indent=2, inf_nan_mode="strings").decode()  # JSON has no infinity
 
 
 def _row(entry: Entry) -> tuple[str, ...]:

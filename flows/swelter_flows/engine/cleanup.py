@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from prefect.client.schemas.objects import FlowRun
 
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
-WHY = "Its process ended without a word."
+WHY = "Its process was stopped or killed."
 
 
 def clean_up_ended_runs() -> None:

@@ -76,7 +76,7 @@ def _has_its_own_name(version: StoredVersion) -> bool:
     """Say whether a version is not a copy that somebody has registered under another name."""
     own = version.tags
     case = own[tags.STUDY], own.get(tags.SITE) or own.get(tags.REGION), own[tags.VARIANT]
-    return tuple(version.name.split(".")[:3]) == case
+    return not version.is_copy or tuple(version.name.split(".")[:3]) == case
 
 
 def _from_mlflow(study: str | None) -> Iterator[StoredVersion]:
@@ -99,5 +99,13 @@ def _from_mlflow(study: str | None) -> Iterator[StoredVersion]:
                     source = client.get_model_version_download_uri(name, each.version)
                 made, known_as = each.creation_timestamp, aliases[name, number]
                 yield StoredVersion(
-                    name, number, made, run_id, source, known_as, each.tags, metrics[run_id]
+                    name,
+                    number,
+                    made,
+                    run_id,
+                    source,
+                    known_as,
+                    each.tags,
+                    metrics[run_id],
+                    is_copy(each),
                 )

@@ -70,6 +70,8 @@ class StoredVersion:
     aliases: list[str]
     tags: dict[str, str]
     metrics: dict[str, float]
+    is_copy: bool = False
+    """Whether it was made from another version, as by *Promote model* in MLflow's pages."""
 
 
 def served_versions(database: sqlite3.Connection, study: str | None) -> list[StoredVersion]:
@@ -94,7 +96,7 @@ def served_versions(database: sqlite3.Connection, study: str | None) -> list[Sto
 
     own = "USING (workspace, name, version)"
     database.execute("BEGIN")  # so that all four see the registry at one moment
-    place = "COALESCE(storage_location, served.source)"
+    place = "COALESCE(storage_location, served.source), served.source LIKE 'models:%'"
     rows = select(f"served.name, served.version, creation_time, run_id, {place}")
     aliases = by_version("alias, NULL", f"registered_model_aliases {own}")
     labels = by_version("t.key, t.value", f"model_version_tags AS t {own}")
@@ -104,8 +106,10 @@ def served_versions(database: sqlite3.Connection, study: str | None) -> list[Sto
     for run, key, value in database.execute(query, {"study": study}):
         scores[run][key] = value
     return [
-        StoredVersion(name, n, made, run, at, [*aliases[name, n]], labels[name, n], scores[run])
-        for name, n, made, run, at in rows
+        StoredVersion(
+            name, n, made, run, at, [*aliases[name, n]], labels[name, n], scores[run], bool(copy)
+        )
+        for name, n, made, run, at, copy in rows
     ]
 
 
@@ -181,3 +185,29 @@ def server_status(uri: str, seconds: float) -> int:
         params={"max_results": 1},
     )
     return int(response.status_code)
+
+
+def server_app(uri: str, artifact_root: str, preamble: str) -> Any:
+    """Return MLflow's ASGI app, with some HTML at the head of its page.
+
+    ``mlflow ui`` takes 16 processes and 2.6 GB, and cannot be put behind a token.
+    """
+    from mlflow.server import constants
+
+    os.environ.update(
+        {
+            constants.BACKEND_STORE_URI_ENV_VAR: uri,
+            constants.REGISTRY_STORE_URI_ENV_VAR: uri,
+            constants.ARTIFACT_ROOT_ENV_VAR: artifact_root,
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "MLFLOW_ENABLE_AI_GATEWAY": "false",
+            "_MLFLOW_SGI_NAME": "uvicorn",
+        }
+    )
+    from mlflow.server import app
+    from mlflow.server.fastapi_app import assistant_router, create_fastapi_app
+
+    assistant_router.routes.clear()  # it runs shell commands for whoever can use the pages
+    page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
+    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{preamble}", 1)
+    return create_fastapi_app()

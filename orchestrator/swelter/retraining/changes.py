@@ -26,8 +26,8 @@ class Changes:
     """Those whose content is new. If files were only dropped or exchanged, their source."""
     plugins: list[str]
     """Those from other packages whose code is new."""
-    blind: bool
-    """Whether a source names no files, so that only reading it could tell."""
+    without_files: bool
+    """Whether a source names no files, so that a change in it cannot be ruled out."""
 
     @classmethod
     def since(cls, model: Path, study_files: Path, study: Study) -> Self:
@@ -58,7 +58,7 @@ class Changes:
         )
 
     def __bool__(self) -> bool:
-        return bool(self.settings or self.files or self.plugins or self.blind)
+        return bool(self.settings or self.files or self.plugins or self.without_files)
 
     def among(self, *blocks: str) -> list[str]:
         """Return the changed settings that lie within some blocks."""

@@ -91,7 +91,7 @@ def decide(
 
 
 class ChampionEvaluator(ABC):
-    """A champion, answering from today's data for the years that it knows and for the new ones.
+    """A champion's predictions from today's data, for its own years and for the new ones.
 
     Making one raises `DataError` if those data look corrupt. Each kind of study has a subclass.
     """
@@ -105,7 +105,7 @@ class ChampionEvaluator(ABC):
 
     @abstractmethod
     def against(self, results: Path) -> Evidence:
-        """Set the champion beside the challenger that has these result files."""
+        """Compare the champion with the challenger that has these result files."""
 
 
 def refuse_losses(before: pd.Series, now: Collection[int], unit: str, whose: str) -> None:
@@ -120,6 +120,6 @@ def corrupt(whose: str, cause: str) -> DataError:
     """Return the error for data that are readable, and still not to be trusted."""
     return DataError(
         f"the data of {whose} look corrupt: {cause}. The champion stays.",
-        "Mend the data; or, if "
-        "they are right, name the years in the study, `swelter run` it, and promote by hand.",
+        "Mend the data; or, if they are right, name the years in the study, `swelter run` it, and "
+        "promote by hand.",
     )
