@@ -1,12 +1,15 @@
 """A network ready for use: what explainers are given, and what predictions come from."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch import nn
 
 from swelter.attribution.member import Weights
 from swelter.attribution.passes import Passes
-from swelter.attribution.runtime import one_thread, seeded
+from swelter.attribution.runtime import one_thread, seeded, using
 from swelter.errors import PluginError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Attribution, Floats, Inputs, Layout, PathPoints
@@ -55,13 +58,12 @@ class Network:
         """A copy of the module's ``state_dict``."""
         return weights_of(self.module)
 
-    @one_thread()
     def log_odds(self, inputs: Inputs) -> Floats:
         """Return the log-odds ``(day)`` that each day is extreme."""
         check_shapes(self.layout, inputs)
-        return self._passes().log_odds(inputs, np.arange(len(inputs)))
+        with self._passes() as passes:
+            return passes.log_odds(inputs, np.arange(len(inputs)))
 
-    @one_thread()
     def encode(self, fields: Floats) -> Floats:
         """Return all that the network keeps of the fields, as ``(day, ...)``.
 
@@ -69,16 +71,16 @@ class Network:
         """
         scalars = np.empty((len(fields), len(self.layout.scalars)), np.float32)
         check_shapes(self.layout, Inputs(scalars, fields))
-        return self._passes().encode(fields)
+        with self._passes() as passes:
+            return passes.encode(fields)
 
-    @one_thread()
     def head(self, scalars: Floats, embedding: Floats) -> Floats:
         """Return the log-odds ``(day)`` of rows of scalars and rows of what `encode` gave."""
         if scalars.shape != (len(embedding), len(self.layout.scalars)):
             raise ValueError(f"{scalars.shape} is not a row of scalars for each embedding")
-        return self._passes().head(scalars, embedding)
+        with self._passes() as passes:
+            return passes.head(scalars, embedding)
 
-    @one_thread()
     def integrate(
         self, days: Inputs, background: Inputs, paths: PathPoints, *, maps: bool
     ) -> Attribution:
@@ -91,11 +93,14 @@ class Network:
         draws = len(paths.origins)
         if not draws or (paths.fractions.shape, len(paths.weights)) != ((len(days), draws), draws):
             raise ValueError("paths need origins (draw), fractions (day, draw) and weights (draw)")
-        return self._passes().integrate(days, background, paths, maps)
+        with self._passes() as passes:
+            return passes.integrate(days, background, paths, maps)
 
-    def _passes(self) -> Passes:
+    @contextmanager
+    def _passes(self) -> Iterator[Passes]:
         # New for each call, so that threads share no buffers and an idle network holds none.
-        return self.architecture.passes(self.module, self.layout, self.device)
+        with one_thread(), using(self.device):
+            yield self.architecture.passes(self.module, self.layout, self.device)
 
 
 def check_shapes(layout: Layout, inputs: Inputs) -> None:

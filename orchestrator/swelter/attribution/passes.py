@@ -95,8 +95,10 @@ class Passes:
     def _evaluate(self, function: Callable[..., Tensor], days: Days, *arrays: Floats) -> Floats:
         self._mode(training=False)
         step = self._rows(*arrays)
-        # torch picks its kernels by shape, so every pass is filled up to the same number of days.
-        batches = np.resize(days, (-(-len(days) // step), step))
+        # torch picks its kernels by shape, so the same bits need every pass filled up to the same
+        # number of days. A GPU promises no such thing, and its passes are far too large to fill.
+        filled = np.resize(days, len(days) + -len(days) % step) if self.device == "cpu" else days
+        batches = (filled[first : first + step] for first in range(0, len(days), step))
         results = [function(*(self.tensor(a[batch]) for a in arrays)).cpu() for batch in batches]
         return torch.cat(results)[: len(days)].numpy() if results else np.empty(0, np.float32)
 

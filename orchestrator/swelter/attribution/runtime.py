@@ -1,8 +1,13 @@
 """Where torch computes, and how it is kept reproducible."""
 
+import getpass
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
 
 from swelter.errors import StudyError
 
@@ -24,6 +29,32 @@ def resolve_device(device: str) -> str:
             "Use 'auto' or 'cpu', or install a CUDA build of torch.",
         )
     return "cpu"
+
+
+@contextmanager
+def using(device: str) -> Iterator[None]:
+    """Compute on a device. A user's processes take turns at a GPU, whose memory may hold only one.
+
+    cuDNN would by default round to ten bits, and pick algorithms whose sums have no fixed order.
+    """
+    if device == "cpu":
+        yield
+        return
+    import torch
+
+    card = torch.cuda.get_device_properties(device).uuid
+    turn = Path(tempfile.gettempdir(), f"swelter-{getpass.getuser()}-{card}.lock")
+    exactly = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with FileLock(turn, is_singleton=True), exactly:
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise StudyError(
+                "the GPU has too little free memory for this study.",
+                "Set training.device to cpu, or lower training.batch_size.",
+            ) from error
+        finally:
+            torch.cuda.empty_cache()
 
 
 @contextmanager

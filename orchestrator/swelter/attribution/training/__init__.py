@@ -9,7 +9,13 @@ from torch.optim.adamw import adamw
 
 from swelter.attribution.member import Epoch, Member, Plan
 from swelter.attribution.network import check_shapes
-from swelter.attribution.runtime import one_thread, resolve_device, seeded, without_subnormals
+from swelter.attribution.runtime import (
+    one_thread,
+    resolve_device,
+    seeded,
+    using,
+    without_subnormals,
+)
 from swelter.attribution.study import Training
 from swelter.attribution.training.gradients import InTurn, Stacked, Step
 from swelter.attribution.training.learner import DivergenceError, Learner
@@ -64,22 +70,23 @@ def train_members(
     report = on_epoch or (lambda position, record: None)
     positions = range(len(plans))
     members: dict[int, Member] = {}
-    for cohort in [positions] if stacked else [[position] for position in positions]:
-        learners = {}
-        for position in cohort:
-            learner = Learner(architecture, layout, observed, plans[position], settings, device)
-            if learner.solve(inputs):
-                fitted = learner.passes.log_odds(inputs, learner.train.days)
-                report(position, learner.validate(inputs, learner.train, fitted))
-                members[position] = learner.member()
-            else:
-                learners[position] = learner
-        if learners:
-            days = np.concatenate([learner.train.days for learner in learners.values()])
-            way = Stacked(architecture, inputs, days, device) if stacked else InTurn(inputs)
-            with seeded(_dropout_seed(plans[cohort[0]]), device), without_subnormals():
-                _descend(learners, way, inputs, settings, report)
-            members |= {position: learner.member() for position, learner in learners.items()}
+    with using(device):
+        for cohort in [positions] if stacked else [[position] for position in positions]:
+            learners = {}
+            for position in cohort:
+                learner = Learner(architecture, layout, observed, plans[position], settings, device)
+                if learner.solve(inputs):
+                    fitted = learner.passes.log_odds(inputs, learner.train.days)
+                    report(position, learner.validate(inputs, learner.train, fitted))
+                    members[position] = learner.member()
+                else:
+                    learners[position] = learner
+            if learners:
+                days = np.concatenate([learner.train.days for learner in learners.values()])
+                way = Stacked(architecture, inputs, days, device) if stacked else InTurn(inputs)
+                with seeded(_dropout_seed(plans[cohort[0]]), device), without_subnormals():
+                    _descend(learners, way, inputs, settings, report)
+                members |= {position: learner.member() for position, learner in learners.items()}
     return [members[position] for position in positions]
 
 

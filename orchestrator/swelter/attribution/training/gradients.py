@@ -80,6 +80,8 @@ class Stacked:
         try:
             every_member = vmap(one_member, randomness="different")
             output = every_member(state | rest, self.scalars[where], self.fields[where])
+        except torch.OutOfMemoryError:
+            raise
         except RuntimeError as error:
             raise PluginError(
                 f"members of the architecture '{self.architecture.name}' cannot be stacked "

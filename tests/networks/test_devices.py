@@ -1,0 +1,66 @@
+"""What can be held of the GPU's path without one."""
+
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock, Timeout
+
+from made_networks import UntunedConvNext, plan, planted
+from swelter.attribution.passes import Passes
+from swelter.attribution.runtime import using
+from swelter.attribution.study import Training
+from swelter.attribution.training import train_members
+from swelter.errors import StudyError
+
+LAYOUT, INPUTS, EXTREME = planted()
+
+
+@pytest.fixture
+def card(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(uuid="a"))
+
+
+class Counting(torch.nn.Module):
+    rows = 0
+
+    def forward(self, scalars, fields):
+        self.rows += len(scalars)
+        return scalars[:, 0]
+
+
+def test_a_gpu_is_given_only_the_days_that_are_asked_for():
+    passes = Passes(Counting(), "cuda")
+    passes.tensor = torch.tensor
+    np.testing.assert_array_equal(passes.log_odds(INPUTS, np.arange(9)), INPUTS.scalars[:9, 0])
+    assert passes.module.rows == 9
+
+
+def test_a_gpu_is_used_in_turn_and_at_full_precision(card, tmp_path):
+    with using("cuda"), using("cuda"), ThreadPoolExecutor() as other:
+        assert torch.backends.cudnn.deterministic
+        assert not torch.backends.cudnn.allow_tf32
+        (path,) = tmp_path.glob("*.lock")
+        assert isinstance(other.submit(FileLock(path).acquire, 0).exception(), Timeout)
+    assert not torch.backends.cudnn.deterministic
+    with FileLock(path, timeout=0):
+        pass
+
+
+def test_lack_of_memory_is_not_blamed_on_the_architecture(card):
+    def exhaust(module, inputs):
+        if module.training:
+            raise torch.OutOfMemoryError
+
+    class Large(UntunedConvNext):
+        def build(self, layout):
+            module = super().build(layout)
+            module.register_forward_pre_hook(exhaust)
+            return module
+
+    settings, plans = Training(device="cpu"), [plan(0), plan(1)]
+    with pytest.raises(StudyError, match="too little free memory"), using("cuda"):
+        train_members(Large(), LAYOUT, INPUTS, EXTREME, plans, settings, stacked=True)
