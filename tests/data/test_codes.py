@@ -70,6 +70,25 @@ def test_a_valid_range_left_from_other_units_takes_no_weather(tmp_path, name, un
     np.testing.assert_allclose(corner(read_grids(tmp_path, data)[name]), HEAT, rtol=1e-6)
 
 
+def test_nor_is_a_code_that_fills_the_whole_area(tmp_path):
+    with pytest.raises(DataError, match="looks like a code"):
+        read_grids(tmp_path, field("tasmax", "degC", days(9), 88.8))
+
+
+def test_a_cold_places_few_warm_days_in_fahrenheit_are_no_code(tmp_path):
+    with pytest.raises(DataError, match="look like degF"):
+        read_grids(tmp_path, field("tasmax", "degC", days(70), [*range(66), 66, 66, 66, 67]))
+
+
+def test_a_code_may_be_given_packed_or_unpacked(tmp_path):
+    packed = field("tasmax", "degC", days(3), [-500, -5000, 2000], scale_factor=0.01).astype(
+        "int16"
+    )
+    for code in (-5000, -50):
+        found = corner(read_grids(tmp_path, packed, missing=code).tasmax)
+        np.testing.assert_allclose(found, [-5, np.nan, 20])
+
+
 def rain_table(values, units="mm", time=None):
     time = days(len(values)) if time is None else time
     return pd.DataFrame({"time": time, f"pr ({units})": values}).to_csv(index=False)

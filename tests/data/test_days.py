@@ -73,6 +73,10 @@ class TestBounds:
             zip(kept.split(), HEAT, strict=False)
         )
 
+    def test_stamped_overrules_bounds(self, tmp_path):
+        data = numbered(HEAT, np.arange(6), "days since 2000-02-26", bounds=np.c_[-1:5, 0:6])
+        assert_days(read_grids(tmp_path, data, stamped="start").tasmax, HEAT)
+
     def test_lost_bounds_leave_midnight_in_doubt(self, tmp_path):
         data = numbered(HEAT, np.arange(1, 7), "days since 2000-02-26")
         data.time.attrs["bounds"] = "time_bnds"
@@ -91,9 +95,9 @@ class TestBounds:
 
 
 class TestTimeAxes:
-    @pytest.mark.parametrize("zone", [" +10:00", "+1000", " -8", " -08:00"])
+    @pytest.mark.parametrize("zone", [" 00:00:00 +10:00", "T00:00+1000", " 00:00 -8", " +10:00"])
     def test_a_zone_in_the_units_is_the_files_own_clock(self, tmp_path, zone):
-        data = numbered(HEAT, np.arange(6), f"days since 2000-02-26 00:00:00{zone}")
+        data = numbered(HEAT, np.arange(6), f"days since 2000-02-26{zone}")
         assert_days(read_grids(tmp_path, data).tasmax, HEAT)
 
     def test_a_second_before_midnight_closes_its_day(self, tmp_path):
@@ -246,6 +250,12 @@ class TestReadings:
             read_text(tmp_path, text)
         assert_days(read_text(tmp_path, text, timezone=zone).tasmax, HEAT, index)
 
+    def test_midnights_in_utc_on_a_western_clock_need_their_zone_too(self, tmp_path):
+        text = csv(time=DAYS.tz_localize("UTC").tz_convert("America/New_York"), tasmax=HEAT)
+        with pytest.raises(DataError, match="next day's midnight in UTC"):
+            read_text(tmp_path, text)
+        assert_days(read_text(tmp_path, text, timezone="UTC").tasmax, HEAT)
+
     def test_noon_in_utc_is_no_midnight_in_europe(self, tmp_path):
         text = csv(time=(DAYS + 12 * HOUR).tz_localize("UTC"), tasmax=HEAT)
         request = Request(site=Site(lat=48, lon=16))
@@ -295,7 +305,7 @@ class TestLocalDays:
         athens = Request(site=Site(lat=38, lon=23.7))
         assert_like(read_grids(tmp_path, *files, request=athens), by_pandas(utc))
 
-    @pytest.mark.parametrize("written", ["Z", "unnamed UTC", "unnamed local", "offsets"])
+    @pytest.mark.parametrize("written", ["Z", "unnamed UTC", "unnamed local", "offsets", "Berlin"])
     def test_and_so_it_has_in_a_table_on_either_clock(self, tmp_path, written):
         frame = weather("Etc/GMT+8")
         time = {
@@ -303,6 +313,7 @@ class TestLocalDays:
             "unnamed UTC": self.in_utc(frame).index,
             "unnamed local": frame.index.tz_localize(None),
             "offsets": frame.index,
+            "Berlin": frame.index.tz_convert("Europe/Berlin"),
         }[written]
         text = csv(time=time, tas=frame.tas.values, pr=frame.pr.values)
         assert_like(read_text(tmp_path, text, request=self.SEATTLE), by_pandas(frame))

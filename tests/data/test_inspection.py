@@ -3,9 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import typer
+from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from data_files import days, field
+from data_files import days, field, hours
 from swelter.data.inspection import inspect_file
 from swelter.data.reading import read_source
 from swelter.data.request import Request
@@ -113,3 +114,47 @@ def test_the_command_shows_every_file_and_then_refuses_the_broken(tmp_path):
         *("degC, but labelled as kelvin", "sites a, b", "tasmax states no units"),
     ):
         assert words in result.stdout
+
+
+def printed_source(path):
+    app = typer.Typer()
+    app.command()(inspect)
+    shown = CliRunner().invoke(app, [str(path)], catch_exceptions=False).stdout
+    (source,) = YAML(typ="safe").load(shown[shown.index("\ndata:") :])["data"].values()
+    return shown, source
+
+
+def test_the_printed_block_reads_a_table(tmp_path):
+    path = tmp_path / "two towns: 2000.csv"
+    rows = (f"{town},{day:%Y%m%d},{day.day}\n" for town in "ab" for day in days(3))
+    path.write_text('town,date,"Max. temp, daily (C)"\n' + "".join(rows))
+    _, source = printed_source(path)
+    assert source.pop("use") == "table"
+    tasmax = read_source(Table(**source), Request(variables=("tasmax",)), "x").tasmax
+    assert tasmax.sel(site="b").values.tolist() == [1, 2, 3]
+
+
+def test_the_printed_block_reads_a_gridded_file(tmp_path):
+    hourly = field("T2", "K", hours(48), 280 + np.arange(48) / 4).expand_dims(member=[1, 2])
+    hourly.to_netcdf(tmp_path / "a.nc")
+    _, source = printed_source(tmp_path / "a.nc")
+    assert source.pop("use") == "gridded"
+    tasmax = read_source(Gridded(**source), Request(variables=("tasmax",)), "x").tasmax
+    np.testing.assert_allclose(tasmax.max(["lat", "lon"]), [12.6, 18.6], atol=1e-4)
+
+
+def test_the_block_leaves_unknown_units_open_and_names_unnamed_columns(tmp_path):
+    (tmp_path / "a.txt").write_text("date,TXK\n2000-01-02 09:00,1\n2000-01-03 09:00,2\n")
+    shown, source = printed_source(tmp_path / "a.txt")
+    assert source["variables"] == {"tasmax": {"name": "TXK", "units": "..."}}
+    assert "`day_starts: 9`" in shown
+    (tmp_path / "b.txt").write_text("".join(f"{day:%Y %m %d} 1.5\n" for day in days(5)))
+    assert printed_source(tmp_path / "b.txt")[1]["columns"] == ["year", "month", "day", "column4"]
+
+
+def test_monthly_files_are_dated_even_where_a_study_would_refuse_them(tmp_path):
+    field("tp", "mm", pd.date_range("2000-01-15", periods=14, freq="30D"), 50).to_netcdf(
+        tmp_path / "a.nc"
+    )
+    shown, _ = printed_source(tmp_path / "a.nc")
+    assert "2000-01-01 to 2001-02-01, monthly, 14 months" in shown

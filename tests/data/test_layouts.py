@@ -1,4 +1,5 @@
 import gzip
+import re
 from datetime import date
 
 import numpy as np
@@ -52,6 +53,7 @@ def ghcn_fixed():
 STATIONS = {
     "ecad": ecad(),
     "ecad from a spreadsheet": ecad().replace(",", ";").replace("  ", ""),
+    "ecad in another order": re.sub(r"(?m)^(.*,)(.*,)(.*,.*,.*)$", r"\3,\1\2", ecad()),
     "ghcn wide": ghcn_wide(),
     "ghcn wide with a total": ghcn_wide() + "Total,,,,445,\n",
     "ghcn long": ghcn_long(),

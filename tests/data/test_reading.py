@@ -89,8 +89,9 @@ def test_a_missing_variable_or_period_says_what_there_is():
     ],
 )
 def test_wrong_units_are_recognised(tmp_path, name, units, value, diagnosis):
+    weather = value * np.linspace(0.99, 1.01, 1000)
     with pytest.raises(DataError, match=rf"data\.grids \(part0\.nc\).*{diagnosis}.*`variables"):
-        read_grids(tmp_path, field(name, units, days(1000), value))
+        read_grids(tmp_path, field(name, units, days(1000), weather))
 
 
 def test_exchanged_extremes_are_refused():

@@ -70,6 +70,15 @@ SHAPES = {
     "another of NOAA's tables": table(
         "DATE,tmax,MAX_ATTRIBUTES,PRCP,PRCP_ATTRIBUTES", ISO + ",*,0,G"
     ),
+    "day, month and year in another language": table(
+        "Giorno;Mese;Anno;tmax", "{d.day};{d.month};{d.year};{v}"
+    ),
+    "names aligned with tabs": table("date\t\train\ttmax\ttmin", "{d:%Y-%m-%d}\t0\t{v}\t-9"),
+    "a name on two lines": table('date,"tmax\n(degC)"', ISO),
+    "spaces in the date, tabs beyond": table("Year Mnth Day\ttmax", "{d:%Y %m %d}\t{v}"),
+    "when each row was entered": table(
+        "entered,seen,tmax", "2020-{d:%m}-01,{d:%Y-%m-%d} 00:00,{v}"
+    ),
     "31 rows a month": table("year,month,day,tmax", "{d.year},{d.month},{d.day},{v}")
     + "2004,2,30,-99.9\n2004,2,31,\n",
     "a column for each month": wide("day", "month", MONTHS),
@@ -184,6 +193,8 @@ def test_hours_however_they_are_written(tmp_path, header, row, step):
 
 
 REFUSED = {
+    "duplicate dates: 1990-01-01": "year,pentad,tmax\n"
+    + "".join(f"{1990 + n // 73},{n % 73 + 1},5\n" for n in range(146)),
     "is JSON": CLEAN.to_json(orient="records", date_format="iso"),
     "web page": "<!DOCTYPE html><p>403</p>",
     "fixed widths, whose rows have 3 cells under 2 names": table(
@@ -193,7 +204,7 @@ REFUSED = {
     "wide table, with a column for each month or year": "day,"
     + ",".join(map(str, range(1990, 2005)))
     + ("\n1" + ",3.5" * 15) * 9,
-    "several columns of dates: from, to": table("from,to,tmax", "{d:%Y-%m-%d}," + ISO),
+    "several columns of dates: from, to": table("from,to,tmax", "2000-{d:%m-%d}," + ISO),
     "'2004-2-30' is no date": SHAPES["31 rows a month"].replace("-99.9", "7"),
     "'2003-366' is no date": "year,doy,tmax\n2003,365,1\n2003,366,2\n",
 }

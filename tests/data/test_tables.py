@@ -145,9 +145,7 @@ def test_a_name_alone_gives_no_units(tmp_path):
 
 
 def test_sites_become_a_dimension(tmp_path):
-    text = (
-        "date,Region,tmax\n2000-01-02,west,1\n2000-01-01,west,2\n2000-01-01,01,3\n2000-01-03,West,4"
-    )
-    read = tasmax(tmp_path, text, site_column="region")
+    text = "date,Region,tmax\n2000-01-02,west,1\n2000-01-01,west,2\n2000-01-01,01,3\n"
+    read = tasmax(tmp_path, text + "2000-01-03,West.,4", site_column="region")
     assert (read.dims, list(read.site.values)) == (("time", "site"), ["01", "west"])
     np.testing.assert_array_equal(read, [[3, 2], [np.nan, 1], [np.nan, 4]])

@@ -205,7 +205,7 @@ def _with_stated_bounds(times: Times, sampling: Sampling, clock: Clock, spacing:
     if stamped:
         start = times.stamps - seconds(DAY if stamped == "end" else 0)
         return times.covering(start, start + seconds(DAY))
-    in_the_morning = np.mean((of_day >= 3 * HOUR) & (of_day <= 10 * HOUR)) > 0.5
+    in_the_morning = np.mean((of_day >= 4 * HOUR) & (of_day <= 10 * HOUR)) > 0.5
     accumulates = sampling.statistic in ("max", "sum") and not sampling.may_cover_one_hour
     if in_the_morning and accumulates and clock.day_starts is None and spacing == "daily":
         raise DataError(

@@ -20,22 +20,26 @@ from swelter.data.gridded.reader import read_gridded
 from swelter.data.gridded.subset import describe_grid
 from swelter.data.messages import OTHER_ENCODING, OptionNeededError, listed
 from swelter.data.plausibility import plausible
+from swelter.data.reading import on_own_dates
 from swelter.data.request import Request
 from swelter.data.sources import GriddedSource, TableSource
 from swelter.data.stamps import coarser_than_daily
 from swelter.data.tables.providers import layout_of
 from swelter.data.tables.reader import read_table
 from swelter.data.tables.text import read_text
+from swelter.data.units import UNKNOWN, conversion
 from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
 
 TO_FILL_IN = "..."
 """Stands in a source block for what only the user knows."""
 
+Stated = dict[str, dict[str, str]]
+
 # What the titles of weather services' columns look like. These only suggest; they never name.
 _LOOKS_LIKE = {
-    "tasmax": r"^(tx|t_?max|max_?t|max$|t2m_max)|max.*temp|temp.*max",
-    "tasmin": r"^(tn|t_?min|min_?t|min$|t2m_min)|min.*temp|temp.*min",
+    "tasmax": r"^(tx|t_?max|max_?t|max$|t2m_max)|max.*temp|temp.*max|htmx$",
+    "tasmin": r"^(tn|t_?min|min_?t|min$|t2m_min)|min.*temp|temp.*min|htmn$",
     "tas": r"^(tg|tm|tt_|t$|t2$|t2m$|tavg|temp)|(mean|air).*temp",
     "pr": r"^(rr|rsk?$|prcp|prec|rain)|precip|rainfall",
 }
@@ -94,29 +98,47 @@ def inspect_file(path: Path | str) -> Inspection:
     given, path = str(path), Path(path).absolute()
     members = list(unpacked([path]))
     kinds = [kind for kind in map(format_of, members) if kind in GRIDDED_FORMATS]
-    source: dict[str, Any] = {"use": "gridded" if kinds else "table", "path": given}
     options: dict[str, Any] = {}
-    notes: list[str] = []
+    assumed: list[str] = []
     while True:
+        notes = list(assumed)
         try:
             with ExitStack() as open_files:
-                found = list(
-                    _gridded(path, options, open_files) if kinds else _tables(path, options)
-                )
-                stated = _to_be_stated(found, notes)
-                variables = _summaries(found, path.name, notes)
+                find = partial(_gridded, open_files) if kinds else _tables
+                found = list(find(path, options))
+                if stated := _to_be_stated(found, notes):
+                    found = list(find(path, options | {"variables": _with_any_units(stated)}))
+                variables = _summaries(found, stated, path.name, notes)
             break
         except OptionNeededError as error:
             if not error.options.keys() - options.keys():
                 raise
-            notes = [*notes[: len(options)], f"{error} What follows assumes that."]
+            assumed.append(f"{error} What is shown assumes so.")
             options |= error.options
     if not variables:
         raise DataError(notes[-1])
-    source |= options | ({"variables": stated} if stated else {})
+    source = {"use": "gridded" if kinds else "table", "path": given} | options
     packing = f" in a {format_of(path)}" if members != [path] else ""
     kind = listed(kinds) or _kind_of_table(max(members, key=lambda one: one.stat().st_size))
-    return Inspection(path, kind + packing, variables, list(dict.fromkeys(notes)), source)
+    return Inspection(
+        path=path,
+        format=kind + packing,
+        variables=variables,
+        notes=list(dict.fromkeys(notes)),
+        source=source | ({"variables": stated} if stated else {}),
+    )
+
+
+def _with_any_units(stated: Stated) -> Stated:
+    """Fill in units that change no number, so that a variable's days can be shown."""
+
+    def own_units(name: str) -> str:
+        known = quantity(name)
+        return "mm" if known is None or known.statistic == "sum" else known.units
+
+    return {
+        n: one | {"units": own_units(n)} if "units" in one else one for n, one in stated.items()
+    }
 
 
 def _kind_of_table(path: Path) -> str:
@@ -126,12 +148,13 @@ def _kind_of_table(path: Path) -> str:
     return f"{layout[0]} table" if layout else "table"
 
 
-def _gridded(path: Path, options: dict[str, Any], open_files: ExitStack) -> Iterator[_Found]:
+def _gridded(open_files: ExitStack, path: Path, options: dict[str, Any]) -> Iterator[_Found]:
     source = GriddedSource(path=(path,), **options)
 
     def read(name: str, under: str) -> xr.Dataset:
         fields = [replace(one, name=under) for one in contents[name]]
-        lenient = source if under == name else source.model_copy(update={"stamped": "start"})
+        in_doubt = under != name and fields[0].time.lost_bounds
+        lenient = source.model_copy(update={"stamped": "start"}) if in_doubt else source
         return read_gridded({under: fields}, Request(), lenient)
 
     contents = source.contents(Request(), open_files)
@@ -152,24 +175,41 @@ def _tables(path: Path, options: dict[str, Any]) -> Iterator[_Found]:
         yield _Found(name, first.title, first.units, partial(read, name))
 
 
-def _summaries(found: list[_Found], origin: str, notes: list[str]) -> dict[str, Summary]:
-    """Summarise each variable; as it stands, marked with ``?``, if a study would refuse it."""
+def _summaries(
+    found: list[_Found], stated: Stated, origin: str, notes: list[str]
+) -> dict[str, Summary]:
+    """Summarise each variable. One that a study cannot yet read is marked with ``?``."""
     summaries = {}
+    unitless = {entry["name"] for entry in stated.values() if "units" in entry}
     for one in found:
-        for name in (one.name, f"{one.name}?")[bool(quantity(one.name) and not one.units) :]:
+        for name in (one.name, f"{one.name}?"):
             try:
-                summaries[name] = _summary(one.read(name), one.title, one.units, origin, notes)
+                dataset = one.read(name)
+                array = dataset[name].assign_attrs(dataset.attrs)
+                if one.title in unitless:
+                    array = array.rename(f"{one.name}?").assign_attrs(units=UNKNOWN)
+                units = None if one.title in unitless else one.units
+                summaries[str(array.name)] = _summary(array, one.title, units, origin, notes)
                 break
             except OptionNeededError:
                 raise
             except DataError as error:
                 notes.append(str(error))
+    unchanging = [
+        name
+        for name, one in summaries.items()
+        if one.steps > 9 and not one.least < one.greatest and not quantity(name.rstrip("?"))
+    ]
+    if 0 < len(unchanging) < len(summaries):
+        notes.append(f"Left out, as empty or always the same: {listed(unchanging)}.")
+        return {name: one for name, one in summaries.items() if name not in unchanging}
     return summaries
 
 
-def _to_be_stated(found: list[_Found], notes: list[str]) -> dict[str, dict[str, str]]:
+def _to_be_stated(found: list[_Found], notes: list[str]) -> Stated:
     """Return the entries of `variables` for what the file names or measures unclearly."""
-    stated: dict[str, dict[str, str]] = {}
+    stated: Stated = {}
+    guesses = []
     clear = {one.name for one in found if quantity(one.name) and one.units}
     for one in sorted(found, key=lambda one: common_meaning(one.name) is None):
         meaning, word = getattr(common_meaning(one.name), "name", ""), one.name.casefold()
@@ -182,23 +222,37 @@ def _to_be_stated(found: list[_Found], notes: list[str]) -> dict[str, dict[str, 
             )
             continue
         alike = (name for name, look in _LOOKS_LIKE.items() if re.search(look, word))
-        name = meaning if quantity(meaning) else next(alike, None)
-        if name and name not in {*clear, *stated} and not re.search(_FLAGS, word):
-            stated[name] = {"name": one.title} | ({} if one.units else {"units": TO_FILL_IN})
-            if name != meaning:
-                notes.append(f"{one.title} is taken for {name} by its name alone. Check that.")
+        name = one.name if quantity(one.name) else meaning if quantity(meaning) else next(alike, "")
+        known = quantity(name)
+        if known is None or name in {*clear, *stated} or re.search(_FLAGS, word):
+            continue
+        try:
+            conversion(name, one.units, one.title)
+            stated[name] = {"name": one.title}
+        except DataError:
+            stated[name] = {"name": one.title, "units": TO_FILL_IN}
+        if name not in (meaning, one.name):
+            guesses.append(f"{one.title} for {name}")
+    if guesses:
+        notes.append(f"Check what was taken by its name alone: {listed(guesses)}.")
     if unitless := [entry["name"] for entry in stated.values() if "units" in entry]:
         notes.append(
-            f"{listed(unitless)} state{'s' * (len(unitless) == 1)} no units. Put the provider's in "
-            f"place of {TO_FILL_IN}, such as degC, degF, K, 0.1 degC, mm or inch."
+            f"{listed(unitless)} state{'s' * (len(unitless) == 1)} no units that swelter knows. "
+            f"Put the provider's in place of `{TO_FILL_IN}`: degC, degF, K, 0.1 degC, mm, inch."
+        )
+    if not (clear or stated):
+        notes.append(
+            "No name is one that swelter knows. To use one as the daily maximum, add "
+            "`variables: {tasmax: {name: ..., units: ...}}`."
         )
     return stated
 
 
 def _summary(
-    dataset: xr.Dataset, title: str, units: str | None, origin: str, notes: list[str]
+    array: xr.DataArray, title: str, units: str | None, origin: str, notes: list[str]
 ) -> Summary:
-    (array,) = dataset.data_vars.values()
+    own = on_own_dates(array)
+    array = array if own.attrs["spacing"] == "daily" else own
     figures = xr.Dataset(
         {
             "least": array.fillna(np.inf).min(skipna=False),
@@ -216,11 +270,11 @@ def _summary(
             plausible(array, origin).isnull().sum().compute()
         except DataError as error:
             notes.append(str(error))
-    time, calendar = pd.DatetimeIndex(dataset.indexes["time"]), calendar_of(dataset)
+    time, calendar = pd.DatetimeIndex(array.indexes["time"]), calendar_of(array)
     spacing = array.attrs["spacing"]
     by_day = not coarser_than_daily(spacing)
     if not by_day and array.name not in ("co2", "gmst"):
-        notes.append(f"These data are {spacing}: they serve where a study needs no daily values.")
+        notes.append(f"{spacing.capitalize()} data serve only where a study needs no daily values.")
     absent = len(calendar_days(time[0], time[-1], calendar).difference(time)) if by_day else 0
     if "lat" in array.dims:
         grid = describe_grid(array["lat"].values, array["lon"].values)

@@ -69,7 +69,7 @@ class FileOptions(Options):
     """Codes for no rain, or for a trace."""
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
     """The clock by which hours become days, such as ``Europe/Madrid``, ``UTC`` or ``UTC-8``. By
-    default the file's own or, if that is UTC and the site is 3 hours or more away, the site's."""
+    default the file's own or, if that is 3 hours or more from the site's, the site's."""
     day_starts: float | None = Field(None, gt=-24, lt=24)
     """The hour at which a day begins on that clock. With 9, the day runs to 09:00 on the next
     date; with -6, it begins at 18:00 on the date before."""

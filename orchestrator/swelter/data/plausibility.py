@@ -73,27 +73,27 @@ def _check_block(values: NDArray[Any], *, name: str, days: NDArray[Any], origin:
 
 
 def _remedy(name: str, known: Quantity, values: NDArray[Any], outside: NDArray[np.bool_]) -> str:
-    """Tell a code from wrong units: a code is one value, or few, among many that are possible."""
+    """Tell a code, which is one value far from the others, from wrong units, which move all."""
     odd, counts = np.unique(values[outside], return_counts=True)
-    count = int(counts.sum())
-    possible = int(np.isfinite(values).sum()) - count
-    dry_code = known.statistic == "sum" and odd[-1] < 0
+    possible, count = values[np.isfinite(values) & ~outside], int(counts.sum())
+    gap = np.abs(odd[:, None] - extremes(possible)).min() if possible.size else np.inf
+    apart = gap > 0.03 * (known.high - known.low)
     # Where hours were averaged or cells interpolated, a code leaves some other values beside it.
-    repeated = count > len(odd) and (len(odd) <= 3 or 2 * counts.max() > count)
-    if (dry_code and len(odd) <= 3) or (repeated and possible):
+    repeated = count > len(odd) and (2 * counts.max() > count or (possible.size and len(odd) <= 3))
+    dry_code = known.statistic == "sum" and odd[-1] < 0 and len(odd) <= 3
+    if dry_code or (repeated and (apart or len(odd) > 3)):
         zero = ", or under `zero` if it stands for no rain or a trace" if dry_code else ""
         return (
             "That looks like a code. List it, as the file writes it, under `missing` in the source "
             f"if it stands for no value{zero}."
         )
-    # Wrong units move all values, so the impossible ones are as varied as the weather.
-    if count > 0.05 * (count + possible) and (len(odd) > 3 or not possible):
-        least, most = extremes(values)
-        for mistake, scale, offset in _MISLABELS[known.units]:
-            if known.low <= least * scale + offset and most * scale + offset <= known.high:
-                return (
-                    f"The numbers look like {mistake}. State their true units with "
-                    f"`variables: {{{name}: {{name: ..., units: ...}}}}`."
-                )
-        return f"Check its units, and state the true ones under `variables.{name}`."
-    return "Correct that value or, if it is a code, list it under `missing` in the source."
+    if apart and possible.size and (len(odd) == 1 or count <= 0.05 * (count + possible.size)):
+        return "Correct that value or, if it is a code, list it under `missing` in the source."
+    least, most = extremes(values)
+    for mistake, scale, offset in _MISLABELS[known.units]:
+        if known.low <= least * scale + offset and most * scale + offset <= known.high:
+            return (
+                f"The numbers look like {mistake}. State their true units with "
+                f"`variables: {{{name}: {{name: ..., units: ...}}}}`."
+            )
+    return f"Check its values and its units, and state the true ones under `variables.{name}`."

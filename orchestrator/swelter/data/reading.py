@@ -89,7 +89,7 @@ def _trimmed(dataset: xr.Dataset, names: list[str], request: Request, origin: st
     """Return the requested period, with each variable's spacing, refusing one too coarse."""
     coarse = {}
     for name in names:
-        array = _on_own_dates(dataset[name])
+        array = on_own_dates(dataset[name])
         spacing = array.attrs["spacing"]
         if spacing == "daily":
             dataset[name] = array
@@ -112,7 +112,7 @@ def _trimmed(dataset: xr.Dataset, names: list[str], request: Request, origin: st
     return xr.merge([daily, *coarse.values()], join="outer", compat="override")[list(dataset)]
 
 
-def _on_own_dates(array: xr.DataArray) -> xr.DataArray:
+def on_own_dates(array: xr.DataArray) -> xr.DataArray:
     """Label a variable's spacing. A weekly column among daily ones loses its empty rows."""
     spacing = array.attrs.get("spacing") or spacing_of(array["time"].values)
     if array.chunks is None and "lat" not in array.dims:

@@ -42,7 +42,9 @@ class FileSource(FileOptions, Source):
                 "A table needs a column of values beside its dates; in NetCDF, "
                 "time needs units such as 'days since 1950-01-01'.",
             )
-        for name in request.variables or self.variables:
+        # Hourly temperature gives the extremes too.
+        by_mean = {"tasmax", "tasmin"} & {*request.variables} - {*found, *self.variables}
+        for name in (*(request.variables or self.variables), *(["tas"] if by_mean else [])):
             word = self.variables.get(name, Variable()).name
             if word and name not in found:
                 there = (f"{w} (as {n})" if w != n else w for n, w in found.items())

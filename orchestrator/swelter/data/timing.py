@@ -17,8 +17,8 @@ from swelter.data.options import FileOptions, time_zone
 from swelter.data.request import Request
 from swelter.data.stamps import DAY, HOUR, Stamps, seconds, times_of_day
 
-FAR_FROM_GREENWICH = 3
-"""Hours from UTC at which a site gets its own days by default."""
+FAR = 3 * HOUR
+"""A site gets its own days if a file's clock is this far from its own, in seconds."""
 
 
 @dataclass(frozen=True)
@@ -98,16 +98,16 @@ class Clock:
     """The clock by which a study counts days, and the hour at which they begin."""
 
     zone: tzinfo | None = None
-    site_offset: int = 0
-    """Seconds by which the site is ahead of UTC, by its longitude; 0 near Greenwich."""
+    site_offset: int | None = None
+    """Seconds by which the site is ahead of UTC, in whole hours by its longitude."""
     day_starts: float | None = None
     stamped: Literal["start", "end"] | None = None
 
     @classmethod
     def of(cls, options: FileOptions, request: Request) -> Self:
         """Return the clock that a source's options give, for the site of a request."""
-        hours = round(((request.site.lon + 180) % 360 - 180) / 15) if request.site else 0
-        offset = hours * HOUR if abs(hours) >= FAR_FROM_GREENWICH else 0
+        site = request.site
+        offset = round(((site.lon + 180) % 360 - 180) / 15) * HOUR if site else None
         return cls(time_zone(options.timezone), offset, options.day_starts, options.stamped)
 
     def shows(self, times: Times, moments: Stamps) -> Stamps:
@@ -115,7 +115,10 @@ class Clock:
         if times.offsets is None:
             return moments
         if self.zone is None:
-            return moments if times.offsets.any() else moments + seconds(self.site_offset)
+            site = self.site_offset
+            if site is None or np.abs(times.offsets - site).min() < FAR:
+                return moments
+            return times.in_utc(moments) + seconds(site)
         there = pd.DatetimeIndex(times.in_utc(moments), tz="UTC").tz_convert(self.zone)
         return there.tz_localize(None).to_numpy("datetime64[s]")
 

@@ -29,9 +29,9 @@ _HUGE = 9e14  # MERRA-2 fills with 1e15, CMIP with 1e20 and the NetCDF library w
 
 # Spellings that pint lacks, or reads as something else: to it C is a coulomb, mb a millibarn.
 _ALIASES = {
-    r"(deg(rees?)?|\W|o)?[ _.]*(c|celsius|centigrade)": "degC",
+    r"(deg(rees?)?|\W|o)?[ _.]*(c|celsius|centigrade)(_scale)?": "degC",
     r"(deg(rees?)?|\W|o)?[ _.]*(f|fahrenheit)": "degF",
-    r"(deg(rees?)?|\W|o)?[ _.]*(k|kelvins?)": "K",
+    r"(deg(rees?)?|\W|o)?[ _.]*(k|kelvins?)(_scale)?": "K",
     r"hpa|mb|mbar|millibars?": "hPa",
     r"pa|pascals?": "Pa",
     r"gpm|m|met(er|re)s?|m of water( equivalent)?": "m",

@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from swelter.data.gridded.time import time_axis as time_axis
 from swelter.data.units import linear_map
 
 Degrees = NDArray[np.float64]

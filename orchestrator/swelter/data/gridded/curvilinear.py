@@ -112,7 +112,7 @@ def _subset(
         reach = 2 * longest / np.maximum(np.cos(np.radians(lat)), 1e-3)
         wanted &= np.abs(lat - edges[0].mean()) <= np.ptp(edges[0]) / 2 + 2 * longest
         wanted &= np.abs((lon - edges[1].mean() + 180) % 360 - 180) <= np.ptp(edges[1]) / 2 + reach
-        if (edges[:, 0] > edges[:, 1]).any() or wanted.sum() < 4:
+        if (edges[:, 0] > edges[:, 1]).any() or not wanted.any():
             raise outside(request, area, grid)
     north, east = (np.round(step * np.arange(a, b + 1), 8) for a, b in np.round(edges / step))
     north, east = north[np.abs(north) <= 90], east[east < east[0] + 360 - step / 2]
@@ -173,6 +173,8 @@ def _corners(
     near = np.isfinite(distance)
     corners, shares = np.zeros((len(targets), 3), np.intp), np.zeros((len(targets), 3))
     corners[near, 0], shares[distance <= 0.5 * spacing, 0] = nearest[near], 1
+    if len(cells) < 4:
+        return corners, shares
 
     # A stereographic projection about a middle cell keeps the triangles, at the poles too.
     centre = cells[np.argmax(cells @ cells.mean(axis=0))]

@@ -11,7 +11,7 @@ from swelter.data.formats import damaged
 from swelter.data.gridded.axes import position, site_labels
 from swelter.data.gridded.curvilinear import curvilinear_subset, interpolated, positions_of
 from swelter.data.gridded.subset import Subset, regular_subset, require_near
-from swelter.data.gridded.variables import Field
+from swelter.data.gridded.variables import GriddedField
 from swelter.data.messages import listed
 from swelter.data.options import FileOptions, numbers_among
 from swelter.data.request import Request
@@ -26,7 +26,11 @@ class FileVariable:
     """The part of a record that is in one file, cut to the area and converted as it is read."""
 
     def __init__(
-        self, field: Field, member: dict[Hashable, int], request: Request, options: FileOptions
+        self,
+        field: GriddedField,
+        member: dict[Hashable, int],
+        request: Request,
+        options: FileOptions,
     ) -> None:
         self.field = field
         self.conversion: Conversion = conversion(field.name, field.units, field.origin)
@@ -84,8 +88,11 @@ def _codes(array: xr.DataArray, options: FileOptions) -> Codes:
     scale = float(array.encoding.get("scale_factor", 1))
     offset = float(array.encoding.get("add_offset", 0))
     missing, zero = numbers_among(options.missing), numbers_among(options.zero)
-    # A small code is more likely an unpacked value; packed, it would be an ordinary one.
-    missing += [code * scale + offset for code in missing if abs(code) >= 999 and code % 1 == 0]
+    if (stored := np.dtype(array.encoding.get("dtype", float))).kind in "iu":
+        # A code that no integer of the file unpacks to is one of those integers.
+        reach = np.iinfo(stored)
+        packed = (code for code in missing if not reach.min <= (code - offset) / scale <= reach.max)
+        missing = [*missing, *(code * scale + offset for code in packed)]
     attrs = array.attrs
     limits = attrs.get("valid_range", (attrs.get("valid_min"), attrs.get("valid_max")))
     valid_range = None
@@ -100,14 +107,14 @@ def _codes(array: xr.DataArray, options: FileOptions) -> Codes:
     return Codes(missing, zero, (scale, offset), valid_range)
 
 
-def _subset(field: Field, dims: Sequence[Hashable], request: Request) -> Subset:
+def _subset(field: GriddedField, dims: Sequence[Hashable], request: Request) -> Subset:
     """Tell what a variable's remaining dimensions are: a grid of some kind, sites, or nothing."""
     array = field.array
     lat, lon = positions_of(array, dims, field.origin)
     if lat is not None and lon is not None and lat.ndim and lon.ndim:
         if lat.ndim == lon.ndim == 1 and lat.dims != lon.dims:
             return regular_subset(lat, lon, request, field.origin)
-        if lat.dims == lon.dims and lat.size > 3 and (lat.ndim == 2 or lat.dims[0] in _CELL_DIMS):
+        if lat.dims == lon.dims and lat.size > 1 and (lat.ndim == 2 or lat.dims[0] in _CELL_DIMS):
             return curvilinear_subset(lat, lon, request, field.origin)
     for dim in dims:
         if (array.sizes[dim] > 1 or dim == "site") and (names := site_labels(array, dim)):
@@ -120,7 +127,7 @@ def _subset(field: Field, dims: Sequence[Hashable], request: Request) -> Subset:
     return Subset({}, {})
 
 
-def _unexplained(field: Field, dim: Hashable, located: bool) -> DataError:
+def _unexplained(field: GriddedField, dim: Hashable, located: bool) -> DataError:
     array = field.array
     cause = f"{field.origin} lies on ({listed(array.dims)}), and "
     others = [d for d in array.dims if d not in field.time.dims and array.sizes[d] > 1]

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -15,7 +15,7 @@ from swelter.data.gridded.ecmwf import OF_THE_LAST_HOUR
 from swelter.data.gridded.file import FileVariable, require_alike
 from swelter.data.gridded.opening import OVERLAPS
 from swelter.data.gridded.subset import Subset
-from swelter.data.gridded.variables import Field, member_of
+from swelter.data.gridded.variables import GriddedField, member_of
 from swelter.data.messages import file_names
 from swelter.data.options import GriddedOptions
 from swelter.data.request import Request
@@ -95,7 +95,9 @@ class MultiFileVariable:
         return self.plan.reduce(values.reshape(*rows.shape, *self._cells), rows)
 
 
-def joined(fields: Sequence[Field], request: Request, options: GriddedOptions) -> MultiFileVariable:
+def joined(
+    fields: Sequence[GriddedField], request: Request, options: GriddedOptions
+) -> MultiFileVariable:
     """Join the files of one variable in time, refusing those that do not belong together."""
     origin = f"{fields[0].array.name} in {file_names(field.path for field in fields)}"
     members = [(field, member_of(field, options.member)) for field in fields]
@@ -150,8 +152,8 @@ def _times_of(part: FileVariable, clock: Clock) -> Times:
         # Whole days say where each total began. Shorter bounds are only those of its last step.
         whole_days = np.median(np.diff(times.bounds)) >= seconds(DAY)
         return times if whole_days else Times(ends, times.offsets)
-    if axis.bounded:
-        return times
+    if axis.bounded:  # like units, the study's word overrules the file's
+        return replace(times, bounds=None) if clock.stamped and not times.share_starts else times
     if axis.forecast_starts is not None and field.name == "pr":
         if field.running_total:
             begun = np.where(
@@ -174,7 +176,7 @@ def _times_of(part: FileVariable, clock: Clock) -> Times:
     return times
 
 
-def _overlapping_forecasts(field: Field) -> DataError:
+def _overlapping_forecasts(field: GriddedField) -> DataError:
     return DataError(
         f"{field.origin} holds several forecasts or steps that are valid at the same time.",
         "Keep one lead time, or leads that follow each other without overlap.",

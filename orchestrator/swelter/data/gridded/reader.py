@@ -10,19 +10,19 @@ import xarray as xr
 
 from swelter.data.gridded.file import require_alike
 from swelter.data.gridded.multifile import joined
-from swelter.data.gridded.variables import Field
+from swelter.data.gridded.variables import GriddedField
 from swelter.data.messages import file_names, require_variables
 from swelter.data.options import GriddedOptions
 from swelter.data.request import Request
 from swelter.data.stamps import coarser_than_daily, in_period, resolves_extremes
 from swelter.errors import DataError
 
-Contents = Mapping[str, Sequence[Field]]
+Contents = Mapping[str, Sequence[GriddedField]]
 
 
-def contents_of(fields: Iterable[Field]) -> Contents:
+def contents_of(fields: Iterable[GriddedField]) -> Contents:
     """Gather the fields of many files by name. Hourly temperature also gives its daily extremes."""
-    contents: dict[str, list[Field]] = defaultdict(list)
+    contents: dict[str, list[GriddedField]] = defaultdict(list)
     for field in fields:
         contents[field.name].append(field)
     if "tas" in contents:

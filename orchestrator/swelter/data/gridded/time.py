@@ -19,7 +19,7 @@ START = "{}_start_time"
 
 _CALENDARS = {"noleap": "noleap", "365_day": "noleap", "360_day": "360_day"}
 _LEAD_NAMES = ("step", "lead", "lead_time", "leadtime", "forecast_period", "prediction_timedelta")
-_ZONE = re.compile(r"(?<=:\d\d)(?:\.0*)?\s*(?:UTC)?\s*([+-])(\d\d?):?(\d\d)?\s*$")
+_ZONE = re.compile(r"(?:(?<=:\d\d)(?:\.0*)?\s*|\s+)(?:UTC\s*)?([+-])(\d\d?):?(\d\d)?\s*$")
 _NAT = np.datetime64("NaT", "s")
 
 
@@ -130,12 +130,12 @@ def _is_time(axis: xr.Variable) -> bool:
 
 
 def _as_times(name: Hashable, axis: xr.Variable) -> xr.Variable | None:
-    """Return a variable that holds times, with text (as WRF writes it) and years made dates."""
+    """Return a variable that holds times, with text (as in WRF), 20030801 and years made dates."""
     if _is_time(axis):
         return axis
-    if str(name).casefold() in ("time", "times", "date") and axis.dtype.kind in "SUO":
+    if str(name).casefold() in ("time", "times", "date") and "units" not in axis.attrs:
         text = pd.Series(axis.values.ravel().astype(str)).str.replace("_", "T")
-        if text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:]+)?").all():
+        if text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:]+)?|[12]\d{3}[01]\d[0-3]\d").all():
             dates = pd.to_datetime(text, format="ISO8601", errors="coerce")
             return xr.Variable(axis.dims, dates.to_numpy("datetime64[s]").reshape(axis.shape))
     if name == "year" and axis.dims == ("year",) and axis.dtype.kind in "iu":

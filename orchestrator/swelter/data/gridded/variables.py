@@ -16,7 +16,7 @@ from swelter.errors import DataError
 
 
 @dataclass(frozen=True)
-class Field:
+class GriddedField:
     """One variable at one level in one file. Nothing has been read yet."""
 
     name: str
@@ -41,22 +41,22 @@ def fields_of(
     path: Path,
     variables: Mapping[str, Variable],
     meanings: Mapping[str, Meaning],
-) -> list[Field]:
+) -> list[GriddedField]:
     """Name a file's variables: as the study says, or else the provider, or else common usage."""
     _refuse_ragged(dataset, path)
     dataset = with_coordinates(dataset)
-    found: dict[str, Field] = {}
+    found: dict[str, GriddedField] = {}
     for word, array in dataset.data_vars.items():
         if str(word).endswith(("_bnds", "_bounds")) or array.dtype.kind not in "fiu":
             continue
         time = time_axis(dataset, word)
-        if time is None or not (time.dims or array.ndim >= 2):
+        if time is None or not (time.dims or array.ndim >= 2 or "GRIB_gridType" in array.attrs):
             continue
         meaning = meanings.get(str(word)) or _common_meaning(dataset, str(word), path)
         units = str(array.attrs.get("units", "")).strip() or meaning.units
         running_total = bool(array.attrs.get("running_total", meaning.running_total))
         brief = may_cover_one_hour(dataset, str(word), path, time)
-        whole = Field(str(word), path, array, time, units, running_total, brief)
+        whole = GriddedField(str(word), path, array, time, units, running_total, brief)
         stated = [n for n in variables if _spelt(variables[n].name or n, dataset) == word]
         for name in stated:
             found |= {one.name: one for one in _as_stated(whole, name, variables[name])}
@@ -97,7 +97,7 @@ def _common_meaning(dataset: xr.Dataset, word: str, path: Path) -> Meaning:
     return Meaning(f"tas{statistic}") if statistic in ("max", "min") else meaning
 
 
-def _as_meant(whole: Field, name: str) -> Iterator[Field]:
+def _as_meant(whole: GriddedField, name: str) -> Iterator[GriddedField]:
     dim, levels = pressure_axis(whole.array) or (None, np.array([]))
     by_level = name in ("g", "t")
     on_levels = dim is not None or whole.array.attrs.get("GRIB_typeOfLevel") == "isobaricInhPa"
@@ -109,7 +109,7 @@ def _as_meant(whole: Field, name: str) -> Iterator[Field]:
         yield replace(whole, name=f"{name}{level:g}", level={dim: position} if dim else {})
 
 
-def _as_stated(whole: Field, name: str, variable: Variable) -> Iterator[Field]:
+def _as_stated(whole: GriddedField, name: str, variable: Variable) -> Iterator[GriddedField]:
     """Yield the field that the study describes, unless this file holds only other levels."""
     named = _overruled(replace(whole, name=name), variable)
     level = pressure_level(name) if variable.level is None else variable.level
@@ -126,12 +126,12 @@ def _as_stated(whole: Field, name: str, variable: Variable) -> Iterator[Field]:
         yield replace(named, level={dim: int(position)} if dim else {})
 
 
-def _overruled(one: Field, variable: Variable) -> Field:
+def _overruled(one: GriddedField, variable: Variable) -> GriddedField:
     running_total = one.running_total if variable.running_total is None else variable.running_total
     return replace(one, units=variable.units or one.units, running_total=running_total)
 
 
-def member_of(one: Field, member: str | None) -> dict[Hashable, int] | None:
+def member_of(one: GriddedField, member: str | None) -> dict[Hashable, int] | None:
     """Return the position of the chosen ensemble member, or None if the file holds others."""
     axis = member_axis(one.array)
     if axis is None:

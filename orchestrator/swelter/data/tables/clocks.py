@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from swelter.climate.geometry import Site
 from swelter.data.stamps import DAY, HOUR, clock_time, seconds_of_day, spacing_of
-from swelter.data.timing import FAR_FROM_GREENWICH, Clock, Times
+from swelter.data.timing import FAR, Clock, Times
 from swelter.errors import DataError
 
 WARMEST_HOUR = 14.5
@@ -32,7 +32,7 @@ def written_in_utc(
     """Tell by the warmest hour whether unnamed times are in UTC or local, if it can tell."""
     shift = float(np.median((clock.shows(_as_utc(times), times.stamps) - times.stamps).astype(int)))
     known = np.isfinite(temperature)
-    if abs(shift) < FAR_FROM_GREENWICH * HOUR or known.sum() < 48:
+    if abs(shift) < FAR or known.sum() < 48:
         return None
     stamps, values = times.stamps[known], pd.Series(temperature[known], dtype=float)
     wave = (values - values.groupby(stamps.astype("M8[D]")).transform("mean")).to_numpy()
@@ -64,23 +64,25 @@ def on_named_clock(times: Times, clock: Clock, in_utc: bool | None) -> Times:
     return _as_utc(times) if (clock.zone is not None if in_utc is None else in_utc) else times
 
 
-def refuse_local_midnights(times: Times, clock: Clock, site: Site | None, origin: str) -> None:
-    """Refuse daily times in UTC that are late enough to be the next day's start further east."""
-    settled = (
-        clock.zone or clock.stamped or clock.day_starts is not None or times.bounds is not None
-    )
-    if settled or times.offsets is None or times.offsets.any() or not times.once_a_day:
+def refuse_shifted_midnights(times: Times, clock: Clock, site: Site | None, origin: str) -> None:
+    """Refuse daily times that may be the next day's midnight, written on another clock."""
+    settled = clock.zone or clock.stamped or clock.day_starts is not None
+    if settled or times.bounds is not None or times.offsets is None or not times.once_a_day:
         return
     of_day = seconds_of_day(times.stamps)
     late = int(of_day.max())
     if np.mean(of_day > 10 * HOUR) < 0.3 or len(np.unique(of_day)) > 3:
         return
-    if site and _hours_apart(late / HOUR + site.lon / 15, 0) > 4:
-        return
-    if spacing_of(np.unique(times.stamps)) == "daily":
+    if times.offsets.any():
+        in_doubt = not seconds_of_day(times.in_utc(times.stamps)).any()
+        other, zones = "midnight in UTC", "`timezone: UTC` to the source, or the station's own zone"
+    else:
+        in_doubt = site is None or _hours_apart(late / HOUR + site.lon / 15, 0) <= 4
+        other = "local midnight written in UTC"
+        zones = "the station's `timezone`, such as Asia/Tokyo, to the source, or `timezone: UTC`"
+    if in_doubt and spacing_of(np.unique(times.stamps)) == "daily":
         raise DataError(
-            f"{origin} has one value a day, at {clock_time(late)} UTC, which may stand for that "
-            "day, or be the next day's local midnight written in UTC.",
-            "Add the station's `timezone`, such as Pacific/Auckland, to the source; or "
-            "`timezone: UTC` if each value is that of the date written.",
+            f"{origin} has one value a day, at {clock_time(late)}, which may stand for that day, "
+            f"or be the next day's {other}.",
+            f"Add {zones} if each value is that of the date written.",
         )

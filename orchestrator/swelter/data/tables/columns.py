@@ -25,7 +25,7 @@ from swelter.data.vocabulary import Meaning, Variable, common_meaning, quantity
 from swelter.errors import DataError
 
 # The titles of columns that say how many hours or days a reading covers.
-_HOURS_COVERED = r"\bhours? (count|cnt|of accumulation)\b|\bperiod\b.*\bhours\b"
+_HOURS_COVERED = r"\bhours? (count|cnt|of accumulation)\b|\bperiod\b.*\b(hours|hrs)\b"
 _DAYS_COVERED = r"\bdays? (count|cnt|of accumulation)\b|\bperiod\b.*\bdays\b"
 _TRACES = ("t", "tr", "trace", "ip", "<0.1", "<0,1")  # too little rain to measure
 
@@ -96,7 +96,7 @@ def _named(cells: Cells, path: Path, options: TableOptions) -> Iterator[Column]:
         for name in names:
             variable = variables.get(name, Variable())
             running_total = variable.running_total
-            times, of_one_day = _covering(cells, rows, number, name)
+            times, of_one_day = _covering(cells, rows, number, name, options.stamped)
             texts, twins = body[number].where(of_one_day, ""), titles[key(title)]
             yield Column(
                 name=name,
@@ -114,7 +114,7 @@ def _named(cells: Cells, path: Path, options: TableOptions) -> Iterator[Column]:
 
 
 def _covering(
-    cells: Cells, rows: DatedRows, number: int, name: str
+    cells: Cells, rows: DatedRows, number: int, name: str, stamped: str | None
 ) -> tuple[Times, NDArray[np.bool_]]:
     """Return the times that an extreme or a total covers, and mark those of no more than a day."""
     times, of_one_day, known = rows.times, np.ones(len(rows.body), bool), quantity(name)
@@ -132,7 +132,9 @@ def _covering(
         of_one_day = days <= 1
     if hours is not None and (hours > 0).all() and seconds_of_day(times.stamps).any():
         of_one_day &= hours <= 24
-        times = times.covering(times.stamps - seconds(hours.clip(max=24) * HOUR), times.stamps)
+        length = seconds(hours.clip(max=24) * HOUR)
+        start = times.stamps if stamped == "start" else times.stamps - length
+        times = times.covering(start, start + length)
     return times, of_one_day
 
 
@@ -171,5 +173,6 @@ def _sites(cells: pd.Series, origin: str) -> NDArray[np.object_]:
     if (garbled := cells.str.contains("\N{REPLACEMENT CHARACTER}")).any():
         raise DataError(f"{origin}, line {garbled.idxmax()}: the site is garbled.", OTHER_ENCODING)
     # R1 and r1 are one site, under its commonest spelling.
-    spellings = {key(name): name for name in cells.value_counts(ascending=True).index}
-    return cells.map({name: spellings[key(name)] for name in cells.unique()}).to_numpy(object)
+    keys = {name: key(name).rstrip(".") for name in cells.value_counts(ascending=True).index}
+    spellings = {plain: name for name, plain in keys.items()}
+    return cells.map({name: spellings[plain] for name, plain in keys.items()}).to_numpy(object)

@@ -1,6 +1,7 @@
 """Dates as people and spreadsheets write them. Day and month are never swapped silently."""
 
 import re
+import unicodedata
 from datetime import date
 
 import numpy as np
@@ -33,6 +34,7 @@ _CLOCK = re.compile(
     rf"[t _,]+(\d{{1,2}}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)?(?P<zone>{_ZONE})$"
 )
 _COMPACT = r"(\d{4})(\d\d)(\d\d)(?:[t :]?([01]\d|2[0-4])([0-5]\d)?(?:00)?(z)?)?(?:\.0*)?"
+_NUMBER = re.compile(r"[-+]?\d{0,7}([.,]\d*)?")
 _ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th)\b")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 
@@ -54,6 +56,8 @@ def month_number(word: str) -> int:
 
 def looks_like_date(text: str) -> bool:
     """Tell whether a cell can be read as a date, in one order or the other."""
+    if _NUMBER.fullmatch(text):  # most cells, which are spared the parsing
+        return False
     year, first, second, *_ = _parts(text)
     # Ten digits are more often a station's number or a count of seconds than an early year's hour.
     if len(text) > 8 and text.isdecimal() and year < 1750:
@@ -62,8 +66,9 @@ def looks_like_date(text: str) -> bool:
 
 
 def _parts(text: str) -> Parts:
+    text = unicodedata.normalize("NFKC", text)
     text = _ORDINAL.sub("", _WEEKDAY.sub("", text.casefold().strip(" '")))
-    clock = 0, _NO_ZONE
+    text, clock = re.sub("[年月]", "-", text).replace("日", ""), (0, _NO_ZONE)
     if time := _CLOCK.search(text):
         hour = int(time[1]) % 12 + 12 * (time[4] == "pm") if time[4] else int(time[1])
         clock = hour * HOUR + int(time[2]) * 60 + int(time[3] or 0), _ahead(time["zone"])
@@ -118,7 +123,7 @@ def parse_times(cells: pd.Series, day_first: bool | None, origin: str) -> Times:
         if plain.notna().all():
             stamps = checked(plain.to_numpy("datetime64[s]"), cells, origin)
             return _times(stamps, np.array(list(map(_ahead, texts)))[zones])
-    if cells.str.fullmatch(r"-?\d+").all() and (counted := _unix_times(cells)) is not None:
+    if cells.str.fullmatch(r"-?[0-9]{1,15}").all() and (counted := _unix_times(cells)) is not None:
         return Times(checked(counted, cells, origin), np.zeros(len(cells), np.int64))
     codes, texts = pd.factorize(cells)
     parts = np.array([_parts(text) for text in texts])[codes].T
@@ -170,23 +175,28 @@ def roles_by_content(body: pd.DataFrame) -> dict[str, int]:
 
     They are a year with a month, a day and perhaps an hour, or with a day of the year.
     """
-    head = [whole_numbers(body[number].iloc[:400]) for number in body]
-    for at, year in enumerate(head):
-        if year.between(1600, 2299).mean() < 0.8:
-            continue
-        first, second, third = [*head[at + 1 : at + 4], *[year * 0 - 1] * 3][:3]
-        days = dates_from(year, first, second)
-        steps = np.diff(np.unique(days[~np.isnat(days)]))
-        if np.isnat(days).mean() < 0.2 and len(steps) and np.median(steps) == seconds(DAY):
-            hourly = len(steps) < len(days) / 3 and third.between(0, 24).mean() > 0.8
-            ticks = hourly and (third.diff().isin([1, 3, 6])).mean() > 0.6 and third.max() >= 18
-            return {"year": at, "month": at + 1, "day": at + 2} | (
-                {"hour": at + 3} if ticks else {}
-            )
-        counts = first.between(1, 366).mean() > 0.8 and first.max() > 53
-        if counts and (first.drop_duplicates().diff().abs() == 1).mean() > 0.6:
-            return {"year": at, "doy": at + 1}
+    head = {number: whole_numbers(body[number].iloc[:400]) for number in range(body.shape[1])}
+    for at in (number for number in head if head[number].between(1600, 2299).mean() >= 0.8):
+        for month, day in ((at + 1, at + 2), (at - 1, at - 2), (at - 2, at - 1)):
+            if month in head and day in head:
+                days = dates_from(head[at], head[month], head[day])
+                steps = np.diff(np.unique(days[~np.isnat(days)]))
+                if np.isnat(days).mean() < 0.2 and len(steps) and np.median(steps) == seconds(DAY):
+                    roles, hour = {"year": at, "month": month, "day": day}, max(at, day) + 1
+                    hourly = len(steps) < len(days) / 3 and _counts(head.get(hour), 17, 24, 3, 6)
+                    return roles | ({"hour": hour} if hourly else {})
+        if at + 1 in head and _counts((doy := head[at + 1]).drop_duplicates(), 53, 366):
+            # Pentads, too, count from 1 in each year.
+            whole_years = doy.min() > 1 or doy.max() >= 360 or head[at].nunique() == 1
+            return {"year": at, "doy": at + 1} if whole_years else {}
     return {}
+
+
+def _counts(numbers: pd.Series | None, beyond: int, most: int, *other_steps: int) -> bool:
+    """Tell whether numbers mostly count on by one, or by some other steps, to a limit."""
+    if numbers is None or not beyond < numbers.max() <= most:
+        return False
+    return bool(numbers.diff().abs().isin([1, *other_steps]).mean() > 0.6)
 
 
 def _with_century(year: np.ndarray, short: np.ndarray, cells: pd.Series, origin: str) -> np.ndarray:

@@ -16,7 +16,7 @@ DATE_NAMES = (
     *("date", "valid time", "datetime", "date/time", "date time", "timestamp", "time", "datum"),
     *("fecha", "yyyymmdd", "day"),
 )
-YEAR_NAMES = ("year", "yr", "yyyy", "jahr", "año", "ano", "année")
+YEAR_NAMES = ("year", "yr", "yyyy", "yy", "jahr", "año", "ano", "année")
 YEAR = r"(1[6-9]|2[0-2])\d\d"
 
 Row = list[str]
@@ -24,12 +24,12 @@ Row = list[str]
 
 def key(name: str) -> str:
     """Return a column's name without the differences that people do not see."""
-    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFC", name).casefold()).strip()
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
 def split_title(title: str) -> tuple[str, str | None]:
     """Split ``Tmax (degC)`` or ``Tmax [degC]`` into the name and the units."""
-    match = re.fullmatch(r"(.+?)\s*[(\[](.+)[)\]]", title)
+    match = re.fullmatch(r"(.+?)\s*[(\[\uff08](.+)[)\]\uff09]", title)
     return (match[1], match[2]) if match else (title, None)
 
 
@@ -59,28 +59,33 @@ class Header:
 
 
 def is_comment(row: Row) -> bool:
-    """Tell whether a row starts with ``#``."""
-    return bool(row) and row[0].startswith("#")
+    """Tell whether a row starts with ``#`` or ``%``."""
+    return bool(row) and row[0].startswith(("#", "%"))
 
 
 def is_wordy(row: Row) -> bool:
     """Tell whether a row holds names or a comment, and no number or date."""
     cells = [cell for cell in row if cell]
     valued = (re.fullmatch(r"[-+\d.,]*\d", cell) or looks_like_date(cell) for cell in cells)
-    return bool(cells) and (cells[0].startswith("#") or not any(valued))
+    return bool(cells) and (is_comment(cells) or not any(valued))
 
 
 def date_places(row: Row, years_alone: bool = False) -> tuple[int, ...]:
-    """Return where a row holds dates or, failing those, a year before a month or a day."""
+    """Return where a row holds dates or, failing those, a year beside a month or a day."""
     if is_comment(row):
         return ()
     dates = tuple(n for n, cell in enumerate(row) if looks_like_date(cell))
     years = (
         n
-        for n, (cell, after) in enumerate(zip(row, [*row[1:], ""], strict=False))
-        if re.fullmatch(YEAR, cell) and (years_alone or after.isdecimal() or month_number(after))
+        for n, cell in enumerate(row)
+        if re.fullmatch(YEAR, cell)
+        and (years_alone or any(map(_is_day_or_month, row[max(n - 1, 0) : n] + row[n + 1 : n + 2])))
     )
     return dates or tuple(years)[:1]
+
+
+def _is_day_or_month(cell: str) -> bool:
+    return (cell.isdecimal() and len(cell) <= 3) or month_number(cell) > 0
 
 
 def find_header(rows: Sequence[Row], wanted: Collection[str], spaced: bool) -> Header | None:
@@ -99,12 +104,15 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], spaced: bool) -> H
         spellings = {key(word) for title in header.names for word in (title, split_title(title)[0])}
         return bool(asked & spellings)
 
+    def first_line(header: Header) -> int:
+        return next(n for n in filled if n >= header.start and not is_comment(rows[n]))
+
     def first_row(header: Header) -> Row:
-        return next(row for row in rows[header.start :] if any(row) and not is_comment(row))
+        return rows[first_line(header)]
 
     def ends(header: Header, later: Header) -> bool:
         """Tell whether a later line starts another table, rather than being a note within one."""
-        if later.line < header.start or later.names == header.names or later.start == header.start:
+        if later.line < first_line(header) or later.names == header.names:
             return False
         differs = date_places(first_row(later)) != date_places(first_row(header))
         return differs or is_asked(later) or _names_a_date(later.names)
@@ -114,11 +122,10 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], spaced: bool) -> H
         dated, named = _names_a_date(header.names), is_asked(header)
         count = sum(bool(date_places(row, dated)) for row in rows[header.start : end])
         sure = count >= 5 and (named or dated)
-        first = next(n for n in filled if n >= header.start and not is_comment(rows[n]))
         grouped = header.titles != header.names
         return (
             bool(count or dated),
-            *(sure and named, sure, -first if sure else count),
+            *(sure and named, sure, -first_line(header) if sure else count),
             *(named, dated, len(header.names) == len(first_row(header))),
             *(grouped * sum(map(bool, header.names)), header.line),
         )
@@ -134,25 +141,30 @@ def _at(rows: Sequence[Row], filled: Sequence[int], spaced: bool) -> Header | No
     # Stations may be named by number, so a header with a date column may hold numbers.
     if len(row) < 2 or not (dated or is_wordy(row)) or any(map(looks_like_date, row)):
         return None
-    names = [title.lstrip("# ") for title in row]
+    names = [title.lstrip("#% ") for title in row]
     names = names[1:] if spaced and not names[0] else names
     later = [n for n in filled[1:10] if not is_comment(rows[n])]
     below = list(takewhile(lambda n: is_wordy(rows[n]), later))
     if len(below) > 3 or len(below) == len(later):
         return None
-    if any(len(rows[n]) != len(names) or _names_a_date(rows[n]) for n in below):
+    lines, width = [names, *(rows[n] for n in below)], len(rows[later[len(below)]])
+    if any(len(line) != len(names) or _names_a_date(line) for line in lines[1:]):
         return None
-    if not dated and (spaced or is_comment(row)):
-        # Any sentence is a line of words, so it must at least fit the row that follows it.
-        fits = len(names) == len(rows[later[len(below)]])
-        if (is_comment(row) and not (fits and later[0] == filled[1])) or (below and not fits):
-            return None
+    if len(names) > width == sum(map(bool, names)) and all(rows[later[len(below)]]):
+        # Tabs that were doubled to align the names would put each above the wrong column.
+        lines = [[cell for cell, name in zip(line, names, strict=True) if name] for line in lines]
+    # Any sentence is a line of words, so it must at least fit the row that follows it.
+    fits = len(lines[0]) == width
+    if is_comment(row) and not ((fits or not spaced) if dated else fits and later[0] == filled[1]):
+        return None
+    if spaced and below and not (fits or dated):
+        return None
     start = (below[-1] if below else filled[0]) + 1
-    return Header(filled[0], names, [rows[n] for n in below], start)
+    return Header(filled[0], lines[0], lines[1:], start)
 
 
 def _names_a_date(row: Row) -> bool:
-    names = {key(split_title(title.lstrip("# "))[0]) for title in row}
+    names = {key(split_title(title.lstrip("#% "))[0]) for title in row}
     return not names.isdisjoint({*DATE_NAMES, *YEAR_NAMES})
 
 

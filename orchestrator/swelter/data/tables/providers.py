@@ -39,7 +39,7 @@ _GHCN_ELEMENTS = {
     "PRCP": ("pr", "0.1 mm"),
 }
 _GHCN_LONG = ["id", "date", "element", "value", "m_flag", "q_flag", "s_flag", "obs_time"]
-_ECAD_HEADER = r"^[^\w\n]*(STAID\W+)?(SOUID\W+)?DATE\W+(\w\w)\W+Q[_ ]\3\b"
+_ECAD_HEADER = r"^(?=.*\bDATE\b)(?=.*\bQ[_ ](TX|TN|TG|RR|PP)\b)(?=.*(?<!Q )\b\1\b)[^:\n]*$"
 # NOAA's Summary of the Day has PRCP_ATTRIBUTES too, beside MAX_ATTRIBUTES, and other units.
 _GHCN_WIDE = r"^(?!.*\b(MAX|TEMP)[_ ]ATTRIBUTES).*\b(TMAX|TMIN|TAVG|PRCP)[_ ]ATTRIBUTES"
 _NOAA_HEADER = r"^(?=.*\byear\b)(?=.*\bdecimal[ _]date\b)(?=.*\baverage\b).*\bdeseasonalized\b"

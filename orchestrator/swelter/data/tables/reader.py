@@ -24,11 +24,11 @@ from swelter.data.messages import (
 from swelter.data.options import TableOptions, numbers_among
 from swelter.data.request import Request
 from swelter.data.stamps import resolves_extremes, times_of_day
-from swelter.data.tables.clocks import on_named_clock, refuse_local_midnights, written_in_utc
+from swelter.data.tables.clocks import on_named_clock, refuse_shifted_midnights, written_in_utc
 from swelter.data.tables.columns import Column, columns_of
 from swelter.data.tables.providers import layout_of
 from swelter.data.tables.text import key, sheets_of
-from swelter.data.timing import Clock, Times
+from swelter.data.timing import FAR, Clock, Times
 from swelter.data.units import Codes, conversion, require_one_measure
 from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
@@ -156,7 +156,7 @@ def read_table(contents: Contents, request: Request, options: TableOptions) -> x
 
 def _written_in_utc(contents: Contents, clock: Clock) -> bool | None:
     """Tell from its hourly temperature, if it has any, whether a table's times are in UTC."""
-    if clock.zone is None and not clock.site_offset:
+    if clock.zone is None and abs(clock.site_offset or 0) < FAR:
         return None
     for column in (*contents.get("tas", ()), *contents.get("tasmax", ())):
         one_site = column.sites is None or len(set(column.sites)) == 1
@@ -197,7 +197,7 @@ def _by_site(
         times = on_named_clock(all_times[rows], clock, in_utc)
         if repeat := times.first_repeat():
             raise _duplicate(columns, rows[list(repeat)], times.stamps[repeat[0]])
-        refuse_local_midnights(times, clock, request.site, origin)
+        refuse_shifted_midnights(times, clock, request.site, origin)
         # Gauges, and thermometers that are read twice a day, tell of the hours before.
         read_twice = sampling.statistic != "mean" and len(times_of_day(times.stamps)) == 2
         ends = first.name == "pr" or first.hours_end or read_twice

@@ -25,7 +25,7 @@ def tidied(cells: Cells, options: TableOptions, origin: str) -> list[Cells]:
     if any(cells.find(name) is not None for name in stated):
         return [cells]
     unstacked = _unstacked(cells, origin)
-    if parts := _by_element(unstacked or cells, stated):
+    if parts := _by_element(unstacked or cells, stated, origin):
         return parts
     if unstacked and len(stated) == 1:  # nothing in a wide table says what its numbers are
         return [replace(unstacked, header=[*unstacked.header[:-1], stated[0]])]
@@ -69,15 +69,25 @@ def _unstacked(cells: Cells, origin: str) -> Cells | None:
     return Cells(rows, header, [""] * len(header), values=len(header) - 1)
 
 
-def _by_element(cells: Cells, stated: list[str]) -> list[Cells]:
+def _by_element(cells: Cells, stated: list[str], origin: str) -> list[Cells]:
     """Split a table in which one column names the variable and another holds its value."""
-    value, body = cells.find(*_VALUE_NAMES), cells.body
-    if value is None:
-        return []
-    wanted = set(map(key, stated))
-    naming = (n for n in body if n != value and wanted & set(map(key, body[n].unique())))
-    element = next(naming, cells.find(*_ELEMENT_NAMES)) if wanted else cells.find(*_ELEMENT_NAMES)
-    if element is None or body[element].nunique() > MAX_ELEMENTS:
+    body, wanted = cells.body, set(map(key, stated))
+    few = [n for n in body if body[n].nunique() <= MAX_ELEMENTS] if wanted else []
+    naming = (n for n in few if wanted & set(map(key, body[n].unique())))
+    element, value = next(naming, None), cells.find(*_VALUE_NAMES)
+    if element is None:
+        element = cells.find(*_ELEMENT_NAMES)
+    elif value is None:
+        decimals = [n for n in body if body[n].str.fullmatch(r"-?\d+[.,]\d+").mean() > 0.5]
+        varied = [n for n in decimals if body[n].nunique() > 1]
+        if len(varied) != 1:
+            raise DataError(
+                f"{origin} is a long table, whose column {cells.header[element]} names the "
+                "variable, but it has no column `value`.",
+                "Give the column of values that name with `columns`.",
+            )
+        (value,) = varied
+    if value is None or element is None or body[element].nunique() > MAX_ELEMENTS:
         return []
     unit, parts = cells.find("unit", "units"), []
     spellings = {name: key(name) for name in body[element].unique()}

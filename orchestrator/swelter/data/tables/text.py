@@ -159,9 +159,9 @@ def read_cells(
     further_columns
         Whether the table may have more columns than are named.
     """
-    lines = first_lines(text)
+    lines = _unbroken(first_lines(text))
     try:
-        separator = _separator([line for line in lines if line.strip() and line[0] != "#"])
+        separator = _separator([line for line in lines if line.strip() and line[0] not in "#%"])
         rows = [_split(line, separator) for line in lines]
     except csv.Error as error:
         raise DataError(f"{origin} is no table ({error}).", "Save it as CSV.") from error
@@ -254,6 +254,14 @@ def _headless(rows: list[Row], origin: str) -> DataError:
     )
 
 
+def _unbroken(lines: list[str]) -> list[str]:
+    """Join a quoted cell that runs over two lines on the second, and leave the first empty."""
+    for number in range(1, len(lines)):
+        if lines[number - 1].count('"') % 2 and lines[number].count('"') % 2:
+            lines[number - 1 : number + 1] = "", f"{lines[number - 1]} {lines[number]}"
+    return lines
+
+
 def _split(line: str, separator: str) -> list[str]:
     line = line.strip().replace("\t", " ") if separator == " " else line
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -263,6 +271,8 @@ def _split(line: str, separator: str) -> list[str]:
 def _separator(lines: list[str]) -> str:
     """Return the first separator that most lines with a number in them have."""
     body = [line for line in lines if re.search(r"\d", line)][-40:]
+    if 2 * sum(bool(re.match(r" *\d{4}( +\d\d?){2,3}\t", line)) for line in body) > len(body):
+        return " "  # tabs between the values, but spaces between the parts of the date
     for separator in "\t;|,":
         if 2 * sum(len(_split(line, separator)) > 1 for line in body) > len(body):
             return separator
@@ -272,8 +282,8 @@ def _separator(lines: list[str]) -> str:
 def _body(text: str, start: int, separator: str, width: int, origin: str) -> pd.DataFrame:
     # The lines above the body stay, empty, so that pandas counts lines as an editor does.
     text = "\n" * start + "".join(text.split("\n", start)[start:])
-    if "#" in text:
-        text = re.sub(r"(?m)^[ \t]*#(?!N/A).*$", "", text)
+    if "#" in text or "%" in text:
+        text = re.sub(r"(?m)^[ \t]*(#(?!N/A)|%).*$", "", text)
     try:
         body = pd.read_csv(
             io.BytesIO(text.encode()),

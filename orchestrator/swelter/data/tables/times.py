@@ -1,6 +1,7 @@
 """Which of a table's columns give each row's time, and what those times are."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -88,12 +89,8 @@ def _date_columns(cells: Cells, options: TableOptions, origin: str) -> dict[str,
         return {"date": both[0]}
     if year is not None and month is not None and day is not None:
         return {"year": year, "month": month, "day": day}
-    # Of several, the day is that which changes, and that has no time of day.
-    for fits in (
-        lambda n: body[n].iloc[: -20 or None].nunique() > 1,
-        lambda n: ":" not in first_row[n],
-    ):
-        dated = [n for n in dated if fits(n)] or dated
+    if len(dated) > 1:
+        dated = _likeliest(body, dated, options)
     months = 0 if year is None or month is None else len(body[[year, month]].drop_duplicates())
     if len(dated) == 1 and body[dated[0]].nunique() > months:
         return {"date": dated[0]}
@@ -119,6 +116,29 @@ def _date_columns(cells: Cells, options: TableOptions, origin: str) -> dict[str,
     )
 
 
+def _likeliest(body: pd.DataFrame, dated: list[int], options: TableOptions) -> list[int]:
+    """Narrow several columns of dates to those that step most evenly, and then to plain dates.
+
+    One is left if they agree on the day.
+    """
+    stamps = {}
+    for number in dated:
+        with suppress(DataError):
+            cells = without_footnotes(body, number)[number].iloc[:1000]
+            stamps[number] = parse_times(cells, options.day_first, "").stamps
+
+    def evenness(number: int) -> int:
+        steps = np.diff(np.unique(stamps[number]))
+        return int(np.unique(steps, return_counts=True)[1].max(initial=0))
+
+    most = max(map(evenness, stamps), default=0)
+    dated = [number for number in stamps if evenness(number) >= 0.8 * most] or dated
+    dated = [number for number in dated if ":" not in body[number].iloc[0]] or dated
+    days = [stamps[number].astype("M8[D]") for number in dated if number in stamps]
+    agree = days and all(len(d) == len(days[0]) and np.mean(d == days[0]) > 0.9 for d in days)
+    return dated[:1] if agree else dated
+
+
 def _dated(
     cells: Cells, body: pd.DataFrame, roles: dict[str, int], options: TableOptions, origin: str
 ) -> DatedRows:
@@ -138,11 +158,7 @@ def _dated(
             used.append(clock)
             if clock + 1 < len(cells.header) and key(cells.header[clock + 1]) in _MINUTE_NAMES:
                 minutes = whole_numbers(body[clock + 1])
-                if (
-                    minutes.between(0, 59).all()
-                    and (minutes % 5 == 0).mean() > 0.1
-                    and _repeats(times.stamps + seconds(of_day), minutes)
-                ):
+                if _divide(minutes, times.stamps + seconds(of_day)):
                     of_day, used = of_day + 60 * minutes.to_numpy(np.int64), [*used, clock + 1]
             times = replace(times, stamps=at_times(times.stamps, of_day))
             hours_end = bool((of_day == DAY).any())
@@ -155,9 +171,10 @@ def _dated(
     return DatedRows(body, times, used, hours_end)
 
 
-def _repeats(hours: Stamps, minutes: pd.Series) -> bool:
-    """Tell whether a column called ``min`` or ``mm`` tells apart rows of one hour, regularly."""
-    return len(np.unique(hours)) * minutes.nunique() < 2 * len(hours) and minutes.nunique() > 1
+def _divide(minutes: pd.Series, hours: Stamps) -> bool:
+    """Tell whether a column called ``min`` or ``mm`` holds minutes: the same few in most hours."""
+    few = minutes.nunique() > 1 and len(np.unique(hours)) * minutes.nunique() < 2 * len(hours)
+    return few and bool(minutes.between(0, 59).all())
 
 
 def _seconds(cells: pd.Series) -> np.ndarray | None:
