@@ -26,7 +26,7 @@ from scipy.stats import genextreme
 from swelter.extremes.fit import fit_record
 from swelter.extremes.likelihood import SHAPE_BOUND, fit_gev
 from swelter.extremes.maxima import Season, yearly_extremes
-from swelter.extremes.record import Record
+from swelter.extremes.yearly_record import YearlyRecord
 
 LOCATION, SLOPE, SCALE, CHANGE = 35.0, 2.0, 1.2, 1.2
 ABSURD_DEGREES = 10
@@ -80,7 +80,7 @@ def gaps(records: int) -> pd.DataFrame:
     normal += SLOPE * gmst[time_axis.year].to_numpy()
 
     def change(extremes: pd.DataFrame) -> float:
-        fit = Record.of(extremes, {"gmst": gmst}, 2024, "hot").fit(resamples=2, seed=0)
+        fit = YearlyRecord.of(extremes, {"gmst": gmst}, 2024, "hot").fit(resamples=2, seed=0)
         return fit.numbers(LOCATION, CHANGE).intensity_change.value
 
     rows = []

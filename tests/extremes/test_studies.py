@@ -7,24 +7,24 @@ import xarray as xr
 
 from extremes.made_up import daily, maxima, study_of, warming, write_years
 from swelter.errors import DataError, StudyError
-from swelter.extremes import series as series_module
+from swelter.extremes import reading
 from swelter.extremes.analysis import analyse
-from swelter.extremes.history import History
-from swelter.extremes.series import read_covariates, read_target
+from swelter.extremes.preparation import PreparedSite
+from swelter.extremes.reading import read_covariates, read_target
 from swelter.study.load import load_studies
 
 GMST = warming()
 
 
-def history_of(document, site="heat"):
+def prepare(document, site="heat"):
     study = load_studies(document)["base"]
     target = read_target(study, site, study.target_need(site))
-    return study, History.of(study, site, target, read_covariates(study))
+    return study, PreparedSite.of(study, site, target, read_covariates(study))
 
 
 def tables_of(document, site="heat"):
-    study, history = history_of(document, site)
-    tables = analyse(study, site, "base", history)[1]
+    study, prepared = prepare(document, site)
+    tables = analyse(study, site, "base", prepared)[1]
     return tables | {"extremes": tables["extremes"].set_index("quantity")}
 
 
@@ -54,8 +54,8 @@ def test_a_southern_summer_counts_to_the_year_it_ends_in(tmp_path):
     place = {"heat": {"lat": -34, "lon": 151}}
     for months in ("summer", None):
         target = {"days": 3, "months": months}
-        _, history = history_of(study_of(tmp_path, weather, sites=place, target=target, event=2020))
-        assert history.magnitude == 45
+        _, prepared = prepare(study_of(tmp_path, weather, sites=place, target=target, event=2020))
+        assert prepared.magnitude == 45
 
 
 def test_the_default_event_is_the_latest_that_all_data_reach(tmp_path):
@@ -65,13 +65,13 @@ def test_the_default_event_is_the_latest_that_all_data_reach(tmp_path):
 
 
 def test_the_cooler_climate_is_that_of_1880_to_1899(tmp_path):
-    _, history = history_of(study_of(tmp_path, daily(0), gmst=GMST + 13.7, event=2010))
-    assert history.change == pytest.approx(GMST.loc[2008:2011].mean(), abs=1e-3)
+    _, prepared = prepare(study_of(tmp_path, daily(0), gmst=GMST + 13.7, event=2010))
+    assert prepared.change == pytest.approx(GMST.loc[2008:2011].mean(), abs=1e-3)
 
 
 def test_years_can_leave_the_event_out_of_the_fit(tmp_path):
-    _, history = history_of(study_of(tmp_path, daily(0), years="1961-2020", event=2023))
-    assert list(history.record.extremes.index) == list(range(1961, 2021))
+    _, prepared = prepare(study_of(tmp_path, daily(0), years="1961-2020", event=2023))
+    assert list(prepared.record.extremes.index) == list(range(1961, 2021))
 
 
 def test_a_covariate_that_follows_the_warming_is_named_and_can_be_detrended(tmp_path):
@@ -105,7 +105,7 @@ def test_the_checks_find_a_moved_station_and_a_false_value_but_pass_a_clean_reco
 
 @pytest.mark.parametrize("at_once", [10**7, 10**5])
 def test_a_box_of_a_grid_is_its_area_weighted_mean(tmp_path, monkeypatch, at_once):
-    monkeypatch.setattr(series_module, "_VALUES_AT_ONCE", at_once)
+    monkeypatch.setattr(reading, "_VALUES_AT_ONCE", at_once)
     weather = daily(0, first=1990)
     offsets = xr.DataArray(
         [[0.0] * 3, [4.0] * 3, [9.0] * 3], {"lat": [10, 40, 70], "lon": [-30, 0, 30]}
@@ -115,12 +115,10 @@ def test_a_box_of_a_grid_is_its_area_weighted_mean(tmp_path, monkeypatch, at_onc
     document = study_of(tmp_path, weather, event=2020)
     document["data"]["station"] = {"use": "gridded", "path": str(tmp_path / "grid.nc")}
     with pytest.raises(DataError, match="on a grid"):
-        history_of(document)
-    _, history = history_of(
-        document | {"sites": {"box": {"lat": [-5, 55], "lon": [-15, 15]}}}, "box"
-    )
+        prepare(document)
+    _, prepared = prepare(document | {"sites": {"box": {"lat": [-5, 55], "lon": [-15, 15]}}}, "box")
     south, north = np.diff(np.sin(np.radians([-5, 25, 55])))
-    assert history.magnitude == pytest.approx(
+    assert prepared.magnitude == pytest.approx(
         weather["2020"].max() + 4 * north / (south + north), abs=0.01
     )
 
@@ -128,7 +126,7 @@ def test_a_box_of_a_grid_is_its_area_weighted_mean(tmp_path, monkeypatch, at_onc
 @pytest.mark.parametrize(
     ("values", "settings", "message"),
     [
-        (maxima(GMST.loc[2010:], 0), {}, r"station\.csv\): Only 15 years can be used, .* 20"),
+        (maxima(GMST.loc[2010:], 0), {}, r"station\.csv\): A fit needs 20 years, and only 15"),
         (
             maxima(GMST, 0).drop(2003),
             {"event": 2003},
@@ -144,7 +142,7 @@ def test_a_box_of_a_grid_is_its_area_weighted_mean(tmp_path, monkeypatch, at_onc
 )
 def test_data_that_cannot_answer_get_one_message(tmp_path, values, settings, message):
     with pytest.raises(DataError, match=message):
-        history_of(study_of(tmp_path, values, **settings))
+        prepare(study_of(tmp_path, values, **settings))
 
 
 def test_a_covariate_must_reach_the_event(tmp_path):
@@ -152,7 +150,7 @@ def test_a_covariate_must_reach_the_event(tmp_path):
     path = write_years(tmp_path / "nao.csv", maxima(GMST.loc[:2021], 1) - 35, "nao")
     document["data"]["nao"] = {"use": "table", "path": path}
     with pytest.raises(DataError, match="covariate nao ends in 2021, before the event of 2023"):
-        history_of(document)
+        prepare(document)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from swelter.errors import DataError
 from swelter.extremes.covariates import global_mean, seasonal_mean, warming_since_preindustrial
 from swelter.extremes.event import rarity_of
 from swelter.extremes.maxima import Season, peak_month, yearly_extremes
-from swelter.extremes.record import Record, require_event
+from swelter.extremes.yearly_record import YearlyRecord, require_event
 
 NORTH, SOUTH = daily(0), daily(1, warmest_day=15)
 SUMMER = Season.of([6, 7, 8])
@@ -92,7 +92,7 @@ def test_a_summer_under_way_can_be_the_event_but_a_spring_cannot():
     so_far["2024-06-15":"2024-06-17"] = 40
     extremes = extremes_of(so_far)
     require_event(extremes, 2024, "hot")
-    assert Record.of(extremes, {"gmst": warming()}, 2024, "hot").extremes[2024] == 40
+    assert YearlyRecord.of(extremes, {"gmst": warming()}, 2024, "hot").extremes[2024] == 40
     with pytest.raises(DataError, match=r"too few days of 2024.*`event` in 1955-2023"):
         require_event(extremes_of(NORTH[:"2024-03-31"]), 2024, "hot")
     with pytest.raises(DataError, match="no data for 2030"):
@@ -102,7 +102,7 @@ def test_a_summer_under_way_can_be_the_event_but_a_spring_cannot():
 def test_the_highest_value_on_record_counts_despite_its_gaps():
     series = without(NORTH, slice("1970-07", "1970-07"), slice("1971-07", "1971-07"))
     series["1970-08-10":"1970-08-12"] = 48
-    record = Record.of(extremes_of(series), {"gmst": warming(1957)}, 2024, "hot")
+    record = YearlyRecord.of(extremes_of(series), {"gmst": warming(1957)}, 2024, "hot")
     assert record.losses == "1955-1956 (no gmst); 1971 (gaps in the season)"
 
 
@@ -158,7 +158,7 @@ def test_any_run_of_days_gets_its_three_numbers():
 @pytest.mark.parametrize(
     ("series", "gmst", "reason"),
     [
-        (NORTH["2010":], warming(), "Only 15 years"),
+        (NORTH["2010":], warming(), "only 15 can be used"),
         (NORTH["2000":], warming(), "only 25 years, which is too short"),
         (NORTH, warming(last=2015), "ends in 2015"),
         (without(NORTH, slice("2020-07-02", "2020-07-03")), warming(), "lack a temperature"),

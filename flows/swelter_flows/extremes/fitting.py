@@ -7,8 +7,8 @@ from pathlib import Path
 import xarray as xr
 
 from swelter.extremes.analysis import analyse
-from swelter.extremes.history import History, Observed
-from swelter.extremes.series import covariate_series, target_series, with_values
+from swelter.extremes.preparation import ObservedEvent, PreparedSite
+from swelter.extremes.reading import covariate_series, target_series, with_values
 from swelter.extremes.study import ExtremesStudy
 from swelter.results import Case
 from swelter.saved import seal
@@ -25,12 +25,14 @@ class SiteData:
     target: Stored
     covariates: Mapping[str, Stored]
 
-    def history(self, study: ExtremesStudy, site: str, observed: Observed | None) -> History:
+    def prepare(
+        self, study: ExtremesStudy, site: str, observed: ObservedEvent | None
+    ) -> PreparedSite:
         """Return the site's record of yearly extremes."""
         with xr.open_dataarray(self.target / SERIES) as every:
             series = with_values(every.sel(site=site, drop=True).load())
         others = {name: xr.load_dataarray(each / SERIES) for name, each in self.covariates.items()}
-        return History.of(study, site, series, others, observed)
+        return PreparedSite.of(study, site, series, others, observed)
 
 
 @stage("prepare", "Reading")
@@ -47,11 +49,11 @@ def read_covariate(out: Path, reading: Reading) -> None:
 
 @stage("fit", "Fitting")
 def fit(
-    out: Path, case: Case, study: ExtremesStudy, data: SiteData, observed: Observed | None
+    out: Path, case: Case, study: ExtremesStudy, data: SiteData, observed: ObservedEvent | None
 ) -> None:
     """Fit a site's record and its resamples, and write ``model`` and ``tables``."""
-    history = data.history(study, case.place, observed)
-    model, tables = analyse(study, case.place, case.variant, history, observed)
+    prepared = data.prepare(study, case.place, observed)
+    model, tables = analyse(study, case.place, case.variant, prepared, observed)
     model.save(out / "model")
     write_tables(tables, out / "tables", site=case.place, variant=case.variant)
     seal(out / "tables", "extremes-results", site=case.place, variant=case.variant)

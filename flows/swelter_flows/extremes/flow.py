@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from datetime import date
 
 from swelter.extremes.fit import EventNumbers
-from swelter.extremes.history import History, Observed
-from swelter.extremes.record import GLOBAL_MEAN
+from swelter.extremes.preparation import ObservedEvent, PreparedSite
 from swelter.extremes.study import ExtremesStudy
 from swelter.extremes.synthesis import definition
+from swelter.extremes.yearly_record import GLOBAL_MEAN
 from swelter.registry.records import Run, RunToRegister
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job
@@ -21,7 +21,7 @@ ALL_SITES = "all sites"
 
 def run(job: Job) -> Results:
     """Read the series, fit each case, then report and register."""
-    data = _prepare(job)
+    data = _read(job)
 
     async def fit(case: Case) -> Stored:
         return await job.runner.submit(await _fitting(job, case, data))
@@ -34,22 +34,22 @@ def run(job: Job) -> Results:
 
 def check(job: Job) -> dict[Case, str]:
     """Find each case's yearly extremes and its event, and fit nothing."""
-    data = _prepare(job)
+    data = _read(job)
 
-    def history(case: Case) -> History:
+    def prepare(case: Case) -> PreparedSite:
         observed = None
         if twin := _observed_twin(job, case, data):
-            seen = history(twin)
-            observed = Observed(twin.variant, seen.record.event, seen.change, math.nan)
-        return data[case].history(job.studies[case.variant], case.place, observed)
+            seen = prepare(twin)
+            observed = ObservedEvent(twin.variant, seen.record.event, seen.change, math.nan)
+        return data[case].prepare(job.studies[case.variant], case.place, observed)
 
     async def describe(case: Case) -> str:
-        return history(case).describe()
+        return prepare(case).describe()
 
     return job.runner.for_each({case: describe(case) for case in data})
 
 
-def _prepare(job: Job) -> dict[Case, SiteData]:
+def _read(job: Job) -> dict[Case, SiteData]:
     """Read every series. Only then are all the sites known: a table may name its own."""
     runner = job.runner
 
@@ -84,7 +84,9 @@ async def _fitting(job: Job, case: Case, data: Mapping[Case, SiteData]) -> Call:
         seen = Results(await job.runner.submit(await _fitting(job, twin, data)) / "tables")
         facts, period = seen.table("fits").iloc[0], _numbers(seen).return_period.value
         same = data[case].covariates[GLOBAL_MEAN] == data[twin].covariates[GLOBAL_MEAN]
-        observed = Observed(twin.variant, int(facts["event"]), float(facts["change"]), period, same)
+        observed = ObservedEvent(
+            twin.variant, int(facts["event"]), float(facts["change"]), period, same
+        )
     return fitting.fit(case, job.studies[case.variant].at(case.place), data[case], observed)
 
 

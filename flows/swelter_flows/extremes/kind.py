@@ -20,21 +20,23 @@ if TYPE_CHECKING:
     from swelter.study.base import Study
     from swelter_flows.engine.job import Job
 
+ESTIMATES = {
+    "return_period": "Return period in years",
+    "probability_ratio": "Probability ratio",
+    "intensity_change": "Change in intensity",
+}
+BOUNDS = {"": "", "_low": ", lower bound", "_high": ", upper bound"}
 SCORE_LABELS = {
     "event": "Year of the event",
+    "magnitude": "Value of the event",
+    **{
+        name + end: label + bound
+        for name, label in ESTIMATES.items()
+        for end, bound in BOUNDS.items()
+    },
     "change": "Global warming, °C",
     "years": "Years fitted",
     "p_distribution": "p-value of the fit",
-    "magnitude": "Value of the event",
-    **{
-        f"{name}{suffix}": f"{label}{bound}"
-        for name, label in (
-            ("return_period", "Return period in years"),
-            ("probability_ratio", "Probability ratio"),
-            ("intensity_change", "Change in intensity"),
-        )
-        for suffix, bound in (("", ""), ("_low", ", lower bound"), ("_high", ", upper bound"))
-    },
 }
 
 
@@ -87,11 +89,19 @@ class Extremes(StudyKind):
 
         return ExtremesEvaluator
 
+    def scores(self, model: str, metrics: Mapping[str, float]) -> dict[str, float]:
+        # A run's metrics hold no infinity. Only that is ever missing beside a lower bound.
+        bounded = [name for name in ESTIMATES if f"{name}_low" in metrics]
+        scores = {name + end: math.inf for name in bounded for end in BOUNDS} | dict(metrics)
+        return {name: scores[name] for name in SCORE_LABELS if name in scores}
+
     def format_scores(self, scores: Mapping[str, float]) -> str:
-        # A run's metrics hold no infinity: such a number is there only by its lower bound.
         def shown(name: str) -> str:
-            value = scores.get(name, scores.get(f"{name}_low", math.nan))
-            return f"{'' if name in scores else 'over '}{float(f'{value:.2g}'):,g}"
+            if name not in scores:
+                return "unknown"
+            bound = math.isinf(scores[name])
+            value = scores[f"{name}_low" if bound else name]
+            return f"{'over ' * bound}{float(f'{value:.2g}'):,g}"
 
         return (
             f"{scores['event']:.0f}: 1 in {shown('return_period')} years, "
@@ -111,8 +121,8 @@ class Extremes(StudyKind):
         from swelter.tables import format_table
 
         rows = table[["year", "start", "end", "magnitude"]].dropna(axis="columns", how="all")
-        for name in ("return_period", "probability_ratio", "intensity_change"):
-            estimates = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+        for name in ESTIMATES:
+            estimates = table[[name + end for end in BOUNDS]].to_numpy()
             ratio = name != "intensity_change"
             rows[name] = [with_interval(Estimate(*each), ratio=ratio) for each in estimates]
         return "\n".join([format_table(rows), *table["sentence"]])

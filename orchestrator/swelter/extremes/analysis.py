@@ -8,8 +8,8 @@ import pandas as pd
 
 from swelter.extremes import checks
 from swelter.extremes.fit import EventNumbers, Fit
-from swelter.extremes.history import History, Observed
 from swelter.extremes.model import ExtremesModel
+from swelter.extremes.preparation import ObservedEvent, PreparedSite
 from swelter.extremes.study import ExtremesStudy
 from swelter.util.seeds import derive_seed
 
@@ -41,14 +41,14 @@ def analyse(
     study: ExtremesStudy,
     site: str,
     variant: str,
-    history: History,
-    observed: Observed | None = None,
+    prepared: PreparedSite,
+    observed: ObservedEvent | None = None,
 ) -> tuple[ExtremesModel, dict[str, pd.DataFrame]]:
     """Fit a site's record, and return its model and its result tables by name.
 
     With ``observed``, the event is the level that has the observed return period.
     """
-    record, change = history.record, history.change
+    record, change = prepared.record, prepared.change
     fit = record.fit(study.resamples, derive_seed(study.seed, "resamples", site))
     goodness = checks.Goodness.of(fit, record, derive_seed(study.seed, "simulations", site))
     if observed:
@@ -56,17 +56,25 @@ def analyse(
         period = np.clip(observed.return_period, PERIODS[0], PERIODS[-1])
         numbers = fit.numbers(fit.levels([period], fit.climate())[0].item(), change)
     else:
-        numbers = fit.numbers(history.magnitude, change)
-    years, units = record.extremes.index, history.series.attrs["units"]
+        numbers = fit.numbers(prepared.magnitude, change)
+    years, units = record.extremes.index, prepared.series.attrs["units"]
     model = ExtremesModel(
-        study.at(site), site, variant, fit, history.seasons, record.event, change, len(years), units
+        study.at(site),
+        site,
+        variant,
+        fit,
+        prepared.seasons,
+        record.event,
+        change,
+        len(years),
+        units,
     )
     notes = [
-        *checks.cautions_on_data(history),
-        *_cautions_on_source(study, history, observed),
+        *checks.cautions_on_data(prepared),
+        *_cautions_on_source(study, prepared, observed),
         *checks.cautions_on_fit(fit, goodness, numbers, len(years)),
     ]
-    spell = history.found.loc[record.event]
+    spell = prepared.found.loc[record.event]
     facts = {
         "event": observed.event if observed else record.event,
         "start": pd.NaT if observed else spell["start"],
@@ -76,9 +84,9 @@ def analyse(
         "years": len(years),
         "first_year": years[0],
         "last_year": years[-1],
-        "first_month": history.seasons.searched.months[0],
-        "last_month": history.seasons.searched.months[-1],
-        "spacing": history.series.attrs["spacing"],
+        "first_month": prepared.seasons.searched.months[0],
+        "last_month": prepared.seasons.searched.months[-1],
+        "spacing": prepared.series.attrs["spacing"],
         "units": units,
         "model": study.is_model,
         "observed_in": observed.variant if observed else None,
@@ -117,14 +125,14 @@ def _warmer(
 
 
 def _cautions_on_source(
-    study: ExtremesStudy, history: History, observed: Observed | None
+    study: ExtremesStudy, prepared: PreparedSite, observed: ObservedEvent | None
 ) -> Iterator[str]:
     if not observed:
-        yield from checks.cautions_on_event(history, named=bool(study.event or study.fitted_years))
+        yield from checks.cautions_on_event(prepared, named=bool(study.event or study.fitted_years))
     if study.is_model and not observed:
         yield (
             "These are a climate model's years, and no variant has observations of the same event. "
-            f"Its {history.record.event} is not the real one."
+            f"Its {prepared.record.event} is not the real one."
         )
     if observed and observed.shares_gmst:
         yield (

@@ -11,9 +11,9 @@ from scipy.special import betaincinv
 from swelter.extremes import wording
 from swelter.extremes.fit import CONFIDENCE, EventNumbers, Fit, sign_of
 from swelter.extremes.gev import GEV, Array
-from swelter.extremes.history import History
 from swelter.extremes.likelihood import SHAPE_BOUND, fit_gev
-from swelter.extremes.record import GLOBAL_MEAN, Record
+from swelter.extremes.preparation import PreparedSite
+from swelter.extremes.yearly_record import GLOBAL_MEAN, YearlyRecord
 from swelter.util.years import format_years
 
 SIMULATIONS = 499
@@ -36,7 +36,7 @@ class Goodness:
     """The share of those records that have more."""
 
     @classmethod
-    def of(cls, fit: Fit, record: Record, seed: int) -> Self:
+    def of(cls, fit: Fit, record: YearlyRecord, seed: int) -> Self:
         """Test a record's fit."""
         design = record.departures.to_numpy(float)
         values = sign_of(fit.tail) * record.extremes.to_numpy(float)
@@ -61,7 +61,7 @@ def _statistics(gev: GEV, values: Array, design: Array, consecutive: Array) -> A
     return np.stack([distance, products / max(consecutive.sum(), 1) / centred.var(axis=1)])
 
 
-def ranked_years(fit: Fit, record: Record) -> pd.DataFrame:
+def ranked_years(fit: Fit, record: YearlyRecord) -> pd.DataFrame:
     """Return the fitted years as they would have been in the event's climate.
 
     Returns
@@ -89,9 +89,9 @@ def ranked_years(fit: Fit, record: Record) -> pd.DataFrame:
     )
 
 
-def cautions_on_data(history: History) -> Iterator[str]:
+def cautions_on_data(prepared: PreparedSite) -> Iterator[str]:
     """Yield a sentence on each thing that the gaps and the covariates cost."""
-    record, found, event = history.record, history.found, history.record.event
+    record, found, event = prepared.record, prepared.found, prepared.record.event
     if record.losses:
         lost = (record.table["left_out"] != "").sum()
         verb = "are" if lost > 1 else "is"
@@ -99,7 +99,7 @@ def cautions_on_data(history: History) -> Iterator[str]:
     gappy = found.index[found["left_out"] != ""].intersection(record.extremes.index)
     if records := [year for year in gappy if year != event]:
         yield f"Fitted despite gaps, as no whole year is as extreme: {format_years(records)}."
-    if count := history.series.attrs["partial_days"]:
+    if count := prepared.series.attrs["partial_days"]:
         yield f"On {count} days the mean over the grid lacks cells that it has on other days."
     departures = record.departures
     for name in departures.columns[1:]:
@@ -108,24 +108,24 @@ def cautions_on_data(history: History) -> Iterator[str]:
                 f"The covariate {name} follows the global mean (r = {r:.2f}). Holding it fixed "
                 "may hide part of the warming: see `detrend`."
             )
-    if history.series.attrs["units"] not in (*wording.TEMPERATURES, "unknown"):
+    if prepared.series.attrs["units"] not in (*wording.TEMPERATURES, "unknown"):
         yield (
             "Warming is taken to shift the distribution without widening it. That is usual for "
             "temperature, but not for rain."
         )
 
 
-def cautions_on_event(history: History, named: bool) -> Iterator[str]:
+def cautions_on_event(prepared: PreparedSite, named: bool) -> Iterator[str]:
     """Yield a sentence on each doubt about the event's own value."""
-    event, last = history.record.event, history.series.indexes["time"][-1]
-    row = history.found.loc[event]
-    if row["left_out"] and history.seasons.searched.years(pd.DatetimeIndex([last]))[0] == event:
+    event, last = prepared.record.event, prepared.series.indexes["time"][-1]
+    row = prepared.found.loc[event]
+    if row["left_out"] and prepared.seasons.searched.years(pd.DatetimeIndex([last]))[0] == event:
         yield f"The data end on {last.day} {last:%B %Y}, so the event is the extreme so far."
     elif row["left_out"]:
         yield f"{event} has {row['left_out']}, so its true extreme may be beyond the event's value."
     if row["interpolated"]:
         yield f"Of the event's days, {row['interpolated']} had no value and are interpolated."
-    if not named and (later := [y for y in history.found["value"].dropna().index if y > event]):
+    if not named and (later := [y for y in prepared.found["value"].dropna().index if y > event]):
         yield (
             f"The event is that of {event}, since the data or the covariates of "
             f"{format_years(later)} are not complete enough."

@@ -129,6 +129,6 @@ def require_year(yearly: pd.Series, event: int, name: str) -> None:
 def _ends_early(name: str, end: str, event: str) -> DataError:
     return DataError(
         f"{name} ends in {end}, before the event of {event}.",
-        "Give a newer edition (`swelter fetch --refresh` updates downloads), or add your own "
+        "Give a newer edition (`swelter fetch` updates downloads), or add your own "
         "estimate to a copy of it.",
     )

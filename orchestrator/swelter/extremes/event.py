@@ -14,7 +14,7 @@ from swelter.extremes import wording
 from swelter.extremes.covariates import global_mean, warming_since_preindustrial
 from swelter.extremes.fit import RESAMPLES, EventNumbers, Tail
 from swelter.extremes.maxima import Season, peak_month, spell_means, yearly_extremes
-from swelter.extremes.record import GLOBAL_MEAN, Record
+from swelter.extremes.yearly_record import GLOBAL_MEAN, YearlyRecord
 
 TWO_QUESTIONS = (
     "The drivers' degrees say what made these particular days depart from the reference years' "
@@ -92,7 +92,7 @@ def rarity_of(
         smoothed = global_mean(gmst, event, days[-1])
         change = warming_since_preindustrial(smoothed, event)
         extremes = yearly_extremes(daily, len(days), season, tail)
-        record = Record.of(extremes, {GLOBAL_MEAN: smoothed}, event, tail)
+        record = YearlyRecord.of(extremes, {GLOBAL_MEAN: smoothed}, event, tail)
         numbers = record.fit(RESAMPLES, seed).numbers(magnitude, change)
     except DataError as error:
         return Rarity(None, f"No return period can be given. {error.cause}")

@@ -19,11 +19,11 @@ from swelter.errors import DataError, RegistryError, StudyError
 from swelter.extremes import wording
 from swelter.extremes.fit import Fit
 from swelter.extremes.gev import GEV, Array
-from swelter.extremes.history import Seasons, covariates_for, extremes_of
 from swelter.extremes.maxima import Season
-from swelter.extremes.record import shows_its_extreme
-from swelter.extremes.series import read_covariates, read_target
+from swelter.extremes.preparation import Seasons, covariates_for, extremes_of
+from swelter.extremes.reading import read_covariates, read_target
 from swelter.extremes.study import ExtremesStudy
+from swelter.extremes.yearly_record import shows_its_extreme
 from swelter.model import Model
 from swelter.options import one_or_many
 from swelter.saved import seal, verify

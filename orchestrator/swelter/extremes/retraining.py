@@ -6,9 +6,9 @@ import pandas as pd
 
 from swelter.extremes import wording
 from swelter.extremes.fit import EventNumbers
-from swelter.extremes.history import extremes_of
 from swelter.extremes.model import ExtremesModel
-from swelter.extremes.series import read_target
+from swelter.extremes.preparation import extremes_of
+from swelter.extremes.reading import read_target
 from swelter.extremes.study import ExtremesStudy
 from swelter.results import Results
 from swelter.retraining.decision import ChampionEvaluator, Evidence, corrupt

@@ -20,7 +20,7 @@ from swelter.extension import Plugin
 from swelter.extremes.covariates import SMOOTH_YEARS
 from swelter.extremes.fit import RESAMPLES, Tail
 from swelter.extremes.maxima import Season
-from swelter.extremes.record import GLOBAL_MEAN, RESERVED
+from swelter.extremes.yearly_record import GLOBAL_MEAN, RESERVED
 from swelter.options import Options, one_or_many
 from swelter.study.base import Study
 from swelter.study.blocks import Name, Years

@@ -2,6 +2,7 @@
 
 import dataclasses
 from calendar import month_name
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -90,7 +91,7 @@ class CaseResults:
 
     def sentence(self) -> str:
         """Return the result in one sentence, from the synthesis if this variant has one."""
-        fit, numbers = self.fit, self.numbers
+        fit, numbers = self.fit, self.combined
         across = fit.first_month > fit.last_month
         year = f"{fit.event - 1}/{fit.event % 100:02}" if across else fit.event
         if self.study["target"]["months"] and self.season:
@@ -101,10 +102,6 @@ class CaseResults:
             subject = (
                 f"In this model, an event as rare as that of {year} in {self.site}, at {value},"
             )
-        combined = {
-            r.quantity: Estimate(r.value, r.low, r.high) for r in self.synthesis.itertuples()
-        }
-        numbers = dataclasses.replace(numbers, **combined)
         return wording.sentence(subject, numbers, fit.change, fit.years, self.tail, fit.units)
 
     @property
@@ -112,6 +109,13 @@ class CaseResults:
         """The rows that combine all the evidence, if this variant leads several that count."""
         rows = self.table("synthesis")
         return rows[(rows["evidence"] == "all") & rows["variants"].astype(str).str.contains(",")]
+
+    @property
+    def combined(self) -> EventNumbers:
+        """Its `numbers`, with the ratio and the change in intensity of any `synthesis`."""
+        rows = self.synthesis.itertuples()
+        estimates = {row.quantity: Estimate(row.value, row.low, row.high) for row in rows}
+        return dataclasses.replace(self.numbers, **estimates)
 
     def headline(self) -> Finding:
         """Return the sentence, with what it rests on."""
@@ -148,7 +152,7 @@ def cases_of(results: Results) -> list[CaseResults]:
     ]
 
 
-def first_at_each_site(cases: list[CaseResults]) -> list[CaseResults]:
+def first_at_each_site(cases: Iterable[CaseResults]) -> list[CaseResults]:
     """Return each site's leading case: ``base``, unless that failed."""
     first: dict[str, CaseResults] = {}
     for case in cases:

@@ -80,25 +80,27 @@ def _columns(numbers: EventNumbers, unit: str) -> dict[str, str]:
 
 
 def numbers_rows(cases: Sequence[CaseResults]) -> pd.DataFrame:
-    """Return each case's event and its three numbers, as text."""
+    """Return the event and its three numbers as text, for each case and each synthesis."""
     units = {case.unit for case in cases}
+    unit = _bracketed(units.pop() if len(units) == 1 else "")
+    shown = [(case, case.variant, case.numbers) for case in cases]
+    shown += [(c, f"synthesis with {c.variant}", c.combined) for c in cases if len(c.synthesis)]
+    order = {case.site: place for place, case in enumerate(first_at_each_site(cases))}
     rows = [
         {
             "Site": case.site,
-            "Variant": case.variant,
+            "Variant": label,
             "Year": case.fit.event,
-            "Event": wording.degrees(case.numbers.magnitude.value, case.fit.units),
-            **_columns(case.numbers, _bracketed(case.unit if len(units) == 1 else "")),
+            "Event": wording.degrees(numbers.magnitude.value, case.fit.units),
+            **_columns(numbers, unit),
         }
-        for case in sorted(cases, key=lambda case: [c.site for c in cases].index(case.site))
+        for case, label, numbers in sorted(shown, key=lambda row: order[row[0].site])
     ]
     return pd.DataFrame(rows)
 
 
 def _numbers_table(cases: Sequence[CaseResults]) -> Table:
-    caption = (
-        "The event by each variant's own data, against the cooler climate, with 95% intervals."
-    )
+    caption = "The event in each variant, against the cooler climate, with 95% intervals."
     return Table(numbers_rows(cases), caption, labels=2)
 
 
@@ -217,7 +219,11 @@ def _variants(cases: Sequence[CaseResults]) -> Iterator[Block]:
     blocks: list[Block] = [
         Plot(
             f"{cases[0].site}.variants",
-            partial(figures.draw_evidence, rows=rows, unit=_bracketed(units.pop() * (not units))),
+            partial(
+                figures.draw_evidence,
+                rows=rows,
+                unit=_bracketed(units.pop() if len(units) == 1 else ""),
+            ),
             "What warming did by each variant, with 95% intervals: observations in blue, climate "
             "models in red. An arrow stands for a value or a bound beyond the axis. Only variants "
             "that read the same event from different sources are combined.",

@@ -1,4 +1,4 @@
-"""What a study makes of one site's series before anything is fitted."""
+"""Applying a study's settings to one site's series: its season, event and yearly record."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,18 +12,18 @@ from swelter.climate.annual_cycle import origin_of
 from swelter.errors import DataError
 from swelter.extremes import covariates
 from swelter.extremes.maxima import Season, peak_month, yearly_extremes
-from swelter.extremes.record import (
+from swelter.extremes.study import ExtremesStudy
+from swelter.extremes.yearly_record import (
     GLOBAL_MEAN,
-    Record,
+    YearlyRecord,
     given_extremes,
     require_event,
     shows_its_extreme,
 )
-from swelter.extremes.study import ExtremesStudy
 
 
 @dataclass(frozen=True)
-class Observed:
+class ObservedEvent:
     """The observed event, which a climate model's variant looks for in its own weather."""
 
     variant: str
@@ -94,10 +94,10 @@ def covariates_for(
 
 
 @dataclass(frozen=True)
-class History:
-    """One site's record in one variant of a study."""
+class PreparedSite:
+    """All that one site's fit rests on, in one variant of a study."""
 
-    record: Record
+    record: YearlyRecord
     seasons: Seasons
     change: float
     """By how many degC the cooler climate lies below the event's year."""
@@ -112,7 +112,7 @@ class History:
         site: str,
         series: xr.DataArray,
         others: Mapping[str, xr.DataArray],
-        observed: Observed | None = None,
+        observed: ObservedEvent | None = None,
     ) -> Self:
         """Find a site's yearly extremes and its event, and join the covariates.
 
@@ -148,7 +148,7 @@ class History:
             require_event(found, candidates[0], tail)
         event, yearly = _first_reached(study, others, seasons.peak, found, candidates)
         with _blaming(series):
-            record = Record.of(found, yearly, event, tail, study.fitted_years)
+            record = YearlyRecord.of(found, yearly, event, tail, study.fitted_years)
         with _blaming(others[GLOBAL_MEAN]):
             change = (observed.change if observed else study.warming.change) or (
                 covariates.warming_since_preindustrial(yearly[GLOBAL_MEAN], event)

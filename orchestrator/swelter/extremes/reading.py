@@ -1,4 +1,4 @@
-"""From what a source gives to one series for each site."""
+"""Reading the target, as one series for each site, and the covariates."""
 
 import numpy as np
 import xarray as xr

@@ -55,7 +55,7 @@ def require_event(extremes: pd.DataFrame, event: int, tail: Tail) -> None:
 
 
 @dataclass(frozen=True)
-class Record:
+class YearlyRecord:
     """A site's yearly extremes with their covariates."""
 
     table: pd.DataFrame
@@ -73,7 +73,7 @@ class Record:
         event: int,
         tail: Tail,
         years: Collection[int] | None = None,
-    ) -> "Record":
+    ) -> "YearlyRecord":
         """Join yearly extremes to covariates, the global mean first, that reach the event's year.
 
         The event counts despite its gaps if it shows its extreme. So does a year that is beyond
@@ -101,7 +101,7 @@ class Record:
         if len(record.extremes) < (needed := MIN_YEARS + 5 * (len(covariates) - 1)):
             lost = f" Left out: {record.losses}." if record.losses else ""
             raise DataError(
-                f"Only {len(record.extremes)} years can be used, and a fit needs {needed}.{lost}",
+                f"A fit needs {needed} years, and only {len(record.extremes)} can be used.{lost}",
                 "Give a longer record.",
             )
         return record
