@@ -1,64 +1,102 @@
-"""Opening MLflow's and Prefect's pages."""
+"""Opening the front page, with MLflow's and Prefect's pages behind it."""
 
+import html
 import json
 import os
-import subprocess
-import sys
+import tempfile
+import webbrowser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from swelter.errors import SwelterError
+from swelter.errors import RegistryError
+from swelter.registry.store import exists
 from swelter.util.files import home
 from swelter.util.urls import split_login
-from swelter_flows.servers.prefect import LEAN_SERVER, QUIET_PREFECT
+from swelter_flows.errors import MachineError
+from swelter_flows.servers.prefect import server_environment
+from swelter_flows.servers.process import serving
 
-SERVERS = {"mlflow": "MLFLOW_TRACKING_URI", "prefect": "PREFECT_API_URL"}
+OTHER_MLFLOW, OTHER_PREFECT = "SWELTER_MLFLOW_PAGES", "SWELTER_PREFECT_PAGES"
+"""The variables that tell the server of others, which have pages of their own."""
+SERVERS = {OTHER_MLFLOW: "MLFLOW_TRACKING_URI", OTHER_PREFECT: "PREFECT_API_URL"}
 
 
 @dataclass(frozen=True)
 class Pages:
-    """Where the pages are."""
+    """Where the pages are. The addresses hold the token, so its ``repr`` leaves them out."""
 
-    mlflow: str
-    prefect: str
-    wait: Callable[[], object]
-    """Blocks until they are no longer served from here."""
+    url: str = field(repr=False)
+    """Of the front page."""
+    mlflow: str = field(repr=False)
+    prefect: str | None = field(repr=False)
+    """None if no flow has run in this home."""
+    token: str = field(repr=False)
+    """A program sends it as ``Authorization: Bearer TOKEN``."""
+    wait: Callable[[], object] = field(repr=False)
+    """Blocks until the pages are no longer served."""
 
 
 @contextmanager
-def open_ui(mlflow_port: int = 5000, prefect_port: int = 4200) -> Iterator[Pages]:
-    """Serve the home's pages on loopback until the block, or this process, ends.
+def open_ui(port: int = 5000, *, browser: bool = False) -> Iterator[Pages]:
+    """Serve the registry's pages on loopback until the block, or this process, ends.
 
-    A port that is taken gives way to a free one. A server that ``MLFLOW_TRACKING_URI`` or
-    ``PREFECT_API_URL`` names has pages of its own, whose address is given instead.
+    Parameters
+    ----------
+    port
+        If it is taken, a free one is used.
+    browser
+        Open the front page in a browser.
+
+    Notes
+    -----
+    A server that ``MLFLOW_TRACKING_URI`` or ``PREFECT_API_URL`` names has pages of its own, to
+    which the front page links.
     """
-    named = {name: os.environ.get(variable, "") for name, variable in SERVERS.items()}
-    urls = {
-        name: split_login(url)[0].rstrip("/").removesuffix("/api")
-        for name, url in named.items()
-        if url.startswith("http")
+    if not exists():
+        raise RegistryError(
+            f"{home()} holds no registry, so there is nothing to browse.",
+            "Go to the folder in which the studies were run, or name their home in SWELTER_HOME.",
+        )
+    others = {
+        variable: split_login(url)[0].rstrip("/").removesuffix("/api")
+        for variable, named in SERVERS.items()
+        if (url := os.environ.get(named, "")).startswith("http")
     }
-    ports = {"mlflow": mlflow_port, "prefect": prefect_port}
-    wanted = [f"{name}={port}" for name, port in ports.items() if name not in urls]
-    if not wanted:
-        yield Pages(**urls, wait=lambda: None)
-        return
-    (folder := home() / "prefect").mkdir(parents=True, exist_ok=True)
-    log = home() / "ui.log"
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_")}
+    # Only this user can enter the folder, which gets files with the secrets in them.
     with (
-        log.open("wb") as errors,
-        subprocess.Popen(
-            [sys.executable, "-Pm", "swelter_flows.servers.ui_process", *wanted],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            env=environment | QUIET_PREFECT | LEAN_SERVER | {"PREFECT_HOME": str(folder)},
-            start_new_session=True,
+        tempfile.TemporaryDirectory(prefix="swelter-ui-") as scratch,
+        serving(
+            "swelter_flows.web.server",
+            *(str(port), scratch),
+            environment=server_environment() | others | {"TMPDIR": scratch},
+            log=(log := Path(scratch, "server.log")),
         ) as server,
     ):
-        if not (reply := server.stdout.readline() if server.stdout else b""):
-            raise SwelterError(f"The pages could not be served. {log} says why.")
-        urls |= {name: f"http://127.0.0.1:{port}" for name, port in json.loads(reply).items()}
-        yield Pages(**urls, wait=server.wait)
+        if not server.reply():
+            raise MachineError(f"the pages could not be served:\n{log.read_text()[-2000:]}")
+        if "cause" in (reply := json.loads(server.reply())):
+            raise RegistryError(**reply)
+        origin, token = reply["origin"], reply["token"]
+        own = {name: f"{origin}/{name}/?token={token}" for name in reply["mounted"]}
+        pages = Pages(
+            f"{origin}/?token={token}",
+            others.get(OTHER_MLFLOW) or own["mlflow"],
+            others.get(OTHER_PREFECT) or own.get("prefect"),
+            token,
+            server.wait,
+        )
+        if browser:
+            _open_in_browser(pages.url, Path(scratch, "open.html"))
+        yield pages
+
+
+def _open_in_browser(url: str, file: Path) -> None:
+    """Open an address by way of a file: every user can read the browser's command line."""
+    address = html.escape(url)
+    file.write_text(
+        f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={address}">'
+        f'<a href="{address}">Open swelter</a>'
+    )
+    webbrowser.open(file.as_uri())

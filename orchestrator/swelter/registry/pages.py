@@ -13,9 +13,19 @@ FIRST_VISIT = {
     "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": "true",
     "_mlflow_model_registry_promo_modal_dismissed_v1": "true",
 }
+# MLflow frames a report so that its scripts run and its links do not work. This turns that round.
+REFRAME = """
+new MutationObserver(() => {
+  for (const frame of document.querySelectorAll(".mlflow-html-iframe[sandbox=allow-scripts]")) {
+    frame.sandbox = "allow-same-origin";
+    frame.src = frame.src;
+  }
+}).observe(document, {childList: true, subtree: true});
+"""
 PREAMBLE = (
     f"<script>for (const [key, value] of Object.entries({json.dumps(FIRST_VISIT)})) "
-    "localStorage[key] ??= value</script><style>button[data-assistant-ui] {display: none}</style>"
+    f"localStorage[key] ??= value;{REFRAME}</script>"
+    "<style>button[data-assistant-ui] {display: none}</style>"
 )
 
 

@@ -1,6 +1,7 @@
 """A self-contained HTML page, findings first. Every piece of text on it is escaped."""
 
 import base64
+import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ RunMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 FIGURES = "figures"
 MAX_EMBEDDED = 300
-"""Further figures are only linked, or a browser could not open the page."""
+"""Further figures are only named, or a browser could not open the page."""
 MISSING = "\N{EN DASH}"
 
 
@@ -92,7 +93,7 @@ class Page:
     def overview(self, contents: Mapping[str, Sequence[str]]) -> str:
         """Return the findings as a piece of HTML for a notebook, above some lists of names."""
         findings = [block for block in walk(self.sections[:1]) if isinstance(block, Finding)]
-        template = _environment().get_template("overview.html")
+        template = templates().get_template("overview.html")
         return template.render(page=self, findings=findings, contents=contents)
 
 
@@ -128,30 +129,36 @@ def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
     def embedded(plot: Plot) -> str:
         return base64.b64encode((folder / f"{plot.name}.png").read_bytes()).decode()
 
-    environment = _environment()
-    environment.filters.update(kind=lambda block: type(block).__name__, embedded=embedded)
-    html = environment.get_template("page.html").render(
+    environment = templates()
+    environment.filters["embedded"] = embedded
+    text = environment.get_template("page.html").render(
         page=page, full_width=WIDTH, max_embedded=MAX_EMBEDDED
     )
     with atomically(path) as temporary:
-        temporary.write_text(html, encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8")
     return path
 
 
 def _remove_stale_figures(page: Path, keep: set[str]) -> None:
     """Delete what only the page's last edition showed, so that no old result passes for new."""
     if page.exists():
-        linked = re.findall(rf'href="{FIGURES}/([^"/]+)\.pdf"', page.read_text(encoding="utf-8"))
-        for name in {Path(unquote(link)).name for link in linked} - keep:
+        text = page.read_text(encoding="utf-8")
+        named = map(html.unescape, re.findall(rf"<code>{FIGURES}/([^</]+)\.pdf<", text))
+        linked = map(unquote, re.findall(rf'href="{FIGURES}/([^"/]+)\.pdf"', text))  # up to 0.1
+        for name in {Path(name).name for name in (*named, *linked)} - keep:
             for suffix in ("png", "pdf"):
                 (page.parent / FIGURES / f"{name}.{suffix}").unlink(missing_ok=True)
 
 
-def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader("swelter.report"),
+def templates(*packages: str) -> jinja2.Environment:
+    """Return the report's templates, with those of some other packages. They escape all text."""
+    loaders = [jinja2.PackageLoader(package) for package in (*packages, "swelter.report")]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment

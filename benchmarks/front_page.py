@@ -1,0 +1,107 @@
+"""Time in which the front page of ``swelter ui`` opens with 5,000 versions, beside its target.
+
+    python benchmarks/front_page.py BUNDLE... [--versions 5000] [--repeats 5]
+
+Each bundle, from ``swelter models export``, is imported into a new home. Its rows in the registry
+are copied until there are so many versions of served models: a harder case than so many members,
+which the front page does not read. They are spread over 100 studies, and then all put into one.
+A first visit is to a page of studies whose reports have not been read yet. Beside it stands the
+time that MLflow's own server takes to list the same versions, which gives no scores or findings.
+"""
+
+import argparse
+import os
+import sqlite3
+import statistics
+import tempfile
+import time
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+from rich.console import Console
+from rich.table import Table
+
+import swelter_flows
+
+TARGET_SECONDS = 1
+SPREADS = (100, 1)
+RUN_TABLES = ("runs", "tags", "params", "latest_metrics")
+MODEL_TABLES = ("registered_models", "model_versions", "model_version_tags")
+
+
+def multiply(database: Path, versions: int, studies: int) -> None:
+    """Copy the served versions, with their run, as other places of some number of studies."""
+    served = swelter_flows.list_models()
+    study, place, run, names = (
+        served[0].study,
+        served[0].place,
+        served[0].run_id,
+        {e.name for e in served},
+    )
+    with closing(sqlite3.connect(database)) as connection, connection:
+        rows = {
+            table: [row for row in connection.execute(f"SELECT * FROM {table}") if keys & set(row)]
+            for tables, keys in (
+                (RUN_TABLES, {run}),
+                ((*MODEL_TABLES, "registered_model_aliases"), names),
+            )
+            for table in tables
+        }
+        for copy in range(1, -(-versions // len(served))):
+            other = f"study-{copy % studies}" if copy % studies else study
+            new = {place: f"place-{copy}", study: other, run: uuid.uuid4().hex}
+            new |= {n: n.replace(f"{study}.{place}.", f"{other}.place-{copy}.") for n in names}
+            for table, originals in rows.items():
+                marks = ", ".join("?" * len(originals[0]))
+                copies = ([new.get(value, value) for value in row] for row in originals)
+                connection.executemany(f"INSERT INTO {table} VALUES ({marks})", copies)
+
+
+def seconds(client: httpx.Client, path: str, **query: object) -> float:
+    """Return how long a request takes, to the last byte."""
+    start = time.perf_counter()
+    reply = client.get(path, params=query).raise_for_status()  # type: ignore[arg-type]
+    assert "cannot be" not in reply.text, reply.text
+    return time.perf_counter() - start
+
+
+def measure(bundle: Path, versions: int, studies: int, repeats: int) -> tuple[float, float, float]:
+    """Return the seconds of a first visit, of a later one, and of MLflow's list."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["SWELTER_HOME"] = home
+        swelter_flows.import_model(bundle)
+        multiply(Path(home, "mlflow.db"), versions, studies)
+        with (
+            swelter_flows.open_ui(0) as pages,
+            httpx.Client(trust_env=False, timeout=600) as client,
+        ):
+            client.base_url = pages.url.partition("/?")[0]
+            client.headers["Authorization"] = f"Bearer {pages.token}"
+            first = seconds(client, "/", page=min(2, studies))
+            later = statistics.median(seconds(client, "/") for _ in range(repeats))
+            search = "/mlflow/api/2.0/mlflow/model-versions/search"
+            return first, later, min(seconds(client, search, max_results=10_000) for _ in range(2))
+
+
+def main(bundles: list[Path], versions: int, repeats: int) -> None:
+    """Print the timings."""
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    table = Table(
+        "bundle", "studies", "first visit, s", "later, s", "target / first", "MLflow / first"
+    )
+    for bundle in bundles:
+        for studies in SPREADS:
+            first, later, mlflow = measure(bundle, versions, studies, repeats)
+            ratios = (f"{other / first:.1f}" for other in (TARGET_SECONDS, mlflow))
+            table.add_row(bundle.stem, str(studies), f"{first:.2f}", f"{later:.2f}", *ratios)
+    Console().print(table)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("bundles", type=Path, nargs="+")
+    parser.add_argument("--versions", type=int, default=5000)
+    parser.add_argument("--repeats", type=int, default=5)
+    main(**vars(parser.parse_args()))

@@ -1,0 +1,112 @@
+"""Versions and members side by side, with the verdicts of ``swelter compare``."""
+
+from __future__ import annotations
+
+import functools
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeGuard
+
+from swelter.errors import RegistryError
+from swelter.kinds import StudyKind
+from swelter.report.page import MISSING, Finding, listed
+from swelter_flows.web.tables import formatted
+from swelter_flows.web.versions import Member, Version, find
+
+MAX_COMPARED = 100
+
+Rows = dict[str, list[str]]
+_drawing = threading.Lock()  # matplotlib's settings and netCDF's files are not for two threads
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Some versions and members, in the order in which they were named."""
+
+    chosen: Sequence[Version | Member]
+
+    @classmethod
+    def of(cls, references: Sequence[str]) -> Comparison:
+        """Return the comparison of what the references stand for, each only once."""
+        if len(references) > MAX_COMPARED:
+            raise RegistryError(
+                f"{len(references)} versions were chosen.", f"Compare at most {MAX_COMPARED}."
+            )
+        return cls(list({each.reference: each for each in find(references)}.values()))
+
+    @property
+    def versions(self) -> list[Version]:
+        """For each that was chosen: itself, or a member's ensemble."""
+        return [each.ensemble if isinstance(each, Member) else each for each in self.chosen]
+
+    @property
+    def distinct(self) -> list[Version]:
+        """The `versions`, each once."""
+        return list({each.reference: each for each in self.versions}.values())
+
+    def facts(self) -> Rows:
+        """Return when each was made, and from which days."""
+        facts: Mapping[str, Callable[[Version], str]] = {
+            "Registered": lambda version: f"{version.registered:%Y-%m-%d}",
+            "Data until": lambda version: version.last_day,
+            "Test years": lambda version: version.test_years,
+        }
+        rows = {label: list(map(read, self.versions)) for label, read in facts.items()}
+        return {label: row for label, row in rows.items() if any(row)}
+
+    def scores(self) -> Rows:
+        """Return each score that any of them has."""
+        labelled = [
+            {version.kind.score_label(name): value for name, value in each.scores.items()}
+            for each, version in zip(self.chosen, self.versions, strict=True)
+        ]
+        return {key: [formatted(own.get(key)) for own in labelled] for key in _keys(labelled)}
+
+    def settings(self) -> Rows:
+        """Return the settings in which they differ."""
+        params = [version.run.data.params for version in self.versions]
+        rows = {key: [own.get(key, MISSING) for own in params] for key in sorted(_keys(params))}
+        return {key: row for key, row in rows.items() if len(set(row)) > 1}
+
+    def cautions(self) -> Iterator[Finding]:
+        """Yield the reasons not to rank them by their scores."""
+        if len({version.test_years for version in self.versions}) > 1:
+            detail = "A score that differs may only tell of easier or harder years."
+            yield Finding("They were tested on different years.", detail, "caution")
+        for version in self.distinct:
+            if version.flaw:
+                headline = f"Draw no conclusion from {version.reference}."
+                yield Finding(headline, f"It has too little skill: {version.flaw}.", "failure")
+        bare = {each.ensemble.reference for each in self.chosen if _is_unscored_member(each)}
+        if bare:
+            headline = f"The members of {listed(sorted(bare))} were registered without scores."
+            yield Finding(headline, "Only the ensemble has them.", "caution")
+
+    def judge(self, scratch: Path) -> Path | None:
+        """Return the page of ``swelter compare``, if there are claims to judge over them."""
+        versions = self.distinct
+        kinds = {version.kind for version in versions}
+        if len(versions) < 2 or len(kinds) > 1:
+            return None
+        runs = tuple((version.reference, version.stored.run_id) for version in versions)
+        with _drawing:
+            return _judged(kinds.pop(), runs, scratch)
+
+
+@functools.cache
+def _judged(kind: StudyKind, runs: Sequence[tuple[str, str]], scratch: Path) -> Path | None:
+    results = kind.compare(
+        [reference for reference, _ in runs], Path(tempfile.mkdtemp(dir=scratch))
+    )
+    return results.report if results else None
+
+
+def _is_unscored_member(each: Version | Member) -> TypeGuard[Member]:
+    return isinstance(each, Member) and not each.scores
+
+
+def _keys(mappings: Iterable[Mapping[str, object]]) -> list[str]:
+    return list(dict.fromkeys(key for each in mappings for key in each))

@@ -1,0 +1,272 @@
+"""The front page and those that it leads to. They only read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from rich.filesize import decimal
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Mount, Route
+from starlette.types import ASGIApp
+
+from swelter.errors import RegistryError, SwelterError
+from swelter.report.page import Block, Finding, templates
+from swelter.results import Results
+from swelter.util.files import home
+from swelter_flows.scheduling.schedules import is_served, named_registry, schedules
+from swelter_flows.web import files, versions
+from swelter_flows.web.comparison import Comparison
+from swelter_flows.web.findings import Opening, read_opening
+from swelter_flows.web.tables import as_table, formatted
+from swelter_flows.web.versions import Member, Study, Version, in_order
+
+STUDIES_A_PAGE = 10
+FINE = ("", "completed")
+"""The outcomes of a schedule that need nobody's attention."""
+POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
+
+
+@dataclass(frozen=True)
+class Links:
+    """The addresses of the pages."""
+
+    root: str
+    mlflow: str
+    prefect: str | None
+    """None if no flow has run in this home."""
+
+    def study(self, name: str) -> str:
+        """Return the address of a study's page."""
+        return f"{self.root}/studies/{quote(name, safe='')}"
+
+    def version(self, reference: str, beyond: str = "") -> str:
+        """Return the address of ``NAME/VERSION``'s page, or of something beyond it."""
+        return f"{self.root}/models/{quote(reference)}{quote(beyond)}"
+
+    def report(self, reference: str) -> str:
+        """Return the address of a version's report."""
+        return self.version(reference, f"/files/{versions.REPORT}")
+
+    def flows(self, study: Study) -> str:
+        """Return the address of a study's flows. Unasked, Prefect shows only the last week's."""
+        first = min(each.registered for each in study.versions)
+        span = {"start": first - timedelta(days=30), "end": datetime.now(UTC) + timedelta(days=1)}
+        query = {name: f"{moment:%Y-%m-%dT00:00:00Z}" for name, moment in span.items()}
+        return f"{self.prefect}/runs?{urlencode({'flow-run-search': study.name} | query)}"
+
+    def comparison(self, references: Sequence[str], beyond: str = "") -> str:
+        """Return the address of a comparison."""
+        return f"{self.root}/compare{beyond}?{urlencode({'m': references}, doseq=True)}"
+
+
+@dataclass
+class Summary:
+    """What is said of a study in words. A part that cannot be read leaves the others."""
+
+    study: Study
+    reported: Version | None = None
+    """None if the study's kind is not installed, so that its models cannot be listed."""
+    opening: Opening = field(default_factory=Opening)
+    mixed: bool = False
+    """Whether the findings also cover challengers."""
+    latest: list[Block] = field(default_factory=list)
+    decided: list[Version] = field(default_factory=list)
+    problems: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, study: Study) -> Summary:
+        """Read a study's findings, latest forecast and decisions."""
+        summary = cls(study)
+        with _noting(summary.problems, "Its models cannot be listed."):
+            summary.reported = study.reported
+            summary.decided = study.decided()
+        if version := summary.reported:
+            with _noting(summary.problems, "Its report cannot be read."):
+                summary.opening, summary.mixed = version.opening(), study.is_report_mixed()
+            with _noting(summary.problems, "Its record cannot be read."):
+                summary.latest = version.kind.latest(study.name)
+        return summary
+
+
+class Site:
+    """The pages of one registry. ``scratch`` takes comparisons and bundles as they are made."""
+
+    def __init__(self, links: Links, scratch: Path) -> None:
+        self._links, self._scratch = links, scratch
+        self._templates = templates("swelter_flows.web")
+        self._templates.filters["size"] = lambda path: decimal(path.stat().st_size)
+        self._templates.globals.update(links=links, home=home(), registry=named_registry())
+
+    def app(self, mounted: Mapping[str, ASGIApp]) -> ASGIApp:
+        """Return the pages, with some other apps under their names."""
+        version = "/models/{name}/{number:int}"
+        routes = [
+            Route("/", self._index),
+            Route("/studies/{name}", self._study),
+            Route(version, self._version),
+            Route(f"{version}/files/{{file:path}}", self._file),
+            Route(f"{version}/download", self._download),
+            Route("/compare", self._comparison),
+            Route("/compare/report", self._comparison_report),
+            *(Mount(f"/{name}", app) for name, app in mounted.items()),
+        ]
+        handlers = dict.fromkeys((SwelterError, HTTPException, Exception), self._error)
+        return Starlette(routes=routes, exception_handlers=handlers)
+
+    def front_page(self, search: str = "", page: int = 1) -> Response:
+        """Return a page of the studies whose name holds ``search``, and the schedules."""
+        every = versions.studies()
+        found = [each for each in every if search.casefold() in each.name.casefold()]
+        shown = found[(page - 1) * STUDIES_A_PAGE : page * STUDIES_A_PAGE]
+        return self._render(
+            "index.html",
+            summaries=[Summary.of(study) for study in shown],
+            names={study.name for study in every},
+            search=search,
+            page=page,
+            pages=-(-len(found) // STUDIES_A_PAGE),
+            searchable=len(every) > STUDIES_A_PAGE,
+            **_scheduled(),
+        )
+
+    def _index(self, request: Request) -> Response:
+        page = request.query_params.get("page", "")
+        number = int(page) if page.isdecimal() and len(page) < 9 else 1
+        return self.front_page(request.query_params.get("search", "").strip(), max(number, 1))
+
+    def _study(self, request: Request) -> Response:
+        study = versions.study_named(request.path_params["name"])
+        current = [each for each in study.versions if each.aliases or each.pinned]
+        earlier = [each for each in study.versions if not (each.aliases or each.pinned)]
+        return self._render(
+            "study.html",
+            study=study,
+            summary=Summary.of(study),
+            main=in_order(each for each in current if each.is_main),
+            others=in_order(each for each in current if not each.is_main),
+            earlier=sorted(earlier, key=lambda each: each.registered, reverse=True),
+            **_scheduled(study.name),
+        )
+
+    def _version(self, request: Request) -> Response:
+        (version,) = versions.find([_reference(request)])
+        if isinstance(version, Member):
+            return RedirectResponse(f"{self._links.version(version.ensemble.reference)}#members")
+        problems: list[Finding] = []
+        opening, tables, results, figures = Opening(), [], {}, {}
+        with _noting(problems, "Its results cannot be read."):
+            opening = version.opening()
+            results, figures = files.result_files(version), files.figures(version)
+            own = version.kind.model_tables(version.name, Results(files.own_folder(version)))
+            tables = [as_table(rows, f"From {name}.csv.") for name, rows in own.items()]
+        members = version.members()
+        scored = [name for name in version.scores if any(name in each.scores for each in members)]
+        same_name = (
+            v for v in versions.study_named(version.study).versions if v.name == version.name
+        )
+        return self._render(
+            "version.html",
+            version=version,
+            problems=problems,
+            opening=opening,
+            tables=tables,
+            members=members,
+            member_scores={
+                version.kind.score_label(name): [formatted(m.scores.get(name)) for m in members]
+                for name in scored
+            },
+            shap=[
+                p for p in version.parts if p.is_shap and p.stored.run_id == version.stored.run_id
+            ],
+            results=results,
+            figures=figures,
+            history=in_order(same_name),
+        )
+
+    def _file(self, request: Request) -> Response:
+        (found,) = versions.find([_reference(request)])
+        version = found.ensemble if isinstance(found, Member) else found
+        return files.stored_file(version, request.path_params["file"])
+
+    def _download(self, request: Request) -> Response:
+        return files.download(_reference(request), self._scratch)
+
+    def _comparison(self, request: Request) -> Response:
+        comparison = _chosen(request)
+        problems: list[Finding] = []
+        verdicts = None
+        with _noting(problems, "The claims cannot be judged over these versions."):
+            if report := comparison.judge(self._scratch):
+                verdicts = read_opening(report)
+        return self._render(
+            "comparison.html", comparison=comparison, verdicts=verdicts, problems=problems
+        )
+
+    def _comparison_report(self, request: Request) -> Response:
+        if not (report := _chosen(request).judge(self._scratch)):
+            raise RegistryError("there are no claims to judge over these versions.")
+        return files.respond_with(report)
+
+    def _error(self, request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            problem, status = Finding(f"{error.detail}.", tone="failure"), error.status_code
+        else:
+            problem = _problem("This cannot be shown.", error)
+            status = 404 if isinstance(error, SwelterError) else 500
+        return self._render("error.html", status, problem=problem)
+
+    def _render(self, template: str, status: int = 200, **values: Any) -> Response:
+        text = self._templates.get_template(template).render(**values)
+        headers = {"Content-Security-Policy": POLICY, "Cache-Control": "no-cache"}
+        return HTMLResponse(text, status, headers)
+
+
+def _reference(request: Request) -> str:
+    return f"{request.path_params['name']}/{request.path_params['number']}"
+
+
+def _chosen(request: Request) -> Comparison:
+    return Comparison.of(
+        [each.strip() for each in request.query_params.getlist("m") if each.strip()]
+    )
+
+
+def _scheduled(study: str | None = None) -> dict[str, Any]:
+    """Return what a template needs of the home's schedules, or of one study's."""
+    problems: list[Finding] = []
+    found = []
+    with _noting(problems, "The schedules cannot be read."):
+        found = [(each, each.next_time()) for each in schedules() if study in (None, each.name)]
+        if found and not is_served():
+            detail = "No scheduler is running. The command “swelter schedule” starts one."
+            problems.append(Finding("Nothing will be retrained.", detail, "caution"))
+    troubled = {
+        each.name: status for each, _ in found if (status := each.last_status()) not in FINE
+    }
+    return {"schedules": found, "troubled": troubled, "schedule_problems": problems}
+
+
+@contextmanager
+def _noting(problems: list[Finding], headline: str) -> Iterator[None]:
+    """Turn an error into a finding, so that one damaged file does not hide the whole page."""
+    try:
+        yield
+    except Exception as error:
+        problems.append(_problem(headline, error))
+
+
+def _problem(headline: str, error: Exception) -> Finding:
+    detail = str(error) if isinstance(error, SwelterError) else repr(error)
+    return Finding(headline, detail[:1].upper() + detail[1:], "failure")
