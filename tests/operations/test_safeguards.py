@@ -20,20 +20,20 @@ def mean_of(results):
     return results.table("means")["mean"].item()
 
 
-@pytest.mark.parametrize("file", ["station.csv", "station-2.csv"])
-def test_a_file_that_is_written_during_a_run_is_never_cached_as_another(toy, monkeypatch, file):
+def test_a_file_that_is_written_during_a_run_is_never_cached_as_another(toy, monkeypatch):
     original, read = Path("station.csv").read_text(), Reading.read
 
     def write_and_read(reading):
         Path(file).write_text("date,tx\n2003-08-03,40\n2003-08-04,40\n")
         return read(reading)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Reading, "read", write_and_read)
-        with pytest.raises(DataError, match=r"station.*\.csv changed during the run"):
-            swelter.run(toy)
-    Path(file).unlink()
-    Path("station.csv").write_text(original)
+    for file in ("station.csv", "station-2.csv"):  # the second is new to the glob
+        with monkeypatch.context() as patch:
+            patch.setattr(Reading, "read", write_and_read)
+            with pytest.raises(DataError, match=r"station.*\.csv changed during the run"):
+                swelter.run(toy)
+        Path(file).unlink()
+        Path("station.csv").write_text(original)
     assert mean_of(swelter.run(toy)) == 31
 
 

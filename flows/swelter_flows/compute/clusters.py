@@ -28,7 +28,10 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 # Dask always opens a port for its pages, which would show its logs to anyone who reaches it.
-NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+NO_PAGES: dict[str, Any] = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 SCHEDULER = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 log = logging.getLogger(__name__)

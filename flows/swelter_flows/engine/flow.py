@@ -57,14 +57,14 @@ def _as_tasks(tasks: Sequence[Task]) -> Iterator[tuple[Task, str | Exception]]:
 
     @task(
         name=tasks[0].stage,
-        task_run_name=lambda parameters: tasks[parameters["number"]].name,
+        task_run_name="{name}",
         cache_policy=NO_CACHE,
         persist_result=False,
     )
-    def compute(number: int) -> str:
+    def compute(number: int, name: str) -> str:
         """Compute one call of a stage, and store its result in the home's stage cache."""
         return tasks[number].compute()
 
-    futures: dict[Any, Task] = {compute.submit(n): each for n, each in enumerate(tasks)}
+    futures: dict[Any, Task] = {compute.submit(n, each.name): each for n, each in enumerate(tasks)}
     for future in as_completed(list(futures)):
         yield futures[future], future.result(raise_on_failure=False)

@@ -84,7 +84,7 @@ def results_folders() -> dict[str, Path]:
     notes = (home() / "outputs" / "results").glob("[!.]*")
     places = {Path(note.read_text(encoding="utf-8")) for note in notes}
     places |= {Path("results").absolute(), home().parent / "results"}
-    found = {}
+    found: dict[str, Path] = {}
     for path in (path for place in sorted(places) for path in place.glob(f"*/{PROVENANCE}")):
         with suppress(OSError):  # somebody else's, in a shared folder
             listing = path.with_name(RUNS)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from prefect.client.schemas.objects import FlowRun
 
 
-def create_app(database: Path, **options: bool) -> Any:
+def create_app(database: Path, **options: Any) -> Any:
     """Return Prefect's ASGI app over a SQLite file, in a process that has not imported Prefect.
 
     Its own temporary server is orphaned by a kill, runs no schedules and takes no login.

@@ -66,7 +66,7 @@ def stored_limits(folder: Path) -> list[Limits] | None:
     try:
         return LIMITS.validate_json(path.read_bytes()) if path.exists() else None
     except ValueError:
-        raise RegistryError(f"{path} is damaged.", "Delete it, or run its study again.") from None
+        raise RegistryError(f"{path} is damaged.", "Delete it: it is then made anew.") from None
 
 
 def describe_source(name: str, source: Source) -> str:

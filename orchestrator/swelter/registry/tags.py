@@ -14,6 +14,10 @@ ROLE = "swelter.role"
 """Such as ``ensemble``, ``member`` or ``shap``; on the run with a study's report, ``study``."""
 MODEL = "swelter.model"
 """The digest of an ensemble's folder, by which its members find it."""
+MEMBERS = "swelter.members"
+"""How many an ensemble has."""
+MEMBER = "swelter.member"
+"""The number of one."""
 TRIAL = "swelter.trial"
 
 # How they belong together.
