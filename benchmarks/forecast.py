@@ -25,12 +25,14 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
-from swelter.forecasting.problem import Problem, scored_rows
+from swelter.forecasting.forecast_data import ForecastData
+from swelter.forecasting.inputs import LATEST_WEEK
+from swelter.forecasting.problem import Problem, Rules, scored_rows
 from swelter.forecasting.selection import ROTATIONS, climb, correlation_groups, select
-from swelter.forecasting.study import Periods
+from swelter.forecasting.steps import WEEKS
+from swelter.forecasting.study import Periods, Selection
 from swelter.forecasting.trend import Trend
 from swelter.forecasting.tuning import score
-from swelter.forecasting.weekly_data import WeeklyData
 from swelter_plugins.forecasters.eesn import Eesn
 from swelter_plugins.forecasters.random_forest import RandomForest
 
@@ -40,6 +42,7 @@ RESERVOIRS = [(50, 0, 0.35), (50, 2, 0.85), (250, 1, 0.6)]
 MEMBERS = 3
 FORESTS = {"max_depth": [10, None], "min_samples_split": [2, 10], "min_samples_leaf": [4]}
 TREES = 32
+SELECTION = Selection(keep_response=False, confirm=False)
 
 Row = tuple[str, float, float, float, float]
 """The step; the peer's seconds and error; ours."""
@@ -56,8 +59,9 @@ def paper_size() -> Problem:
     )
     temperature = pd.DataFrame({"region": residual}, weeks)
     trend = Trend.fit(temperature, years.train, (1, 0.5, 0.25))
-    record = WeeklyData.of(trend, temperature, [pd.DataFrame(predictors, weeks).add_prefix("x")])
-    return Problem(record, "region", years, 1, 0)
+    series = [pd.DataFrame(predictors, weeks).add_prefix("x")]
+    data = ForecastData.of(WEEKS, 0, trend, None, temperature, series)
+    return Problem(data, "region", Rules(years, LATEST_WEEK, None, 1, 0))
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -85,7 +89,7 @@ def eesn(problem: Problem) -> list[Row]:
     def loop() -> list[np.ndarray]:
         scores = []
         for units, lags, nu in RESERVOIRS:
-            padded = np.pad(problem.inputs.astype(float), ((lags, 0), (0, 0)))
+            padded = np.pad(problem.all_inputs.astype(float), ((lags, 0), (0, 0)))
             inputs = np.hstack([padded[lags - k : len(padded) - k] for k in range(lags + 1)])
             mean = np.mean([member(units, nu, m, inputs) for m in range(MEMBERS)], axis=0)
             scores.append(problem.rmse(mean, LEADS, scored_rows(folds)))
@@ -106,8 +110,8 @@ def eesn(problem: Problem) -> list[Row]:
 def forest(problem: Problem) -> list[Row]:
     """Search the grid at lead 1, then rank the groups and refit on more and more of them."""
     folds, validation = problem.folds(1), problem.validation(1)
-    inputs, target = problem.inputs, problem.targets([1])[0][:, 0]
-    groups, past = correlation_groups(problem, 0.6), slice(validation.stop)
+    inputs, target = problem.all_inputs, problem.targets([1])[0][:, 0]
+    groups, past = correlation_groups(problem, SELECTION), slice(validation.stop)
     RandomForest(trees=1).predict(RandomForest(trees=1).fit(inputs, target, target**0, 0), inputs)
 
     splits = [(np.arange(fold.stop), np.r_[fold.scored]) for fold in folds]
@@ -144,7 +148,7 @@ def forest(problem: Problem) -> list[Row]:
     ]
     tuning_s, scores = timed(lambda: [score(problem, each, [1]).item() for each in candidates])
     selection_s, selected = timed(
-        lambda: select(problem, candidates[np.argmin(scores)], 1, groups, 0.01)
+        lambda: select(problem, candidates[np.argmin(scores)], 1, groups, SELECTION)
     )
 
     fit_s, _ = timed(lambda: plain.fit(inputs[past], target[past]))
@@ -154,7 +158,7 @@ def forest(problem: Problem) -> list[Row]:
     ladder_s, (curve, kept) = timed(lambda: climb(refit, len(groups), 0.01))
 
     theirs_s, ours = fit_s + ranking_s + ladder_s, selected.curve.query("selected")["rmse"].item()
-    best = problem.scale * (-grid.best_score_) ** 0.5
+    best = problem.data.trend.scale(problem.cells).item() * (-grid.best_score_) ** 0.5
     count = len(grid.cv_results_["params"])
     return [
         (

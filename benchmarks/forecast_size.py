@@ -54,8 +54,9 @@ def components(years: int) -> None:
     import pandas as pd
     import xarray as xr
 
-    from swelter.forecasting.reduction import Reduction, weekly_values
+    from swelter.forecasting.reduction import Reduction
     from swelter.forecasting.study import Series
+    from swelter.forecasting.values import SourceValues
 
     random, days = np.random.default_rng(0), pd.date_range("1980", f"{1979 + years}-12-31")
     lat, lon = np.linspace(-90, 90, 361), np.arange(-180, 180, 0.625)
@@ -68,11 +69,18 @@ def components(years: int) -> None:
     field = (("time", "lat", "lon"), values.reshape(-1, len(lat), len(lon)), {"units": "degC"})
     daily = xr.Dataset({"ts": field}, {"time": days, "lat": lat, "lon": lon})
     globe = {"globe": {"lat": [-90, 90], "lon": [-180, 180]}}
-    series = Series(data="made-up", variable="ts", regions=globe, default_regions=(), components=20)
-    weekly = weekly_values(daily, series)
-    reduction = Reduction.fit(weekly, series, tuple(range(1980, 1980 + years)))
-    assert reduction.predictors(weekly).shape == (52 * years, 21)
-    assert abs(reduction.eofs["globe"]["explained"][1:4].sum() - 300 / 337) < 0.02
+    series = Series(
+        data="made-up",
+        variable="ts",
+        regions=globe,
+        default_regions=(),
+        components=20,
+        reduce="eof",
+    )
+    source = SourceValues(daily, series)
+    reduction = Reduction.fit(source, tuple(range(1980, 1980 + years)))
+    assert reduction.predictors(source).shape == (52 * years, 21)
+    assert abs(reduction.regions["globe"]["explained"][1:4].sum() - 300 / 337) < 0.02
 
 
 def main() -> None:

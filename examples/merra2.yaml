@@ -4,6 +4,7 @@
 # size. If you have the files, add `path:` to the source. This file has not been run on MERRA-2.
 name: merra2
 kind: forecast
+method: paper  # the slides' recipe; without it, the forecasters see the latest days
 
 data:
   merra2: {use: merra2}

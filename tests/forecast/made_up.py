@@ -1,18 +1,25 @@
 """Small made-up data with known truth, and the method run on them without a flow."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.signal import lfilter
 
+from swelter.data.reading import read_source
 from swelter.forecasting.blend import mixtures
-from swelter.forecasting.problem import Problem
-from swelter.forecasting.reduction import Reduction, weekly_values
+from swelter.forecasting.evaluation import evaluate
+from swelter.forecasting.forecast_data import ForecastData
+from swelter.forecasting.outside import read_outside
+from swelter.forecasting.problem import Problem, Rules
+from swelter.forecasting.reduction import Reduction
 from swelter.forecasting.refit import refit
 from swelter.forecasting.selection import correlation_groups, select
+from swelter.forecasting.steps import WEEKS
 from swelter.forecasting.trend import Trend
 from swelter.forecasting.tuning import tune
-from swelter.forecasting.weekly_data import WeeklyData
+from swelter.forecasting.values import SourceValues
 from swelter.study.load import parse_study
 from swelter.study.overlay import merge
 
@@ -45,6 +52,10 @@ def study(**changes):
     return parse_study(merge(STUDY, changes), "test")
 
 
+def paper(**changes):
+    return study(method="paper", **changes)
+
+
 def red_noise(random, shape, memory):
     """Return unit-variance noise that keeps ``memory`` of itself from one step to the next."""
     return lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=shape), axis=0)
@@ -67,40 +78,54 @@ def daily_world(seed=0):
     )
 
 
-def record_of(study, dailies):
-    """Return the weekly record from one daily Dataset for each of the study's series."""
-    weekly = [weekly_values(d, s) for d, s in zip(dailies, study.series(), strict=True)]
-    fitted = [
-        Reduction.fit(w, s, study.years.train) for w, s in zip(weekly, study.series(), strict=True)
-    ]
-    temperature = fitted[0].means(weekly[0])
-    trend = Trend.fit(temperature, study.years.train, study.response.harmonics)
-    others = [each.predictors(w) for each, w in zip(fitted[1:], weekly[1:], strict=True)]
-    return WeeklyData.of(trend, temperature, others)
+def data_of(study, dailies):
+    """Return the study's data from one Dataset for each of its series."""
+    values = [SourceValues(d, s) for d, s in zip(dailies, study.series(), strict=True)]
+    response, *others = (Reduction.fit(each, study.years.train) for each in values)
+    series = [each.predictors(v) for each, v in zip(others, values[1:], strict=True)]
+    temperature = response.means(values[0])
+    data = ForecastData.fit(response, temperature, series, study.response, study.years.train)
+    outside = [read_outside(name, each, study.leads, data) for name, each in study.outside.items()]
+    return replace(data, outside=pd.concat([data.outside, *outside], axis=1))
 
 
-def weekly_record(study, residual, **predictors):
-    """Return a record of the region ``humid`` from series that start with the training years."""
+def read_data(study):
+    """Return the study's data from its own sources."""
+    needs = map(study.need, study.series())
+    return data_of(study, [read_source(study.data[n.data], n.request, n.data) for n in needs])
+
+
+def weekly_data(study, residual, **predictors):
+    """Return the region ``humid`` on the paper's weeks, from the first training year on."""
     weeks = study.years.train[0] * 52 + np.arange(len(residual))
     temperature = pd.DataFrame({"humid": residual}, weeks)
     trend = Trend.fit(temperature, study.years.train, study.response.harmonics)
-    return WeeklyData.of(trend, temperature, [pd.DataFrame(predictors, weeks)])
+    return ForecastData.of(WEEKS, 0, trend, None, temperature, [pd.DataFrame(predictors, weeks)])
 
 
-def problem_of(study, record, region="humid"):
-    return Problem(record, region, study.years, study.extreme_weight, study.seed)
+def problem_of(study, data, place="humid"):
+    return Problem(data, place, Rules.of(study))
 
 
-def forecasts_of(study, record, region="humid"):
-    """Run every step of the method, and return every model's forecasts."""
-    problem, fits = problem_of(study, record, region), []
-    groups = correlation_groups(problem, study.selection.cut)
+def fits_of(study, data, place="humid"):
+    """Tune, select and fit every forecaster."""
+    problem, fits = problem_of(study, data, place), []
+    groups = correlation_groups(problem, study.selection)
     for forecaster in study.forecasters:
         settings = tune(problem, forecaster, study.leads, study.tuning.trials).settings
         for lead in study.leads:
             tuned, columns = forecaster.replace(**settings[lead]), None
             if not forecaster.baseline:
-                columns = select(problem, tuned, lead, groups, study.selection.tolerance).columns
-            fits.append(refit(problem, tuned, lead, columns))
-    made = [each.forecast(record) for each in mixtures(problem, fits, study.intervals.level)]
-    return pd.concat(made, ignore_index=True)
+                columns = select(problem, tuned, lead, groups, study.selection).columns
+            fits.append(refit(problem, tuned, lead, columns, validated=bool(study.outside)))
+    return fits
+
+
+def forecasts_of(study, data, place="humid"):
+    """Run every step of the method, and return every model's weekly forecasts."""
+    mixed = mixtures(problem_of(study, data, place), fits_of(study, data, place), study)
+    return pd.concat([each.forecast(data)[0] for each in mixed], ignore_index=True)
+
+
+def evaluation_of(study, data, place="humid"):
+    return evaluate(data, place, fits_of(study, data, place), study)

@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import swelter_flows
-from forecast.made_up import STUDY
+from forecast.made_up import STUDY, study
 from studies import write_study
 from swelter.climate.weekly import first_day
 from swelter.data.request import Request
@@ -16,13 +16,16 @@ from swelter.registry.reading import artifact_folder
 from swelter.registry.store import connect, tracking_uri
 from swelter_flows.api.models import load_model
 
-NUMBERS = ["forecast", "lower", "upper", "forecast_temperature"]
+NUMBERS = ["forecast", "lower", "upper", "forecast_temperature", "p_above"]
 
 
 @pytest.fixture(scope="module")
 def file(module_workdir):
-    theirs = {"region": "São João", "lead": 1, "valid": first_day(2004 * 52 + np.arange(30))}
-    pd.DataFrame(theirs | {"temperature": 9.0}).to_csv("theirs.csv", index=False)
+    tas = study().data["world"].read(Request(variables=("tas",)))["tas"].sel(site="humid")
+    weeks = tas.to_series().rolling(7).mean().shift(-6)[first_day(1999 * 52 + np.arange(290))]
+    weeks += 3 + np.random.default_rng(0).normal(size=len(weeks))
+    theirs = {"region": "São João", "lead": 1, "valid": weeks.index, "temperature": weeks}
+    pd.DataFrame(theirs).to_csv("theirs.csv", index=False)
     sea = [[-27.5, 35], [-15, 35], [-15, 47.5], [-27.5, 47.5]]
     (module_workdir / "sea.geojson").write_text(
         json.dumps({"type": "Polygon", "coordinates": [sea]})
@@ -69,45 +72,48 @@ def test_the_result_files_have_their_columns_and_every_test_week(outcome):
         "persistence",
         "climatology",
     ]
-    assert weeks == {"centre": [30]} | {name: [104] for name in ours}
+    # At lead 3 the last week begins on 31 December, where the test years end.
+    assert weeks == {"centre": [30]} | {name: [104, 103] for name in ours}
     assert set(outcome.table("outside")["weeks"]) == {30}
 
 
 def test_it_finds_the_planted_teleconnection(outcome):
-    first = outcome.table("importance").query("lead == 3 and rank == 1")
+    first = outcome.table("importance").query("lead == 3 and group > 1")
+    first = first.loc[first.groupby("model")["importance"].idxmax()]
     assert len(first) == 3
     assert first["features"].str.contains("ts.sea.mean").all()
 
 
 def test_the_report_has_its_figures_and_says_that_the_data_are_made_up(outcome):
     page = outcome.report.read_text()
-    for name in ("skill", "forecasts", "importance", "selection", "eofs"):
+    for name in ("skill", "forecasts", "importance", "selection", "eofs", "reliability"):
         assert f"figures/{name}.base.pdf" in page
     assert "These data are synthetic" in page
     assert "centre has a lower error than the blend at no lead" in page
+    assert page.index("The coming weeks") < page.index("In the test years")
 
 
 @pytest.mark.parametrize("name", ["blend", "eesn", "random-forest"])
 def test_a_registered_model_repeats_the_test_forecasts_from_daily_data(outcome, name):
     model = load_model(f"weeks.São João.base.{name}")
-    again = model.predict(start="2004-06-01", end="2005-06-01")
+    again = model.predict(start="2004-06-01", end="2005-06-01")  # theirs stop in July
     tested = outcome.table("forecasts").merge(again[["model", "lead", "issued"]])
     assert len(tested) == len(again) == 104
     tested = tested.sort_values(["issued", "lead"])
     np.testing.assert_allclose(again[NUMBERS], tested[NUMBERS], atol=1e-3)
 
 
-def test_as_a_pyfunc_it_forecasts_the_weeks_after_the_last_whole_one(blend):
+def test_as_a_pyfunc_it_forecasts_the_weeks_after_the_last_day(blend):
     mlflow.set_tracking_uri(tracking_uri())
     try:
         model = mlflow.pyfunc.load_model("models:/weeks.São João.base.blend@champion")
     finally:
         mlflow.set_tracking_uri(None)
     issued = model.predict(world(blend, "2005", "2006-07-20"))
-    assert issued["issued"].dt.strftime("%F").tolist() == 2 * ["2006-07-16"]
-    assert issued["valid"].dt.strftime("%F").tolist() == ["2006-07-16", "2006-07-30"]
+    assert issued["issued"].dt.strftime("%F").tolist() == 2 * ["2006-07-21"]
+    assert issued["valid"].dt.strftime("%F").tolist() == ["2006-07-21", "2006-08-04"]
     assert issued["observed"].isna().all()
-    np.testing.assert_allclose(issued[NUMBERS], blend.predict(end="2006-07-16")[NUMBERS], atol=1e-3)
+    np.testing.assert_allclose(issued[NUMBERS], blend.predict(end="2006-07-21")[NUMBERS], atol=1e-3)
 
 
 def test_a_model_needs_no_outline_file_but_its_provenance_names_it(outcome, file):
@@ -126,8 +132,21 @@ def test_a_predictor_that_stops_early_holds_the_issue_back(blend, caplog):
     assert "stops before 2006-07-02" in caplog.text
 
 
+def test_the_blend_does_without_an_outside_table_that_has_gone(blend, file, caplog):
+    with_it = blend.predict(end="2004-03-04")
+    away = (file.parent / "theirs.csv").rename(file.parent / "away")
+    try:
+        without = blend.predict(end="2004-03-04")
+    finally:
+        away.rename(file.parent / "theirs.csv")
+    assert "does without centre" in caplog.text
+    width = [(each["upper"] - each["lower"]).tolist() for each in (with_it, without)]
+    assert width[0][0] < 0.8 * width[1][0]
+    assert width[0][1] == width[1][1]
+
+
 def test_too_little_data_and_years_that_it_learnt_from_are_refused(blend):
-    with pytest.raises(DataError, match=r"needs \d+ whole weeks"):
+    with pytest.raises(DataError, match=r"needs \d+ days"):
         load_model("weeks.São João.base.eesn").predict(world(blend, "2006-12-10"))
     with pytest.raises(DataError, match="learnt from the years before 2004"):
         blend.predict(end="2002-06-01")
@@ -136,7 +155,7 @@ def test_too_little_data_and_years_that_it_learnt_from_are_refused(blend):
 def test_each_reservoir_is_registered_with_all_its_leads(outcome):
     client = connect()
     versions = client.search_model_versions("name = 'weeks.São João.base.eesn.members'")
-    assert len(versions) == 2
+    assert len(versions) == 7  # two were asked for, and each day of the week has at least one
     run = client.get_run(versions[0].run_id)
     (saved,) = artifact_folder(run.info.artifact_uri, client).glob("*.safetensors")
     assert {"1.recurrent", "3.readout"} <= set(load_file(saved))

@@ -2,10 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from forecast.made_up import daily_world, study
+from forecast.made_up import daily_world, paper, study
 from swelter.errors import DataError, StudyError
-from swelter.forecasting.reduction import weekly_values
 from swelter.forecasting.size import check_study
+from swelter.forecasting.steps import DAYS, WEEKS
+from swelter.forecasting.values import SourceValues
 from swelter.study.load import as_document, load_studies, parse_study
 
 
@@ -16,6 +17,31 @@ def response(regions):
 def test_the_papers_study_has_1512_predictors():
     paper = load_studies(Path(__file__).parents[2] / "examples" / "merra2.yaml")["base"]
     assert sum(len(each.regions) * (each.components + 1) for each in paper.series()[1:]) == 1512
+
+
+def test_the_papers_method_is_only_other_defaults():
+    written = as_document({"base": paper(outside={"a": {"path": "a.csv"}})})
+    spelt_out = parse_study(written | {"method": "swelter"}, "written")
+    assert as_document({"base": spelt_out}) == written | {"method": "swelter"}
+    assert (spelt_out.steps, study().steps) == (WEEKS, DAYS)
+    assert (spelt_out.outside["a"].blend, spelt_out.selection.keep_response) == (False, False)
+    assert spelt_out.forecasters[1].features == ("sqrt", "log2", "all")
+
+
+def test_a_key_overrules_the_papers_default():
+    own = paper(inputs={"days": 1}, forecasters=[{"use": "random-forest", "leaf_size": 3}])
+    assert (own.inputs.days, own.inputs.means, own.steps) == (1, (7,), DAYS)
+    assert (own.forecasters[0].leaf_size, own.forecasters[0].depth) == ((3,), (10, 20, 50, None))
+
+
+def test_latency_is_the_providers_where_swelter_downloads():
+    def latencies(source, **changes):
+        return [each.latency for each in study(data={"world": source}, **changes).series()]
+
+    assert latencies({"use": "era5"}) == [5, 5]
+    assert latencies({"use": "era5"}, response={"latency": 1}) == [1, 5]
+    assert latencies({"use": "era5", "path": "a.nc"}) == [0, 0]
+    assert latencies({"use": "era5"}, method="paper") == [0, 0]
 
 
 def test_climatology_and_persistence_always_run_once():
@@ -39,6 +65,10 @@ def test_one_value_fixes_an_option_and_the_written_study_keeps_it():
     [
         ({"years": {"test": "2003-2005"}}, r"validation \(2001-2003\) must end before test"),
         ({"years": {"train": "1998-2000"}}, "at least 6"),
+        ({"issue": "mon"}, "'monday'"),
+        ({"inputs": {"days": 0, "means": []}}, "would see nothing"),
+        ({"response": {"latency": -1}}, "latency: should be greater than or equal to 0"),
+        ({"response": {"grid": True}, "outside": {"a": {"path": "a"}}}, "cannot go with a `grid`"),
         ({"leads": [0, 1]}, "leads.0: should be greater than or equal to 1"),
         ({"forecasters": ["ridge", "ridge"]}, "two forecasts would be called 'ridge'"),
         ({"forecasters": [{"use": "eesn", "unit": 50}]}, "Did you mean 'units'"),
@@ -74,4 +104,4 @@ class TestSize:
     def test_a_grid_that_would_not_fit_is_refused_before_it_is_made(self):
         fine = study(predictors=[{"data": "world", "variables": "ts", "resolution": 1e-4}])
         with pytest.raises(DataError, match=r"834 weeks of .* GB of memory, and this machine has"):
-            weekly_values(daily_world(), fine.series()[1])
+            SourceValues(daily_world(), fine.series()[1])

@@ -1,23 +1,28 @@
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 from forecast.made_up import (
     daily_world,
+    data_of,
     forecasts_of,
+    paper,
     problem_of,
-    record_of,
+    read_data,
     red_noise,
     study,
-    weekly_record,
+    weekly_data,
 )
-from swelter.climate.weekly import first_day
-from swelter.data.reading import read_source
 from swelter.errors import DataError
+from swelter.extension import Forecaster
 from swelter.forecasting.blend import blend_weights
-from swelter.forecasting.intervals import half_widths
+from swelter.forecasting.refit import refit
 from swelter.forecasting.selection import climb, correlation_groups, select
 from swelter.forecasting.skill import skill_table
+from swelter.forecasting.steps import DAYS
 from swelter.forecasting.tuning import score, tune
 from swelter.study.load import load_studies
 from swelter_plugins.forecasters.eesn import Eesn
@@ -26,52 +31,6 @@ from swelter_plugins.forecasters.ridge import Ridge
 
 LONG = {"train": "1960-1989", "validation": "1990-1997", "test": "1998-2037"}
 WEEKS = 78 * 52
-ISSUED = ["region", "lead", "model", "issued", "valid", "forecast", "lower", "upper"]
-
-
-class TestNothingLeaks:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def original():
-        return forecasts_of(study(), record_of(study(), 2 * [daily_world()]))
-
-    # The first is before the test years: their first forecasts are issued in December.
-    @pytest.mark.parametrize("day", ["2003-12-17", "2004-01-01", "2005-03-16"])
-    def test_changing_data_from_a_day_on_changes_no_forecast_issued_by_then(self, original, day):
-        world, other = daily_world(), 1.5 * daily_world(seed=1)
-        other["ts"][:, 0, 0] = np.nan
-        changed = world.where(world.time < pd.Timestamp(day), other)
-        again = forecasts_of(study(), record_of(study(), 2 * [changed]))
-        before = original["issued"] <= day
-        assert set(original["model"][before]) == set(original["model"])
-        pd.testing.assert_frame_equal(
-            again[before][ISSUED], original[before][ISSUED], check_exact=True
-        )
-        after = ~before & (original["model"] != "climatology")
-        assert (again["forecast"] != original["forecast"])[after].mean() > 0.9
-
-    @pytest.mark.parametrize("lead", [1, 4, 8])
-    def test_each_fold_learns_only_what_is_known_when_it_first_forecasts(self, lead):
-        problem = problem_of(study(), record_of(study(), 2 * [daily_world()]))
-        folds, validation = problem.folds(lead), problem.validation(lead)
-        years = first_day(problem.record.weeks + lead).year
-        assert len(folds) == 5
-        assert all(fold.stop - 1 + lead < fold.scored.start for fold in [*folds, validation])
-        assert years[folds[-1].scored].max() == 2000
-        assert set(years[validation.scored]) == {2001, 2002, 2003}
-
-    def test_a_forecast_is_issued_the_day_after_its_data_and_persistence_repeats_them(
-        self, original
-    ):
-        tas = daily_world()["tas"].sel(site="humid")
-        rows = original.query(
-            "model == 'persistence' and issued.dt.date.astype('str') == '2004-03-04'"
-        ).set_index("lead")
-        assert rows["valid"].dt.strftime("%F").to_dict() == {1: "2004-03-04", 3: "2004-03-18"}
-        observed = tas.sel(time=slice("2004-03-18", "2004-03-24")).mean().item()
-        assert rows["observed_temperature"][3] == pytest.approx(observed, abs=1e-4)
-        latest = original["observed"][original["valid"] == "2004-02-26"].iloc[0]
-        np.testing.assert_allclose(rows["forecast"], latest, atol=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -85,8 +44,8 @@ def planted():
     }
     noise = {f"noise{n}": red_noise(random, WEEKS, 0.8) for n in range(20)}
     residual = np.roll(driver, 2) + random.normal(size=WEEKS)
-    long = study(years=LONG)
-    return problem_of(long, weekly_record(long, residual, **noise, **views))
+    long = paper(years=LONG)
+    return problem_of(long, weekly_data(long, residual, **noise, **views))
 
 
 class TestSelection:
@@ -95,8 +54,8 @@ class TestSelection:
         ("forecaster", "noise_allowed"), [(Ridge(), 0), (Eesn(members=4), 0), (RandomForest(), 4)]
     )
     def test_it_keeps_the_planted_group_and_drops_noise(self, planted, forecaster, noise_allowed):
-        groups = correlation_groups(planted, 0.6)
-        selected = select(planted, forecaster, 2, groups, 0.01)
+        groups = correlation_groups(planted, paper().selection)
+        selected = select(planted, forecaster, 2, groups, paper().selection)
         kept = selected.importance.query("selected")["features"].tolist()
         assert len(groups) == 22
         assert kept[0] == "view0;view1;view2"
@@ -104,6 +63,15 @@ class TestSelection:
         assert {planted.names[c] for c in selected.columns} == set(";".join(kept).split(";"))
         first, second = selected.importance["importance"][:2]
         assert first > 10 * second
+
+    def test_by_default_the_response_stays_and_no_noise_is_added_to_it(self, planted):
+        rule = study().selection
+        for lead, added in ((2, ["view0;view1;view2"]), (8, [])):
+            selected = select(
+                planted, RandomForest(), lead, correlation_groups(planted, rule), rule
+            )
+            kept = set(selected.importance.query("selected")["features"])
+            assert kept == {"response.humid.residual", *added}
 
     def test_the_ladder_finds_the_fewest_within_the_tolerance_without_trying_all(self):
         curve, kept = climb(lambda n: 1 + max(20 - n, 0) * 0.004 + max(n - 20, 0) * 1e-3, 500, 0.01)
@@ -125,8 +93,8 @@ def test_weighting_extremes_trades_the_overall_error_for_theirs():
     random = np.random.default_rng(1)
     residual, scores = red_noise(random, WEEKS, 0.5), {}
     for weight in (1, 5):
-        long = study(years=LONG, leads=1, forecasters=["ridge"], extreme_weight=weight)
-        forecasts = forecasts_of(long, weekly_record(long, residual)).dropna()
+        long = paper(years=LONG, leads=1, forecasters=["ridge"], extreme_weight=weight)
+        forecasts = forecasts_of(long, weekly_data(long, residual)).dropna()
         scores[weight] = skill_table(forecasts, 0).set_index("model").loc["blend"]
     assert scores[5]["rmse_extreme"] < 0.95 * scores[1]["rmse_extreme"]
     assert scores[5]["rmse"] > scores[1]["rmse"]
@@ -137,35 +105,42 @@ def test_the_blend_finds_a_planted_mixture_and_gives_no_negative_weight():
     good, other, noise = random.normal(size=(3, 5000))
     target = 0.5 * good + 0.2 * other + 0.3 * noise
     forecasts = np.column_stack([good, other, -target, np.zeros(5000)])
-    shares = blend_weights(forecasts, target, np.ones(5000))
+    shares = blend_weights(forecasts, target, np.ones(5000), np.full(4, 0.25), 20 / 5000)
     np.testing.assert_allclose(shares, [0.5, 0.2, 0, 0.3], atol=0.02)
 
 
-class TestIntervals:
-    def test_the_quantile_is_the_conformal_one_of_the_errors_known_by_then(self):
-        errors = pd.Series([*range(-1, -20, -1), 100.0], range(101, 121))
-        widths = half_widths(errors, np.array([108, 109, 119, 120]), 0.9)
-        assert widths.tolist() == [np.inf, 9, 18, 19]
+def test_the_blend_shares_alike_between_forecasters_that_the_data_cannot_tell_apart():
+    signal, noise, *own = np.random.default_rng(0).normal(size=(4, 1000))
+    forecasts = np.column_stack([0.2 * signal + 0.01 * each for each in own])
+    free, drawn = (
+        blend_weights(forecasts, 0.2 * signal + noise, np.ones(1000), np.full(2, 0.5), pull)
+        for pull in (0, 20 / 1000)
+    )
+    assert free.max() > 0.9
+    assert drawn.max() < 0.55
 
+
+class TestIntervals:
     def test_they_cover_every_season_when_winter_is_three_times_as_variable(self):
-        long = study(years=LONG, leads=2, forecasters=["damped-persistence"])
+        long = paper(years=LONG, leads=2, forecasters=["damped-persistence"])
         spread = 2 + np.cos(2 * np.pi * np.arange(WEEKS) / 52)
-        record = weekly_record(long, spread * red_noise(np.random.default_rng(2), WEEKS, 0.5))
-        skill = skill_table(forecasts_of(long, record).dropna(), 0)
+        data = weekly_data(long, spread * red_noise(np.random.default_rng(2), WEEKS, 0.5))
+        skill = skill_table(forecasts_of(long, data).dropna(), 0)
         np.testing.assert_allclose(skill["interval_coverage"], 0.9, atol=0.02)
         assert skill.filter(regex="coverage_(djf|mam|jja|son)").stack().between(0.83, 0.96).all()
 
 
 class TestGaps:
-    def test_a_week_without_a_temperature_issues_nothing_and_is_counted(self):
-        world, simple = daily_world(), study(forecasters=["ridge"], leads=1)
+    @pytest.mark.parametrize("method", ["swelter", "paper"])
+    def test_a_week_without_a_temperature_issues_nothing_and_is_counted(self, method):
+        world, simple = daily_world(), study(method=method, forecasters=["ridge"], leads=1)
         world["tas"].loc["2004-03-04":"2004-03-10"] = np.nan
         world["ts"].loc["1995-03-05":"1995-03-18"] = np.nan
-        record = record_of(simple, 2 * [world])
-        forecasts = forecasts_of(simple, record).query("model == 'blend'").set_index("issued")
+        data = data_of(simple, 2 * [world])
+        forecasts = forecasts_of(simple, data).query("model == 'blend'").set_index("issued")
         assert pd.Timestamp("2004-03-11") not in forecasts.index
         assert np.isnan(forecasts["observed"]["2004-03-04"])
-        predictors, temperature = record.check(simple.years)
+        predictors, temperature = data.check(simple.years)
         assert predictors.startswith("2 train weeks lack a predictor")
         assert temperature.endswith("1 in humid.")
 
@@ -177,18 +152,90 @@ class TestGaps:
         world = daily_world()
         world[variable].loc["2005":] = np.nan
         with pytest.raises(DataError, match=f"years.test: .*{message}"):
-            record_of(study(), 2 * [world]).check(study().years)
+            data_of(study(), 2 * [world]).check(study().years)
 
 
-def test_baselines_on_the_pacific_data_match_the_reference_values(real_data):
-    file = real_data.parent / "studies" / "pacific.yaml"
-    pacific = load_studies(file, ["forecasters=[climatology]"])["base"]
-    needs = map(pacific.need, pacific.series())
-    record = record_of(
-        pacific, [read_source(pacific.data[n.data], n.request, n.data) for n in needs]
-    )
-    assert record.predictors.shape == (40 * 52, 6 + 21)
-    forecasts = pd.concat(forecasts_of(pacific, record, region) for region in record.residuals)
-    rmse = skill_table(forecasts.dropna(), 0).pivot_table("rmse", "model", "lead")
-    np.testing.assert_allclose(rmse.loc["climatology"], 2.91, atol=0.05)
-    np.testing.assert_allclose(rmse.loc["persistence"], [3.18, 3.77, 3.91, 3.94], atol=0.05)
+class TestTheLatestDays:
+    def test_the_inputs_are_the_last_days_and_their_means_and_each_by_season(self):
+        world = daily_world()
+        world["ts"].loc["2004-02-29"] = np.nan  # as a calendar without leap days has it
+        data = data_of(study(), 2 * [world])
+        step, series = DAYS.of(["2004-03-01"]), data.predictors["ts.sea.mean"]
+        (found,) = data.inputs(["ts.sea.mean"], step, study().inputs)
+        past = series.loc[: step[0]].to_numpy()
+        plain = np.array([past[-1], past[-3], *(np.nanmean(past[-n:]) for n in (3, 7, 30))])
+        angle = 2 * np.pi * 61 / 365.25
+        expected = np.r_[plain, plain * np.cos(angle) / 2, plain * np.sin(angle) / 2]
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+
+    def test_red_noise_is_forecast_nearly_as_well_as_theory_allows(self):
+        """The best forecast of an AR(1) process needs its last day, which a week's mean hides."""
+        time, memory = pd.date_range("1960", "2037-12-31", unit="ns"), 0.8
+        tas = ("time", red_noise(np.random.default_rng(0), len(time), memory), {"units": "degC"})
+        world, rmse = xr.Dataset({"tas": tas}, {"time": time}), {}
+        for method in ("swelter", "paper"):
+            own = study(method=method, years=LONG, leads=1, predictors=[], forecasters=["ridge"])
+            blend = forecasts_of(own, data_of(own, [world])).query("model == 'blend'").dropna()
+            rmse[method] = np.std(blend["forecast"] - blend["observed"])
+        days = np.arange(1, 8)
+        variance = np.mean(memory ** np.abs(np.subtract.outer(days, days)))
+        best = np.sqrt(variance - np.mean(memory**days) ** 2)
+        assert rmse["swelter"] == pytest.approx(best, rel=0.04)
+        from_week = np.mean(memory ** np.subtract.outer(days + 7, days)) ** 2 / variance
+        assert rmse["paper"] == pytest.approx(np.sqrt(variance - from_week), rel=0.04)
+
+    def test_a_forecaster_of_only_fit_and_predict_learns_them_from_every_day(self):
+        seen = []
+
+        class Plain(Forecaster):
+            name: ClassVar[str] = "plain"
+
+            def fit(self, inputs, target, weights, seed):
+                seen.append((inputs, target[weights > 0]))
+                return {"slopes": np.linalg.lstsq(inputs[weights > 0], target[weights > 0])[0]}
+
+            def predict(self, state, inputs):
+                return inputs @ state["slopes"]
+
+        own = study(issue="friday", predictors=[])
+        problem = problem_of(own, data_of(own, [daily_world()]))
+        fit = refit(problem, Plain(), 1, np.array([0]))
+        final = seen[-len(fit.states) :]
+        assert [inputs.shape[1] for inputs, _ in final] == 7 * [15]
+        # Between them, the seven fits' last days are every day, once.
+        last_days = np.column_stack([inputs[2:, 0] for inputs, _ in reversed(final)]).ravel()
+        daily = problem.data.predictors.loc[problem.steps[2] - 6 :, "response.humid.residual"]
+        np.testing.assert_allclose(last_days, daily[: len(last_days)], atol=1e-6)
+
+    def test_forecasts_are_issued_on_the_weekday_that_is_asked(self):
+        own = study(issue="thursday", forecasters=["ridge"])
+        made = forecasts_of(own, data_of(own, 2 * [daily_world()])).query("model == 'blend'")
+        assert set(made["issued"].dt.day_name()) == {"Thursday"}
+        assert ((made["valid"] - made["issued"]).dt.days == 7 * (made["lead"] - 1)).all()
+        week = made.query("lead == 3").set_index("valid").loc["2004-12-30"]
+        observed = daily_world()["tas"].sel(time=slice("2004-12-30", "2005-01-05")).mean()
+        assert week["observed_temperature"] == pytest.approx(observed.item(), abs=1e-4)
+
+
+class TestOnThePacificData:
+    @staticmethod
+    def study(real_data, *overrides):
+        return load_studies(real_data.parent / "studies" / "pacific.yaml", overrides)["base"]
+
+    def test_the_papers_method_gives_the_first_releases_forecasts(self, real_data):
+        """The values are those of commit bb97529."""
+        pacific = self.study(real_data, "method=paper", "forecasters=[ridge]", "leads=1")
+        made = forecasts_of(pacific, read_data(pacific), "r3").query("model == 'ridge'").dropna()
+        week = made.set_index("issued").loc["2017-07-02", ["forecast", "lower"]]
+        assert week.tolist() == pytest.approx([-0.71398, -2.88071], abs=2e-5)
+        scores = skill_table(made, 0).loc[0, ["rmse", "skill_low"]]
+        assert scores.tolist() == pytest.approx([2.422619, 0.063466], abs=2e-6)
+
+    def test_the_baselines_match_the_reference_values(self, real_data):
+        pacific = self.study(real_data, "method=paper", "forecasters=[climatology]")
+        data = read_data(pacific)
+        assert data.predictors.shape == (40 * 52, 6 + 21)
+        forecasts = pd.concat(forecasts_of(pacific, data, region) for region in data.places)
+        rmse = skill_table(forecasts.dropna(), 0).pivot_table("rmse", "model", "lead")
+        np.testing.assert_allclose(rmse.loc["climatology"], 2.91, atol=0.05)
+        np.testing.assert_allclose(rmse.loc["persistence"], [3.18, 3.77, 3.91, 3.94], atol=0.05)

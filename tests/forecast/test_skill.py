@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.integrate import quad
+from scipy.stats import norm
 
-from forecast.made_up import red_noise, study, weekly_record
+from forecast.made_up import evaluation_of, paper, red_noise, weekly_data
 from swelter.climate.weekly import first_day
-from swelter.errors import DataError
-from swelter.forecasting.outside import read_outside
+from swelter.forecasting.distribution import outlook
 from swelter.forecasting.skill import (
     resampled_skill,
     skill_table,
@@ -19,6 +19,8 @@ from swelter.report.forecast.findings import format_group, leading_groups, skill
 def forecasts(forecast, observed, **columns):
     weeks = first_day(2000 * 52 + np.arange(len(observed)))
     fixed = {"region": "r", "lead": 1, "model": "blend", "valid": weeks, "cold": -1.0, "warm": 1.0}
+    fixed |= {"below": -0.5, "above": 0.5, "hot": 1.3, "crps": 1.0}
+    fixed |= {"p_below": 1 / 3, "p_above": 1 / 3, "p_hot": 0.1}
     table = pd.DataFrame({"forecast": forecast, "observed": observed} | fixed | columns)
     return table.assign(lower=table["forecast"] - 1.5, upper=table["forecast"] + 1.5)
 
@@ -76,46 +78,50 @@ def test_the_leading_group_is_named_only_where_there_is_skill():
     assert format_group(features) == "the latest temperature of r and b"
 
 
-class TestOutsideTables:
+class TestProbabilities:
     @staticmethod
-    def read(folder, text, units="degC"):
-        (folder / "theirs.csv").write_text(text, encoding="utf-8")
-        own = study(outside={"ecmwf": {"path": folder / "theirs.csv", "units": units}})
-        record = weekly_record(own, 10 + 1e-3 * np.random.default_rng(0).normal(size=16 * 52))
-        return read_outside("ecmwf", own, record)
+    def outlook(errors, arrived, thresholds=(0, 0, 0), outcome=0.0):
+        table = pd.DataFrame(errors, 101 + np.arange(len(errors)))
+        edges = np.ones((3, len(arrived), 1)) * np.reshape(thresholds, (3, 1, 1))
+        return outlook(table, np.array(arrived), 0.9, edges, np.full((len(arrived), 1), outcome))
 
-    @pytest.mark.parametrize(
-        ("text", "units"),
-        [
-            (
-                "region,lead,valid,temperature\nhumid,1,2004-01-08,12.5\nfar,1,2004-01-08,3\n",
-                "degC",
-            ),
-            ("\ufeffRegion;Lead;Valid;Temperature\r\nhumid;1;2004-01-08;285,65\r\n;;;\r\n", "K"),
-            (
-                "From our centre\n\nregion,lead,valid,temperature\n"
-                "HUMID ,1,8 Jan 2004,12.5\nhumid,1,15 Jan 2004,-999\n",
-                "degC",
-            ),
-        ],
-    )
-    def test_temperatures_become_residuals_from_our_trend(self, tmp_path, text, units):
-        assert self.read(tmp_path, text, units)["forecast"].tolist() == [
-            pytest.approx(2.5, abs=0.01)
-        ]
+    def test_the_interval_is_the_conformal_one_of_the_errors_known_by_then(self):
+        made = self.outlook([*range(-1, -20, -1), np.nan, 100], [108, 109, 119, 120, 121])
+        np.testing.assert_array_equal(made.half_width[:, 0], [np.nan, 9, 18, 18, 19])
 
-    @pytest.mark.parametrize(
-        ("rows", "message"),
-        [
-            ("humid,1,2004-01-09,12", "line 2: `valid` is not the first day of a week"),
-            ("humid,1,2004-01-08,285", "no weekly mean in degC"),
-            ("humid,1,2004-01-08,12\nhumid,1,2004-01-08,13", "line 3: .* given twice"),
-            ("humid,1,2004-01-08,0.4\nhumid,1,2004-01-15,-1.2", "look like anomalies"),
-            ("humid,1,2004-01-08,12\n,1,2004-01-15,12", "line 3: `region` is empty"),
-            ("humid,0,2004-01-08,12", "count weeks from 1"),
-            ("humid,1,1999-01-08,12", "no row is for the test years"),
-        ],
-    )
-    def test_what_would_be_scored_wrongly_is_refused(self, tmp_path, rows, message):
-        with pytest.raises(DataError, match=message):
-            self.read(tmp_path, f"region,lead,valid,temperature\n{rows}\n")
+    @pytest.mark.parametrize("outcome", [-3, 0.2, 1.5])
+    def test_gaussian_errors_give_the_textbook_probabilities_and_crps(self, outcome):
+        errors = np.r_[norm.ppf((np.arange(4000) + 0.5) / 4000), np.nan]
+        made = self.outlook(errors, [9999], (-0.5, 0.1, 2), outcome)
+        np.testing.assert_allclose(made.below.ravel(), norm.cdf([-0.5, 0.1, 2]), atol=1e-3)
+        crps = outcome * (2 * norm.cdf(outcome) - 1) + 2 * norm.pdf(outcome) - np.pi**-0.5
+        assert made.crps.item() == pytest.approx(crps, abs=1e-3)
+
+    def test_rpss_of_a_case_worked_by_hand(self):
+        table = forecasts(
+            [0.0, 0, 0], [-1.0, 0, 1], p_below=[0.6, 0.2, 0.1], p_above=[0.1, 0.2, 0.5]
+        )
+        rps = (0.4**2 + 0.1**2) + (0.2**2 + 0.2**2) + (0.1**2 + 0.5**2)
+        assert skill_table(table, 0)["rpss"].item() == pytest.approx(1 - rps / 3 / (4 / 9))
+
+    def test_they_are_reliable_and_sharp_though_skill_and_spread_change_with_the_season(self):
+        random, weeks = np.random.default_rng(0), 130 * 52
+        winter = np.cos(2 * np.pi * np.arange(weeks) / 52)
+        driver, noise = random.normal(size=weeks), random.gumbel(size=weeks) - np.euler_gamma
+        residual = 1.5 * np.roll(driver, 1) + (1 + 0.6 * winter) * noise
+        years = {"train": "1900-1959", "validation": "1960-1964", "test": "1965-2029"}
+        own = paper(years=years, leads=1, forecasters=["ridge"], intervals={"scale": "errors"})
+        tables = evaluation_of(own, weekly_data(own, residual, driver=driver)).tables
+        skill = tables["skill"].set_index("model")
+        assert skill.loc["blend", "rpss"] > 0.3
+        assert abs(skill.loc["climatology", "rpss"]) < 0.01
+        assert (
+            skill.filter(regex="coverage_(djf|mam|jja|son)").loc["blend"].between(0.86, 0.94).all()
+        )
+        bins = tables["reliability"].query("model == 'blend' and count > 300")
+        assert bins["event"].nunique() == 4
+        np.testing.assert_allclose(bins["frequency"], bins["probability"], atol=0.06)
+        made = tables["forecasts"].query("model == 'blend'")
+        np.testing.assert_allclose(made[["p_below", "p_normal", "p_above"]].sum(axis=1), 1)
+        came = [(made["observed"] < made[edge]).mean() for edge in ("below", "above", "hot")]
+        np.testing.assert_allclose(came, [1 / 3, 2 / 3, 0.9], atol=0.04)

@@ -2,19 +2,23 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.stats import spearmanr
 from sklearn.decomposition import PCA
 
-from forecast.made_up import daily_world, study
+from forecast.made_up import daily_world, paper, study
 from swelter.climate import eofs, weekly
-from swelter.climate.eofs import fit_eofs, project
 from swelter.climate.geometry import Area
 from swelter.climate.outlines import Outline
 from swelter.climate.regions import region_shares
 from swelter.climate.weekly import first_day, week_of, weekly_means
 from swelter.errors import DataError
-from swelter.forecasting.reduction import Reduction, weekly_values
+from swelter.forecasting import values
+from swelter.forecasting.reduction import Reduction
 from swelter.forecasting.regions import PREDICTOR_REGIONS, US_REGIONS, box_around, shape_of
 from swelter.forecasting.trend import Trend
+from swelter.forecasting.values import SourceValues
+from swelter_plugins.reducers.autoencoder import Autoencoder
+from swelter_plugins.reducers.eof import Eof
 
 
 def days(first, last):
@@ -99,93 +103,136 @@ class TestRegions:
 
 
 def field(cells, seed=0):
-    random, weeks = np.random.default_rng(seed), 2000 * 52 + np.arange(4 * 52)
+    """Return four years of a field of three modes, constant within each week, on one meridian."""
+    random, time = np.random.default_rng(seed), pd.date_range("2000", "2003-12-31", unit="ns")
+    weeks = np.arange(4 * 52)
     modes = random.normal(size=(len(weeks), 3)) * [5, 3, 2] @ random.normal(size=(3, cells))
     season = 10 * np.cos(2 * np.pi * weeks / 52)[:, None] * random.normal(size=cells)
     values = (280 + season + modes + random.normal(size=modes.shape)).astype(np.float32)
-    coords = {"week": weeks, "area": ("cell", random.uniform(0.1, 1, cells))}
-    return xr.DataArray(values, coords, ("week", "cell"), "ts")
+    daily = values[week_of(time) - 2000 * 52].reshape(len(time), -1, 2)
+    coords = {"time": time, "lat": np.linspace(1, 79, cells // 2), "lon": [0.0, 1.0]}
+    return xr.DataArray(daily, coords, name="ts")
 
 
 class TestEofs:
-    years = (2000, 2001, 2002)
+    @staticmethod
+    def reduced(data, components):
+        box = {"lat": [1, 79], "lon": [0, 1]}
+        block = {
+            "data": "world",
+            "variables": "ts",
+            "components": components,
+            "regions": {"r": box},
+        }
+        values = SourceValues(data.to_dataset(), paper(predictors=[block]).series()[1])
+        reduction = Reduction.fit(values, (2000, 2001, 2002))
+        return reduction.regions["r"], reduction.predictors(values)
 
     @pytest.mark.parametrize("cells", [30, 400])  # fewer cells than weeks, and more
     def test_components_match_scikit_learns(self, cells, monkeypatch):
         monkeypatch.setattr(eofs, "BLOCK_CELLS", 17)
         data = field(cells)
-        by_year = data.values.astype(float).reshape(4, 52, cells)
-        anomalies = (by_year - by_year[:3].mean(axis=0)).reshape(-1, cells)
-        area = (data.area / data.area.sum()).values
+        fitted, series = self.reduced(data, 3)
+        by_year = weekly_means(data).values.astype(float).reshape(4, 52, cells)
+        anomalies, area = (
+            (by_year - by_year[:3].mean(axis=0)).reshape(-1, cells),
+            fitted.area.values,
+        )
+        assert area[2] / area[-3] > 3  # the cells differ in area
         pca = PCA(3, svd_solver="full").fit(anomalies[:156] * np.sqrt(area))
         expected = pca.transform(anomalies * np.sqrt(area))
-        fitted = fit_eofs(data, self.years, 3)
-        scores = project(fitted, data).values
+        scores = series.to_numpy() * fitted["variance"].values ** 0.5
         np.testing.assert_allclose(scores[:, 0], anomalies @ area, atol=1e-3)
-        np.testing.assert_allclose(
-            scores[:, 1:] * np.sign(scores[0, 1:] / expected[0]), expected, atol=2e-3
-        )
+        signs = np.sign(scores[0, 1:] / expected[0])
+        np.testing.assert_allclose(scores[:, 1:] * signs, expected, atol=2e-3)
+        patterns = fitted["pattern"].values[1:] * np.sqrt(area) * signs[:, None]
+        np.testing.assert_allclose(patterns, pca.components_, atol=1e-3)
         np.testing.assert_allclose(fitted.explained[1:], pca.explained_variance_ratio_, rtol=1e-3)
 
     def test_gaps_in_training_drop_a_cell_or_a_week_and_later_ones_do_not(self):
         data = field(30)
-        data[5, 0] = data[9] = data[-1, 1] = data[-2, :15] = np.nan
-        fitted = fit_eofs(data, self.years, 2)
-        assert fitted.cell.values.tolist() == list(range(1, 30))
-        assert np.flatnonzero(project(fitted, data).isnull().any("component")).tolist() == [9, 206]
+        week = week_of(data.indexes["time"]) - 2000 * 52
+        data[week == 5, 0, 0] = data[week == 9] = data[week == 207, 1, 1] = np.nan
+        data[week == 206, :8] = data[100] = np.nan  # a single missing day costs nothing
+        fitted, series = self.reduced(data, 2)
+        assert fitted.sizes["cell"] == 29
+        assert np.flatnonzero(series.isna().any(axis=1)).tolist() == [9, 206]
 
     def test_there_are_no_more_components_than_the_data_have(self):
-        data = field(3)
-        data[:, 2] = data[:, 1]
-        assert fit_eofs(data, self.years, 20).sizes["component"] == 1 + 2
+        data = field(4)
+        data[:, 1] = data[:, 0]
+        assert self.reduced(data, 20)[1].shape[1] == 1 + 2
 
     def test_summer_only_data_are_refused(self):
-        data = field(5)
+        data = field(6)
         with pytest.raises(DataError, match=r"week from 1 January.*all year round"):
-            fit_eofs(data.where(data.week % 52 > 20), self.years, 2)
+            self.reduced(data.where(data.time.dt.month > 5), 2)
+
+
+def test_an_autoencoder_follows_a_curve_that_one_eof_cannot():
+    random = np.random.default_rng(0)
+    position = random.uniform(-1, 1, 1500)
+    bump = np.exp(-((np.linspace(-1.2, 1.2, 40) - position[:, None]) ** 2) / 0.2)
+    anomalies = (bump - bump.mean(axis=0) + 0.05 * random.normal(size=bump.shape)).astype("f")
+    found = {}
+    for reducer in (Eof(), Autoencoder(epochs=60, basis=10)):
+        state = reducer.fit(anomalies[:1000], np.full(40, 1 / 40), 1, seed=0)
+        (series,) = reducer.transform(state, anomalies[1000:]).T
+        found[reducer.name] = abs(spearmanr(series, position[1000:]).statistic)
+    assert found["eof"] < 0.97 < 0.99 < found["autoencoder"]
 
 
 class TestReduction:
-    @pytest.fixture(scope="class")
     @staticmethod
-    def fitted():
-        series = study().series()[1]
-        values = weekly_values(daily_world(), series)
-        return Reduction.fit(values, series, study().years.train), values
+    def values(world, **changes):
+        return SourceValues(world, study(**changes).series()[1])
 
-    def test_new_data_may_use_the_other_longitudes_and_a_wider_grid(self, fitted, tmp_path):
-        reduction, values = fitted
+    @pytest.fixture(scope="class")
+    @classmethod
+    def reduction(cls):
+        return Reduction.fit(cls.values(daily_world()), study().years.train)
+
+    def test_new_data_may_use_the_other_longitudes_and_a_wider_grid(self, reduction, tmp_path):
         reduction.save(tmp_path / "r.nc")
-        wider = values.reindex(lat=[32, 36, 40, 44, 48]).assign_coords(lon=values.lon + 360)
-        again = Reduction.load(tmp_path / "r.nc").predictors(wider)
-        pd.testing.assert_frame_equal(again, reduction.predictors(values))
+        world = daily_world()
+        wider = world.reindex(lat=[32, 36, 40, 44, 48]).assign_coords(lon=world.lon + 360)
+        again = Reduction.load(tmp_path / "r.nc").predictors(self.values(wider))
+        pd.testing.assert_frame_equal(again, reduction.predictors(self.values(world)))
+
+    def test_daily_anomalies_have_no_seasonal_cycle_and_come_alike_in_blocks(self, monkeypatch):
+        world = daily_world()
+        seasonal = world + 20 * np.cos(2 * np.pi * world.time.dt.dayofyear / 365.25)
+        made = [self.values(world), self.values(seasonal.chunk(time=1000))]
+        plain = Reduction.fit(made[0], study().years.train).predictors(made[0])
+        monkeypatch.setattr(values, "BLOCK_VALUES", 16 * 700)
+        again = Reduction.fit(made[1], study().years.train).predictors(made[1])
+        np.testing.assert_allclose(again["ts.sea.mean"], plain["ts.sea.mean"], atol=0.1)
 
     def test_a_site_whose_name_could_not_name_a_file_is_refused_or_renamed(self):
-        world = daily_world().assign_coords(site=["=a/b"])
+        world, years = daily_world().assign_coords(site=["=a/b"]), study().years.train
         own, renamed = (study(response={"regions": r}) for r in (None, {"São João": "=a/b"}))
-        values = weekly_values(world, own.series()[0])
         with pytest.raises(DataError, match="plain name under `regions`"):
-            Reduction.fit(values, own.series()[0], own.years.train)
-        assert list(Reduction.fit(values, renamed.series()[0], own.years.train).eofs) == [
-            "São João"
-        ]
+            Reduction.fit(SourceValues(world, own.series()[0]), years)
+        fitted = Reduction.fit(SourceValues(world, renamed.series()[0]), years)
+        assert list(fitted.regions) == ["São João"]
 
-    def test_another_grid_or_unit_is_refused(self, fitted):
-        reduction, values = fitted
-        with pytest.raises(DataError, match="no cell at lat 36"):
-            reduction.predictors(values.assign_coords(lat=values.lat + 1))
-        with pytest.raises(DataError, match="learnt it in 'degC'"):
-            reduction.predictors(values.assign_attrs(units="K"))
+    def test_another_grid_unit_or_spacing_is_refused(self, reduction):
+        world = daily_world()
+        for other, message in (
+            (world.assign_coords(lat=world.lat + 1), "no cell at lat 36"),
+            (world.assign(ts=world.ts.assign_attrs(units="K")), "learnt it in 'degC'"),
+            (world.assign(ts=world.ts.assign_attrs(spacing="weekly")), "learnt it from daily"),
+        ):
+            with pytest.raises(DataError, match=message):
+                reduction.predictors(self.values(other))
 
     @pytest.mark.parametrize(
         ("regions", "message"), [(["arctic"], "covers 0% of region"), (["artic"], "mean 'arctic'")]
     )
-    def test_regions_that_the_data_cannot_answer(self, fitted, regions, message):
-        series = study(
-            predictors=[{"data": "world", "variables": "ts", "regions": regions}]
-        ).series()
+    def test_regions_that_the_data_cannot_answer(self, regions, message):
+        block = {"data": "world", "variables": "ts", "regions": regions}
         with pytest.raises(DataError, match=message):
-            Reduction.fit(fitted[1], series[1], study().years.train)
+            Reduction.fit(self.values(daily_world(), predictors=[block]), study().years.train)
 
 
 def test_trend_and_harmonics_fitted_on_the_training_years_carry_on():
@@ -197,5 +244,5 @@ def test_trend_and_harmonics_fitted_on_the_training_years_carry_on():
         weekly_means(xr.DataArray(v, {"time": time})).to_series() for v in (clean, noisy)
     )
     trend = Trend.fit(noisy.to_frame("r"), tuple(range(1990, 2001)), (1, 0.5, 0.25))
-    np.testing.assert_allclose(trend.normal("r", clean.index.to_numpy()), clean, atol=0.25)
-    assert trend.scale("r") == pytest.approx(7**-0.5, rel=0.1)
+    np.testing.assert_allclose(trend.normal(["r"], first_day(clean.index))[:, 0], clean, atol=0.25)
+    assert trend.scale(["r"]) == pytest.approx(7**-0.5, rel=0.1)

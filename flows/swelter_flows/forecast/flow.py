@@ -1,13 +1,17 @@
 """The forecast method, step by step, for every region and variant of a study."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
+from swelter.forecasting.forecast_data import ForecastData
+from swelter.forecasting.problem import Rules
 from swelter.forecasting.size import check_study
 from swelter.forecasting.study import ForecastStudy
-from swelter.forecasting.weekly_data import WeeklyData
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job
 from swelter_flows.engine.runner import StageRunner
-from swelter_flows.engine.stages import Stored, only
-from swelter_flows.forecast import learning, preparing, reporting, summarising
+from swelter_flows.engine.stages import Reading, Stored, only
+from swelter_flows.forecast import issuing, learning, preparing, reporting, summarising
 from swelter_flows.forecast.learning import RegionData, tuned_in
 from swelter_flows.forecast.preparing import VariantData
 from swelter_flows.forecast.registration import run_to_register
@@ -20,16 +24,24 @@ def run(job: Job) -> Results:
     runner, data = job.runner, prepare(job)
     studies = {case: job.studies[case.variant] for case in data}
     scored = runner.for_each({c: forecast(runner, c, studies[c], data[c]) for c in data})
+    issued = runner.for_each(
+        {
+            Case(ALL_REGIONS, variant): _bulletin(runner, job.studies[variant], cases, data)
+            for variant in dict.fromkeys(case.variant for case in scored)
+            if (cases := {case: each for case, each in scored.items() if case.variant == variant})
+        }
+    )
+    bulletins = {case.variant: each for case, each in issued.items()}
     fields = {case.variant: data[case].predictors for case in scored}
     texts = job.texts({case: studies[case] for case in scored})
-    report = runner.run_once(reporting.report(list(scored.values()), fields, texts))
+    report = runner.run_once(reporting.report(scored, bulletins, fields, texts))
     return job.finish(report, [run_to_register(job, case, each) for case, each in scored.items()])
 
 
 def check(job: Job) -> dict[Case, str]:
     """Prepare every variant, which finds all that could be wrong with the data, and fit nothing."""
     return {
-        case: WeeklyData.load(data.weekly.path).describe(
+        case: ForecastData.load(data.whole.path).describe(
             case.place, job.studies[case.variant].years
         )
         for case, data in prepare(job).items()
@@ -40,9 +52,7 @@ async def forecast(
     runner: StageRunner, case: Case, study: ForecastStudy, data: VariantData
 ) -> Stored:
     """Tune one region's forecasters, select their predictors, fit them, blend and score."""
-    region = RegionData(
-        data.past, case.place, study.years, study.leads, study.extreme_weight, study.seed
-    )
+    region = RegionData(data.past, case.place, study.leads, Rules.of(study))
     trials = study.tuning.trials
     searches = await runner.submit_all(learning.tune(region, f, trials) for f in study.learners)
     tuned = {f.name: tuned_in(found, f) for f, found in zip(study.learners, searches, strict=True)}
@@ -53,37 +63,56 @@ async def forecast(
     selected = dict(zip(tuned, selections, strict=True))
 
     as_written = {each.name: dict.fromkeys(study.leads, each) for each in study.forecasters}
+    validated = any(each.blend for each in study.outside.values())
     fits = await runner.submit_all(
-        learning.fit(region, by_lead, selected.get(name))
+        learning.fit(region, by_lead, selected.get(name), validated=validated)
         for name, by_lead in (as_written | tuned).items()
     )
     tables = [*searches, *selections]
-    return await runner.submit(summarising.score(case, study, region, fits, data, tables))
+    return await runner.submit(summarising.score(case, study, fits, data, tables))
 
 
 def prepare(job: Job) -> dict[Case, VariantData]:
-    """Make each variant's weekly data. Only then are its regions known: a table names its own."""
+    """Make each variant's data. Only then are its regions known: a table names its own."""
     for study in job.studies.values():
         check_study(study)
     variants = job.runner.for_each(
-        {Case(ALL_REGIONS, name): _weekly(job.runner, study) for name, study in job.studies.items()}
+        {
+            Case(ALL_REGIONS, name): _prepare(job.runner, study)
+            for name, study in job.studies.items()
+        }
     )
     return {
         Case(region, case.variant): data
         for case, data in variants.items()
-        for region in WeeklyData.load(data.weekly.path).residuals
+        for region in ForecastData.load(data.whole.path).places
     }
 
 
-async def _weekly(runner: StageRunner, study: ForecastStudy) -> VariantData:
+async def _bulletin(
+    runner: StageRunner,
+    study: ForecastStudy,
+    scored: Mapping[Case, Stored],
+    data: Mapping[Case, VariantData],
+) -> Stored:
+    """Issue from the end of the user's own files; but download nothing beyond the study's years."""
+    files: list[Reading | Path] = []
+    if all(getattr(study.data[need.data], "path", None) for need in study.needs()):
+        files += [runner.reading(study, need) for need in study.needs()]
+        files += [each.path for each in study.outside.values()]
+    prepared, limits = data[next(iter(scored))], runner.limits_of(study)
+    return await runner.submit(issuing.bulletin(list(scored.values()), prepared, files, limits))
+
+
+async def _prepare(runner: StageRunner, study: ForecastStudy) -> VariantData:
     response, *predictors = await runner.submit_all(
         preparing.reduce(
-            runner.reading(study, study.need(series)), series, study.years.train, response=not n
+            runner.reading(study, study.need(each)), each, study.years.train, study.seed
         )
-        for n, series in enumerate(study.series())
+        for each in study.series()
     )
-    trend_settings = only(study, "years", "response.harmonics")
-    weekly = await runner.submit(preparing.join([response, *predictors], trend_settings))
-    past = runner.submit(preparing.withhold(weekly, study.years.test[0]))
-    outside = runner.submit(preparing.outside(weekly, only(study, "outside", "years", "leads")))
-    return VariantData(response, predictors, weekly, await past, await outside)
+    settings = only(study, "years", "response.harmonics", "response.grid", "response.components")
+    whole = await runner.submit(preparing.join([response, *predictors], settings))
+    past = runner.submit(preparing.withhold(whole, study.years.test[0]))
+    outside = runner.submit(preparing.outside(whole, only(study, "outside", "leads")))
+    return VariantData(response, predictors, whole, await past, await outside)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from swelter.model import Model
-    from swelter.report.page import Page
+    from swelter.report.page import Block, Page
     from swelter.results import Case, Results
     from swelter.retraining.decision import ChampionEvaluator
     from swelter.study.base import Study
@@ -21,8 +21,16 @@ if TYPE_CHECKING:
     from swelter.study.overlay import Overrides
     from swelter_flows.engine.job import Job
 
-SKILL_COLUMNS = "model lead rmse rmse_extreme skill skill_low skill_high interval_coverage"
-FORECAST_COLUMNS = "issued lead valid forecast lower upper forecast_temperature observed"
+SKILL_COLUMNS = "model lead rmse rmse_extreme skill skill_low skill_high rpss interval_coverage"
+FORECAST_COLUMNS = "issued lead valid forecast lower upper forecast_temperature p_hot observed"
+SCORE_LABELS = {
+    "rmse": "RMSE in K",
+    "rmse_extreme": "RMSE of extreme weeks in K",
+    "skill": "Skill over climatology",
+    "interval_coverage": "Coverage of the intervals",
+    "crps": "CRPS in K",
+    "rpss": "RPSS",
+}
 
 
 class Forecast(StudyKind):
@@ -78,6 +86,13 @@ class Forecast(StudyKind):
         own = f".{_forecaster_of(model)}."  # a region's forecasters share one run
         return {key.replace(own, "."): value for key, value in metrics.items() if own in key}
 
+    def is_main(self, model: str) -> bool:
+        return _forecaster_of(model) == "blend"
+
+    def score_label(self, score: str) -> str:
+        quantity, _, lead = score.partition(".lead")
+        return f"{SCORE_LABELS.get(quantity, quantity)}, week {lead}" if lead else score
+
     def format_scores(self, scores: Mapping[str, float]) -> str:
         errors = [f"{value:.2f}" for name, value in scores.items() if name.startswith("rmse.")]
         return f"RMSE {' '.join(errors)} K"
@@ -89,20 +104,33 @@ class Forecast(StudyKind):
     def format_model_table(self, name: str, table: pd.DataFrame) -> str:
         from swelter.tables import format_table
 
-        return format_table(table[SKILL_COLUMNS.split()].dropna(axis="columns", how="all"), 3)
+        return format_table(table.filter(SKILL_COLUMNS.split()).dropna(axis=1, how="all"), 3)
 
     def format_prediction(self, table: pd.DataFrame) -> str:
+        from swelter.forecasting.bulletin import Bulletin
+        from swelter.forecasting.grid import mean_over_cells
+        from swelter.forecasting.steps import now
         from swelter.tables import format_table
 
-        shown = table[FORECAST_COLUMNS.split()].dropna(axis="columns", how="all")
+        if table["issued"].nunique() == 1:
+            return str(Bulletin.of(table, now().date()))
+        shown = mean_over_cells(table)[FORECAST_COLUMNS.split()].dropna(axis="columns", how="all")
         units = "forecast, lower and upper are in K from the normal; temperatures in degC."
         return f"{format_table(shown)}\n{units}"
+
+    def latest(self, study: str) -> list[Block]:
+        import pandas as pd
+
+        from swelter.forecasting.issued import record_folder
+        from swelter.report.forecast.latest import latest_forecast
+
+        return latest_forecast(record_folder(study), pd.Timestamp.now())
 
     def after_retraining(self, study: StudySource, overrides: Overrides) -> list[str]:
         from swelter_flows.forecast.commands import record_forecasts
 
         record = record_forecasts(study, overrides)
-        scored = record["observed"].count()
+        scored = record["scored"].sum()
         return [f"{record.attrs['folder']} holds {len(record)} forecasts, {scored} scored."]
 
 

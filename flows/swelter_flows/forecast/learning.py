@@ -10,9 +10,9 @@ import pandas as pd
 
 from swelter.extension import Forecaster
 from swelter.forecasting import refit, selection, tuning
-from swelter.forecasting.problem import Problem
-from swelter.forecasting.study import Periods, Selection
-from swelter.forecasting.weekly_data import WeeklyData
+from swelter.forecasting.forecast_data import ForecastData
+from swelter.forecasting.problem import Problem, Rules
+from swelter.forecasting.study import Selection
 from swelter.tables import write_tables
 from swelter_flows.engine.stages import Stored, stage
 
@@ -23,15 +23,12 @@ class RegionData:
 
     past: Stored
     region: str
-    years: Periods
     leads: tuple[int, ...]
-    extreme_weight: float
-    seed: int
+    rules: Rules
 
     def problem(self) -> Problem:
         """Open the region's training and validation years."""
-        record = WeeklyData.load(self.past.path)
-        return Problem(record, self.region, self.years, self.extreme_weight, self.seed)
+        return Problem(ForecastData.load(self.past.path), self.region, self.rules)
 
 
 def tuned_in(stored: Stored, forecaster: Forecaster) -> dict[int, Forecaster]:
@@ -53,9 +50,9 @@ def tune(out: Path, region: RegionData, forecaster: Forecaster, trials: int) -> 
 def select(out: Path, region: RegionData, tuned: Mapping[int, Forecaster], rule: Selection) -> None:
     """Choose each lead's groups of predictors on the validation years."""
     problem, name = region.problem(), tuned[region.leads[0]].name
-    groups = selection.correlation_groups(problem, rule.cut)
+    groups = selection.correlation_groups(problem, rule)
     chosen = {
-        lead: selection.select(problem, forecaster, lead, groups, rule.tolerance)
+        lead: selection.select(problem, forecaster, lead, groups, rule)
         for lead, forecaster in tuned.items()
     }
     columns = {lead: each.columns.tolist() for lead, each in chosen.items()}
@@ -72,11 +69,16 @@ def select(out: Path, region: RegionData, tuned: Mapping[int, Forecaster], rule:
 
 @stage("fit", "Fitting")
 def fit(
-    out: Path, region: RegionData, tuned: Mapping[int, Forecaster], selected: Stored | None
+    out: Path,
+    region: RegionData,
+    tuned: Mapping[int, Forecaster],
+    selected: Stored | None,
+    *,
+    validated: bool,
 ) -> None:
     """Fit each lead on the training and validation years. A baseline selects nothing."""
     problem = region.problem()
     chosen = json.loads((selected / "columns.json").read_text()) if selected else None
     for lead, forecaster in tuned.items():
         columns = np.array(chosen[str(lead)]) if chosen else None
-        refit.refit(problem, forecaster, lead, columns).save(out)
+        refit.refit(problem, forecaster, lead, columns, validated=validated).save(out)

@@ -1,17 +1,17 @@
-"""The stages that turn daily sources into the weekly record."""
+"""The stages that turn the sources into the data that forecasts are made from."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
+from swelter.forecasting.forecast_data import ForecastData, load_steps, save_steps
 from swelter.forecasting.outside import read_outside
-from swelter.forecasting.reduction import Reduction, weekly_values
+from swelter.forecasting.reduction import Reduction
 from swelter.forecasting.study import ForecastStudy, Series
-from swelter.forecasting.trend import Trend
-from swelter.forecasting.weekly_data import WeeklyData, load_weekly, save_weekly
+from swelter.forecasting.values import SourceValues
 from swelter.tables import read_table, write_tables
 from swelter_flows.engine.stages import Reading, Stored, stage
 
@@ -20,51 +20,56 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class VariantData:
-    """One variant's weekly data, which its regions share."""
+    """One variant's data, which its regions share."""
 
     response: Stored
     predictors: list[Stored]
-    """Each variable's reduction to weekly series."""
-    weekly: Stored
+    """Each variable's reduction to series."""
+    whole: Stored
     past: Stored
-    """The weekly data without the test years."""
+    """The data without the test years."""
     outside: Stored
+
+    def load(self) -> ForecastData:
+        """Return the whole of it, with the outside forecasts."""
+        outside = load_steps(self.outside / "outside.nc")
+        return replace(ForecastData.load(self.whole.path), outside=outside)
 
 
 @stage("prepare", "Reading")
-def reduce(
-    out: Path, reading: Reading, series: Series, training: tuple[int, ...], *, response: bool
-) -> None:
-    """Reduce one variable to weekly series: the regions' temperature, or predictors."""
-    weekly = weekly_values(reading.read(), series)
-    reduction = Reduction.fit(weekly, series, training)
+def reduce(out: Path, reading: Reading, series: Series, years: tuple[int, ...], seed: int) -> None:
+    """Reduce one variable to series: the response's temperature, or predictors."""
+    values = SourceValues(reading.read(), series)
+    reduction = Reduction.fit(values, years, seed)
     reduction.save(out / "reduction.nc")
-    save_weekly((reduction.means if response else reduction.predictors)(weekly), out / "weekly.nc")
+    reduced = reduction.predictors if series.reduce else reduction.means
+    save_steps(reduced(values), out / "series.nc")
     write_tables({"notes": pd.DataFrame({"note": reduction.remarks()}, dtype=str)}, out)
 
 
 @stage("prepare", "Removing the trend")
 def join(out: Path, reduced: Sequence[Stored], study: ForecastStudy) -> None:
-    """Fit the trend, and put the residuals and the predictors side by side."""
-    temperature, *series = (load_weekly(each / "weekly.nc") for each in reduced)
-    trend = Trend.fit(temperature, study.years.train, study.response.harmonics)
-    record = WeeklyData.of(trend, temperature, series)
+    """Fit the trend, and put the temperature and the predictors side by side."""
+    temperature, *series = (load_steps(each / "series.nc") for each in reduced)
+    response = Reduction.load(reduced[0] / "reduction.nc")
+    data = ForecastData.fit(response, temperature, series, study.response, study.years.train)
     notes = [note for each in reduced for note in read_table(each / "notes.csv")["note"]]
-    notes += record.check(study.years)
+    notes += data.check(study.years)
     for note in notes:
         log.warning("%s", note)
-    record.save(out)
+    data.save(out)
     write_tables({"notes": pd.DataFrame({"note": notes}, dtype=str)}, out)
 
 
 @stage("prepare", "Splitting the years")
-def withhold(out: Path, record: Stored, first_test_year: int) -> None:
-    """Cut the test years off. The stages that learn are given this, and never the whole record."""
-    WeeklyData.load(record.path).before(first_test_year).save(out)
+def withhold(out: Path, whole: Stored, first_test_year: int) -> None:
+    """Cut the test years off. The stages that learn are given this, and never the whole."""
+    ForecastData.load(whole.path).before(first_test_year).save(out)
 
 
 @stage("prepare", "Splitting the years")
-def outside(out: Path, record: Stored, study: ForecastStudy) -> None:
+def outside(out: Path, whole: Stored, study: ForecastStudy) -> None:
     """Read the tables of outside forecasts."""
-    whole = WeeklyData.load(record.path)
-    write_tables({name: read_outside(name, study, whole) for name in study.outside}, out)
+    data = ForecastData.load(whole.path)
+    tables = [read_outside(name, each, study.leads, data) for name, each in study.outside.items()]
+    save_steps(pd.concat([data.outside, *tables], axis="columns"), out / "outside.nc")

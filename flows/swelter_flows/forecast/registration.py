@@ -22,7 +22,7 @@ def run_to_register(job: Job, case: Case, scored: Stored) -> RunToRegister:
         metrics={
             f"{score}.{row.model}.lead{row.lead}": getattr(row, score)
             for row in skill[skill["model"].isin(names)].itertuples()
-            for score in ("rmse", "rmse_extreme", "skill", "interval_coverage")
+            for score in ("rmse", "rmse_extreme", "skill", "interval_coverage", "crps", "rpss")
         },
         tags=job.tags(case, date(study.years.train[0], 1, 1), valid.max()),
         files={path.name: path for path in sorted((scored / "tables").iterdir())},

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from swelter.forecasting.maps import read_maps, write_maps
 from swelter.forecasting.patterns import leading_patterns, write_patterns
 from swelter.forecasting.reduction import Reduction
 from swelter.forecasting.skill import with_verdicts
-from swelter.results import Results
+from swelter.results import Case, Results
 from swelter.tables import join_tables, write_tables
 from swelter_flows.compute.workers import compute_each
 from swelter_flows.engine.stages import Stored, stage
@@ -15,16 +16,28 @@ from swelter_flows.engine.stages import Stored, stage
 @stage("report", "Drawing the report")
 def report(
     out: Path,
-    cases: Sequence[Stored],
+    cases: Mapping[Case, Stored],
+    bulletins: Mapping[str, Stored],
     reduced: Mapping[str, Sequence[Stored]],
     texts: Mapping[str, str],
 ) -> None:
     """Join the cases' tables, judge the skill over them all, and draw the report."""
     from swelter.report.forecast import write_report
 
-    join_tables([each / "tables" for each in cases], out)
+    tables = {case: each / "tables" for case, each in cases.items()}
+    join_tables([*tables.values(), *(each.path for each in bulletins.values())], out)
     results = Results(out)
-    write_tables({"skill": with_verdicts(results.table("skill"))}, out)
+    skill, bulletin = with_verdicts(results.table("skill")), results.table("bulletin")
+    verdicts = skill[["region", "variant", "lead", "model", "skilful"]]
+    bulletin = bulletin.drop(columns="skilful", errors="ignore").merge(verdicts)
+    write_tables({"skill": skill, "bulletin": bulletin}, out)
+    maps = {
+        variant: tested.assign(latest)
+        for (_, variant), folder in tables.items()
+        if (tested := read_maps(folder, variant))
+        and (latest := read_maps(bulletins[variant].path, variant))
+    }
+    write_maps(maps, out)
     patterns = {
         variant: leading_patterns(
             (Reduction.load(each / "reduction.nc") for each in stored),

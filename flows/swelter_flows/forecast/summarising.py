@@ -6,18 +6,16 @@ from pathlib import Path
 import pandas as pd
 
 from swelter.extension.forecaster import State
-from swelter.forecasting.blend import mixtures
-from swelter.forecasting.evaluation import evaluate, models_table
+from swelter.forecasting.evaluation import evaluate
+from swelter.forecasting.maps import write_maps
 from swelter.forecasting.model import ForecastModel
 from swelter.forecasting.reduction import Reduction
 from swelter.forecasting.refit import Fit, save_arrays
 from swelter.forecasting.study import ForecastStudy
-from swelter.forecasting.weekly_data import WeeklyData
 from swelter.results import Case
 from swelter.saved import seal
 from swelter.tables import join_tables, read_table, write_tables
 from swelter_flows.engine.stages import Stored, stage
-from swelter_flows.forecast.learning import RegionData
 from swelter_flows.forecast.preparing import VariantData
 
 
@@ -26,9 +24,8 @@ def score(
     out: Path,
     case: Case,
     study: ForecastStudy,
-    region: RegionData,
     fitted: Sequence[Stored],
-    data: VariantData,
+    prepared: VariantData,
     earlier: Sequence[Stored],
 ) -> None:
     """Blend, forecast the test years, and write ``tables``, ``models`` and ``members``."""
@@ -37,25 +34,25 @@ def score(
         for forecaster, stored in zip(study.forecasters, fitted, strict=True)
         for lead in study.leads
     ]
-    weekly = WeeklyData.load(data.weekly.path)
-    mixed = mixtures(region.problem(), fits, study.intervals.level)
-    made = [mixture.forecast(weekly) for mixture in mixed]
+    data = prepared.load()
+    found = evaluate(data, case.place, fits, study)
 
-    reduced = [data.response, *data.predictors]
+    reduced = [prepared.response, *prepared.predictors]
     reductions = [Reduction.load(each / "reduction.nc") for each in reduced]
-    for mixture, forecasts in zip(mixed, made, strict=True):
-        with_errors = mixture.remembering(forecasts, weekly)
-        model = ForecastModel(study, case.variant, with_errors, weekly.trend, reductions)
+    for mixture, skill in found.models:
+        model = ForecastModel(
+            study, case.variant, mixture, data.trend, data.grid, reductions, skill
+        )
         model.save(out / "models" / mixture.name)
     _save_members(fits, out / "members")
 
     join_tables([each.path for each in earlier], out / "tables")
-    outside = {name: read_table(data.outside / f"{name}.csv") for name in study.outside}
     tables = {path.stem: read_table(path) for path in sorted((out / "tables").glob("*.csv"))}
-    tables |= evaluate(pd.concat(made), outside, study.years.test, study.seed)
-    tables["models"] = models_table(fits, mixed[0])
-    tables["notes"] = read_table(data.weekly / "notes.csv")
+    notes = [*read_table(prepared.whole / "notes.csv")["note"], *found.notes]
+    tables |= found.tables | {"notes": pd.DataFrame({"note": notes}, dtype=str)}
     write_tables(tables, out / "tables", region=case.place, variant=case.variant)
+    if found.maps:
+        write_maps({case.variant: found.maps}, out / "tables")
     seal(out / "tables", "forecast-results", region=case.place, variant=case.variant)
 
 
@@ -63,7 +60,8 @@ def _save_members(fits: Sequence[Fit], folder: Path) -> None:
     """Write each member of each ensemble as one file, with its arrays for every lead."""
     members: dict[Path, State] = {}
     for fit in fits:
-        for number, state in enumerate(fit.forecaster.split(fit.state)):
+        split = (member for state in fit.states for member in fit.forecaster.split(state))
+        for number, state in enumerate(split):
             path = folder / fit.forecaster.name / f"{number}.safetensors"
             members.setdefault(path, {}).update({f"{fit.lead}.{k}": v for k, v in state.items()})
     for path, arrays in members.items():

@@ -1,4 +1,4 @@
-"""Area-weighted principal components of weekly anomalies, in bounded memory."""
+"""The weekly anomalies of a region, and their area-weighted EOFs, in bounded memory."""
 
 from collections.abc import Iterator
 
@@ -18,8 +18,8 @@ RANK_TOLERANCE = 1e-6
 """A component with less than this share of the first one's variance is rounding noise."""
 
 
-def fit_eofs(weekly: xr.DataArray, years: tuple[int, ...], components: int) -> xr.Dataset:
-    """Fit the climatology and the EOFs of a region on some years.
+def weekly_anomalies(weekly: xr.DataArray, years: tuple[int, ...]) -> tuple[xr.Dataset, Array]:
+    """Fit the climatology of a region on some years, and return it with their anomalies.
 
     Parameters
     ----------
@@ -32,9 +32,10 @@ def fit_eofs(weekly: xr.DataArray, years: tuple[int, ...], components: int) -> x
     Returns
     -------
     xarray.Dataset
-        ``climatology(week_of_year, cell)``, ``pattern(component, cell)`` with an area-weighted
-        mean square of 1, ``variance(component)`` and its share ``explained``. Component 0 is the
-        uniform pattern, which gives the region's mean. ``cell`` holds positions in ``weekly``.
+        ``climatology(week_of_year, cell)``, with the shares ``area`` of the cells that are left.
+        ``cell`` holds their positions in ``weekly``.
+    numpy.ndarray
+        Float32 anomalies ``(week, cell)``, without gaps.
     """
     values, weeks = weekly.to_numpy(), weekly["week"].to_numpy()
     rows, cells = _complete(values, np.flatnonzero(in_years(weeks, years)))
@@ -53,91 +54,12 @@ def fit_eofs(weekly: xr.DataArray, years: tuple[int, ...], components: int) -> x
     climatology = np.stack(
         [values[rows[season == week]][:, cells].mean(0, np.float64) for week in range(len(counts))]
     ).astype(np.float32)
-
-    def weighted() -> Iterator[Array]:
-        for part, anomalies in _anomalies(values, rows, cells, climatology, season):
-            anomalies *= np.sqrt(area[part], dtype=np.float32)
-            yield anomalies
-
-    if len(cells) <= len(rows):
-        whole = np.hstack(list(weighted()), dtype=np.float64)
-        vectors, total = _leading(whole.T @ whole, components if len(cells) > 1 else 0)
-    else:
-        # With more cells than weeks, the weeks' Gram matrix is the smaller problem.
-        gram = np.zeros((len(rows), len(rows)))
-        for block in weighted():
-            gram += block @ block.T
-        series, total = _leading(gram, components)
-        vectors = np.vstack([block.T @ series.astype(np.float32) for block in weighted()])
-        vectors = vectors / np.linalg.norm(vectors, axis=0)
-    patterns = vectors.T / np.sqrt(area)
-    patterns *= np.sign(patterns[np.arange(len(patterns)), np.abs(vectors).argmax(axis=0)])[:, None]
-    patterns = np.vstack([np.ones(len(cells)), patterns]).astype(np.float32)
-    eofs = xr.Dataset(
-        {
-            "climatology": (("week_of_year", "cell"), climatology),
-            "pattern": (("component", "cell"), patterns),
-        },
-        coords={
-            **weekly.isel(week=0, cell=cells, drop=True).coords,
-            "cell": cells,
-            "area": ("cell", area),
-            "component": np.arange(len(patterns)),
-        },
-    )
-    variance = np.mean(_scores(eofs, values, rows, cells, season) ** 2, axis=0)
-    explained = variance * len(rows) / (total or 1)
-    return eofs.assign(variance=("component", variance), explained=("component", explained))
-
-
-def project(eofs: xr.Dataset, weekly: xr.DataArray) -> xr.DataArray:
-    """Return the components of ``(week, cell)``, in its units, each week from itself alone."""
-    weeks = weekly["week"].to_numpy()
-    rows, cells = np.arange(len(weeks)), eofs["cell"].to_numpy()
-    scores = _scores(eofs, weekly.to_numpy(), rows, cells, weeks % WEEKS_A_YEAR)
-    return xr.DataArray(scores, {"week": weeks, "component": eofs["component"].to_numpy()})
-
-
-def _complete(values: Array, rows: Array) -> tuple[Array, Array]:
-    """Return those of the weeks that are usable, and the cells that have no gap in them."""
-    counts = np.array([np.isfinite(values[row]).sum() for row in rows], dtype=int)
-    if not counts.any():
-        return rows[:0], rows[:0]
-    rows = rows[counts >= MIN_KNOWN_AREA * np.median(counts[counts > 0])]
-    known = np.ones(values.shape[1], bool)
-    for row in rows:
-        known &= np.isfinite(values[row])
-    return rows, np.flatnonzero(known)
-
-
-def _anomalies(
-    values: Array, rows: Array, cells: Array, climatology: Array, season: Array
-) -> Iterator[tuple[slice, Array]]:
-    for first in range(0, len(cells), BLOCK_CELLS):
-        part = slice(first, first + BLOCK_CELLS)
-        yield part, values.take(cells[part], axis=1)[rows] - climatology[:, part][season]
-
-
-def _leading(covariance: Array, count: int) -> tuple[Array, float]:
-    """Return the leading eigenvectors, as far as the rank reaches, and the trace."""
-    size = len(covariance)
-    wanted = (max(size - max(count, 1), 0), size - 1)
-    values, vectors = linalg.eigh(covariance, subset_by_index=wanted)
-    real = values > RANK_TOLERANCE * values[-1]
-    return vectors[:, real][:, ::-1][:, :count], float(np.trace(covariance))
-
-
-def _scores(eofs: xr.Dataset, values: Array, rows: Array, cells: Array, season: Array) -> Array:
-    area, climatology = eofs["area"].to_numpy(), eofs["climatology"].to_numpy()
-    loadings = (eofs["pattern"].to_numpy() * area).T.astype(np.float32)
-    scores, unknown = np.zeros((len(rows), loadings.shape[1])), np.zeros(len(rows))
-    for part, anomalies in _anomalies(values, rows, cells, climatology, season):
-        gaps = np.isnan(anomalies)
-        if gaps.any():
-            anomalies[gaps] = 0
-            unknown += gaps @ area[part]
-        scores += anomalies @ loadings[part]
-    return np.where(unknown[:, None] > 1 - MIN_KNOWN_AREA, np.nan, scores)
+    anomalies = values[np.ix_(rows, cells)].astype(np.float32, copy=False)
+    for week, normal in enumerate(climatology):  # in place, as it may be large
+        anomalies[season == week] -= normal
+    coords = {**weekly.isel(week=0, cell=cells, drop=True).coords, "cell": cells}
+    fitted = xr.Dataset({"climatology": (("week_of_year", "cell"), climatology)}, coords)
+    return fitted.assign_coords(area=("cell", area)), anomalies
 
 
 def leading_eofs(anomalies: Array, area: Array, count: int) -> Array:
@@ -160,15 +82,36 @@ def leading_eofs(anomalies: Array, area: Array, count: int) -> Array:
 
     if len(area) <= len(anomalies):
         whole = np.hstack(list(weighted()), dtype=np.float64)
-        vectors = _leading(whole.T @ whole, count)[0]
+        vectors = _leading(whole.T @ whole, count)
     else:
         # With more cells than times, the times' Gram matrix is the smaller problem.
         gram = np.zeros((len(anomalies), len(anomalies)))
         for block in weighted():
             gram += block @ block.T
-        series = _leading(gram, count)[0].astype(np.float32)
+        series = _leading(gram, count).astype(np.float32)
         vectors = np.vstack([block.T @ series for block in weighted()])
         vectors = vectors / np.linalg.norm(vectors, axis=0)
     patterns = vectors.T / np.sqrt(area)
     patterns *= np.sign(patterns[np.arange(len(patterns)), np.abs(vectors).argmax(axis=0)])[:, None]
     return patterns.astype(np.float32)
+
+
+def _complete(values: Array, rows: Array) -> tuple[Array, Array]:
+    """Return those of the weeks that are usable, and the cells that have no gap in them."""
+    counts = np.array([np.isfinite(values[row]).sum() for row in rows], dtype=int)
+    if not counts.any():
+        return rows[:0], rows[:0]
+    rows = rows[counts >= MIN_KNOWN_AREA * np.median(counts[counts > 0])]
+    known = np.ones(values.shape[1], bool)
+    for row in rows:
+        known &= np.isfinite(values[row])
+    return rows, np.flatnonzero(known)
+
+
+def _leading(covariance: Array, count: int) -> Array:
+    """Return the leading eigenvectors, as far as the rank reaches."""
+    size = len(covariance)
+    wanted = (max(size - max(count, 1), 0), size - 1)
+    values, vectors = linalg.eigh(covariance, subset_by_index=wanted)
+    real = values > RANK_TOLERANCE * values[-1]
+    return vectors[:, real][:, ::-1][:, :count]

@@ -14,6 +14,7 @@ from swelter.climate.calendar import calendar_days
 WEEKS_A_YEAR = 52
 MIN_DAYS = 5
 """A week with fewer known days is missing."""
+HARMONICS = 4
 BLOCK_VALUES = 2**25
 """How many daily values are loaded at a time."""
 
@@ -34,6 +35,30 @@ def first_day(weeks: ArrayLike) -> pd.DatetimeIndex:
 def in_years(weeks: ArrayLike, years: ArrayLike) -> Array:
     """Return whether each week lies in one of the years."""
     return np.isin(np.asarray(weeks) // WEEKS_A_YEAR, years)
+
+
+def weeks_apart() -> Array:
+    """Return how many weeks lie between each two weeks of the year, the short way round."""
+    apart = np.abs(np.subtract.outer(*2 * [np.arange(WEEKS_A_YEAR)]))
+    return np.minimum(apart, WEEKS_A_YEAR - apart)
+
+
+def in_season(table: Array, days: pd.DatetimeIndex) -> Array:
+    """Interpolate ``(week of the year, column)`` to the seven days that begin on each day."""
+    week, part = np.divmod(days.day_of_year.to_numpy() - 1, 7)
+    before, after = table[week % WEEKS_A_YEAR], table[(week + 1) % WEEKS_A_YEAR]
+    return before + (after - before) * part[:, None] / 7
+
+
+def harmonic_weights(days: pd.DatetimeIndex) -> Array:
+    """Return ``(day, week of the year)``, which smooths a weekly climatology to those days."""
+
+    def waves(day_of_year: Array) -> Array:
+        angles = 2 * np.pi * np.outer(day_of_year / 365.25, np.arange(1, HARMONICS + 1))
+        return np.column_stack([np.ones(len(angles)), np.sin(angles), np.cos(angles)])
+
+    to_waves = np.linalg.pinv(waves(7 * np.arange(WEEKS_A_YEAR) + 4))
+    return (waves(days.day_of_year.to_numpy()) @ to_waves).astype(np.float32)
 
 
 def weekly_means(daily: xr.DataArray, calendar: str = "standard") -> xr.DataArray:

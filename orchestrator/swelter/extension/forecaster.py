@@ -71,6 +71,8 @@ class Forecaster(Plugin):
     swept: ClassVar[str | None] = None
     """An option of `search_space`, such as a penalty, whose every value is tried on each
     candidate and on each set of predictors."""
+    paper_options: ClassVar[Mapping[str, Any]] = {}
+    """The options whose defaults differ in a study with ``method: paper``."""
 
     @abstractmethod
     def fit(self, inputs: Array, target: Array, weights: Array, seed: int) -> State:

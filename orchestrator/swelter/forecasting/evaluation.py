@@ -1,55 +1,122 @@
-"""Scoring a region's forecasts on the test years, which happens once."""
+"""Blending one place's forecasters, and scoring them on the test years, which happens once."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+import xarray as xr
 
-from swelter.forecasting.mixture import Mixture
-from swelter.forecasting.outside import as_forecasts, on_shared_weeks
+from swelter.forecasting.blend import MIN_SHARED_WEEKS, mixtures, outside_mixture
+from swelter.forecasting.forecast_data import ForecastData
+from swelter.forecasting.grid import mean_over_cells
+from swelter.forecasting.mixture import PROBABILITIES, Mixture
+from swelter.forecasting.outside import ISSUED, OutsideFit, column_of
+from swelter.forecasting.problem import Problem, Rules
 from swelter.forecasting.refit import Fit
-from swelter.forecasting.skill import skill_table
+from swelter.forecasting.skill import reliability_table, skill_by_cell, skill_table, with_verdicts
+from swelter.forecasting.study import BLEND, ForecastStudy
 from swelter.forecasting.tuning import format_settings
+
+MAPPED = ["forecast", "lower", "upper", "observed", "normal", *PROBABILITIES]
+MAPPED += ["below", "above", "hot"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One place's models, and what the test years say of them."""
+
+    models: list[tuple[Mixture, pd.DataFrame]]
+    """The blend, then each forecaster, knowing its test errors; each with its ``skill`` and
+    whether it is ``skilful``, by lead and cell."""
+    tables: dict[str, pd.DataFrame]
+    """``forecasts, skill, reliability, models`` and any ``outside``."""
+    maps: xr.Dataset | None
+    """For a grid: every model's scores, and the blend's forecasts."""
+    notes: list[str]
 
 
 def evaluate(
-    made: pd.DataFrame, outside: Mapping[str, pd.DataFrame], years: Collection[int], seed: int
-) -> dict[str, pd.DataFrame]:
-    """Return one region's tables ``forecasts``, ``skill`` and any ``outside``.
+    data: ForecastData, place: str, fits: Sequence[Fit], study: ForecastStudy
+) -> Evaluation:
+    """Blend the fits, and score every model and outside forecast on the test years' weeks."""
+    problem, seed = Problem(data, place, Rules.of(study)), study.seed
+    theirs = {
+        name: [OutsideFit.fit(problem, name, lead, correct=table.correct) for lead in study.leads]
+        for name, table in study.outside.items()
+    }
+    offered = [fit for name, own in theirs.items() if study.outside[name].blend for fit in own]
+    mixed = mixtures(problem, fits, study, offered)
 
-    Parameters
-    ----------
-    made
-        Every model's rows from `Mixture.forecast`, in K.
-    outside
-        Other people's forecasts by name, as `read_outside` gives them.
-    years
-        The test years. Only their observed weeks are kept.
-    seed
-        Of the block bootstrap.
-    """
-    ours = made[made["valid"].dt.year.isin(years) & made["observed"].notna()]
-    theirs = {name: as_forecasts(name, table, ours) for name, table in outside.items()}
-    theirs = {name: table for name, table in theirs.items() if len(table)}
-    forecasts = pd.concat([ours, *theirs.values()])
-    tables = {"forecasts": forecasts, "skill": skill_table(forecasts, seed)}
-    if theirs:
-        shared = {name: on_shared_weeks(table, ours, seed) for name, table in theirs.items()}
+    models, parts, by_cell, maps = [], [], [], None
+    for mixture in mixed:  # one at a time, as a grid's forecasts are many
+        made, mixture = mixture.forecast(data)
+        made = _tested(made, study)
+        parts.append(_summaries(made, seed))
+        verdicts = with_verdicts(parts[-1]["skill"].assign(variant=""))
+        if data.grid:
+            by_cell.append(verdicts := skill_by_cell(made, seed).drop(columns="region"))
+            if mixture.name == BLEND:
+                kept = made[["issued", "lead", *data.where(), *MAPPED]]
+                maps = data.grid.on_map(kept, ["issued", "lead"])
+        models.append((mixture, verdicts[["lead", *data.where(), "skill", "skilful"]]))
+    if data.grid and maps:
+        scores = data.grid.on_map(pd.concat(by_cell), ["model", "lead"])
+        maps = maps.merge(scores, join="outer", compat="no_conflicts")
+
+    shared, notes = {}, []
+    for name, own in theirs.items():
+        # Alone, it is corrected and scored on its own days of issue, where it is at its best.
+        issues = data.outside[column_of(name, place, ISSUED)].dropna().index.to_numpy()
+        alone = outside_mixture(Problem(data, place, Rules.of(study), issues), name, study)
+        made = _tested(alone.forecast(data, issues)[0], study)
+        notes += _outside_notes(own, study, place, tested=len(made))
+        if len(made):
+            parts.append(_summaries(made, seed))
+            ours = pd.concat(each.forecast(data, issues)[0] for each in mixed)
+            both = pd.concat([made, ours.merge(made[["lead", "issued"]])])
+            shared[name] = skill_table(both, seed)
+    tables = {name: pd.concat(each[name] for each in parts) for name in parts[0]}
+    tables["models"] = pd.DataFrame(_model_rows([*fits, *offered], mixed[0]))
+    if shared:
         tables["outside"] = pd.concat(shared, names=["outside"]).reset_index("outside")
-    return tables
+    return Evaluation(models, tables, maps, notes)
 
 
-def models_table(fits: Sequence[Fit], blend: Mixture) -> pd.DataFrame:
-    """Return ``lead, model, blend_weight, predictors, settings`` of each final fit."""
-    weights = {(part.fit.lead, part.fit.forecaster.name): part.weight for part in blend.parts}
-    return pd.DataFrame(
-        {
+def _tested(made: pd.DataFrame, study: ForecastStudy) -> pd.DataFrame:
+    return made[made["valid"].dt.year.isin(study.years.test) & made["observed"].notna()]
+
+
+def _summaries(made: pd.DataFrame, seed: int) -> dict[str, pd.DataFrame]:
+    return {
+        "forecasts": mean_over_cells(made),
+        "skill": skill_table(made, seed),
+        "reliability": reliability_table(made),
+    }
+
+
+def _outside_notes(
+    fits: Sequence[OutsideFit], study: ForecastStudy, place: str, tested: int
+) -> Iterator[str]:
+    name, past = fits[0].name, max(np.isfinite(fit.hindcast).sum() for fit in fits)
+    if not tested:
+        yield f"{name} has no forecast of {place} for a test week, so it is not scored there."
+    if study.outside[name].correct and not any(fit.bias.size for fit in fits):
+        yield f"{name} has too few forecasts before the test years for its bias to be removed."
+    if study.outside[name].blend and past < MIN_SHARED_WEEKS:
+        yield f"{name} has too few forecasts before the test years to be weighed in the blend."
+
+
+def _model_rows(fits: Sequence[Fit | OutsideFit], blend: Mixture) -> Iterator[dict[str, object]]:
+    """Yield each fit's row. The weights are those of the weeks with any outside forecasts."""
+    first = {recipe.lead: recipe for recipe in reversed(blend.recipes)}
+    for fit in fits:
+        weights = {part.fit.name: part.weight for part in first[fit.lead].parts}
+        space = fit.forecaster.search_space() if isinstance(fit, Fit) else {}
+        yield {
             "lead": fit.lead,
-            "model": fit.forecaster.name,
-            "blend_weight": weights.get((fit.lead, fit.forecaster.name), 0.0),
+            "model": fit.name,
+            "blend_weight": weights.get(fit.name, 0.0),
             "predictors": len(fit.predictors),
-            "settings": format_settings(
-                {k: v[0] for k, v in fit.forecaster.search_space().items()}
-            ),
+            "settings": format_settings({name: values[0] for name, values in space.items()}),
         }
-        for fit in fits
-    )

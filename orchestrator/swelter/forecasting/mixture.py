@@ -1,96 +1,198 @@
-"""Forecasting one region at every lead. Test and live forecasts both come from here."""
+"""Forecasting one place at every lead. Test and live forecasts both come from here."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from safetensors.numpy import load_file
 
-from swelter.climate.weekly import WEEKS_A_YEAR, first_day, week_of
-from swelter.forecasting.intervals import half_widths
-from swelter.forecasting.refit import Fit
-from swelter.forecasting.weekly_data import WeeklyData, own_predictor
+from swelter.climate.annual_cycle import Array
+from swelter.climate.weekly import in_season
+from swelter.extension.forecaster import Forecaster, State
+from swelter.forecasting.distribution import outlook
+from swelter.forecasting.forecast_data import ForecastData
+from swelter.forecasting.grid import long_table
+from swelter.forecasting.outside import OutsideFit
+from swelter.forecasting.refit import Fit, save_arrays
+from swelter.forecasting.steps import Steps, Weekday
+from swelter.forecasting.trend import THRESHOLDS
+
+PROBABILITIES = ["p_below", "p_normal", "p_above", "p_hot"]
+CELL = ["lat", "lon"]
+"""The columns that the forecasts of a grid have, and those of a region lack."""
 
 
 @dataclass(frozen=True)
 class Part:
-    """A fit, and its share in the forecast at its lead."""
+    """A fit, and its share in a forecast."""
 
-    fit: Fit
+    fit: Fit | OutsideFit
     weight: float
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """One way to forecast one lead, with the errors that give its intervals and probabilities."""
+
+    lead: int
+    parts: tuple[Part, ...]
+    moments: Array
+    """The centre and the spread of its errors in K, ``(2, week of the year, cell)``."""
+    errors: pd.DataFrame
+    """Past errors, standardised by those, ``(week, cell)``, by the last step of their weeks."""
+
+
+@dataclass(frozen=True)
 class Mixture:
-    """A forecaster, or the blend of several, with the errors that give its intervals."""
+    """A forecaster, or the blend of several."""
 
     name: str
     region: str
-    parts: tuple[Part, ...]
-    errors: dict[int, pd.Series]
-    """For each lead, past errors in units of the season's spread, by the week they were for."""
+    recipes: tuple[Recipe, ...]
+    """A forecast follows the first at its lead that it can: one may need an outside forecast."""
     level: float
     """Of the intervals."""
+    issue: Weekday | None
+    """That of the weekly issues, whose errors it remembers."""
     first_year: int
     """The model has learnt from the years before this, and does not forecast them."""
 
     @property
-    def predictors(self) -> list[str]:
-        """Every predictor that a forecast needs."""
-        used = (name for part in self.parts for name in part.fit.predictors)
-        return list(dict.fromkeys([own_predictor(self.region), *used]))
+    def fits(self) -> list[Fit | OutsideFit]:
+        """Every fit that a forecast may need."""
+        fits = (part.fit for recipe in self.recipes for part in recipe.parts)
+        return list({(fit.name, fit.lead): fit for fit in fits}.values())
 
     @property
-    def memory(self) -> int:
-        """How many weeks of data a forecast needs."""
-        return max(part.fit.forecaster.memory() for part in self.parts)
+    def predictors(self) -> list[str]:
+        """Every predictor that a forecast needs."""
+        return list(dict.fromkeys(name for fit in self.fits for name in fit.predictors))
 
-    def forecast(self, record: WeeklyData) -> pd.DataFrame:
-        """Return every forecast that a record allows, each from the data before its issue.
+    def history(self, steps: Steps) -> int:
+        """Return how many steps of data a forecast needs."""
+        return max(fit.history(steps) for fit in self.fits)
+
+    def forecast(self, data: ForecastData, steps: Array | None = None) -> tuple[pd.DataFrame, Self]:
+        """Forecast from the end of some steps, each from the data that had arrived by then.
+
+        Parameters
+        ----------
+        steps
+            By default those before the weekly issues. Where the place's own latest week is
+            missing, nothing is issued.
 
         Returns
         -------
         pandas.DataFrame
-            ``region, lead, model, issued, valid``; ``forecast, lower, upper, observed`` as
-            residuals in K, and each again with ``_temperature`` in degC; ``normal``, which is
-            the difference; and ``cold`` and ``warm``, the residuals beyond which a week is
-            extreme. A week whose own temperature is missing issues nothing.
+            ``region, lead, model, issued, valid``, and on a grid ``lat, lon``;
+            ``forecast, lower, upper, observed`` as residuals in K, and each again with
+            ``_temperature`` in degC; ``normal``, which is the difference; ``cold`` and ``warm``,
+            the residuals beyond which a week is extreme; the `PROBABILITIES`, with the residuals
+            ``below, above, hot`` that they refer to; and ``crps`` in K.
+        Mixture
+            The model, with the errors of all weekly issues in these data added to its own.
         """
-        return pd.concat([self._at_lead(record, lead) for lead in self.errors], ignore_index=True)
+        regular = data.steps.regular(data.index, self.issue)
+        made = [self._follow(r, data, regular if steps is None else steps) for r in self.recipes]
+        table = pd.concat([table for table, _ in made], ignore_index=True)
+        keys = ["lead", "issued", *data.where()]
+        table = table.drop_duplicates(keys).sort_values(keys, ignore_index=True)
+        return table, replace(self, recipes=tuple(recipe for _, recipe in made))
 
-    def remembering(self, forecasts: pd.DataFrame, record: WeeklyData) -> Self:
-        """Return the model with the errors of some of its forecasts added to those it knows."""
-        errors = dict(self.errors)
-        for lead, rows in forecasts.groupby("lead"):
-            valid = week_of(pd.DatetimeIndex(rows["valid"]))
-            error = (rows["observed"] - rows["forecast"]).to_numpy()
-            new = pd.Series(error / record.trend.spread(self.region, valid), valid).dropna()
-            errors[lead] = errors[lead].combine_first(new)
-        return replace(self, errors=errors)
+    def _follow(
+        self, recipe: Recipe, data: ForecastData, steps: Array
+    ) -> tuple[pd.DataFrame, Recipe]:
+        cells, axis, ahead = data.cells(self.region), data.steps, recipe.lead * data.steps.per_week
+        regular = axis.regular(data.index, self.issue)
+        unseen = regular[regular + ahead > recipe.errors.index.to_numpy().max(initial=-(2**62))]
+        latest = np.union1d(steps, unseen)
+        latest = latest[
+            (latest >= data.index[0] + self.history(axis) - 1)
+            & (axis.week_start(latest + ahead).year >= self.first_year)
+        ]
+        forecast = np.where(np.isnan(data.latest_week(self.region, latest)), np.nan, 0.0)
+        for part in recipe.parts if latest.size else ():
+            forecast += part.weight * part.fit.predict(data, self.region, latest)
+        forecast *= data.trend.scale(cells)
+        observed, days = data.observed(self.region, latest + ahead), axis.week_start(latest + ahead)
+        centre, spread = (in_season(each, days) for each in recipe.moments)
+        outcome = (observed - forecast - centre) / spread
+        new = pd.DataFrame(outcome, latest + ahead)[np.isin(latest, unseen)].dropna(how="all")
+        recipe = replace(recipe, errors=pd.concat([recipe.errors, new]))
 
-    def _at_lead(self, record: WeeklyData, lead: int) -> pd.DataFrame:
-        trend, residuals = record.trend, record.residuals[self.region]
-        issues = residuals.notna().to_numpy() & (np.arange(len(residuals)) >= self.memory - 1)
-        issues &= record.weeks + lead >= self.first_year * WEEKS_A_YEAR
-        latest, valid = record.weeks[issues], record.weeks[issues] + lead
-        mixed = sum(p.weight * p.fit.predict(record) for p in self.parts if p.fit.lead == lead)
-        table = pd.DataFrame(
-            {
-                "region": self.region,
-                "lead": lead,
-                "model": self.name,
-                "issued": first_day(latest + 1),
-                "valid": first_day(valid),
-                "forecast": trend.scale(self.region) * np.asarray(mixed, float)[issues],
-                "observed": residuals.reindex(valid).to_numpy(),
-            }
+        asked = np.isin(latest, steps)
+        latest, days, forecast, observed, centre, spread, outcome = (
+            each[asked] for each in (latest, days, forecast, observed, centre, spread, outcome)
         )
-        errors = self.remembering(table, record).errors[lead]
-        reach = half_widths(errors, latest, self.level) * trend.spread(self.region, valid)
-        table.insert(6, "lower", table["forecast"] - reach)
-        table.insert(7, "upper", table["forecast"] + reach)
-        normal = trend.normal(self.region, valid)
-        for name in ("forecast", "lower", "upper", "observed"):
-            table[f"{name}_temperature"] = table[name] + normal
-        cold, warm = trend.ordinary(self.region, valid)
-        return table.assign(normal=normal, cold=cold, warm=warm)
+        edges, middle = data.trend.thresholds(cells, days), forecast + centre
+        likely = outlook(
+            recipe.errors, latest - data.latency, self.level, (edges - middle) / spread, outcome
+        )
+        reach, normal = likely.half_width * spread, data.trend.normal(cells, days)
+        residuals = {
+            "forecast": forecast,
+            "lower": middle - reach,
+            "upper": middle + reach,
+            "observed": observed,
+        }
+        below, not_above, not_hot = likely.below
+        chances = (below, not_above - below, 1 - not_above, 1 - not_hot)
+        values = {
+            "issued": axis.issued(latest).to_numpy()[:, None],
+            "valid": days.to_numpy()[:, None],
+            **data.where(),
+            **residuals,
+            **{f"{name}_temperature": each + normal for name, each in residuals.items()},
+            "normal": normal,
+            **dict(zip(("cold", "warm"), data.trend.ordinary(cells, days), strict=True)),
+            **dict(zip(PROBABILITIES, chances, strict=True)),
+            **dict(zip(THRESHOLDS, edges, strict=True)),
+            "crps": likely.crps * spread,
+        }
+        labels = {"region": self.region, "lead": recipe.lead, "model": self.name}
+        return long_table(labels | values, np.isfinite(forecast)), recipe
+
+
+def save_recipes(mixture: Mixture, folder: Path) -> list[dict[str, Any]]:
+    """Write a model's fits and errors, and return what `load_recipes` must be told of them."""
+    (folder / "fits").mkdir()
+    arrays: State = {}
+    for fit in mixture.fits:
+        if isinstance(fit, Fit):
+            replace(fit, hindcast=np.empty(0)).save(folder / "fits")
+        else:
+            arrays[f"bias.{fit.name}.{fit.lead}"] = fit.bias
+    for number, recipe in enumerate(mixture.recipes):
+        arrays[f"moments.{number}"] = recipe.moments
+        arrays[f"errors.{number}"] = recipe.errors.to_numpy(np.float32)
+        arrays[f"steps.{number}"] = recipe.errors.index.to_numpy(np.int64)
+    save_arrays(arrays, folder / "errors.safetensors")
+    return [
+        {"lead": recipe.lead, "weights": {part.fit.name: part.weight for part in recipe.parts}}
+        for recipe in mixture.recipes
+    ]
+
+
+def load_recipes(
+    folder: Path, saved: Sequence[Mapping[str, Any]], forecasters: Sequence[Forecaster]
+) -> tuple[Recipe, ...]:
+    """Read what `save_recipes` wrote."""
+    arrays, named = load_file(folder / "errors.safetensors"), {f.name: f for f in forecasters}
+
+    def fit(name: str, lead: int) -> Fit | OutsideFit:
+        if name in named:
+            return Fit.load(folder / "fits", named[name], lead)
+        return OutsideFit(name, lead, arrays[f"bias.{name}.{lead}"], np.empty(0))
+
+    return tuple(
+        Recipe(
+            recipe["lead"],
+            tuple(Part(fit(name, recipe["lead"]), w) for name, w in recipe["weights"].items()),
+            arrays[f"moments.{number}"],
+            pd.DataFrame(arrays[f"errors.{number}"], arrays[f"steps.{number}"]),
+        )
+        for number, recipe in enumerate(saved)
+    )

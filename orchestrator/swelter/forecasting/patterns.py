@@ -1,4 +1,4 @@
-"""Maps of the EOFs that the forecasts lean on most."""
+"""Maps of the components that the forecasts lean on most."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -31,10 +31,10 @@ def leading_patterns(reductions: Iterable[Reduction], importance: pd.DataFrame) 
         ranking = by_predictor(importance).groupby("predictor")["importance"].mean()
     chosen: list[tuple[float, xr.Dataset]] = []
     for reduction in reductions:  # one at a time: together they can be large
-        for region, eofs in reduction.eofs.items():
+        for region, eofs in reduction.regions.items():
             for component in eofs["component"].to_numpy()[1:]:
                 name = predictor_name(reduction.series.variable, region, component)
-                one = eofs.sel(component=component, drop=True).drop_dims("week_of_year")
+                one = eofs[["pattern", "variance", "explained"]].sel(component=component, drop=True)
                 chosen.append((ranking.get(name, 0.0), one.assign_attrs(predictor=name)))
         chosen = sorted(chosen, key=lambda each: -each[0])[:MAPS]
     return [_on_map(eof) for _, eof in chosen]

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from swelter.climate.weekly import week_of
+from swelter.forecasting.grid import mean_over_cells
 from swelter.forecasting.model import ForecastModel
 from swelter.forecasting.skill import BLOCK_WEEKS, resampled_skill
 from swelter.forecasting.study import ForecastStudy
@@ -32,7 +34,8 @@ KEYS = ["valid", "lead"]
 class ForecastEvaluator(ChampionEvaluator):
     """Scores by RMSE over all leads, with blocks of weeks resampled."""
 
-    question = ("response.data", "response.variable", "response.regions", "leads")
+    question = ("response.data", "response.variable", "response.regions", "response.grid")
+    question += ("leads", "issue")
 
     def __init__(self, model: ForecastModel, results: Path, study: ForecastStudy) -> None:
         self._name, self._own = model.mixture.name, model.study
@@ -51,13 +54,12 @@ class ForecastEvaluator(ChampionEvaluator):
     def against(self, results: Path) -> Evidence:
         """Set the champion beside the challenger that has these result files."""
         weeks, seed = self._weeks_in(results), derive_seed(self._own.seed, "retrain")
-        both = weeks.join(self._answers["forecast_temperature"].rename("champion"), how="inner")
+        both = weeks.join(self._answers["error"].rename("champion"), how="inner")
         if both.empty:
             return Evidence("no test week is new to both, so none can compare them", None, [])
-        # Temperatures, as two models' residuals may be from different trends.
-        ours = _weekly(both["champion"] - both["observed_temperature"])
+        ours = _weekly(both["champion"])
         gain = _gain(_weekly(both["error"]), ours, seed)
-        skill = _gain(_weekly(weeks["error"]), _weekly(weeks["observed"]), seed)
+        skill = _gain(_weekly(weeks["error"]), _weekly(weeks["climatology_error"]), seed)
         # Persistence is there to be beaten, and is often worse than climatology.
         baseline = self._name in (each.name for each in self._own.forecasters if each.baseline)
         useless = skill.is_worse_by(MARGIN) and not baseline
@@ -65,7 +67,7 @@ class ForecastEvaluator(ChampionEvaluator):
             *self._revisions(weeks),
             f"RMSE on {len(ours)} weeks that neither learnt from "
             f"({format_years(set(both['year']))}): challenger {_rms(both['error']):.3f} K, "
-            f"champion {_rms(ours):.3f} K, a gain of {gain.format('+.1%')}.",
+            f"champion {_rms(both['champion']):.3f} K, a gain of {gain.format('+.1%')}.",
             f"Its skill against climatology is {skill.format('+.1%')}.",
         ]
         return Evidence("it is worse than climatology" if useless else None, gain, remarks)
@@ -101,14 +103,23 @@ class ForecastEvaluator(ChampionEvaluator):
 
 
 def _observed(forecasts: pd.DataFrame) -> pd.DataFrame:
-    known = forecasts.dropna(subset="observed")
-    error = known["forecast"] - known["observed"]
-    return known.assign(year=known["valid"].dt.year, error=error).set_index(KEYS).sort_index()
+    """Return the observed weeks with their errors, which on a grid are the RMSE of its cells."""
+    known = mean_over_cells(forecasts.dropna(subset="observed"))
+    return (
+        known.assign(
+            year=known["valid"].dt.year,
+            error=known.get("rmse", known["forecast"] - known["observed"]),
+            climatology_error=known.get("climatology_rmse", known["observed"]),
+        )
+        .set_index(KEYS)
+        .sort_index()
+    )
 
 
 def _weekly(errors: pd.Series) -> np.ndarray:
     """Return each week's root mean square over the leads, which are resampled together."""
-    return np.sqrt((errors**2).groupby("valid").mean().to_numpy())
+    middle = pd.DatetimeIndex(errors.index.get_level_values("valid")) + pd.Timedelta(days=3)
+    return np.sqrt((errors**2).groupby(week_of(middle)).mean().to_numpy())
 
 
 def _gain(errors: np.ndarray, reference: np.ndarray, seed: int) -> Gain:

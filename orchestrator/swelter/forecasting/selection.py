@@ -1,4 +1,4 @@
-"""Steps 2 to 4: group the predictors, rank the groups, and keep the fewest that will do."""
+"""Grouping the predictors, ranking the groups, and keeping the fewest that will do."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,10 +9,16 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from swelter.climate.weekly import in_years
-from swelter.extension.forecaster import Array, Fold, Forecaster, Shuffle
-from swelter.forecasting.problem import Problem, scored_rows
+from swelter.extension.forecaster import Array, Fold, Forecaster, Shuffle, shuffled
+from swelter.forecasting.forecast_data import RESPONSE
+from swelter.forecasting.inputs import LATEST_WEEK
+from swelter.forecasting.problem import Problem
+from swelter.forecasting.refit import fit_targets, predict_targets
+from swelter.forecasting.size import MAX_INPUTS
+from swelter.forecasting.study import Selection
 
+MAX_KEPT_REGIONS = 12
+"""Of more regions than this, only those most correlated with the one forecast are always kept."""
 ROTATIONS = 6
 """Permutations of each group."""
 LADDER_RATIO = 1.7
@@ -27,49 +33,62 @@ class Selected:
     importance: pd.DataFrame
     """``group, features, importance, rank, selected``; importance is the rise in RMSE, in K."""
     curve: pd.DataFrame
-    """``groups, predictors, rmse, climatology_rmse, selected`` on the validation years."""
+    """``groups, predictors, rmse, climatology_rmse, selected``, on the weeks that judged them."""
 
 
-def correlation_groups(problem: Problem, cut: float) -> list[Array]:
-    """Return each group's columns, by average linkage on ``1 - |r|`` in the training years."""
-    training = problem.inputs[in_years(problem.record.weeks, problem.years.train)]
-    if training.shape[1] == 1:
-        return [np.array([0])]
-    distance = squareform(1 - np.abs(np.corrcoef(training, rowvar=False)), checks=False)
-    labels = hierarchy.fcluster(hierarchy.linkage(distance, "average"), cut, "distance")
-    return [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
+def correlation_groups(problem: Problem, rule: Selection) -> list[Array]:
+    """Return each group's columns, by average linkage on ``1 - |r|`` in the training years.
+
+    With ``rule.keep_response``, the first group is the response's own predictors.
+    """
+    columns = np.arange(len(problem.names))
+    training = problem.data.steps.in_years(problem.steps, problem.years.train)
+    weekly = problem.inputs(columns, LATEST_WEEK)[training]
+    distance, groups = 1 - np.abs(np.atleast_2d(np.corrcoef(weekly, rowvar=False))), []
+    if rule.keep_response:
+        kept = np.flatnonzero([name.startswith(f"{RESPONSE}.") for name in problem.names])
+        if not problem.data.grid:
+            own = problem.data.places.index(problem.place)
+            kept = np.union1d(distance[own, kept].argsort(kind="stable")[:MAX_KEPT_REGIONS], [own])
+        columns, groups = np.setdiff1d(columns, kept), [kept]
+    if len(columns) < 2:
+        return groups + [columns] * len(columns)
+    linkage = hierarchy.linkage(
+        squareform(distance[np.ix_(columns, columns)], checks=False), "average"
+    )
+    labels = hierarchy.fcluster(linkage, rule.cut, "distance")
+    return groups + [columns[labels == label] for label in dict.fromkeys(labels)]
 
 
 def select(
-    problem: Problem, forecaster: Forecaster, lead: int, groups: list[Array], tolerance: float
+    problem: Problem, forecaster: Forecaster, lead: int, groups: list[Array], rule: Selection
 ) -> Selected:
-    """Return the fewest groups whose validation RMSE is within ``tolerance`` of the best."""
-    draft, scored = forecaster.draft(), problem.validation(lead).scored
-    everything = np.arange(len(problem.names))
-    full, full_rmse = _validate(problem, draft, everything, lead)
+    """Return the fewest groups whose RMSE is within the tolerance of the best."""
+    draft, settings = problem.draft(forecaster), problem.rules.inputs
+    full, full_rmse = _validate(problem, draft, problem.all_inputs, lead, rule)
     importance = group_importance(problem, full, lead, groups)
-    order = np.argsort(-importance, kind="stable")
+    ranked = np.argsort(-importance, kind="stable")
+    order = np.r_[0, ranked[ranked > 0]] if rule.keep_response else ranked
+    sizes = np.cumsum([len(groups[group]) * settings.width for group in order])
+    most = max(int(np.sum(sizes <= max(MAX_INPUTS, len(problem.names)))), 1)
 
     def columns(count: int) -> Array:
         return np.sort(np.concatenate([groups[group] for group in order[:count]]))
 
     def rmse(count: int) -> float:
-        return (
-            full_rmse
-            if count == len(groups)
-            else _validate(problem, draft, columns(count), lead)[1]
-        )
+        if count == len(groups) and settings == settings.brief():
+            return full_rmse
+        return _validate(problem, draft, problem.inputs(columns(count), settings), lead, rule)[1]
 
-    curve, kept = climb(rmse, len(groups), tolerance)
-    ranks = np.arange(1, len(groups) + 1)
+    curve, kept = climb(rmse, most, rule.tolerance)
     ranking = {
-        "group": order + 1,
-        "features": [";".join(problem.names[c] for c in groups[group]) for group in order],
-        "importance": importance[order],
-        "rank": ranks,
-        "selected": ranks <= kept,
+        "group": ranked + 1,
+        "features": [";".join(problem.names[c] for c in groups[group]) for group in ranked],
+        "importance": importance[ranked],
+        "rank": np.arange(1, len(groups) + 1),
+        "selected": np.isin(ranked, order[:kept]),
     }
-    climatology = problem.rmse(np.zeros((1, 1)), [lead], scored).item()
+    climatology = problem.rmse(np.zeros((1, 1)), [lead], _judged_on(problem, lead, rule)).item()
     rungs = [(n, len(columns(n)), curve[n], climatology, n == kept) for n in sorted(curve)]
     names = ["groups", "predictors", "rmse", "climatology_rmse", "selected"]
     return Selected(columns(kept), pd.DataFrame(ranking), pd.DataFrame(rungs, columns=names))
@@ -83,18 +102,20 @@ def group_importance(
     The permutations rotate the weeks. Shuffling single weeks would feed a reservoir noise unlike
     any weather, and credit a group for the harm.
     """
-    fold = problem.validation(lead)
-    target, weights = (each[: fold.stop, 0] for each in problem.targets([lead]))
-    state = forecaster.fit(
-        problem.inputs[: fold.stop], target, weights, problem.seed_of(forecaster)
-    )
+    fold, width = problem.validation(lead), problem.rules.inputs.brief().width
+    state = fit_targets(problem, forecaster, problem.all_inputs, lead, fold.stop)
     first = max(fold.scored.start - forecaster.memory() + 1, 0)
-    inputs = problem.inputs[first : fold.scored.stop]
+    inputs = problem.all_inputs[first : fold.scored.stop]
+    groups = [(group[:, None] * width + np.arange(width)).ravel() for group in groups]
     shifts = np.arange(ROTATIONS + 1) * len(inputs) // (ROTATIONS + 1)
     unchanged, *orders = (np.roll(np.arange(len(inputs)), shift) for shift in shifts)
     shuffles = [Shuffle(groups[0], unchanged), *(Shuffle(g, o) for g in groups for o in orders)]
-    forecasts = forecaster.predict_shuffled(state, inputs, shuffles)
-    rmse = problem.rmse(forecasts[:, fold.scored.start - first :, None], [lead], fold.scored)[:, 0]
+    if problem.data.grid:
+        changed = shuffled(inputs, shuffles)
+        made = np.array([predict_targets(forecaster, state, x, problem.data) for x in changed])
+    else:
+        made = forecaster.predict_shuffled(state, inputs, shuffles)[..., None]
+    rmse = problem.rmse(made[:, fold.scored.start - first :], [lead], fold.scored)[:, 0]
     return (rmse[1:] - rmse[0]).reshape(len(groups), ROTATIONS).mean(axis=1)
 
 
@@ -118,16 +139,27 @@ def climb(
     return curve, kept
 
 
-def _validate(
-    problem: Problem, forecaster: Forecaster, columns: Array, lead: int
-) -> tuple[Forecaster, float]:
-    """Return the forecaster at its best swept value, and its validation RMSE.
+def _judged_on(problem: Problem, lead: int, rule: Selection) -> slice:
+    """Return the rows that judge a set of predictors."""
+    validation = problem.validation(lead).scored
+    return (
+        slice(problem.folds(lead)[1].scored.start, validation.stop) if rule.confirm else validation
+    )
 
-    A penalty that suits a thousand predictors flattens five, so it is chosen anew for each set.
+
+def _validate(
+    problem: Problem, forecaster: Forecaster, inputs: Array, lead: int, rule: Selection
+) -> tuple[Forecaster, float]:
+    """Return the forecaster at its best swept value, and its RMSE on the rows `_judged_on`.
+
+    The best penalty depends on the number of predictors, so it is chosen anew for each set.
     One long fold of the training years does that at a third of the cost of five.
     """
     sweep, validation, later = forecaster.sweep(), problem.validation(lead), problem.folds(lead)[1:]
-    folds = [Fold(later[0].stop, scored_rows(later))] if len(sweep) > 1 else []
-    *training, forecasts = problem.hindcast(forecaster, columns, [lead], [*folds, validation])
-    best = int(problem.rmse(training[0], [lead], folds[0].scored).argmin()) if folds else 0
-    return sweep[best], problem.rmse(forecasts[best], [lead], validation.scored).item()
+    # It reaches the validation fold, over any rows between them, which weigh nothing.
+    training = Fold(later[0].stop, slice(later[0].scored.start, validation.scored.start))
+    folds = [training, validation] if rule.confirm or len(sweep) > 1 else [validation]
+    made = list(problem.hindcast(forecaster, inputs, [lead], folds))
+    best = int(problem.rmse(made[0], [lead], folds[0].scored).argmin())
+    forecasts = np.hstack(made)[best] if rule.confirm else made[-1][best]
+    return sweep[best], problem.rmse(forecasts, [lead], _judged_on(problem, lead, rule)).item()

@@ -11,8 +11,12 @@ from swelter.forecasting.study import ForecastStudy
 
 MAX_PREDICTORS = 10_000
 """Grouping them takes time and memory that grow with the square of their number."""
-WORKING_COPIES = 2
-"""The weekly means of a variable, and those of one region."""
+MAX_INPUTS = 1500
+"""Selection adds no groups beyond so many inputs, unless there are more predictors than that."""
+WORKING_COPIES = 3
+"""The weekly means of a variable, those of one region, and its anomalies."""
+BYTES_A_CELL_DAY = 120
+"""Of a grid that is forecast: its temperatures, residuals, running sums and forecasts."""
 
 
 def check_study(study: ForecastStudy) -> None:
@@ -24,8 +28,9 @@ def check_study(study: ForecastStudy) -> None:
             "Ask for fewer `components`, regions or variables",
         )
     weeks = (study.years.test[-1] - study.years.train[0] + 1) * WEEKS_A_YEAR
+    inputs = max(predictors * study.inputs.brief().width, MAX_INPUTS)
     for forecaster in study.forecasters:
-        if excess := _excess(forecaster.peak_bytes(weeks, predictors)):
+        if excess := _excess(forecaster.peak_bytes(weeks, inputs)):
             raise StudyError(
                 f"forecasters: '{forecaster.name}' on {weeks:,} weeks of {predictors:,} predictors "
                 f"needs {excess}.",
@@ -43,7 +48,16 @@ def check_field(daily: xr.Dataset, resolution: float | None) -> None:
     if excess := _excess(WORKING_COPIES * 4 * weeks * rows * columns):
         raise DataError(
             f"{origin_of(daily)}: {weeks:,} weeks of {rows:,} x {columns:,} cells need {excess}.",
-            "Name smaller `regions`, or set a coarser `resolution` for these predictors",
+            "Name smaller `regions`, or set a coarser `resolution`",
+        )
+
+
+def check_grid(origin: str, cells: int, days: int) -> None:
+    """Refuse a grid whose forecasts would not fit."""
+    if excess := _excess(BYTES_A_CELL_DAY * cells * days):
+        raise DataError(
+            f"{origin}: forecasting {cells:,} cells from {days:,} days needs {excess}.",
+            "Name smaller `regions`, or set a coarser `resolution`, under `response`",
         )
 
 

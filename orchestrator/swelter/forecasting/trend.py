@@ -1,6 +1,8 @@
 """The part of a region's temperature that the calendar explains, and its spread by season."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,48 +10,60 @@ import pandas as pd
 import xarray as xr
 
 from swelter.climate.annual_cycle import Array
-from swelter.climate.weekly import WEEKS_A_YEAR, in_years
+from swelter.climate.weekly import WEEKS_A_YEAR, first_day, in_season, in_years, weeks_apart
 from swelter.errors import DataError
 
 SPREAD_SMOOTHING_WEEKS = 3
 """The standard deviation of the Gaussian that smooths the variance round the year."""
+THRESHOLDS = {"below": 1 / 3, "above": 2 / 3, "hot": 0.9}
+THRESHOLD_WEEKS = 3
+"""A threshold is a quantile of the weeks within so many of its time of year."""
 
 
 @dataclass(frozen=True)
 class Trend:
-    """A linear trend and harmonics for each region, fitted on the training years alone."""
+    """A linear trend and harmonics for each region, fitted on the training years alone.
+
+    Its methods take regions, or cells of a grid, and the first days of some weeks. They return
+    ``(week, region)``.
+    """
 
     fitted: xr.Dataset
-    """``coefficients(term, region)``; the residual's ``scale(region)`` and its smooth
-    ``spread(week_of_year, region)``; the temperature's ``mean`` and ``sd`` on the same dimensions;
-    and the harmonics' ``period`` in years."""
+    """``coefficients(term, region)``; the residual's ``scale(region)``, and on ``(week_of_year,
+    region)`` its smooth ``spread`` and the `THRESHOLDS`; the temperature's ``mean`` and ``sd`` on
+    the same dimensions; and the harmonics' ``period`` in years."""
 
     @classmethod
     def fit(
         cls, temperature: pd.DataFrame, years: tuple[int, ...], periods: tuple[float, ...]
     ) -> Self:
-        """Fit weekly means, ``(week, region)`` in degC."""
+        """Fit the means of weeks counted from 1 January, ``(week, region)`` in degC."""
         training = temperature[in_years(temperature.index, years)]
-        terms = _terms(training.index.to_numpy(), np.array(periods))
+        terms = _terms(first_day(training.index), np.array(periods))
         coefficients = np.column_stack(
             [
                 np.linalg.lstsq(terms[np.isfinite(values)], values[np.isfinite(values)])[0]
                 for values in training.to_numpy().T
             ]
         )
-        squares = (training - terms @ coefficients) ** 2
+        residuals = training - terms @ coefficients
+        squares = residuals**2
         if (flat := squares.columns[squares.mean() < 1e-8]).size:
             raise DataError(
                 f"response: the temperature of '{flat[0]}' is the same every year, so there is "
                 "nothing to forecast.",
                 "Check that the data are not a climatology or a fill value",
             )
-        season = training.index % WEEKS_A_YEAR
-        apart = np.abs(np.subtract.outer(*2 * [np.arange(WEEKS_A_YEAR)]))
-        kernel = np.exp(
-            -0.5 * (np.minimum(apart, WEEKS_A_YEAR - apart) / SPREAD_SMOOTHING_WEEKS) ** 2
-        )
+        season, apart = training.index % WEEKS_A_YEAR, weeks_apart()
+        kernel = np.exp(-0.5 * (apart / SPREAD_SMOOTHING_WEEKS) ** 2)
         variance = kernel @ squares.groupby(season).mean().to_numpy() / kernel.sum(1, keepdims=True)
+        quantiles = np.stack(
+            [
+                np.nanquantile(residuals[near[season]], list(THRESHOLDS.values()), axis=0)
+                for near in apart <= THRESHOLD_WEEKS
+            ],
+            axis=1,
+        )
         seasonal = ("week_of_year", "region")
         fitted = {
             "coefficients": (("term", "region"), coefficients),
@@ -57,35 +71,42 @@ class Trend:
             "spread": (seasonal, np.sqrt(variance)),
             "mean": (seasonal, training.groupby(season).mean().to_numpy()),
             "sd": (seasonal, training.groupby(season).std().to_numpy()),
+            **{name: (seasonal, each) for name, each in zip(THRESHOLDS, quantiles, strict=True)},
         }
         coords = {"region": list(temperature.columns), "period": np.array(periods, float)}
         return cls(xr.Dataset(fitted, coords))
 
-    def normal(self, region: str, weeks: Array) -> Array:
+    def normal(self, regions: Sequence[str], days: pd.DatetimeIndex) -> Array:
         """Return the trend plus the harmonics, in degC: the ``climatology`` forecast."""
-        terms = _terms(weeks, self.fitted["period"].to_numpy())
-        return terms @ self.fitted["coefficients"].sel(region=region).to_numpy()
+        return _terms(days, self.fitted["period"].to_numpy()) @ self._of("coefficients", regions)
 
-    def scale(self, region: str) -> float:
-        """Return the residual's standard deviation, in K."""
-        return float(self.fitted["scale"].sel(region=region))
+    def scale(self, regions: Sequence[str]) -> Array:
+        """Return each residual's standard deviation, in K."""
+        return self._of("scale", regions)
 
-    def spread(self, region: str, weeks: Array) -> Array:
-        """Return the residual's standard deviation at those times of year, in K."""
-        return self._in_season("spread", region, weeks)
+    def spread(self, regions: Sequence[str]) -> Array:
+        """Return the residual's standard deviation in each week of the year, in K."""
+        return self._of("spread", regions)
 
-    def ordinary(self, region: str, weeks: Array) -> tuple[Array, Array]:
+    def thresholds(self, regions: Sequence[str], days: pd.DatetimeIndex) -> Array:
+        """Return the residuals at the `THRESHOLDS`, ``(threshold, week, region)`` in K."""
+        return np.stack([in_season(self._of(name, regions), days) for name in THRESHOLDS])
+
+    def ordinary(self, regions: Sequence[str], days: pd.DatetimeIndex) -> tuple[Array, Array]:
         """Return the residuals between which a week is not extreme, that is, ``|z| <= 1``."""
-        centre = self._in_season("mean", region, weeks) - self.normal(region, weeks)
-        sd = self._in_season("sd", region, weeks)
+        mean, sd = (in_season(self._of(name, regions), days) for name in ("mean", "sd"))
+        centre = mean - self.normal(regions, days)
         return centre - sd, centre + sd
 
-    def _in_season(self, name: str, region: str, weeks: Array) -> Array:
-        return self.fitted[name].sel(region=region).to_numpy()[weeks % WEEKS_A_YEAR]
+    def _of(self, name: str, regions: Sequence[str]) -> Array:
+        return self.fitted.variables[name].values[..., [self._columns[each] for each in regions]]
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {region: n for n, region in enumerate(self.fitted["region"].to_numpy().tolist())}
 
 
-def _terms(weeks: Array, periods: Array) -> Array:
-    year, of_year = np.divmod(weeks, WEEKS_A_YEAR)
-    middle = year - 2000 + (7 * of_year + 3.5) / 365.25
+def _terms(days: pd.DatetimeIndex, periods: Array) -> Array:
+    middle = days.year.to_numpy() - 2000 + (days.day_of_year.to_numpy() + 2.5) / 365.25
     angles = 2 * np.pi * middle[:, None] / periods
-    return np.column_stack([np.ones(len(weeks)), middle, np.sin(angles), np.cos(angles)])
+    return np.column_stack([np.ones(len(days)), middle, np.sin(angles), np.cos(angles)])

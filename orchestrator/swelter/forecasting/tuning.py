@@ -1,4 +1,4 @@
-"""Step 1: hyperparameters, by rolling-origin validation on the training years."""
+"""Hyperparameters, by rolling-origin validation on the training years."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Tuned:
     """The outcome of a search."""
 
     settings: dict[int, dict[str, Any]]
-    """For each lead, the options to give `Forecaster.but`."""
+    """For each lead, the options to give `Forecaster.replace`."""
     trials: pd.DataFrame
     """``trial, lead, rmse, settings`` of each candidate that was not pruned."""
 
@@ -76,10 +76,8 @@ def score(
 ) -> Array:
     """Return a candidate's rolling-origin RMSE at each lead, each at its best swept value."""
     folds, made = problem.folds(max(leads)), []
-    everything = np.arange(len(problem.names))
-    for number, forecasts in enumerate(
-        problem.hindcast(candidate.draft(), everything, leads, folds)
-    ):
+    hindcasts = problem.hindcast(problem.draft(candidate), problem.all_inputs, leads, folds)
+    for number, forecasts in enumerate(hindcasts):
         made.append(forecasts)
         so_far = scored_rows(folds[: number + 1])
         rmse = problem.rmse(np.concatenate(made, axis=1), leads, so_far).min(axis=0)

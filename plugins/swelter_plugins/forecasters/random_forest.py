@@ -15,22 +15,29 @@ class RandomForest(Forecaster):
     """The mean of regression trees, each grown on a resample of the weeks.
 
     A split falls between two of a predictor's 64 quantile bins, which makes growing fast.
+    With ``method: paper`` the search takes in the authors' deeper trees too.
     """
 
     name: ClassVar[str] = "random-forest"
     swept: ClassVar[str | None] = "split_size"
+    paper_options: ClassVar = {
+        "depth": (10, 20, 50, None),
+        "split_size": (2, 5, 10, 25, 50, 100, 200, 400),
+        "leaf_size": (16, 1, 2, 4, 8, 32, 64),
+        "features": ("sqrt", "log2", "all"),
+    }
 
     trees: int = Field(300, ge=1, le=5000)
     """In the final forest."""
     draft_trees: int = Field(64, ge=1, le=5000)
     """While tuning and selecting."""
-    depth: Choices[PositiveInt | None] = (10, 20, 50, None)
+    depth: Choices[PositiveInt | None] = (10, None)
     """The most splits from root to leaf; null is no limit."""
-    split_size: Choices[Annotated[int, Field(ge=2)]] = (2, 5, 10, 25, 50, 100, 200, 400)
+    split_size: Choices[Annotated[int, Field(ge=2)]] = (50, 100, 200, 400)
     """The fewest weeks in a node that is split. The authors search 2 to 10."""
-    leaf_size: Choices[PositiveInt] = (16, 1, 2, 4, 8, 32, 64)
+    leaf_size: Choices[PositiveInt] = (16, 4, 64)
     """The fewest weeks in a leaf. The authors search 1 to 4; a weak signal needs more."""
-    features: Choices[Literal["sqrt", "log2", "all"]] = ("sqrt", "log2", "all")
+    features: Choices[Literal["sqrt", "log2", "all"]] = ("sqrt", "log2")
     """How many predictors each split chooses among."""
     feature_cap: PositiveInt = 200
     """But never more than this."""

@@ -12,6 +12,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from swelter.forecasting.study import BLEND
 from swelter.report import maps, style
 
+EVENTS = {"below": "Cold third", "normal": "Middle third", "above": "Warm third", "hot": "Hot week"}
 Look = dict[str, dict[str, str]]
 
 
@@ -67,6 +68,25 @@ def draw_forecasts(figure: Figure, forecasts: pd.DataFrame, level: str) -> None:
     axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
     style.title_panels(axes, list(regions))
     style.legend_below(figure, *axes)
+
+
+def draw_reliability(figure: Figure, reliability: pd.DataFrame) -> None:
+    """Draw observed frequency against forecast probability: a panel an event, a line a lead."""
+    axes = style.panels(figure, len(EVENTS), len(EVENTS), sharey=True)
+    for ax, event in zip(axes, EVENTS, strict=True):
+        ax.plot([0, 100], [0, 100], color=style.GREY, linewidth=0.8, label="reliable")
+        for number, (lead, bins) in enumerate(
+            reliability[reliability["event"] == event].groupby("lead")
+        ):
+            said, seen = 100 * bins["probability"], 100 * bins["frequency"]
+            colour = style.PALETTE[number % len(style.PALETTE)]
+            ax.plot(said, seen, color=colour, linewidth=0.9, label=f"lead {lead}")
+            sizes = 2 + 40 * bins["count"] / bins["count"].sum()
+            ax.scatter(said, seen, sizes, colour, marker=style.MARKERS[number % len(style.MARKERS)])
+        ax.set(xlim=(0, 100), ylim=(0, 100), xlabel="Forecast (%)", aspect=1)
+    axes[0].set_ylabel("Observed (%)")
+    style.title_panels(axes, list(EVENTS.values()))
+    style.legend_below(figure, *axes, columns=9)
 
 
 def draw_importance(figure: Figure, importance: pd.DataFrame, look: Look) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,10 @@ from swelter.report.page import Finding, listed, number
 SEASON_NAMES = ("December to February", "March to May", "June to August", "September to November")
 COVERAGE_SLACK = 0.04
 SEASON_SLACK = 0.07
+RELIABILITY_SLACK = 0.1
+MIN_BIN_COUNT = 50
+MIN_BIN_SHARE = 0.01
+"""A grid's cells go together, so a bin with many forecasts may still hold only a few weeks."""
 
 
 def percent(share: float, digits: int = 0) -> str:
@@ -80,6 +85,33 @@ def interval_finding(skill: pd.DataFrame, level: float) -> Finding:
     )
 
 
+def pooled_reliability(reliability: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Return the blend's well-filled bins, pooled over the regions and all else but ``by``."""
+    blend = reliability[reliability["model"] == BLEND]
+    shares = ["probability", "frequency"]
+    totals = blend.assign(**{name: blend[name] * blend["count"] for name in shares})
+    bins = totals.groupby([*by, "bin"])[[*shares, "count"]].sum()
+    bins[shares] = bins[shares].div(bins["count"], axis=0)
+    of_all = bins["count"] / bins.groupby(by)["count"].transform("sum")
+    return bins[(bins["count"] >= MIN_BIN_COUNT) & (of_all >= MIN_BIN_SHARE)].reset_index()
+
+
+def probability_finding(skill: pd.DataFrame, reliability: pd.DataFrame) -> Finding:
+    """Give the blend's RPSS, and say how far its probabilities were from what happened."""
+    rpss = skill[skill["model"] == BLEND].groupby("lead")["rpss"].mean()
+    bins = pooled_reliability(reliability, ["event"])
+    miss = (bins["frequency"] - bins["probability"]).abs().max()
+    scores = listed(f"{number(score)} at lead {lead}" for lead, score in rpss.items())
+    detail = "Zero is no better than a third for each class, and 1 is perfect."
+    if len(bins):
+        detail += (
+            f" Over all leads, what happened was within {number(100 * miss, 0)} points of the "
+            "forecast probability in every well-filled bin."
+        )
+    tone: Literal["result", "caution"] = "caution" if miss > RELIABILITY_SLACK else "result"
+    return Finding(f"The tercile probabilities score an RPSS of {scores}.", detail, tone)
+
+
 def extremes_finding(skill: pd.DataFrame) -> Finding:
     """Compare the blend with climatology on extreme weeks, at the shortest lead."""
     lead = skill["lead"].min()
@@ -104,6 +136,8 @@ def leading_groups(importance: pd.DataFrame, skill: pd.DataFrame) -> pd.DataFram
 
 def format_group(features: str) -> str:
     """Return a group's first few predictors in words."""
+    if all(name.startswith("response.") for name in features.split(";")) and ";" in features:
+        return "the latest temperatures"
     names = [
         re.sub(r"^response\.(.+)\.residual$", r"the latest temperature of \1", name)
         for name in features.split(";")
@@ -111,7 +145,7 @@ def format_group(features: str) -> str:
     return listed(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} more"])
 
 
-def outside_findings(outside: pd.DataFrame) -> Iterator[Finding]:
+def outside_findings(outside: pd.DataFrame, models: pd.DataFrame) -> Iterator[Finding]:
     """Set each outside forecast beside the blend, on the weeks that they share."""
     for name, rows in outside.groupby(outside["outside"].astype(str)) if len(outside) else ():
         rmse = rows.pivot_table("rmse", "lead", "model")
@@ -121,11 +155,12 @@ def outside_findings(outside: pd.DataFrame) -> Iterator[Finding]:
         )
         better = [lead for lead, row in rmse.iterrows() if row[name] < row[BLEND]]
         bias = rows["bias"][rows["model"] == name].mean()
+        weight = np.nan_to_num(models["blend_weight"][models["model"] == name].mean())
         when = weeks_ahead(better) if better else "at no lead"
         yield Finding(
             f"{name} has a lower error than the blend {when}.",
-            f"On the same weeks its RMSE is {listed(pairs)}. Its mean bias of "
-            f"{number(bias, signed=True)} K was not removed.",
+            f"On the same weeks its RMSE is {listed(pairs)}. Its mean error there is "
+            f"{number(bias, signed=True)} K, and its mean weight in the blend {percent(weight)}.",
         )
 
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
+from swelter.forecasting.maps import read_maps
 from swelter.forecasting.patterns import by_predictor, read_patterns
 from swelter.forecasting.study import BLEND, CLIMATOLOGY
 from swelter.report import maps
-from swelter.report.forecast import figures, findings, tables
+from swelter.report.forecast import figures, findings, grid_maps, tables
+from swelter.report.forecast.bulletin import bulletin_blocks
 from swelter.report.forecast.findings import percent, weeks_ahead
 from swelter.report.page import Block, Finding, Page, Section, listed
 from swelter.report.plot import Plot
@@ -22,6 +25,7 @@ from swelter.study.overlay import merge
 
 REGIONS_A_FIGURE = 6
 MAX_BARS = 16
+SELECTION_COLUMNS = ["region", "lead", "model", "groups", "rmse", "climatology_rmse", "selected"]
 TEMPERATURES = {
     "tas": "air temperature",
     "tasmax": "daily maximum temperature",
@@ -56,6 +60,11 @@ class Variant:
         """Return its rows of a result table."""
         return self.results.optional_table(name, variant=self.name)
 
+    @cached_property
+    def maps(self) -> xr.Dataset | None:
+        """Each cell's results, if the variant is on a grid."""
+        return read_maps(self.results.folder, self.name)
+
     def look(self) -> figures.Look:
         """Return the models' colours and markers."""
         return figures.looks([*self.table("models")["model"], *self.table("skill")["model"]])
@@ -84,13 +93,16 @@ def report_page(results: Results) -> Page:
     compared = [tables.rmse(skill[skill["model"] == BLEND], "variant")] if others else []
     each = [Section(v.name, [*_findings(v), *_details(v)], folded=True) for v in others]
     regions = first.table("skill")["region"].unique()
+    where = listed(regions) if len(regions) <= 6 else f"{len(regions)} regions"
+    if first.maps is not None:
+        where = f"{int(first.maps['weeks'].notnull().any(['model', 'lead']).sum()):,} cells"
     years = {period: ", ".join(spans) for period, spans in first.study["years"].items()}
     sources = [source["use"] for each in variants for source in each.study["data"].values()]
     return Page(
         "How warm will the coming weeks be?",
         f"Weekly means of {TEMPERATURES[first.study['response']['variable']]}, "
         f"{weeks_ahead(first.study['leads'])}, for "
-        f"{listed(regions) if len(regions) <= 6 else f'{len(regions)} regions'}. "
+        f"{where}. "
         f"Tuned on {years['train']}, predictors selected on {years['validation']}, tested on "
         f"{years['test']}.{f' The variant shown first is {first.name}.' * (len(overlays) > 1)}",
         [Section("Findings", opening), *_details(first), Section("Variants", [*compared, *each])],
@@ -101,18 +113,24 @@ def report_page(results: Results) -> Page:
 
 def _findings(variant: Variant) -> list[Block]:
     skill, notes = variant.table("skill"), variant.table("notes").get("note", ())
-    return [
+    # Results from before there were probabilities have neither of these tables.
+    bulletin, reliability = variant.table("bulletin"), variant.table("reliability")
+    coming = list(bulletin_blocks(bulletin, variant.maps, variant.name)) if len(bulletin) else []
+    tested = [
         *findings.skill_findings(skill),
+        *([findings.probability_finding(skill, reliability)] if len(reliability) else []),
         findings.interval_finding(skill, variant.study["intervals"]["level"]),
         findings.extremes_finding(skill),
-        *findings.outside_findings(variant.table("outside")),
+        *findings.outside_findings(variant.table("outside"), variant.table("models")),
         *(Finding(note, tone="caution") for note in dict.fromkeys(notes)),
     ]
+    return [Section("The coming weeks", coming), Section("In the test years", tested)]
 
 
 def _details(variant: Variant) -> list[Section]:
     return [
         Section("Skill", list(_skill(variant))),
+        Section("Probabilities", list(_probabilities(variant))),
         Section("Forecasts and observations", list(_forecasts(variant))),
         Section("Predictors", list(_predictors(variant))),
         Section("The blend", [tables.blend_weights(variant.table("models"))]),
@@ -130,20 +148,51 @@ def _skill(variant: Variant) -> Iterator[Block]:
             "leaves it open whether the model beats climatology. Persistence is in the table.",
             height=0.5 + 2 * -(-regions // 3),
         )
+    yield from _skill_map(variant, "skill", "RMSE below climatology (%)")
     blend = skill[skill["model"] == BLEND]
     yield tables.skill_by_region(blend)
-    ours = {BLEND, *variant.table("models")["model"]}
+    ours = {BLEND, *variant.table("models")["model"]} - set(variant.study.get("outside", ()))
     yield tables.rmse(skill[skill["model"].isin(ours)], "model")
     outside = variant.table("outside")
     for name, rows in outside.groupby("outside") if len(outside) else ():
         yield tables.rmse(rows, "model", f"the weeks that {name} covers")
 
 
+def _skill_map(variant: Variant, score: str, label: str) -> Iterator[Plot]:
+    if variant.maps is not None:
+        scores = variant.maps[[score, "skilful"]].sel(model=BLEND)
+        yield Plot(
+            f"{score}-map.{variant.name}",
+            partial(grid_maps.draw_skill, scores=scores, name=score, label=label),
+            f"The blend's {label} in each cell, over the test years. Dots mark the cells where its "
+            "RMSE is not shown to be below climatology's, at a false discovery rate of 5%.",
+            grid_maps.height(scores),
+        )
+
+
+def _probabilities(variant: Variant) -> Iterator[Block]:
+    if not len(reliability := variant.table("reliability")):
+        return
+    bins = findings.pooled_reliability(reliability, ["event", "lead"])
+    yield Plot(
+        f"reliability.{variant.name}",
+        partial(figures.draw_reliability, reliability=bins),
+        "How often each event followed the blend's probability for it, in the test years of all "
+        "regions. On the diagonal, the probabilities mean what they say. A larger marker holds "
+        f"more forecasts; bins with under {findings.MIN_BIN_COUNT}, or under "
+        f"{percent(findings.MIN_BIN_SHARE)} of them, are left out.",
+        height=2.4,
+    )
+    yield from _skill_map(variant, "rpss", "RPSS (%)")
+    yield tables.probability_scores(variant.table("skill"))
+
+
 def _forecasts(variant: Variant) -> Iterator[Block]:
     forecasts, level = variant.table("forecasts"), percent(variant.study["intervals"]["level"])
     lead = forecasts["lead"].min()
     shown = forecasts[(forecasts["model"] == BLEND) & (forecasts["lead"] == lead)]
-    for name, rows, regions in variant.pages_of("forecasts", shown):
+    # The mean of the cells' intervals is no interval for the mean of a grid.
+    for name, rows, regions in variant.pages_of("forecasts", shown) if variant.maps is None else ():
         yield Plot(
             name,
             partial(figures.draw_forecasts, forecasts=rows, level=level),
@@ -155,7 +204,8 @@ def _forecasts(variant: Variant) -> Iterator[Block]:
 
 
 def _predictors(variant: Variant) -> Iterator[Block]:
-    if len(importance := variant.table("importance")):
+    importance = variant.table("importance")
+    if len(importance) and importance["group"].max() > 1:
         if len(leading := findings.leading_groups(importance, variant.table("skill"))):
             yield tables.leading_predictors(leading)
         bars = _by_source(importance)
@@ -168,12 +218,15 @@ def _predictors(variant: Variant) -> Iterator[Block]:
             "Where there is no skill, importance is noise.",
             height=1.3 + 0.22 * len(bars[["kind", "source"]].drop_duplicates()),
         )
-    for name, rows, regions in variant.pages_of("selection", variant.table("selection")):
+    selection = variant.table("selection").reindex(columns=SELECTION_COLUMNS)
+    ladders = selection.groupby("region")["groups"].transform("max") > 1
+    for name, rows, regions in variant.pages_of("selection", selection[ladders]):
         yield Plot(
             name,
             partial(figures.draw_selection, selection=rows, look=variant.look()),
-            "Validation RMSE as groups of predictors are added in order of importance; the marker "
-            "is the choice. The same years ranked the groups, so these curves flatter the models.",
+            "RMSE as groups of predictors are added in order of importance; the marker is the "
+            "choice. The years that ranked the groups are among those scored, so these curves "
+            "flatter the models.",
             height=0.9 + 0.95 * regions,
         )
     if patterns := read_patterns(variant.results.folder, variant.name):
@@ -184,7 +237,7 @@ def _predictors(variant: Variant) -> Iterator[Block]:
         yield Plot(
             f"eofs.{variant.name}",
             partial(figures.draw_patterns, patterns=patterns, columns=columns),
-            "The EOFs of the most important principal components: the weekly anomaly that goes "
+            "The patterns of the most important components: the weekly anomaly that goes "
             "with one standard deviation of each, and its share of the region's variance. Grey "
             "cells are left out. A component with little variance may rank high by chance.",
             height=(0.5 + min(4.8 / columns * shape, 1.9)) * -(-len(patterns) // columns),

@@ -40,6 +40,17 @@ def coverage(skill: pd.DataFrame, level: str) -> Table:
     )
 
 
+def probability_scores(skill: pd.DataFrame) -> Table:
+    """Return each model's CRPS and RPSS by lead."""
+    both = skill.groupby(["model", "lead"], sort=False)[["crps", "rpss"]].mean().reset_index()
+    both["text"] = both["crps"].map(number) + " / " + both["rpss"].map(number)
+    return Table(
+        _by_lead(both, "model", "text", "first"),
+        "CRPS in K, where lower is better / tercile RPSS, where higher is better, averaged over "
+        "the regions.",
+    )
+
+
 def leading_predictors(leading: pd.DataFrame) -> Table:
     """Return the most important group of each region, with the leads that it is first at."""
     rows = [

@@ -1,0 +1,58 @@
+"""The stage that issues the report's bulletin."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from swelter.errors import DataError
+from swelter.forecasting.grid import mean_over_cells
+from swelter.forecasting.maps import with_latest, write_maps
+from swelter.forecasting.model import ForecastModel
+from swelter.forecasting.study import BLEND
+from swelter.registry.records import DATA_LIMITS
+from swelter.retraining.limits import LIMITS, screen
+from swelter.tables import write_tables
+from swelter_flows.engine.stages import Reading, Stored, stage
+from swelter_flows.forecast.preparing import VariantData
+
+log = logging.getLogger(__name__)
+
+
+@stage("blend", "Issuing the bulletin")
+def bulletin(
+    out: Path,
+    scored: Sequence[Stored],
+    prepared: VariantData,
+    files: Sequence[Reading | Path],
+    limits: Sequence[Stored],
+) -> None:
+    """Write the latest forecast of one variant's blends.
+
+    The user's own ``files``, if any are given, are read beyond the study's years, and checked
+    against the ``limits`` of those years. They are an argument so that the stage runs again when
+    they grow.
+    """
+    data, tables = prepared.load(), []
+    known = [e for each in limits for e in LIMITS.validate_json((each / DATA_LIMITS).read_bytes())]
+    shared: dict[str, Any] = {}
+    passed: set[str] = set()
+    for each in scored:
+        model = replace(ForecastModel.load(each / "models" / BLEND), shared=shared)
+        try:
+            for need in model.requests(None, None) if files else ():
+                if repr(need) not in passed:
+                    screen(model.study.data[need.data], need, known)
+                    passed.add(repr(need))
+            latest = model.forecast(model.read() if files else data)
+        except DataError as error:
+            log.warning("The bulletin keeps to the study's years. %s", error)
+            latest = model.forecast(data)
+        tables.append(mean_over_cells(latest))
+        if model.grid:
+            write_maps({model.variant: with_latest(xr.Dataset(), model.grid, latest)}, out)
+    write_tables({"bulletin": pd.concat(tables)}, out)
