@@ -22,6 +22,7 @@ from .attribution.commands import event as event
 from .engine.job import IncompleteError as IncompleteError
 from .engine.job import Outcome as Outcome
 from .forecast.commands import record_forecasts as record_forecasts
+from .forecast.commands import retract_forecasts as retract_forecasts
 from .scheduling.schedules import schedule as schedule
 from .scheduling.schedules import schedules as schedules
 from .scheduling.schedules import unschedule as unschedule

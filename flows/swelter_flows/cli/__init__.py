@@ -41,6 +41,7 @@ for command in (
     attribution.compare,
     serving.retrain,
     forecast.record,
+    forecast.retract,
     schedule.schedule,
     ui.ui,
 ):
