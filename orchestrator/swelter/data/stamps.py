@@ -21,6 +21,11 @@ def seconds(counts: Any) -> NDArray[np.timedelta64]:
     return np.asarray(counts).astype(np.int64).astype("timedelta64[s]")
 
 
+def distinct(stamps: Stamps) -> Stamps:
+    """Return stamps in order and once each. Asked for counts, NumPy sorts: hashing is slower."""
+    return np.unique(stamps, return_counts=True)[0]
+
+
 def seconds_of_day(stamps: Stamps) -> NDArray[np.int64]:
     """Return the seconds after midnight of each stamp."""
     return stamps.astype("datetime64[s]").astype(np.int64) % DAY

@@ -7,6 +7,7 @@ that it covers, on the clock by which days are counted.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from swelter.data.options import FileOptions, time_zone
 from swelter.data.request import Request
-from swelter.data.stamps import DAY, HOUR, Stamps, seconds, times_of_day
+from swelter.data.stamps import DAY, HOUR, Stamps, distinct, seconds, times_of_day
 
 FAR = 3 * HOUR
 """A site gets its own days if a file's clock is this far from its own, in seconds."""
@@ -47,7 +48,7 @@ class Times:
             np.concatenate(bounds) if bounded else None,
         )
 
-    @property
+    @cached_property
     def middles(self) -> Stamps:
         """The middle of each step's bounds or, without any, its stamp."""
         if self.bounds is None:
@@ -59,12 +60,12 @@ class Times:
         """The seconds that each value covers, if stated."""
         return None if self.bounds is None else np.diff(self.bounds)[:, 0].astype(np.int64)
 
-    @property
+    @cached_property
     def once_a_day(self) -> bool:
         """Whether most days that have a step have only one."""
-        return len(times_of_day(np.unique(self.middles))) == 1
+        return len(times_of_day(distinct(self.middles))) == 1
 
-    @property
+    @cached_property
     def share_starts(self) -> bool:
         """Whether several values cover the time since one start, as a forecast's totals do."""
         if self.bounds is None:

@@ -14,7 +14,7 @@ from swelter.data.gridded.variables import GriddedField
 from swelter.data.messages import file_names, require_variables
 from swelter.data.options import GriddedOptions
 from swelter.data.request import Request
-from swelter.data.stamps import coarser_than_daily, in_period, resolves_extremes
+from swelter.data.stamps import coarser_than_daily, distinct, in_period, resolves_extremes
 from swelter.errors import DataError
 
 Contents = Mapping[str, Sequence[GriddedField]]
@@ -26,7 +26,7 @@ def contents_of(fields: Iterable[GriddedField]) -> Contents:
     for field in fields:
         contents[field.name].append(field)
     if "tas" in contents:
-        stamps = np.unique(np.concatenate([field.time.stamps for field in contents["tas"]]))
+        stamps = distinct(np.concatenate([field.time.stamps for field in contents["tas"]]))
         if resolves_extremes(stamps[~np.isnat(stamps)]):
             for name in ("tasmax", "tasmin"):
                 contents.setdefault(name, [replace(field, name=name) for field in contents["tas"]])

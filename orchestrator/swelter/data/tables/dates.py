@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.data.stamps import DAY, HOUR, Stamps, dates_from, seconds, times_of_day
+from swelter.data.stamps import DAY, HOUR, Stamps, dates_from, distinct, seconds, times_of_day
 from swelter.data.timing import Times
 from swelter.errors import DataError
 
@@ -160,7 +160,7 @@ def _unix_times(cells: pd.Series) -> Stamps | None:
 
 def at_times(days: Stamps, of_day: NDArray[np.int64]) -> Stamps:
     """Add times of day to dates. With one a day, 24:00 must not move a value to the next."""
-    written = np.unique(days + seconds(np.minimum(of_day, DAY - 1)))
+    written = distinct(days + seconds(np.minimum(of_day, DAY - 1)))
     return days + seconds(of_day % DAY if len(times_of_day(written)) == 1 else of_day)
 
 

@@ -137,9 +137,10 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], spaced: bool) -> H
 def _at(rows: Sequence[Row], filled: Sequence[int], spaced: bool) -> Header | None:
     """Return the header that starts at the first of some filled lines, if one can."""
     row = rows[filled[0]]
-    dated = _names_a_date(row)
+    if len(row) < 2 or any(map(looks_like_date, row)):
+        return None
     # Stations may be named by number, so a header with a date column may hold numbers.
-    if len(row) < 2 or not (dated or is_wordy(row)) or any(map(looks_like_date, row)):
+    if not ((dated := _names_a_date(row)) or is_wordy(row)):
         return None
     names = [title.lstrip("#% ") for title in row]
     names = names[1:] if spaced and not names[0] else names

@@ -23,7 +23,7 @@ from swelter.data.messages import (
 )
 from swelter.data.options import TableOptions, numbers_among
 from swelter.data.request import Request
-from swelter.data.stamps import resolves_extremes, times_of_day
+from swelter.data.stamps import distinct, resolves_extremes, times_of_day
 from swelter.data.tables.clocks import on_named_clock, refuse_shifted_midnights, written_in_utc
 from swelter.data.tables.columns import Column, columns_of
 from swelter.data.tables.providers import layout_of
@@ -108,7 +108,7 @@ def contents_of(columns: Iterable[Column]) -> Contents:
 
 
 def _resolves_extremes(column: Column) -> bool:
-    return resolves_extremes(np.unique(column.times.stamps))
+    return resolves_extremes(distinct(column.times.stamps))
 
 
 def read_table(contents: Contents, request: Request, options: TableOptions) -> xr.Dataset:
