@@ -16,7 +16,8 @@ lint: install
 	$(BIN)/lint-imports
 
 docs: install
-	$(BIN)/python -m swelter.study.reference > docs/study-reference.md
+	$(BIN)/python docs/references.py
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 install: .venv/installed
 

@@ -1,16 +1,25 @@
 """The manual's links lead somewhere, and its commands and Python run, on synthetic data.
 
 A ``console`` or ``python`` block is run. A ``sh`` block needs a provider or a cluster, or never
-ends, so its ``swelter`` lines are only parsed.
+ends, so its ``swelter`` lines are only parsed. A ``yaml`` block that begins with a file's name
+is saved under that name.
 """
 
+import ast
 import re
+import runpy
 import shlex
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import mlflow
+import nbformat
+import pandas as pd
 import pytest
 import typer
+from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
 import swelter_flows
@@ -20,12 +29,12 @@ from swelter.data.request import Request
 from swelter.study.document import as_text, parse, read_document
 from swelter.study.load import parse_study
 from swelter.study.overlay import merge
-from swelter.study.reference import reference_page
 from swelter_flows.cli import app
 from swelter_plugins.sources.synthetic import Synthetic
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+NOTEBOOKS = sorted((ROOT / "docs" / "tutorials").glob("*.ipynb"))
 QUICK = {key: SMALL[key] for key in ("tuning", "explainer")} | {
     "training": SMALL["training"] | {"refits": 2}
 }
@@ -46,8 +55,39 @@ def each_page(*languages):
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
-def test_the_reference_is_current():
-    assert (ROOT / "docs" / "study-reference.md").read_text() == reference_page(), "run `make docs`"
+def test_the_generated_references_are_current():
+    for name, page in runpy.run_path(ROOT / "docs" / "references.py")["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text() == page(), "run `make docs`"
+
+
+def test_the_site_builds_with_no_dead_link_and_can_be_searched(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "sphinx",
+        "--quiet",
+        "--fail-on-warning",
+        ROOT / "docs",
+        tmp_path,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "open_results" in (tmp_path / "searchindex.js").read_text()
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=[path.stem for path in NOTEBOOKS])
+def test_a_tutorial_runs_and_shows_what_it_was_saved_with(path, workdir):
+    names = {}
+    for cell in (c for c in nbformat.read(path, as_version=4).cells if c.cell_type == "code"):
+        statements = ast.parse(cell.source).body
+        shown = statements.pop() if isinstance(statements[-1], ast.Expr) else None
+        exec(ast.unparse(statements), names)
+        value = shown and eval(ast.unparse(shown), names)
+        saved = {kind for output in cell.outputs for kind in output.get("data", ())}
+        assert ("image/png" in saved) == isinstance(value, Figure)
+        if isinstance(value, pd.DataFrame):
+            assert len(value)
+            assert all(str(column) in cell.outputs[-1].data["text/plain"] for column in value)
 
 
 @each_page()
@@ -123,7 +163,11 @@ def stand_in_for_providers(path):
 def test_commands_and_python_run(page, studied, monkeypatch, request):
     request.addfinalizer(lambda: mlflow.set_tracking_uri(None))  # a page sets it
     names = dict(studied)
-    for language, text in blocks(page, "console", "python"):
+    for language, text in blocks(page, "console", "python", "yaml"):
+        if language == "yaml":
+            if named := re.match(r" *# ([\w-]+\.yaml)\n", text):
+                Path(named[1]).write_text(textwrap.dedent(text))
+            continue
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
             continue

@@ -1,4 +1,4 @@
-"""The options of a block or a plugin, in words: ``python -m swelter.study.reference``."""
+"""The options of a block or a plugin, in words, for the manual and ``swelter plugins``."""
 
 import inspect
 import json
@@ -85,7 +85,3 @@ def _blocks(annotation: Any) -> list[type[BaseModel]]:
 
 def _plain(text: str) -> str:
     return " ".join(text.replace("``", "`").replace("|", "\\|").split())
-
-
-if __name__ == "__main__":
-    print(reference_page(), end="")
