@@ -2,7 +2,7 @@
 
     python benchmarks/placebo.py STUDY.yaml [--shifts 3 6 9]
 
-The study's land proxy must be made from `pr`. Each variant that has one is tested with its own rain,
+Each land proxy among the study's variants that is made from `pr` is tested with its own rain,
 and with that rain shifted by whole years, round the ends of the record.
 """
 

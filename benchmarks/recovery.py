@@ -37,7 +37,8 @@ def study_of(seeds: int, method: str) -> dict:
     places = demo.pop("sites")
 
     def climate(number: int) -> dict:
-        sites = dict.fromkeys(SITES) | {SITES[number % 2]: places[SITES[number % 2]]}
+        site = SITES[number % 2]
+        sites = {SITES[0]: None} | {site: places[site]}
         return {"seed": number, "data": {"world": {"seed": FIRST_SEED + number}}, "sites": sites}
 
     variants = {f"seed {number}": climate(number) for number in range(1, seeds)}

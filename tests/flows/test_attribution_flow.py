@@ -115,7 +115,8 @@ def test_every_member_trial_and_shap_artifact_is_registered(first):
     trials = first.table("trials")
     tuned = trials.learning_rate[trials.score.idxmax()]
     assert float(run.data.params["training.learning_rate"]) == tuned
-    artifacts = {each.path for each in client.list_artifacts(run.info.run_id)}
+    holders = run.info.run_id, run.data.tags["swelter.study_run"]
+    artifacts = {each.path for holder in holders for each in client.list_artifacts(holder)}
     assert {path.name for path in first.folder.glob("[!.]*")} <= artifacts
 
 
@@ -194,18 +195,19 @@ def test_another_explainer_trains_nothing_and_a_failing_variant_spares_the_rest(
         swelter_flows.compare([NAME], out="variants")
 
     # The version that was there gets the wider report, and a narrower run does not take it away.
-    stored = Path(swelter_flows.show_model(NAME)["folder"])
+    def stored():
+        return Path(swelter_flows.show_model(NAME)["study_folder"])
+
     swelter_flows.run("study.yaml", out="again")
     for name in ("verdicts.csv", "failures.csv", "report.html"):
-        assert (stored / name).read_bytes() == (outcome.folder / name).read_bytes()
-    assert {path.name[:9] for path in stored.glob("figures/here.*.*.*")} == {"here.base"}
+        assert (stored() / name).read_bytes() == (outcome.folder / name).read_bytes()
 
-    (stored / "verdicts.csv").write_text("site,claim,verdict")
+    (stored() / "verdicts.csv").write_text("site,claim,verdict")
     with pytest.raises(RegistryError, match=r"verdicts\.csv is missing or damaged"):
         swelter_flows.export_model(NAME)
     swelter_flows.run("study.yaml", out="again")
-    assert (stored / "verdicts.csv").read_text() == (first.folder / "verdicts.csv").read_text()
-    assert not (stored / "failures.csv").exists()
+    assert (stored() / "verdicts.csv").read_text() == (first.folder / "verdicts.csv").read_text()
+    assert not (stored() / "failures.csv").exists()
 
 
 def test_an_event_is_explained_from_the_registry(first):

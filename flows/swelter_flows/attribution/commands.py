@@ -12,6 +12,7 @@ from typing import Any
 from swelter.attribution.case_study import case_study
 from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.model import Ensemble
+from swelter.climate.calendar import as_day
 from swelter.errors import RegistryError
 from swelter.registry.reading import results_folder
 from swelter.registry.records import FLAW
@@ -20,10 +21,11 @@ from swelter.report.attribution import write_comparison, write_event
 from swelter.report.attribution.findings import RECORD_FAULTS
 from swelter.results import Results
 from swelter.saved import verify
-from swelter.study.new_data import DataOverride
+from swelter.study.new_data import DataOverride, with_data
 from swelter.tables import join_tables, write_tables
 from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.models import load_version, version_of
+from swelter_flows.api.screening import Screening
 from swelter_flows.engine.output import check_folder, publish
 
 
@@ -35,6 +37,7 @@ def event(
     *,
     data: DataOverride = None,
     out: str | Path | None = None,
+    trust_data: bool = False,
 ) -> Path:
     """Explain some days with a registered ensemble, and return the page of the case study.
 
@@ -48,9 +51,15 @@ def event(
         Other data than the model was trained on: see `Ensemble.predict`.
     out
         By default ``results/<model>.<start>``. It also gets ``event.csv``, ``event.nc``, figures.
+    trust_data
+        Answer even from data that are far beyond the limits of the training data.
     """
     version = _ensemble(model)
     ensemble: Ensemble = load_version(version)
+    if not trust_data:
+        study = with_data(ensemble.study, data, ensemble.variant)
+        needs = ensemble.requests(as_day(start), as_day(end), observed=True)
+        Screening().check(version, ensemble.study, study, needs)
     found = case_study(ensemble, start, end, data)
     values = found.values.assign_attrs(model=model)
     if warning := version.tags.get(FLAW):

@@ -14,11 +14,16 @@ from swelter_flows.attribution.learning import Setting, Trained, trained_in
 from swelter_flows.attribution.registration import run_to_register
 from swelter_flows.compute.workers import members_per_call
 from swelter_flows.engine.job import Job
-from swelter_flows.engine.runner import StageRunner
+from swelter_flows.engine.runner import Pending, StageRunner
 from swelter_flows.engine.stages import Call, Stored, only
 
 # Maps are summed within a call, so this must not depend on the machine.
 EXPLAINED_PER_CALL = 5
+SAMPLE_KEYS = (
+    *("seed", "sites", "years", "target"),
+    *("circulation", "land", "forcing", "drivers", "extras"),
+)
+"""The settings that a site's samples depend on."""
 
 
 @dataclass(frozen=True)
@@ -114,18 +119,26 @@ def prepare(runner: StageRunner, studies: Mapping[Case, AttributionStudy]) -> di
 
 
 async def _read(runner: StageRunner, case: Case, study: AttributionStudy) -> SourceData:
-    circulation = runner.reading(study, study.circulation_need())
     local = {
         role: runner.submit(preparing.read_site(runner.reading(study, need)))
         for role, need in study.site_needs(case.place).items()
     }
-    # Fields that keep their rise are shared by variants with any forcing.
-    follows = study.circulation.remove_rise
-    forcing = await local["forcing"] if follows and "forcing" in local else None
+    fields = await make_fields(runner, study, local.get("forcing"))
+    return SourceData(fields, {role: await cells for role, cells in local.items()})
+
+
+async def make_fields(
+    runner: StageRunner, study: AttributionStudy, forcing: Pending[Stored] | None
+) -> Stored:
+    """Prepare a study's fields. Those that keep their rise serve variants with any forcing."""
+    reading, follows = (
+        runner.reading(study, study.circulation_need()),
+        study.circulation.remove_rise,
+    )
     blocks = "years", "circulation", "degrees", "target.months", "target.days"
     settings = only(study, *blocks, *["forcing"] * follows)
-    fields = await runner.submit(preparing.make_fields(circulation, forcing, settings))
-    return SourceData(fields, {role: await cells for role, cells in local.items()})
+    series = await forcing if follows and forcing else None
+    return await runner.submit(preparing.make_fields(reading, series, settings))
 
 
 async def _label(
@@ -141,9 +154,9 @@ async def _label(
             f"{', '.join(twins)} would all get the same extreme days.",
             "Give a table with a site column, or each site a study of its own.",
         )
-    blocks = "seed", "sites", "years", "target", "circulation", "land", "forcing", "drivers"
+    settings = only(study, *SAMPLE_KEYS)
     samples = await runner.submit(
-        preparing.make_samples(data.local, data.fields, case.place, only(study, *blocks, "extras"))
+        preparing.make_samples(data.local, data.fields, case.place, settings)
     )
     # A member does not depend on how many others there are.
     training = study.training.model_copy(update={"members": 1, "refits": 0})

@@ -59,14 +59,14 @@ class Attribution(StudyKind):
         return AttributionStudy
 
     def run(self, job: Job) -> Results:
-        from swelter_flows.attribution import flow
+        from swelter_flows.attribution import flow, grid_flow
 
-        return flow.run(job)
+        return (grid_flow if _has_grid(job) else flow).run(job)
 
     def check(self, job: Job) -> Mapping[Case, str]:
-        from swelter_flows.attribution import flow
+        from swelter_flows.attribution import flow, grid_flow
 
-        return flow.check(job)
+        return (grid_flow if _has_grid(job) else flow).check(job)
 
     def page(self, results: Results) -> Page:
         from swelter.report.attribution.pages import comparison_page, report_page
@@ -80,13 +80,14 @@ class Attribution(StudyKind):
 
         skill = results.table("skill").query("coverage == 100")
         columns = ["site", "variant", "model", "auc", "balanced_accuracy"]
-        tables = [format_table(skill[columns], 3), format_shares(results)]
+        tables = [format_table(skill.filter(columns), 3), format_shares(results)]
         return "\n".join([*tables, *answers(results)])
 
     def load_model(self, folder: Path) -> Model:
+        from swelter.attribution.grid.model import GridModel
         from swelter.attribution.model import Ensemble
 
-        return Ensemble.load(folder)
+        return (GridModel if (folder / "cells.nc").exists() else Ensemble).load(folder)
 
     def evaluator(self) -> type[ChampionEvaluator]:
         from swelter.attribution.retraining import EnsembleEvaluator
@@ -115,7 +116,7 @@ class Attribution(StudyKind):
     def format_model_table(self, name: str, table: pd.DataFrame) -> str:
         from swelter.tables import format_table
 
-        shown = table[SHOWN[name].split()].dropna(axis="columns", how="all")
+        shown = table.filter(SHOWN[name].split()).dropna(axis="columns", how="all")
         return format_table(shown, 3 if name == "skill" else 1)
 
     def predict(
@@ -132,12 +133,16 @@ class Attribution(StudyKind):
         return format_table(table, 3) + f"\n{units}" * ("log_odds" in table)
 
 
+def _has_grid(job: Job) -> bool:
+    return any(study.target.grid for study in job.studies.values())
+
+
 def format_shares(results: Results) -> str:
     """Return the drivers' shares in percent, and the verdicts, as text."""
     from swelter.tables import format_table
 
     columns = ["site", "variant", "name", "share", "sem", "low", "high", "true_share"]
-    drivers = results.table("shares").query("level == 'driver'")[columns]
+    drivers = results.table("shares").query("level == 'driver'").filter(columns)
     drivers = drivers.rename(columns={"name": "driver"}).dropna(axis="columns", how="all")
-    verdicts = results.table("verdicts")[["site", "claim", "verdict", "broken_by"]]
+    verdicts = results.optional_table("verdicts").filter(["site", "claim", "verdict", "broken_by"])
     return format_table(drivers, 1) + (f"\n{format_table(verdicts)}" if len(verdicts) else "")

@@ -24,3 +24,16 @@ def report(out: Path, cases: Sequence[Stored], texts: Mapping[str, str]) -> None
     write_robustness(Results(out))
     write_report(out, compute_each)
     shutil.rmtree(out / "shap")  # the cases hold these, and they are large
+
+
+@stage("report", "Drawing the report")
+def grid_report(out: Path, cases: Sequence[Stored], texts: Mapping[str, str]) -> None:
+    """Join the results of a grid's variants, and draw their maps."""
+    from swelter.report.attribution import write_report
+
+    join_tables([each / "results" for each in cases], out)
+    for path in (path for each in cases for path in (each / "results").glob("*.nc")):
+        shutil.copyfile(path, out / path.name)
+    for name, text in texts.items():
+        (out / name).write_text(text, encoding="utf-8")
+    write_report(out, compute_each)

@@ -7,6 +7,7 @@ import typer
 
 import swelter_flows
 from swelter_flows.attribution.kind import format_shares
+from swelter_flows.cli.serving import TrustData
 
 
 def event(
@@ -15,11 +16,12 @@ def event(
     end: Annotated[str, typer.Argument(help="The last day.")],
     data: Annotated[Path | None, typer.Option(help="A study file whose data to read.")] = None,
     out: Annotated[Path | None, typer.Option(help="[default: results/<model>.<start>]")] = None,
+    trust_data: TrustData = False,
 ) -> None:
     """Give the degrees that each driver added to some days, from a registered model."""
     from swelter.report.attribution.event_page import event_answers
 
-    page = swelter_flows.event(model, start, end, data=data, out=out)
+    page = swelter_flows.event(model, start, end, data=data, out=out, trust_data=trust_data)
     for answer in event_answers(page.with_name("event.nc")):
         typer.echo(answer.headline)
     typer.echo(f"Case study: {page}")

@@ -35,12 +35,42 @@ FITTED_PARTS = ("circulation", "target", "land", "drivers", "scaling")
 
 
 @dataclass(frozen=True)
-class Ensemble(Model):
-    """One site's members, and the preprocessing that they were trained behind."""
+class AttributionModel(Model):
+    """What the model of a site and that of a grid have in common."""
 
     study: AttributionStudy
     site: str
     variant: str
+
+    @property
+    def name(self) -> str:
+        """The registered name."""
+        return f"{self.study.name}.{self.site}.{self.variant}"
+
+    def requests(
+        self, start: date | None, end: date | None, *, observed: bool = False
+    ) -> list[DataRequest]:
+        """Return what predicting some days reads, and if ``observed`` their target too."""
+        study = self.study
+        since = (start or self.search_from(end)) - timedelta(days=2 * study.memory_days + 2)
+        local = study.input_needs(self.site, observed=observed).values()
+        return [
+            DataRequest(need.data, need.request.replace(start=since, end=end))
+            if need.request.start
+            else need
+            for need in (study.circulation_need(), *local)
+        ]
+
+    def search_from(self, end: date | None) -> date:
+        """Return the day from which to look for the latest that the data allow, up to ``end``."""
+        year = min(self.study.years.test[-1], end.year - 1 if end else date.max.year)
+        return season_days([year], self.study.target.months)[0].date()
+
+
+@dataclass(frozen=True)
+class Ensemble(AttributionModel):
+    """One site's members, and the preprocessing that they were trained behind."""
+
     members: Sequence[Member]
     fitted: Mapping[str, xr.Dataset]
     """Climatologies, thresholds, the land proxy's parameters and the scalars' scaling."""
@@ -54,11 +84,6 @@ class Ensemble(Model):
     def units(self) -> str:
         """Those of the target."""
         return str(self.fitted["target"]["mean"].attrs.get("units", "degC"))
-
-    @property
-    def name(self) -> str:
-        """The registered name."""
-        return f"{self.study.name}.{self.site}.{self.variant}"
 
     @numpy_reductions()
     def predict(
@@ -85,25 +110,6 @@ class Ensemble(Model):
         days = self.prepare(data, start, end)
         log_odds = [network.log_odds(days.inputs) for network in self.networks(days)]
         return self.probabilities(np.array(log_odds), days)
-
-    def requests(self, start: date | None, end: date | None) -> list[DataRequest]:
-        """Return what predicting some days reads, and little more."""
-        study = self.study
-        since = (start or self.search_from(end)) - timedelta(days=2 * study.memory_days + 2)
-        needs = {"circulation": study.circulation_need(), **study.site_needs(self.site)}
-        if not study.extras.yesterday:
-            del needs["target"]
-        return [
-            DataRequest(need.data, need.request.replace(start=since, end=end))
-            if need.request.start
-            else need
-            for need in needs.values()
-        ]
-
-    def search_from(self, end: date | None) -> date:
-        """Return the day from which to look for the latest that the data allow, up to ``end``."""
-        year = min(self.study.years.test[-1], end.year - 1 if end else date.max.year)
-        return season_days([year], self.study.target.months)[0].date()
 
     def prepare(
         self,
@@ -167,9 +173,7 @@ class Ensemble(Model):
     def load(cls, folder: Path) -> "Ensemble":
         """Rebuild what `save` wrote, after checking that it is undamaged."""
         facts: dict[str, Any] = verify(folder)
-        study = load_saved_study(folder, facts)
-        if not isinstance(study, AttributionStudy):
-            raise RegistryError(f"{folder}: this is not the model of an attribution study.")
+        study = saved_study(folder, facts)
         parts = {name: folder / f"{name}.nc" for name in FITTED_PARTS}
         background = _read(folder / "background.nc")
         return cls(
@@ -201,6 +205,14 @@ class DegreesMember(Ensemble):
         (network,) = self.networks(days)
         anomaly = float(self.degrees.fitted["scale"]) * network.log_odds(days.inputs)
         return pd.DataFrame({"date": days.time, "anomaly": anomaly})
+
+
+def saved_study(folder: Path, manifest: Mapping[str, Any]) -> AttributionStudy:
+    """Return the study that is saved with a model."""
+    study = load_saved_study(folder, manifest)
+    if not isinstance(study, AttributionStudy):
+        raise RegistryError(f"{folder}: this is not the model of an attribution study.")
+    return study
 
 
 def _read(path: Path) -> xr.Dataset:

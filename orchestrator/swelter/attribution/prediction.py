@@ -9,7 +9,7 @@ import pandas as pd
 
 from swelter.attribution.case_study import explain_days
 from swelter.attribution.explain.shares import by_driver
-from swelter.attribution.model import DegreesMember, Ensemble
+from swelter.attribution.model import AttributionModel, DegreesMember, Ensemble
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.samples.new_days import NewDays
 from swelter.attribution.samples.notes import extrapolation
@@ -19,7 +19,7 @@ from swelter.util.years import format_years
 log = logging.getLogger(__name__)
 
 
-def predict_days(model: Ensemble, start: date | None, end: date | None) -> pd.DataFrame:
+def predict_days(model: AttributionModel, start: date | None, end: date | None) -> pd.DataFrame:
     """Return the probability and the drivers of some days, and log which were left out.
 
     Without ``start`` there is one day: the latest that the data allow.
@@ -30,9 +30,9 @@ def predict_days(model: Ensemble, start: date | None, end: date | None) -> pd.Da
         ``date, probability, calibrated_probability``; then, in log-odds and as the members' mean,
         the ``base_value`` and each driver's contribution, which add up to about ``log_odds``.
     """
-    if isinstance(model, DegreesMember):
+    if isinstance(model, DegreesMember) or not isinstance(model, Ensemble):
         table = model.predict(None, start or model.search_from(end), end)
-        return table if start else table.tail(1)
+        return table if start else table[table["date"] == table["date"].max()]
     days = model.prepare(None, start or model.search_from(end), end)
     if start is None:
         days = _latest(days)

@@ -15,6 +15,7 @@ from swelter.attribution.study import PAPER_DEFAULTS, AttributionStudy, Target
 from swelter.climate.calendar import season_days, season_year
 from swelter.climate.climatology import anomalies
 from swelter.data.sites import at_site
+from swelter.errors import StudyError
 from swelter.results import Results
 from swelter.retraining.decision import ChampionEvaluator, Evidence, Gain, corrupt, refuse_losses
 from swelter.util.seeds import derive_seed
@@ -37,6 +38,11 @@ class EnsembleEvaluator(ChampionEvaluator):
     )
 
     def __init__(self, model: Ensemble, results: Path, study: AttributionStudy) -> None:
+        if study.target.grid:
+            raise StudyError(
+                f"{model.name}: a grid's champion cannot be compared with a challenger.",
+                "Use `swelter run`, and then `swelter models promote`.",
+            )
         self._own, self._results = model.study, Results(results)
         self._method = _change_of_method(model.study, study)
         self._days = self._with_year(self._results.table("days"))

@@ -30,6 +30,8 @@ SMOOTHING_REACH_DAYS = 17
 VALIDATION_SHARE = 0.2
 LONGEST_INDEX_DAYS = 90  # of those that are correlated with the soil
 PAPER_DOMAIN_DEGREES = (57, 124)
+GRID = "grid"
+"""The one place of a study with ``target.grid``."""
 SUMMER, WINTER = (6, 7, 8), (12, 1, 2)
 
 CONTROL_INPUTS = ("noise", "yesterday", "season")
@@ -107,6 +109,9 @@ class Target(Options):
     months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], Listed, Distinct] = SUMMER
     """The season, or ``summer`` or ``winter`` for that of the sites' hemisphere. By default their
     summer, and for the cold tail their winter."""
+    grid: bool = False
+    """Study every cell of a gridded source that has data, in place of ``sites``. All cells share
+    one linear model, so ``architecture``, ``explainer`` and ``tuning`` have no effect."""
     in_base_bootstrap: bool = True
     """Label each reference year with thresholds that were fitted without it."""
     remove_cycle: bool = True
@@ -247,8 +252,8 @@ class AttributionStudy(Study):
     everywhere, and no ``degrees``, ``remove_rise``, ``remove_cycle`` or ``in_base_bootstrap``."""
     tuning: Tuning = Tuning()
     """No trials by default for ``flow-analogues``, unless ``method`` is ``paper``."""
-    sites: dict[Name, Site] = Field(min_length=1, max_length=1000)
-    """The places, each of which gets its own ensemble."""
+    sites: dict[Name, Site] = Field({}, max_length=1000)
+    """The places, each of which gets its own ensemble. Required, unless ``target.grid`` is set."""
     years: Periods = Field({}, validate_default=True)
     target: Target
     circulation: Circulation
@@ -337,6 +342,14 @@ class AttributionStudy(Study):
 
     @model_validator(mode="after")
     def _refers_to_its_own_data(self) -> Self:
+        if not (self.sites or self.target.grid):
+            raise ValueError("sites: this is required. Add it, or set `target.grid`")
+        if self.target.grid and (self.sites or self.circulation.domain == "around-sites"):
+            raise ValueError(
+                "target.grid takes the place of `sites`. Remove them, and `around-sites`"
+            )
+        if self.target.grid and not self.degrees:
+            raise ValueError("target.grid gives maps of degrees. Add `degrees: true`")
         self.check_data_name("target", self.target.data)
         self.check_data_name("circulation", self.circulation.data)
         if self.land:
@@ -392,16 +405,17 @@ class AttributionStudy(Study):
         """Return the study of one site, with what depended on the others written out."""
         circulation = self.circulation.model_copy(update={"domain": self.domain})
         years = self.years.model_copy(update={"validation": self.validation_years})
-        alone = {"sites": {site: self.sites[site]}, "circulation": circulation, "years": years}
+        sites = {} if self.target.grid else {site: self.sites[site]}
+        alone = {"sites": sites, "circulation": circulation, "years": years}
         return self.model_copy(update=alone)
 
     def places(self) -> Collection[str]:
-        """Return the sites."""
-        return self.sites
+        """Return the sites, or `GRID`."""
+        return [GRID] if self.target.grid else self.sites
 
     def for_model(self, place: str, name: str) -> Self | None:
         """Return the study of a site alone, if it is still among the sites."""
-        return self.at(place) if place in self.sites else None
+        return self.at(place) if place in self.places() else None
 
     def periods(self) -> dict[str, tuple[int, ...]]:
         """Return the years by their use, with any drawn validation years written out."""
@@ -437,8 +451,11 @@ class AttributionStudy(Study):
 
     def site_needs(self, name: str) -> dict[str, DataRequest]:
         """Return one site's requests by role: ``target``, ``land``, ``forcing``, each driver's."""
-        site = self.sites[name]
-        here = {"area": site.box, "site": site, "site_name": name}
+        here: dict[str, Any] = {"area": self.domain}
+        if site := self.sites.get(name):
+            here = {"area": site.box, "site": site, "site_name": name}
+        elif not self.target.grid:
+            raise KeyError(name)
         request = self._request((self.target.variable,), self.target.days)
         needs = {"target": DataRequest(self.target.data, request.replace(**here))}
         if self.land:
@@ -453,9 +470,16 @@ class AttributionStudy(Study):
             needs[driver_role(own)] = DataRequest(driver.data, request.replace(daily=False, **here))
         return needs
 
+    def input_needs(self, name: str, *, observed: bool = False) -> dict[str, DataRequest]:
+        """Return the `site_needs` that a prediction has: the target only if ``observed``."""
+        needs = self.site_needs(name)
+        if not (observed or self.extras.yesterday):
+            del needs["target"]
+        return needs
+
     def needs(self) -> list[DataRequest]:
         """Return everything that the study reads."""
-        local = [need for name in self.sites for need in self.site_needs(name).values()]
+        local = [need for name in self.places() for need in self.site_needs(name).values()]
         if self.soil_correlations:
             local += [need for name in self.sites for need in self.correlation_needs(name)]
         return list(dict.fromkeys([self.circulation_need(), *local]))

@@ -4,6 +4,7 @@ The dimension ``calendar_day`` has the 365 days of a common year, labelled ``mon
 29 February is never fitted: it takes the mean of its neighbours.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -104,14 +105,24 @@ def loess(table: Array) -> Array:
     columns = table.reshape(LEAP_DAY, -1)
     known = np.isfinite(columns)
     days = np.asarray(known.any(axis=1))
-    # The smoother is linear, so the cells that have all the days share one matrix.
-    smoother = _local_lines(np.eye(LEAP_DAY), days[:, None])
-    reached = np.isfinite(smoother).all(axis=1)
+    reached, smoother = _smoother(days.tobytes())
     smooth = np.full(columns.shape, np.nan)
-    smooth[reached] = sparse.csr_array(smoother[reached]) @ columns
+    smooth[reached] = smoother @ columns
     gappy = known.any(axis=0) & ~known[days].all(axis=0)
-    smooth[:, gappy] = _local_lines(columns[:, gappy], known[:, gappy])
+    if gappy.any():
+        smooth[:, gappy] = _local_lines(columns[:, gappy], known[:, gappy])
     return smooth.reshape(table.shape)
+
+
+@functools.lru_cache(maxsize=16)
+def _smoother(days: bytes) -> tuple[NDArray[np.bool_], sparse.csr_array]:
+    """Return the calendar days that are reached from some known ones, and their weights.
+
+    LOESS is linear, so all the cells that have those days share this one matrix.
+    """
+    weights = _local_lines(np.eye(LEAP_DAY), np.frombuffer(days, bool)[:, None])
+    reached = np.asarray(np.isfinite(weights).all(axis=1))
+    return reached, sparse.csr_array(weights[reached])
 
 
 def _local_lines(columns: Array, known: Array) -> Array:

@@ -46,7 +46,9 @@ class Adjustment:
     which make the reference years' mean zero before and after products are taken."""
 
     @classmethod
-    def fit(cls, days: xr.Dataset, study: AttributionStudy) -> "Adjustment":
+    def fit(
+        cls, days: xr.Dataset, study: AttributionStudy, resamples: int = RESAMPLES
+    ) -> "Adjustment":
         """Fit on all the days of `Folds.join`."""
         reference, raw = days["reference"].to_numpy(), _raw_terms(days)
         origin = raw[reference].mean()
@@ -57,7 +59,7 @@ class Adjustment:
         rng = np.random.default_rng(derive_seed(study.seed, "degrees resamples"))
         years = np.unique(days["year"])
         # Rubin's weights: unlike whole draws, they never leave a decade without a year.
-        count = np.vstack([np.ones(len(years)), rng.exponential(size=(RESAMPLES, len(years)))])
+        count = np.vstack([np.ones(len(years)), rng.exponential(size=(resamples, len(years)))])
         owners = _owners(days).reindex(terms.columns)
         with threadpool_limits(1):
             start = _network_weights(terms, days, count, rng)
@@ -139,14 +141,17 @@ def _network_weights(
     """Return ``(resample, term)``: the SHAP values, had networks and rise been fitted again."""
     weight = np.zeros((len(count), terms.shape[1]))
     weight[:, terms.columns.str.startswith("shap ")] = 1
-    weight[1:, terms.columns.str.startswith("fold ")] = rng.normal(size=(RESAMPLES, len(days.fold)))
+    weight[1:, terms.columns.str.startswith("fold ")] = rng.normal(
+        size=(len(count) - 1, len(days.fold))
+    )
     if "domain_effect" in days:
         # The rise was fitted on the training years alone. What the other years add is warming too.
         seasons = days[["domain_effect", "trend"]].to_pandas().groupby(days["year"].values).mean()
         trend = seasons["trend"].to_numpy()
         if np.ptp(trend):
-            lines = (np.polyfit(trend, seasons["domain_effect"], 1, w=own**0.5) for own in count)
-            weight[:, terms.columns.get_loc(TREND)] = [-slope for slope, _ in lines]
+            centred = trend - (count @ trend / count.sum(axis=1))[:, None]
+            slopes = (count * centred) @ seasons["domain_effect"].to_numpy()
+            weight[:, terms.columns.get_loc(TREND)] = -slopes / (count * centred**2).sum(axis=1)
     return weight
 
 

@@ -69,10 +69,10 @@ class Decades:
         self.studied = np.isin(self.year, study.years.studied)
         self.age = (self.year[self.studied].max() - self.year) // DECADE
 
-    def table(self) -> pd.DataFrame:
-        """Return the rows of ``decades.csv``."""
+    def table(self, latest: int | None = None) -> pd.DataFrame:
+        """Return the rows of ``decades.csv``, or only those of so many ``latest`` decades."""
         tables = []
-        for age in np.unique(self.age[self.studied])[::-1]:
+        for age in np.unique(self.age[self.studied])[:latest][::-1]:
             years = format_years(np.unique(self.year[self._chosen(age, "all")]).tolist())
             for kind in ("all", "extreme"):
                 if not (chosen := self._chosen(age, kind)).any():
@@ -80,9 +80,8 @@ class Decades:
                 table = self.adjustment.estimate(self._means(chosen)).to_dataframe()
                 table = table.assign(years=years, days=kind, count=chosen.sum(), true_value=np.nan)
                 if "truth" in self.days:
-                    table["true_value"] = (
-                        self.days["truth"].isel(time=chosen).mean("time").to_series()
-                    )
+                    truth = self.days["truth"].isel(time=chosen)
+                    table["true_value"] = truth.mean("time").to_series()
                 tables.append(table)
         return pd.concat(tables).reset_index()[DECADE_COLUMNS]
 
@@ -112,20 +111,22 @@ class Decades:
         """Return the anomaly and its parts on ``(quantity, resample)``."""
         # Each refit gets another one's years. With its own, a warm decade's ridges and the rise
         # that is fitted to them would cancel, and hide that the two are hard to tell apart.
-        count = self.adjustment.fitted["count"]
-        count = count.isel(resample=-np.arange(count.sizes["resample"]))
+        count = self.adjustment.fitted["count"].to_numpy()
+        count = count[-np.arange(len(count))]
+        year = np.unique(self.year, return_inverse=True)[1]
+        columns = np.column_stack([self.terms, self.days["anomaly"], np.ones(len(year))])
 
-        def mean(values: xr.DataArray, days: np.ndarray) -> xr.DataArray:
-            weight = count.sel(year=xr.DataArray(self.year[days], dims="time")).drop_vars("year")
-            total = xr.dot(values.isel(time=days), weight, dim="time", optimize=False)
-            return total / weight.sum("time").where(days.any())
+        def mean(days: np.ndarray) -> np.ndarray:
+            by_year = np.zeros((count.shape[1], columns.shape[1]))
+            np.add.at(by_year, year[days], columns[days])
+            sums = np.einsum("ry,yc->rc", count, by_year)
+            return sums[:, :-1] / (sums[:, -1:] if days.any() else np.nan)
 
-        def change(values: xr.DataArray) -> xr.DataArray:
-            normal = mean(values, self.days["reference"].to_numpy())
-            return mean(values, chosen) - (normal - normal.isel(resample=0))
-
-        parts = self.adjustment.resampled_parts(change(self.terms))
-        return with_remainder(parts, change(self.days["anomaly"]))
+        normal = mean(self.days["reference"].to_numpy())
+        change = mean(chosen) - (normal - normal[0])
+        terms = xr.DataArray(change[:, :-1], {"term": self.terms["term"]}, ("resample", "term"))
+        anomaly = xr.DataArray(change[:, -1], dims="resample")
+        return with_remainder(self.adjustment.resampled_parts(terms), anomaly)
 
 
 def shap_dataset(adjustment: Adjustment, days: xr.Dataset) -> xr.Dataset:

@@ -158,29 +158,34 @@ def with_context(
     described["lon"].attrs = {"standard_name": "longitude", "units": "degrees_east"}
     described["time"].attrs = {"standard_name": "time"}
     return described.assign_attrs(
-        Conventions="CF-1.10",
-        title=f"Drivers of {study.target.tail} extremes at {site}",
-        site=site,
-        variant=variant,
+        study_attributes(study, site, variant),
         site_lat=lat,
         site_lon=lon,
         box_km=study.sites[site].box_km,
-        percentile=study.target.percentile,
-        variable=study.target.variable,
-        days=study.target.days,
-        tail=study.target.tail,
-        **({} if study.target.threshold is None else {"threshold": study.target.threshold}),
-        remove_rise=int(study.circulation.remove_rise),
-        detrend=int(study.circulation.detrend),
-        months=list(study.target.months),
         architecture=study.architecture.name,
         baseline=study.baseline.name,
         explainer=study.explainer.name,
-        reference_years=format_years(study.years.reference),
-        train_years=format_years(set(study.years.train) - set(study.validation_years)),
-        validation_years=format_years(study.validation_years),
-        test_years=format_years(study.years.test),
     )
+
+
+def study_attributes(study: AttributionStudy, site: str, variant: str) -> dict[str, object]:
+    """Return the attributes by which a NetCDF file of results says what was studied."""
+    target = study.target
+    return {
+        "Conventions": "CF-1.10",
+        "title": f"Drivers of {target.tail} extremes at {site}",
+        "site": site,
+        "variant": variant,
+        **target.model_dump(include={"percentile", "variable", "days", "tail"}),
+        **({} if target.threshold is None else {"threshold": target.threshold}),
+        "months": list(target.months),
+        "remove_rise": int(study.circulation.remove_rise),
+        "detrend": int(study.circulation.detrend),
+        "reference_years": format_years(study.years.reference),
+        "train_years": format_years(set(study.years.train) - set(study.validation_years)),
+        "validation_years": format_years(study.validation_years),
+        "test_years": format_years(study.years.test),
+    }
 
 
 def _within(centres: tuple[float, ...], middle: float, reach: float) -> slice:

@@ -192,8 +192,10 @@ def layout_of(scalars: xr.DataArray, fields: Fields, site: Site) -> Layout:
     )
 
 
-def prepare_site(data: SiteData, fields: Fields, name: str, study: AttributionStudy) -> Prepared:
-    """Label a site's days, make their scalar inputs, and split them."""
+def prepare_site(
+    data: SiteData, fields: Fields, name: str, study: AttributionStudy, *, tables: bool = True
+) -> Prepared:
+    """Label a site's days, make their scalar inputs and split them; describe them in ``tables``."""
     site = study.sites[name]
     check_site_in_domain(fields, site, name)
     time, months = fields.index.indexes["time"], study.target.months
@@ -236,18 +238,20 @@ def prepare_site(data: SiteData, fields: Fields, name: str, study: AttributionSt
         days[key] = target_series(data["target"], study, key).reindex(time=time).drop_attrs()
         days[key].attrs["driver"] = data["target"][key].attrs["driver"]
     samples = Samples(days, fields)
+    if not tables:
+        return Prepared(samples, fitted, {})
 
     counts, studied = counts_table(labels, study), np.isin(days["year"], study.years.studied)
     missing, own = missing[studied], days.isel(time=studied)
     notes += remarks(own, missing, counts, fitted["scaling"], data, fields)
     notes += record_notes(days, fields, samples.layout, study, planted=bool(planted))
-    tables = {
+    described = {
         "thresholds": thresholds_table(series, fitted["target"], study),
         "counts": counts,
         "gaps": gaps_table(missing, own["year"]),
         "notes": pd.DataFrame(notes, columns=["topic", "note"]),
     }
-    return Prepared(samples, fitted, tables)
+    return Prepared(samples, fitted, described)
 
 
 @numpy_reductions()

@@ -57,15 +57,16 @@ def read_between(
     return read_source(study.data[need.data], request, need.data)
 
 
-def prepare_new_days(
-    study: AttributionStudy,
-    site: str,
-    fitted: Mapping[str, xr.Dataset],
-    start: date | str | None,
-    end: date | str | None,
-) -> NewDays:
-    """Return the season's days between two dates that have all their inputs."""
-    first, last = (day and pd.Timestamp(day) for day in (as_day(start), as_day(end)))
+def as_timestamps(start: date | str | None, end: date | str | None) -> list[pd.Timestamp | None]:
+    """Return the first and the last day that a user named."""
+    return [pd.Timestamp(day) if day else None for day in (as_day(start), as_day(end))]
+
+
+def read_fields(
+    study: AttributionStudy, start: date | str | None, end: date | str | None
+) -> tuple[xr.Dataset, pd.DatetimeIndex]:
+    """Return the raw fields for the season's days between two dates, and those days."""
+    first, last = as_timestamps(start, end)
     need = study.circulation_need()
     raw = season_fields(read_between(study, need, first, last), need.request).compute()
     known = raw.indexes["time"]
@@ -83,10 +84,19 @@ def prepare_new_days(
             f"{list(study.target.months)}.",
             "Ask for days within it.",
         )
+    return raw, asked
 
-    needs = study.site_needs(site)
-    if not study.extras.yesterday:
-        del needs["target"]  # the answer is not needed in order to predict it
+
+def prepare_new_days(
+    study: AttributionStudy,
+    site: str,
+    fitted: Mapping[str, xr.Dataset],
+    start: date | str | None,
+    end: date | str | None,
+) -> NewDays:
+    """Return the season's days between two dates that have all their inputs."""
+    raw, asked = read_fields(study, start, end)
+    (first, last), needs = as_timestamps(start, end), study.input_needs(site)
     data: SiteData = {
         role: at_site(read_between(study, need, first, last), need.request)
         for role, need in needs.items()

@@ -198,6 +198,24 @@ def _against(case: CaseResults, baseline: str) -> Finding:
     return Finding(f"It does not clearly differ from {name}.", detail, "caution")
 
 
+def site_faults(sites: dict[str, list[CaseResults]]) -> list[Finding]:
+    """Return the kinds of caution that apply to many sites, each with the sites that it is for."""
+    at: dict[str, list[str]] = {}
+    for site, cases in sites.items():
+        headlines = [each.headline for each in _record_faults(cases)]
+        for headline in (*headlines, *(headline for headline, _ in _cautions(cases))):
+            at.setdefault(headline, []).append(site)
+    where = "See notes.csv and checks.csv."
+    return [
+        Finding(
+            headline,
+            f"At {'every site' if len(own) == len(sites) else listed(own)}. {where}",
+            "caution",
+        )
+        for headline, own in at.items()
+    ]
+
+
 def cautions(sites: dict[str, list[CaseResults]]) -> list[Finding]:
     """Return what limits the findings. What several sites share is said once."""
     places: dict[str, dict[str, list[str]]] = {}

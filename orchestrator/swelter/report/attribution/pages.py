@@ -3,12 +3,18 @@
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from swelter.attribution.places import by_place, claim_counts, maps_name
 from swelter.climate.calendar import format_season
 from swelter.report.attribution import (
     data,
     degrees,
     extremes,
     findings,
+    places,
     robustness,
     shares,
     skill,
@@ -17,12 +23,15 @@ from swelter.report.attribution import (
 from swelter.report.attribution.case import CaseResults, read_sites
 from swelter.report.attribution.checks import check_blocks
 from swelter.report.attribution.explanation import explanation_blocks
+from swelter.report.attribution.places import Places
 from swelter.report.attribution.tuning import tuning_blocks
-from swelter.report.page import Block, Page, Section, listed
+from swelter.report.page import Block, Finding, Page, Section, listed
 from swelter.results import Results
 
 Sites = dict[str, list[CaseResults]]
 MAX_OPEN_SITES = 6
+MAX_SECTIONS = 8
+"""With more sites, the report has maps and a summary in place of a section for each."""
 
 GLOSSARY = (
     "Circulation is the large-scale weather, less the rise of the fields that warming brings "
@@ -38,13 +47,18 @@ GLOSSARY = (
     "no share of the temperature. Neither degrees nor shares prove a cause: a driver can take the "
     "credit for what goes with it.",
 )
+LINEAR_CELLS = (
+    "On a grid, the networks are linear: each cell has a ridge regression on principal components "
+    "of the fields, which all cells share. A study of one site can fit its weather more closely."
+)
 
 
 def report_page(results: Results) -> Page:
     """Return the whole report of a study."""
+    if variants := _many_places(results):
+        return _map_page(results, variants)
     sites = read_sites(results)
     failed = findings.failures(results.optional_table("failures"))
-    footer = f"Written by swelter {version('swelter')} from the result files beside this page."
     if not sites:
         return Page("No results", "Every site and variant failed.", [Section("Findings", failed)])
     cases = [case for variants in sites.values() for case in variants]
@@ -77,7 +91,75 @@ def report_page(results: Results) -> Page:
     ]
     where = ", ".join(sites) if len(sites) <= 3 else f"{len(sites)} sites"
     title = f"What drove the {firsts[0].target.extremes}? ({where})"
-    return Page(title, _definition(firsts[0]), sections, _banner(results), footer)
+    return Page(title, _definition(firsts[0]), sections, _banner(results), _footer())
+
+
+def _footer() -> str:
+    return f"Written by swelter {version('swelter')} from the result files beside this page."
+
+
+def _many_places(results: Results) -> dict[str, Places]:
+    """Return each variant's results by place, if the study is of a grid or of many sites."""
+    skill, variants = results.optional_table("skill"), {}
+    if "cell_claims" in results.tables:
+        for variant in skill["variant"].unique():
+            grid = xr.load_dataset(results.folder / maps_name(variant))
+            claims = results.table("cell_claims", variant=variant)
+            variants[variant] = Places(
+                grid.to_dataframe().reset_index(), claims, grid.attrs, "cell"
+            )
+    elif skill["site"].nunique() > MAX_SECTIONS:
+        cases = [case for own in read_sites(results).values() for case in own]
+        for variant in skill["variant"].unique():
+            own = {case.site: case for case in cases if case.variant == variant}
+            names = "decades", "shares", "skill", "claims"
+            tables = {name: results.optional_table(name, variant=variant) for name in names}
+            rows = by_place(tables, ["site"]).loc[list(own)]
+            rows["lat"] = [case.about["site_lat"] for case in own.values()]
+            rows["lon"] = [case.about["site_lon"] for case in own.values()]
+            first = next(iter(own.values()))
+            about = first.about | {"years": next(iter(first.latest("all")["years"]), "")}
+            variants[variant] = Places(rows, claim_counts(tables["claims"]), about, "site")
+    return variants
+
+
+def _map_page(results: Results, variants: dict[str, Places]) -> Page:
+    def blocks(variant: str, own: Places) -> list[Block]:
+        table = [places.site_table(own)] if own.noun == "site" else []
+        return [
+            *places.map_blocks(own, f"{'grid' if own.noun == 'cell' else 'sites'}.{variant}"),
+            *table,
+        ]
+
+    (name, first), *others = variants.items()
+    if first.noun == "site":
+        sites = read_sites(results)
+        cautions, verdicts = findings.site_faults(sites), [robustness.verdict_counts(results)]
+    else:
+        notes = results.table("notes").query("topic == 'cells'")["note"].unique()
+        cautions, verdicts = [Finding("Mind the cells.", note, "caution") for note in notes], []
+    found = [
+        *findings.failures(results.optional_table("failures")),
+        *places.place_findings(first),
+        Section("Read with care", cautions),
+        Section("What the words mean", [*GLOSSARY, *[LINEAR_CELLS] * (first.noun == "cell")]),
+    ]
+    sections = [
+        Section("Findings", found),
+        Section("Maps", blocks(name, first)),
+        Section("Robustness", verdicts),
+    ]
+    folded = [
+        Section(v, [*places.place_findings(own), *blocks(v, own)], folded=True) for v, own in others
+    ]
+    target, count = first.target, words.counted(int(first.rows["auc"].count()), first.noun)
+    return Page(
+        f"What drove the {target.extremes}? ({count})",
+        f"{_extreme_days(target, first.about['months'])} Tested on {first.about['test_years']}.",
+        [*sections, Section("Variants", folded)],
+        _banner(results),
+        _footer(),
+    )
 
 
 def comparison_page(results: Results) -> Page:
@@ -101,6 +183,8 @@ def comparison_page(results: Results) -> Page:
 
 def answers(results: Results) -> list[str]:
     """Return each site's answer in degrees and what casts doubt on it, as lines of text."""
+    if variants := _many_places(results):
+        return [each.headline for each in places.place_findings(next(iter(variants.values())))]
     return [
         f"{site}: {finding.headline}"
         for site, cases in read_sites(results).items()
@@ -113,12 +197,16 @@ def _banner(results: Results) -> str:
     return words.SYNTHETIC if len(notes) and (notes["topic"] == "synthetic").any() else ""
 
 
+def _extreme_days(target: words.Target, months: ArrayLike) -> str:
+    season = format_season(np.atleast_1d(months).tolist())
+    return f"Days from {season} whose {target.quantity} was {target.limit}."
+
+
 def _definition(case: CaseResults) -> str:
     about = case.about
     networks = words.counted(about["members"], f"{about['architecture']} network")
     return (
-        f"Days from {format_season(case.months)} whose {case.target.quantity} was "
-        f"{case.target.limit}. "
+        f"{_extreme_days(case.target, case.months)} "
         f"The model is {networks}, tested on "
         f"{about['test_years']} and explained by {about['explainer']}."
     )

@@ -12,6 +12,7 @@ from swelter.report.attribution.case import CaseResults
 from swelter.report.attribution.shares import side_by_side
 from swelter.report.maps import format_lat, format_lon
 from swelter.report.page import Block, Finding, Table, number
+from swelter.results import Results
 from swelter.study.document import read_document
 
 RULE = (
@@ -77,6 +78,14 @@ def _verdict(claim: str, verdict: str, tested: pd.DataFrame) -> Finding:
     return Finding(
         headline, detail, "caution" if verdict in ("fragile", "inconclusive") else "result"
     )
+
+
+def verdict_counts(results: Results) -> Table:
+    """Return at how many sites each claim gets each verdict."""
+    verdicts = results.table("verdicts")
+    counts = pd.crosstab(verdicts["claim"].map(words.typeset), verdicts["verdict"])
+    counts = counts.filter([*_HEADLINES, "withheld"]).rename_axis(index="claim", columns=None)
+    return Table(counts.reset_index().rename(columns=str.capitalize), f"Sites by verdict. {RULE}")
 
 
 def variant_blocks(study: Path) -> list[Block]:

@@ -11,7 +11,7 @@ from swelter.data.request import Request
 from swelter.errors import DataError
 from swelter_plugins.sources.synthetic import atmosphere, forcing, surface
 from swelter_plugins.sources.synthetic.processes import Simulation
-from swelter_plugins.sources.synthetic.settings import World
+from swelter_plugins.sources.synthetic.settings import PlantedSite, World
 
 SITE_UNITS = {
     **dict.fromkeys(("tasmax", "tasmin", "tas"), "degC"),
@@ -41,17 +41,10 @@ def generate(world: World, request: Request) -> xr.Dataset:
     simulation = Simulation(world.seed, world.years[0], last)
     starts = simulation.time.year.searchsorted(range(first, last + 2))
     days = slice(starts[0], None)
-    sites = [surface.Surface(world, simulation, name) for name in world.sites]
-
-    def at_sites(series: list[Any], **attrs: str) -> xr.DataArray:
-        values = np.stack(series, axis=1)[days]
-        return xr.DataArray(values, {"site": list(world.sites)}, ("time", "site"), attrs=attrs)
-
-    data: dict[str, xr.DataArray] = {}
-    for name in request.variables or USUAL_VARIABLES:
-        if name in SITE_UNITS:
-            data[name] = at_sites([getattr(site, name) for site in sites], units=SITE_UNITS[name])
-        elif name in SERIES:
+    names = request.variables or USUAL_VARIABLES
+    data = _surfaces(world, simulation, [name for name in names if name in SITE_UNITS], days)
+    for name in (name for name in names if name not in SITE_UNITS):
+        if name in SERIES:
             draw, units = SERIES[name]
             data[name] = xr.DataArray(draw(simulation)[days], dims="time", attrs={"units": units})
         elif normal := atmosphere.climatology(name):
@@ -61,12 +54,56 @@ def generate(world: World, request: Request) -> xr.Dataset:
                 f"The synthetic climate has no variable '{name}'.",
                 f"Use {', '.join(USUAL_VARIABLES)}, or any g<hPa> or t<hPa>.",
             )
-    if "tasmax" in data:
-        for feature, driver in DRIVERS.items():
-            if any(feature in site.terms for site in sites):
-                terms = [site.terms.get(feature, 0 * site.summer) for site in sites]
-                data[f"truth_{feature}"] = at_sites(terms, units="K", driver=driver)
-    return xr.Dataset(data, {"time": simulation.time[days]}, {"source": "synthetic"})
+    ordered = {name: data[name] for name in (*names, *data)}
+    return xr.Dataset(ordered, {"time": simulation.time[days]}, {"source": "synthetic"})
+
+
+def _surfaces(
+    world: World, simulation: Simulation, names: list[str], days: slice
+) -> dict[str, xr.DataArray]:
+    """Return some variables of the sites, or of the cells, and with ``tasmax`` its true terms."""
+    sites, place = _places(world)
+    planted = [
+        feature for feature in DRIVERS if feature != "index" or any(s.index for s in sites.values())
+    ]
+    truths = {f"truth_{feature}": feature for feature in planted if "tasmax" in names}
+    shape, dtype = (len(simulation.time[days]), len(sites)), np.float32 if world.cells else float
+    values = {name: np.empty(shape, dtype) for name in (*names, *truths)}
+    for number, (label, site) in enumerate(sites.items() if values else ()):
+        own = surface.Surface(world, simulation, label, site)
+        for name, array in values.items():
+            series = (
+                own.terms.get(truths[name], 0 * own.summer)
+                if name in truths
+                else getattr(own, name)
+            )
+            array[:, number] = series[days]
+    attrs = {name: {"units": SITE_UNITS[name]} for name in names}
+    attrs |= {name: {"units": "K", "driver": DRIVERS[feature]} for name, feature in truths.items()}
+    return {
+        name: xr.DataArray(
+            array.reshape(-1, *map(len, place.values())), place, ("time", *place), attrs=attrs[name]
+        )
+        for name, array in values.items()
+    }
+
+
+def _places(world: World) -> tuple[dict[str, PlantedSite], dict[str, Any]]:
+    """Return the places that have a surface, by name, and the coordinates that they lie on."""
+    if not world.cells:
+        return world.sites, {"site": list(world.sites)}
+    (lat, lon), shared = (
+        atmosphere.grid(world),
+        world.cells.model_dump(exclude={"land", "land_east"}),
+    )
+    west, east = world.cells.land, world.cells.land_east
+    land = np.linspace(west, west if east is None else east, len(lon))
+    sites = {
+        f"{y:g} {x:g}": PlantedSite(lat=y, lon=x, land=strength, **shared)
+        for y in lat
+        for x, strength in zip(lon, land, strict=True)
+    }
+    return sites, {"lat": lat, "lon": lon}
 
 
 def _gridded(field: atmosphere.Field, starts: Sequence[int]) -> xr.DataArray:

@@ -9,13 +9,9 @@ from swelter.options import Options
 from swelter.study.blocks import Name, Years
 
 
-class PlantedSite(Options):
-    """A place, and how strongly each driver acts on it."""
+class Planted(Options):
+    """How strongly each driver acts."""
 
-    lat: float = Field(ge=-90, le=90)
-    """Degrees north."""
-    lon: float = Field(ge=-180, le=360)
-    """Degrees east."""
     climate: Literal["humid", "desert"] = "humid"
     """Sets the mean temperature, how often it rains and how fast the soil dries."""
     circulation: float = 2.8
@@ -34,6 +30,22 @@ class PlantedSite(Options):
     """Days for which the heat that no driver explains persists."""
     teleconnection: float = 1.5
     """Kelvin of ``tas`` per standard deviation of the `ocean` patch, 1 to 4 weeks earlier."""
+
+
+class PlantedSite(Planted):
+    """A place, and how strongly each driver acts on it."""
+
+    lat: float = Field(ge=-90, le=90)
+    """Degrees north."""
+    lon: float = Field(ge=-180, le=360)
+    """Degrees east."""
+
+
+class PlantedCells(Planted):
+    """How strongly each driver acts on every cell of the grid."""
+
+    land_east: float | None = None
+    """``land`` at the east edge, to which it changes evenly from the west edge."""
 
 
 class World(Options):
@@ -59,11 +71,13 @@ class World(Options):
         min_length=1,
     )
     """The places that have temperature, rain and soil, under the names that the study uses."""
+    cells: PlantedCells | None = None
+    """Give every cell of the grid its own temperature, rain and soil, in place of ``sites``."""
 
     @model_validator(mode="after")
     def _sites_on_the_grid(self) -> Self:
         area = self.domain
-        for name, site in self.sites.items():
+        for name, site in () if self.cells else self.sites.items():
             east_of_edge = (site.lon - area.west) % 360
             if not area.south <= site.lat <= area.north or east_of_edge > area.east - area.west:
                 raise ValueError(

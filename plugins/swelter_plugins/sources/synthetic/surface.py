@@ -11,7 +11,7 @@ from scipy.special import logit, ndtr
 
 from swelter_plugins.sources.synthetic import atmosphere, forcing
 from swelter_plugins.sources.synthetic.processes import Series, Simulation, mean_before, remember
-from swelter_plugins.sources.synthetic.settings import World
+from swelter_plugins.sources.synthetic.settings import PlantedSite, World
 
 SOIL_DAYS = 7
 DRYING_LIMIT = 8
@@ -41,9 +41,8 @@ REGIMES = {"humid": Regime(16, 0.4, 12, 0.14, 0.12), "desert": Regime(28, 0.02, 
 class Surface:
     """The daily series of one site. Each is computed when it is first asked for."""
 
-    def __init__(self, world: World, simulation: Simulation, name: str) -> None:
-        self.world, self.simulation, self.name = world, simulation, name
-        self.site = world.sites[name]
+    def __init__(self, world: World, simulation: Simulation, name: str, site: PlantedSite) -> None:
+        self.world, self.simulation, self.name, self.site = world, simulation, name, site
         self.regime = REGIMES[self.site.climate]
         self.summer = simulation.summer * np.clip(self.site.lat / 45, -1, 1)
 

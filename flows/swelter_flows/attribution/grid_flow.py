@@ -1,0 +1,100 @@
+"""The attribution method for ``target.grid``, step by step, for every variant of a study."""
+
+from dataclasses import dataclass
+
+from swelter.attribution.study import GRID, AttributionStudy
+from swelter.climate.calendar import format_season, season_days
+from swelter.errors import StudyError
+from swelter.registry.records import Run, RunToRegister
+from swelter.results import Case, Results
+from swelter_flows.attribution import mapping, preparing, reporting
+from swelter_flows.attribution.flow import SAMPLE_KEYS, make_fields
+from swelter_flows.engine.job import Job
+from swelter_flows.engine.runner import StageRunner
+from swelter_flows.engine.stages import Stored, only
+
+CELLS_PER_CALL = 32
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A grid's data, and the result of `mapping.share`."""
+
+    grid: mapping.Grid
+    shared: Stored
+
+
+def run(job: Job) -> Results:
+    """Attribute every cell in every variant, then report and register."""
+    studies, runner = _studies_by_case(job), job.runner
+    prepared = runner.for_each({case: _prepare(runner, study) for case, study in studies.items()})
+    done = runner.for_each({c: _attribute(runner, c, studies[c], prepared[c]) for c in prepared})
+    texts = job.texts({case: studies[case] for case in done})
+    report = runner.run_once(reporting.grid_report(list(done.values()), texts))
+    return job.finish(report, [_run_to_register(job, c, studies[c], done[c]) for c in done])
+
+
+def check(job: Job) -> dict[Case, str]:
+    """Read the data and find the cells. A cell's own faults show only when it is attributed."""
+    studies, runner = _studies_by_case(job), job.runner
+    prepared = runner.for_each({case: _prepare(runner, study) for case, study in studies.items()})
+    return {
+        case: f"{len(mapping.cells_in(each.shared)):,} cells with data\n  season: "
+        f"{format_season(studies[case].target.months)}; extreme: {studies[case].target.definition}"
+        for case, each in prepared.items()
+    }
+
+
+async def _prepare(runner: StageRunner, study: AttributionStudy) -> Prepared:
+    sources = {
+        role: runner.submit(
+            (preparing.read_site if role == "forcing" else mapping.read_grid)(
+                runner.reading(study, need)
+            )
+        )
+        for role, need in study.site_needs(GRID).items()
+    }
+    fields = await make_fields(runner, study, sources.get("forcing"))
+    grid = mapping.Grid(fields, {role: await stored for role, stored in sources.items()})
+    return Prepared(
+        grid, await runner.submit(mapping.share(grid, only(study, "years", "target.months")))
+    )
+
+
+async def _attribute(
+    runner: StageRunner, case: Case, study: AttributionStudy, prepared: Prepared
+) -> Stored:
+    grid, shared = prepared.grid, prepared.shared
+    cells = range(len(mapping.cells_in(shared)))
+    settings = only(study, *SAMPLE_KEYS, "training.folds", "training.multiplier")
+    parts = await runner.submit_all(
+        mapping.attribute(grid, shared, cells[first : first + CELLS_PER_CALL], settings)
+        for first in cells[::CELLS_PER_CALL]
+    )
+    return await runner.submit(mapping.summarise(case, study, grid, shared, parts))
+
+
+def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:
+    if not all(study.target.grid for study in job.studies.values()):
+        raise StudyError(
+            "some variants have `target.grid`, and others have `sites`.",
+            "Give the grid a study of its own.",
+        )
+    return {Case(GRID, variant): study.at(GRID) for variant, study in job.studies.items()}
+
+
+def _run_to_register(job: Job, case: Case, study: AttributionStudy, done: Stored) -> RunToRegister:
+    name, results = f"{study.name}.{case.place}.{case.variant}", Results(done / "results")
+    days = season_days(study.years.studied, study.target.months)
+    areas, shares = results.table("skill").set_index("model")["auc"], results.table("shares")
+    metrics = {"auc": areas["ensemble"], "auc.persistence": areas["persistence"]}
+    run = Run(
+        f"{case.place}.{case.variant}",
+        params=study.model_dump(mode="json", exclude={"data", "sites"}),
+        metrics=metrics | {f"share.{row.name}": row.share for row in shares.itertuples()},
+        tags=job.tags(case, days[0], days[-1]),
+        files={path.name: path for path in sorted(results.folder.iterdir())},
+        models={"model": done / "model"},
+        versions={"model": (name, "model")},
+    )
+    return RunToRegister(study.name, done.digest, run)

@@ -1,0 +1,105 @@
+"""The classifiers of all a grid's cells, as one saved model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+from scipy.special import expit
+
+from swelter.attribution.grid.attribution import log_odds_terms
+from swelter.attribution.grid.cells import each_cell, grid_part
+from swelter.attribution.grid.patterns import project
+from swelter.attribution.model import AttributionModel, saved_study
+from swelter.attribution.samples.circulation import field_inputs
+from swelter.attribution.samples.new_days import as_timestamps, read_between, read_fields
+from swelter.attribution.samples.scalars import scalar_inputs, standardise
+from swelter.attribution.skill import Calibration
+from swelter.data.sites import at_site
+from swelter.errors import DataError
+from swelter.saved import seal, verify
+from swelter.study.new_data import DataOverride, with_data
+from swelter.study.saved import save_study
+from swelter.util.reductions import numpy_reductions
+
+
+@dataclass(frozen=True)
+class GridModel(AttributionModel):
+    """The patterns that a grid's cells share, and what was fitted for each of them."""
+
+    circulation: xr.Dataset
+    """The fields' climatology and rise, and their ``patterns``."""
+    cells: pd.DataFrame
+    """``lat, lon``."""
+    fitted: Mapping[str, xr.Dataset]
+    """Each part of `CellResult.fitted`, along ``place`` in the order of the cells."""
+
+    @numpy_reductions()
+    def predict(
+        self,
+        data: DataOverride = None,
+        start: date | str | None = None,
+        end: date | str | None = None,
+    ) -> pd.DataFrame:
+        """Return ``date, lat, lon, probability, calibrated_probability`` where inputs are known.
+
+        The parameters are those of `swelter.model.Model.predict`.
+        """
+        study = with_data(self.study, data, self.variant)
+        raw, days = read_fields(study, start, end)
+        sources = {}
+        for role, need in study.input_needs(self.site).items():
+            found = read_between(study, need, *as_timestamps(start, end))
+            sources[role] = (at_site if role == "forcing" else grid_part)(found, need.request)
+        climatology = self.circulation.drop_vars(["patterns", "field"])
+        fields = field_inputs(raw, climatology, days, study, sources.get("forcing"))
+        scores, tables = project(fields.anomaly, self.circulation["patterns"]), []
+        for place, (own, cell) in enumerate(each_cell(sources, self.cells, study)):
+            if isinstance(cell, DataError):
+                continue
+            fitted = {name: part.isel(place=place) for name, part in self.fitted.items()}
+            value, _ = scalar_inputs(cell, fitted, days, own)
+            classifier = fitted["classifier"]
+            terms = log_odds_terms(classifier, scores, standardise(value, fitted["scaling"]))
+            log_odds = terms.sum(axis=1) + float(classifier["intercept"])
+            table = pd.DataFrame(
+                {"date": days, **self.cells.iloc[place], "probability": expit(log_odds)}
+            )
+            calibrated = Calibration(*classifier["calibration"].to_numpy())(log_odds)
+            tables.append(table.assign(calibrated_probability=calibrated).dropna())
+        if not any(map(len, tables)):
+            raise DataError(
+                f"no cell has all its inputs from {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}.",
+                f"Give data that cover those days and the {study.memory_days} before them.",
+            )
+        return pd.concat(tables).sort_values("date", kind="stable", ignore_index=True)
+
+    def save(self, folder: Path) -> None:
+        """Write the model as NetCDF and text, and seal it."""
+        (folder / "fitted").mkdir(parents=True)
+        plugins = save_study(self.study, folder)
+        files = {"circulation": self.circulation, "cells": self.cells.to_xarray()}
+        for name, part in (files | {f"fitted/{k}": v for k, v in self.fitted.items()}).items():
+            packed = {v: {"zlib": True, "complevel": 1} for v in part if part[v].size > 1e4}
+            part.drop_encoding().to_netcdf(folder / f"{name}.nc", encoding=packed)
+        facts = {"site": self.site, "variant": self.variant, "cells": len(self.cells)}
+        seal(folder, "ensemble", **facts, plugins=plugins)
+
+    @classmethod
+    def load(cls, folder: Path) -> "GridModel":
+        """Rebuild what `save` wrote, after checking that it is undamaged."""
+        facts = verify(folder)
+
+        def read(path: Path) -> xr.Dataset:
+            return xr.load_dataset(path, engine="netcdf4")
+
+        return cls(
+            saved_study(folder, facts),
+            facts["site"],
+            facts["variant"],
+            read(folder / "circulation.nc"),
+            read(folder / "cells.nc").to_dataframe(),
+            {path.stem: read(path) for path in sorted((folder / "fitted").glob("*.nc"))},
+        )
