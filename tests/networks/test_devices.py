@@ -10,10 +10,13 @@ from filelock import FileLock, Timeout
 
 from made_networks import UntunedConvNext, plan, planted
 from swelter.attribution.passes import Passes
-from swelter.attribution.runtime import using
+from swelter.attribution.runtime import device_for, using
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.errors import StudyError
+from swelter_plugins.architectures.convnext import ConvNext
+from swelter_plugins.architectures.flow_analogues import FlowAnalogues
+from swelter_plugins.architectures.logistic import Logistic
 
 LAYOUT, INPUTS, EXTREME = planted()
 
@@ -64,3 +67,26 @@ def test_lack_of_memory_is_not_blamed_on_the_architecture(card):
     settings, plans = Training(device="cpu"), [plan(0), plan(1)]
     with pytest.raises(StudyError, match="too little free memory"), using("cuda"):
         train_members(Large(), LAYOUT, INPUTS, EXTREME, plans, settings, stacked=True)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "shape", "expected"),
+    [
+        (ConvNext(), (2, 6, 9), ["cpu", "cpu"]),
+        (ConvNext(), (3, 58, 125), ["cpu", "auto"]),
+        (FlowAnalogues(), (3, 58, 125), ["cpu", "cpu"]),
+        (Logistic(), (3, 58, 125), ["cpu", "cpu"]),
+    ],
+)
+def test_auto_leaves_to_a_gpu_only_what_it_does_faster(architecture, shape, expected):
+    layout, works = planted(shape, days=1)[0], ("training", "explaining")
+    assert [device_for(work, "auto", architecture, layout) for work in works] == expected
+    assert {device_for(work, "cuda", architecture, layout) for work in works} == {"cuda"}
+
+
+def test_convnext_trains_on_the_processor_beside_a_gpu(monkeypatch):
+    data = ConvNext(), LAYOUT, INPUTS, EXTREME, [plan(0)]
+    (expected,) = train_members(*data, Training(epochs=1, device="cpu"))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    (found,) = train_members(*data, Training(epochs=1))
+    np.testing.assert_equal(found.weights, expected.weights)

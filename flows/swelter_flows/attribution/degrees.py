@@ -20,7 +20,7 @@ from swelter_flows.engine.stages import Stored, stage
 def cross_fit(out: Path, setting: Setting, explainer: Explainer, numbers: range) -> None:
     """Train the networks of some folds on the anomaly, and explain the years that they left out."""
     folds = Folds(setting.samples(), setting.training.folds, setting.seed)
-    device = resolve_device(setting.training.device)
+    device = resolve_device(setting.device("explaining"))
     for fold, member in folds.train(numbers, setting.architecture, setting.training).items():
         member.save(out / str(fold))
         found = folds.explain(fold, member, setting.architecture, explainer, device)

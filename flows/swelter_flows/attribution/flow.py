@@ -193,7 +193,7 @@ def _soil_correlations(runner: StageRunner, study: AttributionStudy) -> list[Cal
 
 def _numbers(setting: Setting, count: int) -> list[range]:
     """Split the numbers of some networks into those that one call trains."""
-    step = members_per_call(setting.training.device)
+    step = members_per_call(setting.training.device, lambda: setting.device("training"))
     return [range(first, min(first + step, count)) for first in range(0, count, step)]
 
 

@@ -18,10 +18,11 @@ from swelter.attribution.explain.values import (
     pool,
 )
 from swelter.attribution.member import Member, Plan
-from swelter.attribution.runtime import resolve_device
+from swelter.attribution.runtime import device_for, resolve_device
 from swelter.attribution.samples import SPLITS, Samples
 from swelter.attribution.study import Training
 from swelter.extension import Architecture, Explainer
+from swelter.extension.architecture import Work
 from swelter.tables import read_table, write_tables
 from swelter.util.files import home
 from swelter_flows.engine.stages import Stored, stage
@@ -43,6 +44,10 @@ class Setting:
     def samples(self) -> Samples:
         """Open the case's samples."""
         return Samples.load(self.site.path, self.fields.path)
+
+    def device(self, work: Work) -> str:
+        """Return the setting ``training.device`` as it holds for some work."""
+        return device_for(work, self.training.device, self.architecture, self.samples().layout)
 
     def tuned_by(self, search: Stored) -> "Setting":
         """Return it with the training settings that `tune` found best."""
@@ -179,5 +184,6 @@ def _train_into(
 def _restore(setting: Setting, samples: Samples, trained: Trained) -> "Network":
     from swelter.attribution.network import Network
 
-    weights, device = Member.load(trained.folder).weights, resolve_device(setting.training.device)
+    weights = Member.load(trained.folder).weights
+    device = resolve_device(setting.device("explaining"))
     return Network.restore(setting.architecture, samples.layout, weights, device)

@@ -137,14 +137,21 @@ def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     return (_workers.get() or Workers()).compute([functools.partial(function, i) for i in items])
 
 
-@functools.cache
-def members_per_call(device: str) -> int:
-    """Return how many members one task trains: a stack on a GPU, and else one, to resume from."""
-    from swelter.attribution.runtime import resolve_device
+def members_per_call(device: str, for_training: Callable[[], str]) -> int:
+    """Return how many members one task trains: a stack on a GPU, and else one, to resume from.
 
+    ``device`` is the study's setting, and ``for_training`` tells what it is for the architecture.
+    """
     # Asking torch takes seconds, which a machine without NVIDIA's driver is spared.
     possible = device == "cuda" or (device == "auto" and shutil.which("nvidia-smi"))
-    return STACK if possible and compute(resolve_device, device) == "cuda" else 1
+    return STACK if possible and _is_gpu(for_training()) else 1
+
+
+@functools.cache
+def _is_gpu(device: str) -> bool:
+    from swelter.attribution.runtime import resolve_device
+
+    return device != "cpu" and compute(resolve_device, device) == "cuda"
 
 
 def _start_worker(modules: Sequence[str]) -> None:

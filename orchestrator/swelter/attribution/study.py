@@ -222,7 +222,7 @@ class Training(Options):
     patience: int = Field(5, ge=1)
     """Stop after this many epochs without a better validation loss."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """``auto`` takes a GPU when there is one."""
+    """``auto`` takes a GPU, if there is one, for the work that it does faster."""
     learning_rate: float = Field(2.5e-4, gt=0, le=1)
     """Of AdamW."""
     weight_decay: float = Field(0.02, ge=0)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from swelter.extension.plugin import Plugin
 
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
     from swelter.attribution.passes import Passes
     from swelter.extension.inputs import Inputs, Layout
     from swelter.extension.loss import Labelled, Measured
+
+Work = Literal["training", "explaining"]
+GPU_VALUES = 20_000
+"""The values a day from which a GPU was measured to be faster. At a hundred it was far slower."""
 
 
 class Architecture(Plugin):
@@ -39,6 +44,10 @@ class Architecture(Plugin):
         from swelter.attribution.passes import Passes
 
         return Passes(module, device)
+
+    def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
+        """Say whether ``device: auto`` should take a GPU. By default it does for large fields."""
+        return math.prod(layout.field_shape) >= GPU_VALUES
 
     def solve(
         self, module: nn.Module, inputs: Inputs, train: Labelled, validation: Labelled

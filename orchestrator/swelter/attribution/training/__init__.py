@@ -10,6 +10,7 @@ from torch.optim.adamw import adamw
 from swelter.attribution.member import Epoch, Member, Plan
 from swelter.attribution.network import check_shapes
 from swelter.attribution.runtime import (
+    device_for,
     one_thread,
     resolve_device,
     seeded,
@@ -64,7 +65,7 @@ def train_members(
     check_shapes(layout, inputs)
     if len(observed) != len(inputs):
         raise ValueError(f"there are {len(observed)} labels for {len(inputs)} days of inputs")
-    device = resolve_device(settings.device)
+    device = resolve_device(device_for("training", settings.device, architecture, layout))
     if stacked is None:
         stacked = device == "cuda" and architecture.stackable and len(plans) > 1
     report = on_epoch or (lambda position, record: None)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.attribution.passes import Passes
+    from swelter.extension.architecture import Work
     from swelter.extension.inputs import Layout
 
 
@@ -23,13 +24,21 @@ class ConvNext(Architecture):
 
         return combined_model(layout)
 
+    def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
+        # A step of so small a network is over before a GPU has launched its kernels.
+        return not (self._tuned and work == "training") and super().faster_on_gpu(layout, work)
+
     def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
-        # The kernels know this module only, not one that a subclass builds.
-        if device != "cpu" or type(self).build is not ConvNext.build:
+        if device != "cpu" or not self._tuned:
             return super().passes(module, layout, device)
         from swelter_plugins.architectures.convnext.tuned.passes import TunedPasses
 
         return TunedPasses(module, layout)
+
+    @property
+    def _tuned(self) -> bool:
+        """The kernels know this module only, not one that a subclass builds."""
+        return type(self).build is ConvNext.build
 
 
 @hookimpl

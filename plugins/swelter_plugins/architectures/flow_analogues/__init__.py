@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.attribution.passes import Passes
+    from swelter.extension.architecture import Work
     from swelter.extension.inputs import Inputs, Layout
     from swelter.extension.loss import Labelled, Measured
 
@@ -28,6 +29,9 @@ class FlowAnalogues(Architecture):
         from swelter_plugins.architectures.flow_analogues.passes import ProjectedPasses
 
         return ProjectedPasses(module, device)
+
+    def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
+        return False  # it is solved on the processor, and explained in a few dimensions
 
     def solve(
         self, module: nn.Module, inputs: Inputs, train: Labelled, validation: Labelled

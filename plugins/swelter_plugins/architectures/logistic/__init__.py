@@ -9,6 +9,7 @@ from swelter.extension import Architecture, hookimpl
 if TYPE_CHECKING:
     from torch import nn
 
+    from swelter.extension.architecture import Work
     from swelter.extension.inputs import Inputs, Layout
     from swelter.extension.loss import Examples, Measured
 
@@ -22,6 +23,9 @@ class Logistic(Architecture):
         from swelter_plugins.architectures.logistic.module import Linear
 
         return Linear(layout)
+
+    def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
+        return False  # it is solved on the processor
 
     def solve(
         self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.attribution.passes import Passes
+    from swelter.extension.architecture import Work
     from swelter.extension.inputs import Layout
 
 LARGEST_NUMBER = 16_384
@@ -78,6 +79,9 @@ class Timm(Architecture):
 
         trunk, features = padded_trunk(self.backbone, self.options, layout.field_shape)
         return CombinedModel(trunk, features, len(layout.scalars))
+
+    def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
+        return True  # even a small grid is padded to the size of a picture
 
     def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
         from swelter_plugins.architectures.timm.passes import CanvasPasses
