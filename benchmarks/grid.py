@@ -84,12 +84,10 @@ def main() -> None:
         stored = sum(path.stat().st_size for path in files)
         slopes = xr.load_dataset(folder / "results" / "map" / "maps.nc")["soil_slope"]
     planted = xr.DataArray(np.linspace(0, EAST, arguments.columns), dims="lon")
-    print(
-        f"{slopes.size:,} cells: {seconds:.0f} s, {peak / 1e9:.1f} GB, registry {stored / 1e6:.0f} MB"
-    )
-    print(
-        f"correlation of the soil's slope with the planted one: {float(xr.corr(slopes, planted)):.2f}"
-    )
+    likeness = float(xr.corr(slopes, planted))
+    print(f"{slopes.size:,} cells: {seconds:.0f} s, {peak / 1e9:.1f} GB of memory")
+    print(f"registry, without the cache: {stored / 1e6:.0f} MB")
+    print(f"correlation of the soil's slope with the planted one: {likeness:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Are planted drivers recovered? Whole studies on the demo's climate, one for each seed.
+"""Are planted drivers recovered? The demo's study in this process, on a climate for each seed.
 
     python benchmarks/recovery.py [--seeds 8] [--method paper] [--set KEY=VALUE]...
 
@@ -8,15 +8,28 @@ compared, and trains ``convnext`` with quick settings in place of tuning.
 """
 
 import argparse
-import os
-import tempfile
 
+import numpy as np
 import pandas as pd
 
-import swelter
+from swelter.attribution.degrees.in_process import cross_fit
+from swelter.attribution.explain.conclusions import conclusions
+from swelter.attribution.explain.values import (
+    explain_member,
+    explain_resampled,
+    explanation_seed,
+    pool,
+)
+from swelter.attribution.network import Network
+from swelter.attribution.samples import SPLITS, read_samples
+from swelter.attribution.scoring import score
+from swelter.attribution.study import AttributionStudy
+from swelter.attribution.training import train_members
 from swelter.kinds import kind_named
 from swelter.study.document import read_document
+from swelter.study.load import load_studies
 from swelter.study.overlay import merge
+from swelter.util.reductions import numpy_reductions
 
 SITES = ("humid", "desert")
 FIRST_SEED = 200  # the method was developed on the seeds below
@@ -31,19 +44,43 @@ METHODS = {
 }
 
 
-def study_of(seeds: int, method: str) -> dict:
-    """Return a study whose variants are the climates."""
+def study_of(number: int, method: str, overrides: list[str]) -> AttributionStudy:
+    """Return the study of one climate."""
     demo = merge(read_document(kind_named("attribution").file("demo.yaml")), METHODS[method])
-    places = demo.pop("sites")
+    own = {"seed": number, "data": {"world": {"seed": FIRST_SEED + number}}}
+    document = merge(demo, own | {"drivers": {"index": {"data": "world"}}})
+    return load_studies(document, overrides)["base"].at(SITES[number % 2])
 
-    def climate(number: int) -> dict:
-        site = SITES[number % 2]
-        sites = {SITES[0]: None} | {site: places[site]}
-        return {"seed": number, "data": {"world": {"seed": FIRST_SEED + number}}, "sites": sites}
 
-    variants = {f"seed {number}": climate(number) for number in range(1, seeds)}
-    study = merge(demo, climate(0) | {"drivers": {"index": {"data": "world"}}})
-    return study | {"variants": variants}
+@numpy_reductions()
+def attribute(study: AttributionStudy) -> dict[str, pd.DataFrame]:
+    """Return a site's result tables, by the steps of `swelter run` less its baseline."""
+    (site,), seed, training = study.sites, study.seed, study.training
+    samples = read_samples(study, site)
+    plans = [samples.plan(seed, number) for number in range(training.members)]
+    plans += [samples.refit_plan(seed, number) for number in range(training.refits)]
+    model = study.architecture, samples.layout
+    trained = train_members(*model, samples.inputs, samples.extreme, plans, training)
+    networks = [Network.restore(*model, each.weights) for each in trained]
+    members, refits = networks[: training.members], networks[training.members :]
+
+    used, test = samples.split(*SPLITS), samples.dated(samples.split("test"))
+    log_odds = np.array([samples.log_odds(each, used) for each in members])
+    scored = score(samples, log_odds, log_odds, training.multiplier, seed)
+    background = samples.background(study.explainer.background, seed)
+    shap = pool(
+        explain_member(
+            study.explainer, each, test, background, seed=explanation_seed(seed, n), maps=False
+        )
+        for n, each in enumerate(members)
+    )
+    chosen = used[scored.days["explained"] == 1]
+    shap["explained"] = "time", np.isin(samples.split("test"), chosen)
+    resampled = explain_resampled(study.explainer, enumerate(refits), samples, chosen, seed)
+    decades = cross_fit(samples, study)
+    degrees = decades.adjustment, decades.days
+    tables = conclusions(shap, resampled, degrees, samples, scored.skill, study)
+    return {name: table.assign(site=site) for name, table in tables.items()}
 
 
 def errors(table: pd.DataFrame, found: str, true: str, by: list[str]) -> pd.DataFrame:
@@ -60,12 +97,14 @@ def main() -> None:
     parser.add_argument("--method", choices=METHODS, default="swelter")
     parser.add_argument("--set", action="append", default=[], dest="overrides")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["SWELTER_HOME"] = f"{scratch}/mlruns"
-        study = study_of(arguments.seeds, arguments.method)
-        results = swelter.run(study, arguments.overrides, f"{scratch}/out")
-        decades, shares, claims = map(results.table, ("decades", "shares", "claims"))
-
+    runs = []
+    for number in range(arguments.seeds):
+        runs.append(attribute(study_of(number, arguments.method, arguments.overrides)))
+        print(f"{number + 1} of {arguments.seeds} climates", flush=True)
+    decades, shares, claims = (
+        pd.concat([run[name] for run in runs], ignore_index=True)
+        for name in ("decades", "shares", "claims")
+    )
     latest = decades[decades["years"] == decades["years"].iloc[-1]].dropna(subset="true_value")
     print(f"Degrees of {latest['years'].iloc[0]}:")
     print(errors(latest, "value", "true_value", ["days", "quantity"]).round(2), end="\n\n")
