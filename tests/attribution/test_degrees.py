@@ -110,6 +110,13 @@ def test_degrees_do_not_depend_on_which_years_are_tested_or_studied(found, world
     assert other.table()["years"].iloc[0] == "1986-1992"
 
 
+def test_few_draws_from_a_large_background_give_the_same_degrees(found, world):
+    explainer = {"use": "expected-gradients", "background": 200, "draws": 8}
+    rough, _ = degrees_of(world, explainer=explainer, drivers={"index": {"data": "world"}})
+    for days in ("all", "extreme"):
+        assert errors(rough, days).to_numpy() == pytest.approx(errors(found[0], days), abs=0.06)
+
+
 def test_a_year_does_not_explain_itself(found, world):
     """Were 2010 fitted, the drivers would take up much of a warming that only it has."""
     warmed = world.copy(deep=True)

@@ -82,8 +82,13 @@ class Folds:
         )
         return Plan(derive_seed(self.seed, "degrees", fold), train, validation)
 
-    def background(self, size: int) -> Inputs:
-        """Return days of the reference years, for explanations to start from."""
+    def background(self, explainer: Explainer) -> Inputs:
+        """Return days of the reference years, for explanations to start from.
+
+        They are no more than the explainer draws. Otherwise each batch of days would start from
+        another sample of them, and the batches' differences would pass for weather.
+        """
+        size = min(explainer.background, getattr(explainer, "draws", explainer.background))
         rng = np.random.default_rng(derive_seed(self.seed, "degrees background"))
         return self.samples.inputs.take(np.sort(rng.permutation(self.reference)[:size]))
 
@@ -117,10 +122,13 @@ class Folds:
         """
         from swelter.attribution.network import Network
 
-        samples, background = self.samples, self.background(explainer.background)
+        samples, background = self.samples, self.background(explainer)
         network = Network.restore(architecture, samples.layout, member.weights, device)
-        own = samples.dated(self.days[self.of_year[self._year].to_numpy() == fold])
+        # In no order, so that an error which a batch of days shares cannot look like a trend.
+        rng = np.random.default_rng(derive_seed(self.seed, "degrees order", fold))
+        own = samples.dated(rng.permutation(self.days[self.of_year[self._year].to_numpy() == fold]))
         found = xr.Dataset({"totals": shap_values(explainer, network, own, background, self.seed)})
+        found = found.sortby("time")
         found["flow"] = "day", flow_output(network, samples.inputs, self.days)
         if "unit_rise" in samples.fields.index:
             found["response"] = "field", _response(network, background, samples.fields.index)

@@ -35,7 +35,7 @@ class DegreesModel:
         study: AttributionStudy,
     ) -> "DegreesModel":
         """Gather what was fitted."""
-        background = folds.background(study.explainer.background)
+        background = folds.background(study.explainer)
         fitted = adjustment.fitted.assign(
             fold=("year", folds.of_year.to_numpy()),
             scale=folds.scale,
