@@ -7,14 +7,17 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from studies import default_study, small_study
+from studies import SMALL, default_study, small_study
 from swelter.attribution.samples import prepare_site, read_samples
 from swelter.attribution.samples.circulation import prepare_fields, season_fields
+from swelter.attribution.study import AttributionStudy
 from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.data.sites import at_site
 from swelter.errors import StudyError
+from swelter.study.load import parse_study
 from swelter.study.new_data import with_data
+from swelter.study.overlay import merge
 
 VARIABLES = ("g500", "psl", "tasmax", "tasmin", "swvl1", "swvl2", "swvl3", "co2", "gmst", "index")
 SOUTH = {"here": {"lat": -33.9}}
@@ -53,6 +56,16 @@ def test_the_papers_method_is_only_other_defaults():
         5,
     )
     assert default_study(architecture="convnext").tuning.trials == 20
+
+
+@pytest.mark.parametrize(("lon", "timezone"), [(3.5, None), (139.7, "UTC"), (255, "UTC")])
+def test_a_study_of_format_1_keeps_its_method_and_its_days(lon, timezone):
+    files = {"use": "gridded", "path": "hourly.nc"}
+    saved = merge(
+        SMALL, {"method": None, "data": {"world": files}, "sites": {"here": {"lon": lon}}}
+    )
+    study = parse_study(AttributionStudy.migrated(saved, 1), "saved")
+    assert (study.method, study.degrees, study.data["world"].timezone) == ("paper", False, timezone)
 
 
 @pytest.mark.parametrize(

@@ -289,8 +289,22 @@ class AttributionStudy(Study):
 
     @classmethod
     def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:
-        """Return a saved study with its method: format 1 knew only the paper's."""
-        return {"method": "paper", **document} if saved_format == 1 else document
+        """Return a saved study in today's keys.
+
+        Format 1 knew only the paper's method, and took hourly files by UTC days at any longitude.
+        """
+        if saved_format != 1:
+            return document
+        east = [(site["lon"] + 180) % 360 - 180 for site in document["sites"].values()]
+        far = any(abs(round(lon / 15)) >= 3 for lon in east)  # in hours: now these get local days
+        gridded = ("gridded", "era5", "era5-land", "eobs", "merra2", "ncep", "cmip6")
+        data = {
+            name: own | {"timezone": "UTC"}
+            if far and own["use"] in gridded and own.get("path")
+            else own
+            for name, own in document["data"].items()
+        }
+        return {"method": "paper", **document, "data": data}
 
     @classmethod
     def default_plugins(cls, document: Mapping[str, Any]) -> dict[str, str | None]:
