@@ -2,6 +2,7 @@
 
 import copy
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -13,7 +14,7 @@ from swelter.attribution.network import Network
 from swelter.attribution.runtime import seeded
 from swelter.extension.inputs import Inputs, PathPoints
 from swelter_plugins.architectures.convnext import ConvNext
-from swelter_plugins.architectures.convnext.tuned import dense, paths
+from swelter_plugins.architectures.convnext.tuned import lanes, paths, perceptron
 from swelter_plugins.architectures.convnext.tuned.passes import TunedPasses
 from swelter_plugins.explainers.expected_gradients import ExpectedGradients
 
@@ -147,6 +148,7 @@ def test_a_days_value_does_not_depend_on_its_company():
     together = network.log_odds(inputs)
     for days in ([7], [399, 0, 0, 31], np.arange(400)[::-3]):
         np.testing.assert_array_equal(network.log_odds(inputs.take(days)), together[days])
+        np.testing.assert_array_equal(network.log_odds(inputs, days), together[days])
     np.testing.assert_array_equal(
         network.head(inputs.scalars, network.encode(inputs.fields)), together
     )
@@ -163,14 +165,39 @@ def test_a_missing_input_gives_a_missing_answer_for_that_day_only():
     days = inputs.take(np.arange(4))
     days.fields[1, 1, 5, 8] = days.scalars[2, 0] = np.nan
     assert np.isnan(network.log_odds(days)).tolist() == [False, True, True, False]
+    days.fields[1, 0, 0, 0] = np.nan  # in memory, right after the first day's last cell
+    assert np.isfinite(network.log_odds(days)[0])
 
 
-def test_gelu_and_its_slope_are_within_four_millionths():
-    x = torch.linspace(-30, 30, 32 * 4096).double().requires_grad_()
+@numba.njit
+def gelu(values, slopes, near_zero):
+    for row in range(len(values)):
+        value, slope = perceptron.gelu(lanes.load(values, (row,)), near_zero)
+        lanes.store(values, (row,), value)
+        lanes.store(slopes, (row,), slope)
+
+
+@pytest.mark.parametrize(("edge", "near_zero"), [(30, False), (perceptron.NEAR_ZERO, True)])
+def test_gelu_and_its_slope_are_within_four_millionths(edge, near_zero):
+    x = torch.linspace(-edge, edge, 32 * 4096).double().requires_grad_()
     expected = torch.nn.functional.gelu(x)
     expected.sum().backward()
-    values = x.detach().float().numpy().reshape(-1, 1, 32)
+    values = x.detach().float().numpy().reshape(-1, 32)
     slopes = np.empty_like(values)
-    dense.gelu(values, slopes)
+    gelu(values, slopes, near_zero)
     np.testing.assert_allclose(values.ravel(), expected.detach(), atol=4e-6)
     np.testing.assert_allclose(slopes.ravel(), x.grad, atol=4e-6)
+
+
+def test_the_short_gelu_is_given_exactly_the_units_that_cannot_leave_its_range():
+    random = np.random.default_rng(0)
+    shapes = 6, 6, (500, 6), 500, (6, 500), 6, 6
+    parameters = tuple(0.45 * random.standard_normal(shape, np.float32) for shape in shapes)
+    gain, shift, weight, bias = parameters[:4]
+    near_zero = np.empty(500, bool)
+    perceptron.fold(parameters, np.empty_like(weight), np.empty_like(weight), near_zero)
+    # A unit is furthest from zero where the input lies along its weights, one way or the other.
+    worst = torch.nn.functional.layer_norm(torch.tensor(weight * gain), (6,), eps=0).numpy()
+    reached = [((sign * worst * gain + shift) * weight).sum(axis=1) + bias for sign in (1, -1)]
+    assert 0.1 < near_zero.mean() < 0.9
+    np.testing.assert_array_equal(near_zero, np.abs(reached).max(axis=0) <= perceptron.NEAR_ZERO)

@@ -12,7 +12,7 @@ from swelter.attribution.passes import Passes
 from swelter.attribution.runtime import one_thread, seeded, using
 from swelter.errors import PluginError
 from swelter.extension import Architecture
-from swelter.extension.inputs import Attribution, Floats, Inputs, Layout, PathPoints
+from swelter.extension.inputs import Attribution, Days, Floats, Inputs, Layout, PathPoints
 
 PROBE_DAYS = 3
 
@@ -58,11 +58,12 @@ class Network:
         """A copy of the module's ``state_dict``."""
         return weights_of(self.module)
 
-    def log_odds(self, inputs: Inputs) -> Floats:
-        """Return the log-odds ``(day)`` that each day is extreme."""
+    def log_odds(self, inputs: Inputs, days: Days | None = None) -> Floats:
+        """Return the log-odds ``(day)`` that each day, or each at these positions, is extreme."""
         check_shapes(self.layout, inputs)
+        every = np.arange(len(inputs))  # indexing it checks the positions, as kernels do not
         with self._passes() as passes:
-            return passes.log_odds(inputs, np.arange(len(inputs)))
+            return passes.log_odds(inputs, every if days is None else every[days])
 
     def encode(self, fields: Floats) -> Floats:
         """Return all that the network keeps of the fields, as ``(day, ...)``.

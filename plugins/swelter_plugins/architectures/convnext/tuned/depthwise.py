@@ -2,6 +2,7 @@
 
 from swelter.extension.inputs import Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
+    GRID,
     LANES,
     QUARTER,
     fma,
@@ -15,7 +16,6 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     zeros_quarter,
 )
 
-GRID = "f4[:, :, :, :, ::1]"
 REACH, SIDE = 3, 7
 """Taps are ``(channel, SIDE * SIDE)``."""
 

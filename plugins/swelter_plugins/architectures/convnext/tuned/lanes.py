@@ -4,12 +4,12 @@ LLVM maps the vectors to whatever registers the processor has. Nothing is left t
 auto-vectoriser and no sum is reordered, so a lane's result never depends on its neighbours.
 An index is a tuple, taken as padded with zeros, and is not checked.
 
-numba renews a cached kernel only when the kernel's own file changes: after editing this one,
-delete the ``__pycache__`` beside it.
+numba renews a cached kernel only when the kernel's own file changes: after editing this one
+or an `inlined` function, delete the ``__pycache__`` beside it.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
@@ -19,21 +19,41 @@ from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 32
-"""The length of the last axis of every activation."""
+"""The length of the last axis of every activation, and of every array of more than two axes."""
 HALF, QUARTER = LANES // 2, LANES // 4
 
 TILES, MATRIX, ROW = "f4[:, :, ::1]", "f4[:, :]", "f4[::1]"
 """For signatures: ``(tile, channel, lane)``, a matrix with any strides, and a vector."""
 
+GRID = "f4[:, :, :, :, ::1]"
+"""Tiles as ``(group, row, column, channel, lane)``."""
+Width = tuple[int, ...]
+"""The first argument of a `kernel_by_width`."""
+
+CACHE_LINE = 64
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 
 # An intrinsic is called without its first argument, which numba's annotations do not say.
 intrinsic: Any = extending.intrinsic
 
 
-def kernel(signature: str) -> Callable[[Callable[..., None]], Any]:
-    """Compile a function for one signature, once for each installation and processor."""
-    return numba.njit(f"void({signature})", cache=True, nogil=True, error_model="numpy")
+def kernel(*signatures: str) -> Callable[[Callable[..., None]], Any]:
+    """Compile a function for some signatures, once for each installation and processor."""
+    whole = [f"void({signature})" for signature in signatures]
+    return numba.njit(whole, cache=True, nogil=True, error_model="numpy")
+
+
+def kernel_by_width(signature: str, widths: Iterable[int]) -> Callable[[Callable[..., None]], Any]:
+    """Compile a function for each number of channels, so that loops over them unroll.
+
+    It takes a tuple with an item for each channel first: a tuple's length is part of its type.
+    """
+    return kernel(*(f"UniTuple(intp, {width}), {signature}" for width in sorted(set(widths))))
+
+
+inlined: Any = numba.njit(forceinline=True, _nrt=False, error_model="numpy")
+"""Make a function part of each kernel that calls it. It cannot allocate, and so counts no
+references to its arrays, which in an inner loop can triple the time."""
 
 
 class Vector(types.Type):
@@ -56,6 +76,8 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee
     strides = cgutils.unpack_tuple(builder, array.strides)
     if signature.args[0].layout == "C":  # constants save registers
         strides[-1] = context.get_constant(types.intp, 4)
+        if len(strides) > 2:
+            strides[-2] = context.get_constant(types.intp, 4 * LANES)
     offset = context.get_constant(types.intp, 0)
     positions = cgutils.unpack_tuple(builder, arguments[1])
     for position, kind, stride in zip(positions, signature.args[1], strides, strict=False):
@@ -70,7 +92,7 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
 
 
 def _repeat(builder: Any, number: Any, width: int) -> Any:
-    one = builder.insert_element(ir.Constant(ir.VectorType(FLOAT, 1), None), number, INT(0))
+    one = builder.insert_element(ir.Constant(ir.VectorType(number.type, 1), None), number, INT(0))
     return _shuffle(builder, one, one, [0] * width)
 
 
@@ -103,6 +125,36 @@ def _zeros(width: int) -> Any:
 
 load, load_half, load_quarter = map(_loader, (LANES, HALF, QUARTER))
 zeros, zeros_half, zeros_quarter = map(_zeros, (LANES, HALF, QUARTER))
+
+
+@intrinsic
+def load_some(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """Return a vector of at most ``count`` elements and then zeros. Nothing past them is read."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind, positions = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
+        limit = _repeat(builder, builder.trunc(arguments[2], INT), LANES)
+        wanted = builder.icmp_signed("<", positions([*range(LANES)]), limit)
+        given = _address(context, builder, signature, arguments, kind), INT(4), wanted, kind(None)
+        declared = ir.FunctionType(kind, [each.type for each in given])
+        name = f"llvm.masked.load.v{LANES}f32.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), given)
+
+    return Vector(LANES)(array, index, types.int64), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start bringing a vector into the cache. It may lie outside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, ir.IntType(8))
+        declared = ir.FunctionType(ir.VoidType(), [address.type, INT, INT, INT])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        for line in range(0, 4 * LANES, CACHE_LINE):  # for reading, second-level cache, data
+            builder.call(function, [builder.gep(address, [INT(line)]), INT(0), INT(2), INT(1)])
+
+    return types.void(array, index), generate
 
 
 @intrinsic
@@ -139,6 +191,68 @@ def total(typing: Any, vector: Any) -> Any:
         return builder.extract_element(rest, INT(0))
 
     return types.float32(vector), generate
+
+
+def _picker(width: int, picks: list[int]) -> Any:
+    """Make a function that loads ``width`` elements and deals them out to the lanes."""
+
+    @intrinsic
+    def pick(typing: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            address = _address(context, builder, signature, arguments, ir.VectorType(FLOAT, width))
+            loaded = builder.load(address, align=4)
+            return _shuffle(builder, loaded, loaded, picks)
+
+        return Vector(LANES)(array, index), generate
+
+    return pick
+
+
+cycle_four = _picker(4, [lane % 4 for lane in range(LANES)])
+"""Four elements over and over."""
+each_four_times = _picker(QUARTER, [lane // 4 for lane in range(LANES)])
+"""Eight elements, each in four neighbouring lanes."""
+
+
+@intrinsic
+def sums_of_four(typing: Any, vector: Any) -> Any:
+    """Return a quarter vector of the sums of four neighbouring lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rest = arguments[0]
+        while (count := rest.type.count) > QUARTER:
+            pairs = (_shuffle(builder, rest, rest, [*range(at, count, 2)]) for at in (0, 1))
+            rest = builder.fadd(*pairs)
+        return rest
+
+    return Vector(QUARTER)(vector), generate
+
+
+@intrinsic
+def add_products(typing: Any, sums: Any, first: Any, second: Any) -> Any:
+    """Return a quarter vector plus the products of two whole ones, quarter by quarter."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result, *factors = arguments
+        for at in range(0, LANES, QUARTER):
+            parts = (_shuffle(builder, each, each, [*range(at, at + QUARTER)]) for each in factors)
+            result = _call(builder, "fmuladd", *parts, result)
+        return result
+
+    return sums(sums, first, second), generate
+
+
+@inlined
+def accumulate(sums: Any, row: int, column: int, first: Any, second: Any) -> None:
+    """Add two vectors' products to a matrix of quarter vectors, which `summed` reads."""
+    at = row, column * QUARTER
+    store(sums, at, add_products(load_quarter(sums, at), first, second))
+
+
+@inlined
+def summed(sums: Any, row: int, column: int) -> Any:
+    """Return the sum of all that `accumulate` has added at one place."""
+    return total(load_quarter(sums, (row, column * QUARTER)))
 
 
 @intrinsic

@@ -1,52 +1,25 @@
-"""Kernels that bring days into lanes, rearrange them, or change each value by itself."""
+"""Kernels that rearrange values, or change each by itself."""
 
 from swelter.extension.inputs import Days, Floats
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     LANES,
-    QUARTER,
     TILES,
     fma,
     kernel,
     load,
-    load_quarter,
     spread,
     step,
     store,
-    transpose,
 )
 
-READ_ONLY = "Array(f4, 2, 'C', readonly=True)"
-RUN = 1024
-"""Values read from eight days before turning to the next eight: memory serves long runs best."""
 
-
-@kernel(f"{READ_ONLY}, intp[::1], intp[::1], {TILES}")
-def gather(source: Floats, days: Days, slots: Days, out: Floats) -> None:
-    """Put column ``v`` of ``(day, value)`` at ``slots[v]`` of ``(group, slot, lane)``."""
-    values = source.shape[1]
-    whole = values - values % QUARTER
-    for g in range(out.shape[0]):
-        for start in range(0, whole, RUN):
-            for lane in range(0, LANES, QUARTER):
-                at = g * LANES + lane
-                for v in range(start, min(start + RUN, whole), QUARTER):
-                    columns = transpose(
-                        (
-                            load_quarter(source, (days[at], v)),
-                            load_quarter(source, (days[at + 1], v)),
-                            load_quarter(source, (days[at + 2], v)),
-                            load_quarter(source, (days[at + 3], v)),
-                            load_quarter(source, (days[at + 4], v)),
-                            load_quarter(source, (days[at + 5], v)),
-                            load_quarter(source, (days[at + 6], v)),
-                            load_quarter(source, (days[at + 7], v)),
-                        )
-                    )
-                    for i in range(QUARTER):
-                        store(out, (g, slots[v + i], lane), columns[i])
-        for v in range(whole, values):
-            for lane in range(LANES):
-                out[g, slots[v], lane] = source[days[g * LANES + lane], v]
+@kernel(f"Array(f4, 2, 'A', readonly=True), intp[::1], {TILES}")
+def gather(source: Floats, days: Days, out: Floats) -> None:
+    """Bring some of ``(day, value)`` into ``(group, value, lane)``; spare lanes repeat the last."""
+    for at in range(out.shape[0] * LANES):
+        (g, lane), day = divmod(at, LANES), days[min(at, len(days) - 1)]
+        for v in range(out.shape[1]):
+            out[g, v, lane] = source[day, v]
 
 
 @kernel(f"{TILES}, intp[::1], {TILES}, intp[::1]")

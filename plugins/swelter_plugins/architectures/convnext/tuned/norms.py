@@ -1,85 +1,126 @@
 """Layer norm over the channels of ``(tile, channel, lane)``, and batch norm over its days.
 
-A forward pass leaves the standardised values in place of its input, and a backward pass turns the
-output's slope into the input's in place. Gradients of length zero are not wanted.
+A forward pass leaves the standardised values in place of its input. Gradients of length zero are
+not wanted.
 """
 
+from typing import Any
+
+import numpy as np
+
 from swelter.extension.inputs import Floats
+from swelter_plugins.architectures.convnext.module import WIDTHS
 from swelter_plugins.architectures.convnext.tuned.lanes import (
+    LANES,
+    QUARTER,
     ROW,
     TILES,
+    Width,
+    accumulate,
     fma,
+    inlined,
     kernel,
+    kernel_by_width,
     load,
     spread,
     sqrt,
     store,
+    summed,
     total,
     zeros,
 )
 
-CHUNK = 16
-"""Tiles that stay in the cache while each of their channels is summed in turn."""
+
+@inlined
+def standardise(channels: int, x: Floats, t: int, epsilon: float, factors: Floats) -> None:
+    """Standardise one tile in place, keeping one over its standard deviation in ``factors``."""
+    mean, variance = load(x, (t, 0)), zeros()
+    for c in range(1, channels):
+        mean = mean + load(x, (t, c))
+    mean = mean * (1 / channels)
+    for c in range(channels):
+        deviation = load(x, (t, c)) - mean
+        variance = fma(deviation, deviation, variance)
+    factor = 1 / sqrt(fma(variance, 1 / channels, epsilon))
+    store(factors, (t,), factor)
+    for c in range(channels):
+        store(x, (t, c), (load(x, (t, c)) - mean) * factor)
 
 
-@kernel(f"{TILES}, {ROW}, {ROW}, f4, f4[:, ::1], {TILES}")
-def layer_norm(
-    x: Floats, weight: Floats, bias: Floats, epsilon: float, factors: Floats, out: Floats
+@inlined
+def standardise_backward(
+    channels: int, standard: Floats, t: int, factors: Floats, slope: Floats, out: Floats
 ) -> None:
-    """Normalise each tile, keeping one over its standard deviation in ``factors``."""
-    tiles, channels, _ = x.shape
-    share = 1 / channels
-    for t in range(tiles):
-        mean = variance = zeros()
-        for c in range(channels):
-            mean = mean + load(x, (t, c))
-        mean = mean * share
-        for c in range(channels):
-            deviation = load(x, (t, c)) - mean
-            variance = fma(deviation, deviation, variance)
-        factor = 1 / sqrt(fma(variance, share, epsilon))
-        store(factors, (t,), factor)
-        for c in range(channels):
-            standard = (load(x, (t, c)) - mean) * factor
-            store(x, (t, c), standard)
-            store(out, (t, c), fma(standard, spread(weight, (c,)), spread(bias, (c,))))
+    """Carry the one tile of ``slope`` back through `standardise`, to tile ``t`` of ``out``."""
+    plain = load(slope, (0, 0))
+    weighted = plain * load(standard, (t, 0))
+    for c in range(1, channels):
+        plain = plain + load(slope, (0, c))
+        weighted = fma(load(slope, (0, c)), load(standard, (t, c)), weighted)
+    factor = load(factors, (t,))
+    plain, weighted = plain * (-1 / channels), weighted * (-1 / channels)
+    for c in range(channels):
+        centred = load(slope, (0, c)) + plain
+        store(out, (t, c), factor * fma(load(standard, (t, c)), weighted, centred))
 
 
-@kernel(f"{TILES}, {TILES}, {ROW}, {ROW}")
-def norm_gradients(standard: Floats, slope: Floats, of_weight: Floats, of_bias: Floats) -> None:
-    """Add the gradients of either norm's weight and bias."""
-    tiles, channels, _ = slope.shape
-    for start in range(0, tiles, CHUNK):
-        for c in range(channels):
-            weighted = plain = zeros()
-            for t in range(start, min(start + CHUNK, tiles)):
-                plain = plain + load(slope, (t, c))
-                weighted = fma(load(slope, (t, c)), load(standard, (t, c)), weighted)
-            of_weight[c] += total(weighted)
-            of_bias[c] += total(plain)
+@kernel_by_width(f"{TILES}, {ROW}, {ROW}, f4, f4[:, ::1], {TILES}", (WIDTHS[0], WIDTHS[-1]))
+def layer_norm(
+    width: Width,
+    x: Floats,
+    weight: Floats,
+    bias: Floats,
+    epsilon: float,
+    factors: Floats,
+    out: Floats,
+) -> None:
+    """Normalise each tile."""
+    for t in range(x.shape[0]):
+        standardise(len(width), x, t, epsilon, factors)
+        for c in range(len(width)):
+            store(out, (t, c), fma(load(x, (t, c)), spread(weight, (c,)), spread(bias, (c,))))
 
 
-@kernel(f"{TILES}, {ROW}, f4[:, ::1], {TILES}")
-def layer_norm_backward(standard: Floats, weight: Floats, factors: Floats, slope: Floats) -> None:
-    """Carry a slope back through `layer_norm`."""
-    tiles, channels, _ = slope.shape
-    share = -1 / channels
-    for t in range(tiles):
-        plain = weighted = zeros()
-        for c in range(channels):
-            scaled = load(slope, (t, c)) * spread(weight, (c,))
-            plain, weighted = plain + scaled, fma(scaled, load(standard, (t, c)), weighted)
-        plain, weighted, factor = plain * share, weighted * share, load(factors, (t,))
-        for c in range(channels):
-            centred = fma(load(slope, (t, c)), spread(weight, (c,)), plain)
-            store(slope, (t, c), factor * fma(load(standard, (t, c)), weighted, centred))
+@inlined
+def weight_backward(
+    weight: Floats, c: int, standard: Any, slope: Any, sums: Floats, training: bool
+) -> Any:
+    """Return the slope before a channel's weight; accumulate its and the bias's gradient."""
+    if training:
+        accumulate(sums, 0, c, slope, standard)
+        accumulate(sums, 1, c, slope, zeros() + 1)
+    return slope * spread(weight, (c,))
 
 
-@kernel(f"{TILES}, f4[:, ::1], UniTuple({ROW}, 4), f4, f4, {ROW}, {TILES}")
+@kernel_by_width(f"{TILES}, {ROW}, f4[:, ::1], {TILES}, {ROW}, {ROW}", (WIDTHS[0], WIDTHS[-1]))
+def layer_norm_backward(
+    width: Width,
+    standard: Floats,
+    weight: Floats,
+    factors: Floats,
+    slope: Floats,
+    of_weight: Floats,
+    of_bias: Floats,
+) -> None:
+    """Carry a slope back through `layer_norm` in place, and add the gradients."""
+    scaled = np.empty((1, len(width), LANES), np.float32)
+    sums, training = np.zeros((2, len(width) * QUARTER), np.float32), len(of_weight) > 0
+    for t in range(standard.shape[0]):
+        for c in range(len(width)):
+            value, own = load(standard, (t, c)), load(slope, (t, c))
+            store(scaled, (0, c), weight_backward(weight, c, value, own, sums, training))
+        standardise_backward(len(width), standard, t, factors, scaled, slope)
+    for c in range(len(of_weight)):
+        of_weight[c] += summed(sums, 0, c)
+        of_bias[c] += summed(sums, 1, c)
+
+
+@kernel(f"{TILES}, f4[:, ::1], UniTuple({ROW}, 4), i8[::1], f4, f4, {ROW}, {TILES}")
 def batch_norm(
     x: Floats,
     share: Floats,
     state: tuple[Floats, ...],
+    batches: Any,
     epsilon: float,
     momentum: float,
     factors: Floats,
@@ -92,13 +133,14 @@ def batch_norm(
     """
     weight, bias, running_mean, running_variance = state
     groups, channels, _ = x.shape
+    batches[0] += share.shape[0] > 0
     for c in range(channels):
         mean, variance = running_mean[c], running_variance[c]
         if share.shape[0]:
-            summed = squared = zeros()
+            added = squared = zeros()
             for g in range(groups):
-                summed = fma(load(x, (g, c)), load(share, (g,)), summed)
-            mean = total(summed)
+                added = fma(load(x, (g, c)), load(share, (g,)), added)
+            mean = total(added)
             for g in range(groups):
                 deviation = load(x, (g, c)) - mean
                 squared = fma(deviation * deviation, load(share, (g,)), squared)
@@ -112,17 +154,26 @@ def batch_norm(
             store(out, (g, c), fma(standard, weight[c], bias[c]))
 
 
-@kernel(f"{TILES}, f4[:, ::1], {ROW}, {ROW}, {TILES}")
+@kernel(f"{TILES}, f4[:, ::1], {ROW}, {ROW}, {TILES}, {ROW}, {ROW}")
 def batch_norm_backward(
-    standard: Floats, share: Floats, weight: Floats, factors: Floats, slope: Floats
+    standard: Floats,
+    share: Floats,
+    weight: Floats,
+    factors: Floats,
+    slope: Floats,
+    of_weight: Floats,
+    of_bias: Floats,
 ) -> None:
-    """Carry a slope back through `batch_norm`."""
+    """Carry a slope back through `batch_norm` in place, and in training add the gradients."""
     groups, channels, _ = slope.shape
     for c in range(channels):
         plain = weighted = zeros()
         for g in range(share.shape[0]):
             plain = plain + load(slope, (g, c))
             weighted = fma(load(slope, (g, c)), load(standard, (g, c)), weighted)
+        if share.shape[0]:
+            of_weight[c] += total(weighted)
+            of_bias[c] += total(plain)
         for g in range(groups):
             own = load(slope, (g, c))
             if share.shape[0]:

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import nn
 
 from swelter.attribution.passes import Passes
@@ -34,14 +33,14 @@ class TunedPasses(Passes):
         program = self.latest = self._program(math.ceil(len(days) / LANES), Job.TRAIN)
         share = program.share.reshape(-1)
         share[: len(days)], share[len(days) :] = 1 / len(days), 0
-        survives = torch.rand(program.survival.shape).numpy() < program.keep
-        np.divide(survives, program.keep, out=program.survival)
+        program.survival[:] = next(program.survivals)
         return self._predict(program, inputs, days)
 
     def backward(self, slopes: Floats) -> None:
         seed = self.latest.log_odds.slope.reshape(-1)
         seed[: len(slopes)], seed[len(slopes) :] = slopes, 0
         run(self.latest.backward)
+        self.latest.embed_backward()
 
     def log_odds(self, inputs: Inputs, days: Days) -> Floats:
         program = self._program(self.groups, Job.PREDICT)
@@ -52,8 +51,8 @@ class TunedPasses(Passes):
         program = self._program(self.groups, Job.PREDICT)
         embedding = np.empty((len(fields), program.embedding.values.shape[1]), np.float32)
         for days in _cut(np.arange(len(fields)), program):
-            _load(fields, days, program.by_group(program.patches), program.slots)
-            run(program.stem + program.trunk)
+            program.embed(fields, days)
+            run(program.trunk)
             by_day = program.embedding.values.transpose(0, 2, 1).reshape(-1, embedding.shape[1])
             embedding[days] = by_day[: len(days)]
         return embedding
@@ -63,9 +62,10 @@ class TunedPasses(Passes):
         one_cell = replace(self.layout, lat=self.layout.lat[:1], lon=self.layout.lon[:1])
         program = Program(self.module, one_cell, MOST_GROUPS, Job.PREDICT)
         log_odds = np.empty(len(scalars), np.float32)
+        scalars, embedding = np.asarray(scalars, np.float32), np.asarray(embedding, np.float32)
         for rows in _cut(np.arange(len(scalars)), program):
-            _load(scalars, rows, program.scalars.values)
-            _load(embedding, rows, program.embedding.values)
+            gather(scalars, rows, program.scalars.values)
+            gather(embedding, rows, program.embedding.values)
             run(program.head)
             log_odds[rows] = program.log_odds.values.reshape(-1)[: len(rows)]
         return log_odds
@@ -84,22 +84,16 @@ class TunedPasses(Passes):
         return self._programs[groups, job]
 
     def _predict(self, program: Program, inputs: Inputs, days: Days) -> Floats:
-        _load(inputs.fields, days, program.by_group(program.patches), program.slots)
-        _load(inputs.scalars, days, program.scalars.values)
-        run(program.stem + program.trunk + program.head)
+        program.embed(inputs.fields, days)
+        gather(
+            np.asarray(inputs.scalars, np.float32),
+            np.ascontiguousarray(days),
+            program.scalars.values,
+        )
+        run(program.trunk + program.head)
         return program.log_odds.values.reshape(-1)[: len(days)].copy()
 
 
 def _cut(days: Days, program: Program) -> list[Days]:
     step = program.groups * LANES
     return [days[first : first + step] for first in range(0, len(days), step)]
-
-
-def _load(source: Floats, days: Days, out: Floats, slots: Days | None = None) -> None:
-    """Bring some days into the lanes of ``out``; spare lanes repeat the last of them."""
-    if slots is None:
-        slots = np.arange(out.shape[1])
-    if source.dtype != np.float32 or not source.flags.c_contiguous:
-        source, days = np.ascontiguousarray(source[days], np.float32), np.arange(len(days))
-    lanes = days.take(np.arange(len(out) * LANES), mode="clip")
-    gather(np.asarray(source).reshape(len(source), len(slots)), lanes, slots, out)

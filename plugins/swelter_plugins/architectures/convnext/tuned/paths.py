@@ -2,23 +2,29 @@
 
 The stem is linear, so a path between two days is also straight behind it, where a day has a
 twelfth of the numbers at three fields. Slopes are collected there for many draws and carried back
-to the cells in one product. The lanes hold 32 explained days, and each group one draw.
+to the cells together. The lanes hold 32 explained days, and each group one draw.
+
+A layer norm follows the stem and sees only differences between its channels. So they are counted
+from the last one, which then has no part in any attribution.
 
 In subscripts, ``d`` is the day, ``n`` the draw, ``p`` the patch, ``f`` the field, ``k`` the cell
 within a patch, ``o`` the stem's output channel and ``s`` the scalar.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, einsum, nn
+from torch import Tensor, nn
 
 from swelter.extension.inputs import Attribution, Floats, Inputs, PathPoints
+from swelter_plugins.architectures.convnext.module import PATCH
+from swelter_plugins.architectures.convnext.tuned import spans
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 from swelter_plugins.architectures.convnext.tuned.moves import interpolate
-from swelter_plugins.architectures.convnext.tuned.program import Program, run
+from swelter_plugins.architectures.convnext.tuned.program import Program, buffer, run
 
 VALUES_KEPT = 2**24
 """Slopes kept at once (64 MB); further draws are taken in further rounds."""
@@ -29,14 +35,14 @@ FEW_DAYS = 4
 class Ends:
     """Days at one end of the paths."""
 
-    scalars: Tensor
-    """``(d, s)``."""
-    patches: Tensor
-    """``(p, d, f, k)``."""
-    by_field: Tensor
-    """``(f, p, d, o)``: what each field adds to the stem's output."""
-    embedded: Tensor
-    """``(d, p * o)``: the stem's output."""
+    scalars: Floats
+    """``(s, d)``."""
+    cells: Floats
+    """``(p * f * k, d)``."""
+    by_field: Floats
+    """``(p * f * o, d)``: what each field adds to the stem's output."""
+    embedded: Floats
+    """``(p * o, d)``: the stem's output."""
 
     @classmethod
     def of(cls, inputs: Inputs, stem: Any) -> "Ends":
@@ -45,11 +51,11 @@ class Ends:
         fields = torch.as_tensor(inputs.fields, dtype=torch.float32)
         fields = nn.functional.pad(fields, (0, -fields.shape[3] % side, 0, -fields.shape[2] % side))
         squares = fields.unfold(2, side, side).unfold(3, side, side)
-        patches = squares.permute(2, 3, 0, 1, 4, 5).reshape(-1, *fields.shape[:2], side**2)
-        by_field = einsum("pdfk,ofk->fpdo", patches, stem.weight.flatten(2))
-        embedded = (by_field.sum(dim=0) + stem.bias).transpose(0, 1).flatten(1).contiguous()
-        scalars = torch.as_tensor(inputs.scalars, dtype=torch.float32).contiguous()
-        return cls(scalars, patches, by_field, embedded)
+        cells = squares.permute(2, 3, 1, 4, 5, 0).reshape(-1, fields.shape[1], side**2, len(fields))
+        by_field = _from_last(stem.weight).flatten(2).transpose(0, 1) @ cells
+        embedded = by_field.sum(dim=1) + _from_last(stem.bias).unsqueeze(1)
+        flat = (each.flatten(0, -2).contiguous().numpy() for each in (cells, by_field, embedded))
+        return cls(np.ascontiguousarray(inputs.scalars.T, np.float32), *flat)
 
 
 @torch.no_grad()
@@ -59,32 +65,35 @@ def integrate(
     """Return the weighted sum over draws of gradient x (day - origin)."""
     if not maps and len(days) <= FEW_DAYS and len(paths.origins) >= LANES:
         return _walked_backwards(program, stem, days, background, paths)
-    result = Attribution.zeros(days, maps=maps)
-    values_a_draw = max(program.by_group(program.embedded.values)[0].size, len(program.slots))
-    step = min(max(VALUES_KEPT // values_a_draw, 1), len(paths.origins))
-    patches = program.embedded.grid[0] * program.embedded.grid[1]
-    kept = torch.empty(patches, step, stem.out_channels, LANES)
+    result, (fields, lats, lons) = Attribution.zeros(days, maps=maps), days.fields.shape[1:]
+    rows, columns = program.embedded.grid
+    slots = np.arange(rows * columns * fields * PATCH**2).reshape(rows, columns, -1, PATCH, PATCH)
+    slots = slots.transpose(2, 0, 3, 1, 4).reshape(fields, rows * PATCH, -1)[:, :lats, :lons]
+    weight = _from_last(stem.weight).flatten(1).numpy()
+    slopes_a_draw = rows * columns * (len(weight) - 1)
+    step = min(max(VALUES_KEPT // max(slopes_a_draw * LANES, slots.size), 1), len(paths.origins))
+    kept, cells = buffer(slopes_a_draw, step), buffer(maps * rows * columns, weight.shape[1])
     for start in range(0, len(paths.origins), step):
         draws = slice(start, start + step)
         origins = Ends.of(background.take(paths.origins[draws]), stem)
-        slopes = kept[:, : len(origins.scalars)]
+        starts = origins.embedded.T.copy(), origins.scalars.T.copy()
         for first in range(0, len(days), LANES):
-            rows = np.arange(first, first + LANES).clip(max=len(days) - 1)
-            ends = Ends.of(days.take(rows), stem)
-            fractions = np.ascontiguousarray(paths.fractions[rows, draws].T, np.float32)
-            at_scalars = _walk(program, origins, ends, fractions, paths.weights[draws], slopes)
-
+            lanes = np.arange(first, first + LANES).clip(max=len(days) - 1)
+            ends = Ends.of(days.take(lanes), stem)
+            fractions = np.ascontiguousarray(paths.fractions[lanes, draws].T, np.float32)
+            at_scalars = _walk(program, starts, ends, fractions, paths.weights[draws], kept)
+            scalars = (at_scalars * (ends.scalars - starts[1][..., None])).sum(axis=0)
+            totals = np.zeros((fields, LANES), np.float32)
+            both = (origins.by_field, ends.by_field), (origins.cells, ends.cells)
+            spans.attribute(kept, weight, *both, totals, cells)
+            by_cell = cells.reshape(-1, LANES)[slots] if maps else None
             real = slice(len(days) - first)
-            spans = ends.scalars - origins.scalars.unsqueeze(1)
-            scalars = (at_scalars.transpose(1, 2) * spans).sum(dim=0)[real].numpy()
-            summed = slopes.sum(dim=1)
-            of_origins = origins.by_field.flatten(1) @ slopes.reshape(-1, LANES)
-            totals = (einsum("fpdo,pod->df", ends.by_field, summed) - of_origins.T)[real].numpy()
-            cells = None
-            if maps:
-                by_slot = _to_cells(stem, origins, ends, slopes, summed).reshape(-1, LANES).numpy()
-                cells = by_slot[program.slots, real].T.reshape(-1, *days.fields.shape[1:])
-            result.add(slice(first, first + LANES), Attribution(scalars, totals, cells))
+            found = Attribution(
+                scalars.T[real],
+                totals.T[real],
+                None if by_cell is None else np.moveaxis(by_cell, -1, 0)[real],
+            )
+            result.add(slice(first, first + LANES), found)
     return result
 
 
@@ -108,35 +117,36 @@ def _walked_backwards(
 
 
 def _walk(
-    program: Program, origins: Ends, ends: Ends, fractions: Floats, weights: Floats, slopes: Tensor
-) -> Tensor:
-    """Fill ``slopes (p, n, o, d)`` behind the stem, and return the scalars' ``(n, s, d)``."""
+    program: Program,
+    starts: tuple[Floats, Floats],
+    ends: Ends,
+    fractions: Floats,
+    weights: Floats,
+    kept: Floats,
+) -> Floats:
+    """Keep the slopes behind the stem, and return the scalars' ``(n, s, d)``.
+
+    ``starts`` are the origins behind the stem, ``(n, p * o)``, and their scalars ``(n, s)``.
+    """
     draws = len(weights)
     at_scalars = np.empty((draws, *program.scalars.slope.shape[1:]), np.float32)
-    at_stem = slopes.numpy().swapaxes(0, 1)
-    found = program.embedded.slope.reshape(program.groups, *at_stem.shape[1:])
-    lines = [
-        (start.numpy(), end.T.contiguous().numpy(), program.by_group(signal.values))
-        for start, end, signal in (
-            (origins.embedded, ends.embedded, program.embedded),
-            (origins.scalars, ends.scalars, program.scalars),
-        )
-    ]
-    calls = program.trunk + program.head + program.backward
+    points = program.by_group(program.embedded.values), program.scalars.values
+    lines = list(zip(starts, (ends.embedded, ends.scalars), points, strict=True))
+    calls, patches = (
+        program.trunk + program.head + program.backward,
+        math.prod(program.embedded.grid),
+    )
     for first in range(0, draws, program.groups):
         some, used = slice(first, first + program.groups), min(program.groups, draws - first)
-        for starts, stops, points in lines:
-            interpolate(starts[some], stops, fractions[some], points)
+        for start, end, point in lines:
+            interpolate(start[some], end, fractions[some], point)
         program.log_odds.slope[:used, 0] = weights[some, None]
         run(calls)
-        at_stem[some], at_scalars[some] = found[:used], program.scalars.slope[:used]
-    return torch.from_numpy(at_scalars)
+        spans.keep(program.embedded.slope[: used * patches], first, kept)
+        at_scalars[some] = program.scalars.slope[:used]
+    return at_scalars
 
 
-def _to_cells(stem: Any, origins: Ends, ends: Ends, slopes: Tensor, summed: Tensor) -> Tensor:
-    """Return the attributions ``(p, f * k, d)``."""
-    weight = stem.weight.flatten(1).T
-    of_days = ends.patches.flatten(2).transpose(1, 2) * (weight @ summed)
-    moments = origins.patches.flatten(2).transpose(1, 2) @ slopes.flatten(2)
-    of_origins = (moments.unflatten(2, (-1, LANES)) * weight.unsqueeze(2)).sum(dim=2)
-    return of_days - of_origins
+def _from_last(parameter: Tensor) -> Tensor:
+    """Return the stem's weight or bias, less that of its last output channel."""
+    return parameter - parameter[-1]

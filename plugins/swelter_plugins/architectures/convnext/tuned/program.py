@@ -1,6 +1,6 @@
 """The network written out once as two flat lists of kernel calls on fixed buffers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -11,10 +11,20 @@ import torch
 from torch import Tensor, nn
 
 from swelter.extension.inputs import Days, Floats, Layout
-from swelter_plugins.architectures.convnext.tuned import dense, depthwise, moves, norms
+from swelter_plugins.architectures.convnext.module import PATCH
+from swelter_plugins.architectures.convnext.tuned import (
+    dense,
+    depthwise,
+    halving,
+    moves,
+    norms,
+    perceptron,
+    stem,
+)
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 
 Call = Callable[[], object]
+STEPS_DRAWN = 64
 NOTHING = np.zeros(0, np.float32)
 
 
@@ -49,8 +59,8 @@ class Signal:
 class Program:
     """One pass over ``groups`` times 32 days, reading the module's own tensors as it goes.
 
-    Fill `scalars` and `patches`, run `stem`, `trunk` and `head`, and read `log_odds`. To go back,
-    fill that one's slope and run `backward`.
+    Fill `scalars`, `embed` some fields, run `trunk` and `head`, and read `log_odds`. To go back,
+    fill that one's slope, run `backward`, and in training call `embed_backward`.
     """
 
     def __init__(self, module: Any, layout: Layout, groups: int, job: Job) -> None:
@@ -59,32 +69,24 @@ class Program:
         trunk = module.trunk
         blocks = [block for stage in trunk.stages for block in stage.blocks]
         dropped = [getattr(block.drop_path, "drop_prob", 0) for block in blocks]
-        self.keep = 1 - np.array(dropped, np.float32).reshape(-1, 1, 1)
-        """The chance that a day passes through a block in training."""
+        self.survivals = _survivals(1 - np.array(dropped, np.float32).reshape(-1, 1, 1), groups)
+        """What `survival` is to be in each step of training."""
         self.survival = buffer(len(blocks), groups) + 1
         """Stochastic depth's factor for ``(block, group, lane)``."""
         self.share = buffer(groups if job is Job.TRAIN else 0)
         """One over the batch's size, in the lanes that hold a day."""
 
-        self.stem = self._part()
-        fields, *grid = layout.field_shape
-        side = trunk.stem[0].stride[0]
-        slots, patched = patch_slots(fields, grid, side)
-        self.slots = slots.transpose(2, 0, 1).ravel()
-        """Where each value of ``(field, lat, lon)`` goes in a group of `patches`."""
-        self.embedded = Signal.new(groups, trunk.stem[0].out_channels, patched)
-        """The stem's linear part, where an explanation starts."""
-        self.patches = buffer(
-            0 if job is Job.EXPLAIN else len(self.embedded.values), fields * side**2
-        )
-        if job is not Job.EXPLAIN:
-            self._affine(trunk.stem[0], self.patches, self.embedded)
+        rows, columns = (-(-size // PATCH) for size in layout.field_shape[1:])
+        self.embedded = Signal.new(groups, trunk.stem[0].out_channels, (rows, columns))
+        """The output of the stem's convolution, where an explanation starts."""
+        self._stem = _view(trunk.stem[0].weight), _view(trunk.stem[0].bias)
+        self._of_stem = self._gradients(trunk.stem[0].weight, trunk.stem[0].bias)
 
         self.trunk = self._part()
         x = self._layer_norm(trunk.stem[1], self.embedded)
         for stage in trunk.stages:
             if isinstance(stage.downsample, nn.Sequential):
-                x = self._halve(stage.downsample[1], self._layer_norm(stage.downsample[0], x))
+                x = self._halve(stage.downsample[0], stage.downsample[1], x)
             for block in stage.blocks:
                 x = self._block(block, self.survival[blocks.index(block)], x)
         self.embedding = self._layer_norm(trunk.head.norm, self._mean(x))
@@ -94,9 +96,26 @@ class Program:
         joined = self._join(self._sequence(module.local, self.scalars), self.embedding)
         self.log_odds = self._sequence(module.joint, joined)
 
+    def embed(self, fields: Floats, days: Days) -> None:
+        """Put some of ``(day, field, lat, lon)`` through the stem; spare lanes repeat the last."""
+        if fields.dtype != np.float32 or not fields.flags.c_contiguous:
+            fields, days = np.ascontiguousarray(fields[days], np.float32), np.arange(len(days))
+        lanes = days.take(np.arange(self.groups * LANES), mode="clip")
+        self._source = np.asarray(fields).reshape(len(fields), -1), fields.shape[1:], lanes
+        stem.forward(*self._source, *self._stem, self._grid(self.embedded.values, self.embedded))
+
+    def embed_backward(self) -> None:
+        """Add the gradients of the stem's convolution, for the days that were embedded last."""
+        slope = self._grid(self.embedded.slope, self.embedded)
+        stem.gradients(*self._source, slope, *self._of_stem)
+
     def by_group(self, array: Floats) -> Floats:
         """View tiles as ``(group, slot, lane)``."""
         return array.reshape(self.groups, array.size // (self.groups * LANES), LANES)
+
+    def _grid(self, array: Floats, like: Signal) -> Floats:
+        """View tiles as ``(group, row, column, channel, lane)``."""
+        return array.reshape(self.groups, *like.grid, -1, LANES)
 
     def _part(self) -> list[Call]:
         """Start the list that forward calls go to from now on."""
@@ -114,23 +133,43 @@ class Program:
         if self.job is Job.TRAIN:
             self._back(kernel, x, slope, _gradient(layer.weight), _gradient(layer.bias))
 
-    def _affine(self, layer: Any, x: Floats, out: Signal) -> None:
-        self._forward(dense.linear, x, _view(layer.weight), _view(layer.bias), out.values)
-        self._learn(dense.linear_gradients, x, out.slope, layer)
-
     def _linear(self, layer: Any, x: Signal) -> Signal:
         out = Signal.new(self.groups, len(layer.weight), x.grid)
-        self._affine(layer, x.values, out)
+        self._forward(dense.linear, x.values, _view(layer.weight), _view(layer.bias), out.values)
+        self._learn(dense.linear_gradients, x.values, out.slope, layer)
         self._back(dense.linear, out.slope, _view(layer.weight).T, NOTHING, x.slope)
         return out
 
+    def _sharing(self, slope: Floats, grid: tuple[int, int]) -> Signal:
+        """Return a signal whose values, unless gradients need them, give way to its slope."""
+        return Signal(buffer(*slope.shape[:2]) if self.job is Job.TRAIN else slope, slope, grid)
+
+    def _gradients(self, *parameters: Tensor) -> tuple[Floats, ...]:
+        """Return where the parameters' gradients are added, with no room unless in training."""
+        training = self.job is Job.TRAIN
+        return tuple(_gradient(each) if training else _view(each)[:0] for each in parameters)
+
     def _layer_norm(self, layer: Any, x: Signal) -> Signal:
-        out = Signal(buffer(*x.values.shape[:2]), x.slope, x.grid)
-        weight, bias, factors = _view(layer.weight), _view(layer.bias), buffer(len(x.values))
-        epsilon = np.float32(layer.eps)
-        self._forward(norms.layer_norm, x.values, weight, bias, epsilon, factors, out.values)
-        self._back(norms.layer_norm_backward, x.values, weight, factors, x.slope)
-        self._learn(norms.norm_gradients, x.values, x.slope, layer)
+        tiles, channels, _ = x.values.shape
+        out, factors = self._sharing(x.slope, x.grid), buffer(tiles)
+        given = tuple(range(channels)), x.values, _view(layer.weight)
+        bias, epsilon = _view(layer.bias), np.float32(layer.eps)
+        self._forward(norms.layer_norm, *given, bias, epsilon, factors, out.values)
+        gradients = self._gradients(layer.weight, layer.bias)
+        self._back(norms.layer_norm_backward, *given, factors, x.slope, *gradients)
+        return out
+
+    def _halve(self, norm: Any, layer: Any, x: Signal) -> Signal:
+        tiles, channels, _ = x.values.shape
+        rows, columns = (-(-size // halving.SIDE) for size in x.grid)
+        out = self._sharing(
+            buffer(self.groups * rows * columns, layer.out_channels), (rows, columns)
+        )
+        parameters = norm.weight, norm.bias, layer.weight, layer.bias
+        weights, scratch = tuple(map(_view, parameters)), buffer(2, channels * halving.SIDE**2)
+        given = tuple(range(channels)), x.values, x.grid, buffer(tiles), weights, scratch
+        self._forward(halving.forward, *given, np.float32(norm.eps), out.values)
+        self._back(halving.backward, *given, out.slope, x.slope, self._gradients(*parameters))
         return out
 
     def _batch_norm(self, layer: Any, x: Signal) -> Signal:
@@ -138,14 +177,12 @@ class Program:
         state = tuple(map(_view, (layer.weight, layer.bias, layer.running_mean, layer.running_var)))
         constants = np.float32(layer.eps), np.float32(layer.momentum)
         factors = np.zeros_like(state[0])
+        tracked = state, layer.num_batches_tracked.numpy().reshape(1)
         self._forward(
-            norms.batch_norm, x.values, self.share, state, *constants, factors, out.values
+            norms.batch_norm, x.values, self.share, *tracked, *constants, factors, out.values
         )
-        if self.job is Job.TRAIN:
-            count = layer.num_batches_tracked.numpy()
-            self._forward(np.add, count, 1, count)
-        self._back(norms.batch_norm_backward, x.values, self.share, state[0], factors, x.slope)
-        self._learn(norms.norm_gradients, x.values, x.slope, layer)
+        given = x.values, self.share, state[0], factors, x.slope
+        self._back(norms.batch_norm_backward, *given, *self._gradients(layer.weight, layer.bias))
         return out
 
     def _relu(self, layer: Any, x: Signal) -> Signal:
@@ -172,12 +209,6 @@ class Program:
         self._place(right, out, np.arange(middle, end))
         return out
 
-    def _halve(self, layer: Any, x: Signal) -> Signal:
-        slots, grid = patch_slots(layer.in_channels, x.grid, layer.stride[0])
-        patches = Signal.new(self.groups, layer.weight[0].numel(), grid)
-        self._place(x, patches, slots.ravel())
-        return self._linear(layer, patches)
-
     def _mean(self, x: Signal) -> Signal:
         cells, channels = x.grid[0] * x.grid[1], x.values.shape[1]
         out = Signal.new(self.groups, channels)
@@ -188,34 +219,26 @@ class Program:
 
     def _block(self, block: Any, survival: Floats, x: Signal) -> Signal:
         tiles, channels, _ = x.values.shape
-        training, mlp = self.job is Job.TRAIN, block.mlp
+        mlp = block.mlp
 
-        def grid(array: Floats) -> Floats:
-            return array.reshape(self.groups, *x.grid, channels, LANES)
-
-        mixed = Signal.new(self.groups, channels, x.grid)
+        grid = partial(self._grid, like=x)
+        mixed = buffer(tiles, channels)  # on the way back, its slope takes its place
         taps, bias = _view(block.conv_dw.weight), _view(block.conv_dw.bias)
-        self._forward(depthwise.depthwise, grid(x.values), taps, bias, grid(mixed.values))
+        self._forward(depthwise.depthwise, grid(x.values), taps, bias, grid(mixed))
         # The shortcut's slope is the output's, so they share a buffer and the branch's is added.
-        reverse = taps[:, ::-1]
-        self._back(depthwise.depthwise, grid(mixed.slope), reverse, NOTHING, grid(x.slope))
-        self._learn(depthwise.depthwise_gradients, grid(x.values), grid(mixed.slope), block.conv_dw)
-        normed = self._layer_norm(block.norm, mixed)
+        self._back(depthwise.depthwise, grid(mixed), taps[:, ::-1], NOTHING, grid(x.slope))
+        self._learn(depthwise.depthwise_gradients, grid(x.values), grid(mixed), block.conv_dw)
 
-        out = Signal(buffer(tiles, channels) if training else x.values, x.slope, x.grid)
-        width, kept = mlp.fc1.out_features, tiles if training else dense.CHUNK
-        slopes = buffer(0 if self.job is Job.PREDICT else tiles, width)
-        inner = buffer(kept, width), slopes, buffer(kept, channels)
-        scratch = buffer(dense.CHUNK, width), buffer(dense.CHUNK, channels)
-        parameters = mlp.fc1.weight, mlp.fc1.bias, mlp.fc2.weight, mlp.fc2.bias, block.gamma
-        weights = tuple(map(_view, parameters))
-        gradients = tuple(_gradient(each) if training else _view(each)[:0] for each in parameters)
-        shared = weights, survival, inner
-        self._forward(dense.perceptron, normed.values, x.values, *shared, out.values)
-        self._back(
-            dense.perceptron_backward,
-            *(normed.values, out.slope, *shared, scratch, gradients, normed.slope),
-        )
+        out = self._sharing(x.slope, x.grid)
+        layers = block.norm, mlp.fc1, mlp.fc2
+        parameters = [
+            *(each for layer in layers for each in (layer.weight, layer.bias)),
+            block.gamma,
+        ]
+        weights, scratch = tuple(map(_view, parameters)), buffer(3, mlp.fc1.out_features)
+        given = tuple(range(channels)), mixed, buffer(tiles), weights, survival, scratch
+        self._forward(perceptron.forward, *given, np.float32(block.norm.eps), x.values, out.values)
+        self._back(perceptron.backward, *given, out.slope, self._gradients(*parameters))
         return out
 
 
@@ -225,15 +248,10 @@ def run(calls: list[Call]) -> None:
         call()
 
 
-def patch_slots(channels: int, grid: Any, side: int) -> tuple[Days, tuple[int, int]]:
-    """Return the slot of each ``(row, column, channel)`` among square patches, and their grid.
-
-    Within a patch, slots are in the order of a convolution's flattened weights.
-    """
-    rows, columns = (-(-size // side) for size in grid)
-    slots = np.arange(rows * columns * channels * side**2).reshape(rows, columns, -1, side, side)
-    slots = slots.transpose(0, 3, 1, 4, 2).reshape(rows * side, columns * side, channels)
-    return slots[: grid[0], : grid[1]], (rows, columns)
+def _survivals(keep: Floats, groups: int) -> Iterator[Floats]:
+    """Draw which days pass through which block, for many steps at once: a call of torch is slow."""
+    while True:
+        yield from (torch.rand(STEPS_DRAWN, len(keep), groups, LANES).numpy() < keep) / keep
 
 
 def _view(tensor: Tensor | None) -> Floats:

@@ -1,0 +1,219 @@
+"""What follows a block's convolution: layer norm, widening, GELU, narrowing and the shortcut.
+
+A tile goes through all of it in the first-level cache. No hidden value is kept: the backward pass
+computes them again, which is quicker than fetching them.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from swelter.extension.inputs import Floats
+from swelter_plugins.architectures.convnext.module import WIDTHS
+from swelter_plugins.architectures.convnext.tuned.lanes import (
+    QUARTER,
+    ROW,
+    TILES,
+    Width,
+    accumulate,
+    at_least,
+    at_most,
+    fma,
+    inlined,
+    kernel,
+    kernel_by_width,
+    load,
+    spread,
+    store,
+    summed,
+    zeros,
+)
+from swelter_plugins.architectures.convnext.tuned.norms import standardise, standardise_backward
+
+# With u = x * x, GELU(x) = x * (1/2 + x P(u) / Q(u)) and its slope is 1/2 + x R(u) / Q(u): a joint
+# minimax fit on |x| <= 5.3, good to 3e-6, that meets both limits there. Highest power first.
+GELU_EDGE = 5.3
+P = (5.0625289e-08, 1.3811706e-05, 4.2173578e-04, 6.5461029e-03, 5.3077128e-02, 0.39893499)
+R = (-5.7414185e-09, 2.0116033e-05, 1.3519348e-04, 1.3211533e-02, -2.6901269e-02, 0.79789639)
+Q = (2.5190188e-06, 1.8060616e-04, 3.4214803e-03, 4.1379686e-02, 0.29968163, 1.0)
+# On |x| <= 1 these are as good, with no Q. Few hidden units of a trained network can leave it.
+NEAR_ZERO = 1.0
+NEAR_P = (-9.5776784e-04, 9.8089502e-03, -6.6445797e-02, 0.39893900)
+NEAR_R = (-7.2579931e-03, 5.8249540e-02, -2.6553266e-01, 0.79785313)
+
+Arrays = tuple[Floats, ...]
+PARAMETERS = f"Tuple(({ROW}, {ROW}, f4[:, ::1], {ROW}, f4[:, ::1], {ROW}, {ROW}))"
+"""The weight and bias of the norm, the widening layer and the narrowing one; the layer scale."""
+SHARED = f"{TILES}, f4[:, ::1], {PARAMETERS}, f4[:, ::1], {TILES}"
+
+
+@inlined
+def gelu(x: Any, near_zero: bool) -> tuple[Any, Any]:
+    """Return a vector's GELU and its slope. The compiler drops whichever is not used."""
+    if near_zero:
+        u, ratio = x * x, x
+        p = fma(fma(fma(u, NEAR_P[0], NEAR_P[1]), u, NEAR_P[2]), u, NEAR_P[3])
+        r = fma(fma(fma(u, NEAR_R[0], NEAR_R[1]), u, NEAR_R[2]), u, NEAR_R[3])
+    else:
+        bounded = at_most(at_least(x, -GELU_EDGE), GELU_EDGE)
+        u = bounded * bounded
+        q = fma(fma(fma(fma(fma(u, Q[0], Q[1]), u, Q[2]), u, Q[3]), u, Q[4]), u, Q[5])
+        ratio = bounded / q
+        p = fma(fma(fma(fma(fma(u, P[0], P[1]), u, P[2]), u, P[3]), u, P[4]), u, P[5])
+        r = fma(fma(fma(fma(fma(u, R[0], R[1]), u, R[2]), u, R[3]), u, R[4]), u, R[5])
+    return x * fma(ratio, p, 0.5), fma(ratio, r, 0.5)
+
+
+@kernel(f"{PARAMETERS}, f4[:, ::1], f4[:, ::1], b1[::1]")
+def fold(parameters: Arrays, widen: Floats, narrow: Floats, near_zero: Any) -> None:
+    """Take the norm's weight and bias and the layer scale into two matrices ``(hidden, channel)``.
+
+    Standardised channels sum to zero, so the last is left out, and its column of ``widen`` holds
+    the bias. Their squares sum to at most their number, which bounds a hidden unit for any input.
+    """
+    gain, shift, first, first_bias, second, _, scale = parameters
+    hidden, channels = first.shape
+    for h in range(hidden):
+        bias, plain, squares = np.float64(first_bias[h]), 0.0, 0.0
+        for c in range(channels):
+            weight = first[h, c] * gain[c]
+            bias, plain, squares = (
+                bias + first[h, c] * shift[c],
+                plain + weight,
+                squares + weight**2,
+            )
+            widen[h, c] = weight - first[h, -1] * gain[-1]
+            narrow[h, c] = second[c, h] * scale[c]
+        widen[h, -1] = bias
+        near_zero[h] = abs(bias) + np.sqrt(abs(channels * squares - plain**2)) <= NEAR_ZERO
+
+
+@kernel(f"{PARAMETERS}, f4[:, ::1], f4[:, ::1], {PARAMETERS}")
+def unfold(parameters: Arrays, at_widen: Floats, at_narrow: Floats, gradients: Arrays) -> None:
+    """Add the parameters' gradients, from what `backward` has accumulated for `fold`'s matrices."""
+    gain, shift, first, _, second, second_bias, scale = parameters
+    of_gain, of_shift, of_first, of_first_bias, of_second, of_second_bias, of_scale = gradients
+    hidden, channels = first.shape
+    for h in range(hidden):
+        at_bias, at_last = summed(at_widen, h, channels - 1), np.float32(0)
+        of_first_bias[h] += at_bias
+        for c in range(channels):
+            own = summed(at_widen, h, c) if c < channels - 1 else at_last
+            at_last -= own
+            of_first[h, c] += own * gain[c] + at_bias * shift[c]
+            of_gain[c] += own * first[h, c]
+            of_shift[c] += at_bias * first[h, c]
+            own = summed(at_narrow, h, c)
+            of_second[c, h] += own * scale[c]
+            of_scale[c] += own * second[c, h]
+    for c in range(channels):
+        own = summed(at_narrow, hidden, c)
+        of_second_bias[c] += own * scale[c]
+        of_scale[c] += own * second_bias[c]
+
+
+@inlined
+def _widened(channels: int, widen: Floats, h: int, standard: Floats, t: int) -> Any:
+    value = spread(widen, (h, channels - 1))
+    for c in range(channels - 1):
+        value = fma(spread(widen, (h, c)), load(standard, (t, c)), value)
+    return value
+
+
+@inlined
+def _narrowed(matrix: Floats, c: int, hidden: int, scratch: Floats) -> tuple[Any, Any]:
+    """Return two columns of a matrix times the first tile of ``scratch``."""
+    first = second = zeros()
+    for h in range(hidden):
+        value = load(scratch, (0, h))
+        first = fma(spread(matrix, (h, c)), value, first)
+        second = fma(spread(matrix, (h, c + 1)), value, second)
+    return first, second
+
+
+@kernel_by_width(f"{SHARED}, f4, {TILES}, {TILES}", WIDTHS)
+def forward(
+    width: Width,
+    x: Floats,
+    factors: Floats,
+    parameters: Arrays,
+    survival: Floats,
+    scratch: Floats,
+    epsilon: float,
+    shortcut: Floats,
+    out: Floats,
+) -> None:
+    """Set ``out = shortcut + survival * scale * narrow(GELU(widen(norm(x))))``.
+
+    ``x`` is standardised in place. ``survival`` is stochastic depth's factor ``(group, lane)``, and
+    ``scratch`` has three tiles of hidden units.
+    """
+    channels, tiles = len(width), x.shape[0]
+    widen, narrow = np.empty_like(parameters[2]), np.empty_like(parameters[2])
+    near_zero = np.empty(len(widen), np.bool_)
+    fold(parameters, widen, narrow, near_zero)
+    bias, cells = parameters[5] * parameters[6], tiles // survival.shape[0]
+    for t in range(-1, tiles):
+        if t + 1 < tiles:  # a tile ahead, so that nothing waits for the square root
+            standardise(channels, x, t + 1, epsilon, factors)
+        if t < 0:
+            continue
+        for h in range(len(widen)):
+            store(scratch, (0, h), gelu(_widened(channels, widen, h, x, t), near_zero[h])[0])
+        survives = load(survival, (t // cells,))
+        for c in range(0, channels, 2):
+            first, second = _narrowed(narrow, c, len(widen), scratch)
+            store(out, (t, c), fma(first + bias[c], survives, load(shortcut, (t, c))))
+            store(out, (t, c + 1), fma(second + bias[c + 1], survives, load(shortcut, (t, c + 1))))
+
+
+@kernel_by_width(f"{SHARED}, {TILES}, {PARAMETERS}", WIDTHS)
+def backward(
+    width: Width,
+    x: Floats,
+    factors: Floats,
+    parameters: Arrays,
+    survival: Floats,
+    scratch: Floats,
+    slope: Floats,
+    gradients: Arrays,
+) -> None:
+    """Replace ``x`` by the slope at it, and add the gradients unless they are empty."""
+    channels, tiles, training = len(width), x.shape[0], len(gradients[0]) > 0
+    widen, narrow = np.empty_like(parameters[2]), np.empty_like(parameters[2])
+    near_zero = np.empty(len(widen), np.bool_)
+    fold(parameters, widen, narrow, near_zero)
+    hidden, cells, ones = len(widen), tiles // survival.shape[0], zeros() + 1
+    at_widen = np.zeros((training * hidden, channels * QUARTER), np.float32)
+    at_narrow = np.zeros((training * (hidden + 1), channels * QUARTER), np.float32)
+    at_branch, at_standard = scratch[1:], scratch[2:]
+    for t in range(tiles):
+        survives = load(survival, (t // cells,))
+        for c in range(channels):
+            store(at_branch, (0, c), load(slope, (t, c)) * survives)
+            if training:
+                accumulate(at_narrow, hidden, c, load(at_branch, (0, c)), ones)
+        for h in range(hidden):
+            back = spread(narrow, (h, 0)) * load(at_branch, (0, 0))
+            for c in range(1, channels):
+                back = fma(spread(narrow, (h, c)), load(at_branch, (0, c)), back)
+            widened = _widened(channels, widen, h, x, t)
+            if training:
+                value, gate = gelu(widened, near_zero[h])
+                back = back * gate
+                for c in range(channels):
+                    accumulate(at_narrow, h, c, value, load(at_branch, (0, c)))
+                for c in range(channels - 1):
+                    accumulate(at_widen, h, c, back, load(x, (t, c)))
+                accumulate(at_widen, h, channels - 1, back, ones)
+            else:
+                back = back * gelu(widened, near_zero[h])[1]
+            store(scratch, (0, h), back)
+        for c in range(0, channels, 2):
+            first, second = _narrowed(widen, c, hidden, scratch)
+            store(at_standard, (0, c), first)
+            store(at_standard, (0, c + 1), second)
+        store(at_standard, (0, channels - 1), zeros())  # that column was the bias
+        standardise_backward(channels, x, t, factors, at_standard, x)
+    if training:
+        unfold(parameters, at_widen, at_narrow, gradients)
