@@ -2,10 +2,11 @@
 
     python benchmarks/paper_size.py [--folder DIR] [--set KEY=VALUE]...
 
-The synthetic climate is written to NetCDF and CSV first (1 GB). swelter then runs it from a cold
-start with its defaults but no tuning, and again unchanged. The plain recipe would take over an
-hour, so it is timed on a few epochs and days, and scaled to the epochs that swelter's members
-took and to the same test days. It is charged nothing for preparing, refits, checks or a report.
+The synthetic climate is written to NetCDF and CSV first (1 GB), and the kernels are compiled.
+swelter then runs it from a cold start with ``method: paper`` but no tuning, again unchanged, and
+in another new home with the default method. The plain recipe would take over an hour, so it is
+timed on a few epochs and days, and scaled to the epochs that swelter's members took and to the
+same test days. It is charged nothing for preparing, refits, checks or a report.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from pathlib import Path
 import pandas as pd
 from ensemble import PAPER, processes, warm_up, with_torch
 from ensemble_recipes import Job, plain_explain, plain_train
-from measuring import swelter
+from measuring import Usage, measure, swelter
 
 from swelter.data.request import Request
 from swelter.study.document import as_text
@@ -68,29 +69,47 @@ def plain_seconds(folder: Path, train: int, epochs: int, member_days: int) -> tu
     return cost.epoch * epochs, cost.day * member_days
 
 
+def run(study: Path, work: Path, out: str, overrides: list[str]) -> Usage:
+    """Run the study with its home in ``work``, and print what it found and what each stage took."""
+    work.mkdir(exist_ok=True)
+    usage = swelter("run", study, *(f"--set={each}" for each in overrides), "--out", out, cwd=work)
+    print(usage.output, pd.read_csv(work / out / "timings.csv").to_string(index=False), flush=True)
+    return usage
+
+
+def cost(usage: Usage, work: Path) -> str:
+    """Describe what a run took besides the time on the clock."""
+    stored = [work / "mlruns" / "mlflow.db", *(work / "mlruns" / "artifacts").rglob("*")]
+    megabytes = sum(path.stat().st_size for path in stored if path.is_file()) / 1e6
+    return (
+        f"{usage.processor_seconds:.0f} s of processor time, {usage.peak_gb:.2f} GB, "
+        f"{megabytes:.0f} MB of registry"
+    )
+
+
 def compare(folder: Path, overrides: list[str]) -> None:
-    """Run the study in a new home, and print what it took."""
+    """Run the study with each method in a new home, and print what it took."""
     study = write_study(folder)
+    measure("-c", "import swelter_plugins.architectures.convnext.tuned.passes", cwd=folder)
     with tempfile.TemporaryDirectory(dir=folder) as name:
-        work, sets = Path(name), [f"--set={each}" for each in overrides]
-        first, again = (swelter("run", study, *sets, "--out", out, cwd=work) for out in "ab")
-        print(first.output, pd.read_csv(work / "a" / "timings.csv").to_string(index=False))
-        home = work / "mlruns"
-        stored = [home / "mlflow.db", *(home / "artifacts").rglob("*")]
-        megabytes = sum(path.stat().st_size for path in stored if path.is_file()) / 1e6
-        histories = (home / "artifacts").rglob("member/data/*/history.csv")
+        work, other = Path(name, "paper"), Path(name, "default")
+        first, again = (run(study, work, out, ["method=paper", *overrides]) for out in "ab")
+        default = run(study, other, "a", overrides)
+        histories = (work / "mlruns" / "artifacts").rglob("member/data/*/history.csv")
         epochs = [len(pd.read_csv(path)) for path in histories]
         days = pd.read_csv(work / "a" / "days.csv").split.value_counts()
         plain = plain_seconds(work, int(days["train"]), sum(epochs), len(epochs) * days["test"])
-    print(
-        f"\n{len(epochs)} members, {sum(epochs)} epochs, {days['train']} training and "
-        f"{days['test']} test days\n"
-        f"plain recipe  {sum(plain):6.0f} s ({plain[0]:.0f} training, {plain[1]:.0f} explaining)\n"
-        f"swelter run   {first.seconds:6.0f} s, {sum(plain) / first.seconds:.1f}x; "
-        f"{first.processor_seconds:.0f} s of processor time, {first.peak_gb:.2f} GB, "
-        f"{megabytes:.0f} MB of registry\n"
-        f"unchanged     {again.seconds:6.1f} s"
-    )
+        print(
+            f"\n{len(epochs)} members, {sum(epochs)} epochs, {days['train']} training and "
+            f"{days['test']} test days\n"
+            f"plain recipe   {sum(plain):6.0f} s ({plain[0]:.0f} training, "
+            f"{plain[1]:.0f} explaining)\n"
+            f"method: paper  {first.seconds:6.0f} s, {sum(plain) / first.seconds:.1f}x; "
+            f"{cost(first, work)}\n"
+            f"unchanged      {again.seconds:6.1f} s\n"
+            f"default method {default.seconds:6.0f} s, {default.seconds / first.seconds:.2f} of "
+            f"the paper's; {cost(default, other)}"
+        )
 
 
 def main() -> None:
