@@ -27,27 +27,31 @@ import swelter_flows
 
 TARGET_SECONDS = 1
 SPREADS = (100, 1)
-RUN_TABLES = ("runs", "tags", "params", "latest_metrics")
-MODEL_TABLES = ("registered_models", "model_versions", "model_version_tags")
+TABLES = {
+    "run_uuid": ("runs", "tags", "params", "latest_metrics"),
+    "name": (
+        "registered_models",
+        "model_versions",
+        "model_version_tags",
+        "registered_model_aliases",
+    ),
+}
 
 
 def multiply(database: Path, versions: int, studies: int) -> None:
     """Copy the served versions, with their run, as other places of some number of studies."""
     served = swelter_flows.list_models()
-    study, place, run, names = (
-        served[0].study,
-        served[0].place,
-        served[0].run_id,
-        {e.name for e in served},
-    )
+    study, place, run = served[0].study, served[0].place, served[0].run_id
+    names = [entry.name for entry in served]
     with closing(sqlite3.connect(database)) as connection, connection:
         rows = {
-            table: [row for row in connection.execute(f"SELECT * FROM {table}") if keys & set(row)]
-            for tables, keys in (
-                (RUN_TABLES, {run}),
-                ((*MODEL_TABLES, "registered_model_aliases"), names),
-            )
-            for table in tables
+            table: [
+                row
+                for value in values
+                for row in connection.execute(f"SELECT * FROM {table} WHERE {column} = ?", [value])
+            ]
+            for column, values in (("run_uuid", [run]), ("name", names))
+            for table in TABLES[column]
         }
         for copy in range(1, -(-versions // len(served))):
             other = f"study-{copy % studies}" if copy % studies else study

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import httpx
+import pandas as pd
 import psutil
 import pytest
 import xarray as xr
@@ -94,8 +95,10 @@ def test_a_browser_goes_from_the_front_page_to_a_report_a_comparison_and_a_shap_
     page.go_back()
     page.get_by_role("link", name="v2").click()
     assert not dead_links(page)
+    members = pd.read_csv(served.folder / "results/small.retrained/members.csv")
+    assert f"{members.auc[1]:.3f}" in page.inner_text("tr:has-text('member 1')")
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download SHAP values").click()
+        page.get_by_role("link", name="Download SHAP values", exact=True).click()
     shap = xr.load_dataset(download.value.path(), engine="netcdf4")
     (written,) = served.folder.glob("results/small.retrained/shap/*.nc")
     assert download.value.suggested_filename.startswith(f"{NAME}.shap.v")

@@ -26,7 +26,7 @@ from swelter_flows.scheduling.schedules import is_served, named_registry, schedu
 from swelter_flows.web import files, versions
 from swelter_flows.web.comparison import Comparison
 from swelter_flows.web.findings import Opening, read_opening
-from swelter_flows.web.tables import as_table, formatted
+from swelter_flows.web.tables import as_table
 from swelter_flows.web.versions import Member, Study, Version, in_order
 
 STUDIES_A_PAGE = 10
@@ -171,8 +171,6 @@ class Site:
             results, figures = files.result_files(version), files.figures(version)
             own = version.kind.model_tables(version.name, Results(files.own_folder(version)))
             tables = [as_table(rows, f"From {name}.csv.") for name, rows in own.items()]
-        members = version.members()
-        scored = [name for name in version.scores if any(name in each.scores for each in members)]
         same_name = (
             v for v in versions.study_named(version.study).versions if v.name == version.name
         )
@@ -182,14 +180,7 @@ class Site:
             problems=problems,
             opening=opening,
             tables=tables,
-            members=members,
-            member_scores={
-                version.kind.score_label(name): [formatted(m.scores.get(name)) for m in members]
-                for name in scored
-            },
-            shap=[
-                p for p in version.parts if p.is_shap and p.stored.run_id == version.stored.run_id
-            ],
+            member_tables=[(each, Comparison(each).scores()) for each in version.members()],
             results=results,
             figures=figures,
             history=in_order(same_name),

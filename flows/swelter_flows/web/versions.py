@@ -31,6 +31,8 @@ from swelter.study.load import BASE
 from swelter_flows.web.findings import Opening, read_opening
 
 REPORT = "report.html"
+CURVE = "epochs."
+"""What begins the name of a metric with a value for each epoch."""
 SHAP_ROLES = ("shap", "member-shap")
 
 
@@ -123,13 +125,21 @@ class Version:
         found = versions_in(self.run, existing())
         return [Part(each) for each in found if each.name.startswith(f"{self.name}.")]
 
-    def members(self) -> list[Member]:
-        """Return its members, in the order in which they were registered."""
+    def shap_files(self) -> list[Part]:
+        """Return the SHAP values of the whole model."""
+        own = (part for part in self.parts if part.stored.run_id == self.stored.run_id)
+        return sorted((part for part in own if part.is_shap), key=lambda part: part.subject)
+
+    def members(self) -> list[list[Member]]:
+        """Return its members in the order of registration: a list for each registered name."""
         parts = defaultdict(list)
         for part in sorted(self.parts, key=lambda part: part.is_shap):
             parts[part.stored.run_id].append(part)
-        runs = children_of(self.run, existing())
-        return [Member(self, run, own) for run in runs if (own := parts[run.info.run_id])]
+        members = defaultdict(list)
+        for run in children_of(self.run, existing()):
+            if own := parts[run.info.run_id]:
+                members[own[0].stored.name].append(Member(self, run, own))
+        return list(members.values())
 
 
 @dataclass(frozen=True)
@@ -142,6 +152,11 @@ class Part:
     def reference(self) -> str:
         """``NAME/VERSION``."""
         return f"{self.stored.name}/{self.stored.version}"
+
+    @property
+    def subject(self) -> str:
+        """What sets it apart from a version's other SHAP values, such as ``degrees``."""
+        return str(self.stored.name).rpartition(".")[2].removesuffix("shap").rstrip("-")
 
     @property
     def is_shap(self) -> bool:
@@ -170,9 +185,12 @@ class Member:
 
     @property
     def scores(self) -> dict[str, float]:
-        """Its values of the ensemble's scores. A training curve ends on a discarded epoch."""
+        """Those that its ensemble has too, and then those of the epoch that was kept."""
         metrics = self.run.data.metrics
-        return {name: metrics[name] for name in self.ensemble.scores if name in metrics}
+        shared = {name: metrics[name] for name in self.ensemble.scores if name in metrics}
+        if not any(name.startswith(CURVE) for name in metrics):
+            return shared  # swelter 0.1 stored only curves, which end on a discarded epoch
+        return shared | {n: metrics[n] for n in sorted(metrics) if not n.startswith(CURVE)}
 
 
 @dataclass(frozen=True)
