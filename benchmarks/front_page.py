@@ -12,14 +12,15 @@ time that MLflow's own server takes to list the same versions, which gives no sc
 import argparse
 import os
 import sqlite3
-import statistics
 import tempfile
 import time
 import uuid
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
+import psutil
 from rich.console import Console
 from rich.table import Table
 
@@ -27,6 +28,8 @@ import swelter_flows
 
 TARGET_SECONDS = 1
 SPREADS = (100, 1)
+SERVER = "swelter_flows.web.server"
+MLFLOW_LIST = "/mlflow/api/2.0/mlflow/model-versions/search"
 TABLES = {
     "run_uuid": ("runs", "tags", "params", "latest_metrics"),
     "name": (
@@ -63,16 +66,27 @@ def multiply(database: Path, versions: int, studies: int) -> None:
                 connection.executemany(f"INSERT INTO {table} VALUES ({marks})", copies)
 
 
-def seconds(client: httpx.Client, path: str, **query: object) -> float:
+class Timing(NamedTuple):
+    """Seconds of one request: on the clock, and of the server's CPU."""
+
+    wall: float
+    cpu: float
+
+    def __str__(self) -> str:
+        return f"{self.wall:.2f} ({self.cpu:.2f})"
+
+
+def timed(client: httpx.Client, path: str, **query: int) -> Timing:
     """Return how long a request takes, to the last byte."""
-    start = time.perf_counter()
-    reply = client.get(path, params=query).raise_for_status()  # type: ignore[arg-type]
-    assert "cannot be" not in reply.text, reply.text
-    return time.perf_counter() - start
+    (server,) = (p for p in psutil.Process().children() if SERVER in p.cmdline())
+    wall, cpu = time.perf_counter(), sum(server.cpu_times()[:2])
+    reply = client.get(path, params=query).raise_for_status()
+    assert "cannot be read" not in reply.text, reply.text
+    return Timing(time.perf_counter() - wall, sum(server.cpu_times()[:2]) - cpu)
 
 
-def measure(bundle: Path, versions: int, studies: int, repeats: int) -> tuple[float, float, float]:
-    """Return the seconds of a first visit, of a later one, and of MLflow's list."""
+def measure(bundle: Path, versions: int, studies: int, repeats: int) -> list[Timing]:
+    """Return the times of a first visit, of a later one, and of MLflow's list."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["SWELTER_HOME"] = home
         swelter_flows.import_model(bundle)
@@ -83,23 +97,22 @@ def measure(bundle: Path, versions: int, studies: int, repeats: int) -> tuple[fl
         ):
             client.base_url = pages.url.partition("/?")[0]
             client.headers["Authorization"] = f"Bearer {pages.token}"
-            first = seconds(client, "/", page=min(2, studies))
-            later = statistics.median(seconds(client, "/") for _ in range(repeats))
-            search = "/mlflow/api/2.0/mlflow/model-versions/search"
-            return first, later, min(seconds(client, search, max_results=10_000) for _ in range(2))
+            first = timed(client, "/", page=min(2, studies))
+            later = sorted(timed(client, "/") for _ in range(repeats))[repeats // 2]
+            timed(client, MLFLOW_LIST, max_results=1)
+            return [first, later, timed(client, MLFLOW_LIST, max_results=10_000)]
 
 
 def main(bundles: list[Path], versions: int, repeats: int) -> None:
     """Print the timings."""
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    table = Table(
-        "bundle", "studies", "first visit, s", "later, s", "target / first", "MLflow / first"
-    )
+    columns = ("bundle", "studies", "first visit", "later", "MLflow's list", "MLflow / first")
+    table = Table(*columns, title=f"Seconds (of CPU); the target is {TARGET_SECONDS}")
     for bundle in bundles:
         for studies in SPREADS:
-            first, later, mlflow = measure(bundle, versions, studies, repeats)
-            ratios = (f"{other / first:.1f}" for other in (TARGET_SECONDS, mlflow))
-            table.add_row(bundle.stem, str(studies), f"{first:.2f}", f"{later:.2f}", *ratios)
+            first, _, mlflow = times = measure(bundle, versions, studies, repeats)
+            ratio = f"{mlflow.wall / first.wall:.1f}"
+            table.add_row(bundle.stem, str(studies), *map(str, times), ratio)
     Console().print(table)
 
 

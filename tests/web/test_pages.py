@@ -206,7 +206,7 @@ def test_a_damaged_file_is_named_and_not_handed_out_and_the_rest_is_shown(client
     refused = client.get(f"/models/{ENSEMBLE}.shap/1/download")
     assert refused.is_error
     assert "missing or damaged" in refused.text
-    assert "Its results cannot be read." in text_of(client.get(f"/models/{ENSEMBLE}/1"))
+    assert "Its results cannot be read" in text_of(client.get(f"/models/{ENSEMBLE}/1"))
 
     existing().set_model_version_tag(ENSEMBLE, "1", "swelter.kind", "uninstalled")
     front = text_of(client.get("/"))

@@ -77,7 +77,7 @@ class Summary:
 
     study: Study
     reported: Version | None = None
-    """None if the study's kind is not installed, so that its models cannot be listed."""
+    """None if the study's kind is not installed, so that its models cannot be listed"""
     opening: Opening = field(default_factory=Opening)
     mixed: bool = False
     """Whether the findings also cover challengers."""
@@ -89,13 +89,13 @@ class Summary:
     def of(cls, study: Study) -> Summary:
         """Read a study's findings, latest forecast and decisions."""
         summary = cls(study)
-        with _noting(summary.problems, "Its models cannot be listed."):
+        with _noting(summary.problems, "Its models cannot be listed"):
             summary.reported = study.reported
             summary.decided = study.decided()
         if version := summary.reported:
-            with _noting(summary.problems, "Its report cannot be read."):
+            with _noting(summary.problems, "Its report cannot be read"):
                 summary.opening, summary.mixed = version.opening(), study.is_report_mixed()
-            with _noting(summary.problems, "Its record cannot be read."):
+            with _noting(summary.problems, "Its record cannot be read"):
                 summary.latest = version.kind.latest(study.name)
         return summary
 
@@ -166,7 +166,7 @@ class Site:
             return RedirectResponse(f"{self._links.version(version.ensemble.reference)}#members")
         problems: list[Finding] = []
         opening, tables, results, figures = Opening(), [], {}, {}
-        with _noting(problems, "Its results cannot be read."):
+        with _noting(problems, "Its results cannot be read"):
             opening = version.opening()
             results, figures = files.result_files(version), files.figures(version)
             own = version.kind.model_tables(version.name, Results(files.own_folder(version)))
@@ -198,7 +198,7 @@ class Site:
         comparison = _chosen(request)
         problems: list[Finding] = []
         verdicts = None
-        with _noting(problems, "The claims cannot be judged over these versions."):
+        with _noting(problems, "The claims cannot be judged over these versions"):
             if report := comparison.judge(self._scratch):
                 verdicts = read_opening(report)
         return self._render(
@@ -214,7 +214,7 @@ class Site:
         if isinstance(error, HTTPException):
             problem, status = Finding(f"{error.detail}.", tone="failure"), error.status_code
         else:
-            problem = _problem("This cannot be shown.", error)
+            problem = _problem("This cannot be shown", error)
             status = 404 if isinstance(error, SwelterError) else 500
         return self._render("error.html", status, problem=problem)
 
@@ -238,7 +238,7 @@ def _scheduled(study: str | None = None) -> dict[str, Any]:
     """Return what a template needs of the home's schedules, or of one study's."""
     problems: list[Finding] = []
     found = []
-    with _noting(problems, "The schedules cannot be read."):
+    with _noting(problems, "The schedules cannot be read"):
         found = [(each, each.next_time()) for each in schedules() if study in (None, each.name)]
         if found and not is_served():
             detail = "No scheduler is running. The command “swelter schedule” starts one."
@@ -260,4 +260,4 @@ def _noting(problems: list[Finding], headline: str) -> Iterator[None]:
 
 def _problem(headline: str, error: Exception) -> Finding:
     detail = str(error) if isinstance(error, SwelterError) else repr(error)
-    return Finding(headline, detail[:1].upper() + detail[1:], "failure")
+    return Finding(f"{headline}:", detail, "failure")
