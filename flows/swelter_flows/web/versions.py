@@ -6,10 +6,10 @@ import bisect
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from swelter.errors import RegistryError
 from swelter.kinds import StudyKind, kind_named
@@ -19,7 +19,7 @@ from swelter.registry.listing import list_versions
 from swelter.registry.reading import (
     children_of,
     find_version,
-    study_folder,
+    study_files_in,
     study_run_of,
     versions_in,
 )
@@ -36,11 +36,13 @@ CURVE = "epochs."
 SHAP_ROLES = ("shap", "member-shap")
 
 
-class Edition(NamedTuple):
+@dataclass(frozen=True)
+class Edition:
     """Where the files of a whole study are stored, and their digests. A bundle's have none."""
 
     location: str
     digests: str
+    run: Any = field(compare=False)
 
 
 class Version:
@@ -109,7 +111,7 @@ class Version:
     def edition(self) -> Edition:
         """What changes when a later run replaces the report that is stored with it."""
         run = study_run_of(self.run, existing())
-        return Edition(run.info.artifact_uri, run.data.tags.get(tags.SHARED, ""))
+        return Edition(run.info.artifact_uri, run.data.tags.get(tags.SHARED, ""), run)
 
     def has_the_report_of(self, other: Version) -> bool:
         """Say whether one run of the study wrote the report that is stored with both."""
@@ -117,7 +119,7 @@ class Version:
 
     def opening(self) -> Opening:
         """Return the beginning of its report; an empty one if its bundle came without."""
-        return _opening(self.reference, self.edition)
+        return _opening(self.edition)
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -293,6 +295,6 @@ def _holds(version: Version, other: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=1000)
-def _opening(reference: str, edition: Edition) -> Opening:
-    report = study_folder(find_version(reference), existing()) / REPORT
+def _opening(edition: Edition) -> Opening:
+    report = study_files_in(edition.run, existing()) / REPORT
     return read_opening(report) if report.is_file() else Opening()
