@@ -85,11 +85,8 @@ class TunedPasses(Passes):
 
     def _predict(self, program: Program, inputs: Inputs, days: Days) -> Floats:
         program.embed(inputs.fields, days)
-        gather(
-            np.asarray(inputs.scalars, np.float32),
-            np.ascontiguousarray(days),
-            program.scalars.values,
-        )
+        scalars = np.asarray(inputs.scalars, np.float32)
+        gather(scalars, np.ascontiguousarray(days), program.scalars.values)
         run(program.trunk + program.head)
         return program.log_odds.values.reshape(-1)[: len(days)].copy()
 

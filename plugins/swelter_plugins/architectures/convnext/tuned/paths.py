@@ -67,6 +67,7 @@ def integrate(
         return _walked_backwards(program, stem, days, background, paths)
     result, (fields, lats, lons) = Attribution.zeros(days, maps=maps), days.fields.shape[1:]
     rows, columns = program.embedded.grid
+    # Where each of (field, lat, lon) is in (p * f * k).
     slots = np.arange(rows * columns * fields * PATCH**2).reshape(rows, columns, -1, PATCH, PATCH)
     slots = slots.transpose(2, 0, 3, 1, 4).reshape(fields, rows * PATCH, -1)[:, :lats, :lons]
     weight = _from_last(stem.weight).flatten(1).numpy()
@@ -132,10 +133,8 @@ def _walk(
     at_scalars = np.empty((draws, *program.scalars.slope.shape[1:]), np.float32)
     points = program.by_group(program.embedded.values), program.scalars.values
     lines = list(zip(starts, (ends.embedded, ends.scalars), points, strict=True))
-    calls, patches = (
-        program.trunk + program.head + program.backward,
-        math.prod(program.embedded.grid),
-    )
+    calls = program.trunk + program.head + program.backward
+    patches = math.prod(program.embedded.grid)
     for first in range(0, draws, program.groups):
         some, used = slice(first, first + program.groups), min(program.groups, draws - first)
         for start, end, point in lines:
