@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from swelter.report.page import Page
 
 PLACES = ("site", "region")
+PAGES = ("report.html", "comparison.html", "event.html")
 
 
 class Case(NamedTuple):
@@ -62,7 +63,8 @@ class Results:
     @property
     def report(self) -> Path:
         """The HTML report."""
-        return next(self.folder.glob("*.html"), self.folder / "report.html")
+        pages = [self.folder / name for name in PAGES]
+        return next(filter(Path.exists, pages), pages[0])
 
     @property
     def tables(self) -> list[str]:
@@ -88,19 +90,21 @@ class Results:
         """
         self._require("table", name, self.tables)
         table = read_table(self.folder / f"{name}.csv")
-        wanted = dict.fromkeys(PLACES, place) | {"variant": variant}
-        for column, value in wanted.items():
-            if value is not None and column in table:
-                table = table[table[column] == value]
-        return table.reset_index(drop=True)
+        for column, value in _labels(table, place, variant).items():
+            self._require(f"{column} in {name}.csv called", value, table[column].unique().tolist())
+        return _rows(table, place, variant)
 
     def optional_table(
         self, name: str, place: str | None = None, variant: str | None = None
     ) -> pd.DataFrame:
-        """Return a `table` that only some studies write, such as ``failures``; else no rows."""
-        if name in self.tables:
-            return self.table(name, place, variant)
-        return pd.DataFrame(columns=[*PLACES, "variant"])
+        """Return a `table` that only some studies or variants write, such as ``failures``.
+
+        If there is no such table, or it lacks the place or the variant, it has no rows.
+        """
+        table = (
+            self.table(name) if name in self.tables else pd.DataFrame(columns=[*PLACES, "variant"])
+        )
+        return _rows(table, place, variant)
 
     def shap(self, site: str, variant: str = "base") -> xr.Dataset:
         """Open the SHAP values of one site and variant, lazily.
@@ -150,6 +154,17 @@ class Results:
                 f"{self.folder} has no {what} '{name}'.{did_you_mean(name, known)}",
                 f"Use one of: {', '.join(known)}." if known else "This study writes none.",
             )
+
+
+def _labels(table: pd.DataFrame, place: str | None, variant: str | None) -> dict[str, str]:
+    wanted = dict.fromkeys(PLACES, place) | {"variant": variant}
+    return {column: value for column, value in wanted.items() if value and column in table}
+
+
+def _rows(table: pd.DataFrame, place: str | None, variant: str | None) -> pd.DataFrame:
+    for column, value in _labels(table, place, variant).items():
+        table = table[table[column] == value]
+    return table.reset_index(drop=True)
 
 
 def open_results(folder: str | Path) -> Results:

@@ -84,7 +84,8 @@ def test_reopened_results_are_of_the_same_class_and_hold_the_same(results):
     reopened = swelter.open_results("results/small")
     assert type(reopened) is type(results) is swelter.Results
     pd.testing.assert_frame_equal(reopened.table("shares"), results.table("shares", "here", "base"))
-    assert results.table("shares", "elsewhere").empty
+    with pytest.raises(StudyError, match=r"no site in shares.csv called 'hear'.*Use one of: here"):
+        results.table("shares", "hear")
     assert reopened.shap("here")["totals"].dims == ("member", "time", "feature")
     drawn = {path.stem for path in (results.folder / "figures").glob("*.png")}
     assert set(reopened.figures) == drawn
@@ -136,7 +137,7 @@ def test_a_notebook_that_starts_anew_shows_the_results_and_restyles_a_figure(res
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     overview, figure = (cell.outputs[-1].data for cell in NotebookClient(notebook).execute().cells)
     assert "<code>shares</code>" in overview["text/html"]
-    assert "<li><strong>" in overview["text/html"]
+    assert "<summary>" in overview["text/html"]
     assert "image/png" in figure
     assert "My own title" in (results.folder.parents[1] / "mine.svg").read_text()
 

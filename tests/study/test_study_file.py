@@ -203,3 +203,12 @@ def test_a_model_is_given_another_reanalysis_only_on_request(tmp_path, caplog):
         with_sources(trained, load_studies(file)["base"].data, file)
     assert with_data(trained, file).data["world"].name == "core"
     assert "would pass for weather" in caplog.text
+
+
+def test_a_model_keeps_its_own_days_when_it_is_given_a_study_file(tmp_path):
+    files = {"use": "gridded", "path": "hourly.nc"}
+    trained = load_studies(SMALL, {"data.world": files | {"timezone": "UTC"}})["base"]
+    silent = with_data(trained, write_study(tmp_path, data={"world": files}))
+    assert silent.data["world"].timezone == "UTC"
+    named = write_study(tmp_path, data={"world": files | {"timezone": "UTC-8"}})
+    assert with_data(trained, named).data["world"].timezone != "UTC"

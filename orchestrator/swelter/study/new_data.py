@@ -68,7 +68,10 @@ def with_data(study: S, given: DataOverride, variant: str = BASE) -> S:
 def _was_in_memory(source: Source) -> bool:
     """Say whether a source was given as a Dataset, whose names and units a new one may share."""
     paths = getattr(source, "path", None)
-    return isinstance(paths, tuple) and paths[0].parent == inputs_folder()
+    return isinstance(paths, tuple) and (paths[0].parent, paths[0].suffix) == (
+        inputs_folder(),
+        ".nc",
+    )
 
 
 def with_sources(
@@ -91,7 +94,18 @@ def with_sources(
             if not asked:
                 raise error
             log.warning("%s", error)
-    return study.model_copy(update={"data": sources})
+    return reading_from(study, sources)
+
+
+def reading_from(study: S, sources: Mapping[str, Source]) -> S:
+    """Return a model's study with other sources. Those that name no time zone keep the model's."""
+    kept = dict(sources)
+    for name in study.data.keys() & sources.keys():
+        zone = getattr(study.data[name], "timezone", None)
+        same_reader = type(sources[name]) is type(study.data[name])
+        if zone and same_reader and "timezone" not in sources[name].model_fields_set:
+            kept[name] = sources[name].model_copy(update={"timezone": zone})
+    return study.model_copy(update={"data": kept})
 
 
 def follow_move(study: S, old_home: Path, new_home: Path) -> S:
