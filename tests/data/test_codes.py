@@ -108,6 +108,20 @@ def test_minus_one_beside_dry_days_needs_to_be_explained(tmp_path):
     assert read_text(tmp_path, text, missing=-1).pr.isnull().sum() == 20
 
 
+def test_a_few_minus_ones_in_rain_that_is_never_zero_are_not_dry_days(tmp_path):
+    rain = np.linspace(0.1, 9, 200)
+    rain[20::40] = -1
+    with pytest.raises(DataError, match=r"code.*`missing`.*`zero`"):
+        read_text(tmp_path, rain_table(rain))
+
+
+def test_one_shower_among_drizzle_is_no_running_total(tmp_path):
+    rain = np.random.default_rng(0).uniform(0, 0.01, (10, 24))
+    rain[3, 15] = 4
+    data = read_grids(tmp_path, field("pr", "mm", hours(240, "2000-01-01 01:00"), rain.ravel()))
+    np.testing.assert_allclose(corner(data.pr), rain.sum(axis=1), rtol=1e-5)
+
+
 def test_zero_is_for_rain_alone_in_any_file(tmp_path):
     text = "date,tmin (C),pr (mm)\n2000-01-01,-1,--\n2000-01-02,2,-1\n"
     data = read_text(tmp_path, text, zero=["--", -1])

@@ -12,6 +12,7 @@ from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.errors import DataError
 from swelter_plugins.sources.gridded import Gridded
+from swelter_plugins.sources.open_meteo import OpenMeteo
 
 DAYS = days(6, "2000-02-26")
 HEAT = np.array([21.0, 24, 35, 22, 20, 27])
@@ -93,6 +94,29 @@ class TestBounds:
         data = numbered(HEAT, bounds[:, 1], "days since 2000-02-26", name, bounds)
         assert_days(read_grids(tmp_path, data)[name], HEAT, DAYS + shift * DAY)
 
+    @pytest.mark.parametrize("lon", [-122, 0, 151])
+    @pytest.mark.parametrize(("begins", "stamp"), [(-12, 0), (9, 33)], ids=["guessed", "observed"])
+    def test_the_site_does_not_move_days_that_are_local_already(self, tmp_path, lon, begins, stamp):
+        bounds = np.c_[0:6, 1:7] * 24 + begins
+        data = numbered(HEAT, np.arange(6) * 24 + stamp, "hours since 2000-02-26", bounds=bounds)
+        request = Request(site=Site(lat=35, lon=lon))
+        assert_days(read_grids(tmp_path, data, request=request).tasmax, HEAT)
+
+    @pytest.mark.parametrize(("name", "begins"), [("tasmax", 15), ("tasmin", 8)])
+    def test_a_western_day_in_utc_is_counted_on_the_sites_clock(self, tmp_path, name, begins):
+        bounds = np.c_[0:6, 1:7] * 24 + begins
+        data = numbered(HEAT, bounds[:, 1], "hours since 2000-02-26", name, bounds)
+        request = Request(site=Site(lat=47, lon=-122))
+        assert_days(read_grids(tmp_path, data, request=request)[name], HEAT)
+
+    def test_bounds_hold_on_an_absolute_axis_and_on_one_of_months(self, tmp_path):
+        edges = days(7, DAYS[0]).strftime("%Y%m%d").astype(float)
+        data = numbered(HEAT, edges[1:], "day as %Y%m%d.%f", bounds=np.c_[edges[:-1], edges[1:]])
+        assert_days(read_grids(tmp_path, data).tasmax, HEAT)
+        data = numbered(HEAT, np.arange(1, 7), "months since 2000-01-01", bounds=np.c_[0:6, 1:7])
+        months = pd.date_range("2000-01", periods=6, freq="MS")
+        assert_days(read_grids(tmp_path, data, request=Request(daily=False)).tasmax, HEAT, months)
+
 
 class TestTimeAxes:
     @pytest.mark.parametrize("zone", [" 00:00:00 +10:00", "T00:00+1000", " 00:00 -8", " +10:00"])
@@ -161,6 +185,11 @@ class TestForecasts:
         data = forecasts("tasmax", "degC", HEAT, DAYS - 7 * DAY, [168], valid_time)
         assert_days(read_grids(tmp_path, data).tasmax, HEAT)
 
+    @pytest.mark.parametrize("lead", [0, 24])
+    def test_a_days_maximum_is_not_dated_before_its_forecast_began(self, tmp_path, lead):
+        data = forecasts("tasmax", "degC", HEAT, DAYS, [lead], GRIB_stepType="max")
+        assert_days(read_grids(tmp_path, data).tasmax, HEAT)
+
     def test_starts_and_steps_make_one_record(self, tmp_path):
         hourly = np.zeros((6, 24))
         hourly[:, [3, 23]] = RAIN[:, None] / 2
@@ -216,6 +245,22 @@ class TestReadings:
             read_grids(tmp_path, field("tx", "degC", self.MORNINGS, HEAT))
         with pytest.raises(DataError, match="`day_starts: 9`"):
             read_text(tmp_path, csv(date=DAYS + DAY, hour="09:00", tasmax=HEAT))
+
+    @pytest.mark.parametrize(("stamped", "shift"), [("end", 0), ("start", 1)])
+    def test_the_advice_holds_far_from_greenwich(self, tmp_path, stamped, shift):
+        data, sydney = field("tx", "degC", self.MORNINGS, HEAT), Site(lat=-34, lon=151)
+        found = read_grids(tmp_path, data, request=Request(site=sydney), stamped=stamped)
+        assert_days(found.tasmax, HEAT, DAYS + shift * DAY)
+
+    def test_a_count_of_hot_days_is_no_period_of_accumulation(self, tmp_path):
+        text = csv(date=DAYS, tasmax=HEAT, hot_day_count=[0, 1, 2, 3, 0, 1])
+        assert_days(read_text(tmp_path, text).tasmax, HEAT)
+
+    def test_years_that_begin_in_october_are_not_taken_for_calendar_years(self, tmp_path):
+        text = "year,Oct,Nov,Dec,Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep\n"
+        text += "".join(f"{year}{',1.5' * 12}\n" for year in range(2000, 2006))
+        with pytest.raises(DataError, match="years begin in Oct"):
+            read_text(tmp_path, text, request=Request(daily=False), variables={"flow": {}})
 
     def test_dates_alone_are_moved_only_by_stamped(self, tmp_path):
         text = csv(date=DAYS + DAY, pr=RAIN)
@@ -354,6 +399,24 @@ class TestLocalDays:
         daily = field("tx", "degC", DAYS, HEAT)
         data = read_grids(tmp_path, daily, request=self.SEATTLE, timezone="America/Los_Angeles")
         np.testing.assert_array_equal(corner(data.tasmax.sel(time=DAYS)), HEAT)
+
+    def test_a_clock_across_the_date_line_is_the_sites_own(self, tmp_path):
+        frame, tonga = weather("Pacific/Tongatapu"), Request(site=Site(lat=-21, lon=-175.2))
+        text = csv(time=frame.index, tas=frame.tas.values, pr=frame.pr.values)
+        assert_like(read_text(tmp_path, text, request=tonga), by_pandas(frame))
+
+    def test_a_civil_clock_ahead_of_the_sun_is_not_taken_for_utc(self, tmp_path):
+        frame = weather("Etc/GMT+5").tz_convert("Etc/GMT+3")
+        frame["tas"] = frame.tas.rolling(2, min_periods=1).mean()  # warmest at 17:30
+        text = csv(time=frame.index.tz_localize(None), tas=frame.tas.values, pr=frame.pr.values)
+        santiago = Request(site=Site(lat=-33.4, lon=-70.7))
+        assert_like(read_text(tmp_path, text, request=santiago), by_pandas(frame))
+
+    def test_open_meteos_files_keep_the_days_of_greenwich_if_asked(self, tmp_path):
+        frame, path = weather("Etc/GMT+8").tz_convert("UTC"), tmp_path / "a.csv"
+        path.write_text(csv(time=self.in_utc(frame).index, tas=frame.tas.values))
+        data = read_source(OpenMeteo(path=path, timezone="GMT"), self.SEATTLE, "station")
+        assert_like(data, by_pandas(frame)[["tas", "tasmax"]])
 
     def test_an_unknown_zone_is_refused(self):
         with pytest.raises(ValidationError, match="'Mars/Olympus' is no time zone"):

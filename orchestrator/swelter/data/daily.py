@@ -18,7 +18,7 @@ from swelter.data.stamps import (
     spans_the_day,
     times_of_day,
 )
-from swelter.data.timing import Clock, Times
+from swelter.data.timing import Clock, Times, hours_apart
 from swelter.data.units import extremes
 from swelter.data.vocabulary import Statistic, quantity
 from swelter.errors import DataError
@@ -120,6 +120,8 @@ class DailyPlan:
         falls, rises = (changes < -_NOISE_MM).any(axis=others), (changes > 0).any(axis=others)
         # On another clock than UTC it falls once a day, always at the same time.
         resets = 1 <= falls.sum() <= (steps.shape[1] - 1) // 7 and rises.mean() > 0.75
+        # One shower among drizzle falls once too, but a total stays up for hours.
+        resets = resets and (steps > 2 * _NOISE_MM).mean(axis=1).max() > 0.25
         if (wet_all_day.any() and not falls.any()) or resets:
             raise DataError(
                 f"{self.sampling.origin} never falls during a day in UTC, so it is a running "
@@ -163,8 +165,7 @@ def _plan_whole_days(times: Times, sampling: Sampling, clock: Clock) -> DailyPla
         days = _local_stamps(times, clock).astype("datetime64[D]")
     else:
         start, end = times.bounds.T
-        # A calendar day of the file's stays that day, on any clock.
-        if (start.astype("datetime64[D]") + 1 < end).mean() > 0.5:
+        if _follow_the_clock(times, clock):
             start, end = clock.shows(times, start), clock.shows(times, end)
         days = clock.day_covered(start, end, sampling.name)
         if sampling.name == "tasmin" and clock.day_starts is None and spacing == "daily":
@@ -180,6 +181,23 @@ def _plan_whole_days(times: Times, sampling: Sampling, clock: Clock) -> DailyPla
             "Remove one of them.",
         )
     return DailyPlan(period_starts(days, spacing), order[:, None], sampling, spacing)
+
+
+def _follow_the_clock(times: Times, clock: Clock) -> bool:
+    """Tell whether the bounds of daily values are moments, which another clock shows otherwise."""
+    assert times.bounds is not None
+    start, end = times.bounds.T
+    # A calendar day stays that day. So does a date, around which a program has guessed bounds.
+    midnight = start.astype("datetime64[D]") + 1
+    if ((midnight >= end) | (midnight == times.stamps)).mean() >= 0.5:
+        return False
+    # No eastern day begins in the morning of UTC: that is an observer's day, in local time.
+    eastern = clock.zone is None and (clock.site_offset or 0) > 0
+    return not (eastern and _in_the_morning(seconds_of_day(start)))
+
+
+def _in_the_morning(of_day: NDArray[np.int64]) -> bool:
+    return bool(np.mean((of_day >= 4 * HOUR) & (of_day <= 10 * HOUR)) > 0.5)
 
 
 def _local_stamps(times: Times, clock: Clock) -> Stamps:
@@ -200,14 +218,13 @@ def _with_stated_bounds(times: Times, sampling: Sampling, clock: Clock, spacing:
                 "regroup.",
                 "Remove it. If each value is dated the day after the weather, add `stamped: end`.",
             )
-        read_then = abs((usual / HOUR - clock.day_starts + 12) % 24 - 12) <= 2
+        read_then = hours_apart(usual / HOUR, clock.day_starts) <= 2
         stamped = "end" if read_then else None
     if stamped:
         start = times.stamps - seconds(DAY if stamped == "end" else 0)
         return times.covering(start, start + seconds(DAY))
-    in_the_morning = np.mean((of_day >= 4 * HOUR) & (of_day <= 10 * HOUR)) > 0.5
     accumulates = sampling.statistic in ("max", "sum") and not sampling.may_cover_one_hour
-    if in_the_morning and accumulates and clock.day_starts is None and spacing == "daily":
+    if _in_the_morning(of_day) and accumulates and clock.day_starts is None and spacing == "daily":
         raise DataError(
             f"{sampling.origin} has one value a day, at {clock_time(usual)}, and does not say "
             "whether that covers the 24 hours before or after.",
@@ -336,9 +353,13 @@ def _require_whole_days(of_day: NDArray[np.int64], times: Times, sampling: Sampl
         )
     far_apart = np.diff(of_day).min(initial=DAY) > 3 * HOUR
     if sampling.statistic in ("max", "min") and brief and far_apart:
+        overrule = (
+            f"rename the variable to {sampling.name} in the file"
+            if sampling.may_cover_one_hour
+            else "correct the time that the file says each value covers"
+        )
         raise DataError(
             f"{origin} is {spacing}, and each value seems to be the extreme of one hour or a few, "
             "or a mean of those, rather than the day's.",
-            "Download every hour, or the daily extreme. If it is the day's, rename the variable "
-            f"to {sampling.name} in the file.",
+            f"Download every hour, or the daily extreme. If it is the day's, {overrule}.",
         )

@@ -42,6 +42,7 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 Codes = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
 
 
@@ -67,7 +68,7 @@ class FileOptions(Options):
     """Further codes for a missing value, beside blanks, NA, -999 and their like."""
     zero: Codes = ()
     """Codes for no rain, or for a trace."""
-    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    timezone: TimeZone | None = None
     """The clock by which hours become days, such as ``Europe/Madrid``, ``UTC`` or ``UTC-8``. By
     default the file's own or, if that is 3 hours or more from the site's, the site's."""
     day_starts: float | None = Field(None, gt=-24, lt=24)

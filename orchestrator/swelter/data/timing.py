@@ -22,6 +22,11 @@ FAR = 3 * HOUR
 """A site gets its own days if a file's clock is this far from its own, in seconds."""
 
 
+def hours_apart(one: Any, other: Any) -> Any:
+    """Return the hours between times of day, the shorter way round the clock."""
+    return abs((one - other + 12) % 24 - 12)
+
+
 @dataclass(frozen=True)
 class Times:
     """When a record's steps are, as its files say. All are in seconds, on the files' own clock."""
@@ -117,7 +122,8 @@ class Clock:
             return moments
         if self.zone is None:
             site = self.site_offset
-            if site is None or np.abs(times.offsets - site).min() < FAR:
+            # Tonga's clock, at UTC+13, is one hour from that of its longitude, not 25.
+            if site is None or hours_apart(times.offsets / HOUR, site / HOUR).min() * HOUR < FAR:
                 return moments
             return times.in_utc(moments) + seconds(site)
         there = pd.DatetimeIndex(times.in_utc(moments), tz="UTC").tz_convert(self.zone)

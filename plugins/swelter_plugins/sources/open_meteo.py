@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import field_validator
-
 from swelter.data.downloads.source import Mirror, Routed
-from swelter.data.options import time_zone
+from swelter.data.options import TimeZone
 from swelter.data.sources import Meaning, TableSource
 from swelter.extension import Source, hookimpl
 
@@ -33,22 +31,17 @@ class OpenMeteo(Routed, TableSource):
         option for option in Routed.only_with_path if option != "timezone"
     )
 
-    timezone: str | None = None
+    timezone: TimeZone | None = None
     """Whose days to download, always in standard time: ``auto`` for each site's own, ``GMT`` as in
     the papers, or a name such as ``Australia/Sydney``. By default GMT or, if the site is 3 hours
     or more from Greenwich, its own."""
     url: Mirror | None = None
     """Another server of the archive API, such as one that you host."""
 
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str | None) -> str | None:
-        time_zone(name)
-        return name
-
     def read(self, request: Request) -> xr.Dataset:
-        # Open-Meteo's files are in the time zone that was asked of it already.
-        if self.path:
+        # Open-Meteo's files are in the time zone that was asked of it already. GMT moves no time,
+        # and keeps hours far from Greenwich from being regrouped into the site's own days.
+        if self.path and self.timezone not in ("GMT", "UTC"):
             return TableSource.read(self.model_copy(update={"timezone": None}), request)
         return super().read(request)
 

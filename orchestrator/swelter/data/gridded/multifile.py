@@ -164,7 +164,10 @@ def _times_of(part: FileVariable, clock: Clock) -> Times:
     dated = ~np.isnat(times.stamps)
     if field.running_total or clock.stamped or not dated.any() or not times[dated].once_a_day:
         return times
-    of_forecast = axis.forecast_starts is not None and attrs.get("GRIB_stepType") in _INTERVALS
+    # Only a forecast that has run for a day can hold the day before its valid time.
+    starts = times.stamps if axis.forecast_starts is None else axis.forecast_starts
+    day_old = (times.stamps - starts >= seconds(DAY)).any()
+    of_forecast = day_old and attrs.get("GRIB_stepType") in _INTERVALS
     if axis.closes_days or (of_forecast and dated.sum() > 1):
         return times.covering(times.stamps - seconds(DAY), times.stamps)
     if axis.lost_bounds and axis.at_midnights and "time:" in str(attrs.get("cell_methods")):

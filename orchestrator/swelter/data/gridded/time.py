@@ -57,26 +57,36 @@ class TimeAxis:
 
 def decodable(dataset: xr.Dataset) -> xr.Dataset:
     """Rewrite, in an undecoded file, the times that xarray refuses or would move to UTC."""
+    of_axes = {axis.attrs.get("bounds") for axis in dataset.variables.values()}
     for name, axis in list(dataset.variables.items()):
         units = str(axis.attrs.get("units", ""))
         if " since " in units and (zone := _ZONE.search(units)):
             ahead = int(zone[1] + "1") * (int(zone[2]) * 3600 + int(zone[3] or 0) * 60)
             units = units[: zone.start()]
             axis.attrs |= {"units": units, UTC_OFFSET: ahead}
+        if name in of_axes:  # bounds are rewritten with their axis
+            continue
+        bounds = dataset.variables.get(edges := axis.attrs.get("bounds"))
         if by_month := re.match(r"(month|year)s? since (\d+)(?:-(\d+))?", units, re.IGNORECASE):
-            months = axis.values * (12 if by_month[1].lower() == "year" else 1)
+            middles = axis.values if bounds is None else bounds.values.mean(axis=-1)
+            months = middles * (12 if by_month[1].lower() == "year" else 1)
             months = np.floor(months + 1e-3).astype(int) + int(by_month[3] or 1) - 1
             dates = dates_from(int(by_month[2]) + months // 12, months % 12 + 1, 1)
+            dataset = dataset.drop_vars(edges or [], errors="ignore")
+            dataset = dataset.assign_coords({name: (axis.dims, dates)})
         elif units.startswith("day as %Y%m%d"):
-            whole, part = np.divmod(axis.values.astype(np.float64), 1)
-            dates = dates_from(whole // 10000, whole // 100 % 100, whole % 100)
-            dates = dates + seconds(np.round(part * DAY))
-        else:
-            continue
-        # Their bounds are in the same units, and add nothing to the month or the day.
-        dataset = dataset.drop_vars(axis.attrs.get("bounds", []), errors="ignore")
-        dataset = dataset.assign_coords({name: (axis.dims, dates)})
+            kept = {"bounds": edges} if edges else {}
+            dataset = dataset.assign_coords({name: (axis.dims, _absolute(axis.values), kept)})
+            if bounds is not None:
+                dataset[edges] = bounds.dims, _absolute(bounds.values)
     return dataset
+
+
+def _absolute(numbers: np.ndarray) -> Stamps:
+    """Return the times of CDO's absolute axis, on which 20030801.5 is noon on 1 August 2003."""
+    whole, part = np.divmod(numbers.astype(np.float64), 1)
+    dates = dates_from(whole // 10000, whole // 100 % 100, whole % 100)
+    return dates + seconds(np.round(part * DAY))
 
 
 def time_axis(dataset: xr.Dataset, word: Hashable | None = None) -> TimeAxis | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from swelter.climate.geometry import Site
 from swelter.data.stamps import DAY, HOUR, clock_time, seconds_of_day, spacing_of
-from swelter.data.timing import FAR, Clock, Times
+from swelter.data.timing import FAR, Clock, Times, hours_apart
 from swelter.errors import DataError
 
 WARMEST_HOUR = 14.5
@@ -20,10 +20,6 @@ log = logging.getLogger(__name__)
 
 def _as_utc(times: Times) -> Times:
     return replace(times, offsets=np.zeros(len(times.stamps), np.int64))
-
-
-def _hours_apart(one: float, other: float) -> float:
-    return abs((one - other + 12) % 24 - 12)
 
 
 def written_in_utc(
@@ -40,8 +36,9 @@ def written_in_utc(
     if 2 * abs(harmonic) ** 2 <= 0.2 * wave.var():
         return None
     peak = float(np.angle(harmonic)) * 12 / np.pi % 24
-    if_local, if_utc = (_hours_apart(peak + s, WARMEST_HOUR) for s in (0, shift / HOUR))
-    in_utc = if_utc < if_local and (if_local > 2.5 or clock.zone is not None)
+    if_local, if_utc = (hours_apart(peak + s, WARMEST_HOUR) for s in (0, shift / HOUR))
+    # A civil clock may be well ahead of the sun: in Chile the warmest hour is after 17:00.
+    in_utc = bool(if_utc < if_local) and (clock.zone is not None or not 12 <= peak <= 18)
     if in_utc and clock.zone is None:
         log.info("%s is warmest at %02.0f:00, so its times are taken to be in UTC.", origin, peak)
     return in_utc
@@ -77,7 +74,7 @@ def refuse_shifted_midnights(times: Times, clock: Clock, site: Site | None, orig
         in_doubt = not seconds_of_day(times.in_utc(times.stamps)).any()
         other, zones = "midnight in UTC", "`timezone: UTC` to the source, or the station's own zone"
     else:
-        in_doubt = site is None or _hours_apart(late / HOUR + site.lon / 15, 0) <= 4
+        in_doubt = site is None or hours_apart(late / HOUR + site.lon / 15, 0) <= 4
         other = "local midnight written in UTC"
         zones = "the station's `timezone`, such as Asia/Tokyo, to the source, or `timezone: UTC`"
     if in_doubt and spacing_of(np.unique(times.stamps)) == "daily":

@@ -26,7 +26,7 @@ from swelter.errors import DataError
 
 # The titles of columns that say how many hours or days a reading covers.
 _HOURS_COVERED = r"\bhours? (count|cnt|of accumulation)\b|\bperiod\b.*\b(hours|hrs)\b"
-_DAYS_COVERED = r"\bdays? (count|cnt|of accumulation)\b|\bperiod\b.*\bdays\b"
+_DAYS_COVERED = r"^(ob )?days? (count|cnt)$|\bdays? of accumulation\b|\bperiod\b.*\bdays\b"
 _TRACES = ("t", "tr", "trace", "ip", "<0.1", "<0,1")  # too little rain to measure
 
 

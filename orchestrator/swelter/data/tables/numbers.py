@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from swelter.data.options import numbers_among
 from swelter.errors import DataError
 
 BLANK = "[-.?*/\N{EM DASH}]*|<?n[./]?a[.>]?|nan|null|none|missing|m|[+-]?inf|#[a-z/0]+[!?]?"
@@ -57,5 +58,4 @@ def parse_numbers(
             else "Correct it or, if it marks a missing value, add `missing: "
             f'["{cells.iloc[at]}"]` to the source.',
         )
-    marks = pd.to_numeric(pd.Series(missing, dtype=str).str.replace(",", "."), errors="coerce")
-    return np.where(np.isin(numbers, marks), np.nan, numbers)[codes]
+    return np.where(np.isin(numbers, numbers_among(missing)), np.nan, numbers)[codes]

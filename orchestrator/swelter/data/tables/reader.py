@@ -214,7 +214,9 @@ def _minus_one_is_dry(rain: NDArray[np.float64]) -> bool:
     def borders(code: float) -> int:
         return int(((rain[1:] == code) & wet[:-1]).sum() + ((rain[:-1] == code) & wet[1:]).sum())
 
-    return bool((rain == -1).sum() > (rain == 0).sum() and borders(-1) > max(borders(0), 2))
+    # Monthly rain, or a region's, may have no 0 at all. Dry spells are frequent, and gaps are not.
+    frequent = borders(-1) > max(borders(0), 2, 0.2 * wet.sum())
+    return bool((rain == -1).sum() > (rain == 0).sum() and frequent)
 
 
 def _duplicate(columns: Sequence[Column], rows: NDArray[np.intp], when: np.datetime64) -> DataError:

@@ -52,6 +52,13 @@ def _unstacked(cells: Cells, origin: str) -> Cells | None:
         return None
     has_month = cells.find(*MONTH_NAMES) is not None
     if sorted(months.values()) == list(range(1, 13)) and not has_month:
+        first, *later = months.values()
+        if first != 1 and later == [(first + n) % 12 + 1 for n in range(11)]:
+            raise DataError(
+                f"{origin} is a wide table whose years begin in {MONTHS[first - 1].title()}, and "
+                "does not say whether they are named by their start or their end.",
+                "Give it calendar years, or a row for each date.",
+            )
         role, spread = "month", {n: MONTHS[month - 1] for n, month in months.items()}
     elif (
         sorted(numbered.values()) == list(range(1, 32)) and has_month and cells.find("day") is None
