@@ -73,7 +73,7 @@ def test_the_report_is_stored_once_however_many_variants_share_it(toy, empty_reg
     assert sizes[1] < 12 * sizes[0]
 
 
-def test_a_later_report_replaces_the_stored_one_unless_it_covers_less(toy):
+def test_a_later_report_replaces_the_stored_one_unless_that_covers_more_or_is_pinned(toy):
     def stored():
         return Path(swelter.show_model("toy.here.base")["study_folder"], "study.yaml").read_text()
 
@@ -82,6 +82,9 @@ def test_a_later_report_replaces_the_stored_one_unless_it_covers_less(toy):
     assert "wider" in stored()
     assert len(list(Path("mlruns/artifacts").rglob("report.html"))) == 1
     swelter.run(toy)
+    assert "wider" in stored()
+    swelter.pin("toy.here.base")
+    swelter.run(toy, {"variants": {"later": {"seed": 2}}})
     assert "wider" in stored()
 
 

@@ -1,5 +1,6 @@
 import itertools
 import json
+import logging
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,6 +14,7 @@ from growing import FORECAST, working_in, write_data
 from studies import write_study
 from swelter.errors import DataError, StudyError
 from swelter_flows.cli import app
+from swelter_flows.scheduling import run_one
 from swelter_flows.scheduling.run_one import keep_up_to_date
 
 EVERY_TWO_SECONDS = "* * * * * */2"
@@ -53,7 +55,7 @@ def test_a_schedule_fires_survives_a_kill_and_adds_to_the_record(study, tmp_path
     with start("schedule", **here) as scheduler:
         scheduler.until(lambda: scheduler.output.count("Retraining") == 2)
         assert "A scheduler is running" in command()
-        assert "16 forecasts, 4 scored" in command("--list")
+        assert "16 forecasts, 0 scored" in command("--list")
         assert "Traceback" not in scheduler.interrupt()
     assert issued.read_text().startswith(first)
     assert not damage(home)
@@ -95,6 +97,18 @@ def test_a_command_hears_of_refused_data(study):
     heard = (study.parent / "heard").read_text()
     assert heard.startswith("refused\nswelter, weeks: refused.")
     assert "station.nc: no such file" in heard
+
+
+def test_a_stale_feed_is_an_alert_though_another_schedule_is_damaged(study, monkeypatch):
+    def warn(schedule):
+        logging.getLogger("swelter.forecasting").warning("It stopped.", extra={"stale": True})
+        return [], []
+
+    monkeypatch.setattr(run_one, "_retrain", warn)
+    swelter_flows.schedule(study, "0 3 * * *", notify="sh -c 'cat > heard'")
+    (study.parent / "mlruns/schedules/other.json").write_text("{")
+    keep_up_to_date(run_one.find_schedule("weeks"))
+    assert (study.parent / "heard").read_text() == "swelter, weeks: stale.\nIt stopped.\n"
 
 
 def test_a_webhook_hears_of_a_failure_and_its_address_stays_secret(study, caplog):

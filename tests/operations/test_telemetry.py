@@ -75,6 +75,7 @@ COMMANDS = {
 # These reach the two libraries only through the others, or in a server that the next test covers.
 ELSEWHERE = {
     *("init", "inspect", "record", "record_forecasts", "unschedule", "ui", "open_ui"),
+    *("retract", "retract_forecasts"),
     *("new_plugin", "check_installed_plugin", "plugins new", "plugins check"),
 }
 

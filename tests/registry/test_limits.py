@@ -17,6 +17,7 @@ from swelter.data.request import DataRequest, Request
 from swelter.errors import DataError, PluginError
 from swelter.registry.store import tracking_uri
 from swelter.retraining.limits import check_limits, measure_limits
+from swelter.retraining.years import Seasons
 from swelter.study.load import load_studies
 from swelter_flows.api import retrain as retraining
 
@@ -132,6 +133,29 @@ def test_a_stuck_field_is_refused_but_not_one_cell_that_freezes():
     values[-4:] = values[-4]
     with pytest.raises(DataError, match="the same everywhere for 4 days"):
         check_limits(data, need, limits)
+
+
+def test_every_site_of_a_large_table_is_watched():
+    days, need = pd.date_range("2001", "2003"), DataRequest("all", Request(variables=("x",)))
+    values = np.random.default_rng(0).normal(size=(len(days), 70))
+    table = xr.DataArray(values, {"time": days, "site": [f"s{n}" for n in range(70)]})
+    data = xr.Dataset({"x": table.assign_attrs(units="1")}, attrs={"origin": "all"})
+    limits = measure_limits(data, need)
+    values[-9:, 1] = 0
+    with pytest.raises(DataError, match="zero at s1 for 9 days"):
+        check_limits(data, need, limits)
+
+
+@pytest.mark.parametrize("step", ["MS", "7D"])
+def test_a_monthly_or_weekly_index_does_not_hold_back_the_years(tmp_path, step):
+    write_data(tmp_path, "2014-03-01")
+    dates = pd.date_range("1990", "2014-03-01", freq=step, name="date")
+    pd.DataFrame({"nino": np.sin(range(len(dates)))}, dates).to_csv(tmp_path / "index.csv")
+    more = {"data": {"index": {"use": "table", "path": "index.csv"}}}
+    path = write_study(
+        tmp_path, FORECAST, **more, predictors=[{"data": "index", "variables": ["nino"]}]
+    )
+    assert Seasons().after(load_studies(path)["base"]) == [2013]
 
 
 @pytest.mark.parametrize("name", ["cordoba", "trier", "kraichgau", "sevilla", "pacific"])

@@ -6,7 +6,9 @@ import os
 import signal
 import sys
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from logging.handlers import BufferingHandler
 from typing import Any
 
 from swelter.errors import DataError, StudyError, SwelterError
@@ -28,14 +30,29 @@ def keep_up_to_date(schedule: Schedule) -> str:
     The outcome is noted with the schedule, whose owner is told unless all went well.
     """
     try:
-        decisions, afterwards = _retrain(schedule)
+        with _warnings() as warnings:
+            decisions, afterwards = _retrain(schedule)
     except Exception as error:
         schedule.note("refused" if _is_about_data(error) else "failed", _message(error))
         raise
-    outcome = "\n".join([*map(str, decisions), *afterwards])
+    warned = dict.fromkeys(each.getMessage() for each in warnings)
+    outcome = "\n".join([*map(str, decisions), *afterwards, *warned])
+    stale = any(getattr(each, "stale", False) for each in warnings)
     rejected = any(decision.outcome == "rejected" for decision in decisions)
-    schedule.note("rejected" if rejected else "completed", outcome)
+    schedule.note("rejected" if rejected else "stale" if stale else "completed", outcome)
     return outcome
+
+
+@contextmanager
+def _warnings() -> Iterator[list[logging.LogRecord]]:
+    """Collect the warnings that the science logs, as nobody watches a scheduled run."""
+    handler = BufferingHandler(capacity=sys.maxsize)
+    handler.setLevel(logging.WARNING)
+    logging.getLogger("swelter").addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logging.getLogger("swelter").removeHandler(handler)
 
 
 def _retrain(schedule: Schedule) -> tuple[list[Decision], list[str]]:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from swelter.study.overlay import Overrides
 
 FLOW = "swelter-retrain"
-ALERTED = ("failed", "refused", "rejected")
+ALERTED = ("failed", "refused", "rejected", "stale")
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class Schedule:
         return path.read_text(encoding="utf-8") if path.exists() else ""
 
     def last_status(self) -> str:
-        """Return ``completed``, ``rejected``, ``refused``, ``failed``, ``stopped`` or nothing."""
+        """Return ``completed``, ``stopped``, one of `ALERTED`, or nothing if it has not run."""
         path = folder() / f"{self.name}.status"
         return path.read_text() if path.exists() else ""
 
@@ -163,22 +163,28 @@ def named_registry() -> str | None:
 
 def schedules() -> list[Schedule]:
     """Return the home's schedules."""
-    found = []
+    found, damaged = read_schedules()
+    if damaged:
+        raise StudyError(f"{damaged[0]} is damaged.", "Delete it, and schedule the study again.")
+    return found
+
+
+def read_schedules() -> tuple[list[Schedule], list[Path]]:
+    """Return the home's sound schedules, and the files of the damaged ones."""
+    found, damaged = [], []
     for path in sorted(folder().glob("[!.]*.json")):
         try:
             found.append(Schedule(**json.loads(path.read_text())))
         except FileNotFoundError:  # removed this instant
             continue
         except (ValueError, TypeError):
-            raise StudyError(
-                f"{path} is damaged.", "Delete it, and schedule the study again."
-            ) from None
-    return found
+            damaged.append(path)
+    return found, damaged
 
 
 def find_schedule(name: str) -> Schedule:
     """Return the schedule of the study of this name."""
-    saved = {each.name: each for each in schedules()}
+    saved = {each.name: each for each in read_schedules()[0]}
     if name not in saved:
         raise StudyError(
             f"{home()} has no schedule '{name}'.{did_you_mean(name, saved)}",

@@ -13,9 +13,9 @@ import os
 import subprocess
 import time
 import uuid
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import httpx
@@ -24,7 +24,7 @@ from filelock import Timeout
 from swelter.provenance import text_digest
 from swelter.util.files import atomically, home
 from swelter_flows import cache
-from swelter_flows.scheduling.schedules import FLOW, Schedule, folder, schedules, serving_lock
+from swelter_flows.scheduling.schedules import FLOW, Schedule, folder, read_schedules, serving_lock
 from swelter_flows.servers.prefect import connected, prefect_server
 from swelter_flows.servers.process import child_process
 
@@ -64,12 +64,13 @@ def serve_schedules() -> None:
 class _Scheduler:
     def __init__(self, client: SyncPrefectClient, url: str) -> None:
         self._client, self._url = client, url
+        self._damaged: list[Path] = []
 
     def serve(self) -> None:
         """Take up what was cut short, and then whatever comes due."""
         from prefect.exceptions import ObjectNotFound
 
-        for _, deployment in self._deploy(schedules()):
+        for _, deployment in self._deploy():
             self._resume(deployment)
         while True:
             with suppress(ObjectNotFound):  # somebody deleted it in Prefect's pages
@@ -78,7 +79,7 @@ class _Scheduler:
 
     def _look(self) -> None:
         """Carry out the schedule that has waited longest, so that none can starve another."""
-        deployed = self._deploy(schedules())
+        deployed = self._deploy()
         due = [(runs, each) for each, deployment in deployed if (runs := self._due(deployment))]
         if not due:
             return
@@ -87,7 +88,7 @@ class _Scheduler:
             self._cancel(each, "Skipped", "A later run does its work.")
         self._carry_out(schedule, run)
 
-    def _deploy(self, saved: Iterable[Schedule]) -> list[tuple[Schedule, uuid.UUID]]:
+    def _deploy(self) -> list[tuple[Schedule, uuid.UUID]]:
         """Bring the deployments in line with the files, and return each schedule's."""
         from prefect.client.schemas.actions import DeploymentScheduleCreate
         from prefect.client.schemas.filters import DeploymentFilter
@@ -98,7 +99,12 @@ class _Scheduler:
             deployment_filter=DeploymentFilter(name={"like_": suffix})
         )
         existing = {each.name.removesuffix(suffix): each for each in ours}
-        deployments = []
+        saved, damaged = read_schedules()
+        for path in damaged:  # the others go on, and it keeps the runs that come due
+            existing.pop(path.stem, None)
+            if path not in self._damaged:
+                log.error("%s is damaged, and does not run. Schedule its study again.", path)
+        self._damaged, deployments = damaged, []
         for each in saved:
             version = text_digest(dataclasses.asdict(each))[:12]
             found = existing.pop(each.name, None)

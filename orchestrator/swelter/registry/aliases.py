@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from swelter.errors import RegistryError
 from swelter.registry import tags
 from swelter.registry.reading import find_served, model_folder, versions_in
+from swelter.registry.receipts import drop_receipt
 from swelter.registry.records import Registered
 from swelter.registry.store import existing, writer_lock
 from swelter.saved import verify
@@ -101,6 +102,7 @@ def set_pin(reference: str, reason: str | None) -> str:
     with writer_lock():
         version = find_served(reference, client)
         name, number = version.name, version.version
+        drop_receipt(version.tags[tags.STUDY])  # a pin decides whether its report is replaced
         if reason is None:
             client.delete_model_version_tag(name, number, tags.PINNED)
         else:

@@ -88,7 +88,10 @@ def prune(
             if any(run.info.run_id in aliased for run in family):
                 continue
             known_as = [run_id, *names, noted_digests(parent).get(PROVENANCE) or run_id]
-            if reason := _reason_to_keep(versions) or referrer(known_as):
+            # A user's own registration of one of its artifacts has none of swelter's tags.
+            ids = (run.info.run_id for run in family)
+            others = (v for one in ids for v in client.search_model_versions(f"run_id = '{one}'"))
+            if reason := referrer(known_as) or _reason_to_keep(others):
                 removal.spared |= dict.fromkeys(names, reason)
             # A name with no alias at all is one whose writer was interrupted.
             elif all(aliases[v.name] for v in served) and (only is None or {*names} <= {*only}):
@@ -131,8 +134,8 @@ def _reason_to_keep(versions: Iterable[ModelVersion]) -> str | None:
     for each in versions:
         if tags.PINNED in each.tags:
             return f"pinned ({each.tags[tags.PINNED]})"
-        if is_copy(each):
-            return f"copied to {each.name}/{each.version}"
+        if is_copy(each) or tags.ROLE not in each.tags:
+            return f"also registered as {each.name}/{each.version}"
     return None
 
 

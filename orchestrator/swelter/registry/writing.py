@@ -253,7 +253,7 @@ class _Writer:
         return None
 
     def _bring_up_to_date(self, run: MlflowRun, record: RunToRegister) -> None:
-        """Give a run that is there today's study files, unless its own cover more.
+        """Give a run that is there today's study files, unless its own cover more or it is pinned.
 
         A quick run without the variant that broke a claim must not make that claim robust.
         """
@@ -262,6 +262,10 @@ class _Writer:
         if not self._files:
             return
         holder = study_run_of(run, client)
+        pinned = any(tags.PINNED in each.tags for each in self._versions_of(run_id))
+        if pinned and self._cases_in(holder) is not None:
+            self.reports[holder.info.artifact_uri] = noted_digests(holder)
+            return
         if holder.info.run_id not in self._still_serves:
             theirs = self._cases_in(holder)
             serves = theirs is not None and (

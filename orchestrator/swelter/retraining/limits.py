@@ -44,8 +44,8 @@ CHANCE = 1e-7
 """A run of equal values is a stuck feed if it is less likely than this on any one day."""
 MIN_STUCK_DAYS = 4
 """ERA5 has kept one sea-surface temperature for three days."""
-LATTICE, MAX_SITES = 5, 64
-"""Of a field, the cells along each axis that are watched; of a table, the sites."""
+LATTICE = 5
+"""Of a field, the cells along each axis that are watched."""
 CELL_SHARE = 0.25
 """The share of a field's watched cells that must be beyond their limits on one day."""
 
@@ -291,8 +291,6 @@ def _variables(
             values = _cells(array, request, places)
         elif "site" in array.dims:
             values = array.transpose("time", "site").to_pandas().rename(columns=str)
-            sites = places or values.columns[:: math.ceil(values.shape[1] / MAX_SITES)]
-            values = values.loc[:, values.columns.isin(sites)]
         else:
             values = array.to_series().to_frame("")
         yield name, data[name].attrs["units"], values.astype(float).dropna(how="all")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -10,6 +11,7 @@ from swelter.climate.calendar import calendar_days, calendar_of, season_days, se
 from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
 from swelter.data.sites import at_site
+from swelter.data.stamps import days_covered, spacing_of
 from swelter.study.base import Study
 from swelter.util.years import format_years
 
@@ -57,16 +59,25 @@ def _completed(
     names = {f"{name} in {data.attrs['origin']}": name for name in need.request.variables}
     if not later.any():
         return {label: set() for label in names}
+    usual = spacing_of(data["time"].to_numpy())
+    spacing = {name: data[name].attrs.get("spacing") or usual for name in names.values()}
     data = data.isel(time=later)
     if need.request.site:
         data = at_site(data, need.request)
-    return {label: _seasons_in(data[name], months, calendar) for label, name in names.items()}
+    return {
+        label: _seasons_in(data[name], spacing[name], months, calendar)
+        for label, name in names.items()
+    }
 
 
-def _seasons_in(values: xr.DataArray, months: Collection[int], calendar: str) -> set[int]:
+def _seasons_in(
+    values: xr.DataArray, spacing: str, months: Collection[int], calendar: str
+) -> set[int]:
     """Return the seasons that a variable has mostly, and has reached the end of."""
     anywhere = values.notnull().any([dim for dim in values.dims if dim != "time"])
-    known = pd.DatetimeIndex(values.indexes["time"][anywhere.to_numpy()])
+    # A weekly or monthly value stands for all the days of its period.
+    spans = zip(*days_covered(values["time"].to_numpy()[anywhere.to_numpy()], spacing), strict=True)
+    known = pd.DatetimeIndex([day for first, last in spans for day in np.arange(first, last + 1)])
     complete = set()
     for year in set(season_year(known, months).tolist()):
         days = season_days([year], months)
