@@ -135,6 +135,7 @@ def schedule(
     path = str(Path(study).absolute())
     places = str(results), str(where or "") or None, named_registry()
     new = Schedule(name, path, cron, timezone, overrides, *places)
+    folder().mkdir(parents=True, exist_ok=True)  # Prefect warns of a home that is not there
     try:
         new.next_time()
     except ValueError:
