@@ -98,7 +98,7 @@ def test_the_report_begins_with_maps_from_the_end_of_the_files(results, maps):
 
 def test_the_record_keeps_every_cell_and_draws_them(results, module_workdir):
     printed = CliRunner().invoke(app, ["record", "study.yaml"], catch_exceptions=False).stdout
-    assert "beat climatology in 46% of cells" in printed  # the six in the west
+    assert "in 46% of cells" in printed  # the six in the west
     folder = module_workdir / "mlruns/records/cells"
     assert len(pd.read_csv(folder / "issued.csv")) == 4 * 2 * 13
     assert (folder / "figures/terciles.base.png").exists()

@@ -11,6 +11,7 @@ from swelter.forecasting.skill import (
     resampled_skill,
     skill_table,
     tail_squared_error,
+    with_own_verdicts,
     with_verdicts,
 )
 from swelter.report.forecast.findings import format_group, leading_groups, skill_findings
@@ -66,6 +67,15 @@ def test_the_report_says_where_there_is_no_skill():
         ("1 week ahead, the blend beats climatology.", "result"),
         ("2 weeks ahead, no skill is shown.", "failure"),
     ]
+
+
+def test_a_saved_model_claims_no_skill_that_the_report_denies():
+    p_values = np.tile([1 / 2001, 0.5, 0.5, 0.5], 5)
+    p_values[1] = 0.02
+    skill = pd.DataFrame({"p_value": p_values, "skill_low": 0.01, "variant": "a", "model": "b"})
+    own = with_own_verdicts(skill[:4], regions=5)["skilful"].tolist()
+    assert own == with_verdicts(skill)["skilful"][:4].tolist() == [True, False, False, False]
+    assert with_own_verdicts(skill[:4], regions=1)["skilful"].sum() == 2
 
 
 def test_the_leading_group_is_named_only_where_there_is_skill():

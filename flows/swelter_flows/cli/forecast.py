@@ -14,11 +14,11 @@ Only = Annotated[str | None, typer.Option(help="Only this one. [default: all]")]
 def record(study: StudyFile, overrides: Sets = None, trust_data: TrustData = False) -> None:
     """Add the latest forecasts to a study's record, and score those that have been observed."""
     from swelter.forecasting.bulletin import Bulletin
-    from swelter.forecasting.issued import standing_blends, summary
+    from swelter.forecasting.issued import latest_blends, summary
     from swelter.forecasting.steps import now
 
     table = swelter_flows.record_forecasts(study, overrides or (), trust_data=trust_data)
-    variants = standing_blends(table).groupby("variant", sort=False)
+    variants = latest_blends(table).groupby("variant", sort=False)
     for variant, rows in variants:
         label = f"{variant}: " if len(variants) > 1 else ""
         typer.echo(f"{label}{Bulletin.of(rows, now().date())}\n")

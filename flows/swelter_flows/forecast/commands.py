@@ -14,9 +14,9 @@ from swelter.errors import RegistryError, StudyError
 from swelter.forecasting.issued import (
     extend,
     first_unobserved,
+    latest_blends,
     record_folder,
     retract,
-    standing_blends,
 )
 from swelter.forecasting.maps import with_latest
 from swelter.forecasting.model import ForecastModel
@@ -148,10 +148,9 @@ def _write_bulletin(
     from swelter.report.page import Page, Section, write_page
 
     grids, sections = {variant: model.grid for (_, variant), model in models.items()}, []
-    for variant, rows in standing_blends(record).groupby("variant", sort=False):
+    for variant, rows in latest_blends(record).groupby("variant", sort=False):
         maps = None
         if grid := grids.get(str(variant)):
-            rows = rows[rows["issued"] == rows["issued"].max()]
             maps = with_latest(xr.Dataset(), grid, rows)
         blocks = list(bulletin_blocks(rows, maps, str(variant), now().date()))
         sections.append(Section(str(variant) if len(grids) > 1 else "Forecast", blocks))

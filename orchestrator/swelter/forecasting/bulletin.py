@@ -9,7 +9,7 @@ import pandas as pd
 from swelter.forecasting.grid import GRID, mean_over_cells
 
 CHANCES = {"p_below": "Cold", "p_normal": "Normal", "p_above": "Warm", "p_hot": "Hot"}
-NO_SKILL = "no better than climatology"
+NO_SKILL = "none"
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,11 @@ class Bulletin:
 
     @classmethod
     def of(cls, forecasts: pd.DataFrame, today: date | None = None) -> Self:
-        """Word one model's rows from `ForecastModel.forecast`; of several issues, the latest.
+        """Word one model's rows from `ForecastModel.forecast`, with one issue for each region.
 
         With ``today``, it says how many days old the data are.
         """
-        latest = forecasts["issued"] == forecasts.groupby("region")["issued"].transform("max")
-        table = mean_over_cells(forecasts[latest]).sort_values(["region", "lead"])
+        table = mean_over_cells(forecasts).sort_values(["region", "lead"])
         issued = table["issued"]
         # The oldest rows of a record do not say; their data had no latency.
         until = pd.to_datetime(table["data_until"]).fillna(issued - pd.Timedelta(days=1))
@@ -38,11 +37,14 @@ class Bulletin:
         headline += f", {age:,} day{'s' * (age > 1)} ago." if age > 0 else "."
 
         is_grid = "skilful_share" in table and table["skilful_share"].notna().any()
+        interval = (
+            f"{level:.0%} interval" if pd.notna(level := table["level"].max()) else "Interval"
+        )
         rows = {
             "Region": table["region"],
             "Week from": table["valid"].map(lambda day: f"{day:%a %Y-%m-%d}"),
             "°C": table["forecast_temperature"].map("{:z.1f}".format),
-            "Interval": [
+            interval: [
                 f"{low:z.1f} to {high:z.1f}"
                 for low, high in table[["lower_temperature", "upper_temperature"]].to_numpy()
             ],
@@ -50,7 +52,7 @@ class Bulletin:
         }
         caption = "Weekly means, and their difference from the normal in K."
         if is_grid:
-            del rows["Interval"]
+            del rows[interval]
             caption += f" The rows of '{GRID}' are means over its cells."
         if table["p_hot"].notna().any():
             rows |= {label: table[name].map("{:.0%}".format) for name, label in CHANCES.items()}
@@ -60,7 +62,11 @@ class Bulletin:
                 "33, 33 and 10%."
             )
         if table["skill"].notna().any():
-            rows["In the test years"] = [_verdict(row) for _, row in table.iterrows()]
+            rows["Skill"] = [_verdict(row) for _, row in table.iterrows()]
+            caption += (
+                " Skill is how far the error was below climatology's in the test years. With "
+                f"'{NO_SKILL}', the forecast was no better than climatology, within chance."
+            )
         return cls(headline, pd.DataFrame(rows), caption)
 
     def __str__(self) -> str:
@@ -74,5 +80,5 @@ def _days(days: pd.Series) -> str:
 
 def _verdict(row: pd.Series) -> str:
     if pd.notna(share := row.get("skilful_share")):
-        return f"beat climatology in {share:.0%} of cells" if share else NO_SKILL
-    return f"error {row['skill']:.0%} below climatology's" if row["skilful"] == 1 else NO_SKILL
+        return f"in {share:.0%} of cells" if share else NO_SKILL
+    return f"{row['skill']:.0%}" if row["skilful"] == 1 else NO_SKILL

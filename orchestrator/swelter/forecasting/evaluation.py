@@ -14,7 +14,12 @@ from swelter.forecasting.mixture import PROBABILITIES, Mixture
 from swelter.forecasting.outside import ISSUED, OutsideFit, column_of
 from swelter.forecasting.problem import Problem, Rules
 from swelter.forecasting.refit import Fit
-from swelter.forecasting.skill import reliability_table, skill_by_cell, skill_table, with_verdicts
+from swelter.forecasting.skill import (
+    reliability_table,
+    skill_by_cell,
+    skill_table,
+    with_own_verdicts,
+)
 from swelter.forecasting.study import BLEND, ForecastStudy
 from swelter.forecasting.tuning import format_settings
 
@@ -53,7 +58,7 @@ def evaluate(
         made, mixture = mixture.forecast(data)
         made = _tested(made, study)
         parts.append(_summaries(made, seed))
-        verdicts = with_verdicts(parts[-1]["skill"].assign(variant=""))
+        verdicts = with_own_verdicts(parts[-1]["skill"], len(data.places))
         if data.grid:
             by_cell.append(verdicts := skill_by_cell(made, seed).drop(columns="region"))
             if mixture.name == BLEND:
@@ -64,7 +69,8 @@ def evaluate(
         scores = data.grid.on_map(pd.concat(by_cell), ["model", "lead"])
         maps = maps.merge(scores, join="outer", compat="no_conflicts")
 
-    shared, notes = {}, []
+    shared = {}
+    notes: list[str] = []
     for name, own in theirs.items():
         # Alone, it is corrected and scored on its own days of issue, where it is at its best.
         issues = data.outside[column_of(name, place, ISSUED)].dropna().index.to_numpy()

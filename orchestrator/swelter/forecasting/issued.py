@@ -1,7 +1,7 @@
 """The record of forecasts as they were issued, scored as the observations arrive.
 
 ``issued.csv`` and ``retracted.csv`` only grow: a forecast is never changed, whatever model is
-served later. ``forecasts.csv`` and ``skill.csv`` are made from them again each time.
+served later. The other tables are made from them again each time.
 """
 
 from collections.abc import Mapping
@@ -32,9 +32,10 @@ def record_folder(study: str) -> Path:
     return home() / "records" / study
 
 
-def standing_blends(record: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of a record that a bulletin may show."""
-    return record[(record["model"] == BLEND) & record["retracted"].isna()]
+def latest_blends(record: pd.DataFrame) -> pd.DataFrame:
+    """Return each region's and variant's last blend in a record that was not retracted."""
+    rows = record[(record["model"] == BLEND) & record["retracted"].isna()]
+    return rows[rows["issued"] == rows.groupby(["region", "variant"])["issued"].transform("max")]
 
 
 def summary(record: pd.DataFrame) -> pd.DataFrame:
@@ -126,7 +127,7 @@ def retract(
 
 
 def _score(folder: Path, observed: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Write ``forecasts.csv`` and ``skill.csv``, and return the former."""
+    """Write ``forecasts.csv``, ``latest.csv`` and ``skill.csv``, and return the first."""
     table, path = read_table(folder / "issued.csv"), folder / "forecasts.csv"
     keys = WEEK + [name for name in CELL if name in table]
     earlier = [read_table(path)] if path.exists() else []
@@ -140,6 +141,7 @@ def _score(folder: Path, observed: pd.DataFrame, seed: int) -> pd.DataFrame:
     table = _with_retractions(folder, table)
     table["scored"] = table["observed"].notna() & ~table["late"] & table["retracted"].isna()
     _write(table, path)
+    _write(latest_blends(table), folder / "latest.csv")  # a grid's whole record is slow to read
 
     # The record keeps no whole distributions, and its oldest rows may lack probabilities.
     columns = table.columns.union([*PROBABILITIES, *THRESHOLDS, "crps"], sort=False)

@@ -124,9 +124,10 @@ class Mixture:
         recipe = replace(recipe, errors=pd.concat([recipe.errors, new]))
 
         asked = np.isin(latest, steps)
-        latest, days, forecast, observed, centre, spread, outcome = (
-            each[asked] for each in (latest, days, forecast, observed, centre, spread, outcome)
+        latest, forecast, observed, centre, spread, outcome = (
+            each[asked] for each in (latest, forecast, observed, centre, spread, outcome)
         )
+        days = days[asked]
         edges, middle = data.trend.thresholds(cells, days), forecast + centre
         likely = outlook(
             recipe.errors, latest - data.latency, self.level, (edges - middle) / spread, outcome

@@ -89,10 +89,6 @@ class ForecastModel(Model):
         """
         first, last, today = as_day(start), as_day(end), now().date()
         read = self.read(data, first, last)
-        newest = self.steps.issued([read.index[-1] - read.latency])[0].date()
-        # Data that come sooner than their latency says must not put the issue in the future.
-        limit = last or max(today, newest)
-        read = read.between(None, self.steps.of([limit])[0] - 1)
         table = self.forecast(read, first)
         issued = self.steps.issued([self._complete(read)[-1]])[0].date()
         if issued < self.steps.issued(read.index[-1:])[0].date():
@@ -111,13 +107,15 @@ class ForecastModel(Model):
         -------
         pandas.DataFrame
             As `Mixture.forecast`, with ``variant``; ``data_until``, the last day whose temperature
-            was used; and the test years' ``skill`` and ``skilful``.
+            was used; the intervals' ``level``; and the test years' ``skill`` and ``skilful``.
         """
         complete = self._complete(data)
         data = data.between(complete[0] - self.steps.per_week - data.latency, None)
         steps = complete[-1:]
         if start:
+            first = complete[0] + self.mixture.history(self.steps) - 1
             span = data.index[self.steps.issued(data.index) >= pd.Timestamp(start)]
+            span = span[span >= first]
             weekly = self.steps.regular(span[span <= complete[-1]], self.mixture.issue)
             steps = weekly if weekly.size else np.intersect1d(steps, span)
         table, _ = self.mixture.forecast(data, steps)
@@ -130,6 +128,7 @@ class ForecastModel(Model):
             )
         table.insert(1, "variant", self.variant)
         table["data_until"] = table["issued"] - pd.Timedelta(days=1 + data.latency)
+        table["level"] = self.mixture.level
         table = table.merge(self.skill, "left", ["lead", *data.where()])
         return table.sort_values(["issued", "lead"], kind="stable", ignore_index=True)
 
@@ -144,7 +143,9 @@ class ForecastModel(Model):
         data = self.read(None, start)
         weeks = data.weekly_temperature[data.cells(self.mixture.region)].to_numpy()
         columns = {"valid": self.steps.week_start(data.index).to_numpy()[:, None], **data.where()}
-        table = long_table(columns | {"observed_temperature": weeks}, np.isfinite(weeks))
+        # The first weeks may have begun before the data, and must not replace whole ones.
+        whole = np.isfinite(weeks) & (np.arange(len(weeks)) >= self.steps.per_week)[:, None]
+        table = long_table(columns | {"observed_temperature": weeks}, whole)
         return table.assign(region=self.mixture.region, variant=self.variant)
 
     def requests(self, start: date | None, end: date | None) -> list[DataRequest]:
@@ -185,6 +186,9 @@ class ForecastModel(Model):
         series = [each.predictors(values(each, need)) for each, need in others]
         latency = response.series.latency
         read = ForecastData.of(self.steps, latency, self.trend, self.grid, temperature, series)
+        newest = self.steps.issued(temperature.index[-1:])[0].date()
+        # Data that come sooner than their latency says must not put the issue in the future.
+        read = read.between(None, self.steps.of([end or max(now().date(), newest)])[0] - 1)
         outside = []
         for name in dict.fromkeys(f.name for f in self.mixture.fits if isinstance(f, OutsideFit)):
             if (table := study.outside[name]).path.exists():

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
@@ -70,7 +70,7 @@ class Fit:
         """Read what `save` wrote for a forecaster of the study."""
         stem = f"{forecaster.name}.{lead}"
         # The defaults are what format 1 did not have to say.
-        facts = {"starts": 1, "inputs": LATEST_WEEK}
+        facts: dict[str, Any] = {"starts": 1, "inputs": LATEST_WEEK}
         facts |= json.loads((folder / f"{stem}.json").read_text())
         arrays = {"local": np.empty(0)} | load_file(folder / f"{stem}.safetensors")
         states = tuple(
@@ -142,7 +142,8 @@ def refit(
         own, scored = forecaster.for_weekday(start, len(starts)), inputs[0] if start else None
         return np.hstack(list(problem.hindcast(own, inputs[start], [lead], folds, start, scored)))
 
-    swept, training = sum(map(hindcast, starts)) / len(starts), scored_rows(problem.folds(lead))
+    swept = np.mean([hindcast(start) for start in starts], axis=0)
+    training = scored_rows(problem.folds(lead))
     best = problem.rmse(swept[:, : training.stop - training.start], [lead], training).argmin()
     forecaster = forecaster.sweep()[best]
     states = tuple(
@@ -162,8 +163,8 @@ def _fit_baseline(problem: Problem, forecaster: Forecaster, lead: int, folds: li
     weights = problem.weights(lead)[:, None] * np.isfinite(latest + target)
 
     def fit(candidate: Forecaster, stop: int) -> State:
-        inputs, *rest = (np.nan_to_num(x[:stop]).T.ravel() for x in (latest, target, weights))
-        return candidate.fit(inputs[:, None].astype(np.float32), *rest, problem.seed_of(candidate))
+        x, y, w = (np.nan_to_num(each[:stop]).T.ravel() for each in (latest, target, weights))
+        return candidate.fit(x[:, None].astype(np.float32), y, w, problem.seed_of(candidate))
 
     def hindcast(candidate: Forecaster) -> Array:
         made = [_cell_by_cell(candidate, fit(candidate, f.stop), latest)[f.scored] for f in folds]

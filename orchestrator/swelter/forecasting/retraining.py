@@ -34,11 +34,18 @@ KEYS = ["valid", "lead"]
 class ForecastEvaluator(ChampionEvaluator):
     """Scores by RMSE over all leads, with blocks of weeks resampled."""
 
-    question = ("response.data", "response.variable", "response.regions", "response.grid")
-    question += ("leads", "issue")
+    question = (
+        *("response.data", "response.variable", "response.regions", "response.grid"),
+        *("response.resolution", "leads", "issue"),
+    )
 
     def __init__(self, model: ForecastModel, results: Path, study: ForecastStudy) -> None:
         self._name, self._own = model.mixture.name, model.study
+        before = {(each.data, each.variable): each.latency for each in self._own.series()}
+        self._looks_ahead = any(
+            before.get((each.data, each.variable), each.latency) < each.latency
+            for each in study.series()
+        )
         self._tested = self._weeks_in(results)
         reading = self._own.model_copy(update={"data": study.data})
         first, last = self._own.years.test[0], max(*self._own.years.test, *study.years.test)
@@ -70,7 +77,13 @@ class ForecastEvaluator(ChampionEvaluator):
             f"champion {_rms(both['champion']):.3f} K, a gain of {gain.format('+.1%')}.",
             f"Its skill against climatology is {skill.format('+.1%')}.",
         ]
-        return Evidence("it is worse than climatology" if useless else None, gain, remarks)
+        if self._looks_ahead:
+            remarks.append(
+                "That gain does not count: the champion's forecasts use data that, by today's "
+                "`latency`, had not arrived."
+            )
+        flaw = "it is worse than climatology" if useless else None
+        return Evidence(flaw, None if self._looks_ahead else gain, remarks)
 
     def _weeks_in(self, results: Path) -> pd.DataFrame:
         table = Results(results).table("forecasts")

@@ -98,6 +98,18 @@ def with_verdicts(skill: pd.DataFrame) -> pd.DataFrame:
     return skill.assign(skilful=(adjusted <= FALSE_DISCOVERY_RATE) & (skill["skill_low"] > 0))
 
 
+def with_own_verdicts(skill: pd.DataFrame, regions: int) -> pd.DataFrame:
+    """Add ``skilful`` to one model's scores in one region, as if the other regions had no skill.
+
+    So a saved model claims no skill that `with_verdicts` denies it, but for the rare skill that
+    every resample shows and very many regions still outweigh.
+    """
+    p_value = skill["p_value"].to_numpy()
+    clear = false_discovery_control(p_value) * regions <= FALSE_DISCOVERY_RATE
+    clear |= p_value <= 1 / (RESAMPLES + 1)
+    return skill.assign(skilful=clear & (skill["skill_low"] > 0))
+
+
 def tail_squared_error(forecast: Array, observed: Array, cold: Array, warm: Array) -> Array:
     """Return the squared error, weighted to the range beyond the thresholds (Taggart 2022).
 

@@ -4,8 +4,9 @@ Steps are numbered consecutively. A forecast is labelled by the last step before
 week by its last step, so that the week at lead L ends L weeks after the forecast's step.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Literal, get_args
 
 import numpy as np
@@ -25,7 +26,7 @@ class Steps:
     per_week: int
     """7 or 1."""
 
-    def of(self, days: ArrayLike) -> Array:
+    def of(self, days: ArrayLike | Sequence[date]) -> Array:
         """Return the step that each day lies in."""
         dates = pd.DatetimeIndex(days)
         return weekly.week_of(dates) if self == WEEKS else dates.to_numpy("M8[D]").astype(np.int64)

@@ -355,7 +355,7 @@ class ForecastStudy(Study):
     @property
     def steps(self) -> Steps:
         """The time axis: the paper's weeks if no setting needs single days, and otherwise days."""
-        late = any(map(self._latency, (self.response, *self.predictors)))
+        late = self._latency(self.response) or any(map(self._latency, self.predictors))
         return DAYS if late or self.issue or self.inputs != LATEST_WEEK else WEEKS
 
     def series(self) -> list[Series]:

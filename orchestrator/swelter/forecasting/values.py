@@ -102,6 +102,6 @@ class SourceValues:
         first, last = (each.astype(np.int64) for each in days_covered(dates, self.spacing))
         if self.spacing in CALENDAR_PERIODS:
             return first, last
-        stamps = DAYS.of(dates)
-        shift = {"start": stamps - first, "middle": 0, "end": stamps - last}[self.series.dated]
+        stamps = DAYS.of(dates)  # `days_covered` takes them for the middles
+        shift = stamps - {"start": first, "middle": stamps, "end": last}[self.series.dated]
         return first + shift, last + shift

@@ -79,7 +79,7 @@ class Autoencoder(Reducer):
                 break
             for batch in learnt[torch.randperm(len(learnt))].split(BATCH):
                 optimiser.zero_grad()
-                loss(batch).backward()  # type: ignore[no-untyped-call]
+                loss(batch).backward()
                 optimiser.step()
         return best
 

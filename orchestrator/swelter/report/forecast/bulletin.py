@@ -9,8 +9,11 @@ import xarray as xr
 
 from swelter.forecasting.bulletin import Bulletin
 from swelter.report.forecast import grid_maps
-from swelter.report.page import Block, Finding, Table
+from swelter.report.page import Block, Section, Table
 from swelter.report.plot import Plot
+
+MAX_REGIONS = 8
+"""The table of more is folded, or it would bury the findings."""
 
 
 def bulletin_blocks(
@@ -22,8 +25,9 @@ def bulletin_blocks(
     """
     bulletin = Bulletin.of(forecasts, today)
     detail = "" if today else "“swelter predict” gives a later one when there are newer data."
-    yield Finding(bulletin.headline, detail)
-    yield Table(bulletin.rows, bulletin.caption, labels=2, prose=("In the test years",))
+    yield f"{bulletin.headline} {detail}".strip()
+    table, regions = Table(bulletin.rows, bulletin.caption, labels=2), forecasts["region"].nunique()
+    yield Section(f"{regions} regions", [table], folded=True) if regions > MAX_REGIONS else table
     if maps is None:
         return
     weeks = forecasts.groupby("lead")["valid"].max().dt.strftime("From %Y-%m-%d").tolist()

@@ -1,6 +1,7 @@
 """The maps of a forecast on a grid, with a panel for each lead."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import xarray as xr
@@ -86,7 +87,8 @@ def _columns(cells: xr.Dataset) -> int:
 
 def _panels(figure: Figure, cells: xr.Dataset, titles: Sequence[str]) -> list[Axes]:
     """Return an axes for each lead, above a strip for the colour bars."""
-    above, _ = figure.subfigures(2, height_ratios=(height(cells) - 0.55, 0.55))
+    figure.subfigures(2, height_ratios=(height(cells) - 0.55, 0.55))
+    above = cast(Figure, figure.subfigs[0])  # it makes axes as a figure does
     axes = style.panels(above, len(titles), _columns(cells), sharex=True, sharey=True)
     style.title_panels(axes, list(titles))
     return axes

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from swelter.forecasting.study import BLEND
+from swelter.forecasting.issued import latest_blends
 from swelter.report.page import MISSING, Block, Finding, Table, number
 from swelter.study.load import BASE
 from swelter.tables import read_table
@@ -18,14 +18,15 @@ COLUMNS = [
 
 def latest_forecast(record: Path, today: pd.Timestamp) -> list[Block]:
     """Return the base variant's last blend that was not retracted, given the record's folder."""
-    path = record / "forecasts.csv"
+    path = record / "latest.csv"
+    if not path.exists():  # the first release wrote none
+        path = record / "forecasts.csv"
     # The oldest records lack some columns, and only a grid's has `lat` and `lon`.
     table = (read_table(path) if path.exists() else pd.DataFrame()).reindex(columns=COLUMNS)
-    ours = (table["model"] == BLEND) & (table["variant"] == BASE)
-    rows = table[ours & table["retracted"].isna() & table["forecast"].notna()]
+    rows = latest_blends(table[(table["variant"] == BASE) & table["forecast"].notna()])
     if rows.empty:
         return ["No forecast is on record. “swelter record” issues one, and so does a schedule."]
-    rows = rows[rows["issued"] == rows["issued"].max()].sort_values(["region", "lead"])
+    rows = rows.sort_values(["region", "lead"])
     rows = rows.assign(place=list(map(_place, rows["region"], rows["lat"], rows["lon"])))
     first_week = rows[rows["lead"] == rows["lead"].min()].sort_values("forecast")
     ends = first_week.iloc[[0, -1]].drop_duplicates("place")
