@@ -96,7 +96,10 @@ class ForecastModel(Model):
             log.warning("%s stops before %s, so that is the latest issue", lacking, issued)
         if not last and (late := (today - issued).days) > STALE_DAYS + 7 // self.steps.per_week:
             log.warning(
-                "The data are stale: they allow no forecast after %s, %d days ago.", issued, late
+                "The data are stale: they allow no forecast after %s, %d days ago.",
+                issued,
+                late,
+                extra={"stale": True},  # a scheduled run tells its owner
             )
         return table
 
