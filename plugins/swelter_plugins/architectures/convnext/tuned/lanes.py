@@ -51,7 +51,7 @@ def kernel_by_width(signature: str, widths: Iterable[int]) -> Callable[[Callable
     return kernel(*(f"UniTuple(intp, {width}), {signature}" for width in sorted(set(widths))))
 
 
-inlined: Any = numba.njit(forceinline=True, _nrt=False, error_model="numpy")
+inlined: Any = numba.njit(forceinline=True, _nrt=False, error_model="numpy")  # type: ignore[call-overload]
 """Make a function part of each kernel that calls it. It cannot allocate, and so counts no
 references to its arrays, which in an inner loop can triple the time."""
 
