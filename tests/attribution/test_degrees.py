@@ -14,6 +14,7 @@ from swelter.attribution.samples import read_samples
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.data.request import Request
+from swelter.errors import DataError
 from swelter.extension import Architecture
 from swelter.extension.contracts.architecture import LAYOUT, random_days
 from swelter.study.load import load_studies
@@ -108,6 +109,19 @@ def test_degrees_do_not_depend_on_which_years_are_tested_or_studied(found, world
     other, _ = degrees_of(world, years=years, drivers={"index": {"data": "world"}})
     assert errors(other).to_numpy() == pytest.approx(errors(found[0]), abs=0.03)
     assert other.table()["years"].iloc[0] == "1986-1992"
+
+
+def test_warming_is_counted_from_the_whole_reference_when_an_input_begins_late(found, world):
+    late = world.assign(index=world["index"].where(world["time"].dt.year >= 1992))
+    other, _ = degrees_of(late, drivers={"index": {"data": "world"}})
+    trend, part = other.days["trend"], days_table(other.adjustment, other.days)["forcing"]
+    slope, intercept = np.polyfit(trend, part, 1)
+    whole = float(found[0].days["trend"][found[0].days["reference"]].mean())
+    assert -intercept / slope == pytest.approx(whole, abs=0.01)
+    short = world.assign(gmst=world["co2"].where(world["time"].dt.year >= 1992) / 400)
+    short["gmst"].attrs["units"] = "degC"
+    with pytest.raises(DataError, match="gmst is missing on 57% of the days of the reference"):
+        degrees_of(short, forcing={"variable": "gmst"})
 
 
 def test_few_draws_from_a_large_background_give_the_same_degrees(found, world):

@@ -13,7 +13,7 @@ from swelter.attribution.explain.claims import (
     log_odds_margins,
 )
 from swelter.attribution.explain.shares import explained_days, interval, shares_table
-from swelter.attribution.explain.verdicts import too_little_skill, verdicts_table
+from swelter.attribution.explain.verdicts import too_little_skill, verdicts_table, without_repeats
 from swelter.attribution.study import Forcing
 
 FEATURES = {
@@ -150,3 +150,10 @@ def test_the_six_verdicts(statuses, verdict, broken_by):
     tested = pd.DataFrame(zip("abc", statuses.split(), strict=False), columns=["variant", "status"])
     (row,) = verdicts_table(tested.assign(site="here", claim="so", reason="why")).itertuples()
     assert (row.verdict, row.broken_by) == (verdict, broken_by)
+
+
+def test_a_variant_that_repeats_the_numbers_does_not_make_a_claim_robust():
+    variants = {"base": claims(-2, 0.5), "p80": claims(-2, 0.6)}
+    table = pd.concat([each.assign(site="a", variant=name) for name, each in variants.items()])
+    verdicts = verdicts_table(without_repeats(table.reset_index())).set_index("claim").verdict
+    assert verdicts[[DRY_SOIL_HEATS, LAND_OUTWEIGHS_CO2]].tolist() == ["supported", "robust"]

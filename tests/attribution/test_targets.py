@@ -10,12 +10,13 @@ import xarray as xr
 from studies import SMALL, default_study, small_study
 from swelter.attribution.samples import prepare_site, read_samples
 from swelter.attribution.samples.circulation import prepare_fields, season_fields
+from swelter.attribution.samples.record_checks import record_notes
 from swelter.attribution.study import AttributionStudy
 from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.data.sites import at_site
 from swelter.errors import StudyError
-from swelter.study.load import parse_study
+from swelter.study.load import load_studies, parse_study
 from swelter.study.new_data import with_data
 from swelter.study.overlay import merge
 
@@ -190,3 +191,20 @@ def test_a_step_in_the_record_is_found_and_warming_is_not_one(faults):
 @pytest.mark.parametrize(("days", "cure"), [(1, "a day earlier"), (-1, "a day later")])
 def test_misdated_days_are_found(faults, days, cure):
     assert f"shifted {cure}" in faults(lambda t: t.shift(time=days))["shift"]
+
+
+def test_cordobas_nights_follow_the_day_before_and_are_not_misdated(real_data):
+    changes = {"target.variable": "tasmin", "target.in_base_bootstrap": False}
+    study = load_studies(real_data.parent / "studies" / "cordoba.yaml", changes)["base"]
+    samples = read_samples(study, "cordoba")
+    notes = record_notes(samples.days, samples.fields, samples.layout, study, planted=False)
+    assert "shift" not in dict(notes)
+
+
+def test_a_grids_hemisphere_is_that_of_its_domain():
+    south = {"domain": {"lat": [-44, -10], "lon": [110, 155]}}
+    assert default_study(sites=None, target={"grid": True}, circulation=south).target.months == (
+        12,
+        1,
+        2,
+    )

@@ -20,7 +20,7 @@ from swelter_flows.engine.stages import Call, Stored, only
 # Maps are summed within a call, so this must not depend on the machine.
 EXPLAINED_PER_CALL = 5
 SAMPLE_KEYS = (
-    *("seed", "sites", "years", "target"),
+    *("seed", "sites", "years", "target", "degrees"),
     *("circulation", "land", "forcing", "drivers", "extras"),
 )
 """The settings that a site's samples depend on."""
@@ -77,11 +77,12 @@ async def attribute(job: Job, case: Case, study: AttributionStudy, setting: Sett
     members = trained_in(await submit_all(learning.train(setting, some) for some in numbers))
     scored = await submit(summarising.score(setting, members, Trained(await baseline, 0)))
 
+    # The check goes first, to be done before the maps beside it have filled their memory.
+    checks = submit(learning.check(setting, (study.explainer, study.second_explainer), members[0]))
     explanations = submit_all(
         learning.explain(setting, study.explainer, some, study.member_maps)
         for some in _batches(members)
     )
-    checks = submit(learning.check(setting, (study.explainer, study.second_explainer), members[0]))
     explained, checked = await explanations, await checks
 
     numbers = _numbers(setting, study.training.refits)
@@ -103,9 +104,11 @@ async def attribute(job: Job, case: Case, study: AttributionStudy, setting: Sett
 
 async def _degrees(runner: StageRunner, study: AttributionStudy, setting: Setting) -> Stored:
     """Train and explain a network for each fold of the years, and adjust what they say."""
+    training = setting.training.model_copy(update={"folds": study.training.folds})
+    setting = dataclasses.replace(setting, training=training)
     numbers = _numbers(setting, study.training.folds)
     folds = await runner.submit_all(degrees.cross_fit(setting, study.explainer, n) for n in numbers)
-    blocks = "seed", "land", "target.days", "explainer"
+    blocks = "seed", "land", "forcing", "target.days", "explainer"
     return await runner.submit(degrees.adjust(setting, folds, only(study, *blocks)))
 
 
@@ -159,7 +162,7 @@ async def _label(
         preparing.make_samples(data.local, data.fields, case.place, settings)
     )
     # A member does not depend on how many others there are.
-    training = study.training.model_copy(update={"members": 1, "refits": 0})
+    training = study.training.model_copy(update={"members": 1, "refits": 0, "folds": 2})
     return Setting(samples, data.fields, study.architecture, training, study.seed)
 
 

@@ -57,7 +57,12 @@ async def _prepare(runner: StageRunner, study: AttributionStudy) -> Prepared:
     fields = await make_fields(runner, study, sources.get("forcing"))
     grid = mapping.Grid(fields, {role: await stored for role, stored in sources.items()})
     return Prepared(
-        grid, await runner.submit(mapping.share(grid, only(study, "years", "target.months")))
+        grid,
+        await runner.submit(
+            mapping.share(
+                grid, only(study, "years", "target.months", "target.tail", "circulation.domain")
+            )
+        ),
     )
 
 

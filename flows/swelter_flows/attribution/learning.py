@@ -23,6 +23,7 @@ from swelter.attribution.samples import SPLITS, Samples
 from swelter.attribution.study import Training
 from swelter.extension import Architecture, Explainer
 from swelter.extension.architecture import Work
+from swelter.extension.inputs import Layout
 from swelter.tables import read_table, write_tables
 from swelter.util.files import home
 from swelter_flows.engine.stages import Stored, stage
@@ -125,15 +126,17 @@ def explain(
     """Explain every test day with some members. Store each one's own values, and their pool."""
     samples = setting.samples()
     days = samples.dated(samples.split("test"))
-    background = samples.background(explainer.background, setting.seed)
+    background, layout = samples.background(explainer.background, setting.seed), samples.layout
+    del samples  # and with them the other days' fields, which this process has mapped
 
     def explained(member: Trained) -> xr.Dataset:
         seed = explanation_seed(setting.seed, member.number)
-        network = _restore(setting, samples, member)
+        network = _restore(setting, layout, member)
         found = explain_member(explainer, network, days, background, seed=seed)
         own = found
         if "maps" in found and not daily_maps:
-            own = found.drop_vars("maps").assign(mean_absolute_map=abs(found.maps).mean("time"))
+            size = sum(abs(day) for day in found.maps.to_numpy()) / found.sizes["time"]  # no copy
+            own = found.drop_vars("maps").assign(mean_absolute_map=(found.maps.dims[1:], size))
         own.to_netcdf(out / f"{member.number}.nc")
         return found
 
@@ -159,7 +162,7 @@ def explain_refits(
     chosen = samples.split(*SPLITS)[read_table(scored / "days.csv")["explained"] == 1]
     if not len(chosen):
         return
-    networks = ((each.number, _restore(setting, samples, each)) for each in refits)
+    networks = ((each.number, _restore(setting, samples.layout, each)) for each in refits)
     explain_resampled(explainer, networks, samples, chosen, setting.seed).to_netcdf(out / "pool.nc")
 
 
@@ -181,9 +184,9 @@ def _train_into(
     return dict(zip(plans, members, strict=True))
 
 
-def _restore(setting: Setting, samples: Samples, trained: Trained) -> "Network":
+def _restore(setting: Setting, layout: Layout, trained: Trained) -> "Network":
     from swelter.attribution.network import Network
 
     weights = Member.load(trained.folder).weights
     device = resolve_device(setting.device("explaining"))
-    return Network.restore(setting.architecture, samples.layout, weights, device)
+    return Network.restore(setting.architecture, layout, weights, device)

@@ -18,7 +18,7 @@ from swelter.attribution.grid.model import GridModel
 from swelter.attribution.grid.patterns import fit_patterns, project
 from swelter.attribution.places import as_maps, by_place, claim_counts, maps_name
 from swelter.attribution.samples.circulation import Fields
-from swelter.attribution.study import SUMMER, AttributionStudy
+from swelter.attribution.study import SUMMER, WINTER, AttributionStudy
 from swelter.data.reading import TRUTH
 from swelter.errors import DataError
 from swelter.results import Case
@@ -64,6 +64,12 @@ def share(out: Path, grid: Grid, study: AttributionStudy) -> None:
     fields = Fields.load(grid.fields.path)
     with grid.data() as data:
         cells, outside = find_cells(data, fields)
+    northern_season = study.target.months == (SUMMER if study.target.tail == "hot" else WINTER)
+    if northern_season and cells["lat"].mean() < 0 and not study.circulation.domain:
+        raise DataError(
+            "the grid lies south of the equator, and the study has the northern season.",
+            "Name the `target.months`, or a `circulation.domain`, which tells the hemisphere.",
+        )
     cells.to_xarray().assign_attrs(outside=outside).to_netcdf(out / "cells.nc")
     with threadpool_limits(1):
         patterns = fit_patterns(fields, study)
@@ -131,7 +137,7 @@ def summarise(
         units = data["target"][study.target.variable].attrs.get("units", "")
         maps = as_maps(by_place(tables, PLACE), data["target"], units)
         outside = xr.load_dataset(shared / "cells.nc").attrs["outside"]
-        notes = list(_notes(data["target"], cells, outside, errors, study))
+        notes = list(_notes(data["target"], cells, outside, errors))
     summary = {
         "skill": tables["skill"].groupby(["model", "coverage"])["auc"].mean().reset_index(),
         "shares": tables["shares"]
@@ -162,11 +168,7 @@ def _stacked(parts: list[xr.Dataset]) -> xr.Dataset:
 
 
 def _notes(
-    target: xr.Dataset,
-    cells: pd.DataFrame,
-    outside: int,
-    errors: list[list],
-    study: AttributionStudy,
+    target: xr.Dataset, cells: pd.DataFrame, outside: int, errors: list[list]
 ) -> Iterator[tuple[str, str]]:
     if target.attrs["synthetic"]:
         yield "synthetic", "These data are synthetic: a generator made them, with planted drivers."
@@ -177,8 +179,3 @@ def _notes(
         lat, lon = cells.loc[number, PLACE]
         first = f"The first, at lat {lat:g}, lon {lon:g}: {cause}"
         yield "cells", f"{len(errors):,} of {len(cells):,} cells could not be studied. {first}"
-    if cells["lat"].mean() < 0 and (study.target.months == SUMMER) == (study.target.tail == "hot"):
-        yield (
-            "cells",
-            "The cells lie south of the equator: check that `target.months` is the season meant.",
-        )

@@ -18,6 +18,7 @@ from swelter.data.sites import at_site
 from swelter.errors import StudyError
 from swelter.results import Results
 from swelter.retraining.decision import ChampionEvaluator, Evidence, Gain, corrupt, refuse_losses
+from swelter.study.new_data import reading_from
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
 
@@ -49,7 +50,7 @@ class EnsembleEvaluator(ChampionEvaluator):
         # A training year that the study has since given up need not be in the data.
         kept = set(self._own.years.studied) & set(study.years.studied)
         years = {*kept, *self._own.years.test, *study.years.test}
-        reading = self._own.model_copy(update={"data": study.data})
+        reading = reading_from(self._own, study.data)
         self._answers = self._with_year(_replay(dataclasses.replace(model, study=reading), years))
         whose = f"{model.site} ({model.variant})"
         known = self._days["year"][self._days["year"].isin(years)]

@@ -323,6 +323,8 @@ class AttributionStudy(Study):
             given["target"] = {
                 "months": "winter" if target.get("tail") == "cold" else summer
             } | target
+            if target.get("grid") and given["target"]["months"] in ("summer", "winter"):
+                given["target"]["months"] = _season(given["target"]["months"], _is_southern(given))
         if _is_paper(given):
             return _with_defaults(given, PAPER_DEFAULTS)
         if _name_of(given.get("architecture", "flow-analogues")) == "flow-analogues":
@@ -340,8 +342,7 @@ class AttributionStudy(Study):
                 f"the sites are in both hemispheres, so they share no {target['months']}. Name the "
                 "`months` by number, or give each hemisphere a study of its own"
             )
-        mid_year = (target["months"] == "summer") != (True in southern)
-        return target | {"months": SUMMER if mid_year else WINTER}
+        return target | {"months": _season(target["months"], True in southern)}
 
     @field_validator("drivers")
     @classmethod
@@ -514,6 +515,18 @@ class AttributionStudy(Study):
             end=days[-1].date() + timedelta(days=SMOOTHING_REACH_DAYS),
             months=months_around(self.target.months, before, SMOOTHING_REACH_DAYS),
         )
+
+
+def _season(name: str, southern: bool) -> tuple[int, ...]:
+    return SUMMER if (name == "summer") != southern else WINTER
+
+
+def _is_southern(document: Mapping[str, Any]) -> bool:
+    """Say whether a study file names a domain whose middle is south of the equator."""
+    try:
+        return sum(Area.model_validate(document["circulation"]["domain"]).lat) < 0
+    except (KeyError, TypeError, ValueError):  # a mistake in it gets its own message
+        return False
 
 
 def _is_paper(document: Mapping[str, Any]) -> bool:

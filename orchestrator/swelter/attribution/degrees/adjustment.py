@@ -54,6 +54,11 @@ class Adjustment:
         origin = raw[reference].mean()
         terms = _with_products(raw - origin, days)
         offset = terms[reference].mean()
+        if study.forcing:
+            # Where an input begins late, the complete reference days are warmer than the normal.
+            own, trend = ["shap forcing", f"input {study.forcing.variable}"], terms[TREND]
+            lateness = origin[TREND] - float(days["normal_trend"])
+            offset[own] -= (terms[own].apply(trend.cov) / trend.var() * lateness).fillna(0)
         terms -= offset
 
         rng = np.random.default_rng(derive_seed(study.seed, "degrees resamples"))

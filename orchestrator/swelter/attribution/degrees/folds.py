@@ -16,7 +16,6 @@ from swelter.attribution.explain.values import explain_member
 from swelter.attribution.member import Member, Plan
 from swelter.attribution.samples import DAYS_AT_ONCE, Dated, Samples
 from swelter.attribution.study import Training
-from swelter.errors import DataError
 from swelter.extension import Architecture, Explainer
 from swelter.extension.inputs import Days, Floats, Inputs
 from swelter.util.seeds import derive_seed
@@ -33,7 +32,7 @@ class Folds:
     """A site's complete days, dealt into folds by year. Training and test years count alike."""
 
     samples: Samples
-    most: int
+    wanted: int
     """The number of folds, if there are that many years."""
     seed: int
 
@@ -45,20 +44,13 @@ class Folds:
     @functools.cached_property
     def reference(self) -> Days:
         """Those of them that are in the reference years."""
-        days = self.days[self.samples.days["reference"].to_numpy()[self.days]]
-        if not len(days):
-            raise DataError(
-                "no day of the reference years has all its inputs, and degrees are counted from "
-                "those days.",
-                "Choose `years.reference` that every source covers, or set `degrees: false`.",
-            )
-        return days
+        return self.days[self.samples.days["reference"].to_numpy()[self.days]]
 
     @functools.cached_property
     def of_year(self) -> pd.Series:
         """Each year's fold. They take turns, so that no network has to extrapolate a trend far."""
         years = np.unique(self._year)
-        return pd.Series(np.arange(len(years)) % self.most, years)
+        return pd.Series(np.arange(len(years)) % self.wanted, years)
 
     @functools.cached_property
     def scale(self) -> float:
@@ -137,12 +129,17 @@ class Folds:
     def join(self, parts: Sequence[xr.Dataset]) -> xr.Dataset:
         """Return the samples' complete days, with what `explain` gave for every fold.
 
+        ``normal_trend`` is the forcing's mean on the days that the target's normal rests on.
         ``domain_effect(time)`` is what is left of the fields' domain means, in degrees. Synthetic
         data also give their ``truth(time, planted)``, by driver.
         """
         days = self.samples.days.isel(time=self.days).rename(driver="scalar_driver")
         days["totals"] = xr.concat([part["totals"] for part in parts], "time").sortby("time")
         days["flow"] = ("fold", "time"), np.array([part["flow"] for part in parts])
+        every = self.samples.days
+        days["normal_trend"] = every["trend"][
+            every["reference"] & every["anomaly"].notnull()
+        ].mean()
         if (truth := self.samples.truth(self.days, self.reference)) is not None:
             days["truth"] = by_driver(truth).drop_vars("driver").rename(feature="planted")
         if "response" in parts[0]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.explain.verdicts import verdicts_table
+from swelter.attribution.explain.verdicts import verdicts_table, without_repeats
 from swelter.results import Results
 from swelter.tables import write_tables
 
@@ -12,9 +12,10 @@ COLUMNS = "site variant against rank_correlation map_correlation largest_differe
 
 
 def write_robustness(results: Results) -> None:
-    """Add ``verdicts.csv`` and ``agreement.csv`` to a folder of results."""
-    verdicts = verdicts_table(results.optional_table("claims"))
-    write_tables({"verdicts": verdicts, "agreement": agreement_table(results)}, results.folder)
+    """Judge a folder's claims over its variants, in ``verdicts.csv`` and ``agreement.csv``."""
+    claims = without_repeats(results.table("claims"))
+    tables = {"claims": claims, "verdicts": verdicts_table(claims)}
+    write_tables(tables | {"agreement": agreement_table(results)}, results.folder)
 
 
 def agreement_table(results: Results) -> pd.DataFrame:

@@ -120,8 +120,10 @@ def pool(parts: Iterable[xr.Dataset]) -> xr.Dataset:
     def without_maps(part: xr.Dataset) -> xr.Dataset:
         nonlocal total
         if "maps" in part:
-            maps = part["maps"] * np.float32(part.sizes.get("member", 1))
-            total = maps if total is None else total.__iadd__(maps)
+            maps, members = part["maps"], np.float32(part.sizes.get("member", 1))
+            total = xr.zeros_like(maps) if total is None else total
+            for summed, day in zip(total.to_numpy(), maps.to_numpy(), strict=True):
+                summed += members * day  # all days at once would take a copy of the maps
         return part.drop_dims(["field", "lat", "lon"], errors="ignore")
 
     # A loop's variable would hold each part while the next is made.

@@ -26,6 +26,16 @@ def skill_warning(skill: pd.DataFrame, shares: pd.DataFrame) -> str | None:
     return too_little_skill(ensemble["auc"], ensemble["auc_low"], int(shares["days"].iloc[0]))
 
 
+def without_repeats(claims: pd.DataFrame) -> pd.DataFrame:
+    """Withhold a claim in each variant that only repeats an earlier variant's numbers."""
+    judged = claims[claims["status"] != "withheld"]
+    repeats = judged.index[judged.duplicated(["site", "claim", "margin", "low", "high"])]
+    claims = claims.copy()
+    reason = "it gives an earlier variant's very numbers, so it is no further test"
+    claims.loc[repeats, ["status", "reason"]] = "withheld", reason
+    return claims
+
+
 def verdicts_table(claims: pd.DataFrame) -> pd.DataFrame:
     """Judge each site's claims over its variants: the rows of ``verdicts.csv``."""
     rows = []

@@ -31,7 +31,12 @@ from swelter.attribution.samples.scalars import (
     scalar_inputs,
     standardise,
 )
-from swelter.attribution.samples.splits import check_site_in_domain, check_splits, split_days
+from swelter.attribution.samples.splits import (
+    check_reference_days,
+    check_site_in_domain,
+    check_splits,
+    split_days,
+)
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.annual_cycle import on_dates
 from swelter.climate.calendar import format_season, season_days, season_year
@@ -125,8 +130,7 @@ class Samples:
 
     def log_odds(self, network: "Network", days: Days) -> Floats:
         """Return a network's log-odds of some days, without a copy of all their fields."""
-        parts = np.split(days, range(DAYS_AT_ONCE, len(days), DAYS_AT_ONCE))
-        return np.concatenate([network.log_odds(self.inputs.take(part)) for part in parts])
+        return network.log_odds(self.inputs, days)
 
     def describe(self) -> str:
         """Say what would be trained on."""
@@ -233,6 +237,8 @@ def prepare_site(
         trend=("time", forcing_of_days(data.get("forcing"), time, study)[0]),
         record=record.drop_attrs().rename(time="day"),
     )
+    if study.degrees:
+        check_reference_days(days, missing, study)
     planted = [str(key) for key in data["target"] if str(key).startswith(TRUTH)]
     for key in planted:
         days[key] = target_series(data["target"], study, key).reindex(time=time).drop_attrs()

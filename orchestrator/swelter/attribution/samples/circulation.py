@@ -23,6 +23,7 @@ from swelter.extension.inputs import Floats
 
 # A variable is held with its anomalies and its reference years while it is prepared.
 WORKING_COPIES = 3
+VALUES_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def prepare_fields(
         values = data[name].compute()  # one variable at a time, and each is read only once
         fits.append(_fit(values, forcing, study))
         _fill(fields, values, fits[-1], forcing, study)
+        del values  # before the next is read
     names = pd.Index(study.circulation.variables, name="variable", dtype=object)
     return xr.concat(fits, names, combine_attrs="drop").drop_attrs(), fields
 
@@ -211,28 +213,30 @@ def _fill(
             continue
         earlier = (days_before(days, lag + back, calendar_of(values)) for back in range(span))
         steps = np.array([values.indexes["time"].get_indexer(each) for each in earlier])
-        known = (steps >= 0).all(axis=0)
-        if not known.any():
+        known = np.flatnonzero((steps >= 0).all(axis=0))
+        if not len(known):
             continue
-        each_day = (
-            _anomalies(values.isel(time=own[known]), days[known], fitted, forcing, study)
-            .transpose("time", "lat", "lon")
-            .to_numpy()
-            for own in steps
-        )
-        anomaly = functools.reduce(operator.iadd, each_day)
-        anomaly /= span
-        anomaly[:, masked] = 0
-        fields.anomaly[known, position] = anomaly
-        fields.index["missing"][known, position] = np.isnan(anomaly).any(axis=(1, 2))
         fields.index["masked"][position] = masked
         if study.circulation.remove_rise:
             season = on_dates(fitted["sd"], season_days([2001], study.target.months))
             typical = season.fillna(0).sum("time") / season.count("time").clip(min=1)
             sd = typical.transpose("lat", "lon").to_numpy()
-            left = _domain_mean(anomaly, _area_weights(fitted) * sd)
-            fields.index["domain_mean"][known, position] = left
+            weights = _area_weights(fitted) * sd
             fields.index["unit_rise"][position] = 1 / np.where(sd > 0, sd, np.inf)
+        for some in np.array_split(known, min(len(known), 1 + values.size // VALUES_AT_ONCE)):
+            each_day = (
+                _anomalies(values.isel(time=own[some]), days[some], fitted, forcing, study)
+                .transpose("time", "lat", "lon")
+                .to_numpy()
+                for own in steps
+            )
+            anomaly = functools.reduce(operator.iadd, each_day)
+            anomaly /= span
+            anomaly[:, masked] = 0
+            fields.anomaly[some, position] = anomaly
+            fields.index["missing"][some, position] = np.isnan(anomaly).any(axis=(1, 2))
+            if study.circulation.remove_rise:
+                fields.index["domain_mean"][some, position] = _domain_mean(anomaly, weights)
 
 
 def _check_size(data: xr.Dataset, days: int, circulation: Circulation) -> None:

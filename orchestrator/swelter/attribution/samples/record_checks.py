@@ -25,6 +25,8 @@ STEP_T = 4
 LEAST_STEP_SD = 0.2
 
 SHIFTS = range(-2, 3)
+USUAL_SHIFTS = {"tasmax": (0,), "tas": (0, 1), "tasmin": (0, 1)}
+"""A dawn minimum may well follow the day before. Other variables lag the flow by any time."""
 LEAST_GAIN = 0.02
 """In the fraction of the variance that is explained."""
 
@@ -52,7 +54,8 @@ def record_notes(
     names = field_names(study.circulation)
     nearest = [position for position, (_, own) in enumerate(names.values()) if own == lag]
     rows, columns = map(_cells_near, (layout.lat, layout.lon), layout.site)
-    cells = fields.anomaly[:, *np.ix_(np.array(nearest[:MOST_FIELDS]), rows, columns)]
+    every_day = np.arange(days.sizes["time"])
+    cells = fields.anomaly[np.ix_(every_day, np.array(nearest[:MOST_FIELDS]), rows, columns)]
     flow = pd.DataFrame(cells.reshape(len(cells), -1).astype(float), days.indexes["time"]).dropna()
     anomaly, year = days["anomaly"].to_series().dropna(), days["year"].to_series()
     if len(flow.index.intersection(anomaly.index)) < LEAST_DAYS:
@@ -61,7 +64,8 @@ def record_notes(
         dated = flow.shift(int(planted) - lag, freq="D")
         two_days = pd.concat([dated, dated.shift(1, freq="D")], axis=1, join="inner")
         expected, _ = _expected(two_days, anomaly, year)
-        return [*_step(days, expected), *_misdated(dated, anomaly, year)]
+        usual = USUAL_SHIFTS.get(study.target.variable)
+        return [*_step(days, expected), *(_misdated(dated, anomaly, year, usual) if usual else ())]
 
 
 def _cells_near(centres: tuple[float, ...], site: float) -> NDArray[np.intp]:
@@ -81,10 +85,12 @@ def _expected(flow: pd.DataFrame, anomaly: pd.Series, year: pd.Series) -> tuple[
     return flow.loc[both].dot(slopes), 1 - (y - x.dot(slopes)).var() / y.var()
 
 
-def _misdated(flow: pd.DataFrame, anomaly: pd.Series, year: pd.Series) -> Iterator[Note]:
+def _misdated(
+    flow: pd.DataFrame, anomaly: pd.Series, year: pd.Series, usual: tuple[int, ...]
+) -> Iterator[Note]:
     explained = {n: _expected(flow.shift(n, freq="D"), anomaly, year)[1] for n in SHIFTS}
     best = max(explained, key=explained.__getitem__)
-    if explained[best] > explained[0] + LEAST_GAIN:
+    if explained[best] > max(explained[shift] for shift in usual) + LEAST_GAIN:
         shift = "a day" if abs(best) == 1 else f"{abs(best)} days"
         cause = "as when a maximum that is read next morning keeps that date, or " * (best == 1)
         yield (

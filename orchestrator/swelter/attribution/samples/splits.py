@@ -15,6 +15,8 @@ from swelter.errors import DataError
 from swelter.util.years import format_years
 
 DROPPED, UNSTUDIED = "dropped", "reference"
+MAX_WITHOUT_FORCING, MAX_INCOMPLETE = 0.1, 0.9
+"""Fractions of the reference years' days."""
 MIN_EXTREMES = {"train": 30, "validation": 5, "test": 1}
 
 
@@ -73,6 +75,23 @@ def check_splits(
             "extreme days are needed.",
             f"{remedy}",
         )
+
+
+def check_reference_days(days: xr.Dataset, missing: pd.DataFrame, study: AttributionStudy) -> None:
+    """Refuse reference years from which degrees cannot be counted."""
+    observed = (days["reference"] & days["anomaly"].notnull()).to_numpy()
+    lacking = missing[observed].mean()
+    if study.forcing and lacking[study.forcing.variable] > MAX_WITHOUT_FORCING:
+        name = study.forcing.variable
+    elif missing[observed].any(axis="columns").mean() > MAX_INCOMPLETE:
+        name = str(lacking.idxmax())
+    else:
+        return
+    raise DataError(
+        f"{name} is missing on {lacking[name]:.0%} of the days of the reference years "
+        f"({format_years(study.years.reference)}), from which degrees are counted.",
+        "Choose `years.reference` that every source covers, or set `degrees: false`.",
+    )
 
 
 def check_site_in_domain(fields: Fields, site: Site, name: str) -> None:

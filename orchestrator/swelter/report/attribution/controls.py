@@ -109,7 +109,7 @@ def _yesterday(base: CaseResults, control: CaseResults) -> Iterator[Finding]:
         case.table("claims").set_index("claim")["status"].get(DRY_SOIL_HEATS)
         for case in (base, control)
     )
-    lost = before == "holds" != after
+    lost = before == "holds" and after != "holds"
     if before == "holds":
         headline += f", and the soil's effect {'does not survive' if lost else 'survives'} it"
     detail = f"It holds the other drivers' earlier work, and is no rival. {_skill(base, control)}"

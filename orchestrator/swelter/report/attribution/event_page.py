@@ -16,7 +16,7 @@ from swelter.extremes.wording import with_interval
 from swelter.report.attribution import words
 from swelter.report.attribution.case import mean_totals
 from swelter.report.attribution.event import daily, degrees_plot, event_plot, format_day, peak_day
-from swelter.report.attribution.findings import RECORD_FAULTS
+from swelter.report.attribution.findings import RECORD_FAULTS, raw_fields
 from swelter.report.page import Block, Finding, Page, Section, Table, listed, number
 from swelter.study.blocks import Years
 from swelter.tables import read_table
@@ -33,7 +33,6 @@ RARITY = {
     "intensity_change": ("Change in intensity", "°C"),
 }
 CAUTIONS = {
-    "left_out": "Some days are left out.",
     "estimates": "The forcing is estimated.",
     "extrapolation": "These days lie beyond what the classifier has seen.",
 }
@@ -76,13 +75,14 @@ def event_answers(path: Path) -> list[Finding]:
     if warning := about.get("skill_warning"):
         detail = f"It has too little skill to be explained: {warning}. What follows is no evidence."
         answers.insert(0, Finding("Draw no conclusion from this model.", detail, "failure"))
+    if "left_out" in about:
+        answers.append(Finding(about["left_out"], tone="caution"))
     answers += [
         Finding(headline, words.typeset(about[topic]), "caution")
         for topic, headline in RECORD_FAULTS.items()
         if topic in about
     ]
-    if not (about.get("remove_rise") or about.get("detrend")):
-        answers.append(Finding("Here warming counts as circulation.", words.RAW_FIELDS, "caution"))
+    answers += raw_fields(about)
     if "rarity" in about:
         said = [*_rarity(path.with_name("extremes.csv")), TWO_QUESTIONS, about["rarity_method"]]
         answers.append(Finding(about["rarity"], " ".join(said).strip()))
@@ -141,6 +141,7 @@ def _findings(
         foresaw = f"foresaw {(hot & called).sum()} of them, and " if hot.any() else ""
         alarms = words.counted((called & ~hot).sum(), "false alarm")
         detail = f"The model {foresaw}raised {alarms}."
+        detail += " Thresholds here are fitted on all the reference years."
         if unobserved := len(days) - len(observed):
             detail += f" The observation is missing on {words.counted(unobserved, 'more day')}."
         yield Finding(headline, detail)

@@ -1,7 +1,8 @@
 """What a site's results come to, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, starmap
+from typing import Any
 
 import pandas as pd
 
@@ -53,7 +54,7 @@ def answer(cases: Sequence[CaseResults]) -> list[Finding]:
     first = cases[0]
     found = degree_findings(first) if len(first.table("decades")) else _shares(first)
     opening = [withheld(first)] if first.skill_warning else found
-    return [*opening, *_record_faults(cases), *_raw_fields(first)]
+    return [*opening, *_record_faults(cases), *raw_fields(first.about)]
 
 
 def _record_faults(cases: Sequence[CaseResults]) -> Iterator[Finding]:
@@ -65,8 +66,9 @@ def _record_faults(cases: Sequence[CaseResults]) -> Iterator[Finding]:
             yield Finding(headline, where + words.typeset(str(row.note)), "caution")
 
 
-def _raw_fields(case: CaseResults) -> Iterator[Finding]:
-    if not (case.about.get("remove_rise") or case.about.get("detrend")):
+def raw_fields(about: Mapping[str, Any]) -> Iterator[Finding]:
+    """Yield a caution if a result file's attributes say that the fields kept their rise."""
+    if not (about.get("remove_rise") or about.get("detrend")):
         yield Finding("Here warming counts as circulation.", words.RAW_FIELDS, "caution")
 
 

@@ -138,7 +138,7 @@ def _map_page(results: Results, variants: dict[str, Places]) -> Page:
     else:
         notes = results.table("notes").query("topic == 'cells'")["note"].unique()
         cautions, verdicts = [Finding("Mind the cells.", note, "caution") for note in notes], []
-    found = [
+    found: list[Block] = [
         *findings.failures(results.optional_table("failures")),
         *places.place_findings(first),
         Section("Read with care", cautions),

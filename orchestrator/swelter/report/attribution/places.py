@@ -16,6 +16,7 @@ from swelter.attribution.explain.verdicts import MIN_AUC
 from swelter.climate.calendar import format_season
 from swelter.report import maps, style
 from swelter.report.attribution import words
+from swelter.report.attribution.findings import raw_fields
 from swelter.report.page import Block, Finding, Table, listed, number
 from swelter.report.plot import Plot
 
@@ -76,8 +77,7 @@ def place_findings(places: Places) -> Iterator[Finding]:
             f"{target.departure(means['value']['anomaly'])}: {target.parts(means)}.",
             f"Nine {noun}s in ten lie within: {ranges}\N{NBSP}{units}.",
         )
-    if not (places.about.get("remove_rise") or places.about.get("detrend")):
-        yield Finding("Here warming counts as circulation.", words.RAW_FIELDS, "caution")
+    yield from raw_fields(places.about)
     shares = rows.filter(regex="^share_").mean()
     named = (
         f"{words.driver_name(str(n).removeprefix('share_'))} {s:.0f}%" for n, s in shares.items()
