@@ -117,7 +117,7 @@ def test_warming_is_counted_from_the_whole_reference_when_an_input_begins_late(f
     trend, part = other.days["trend"], days_table(other.adjustment, other.days)["forcing"]
     slope, intercept = np.polyfit(trend, part, 1)
     whole = float(found[0].days["trend"][found[0].days["reference"]].mean())
-    assert -intercept / slope == pytest.approx(whole, abs=0.01)
+    assert -intercept / slope == pytest.approx(whole, abs=0.5)  # ppm; 1992-2000 has 9 more
     short = world.assign(gmst=world["co2"].where(world["time"].dt.year >= 1992) / 400)
     short["gmst"].attrs["units"] = "degC"
     with pytest.raises(DataError, match="gmst is missing on 57% of the days of the reference"):

@@ -104,7 +104,7 @@ def _many_places(results: Results) -> dict[str, Places]:
     if "cell_claims" in results.tables:
         for variant in skill["variant"].unique():
             grid = xr.load_dataset(results.folder / maps_name(variant))
-            claims = results.table("cell_claims", variant=variant)
+            claims = results.optional_table("cell_claims", variant=variant)
             variants[variant] = Places(
                 grid.to_dataframe().reset_index(), claims, grid.attrs, "cell"
             )
