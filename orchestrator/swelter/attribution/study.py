@@ -297,10 +297,10 @@ class AttributionStudy(Study):
             return document
         east = [(site["lon"] + 180) % 360 - 180 for site in document["sites"].values()]
         far = any(abs(round(lon / 15)) >= 3 for lon in east)  # in hours: now these get local days
-        gridded = ("gridded", "era5", "era5-land", "eobs", "merra2", "ncep", "cmip6")
+        hourly = ("table", "gridded", "era5", "era5-land", "eobs", "merra2", "ncep", "cmip6")
         data = {
             name: own | {"timezone": "UTC"}
-            if far and own["use"] in gridded and own.get("path")
+            if far and own["use"] in hourly and own.get("path")
             else own
             for name, own in document["data"].items()
         }
