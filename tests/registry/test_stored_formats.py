@@ -58,3 +58,13 @@ def test_every_forecaster_gives_its_stored_forecasts(stored):
         for column in ("forecast", "lower", "upper", "forecast_temperature"):
             assert np.allclose(both[f"{column}_x"], both[f"{column}_y"], rtol=0, atol=1e-3)
     assert zipfile.is_zipfile(swelter_flows.export_model(models[0].name))
+
+
+@pytest.mark.parametrize("stored", range(2, FORMAT + 1), indirect=True)
+def test_a_fit_of_extremes_gives_its_stored_numbers(stored):
+    (model,) = swelter_flows.import_model(stored / "extremes.zip")
+    numbers = table_in(stored / "extremes.zip", "extremes").set_index("quantity")
+    found = swelter_flows.predict(model.name, value=numbers.at["magnitude", "value"]).iloc[0]
+    for quantity, row in numbers.drop("magnitude").iterrows():
+        again = found[[quantity, f"{quantity}_low", f"{quantity}_high"]].tolist()
+        assert again == pytest.approx(row[["value", "low", "high"]].tolist())

@@ -38,6 +38,7 @@ ATTRIBUTION = {
     "explainer": {"use": "expected-gradients", "background": 16, "draws": 16},
 }
 FORECAST = {
+    "tuning": {"trials": 0},
     "years": {"train": "1992-2002", "validation": "2003-2004", "test": 2005},
     "leads": [1, 2],
     "response": {"data": "world"},
@@ -51,16 +52,24 @@ FORECAST = {
         "damped-persistence",
     ],
 }
+EXTREMES = {
+    "data": {"world": {"use": "synthetic", **WORLD, "years": "1966-2005"}},
+    "target": {"data": "world", "days": 3},
+    "warming": {"data": "world", "change": 1},
+    "event": 2005,
+    "resamples": 200,
+}
 KINDS = {
     "attribution": (ATTRIBUTION, "", ("g500", "tasmax", "tasmin", "pr", "co2")),
     "forecast": (FORECAST, ".blend", ("tas", "ts")),
+    "extremes": (EXTREMES, "", ()),
 }
 
 
 def freeze(kind, folder):
     settings, suffix, variables = KINDS[kind]
     name, data = f"{kind} d été", {"world": {"use": "synthetic", **WORLD}}
-    study = {"name": name, "kind": kind, "data": data, "tuning": {"trials": 0}, **settings}
+    study = {"name": name, "kind": kind, "data": data, **settings}
     Path("study.yaml").write_text(as_text(study), encoding="utf-8")
     swelter_flows.run("study.yaml")
     model = f"{name}.São Tomé.base{suffix}"
@@ -70,8 +79,9 @@ def freeze(kind, folder):
     for picture in ("figures", "report.html"):  # they are large, and no release reads them
         remove(Path(swelter_flows.show_model(model)["study_folder"], picture))
     swelter_flows.export_model(model, folder / f"{kind}.zip")
-    inputs = Synthetic(**WORLD).read(Request(variables=variables))[list(variables)]
-    inputs.sel(time=slice("2004", None)).to_netcdf(folder / f"{kind}.nc")
+    if variables:
+        inputs = Synthetic(**WORLD).read(Request(variables=variables))[list(variables)]
+        inputs.sel(time=slice("2004", None)).to_netcdf(folder / f"{kind}.nc")
 
 
 if __name__ == "__main__":
