@@ -28,7 +28,10 @@ def did_you_mean(word: object, choices: Iterable[str]) -> str:
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 
-Paths = Annotated[tuple[Path, ...], BeforeValidator(one_or_many), Field(min_length=1)]
+OneOrMany = BeforeValidator(one_or_many)
+"""Marks a list in a study file for which a single value may be written."""
+
+Paths = Annotated[tuple[Path, ...], OneOrMany, Field(min_length=1)]
 """A path, a glob, or a list of either. `swelter.util.files.expand` gives the files."""
 
 

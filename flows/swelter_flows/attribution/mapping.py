@@ -18,7 +18,8 @@ from swelter.attribution.grid.model import GridModel
 from swelter.attribution.grid.patterns import fit_patterns, project
 from swelter.attribution.places import as_maps, by_place, claim_counts, maps_name
 from swelter.attribution.samples.circulation import Fields
-from swelter.attribution.study import SUMMER, WINTER, AttributionStudy
+from swelter.attribution.study import AttributionStudy
+from swelter.climate.calendar import DJF, JJA
 from swelter.data.reading import TRUTH
 from swelter.errors import DataError
 from swelter.results import Case
@@ -64,7 +65,7 @@ def share(out: Path, grid: Grid, study: AttributionStudy) -> None:
     fields = Fields.load(grid.fields.path)
     with grid.data() as data:
         cells, outside = find_cells(data, fields)
-    northern_season = study.target.months == (SUMMER if study.target.tail == "hot" else WINTER)
+    northern_season = study.target.months == (JJA if study.target.tail == "hot" else DJF)
     if northern_season and cells["lat"].mean() < 0 and not study.circulation.domain:
         raise DataError(
             "the grid lies south of the equator, and the study has the northern season.",

@@ -2,27 +2,34 @@
 
 from collections.abc import Collection, Hashable, Mapping
 from datetime import timedelta
-from itertools import combinations
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from swelter.climate.calendar import months_around, season_days
+from swelter.climate.calendar import JJA, SEASON_NAMES, months_around, months_of_season, season_days
+from swelter.climate.extremes import Tail, sign_of
 from swelter.climate.geometry import Area, Site
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Plugin
 from swelter.extension.inputs import is_input_name
-from swelter.options import Options, one_or_many
+from swelter.options import OneOrMany, Options
 from swelter.study.base import Study, Tuning
-from swelter.study.blocks import ArchitectureSlot, ExplainerSlot, LandSlot, Name, Years, by_default
+from swelter.study.blocks import (
+    ArchitectureSlot,
+    ExplainerSlot,
+    LandSlot,
+    Name,
+    Years,
+    by_default,
+    check_site_names,
+)
 from swelter.util.years import format_years
 
 # LOESS reaches 15 days beyond the season, and a percentile's window 2 more.
@@ -32,7 +39,6 @@ LONGEST_INDEX_DAYS = 90  # of those that are correlated with the soil
 PAPER_DOMAIN_DEGREES = (57, 124)
 GRID = "grid"
 """The one place of a study with ``target.grid``."""
-SUMMER, WINTER = (6, 7, 8), (12, 1, 2)
 
 CONTROL_INPUTS = ("noise", "yesterday", "season")
 """Inputs that have a share, and are no drivers of the heat: they have no degrees and no claim."""
@@ -53,7 +59,6 @@ def _distinct(items: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
     return items
 
 
-Listed = BeforeValidator(one_or_many)
 Distinct = AfterValidator(_distinct)
 VariableName = Annotated[str, Field(pattern=r"^\w[\w .+-]{0,59}$")]
 
@@ -99,14 +104,14 @@ class Target(Options):
     """``tasmin`` for nights, ``tas``, or any other daily variable."""
     days: int = Field(1, ge=1, le=31)
     """Study the mean of so many days, dated by the last of them: for heatwaves and cold spells."""
-    tail: Literal["hot", "cold"] = "hot"
+    tail: Tail = "hot"
     """Whether high or low values are extreme."""
     percentile: float = Field(90, gt=0, lt=100, validate_default=True)
     """A day is extreme beyond this percentile of its calendar day. For the cold tail, 90 and 10
     both mean the coldest tenth."""
     threshold: float | None = None
     """A fixed value in place of the percentile, in the variable's units, such as degC."""
-    months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], Listed, Distinct] = SUMMER
+    months: Annotated[tuple[Annotated[int, Field(ge=1, le=12)], ...], OneOrMany, Distinct] = JJA
     """The season, or ``summer`` or ``winter`` for that of the sites' hemisphere. By default their
     summer, and for the cold tail their winter."""
     grid: bool = False
@@ -132,7 +137,7 @@ class Target(Options):
     @property
     def sign(self) -> int:
         """1 if high values are extreme, and -1 if low ones are."""
-        return 1 if self.tail == "hot" else -1
+        return sign_of(self.tail)
 
     @property
     def definition(self) -> str:
@@ -149,9 +154,9 @@ class Circulation(Options):
 
     data: Name
     """Their source."""
-    variables: Annotated[tuple[str, ...], Listed, Distinct] = ("g500", "g200", "psl")
+    variables: Annotated[tuple[str, ...], OneOrMany, Distinct] = ("g500", "g200", "psl")
     """Names in the vocabulary."""
-    lags: Annotated[tuple[Annotated[int, Field(ge=0, le=60)], ...], Listed, Distinct] = (1,)
+    lags: Annotated[tuple[Annotated[int, Field(ge=0, le=60)], ...], OneOrMany, Distinct] = (1,)
     """How many days before the labelled day the fields are taken; 0 for the day itself."""
     domain: Area | Literal["around-sites"] | None = None
     """``{lat: [south, north], lon: [west, east]}``, or a window of the paper's size around the
@@ -319,12 +324,14 @@ class AttributionStudy(Study):
             return document
         given, target = dict(document), document.get("target")
         if isinstance(target, dict):
-            summer = SUMMER if _is_paper(given) else "summer"
+            summer = JJA if _is_paper(given) else "summer"
             given["target"] = {
                 "months": "winter" if target.get("tail") == "cold" else summer
             } | target
-            if target.get("grid") and given["target"]["months"] in ("summer", "winter"):
-                given["target"]["months"] = _season(given["target"]["months"], _is_southern(given))
+            if target.get("grid") and given["target"]["months"] in SEASON_NAMES:
+                given["target"]["months"] = months_of_season(
+                    given["target"]["months"], southern=_is_southern(given)
+                )
         if _is_paper(given):
             return _with_defaults(given, PAPER_DEFAULTS)
         if _name_of(given.get("architecture", "flow-analogues")) == "flow-analogues":
@@ -334,7 +341,7 @@ class AttributionStudy(Study):
     @field_validator("target", mode="before")
     @classmethod
     def _season_of_the_hemisphere(cls, target: Any, info: ValidationInfo) -> Any:
-        if not (isinstance(target, dict) and target.get("months") in ("summer", "winter")):
+        if not (isinstance(target, dict) and target.get("months") in SEASON_NAMES):
             return target
         southern = {site.lat < 0 for site in info.data.get("sites", {}).values()}
         if len(southern) > 1:
@@ -342,7 +349,7 @@ class AttributionStudy(Study):
                 f"the sites are in both hemispheres, so they share no {target['months']}. Name the "
                 "`months` by number, or give each hemisphere a study of its own"
             )
-        return target | {"months": _season(target["months"], True in southern)}
+        return target | {"months": months_of_season(target["months"], southern=True in southern)}
 
     @field_validator("drivers")
     @classmethod
@@ -377,9 +384,7 @@ class AttributionStudy(Study):
                 raise ValueError(f"drivers.{name}: a field or the target has that name. Rename it")
         for name in dict(self.soil_correlations or {}).values():
             self.check_data_name("soil_correlations", name)
-        for one, other in combinations(self.sites, 2):
-            if one.casefold() == other.casefold():
-                raise ValueError(f"sites: '{one}' and '{other}' would share files. Rename one")
+        check_site_names(self.sites)
         return self
 
     @property
@@ -515,10 +520,6 @@ class AttributionStudy(Study):
             end=days[-1].date() + timedelta(days=SMOOTHING_REACH_DAYS),
             months=months_around(self.target.months, before, SMOOTHING_REACH_DAYS),
         )
-
-
-def _season(name: str, southern: bool) -> tuple[int, ...]:
-    return SUMMER if (name == "summer") != southern else WINTER
 
 
 def _is_southern(document: Mapping[str, Any]) -> bool:

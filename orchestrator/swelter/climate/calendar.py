@@ -14,6 +14,9 @@ from swelter.errors import StudyError
 
 Data = TypeVar("Data", xr.Dataset, xr.DataArray)
 
+SEASON_NAMES = ("summer", "winter")
+JJA, DJF = (6, 7, 8), (12, 1, 2)
+
 
 def as_day(value: date | str | None) -> date | None:
     """Return the day that a user named. Only ISO dates are read, as others can be ambiguous."""
@@ -84,6 +87,11 @@ def months_around(months: Collection[int], before: int, after: int) -> tuple[int
     season = np.flatnonzero(days.month.isin(months))
     reached = (season[:, None] + np.arange(-before, after + 1)) % len(days)
     return tuple(int(month) for month in np.unique(days.month.to_numpy()[reached]))
+
+
+def months_of_season(name: str, *, southern: bool) -> tuple[int, ...]:
+    """Return the months of ``summer`` or ``winter`` in one hemisphere."""
+    return JJA if (name == "summer") != southern else DJF
 
 
 def format_season(months: Collection[int]) -> str:

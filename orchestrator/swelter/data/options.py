@@ -7,10 +7,10 @@ from datetime import timedelta, timezone, tzinfo
 from typing import Annotated, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from swelter.data.vocabulary import Meaning, Variable
-from swelter.options import Options, Paths, one_or_many
+from swelter.options import OneOrMany, Options, Paths
 
 
 def time_zone(name: str | None) -> tzinfo | None:
@@ -43,7 +43,7 @@ def _known_encoding(name: str) -> str:
 
 
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
-Codes = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
+Codes = Annotated[tuple[str, ...], OneOrMany]
 
 
 def numbers_among(codes: Codes) -> list[float]:

@@ -9,17 +9,17 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from swelter.extension.plugin import Plugin
-from swelter.options import one_or_many
+from swelter.options import OneOrMany
 
 Array = NDArray[Any]
 State = dict[str, Array]
 """What a forecaster has learnt, as named numeric arrays, so that it is stored without pickle."""
 
 T = TypeVar("T")
-Choices = Annotated[tuple[T, ...], BeforeValidator(one_or_many), Field(min_length=1, max_length=99)]
+Choices = Annotated[tuple[T, ...], OneOrMany, Field(min_length=1, max_length=99)]
 """An option that is tuned among its values. One value fixes it; untuned, the first is used."""
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
+from swelter.climate.extremes import sign_of
 from swelter.extremes import wording
-from swelter.extremes.fit import CONFIDENCE, EventNumbers, Fit, sign_of
+from swelter.extremes.fit import CONFIDENCE, EventNumbers, Fit
 from swelter.extremes.gev import GEV, Array
 from swelter.extremes.likelihood import SHAPE_BOUND, fit_gev
 from swelter.extremes.preparation import PreparedSite

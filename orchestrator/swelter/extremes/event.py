@@ -9,10 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from swelter.climate.calendar import calendar_days, calendar_of
+from swelter.climate.extremes import Tail
 from swelter.errors import DataError
 from swelter.extremes import wording
 from swelter.extremes.covariates import global_mean, warming_since_preindustrial
-from swelter.extremes.fit import RESAMPLES, EventNumbers, Tail
+from swelter.extremes.fit import RESAMPLES, EventNumbers
 from swelter.extremes.maxima import Season, peak_month, spell_means, yearly_extremes
 from swelter.extremes.yearly_record import GLOBAL_MEAN, YearlyRecord
 

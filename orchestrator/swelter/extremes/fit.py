@@ -1,17 +1,16 @@
 """A record's fit with its resamples, and the numbers that it gives for an event."""
 
 from dataclasses import dataclass, fields
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from swelter.climate.extremes import Tail, sign_of
 from swelter.errors import DataError
 from swelter.extremes.gev import GEV, Array
 from swelter.extremes.likelihood import fit_gev
-
-Tail = Literal["hot", "cold"]
 
 CONFIDENCE = 0.95
 RESAMPLES = 1000
@@ -20,11 +19,6 @@ MOST_CERTAIN = 1000
 
 All resamples may put an event beyond a ceiling, but no record of some decades proves it impossible.
 """
-
-
-def sign_of(tail: Tail) -> int:
-    """Return the factor that turns a tail's extremes into maxima."""
-    return 1 if tail == "hot" else -1
 
 
 class Estimate(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import date
-from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -14,18 +13,18 @@ from pydantic import (
     model_validator,
 )
 
+from swelter.climate.calendar import SEASON_NAMES, months_of_season
+from swelter.climate.extremes import Tail
 from swelter.climate.geometry import Area, Site
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Plugin
 from swelter.extremes.covariates import SMOOTH_YEARS
-from swelter.extremes.fit import RESAMPLES, Tail
+from swelter.extremes.fit import RESAMPLES
 from swelter.extremes.maxima import Season
 from swelter.extremes.yearly_record import GLOBAL_MEAN, RESERVED
-from swelter.options import Options, one_or_many
+from swelter.options import OneOrMany, Options
 from swelter.study.base import Study
-from swelter.study.blocks import Name, Years
-
-_SEASONS = {"summer": ((6, 7, 8), (12, 1, 2)), "winter": ((12, 1, 2), (6, 7, 8))}
+from swelter.study.blocks import Name, Years, check_site_names
 
 
 def _consecutive(months: tuple[int, ...]) -> tuple[int, ...]:
@@ -43,7 +42,7 @@ def _place(block: Any) -> Site | Area:
 
 Months = Annotated[
     tuple[Annotated[int, Field(ge=1, le=12)], ...],
-    BeforeValidator(one_or_many),
+    OneOrMany,
     AfterValidator(_consecutive),
 ]
 Degrees = Annotated[float, Field(gt=0, le=10)]
@@ -71,7 +70,7 @@ class Target(Options):
     @field_validator("months", mode="before")
     @classmethod
     def _one_complaint(cls, months: Any) -> Any:
-        if months is None or months in tuple(_SEASONS):
+        if months is None or months in SEASON_NAMES:
             return months
         if isinstance(months, str):
             raise ValueError(f"'{months}' is no season. Write summer, winter or months: [6, 7, 8]")
@@ -80,7 +79,9 @@ class Target(Options):
     @model_validator(mode="after")
     def _spell_fits_the_season(self) -> Self:
         if self.months:
-            months = _SEASONS[self.months][0] if isinstance(self.months, str) else self.months
+            months = self.months
+            if isinstance(months, str):
+                months = months_of_season(months, southern=False)
             if self.days > (length := Season.of(months).days):
                 raise ValueError(f"a season of {length} days holds no spell of {self.days} `days`")
         return self
@@ -98,9 +99,11 @@ class Warming(Options):
     change: Degrees | None = None
     """By how many degC the cooler climate lies below the event's year. By default, by that
     year's level above 1880-1899."""
-    worlds: Annotated[
-        tuple[Degrees, ...], BeforeValidator(one_or_many), Field(min_length=1, max_length=10)
-    ] = (1.5, 2.0, 3.0)
+    worlds: Annotated[tuple[Degrees, ...], OneOrMany, Field(min_length=1, max_length=10)] = (
+        1.5,
+        2.0,
+        3.0,
+    )
     """The event is also placed in worlds so many degC above the cooler climate."""
 
 
@@ -156,9 +159,7 @@ class ExtremesStudy(Study):
                 f"target.months: without `sites`, it is not known when {self.target.months} is. "
                 "Name the months, as in [6, 7, 8]"
             )
-        for one, other in combinations(self.sites or (), 2):
-            if one.casefold() == other.casefold():
-                raise ValueError(f"sites: '{one}' and '{other}' would share files. Rename one")
+        check_site_names(self.sites or ())
         return self
 
     @property
@@ -178,7 +179,7 @@ class ExtremesStudy(Study):
         if isinstance(months, str):
             assert self.sites
             box = _box(self.sites[str(site)])
-            months = _SEASONS[months][box.south + box.north < 0]
+            months = months_of_season(months, southern=box.south + box.north < 0)
         return Season.of(months) if months else None
 
     def target_need(self, site: str | None) -> DataRequest:

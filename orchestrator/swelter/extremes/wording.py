@@ -2,7 +2,8 @@
 
 import math
 
-from swelter.extremes.fit import MOST_CERTAIN, Estimate, EventNumbers, Tail
+from swelter.climate.extremes import Tail
+from swelter.extremes.fit import MOST_CERTAIN, Estimate, EventNumbers
 
 QUOTABLE_YEARS = 30
 """A shorter record is fitted, but its numbers are not quoted."""

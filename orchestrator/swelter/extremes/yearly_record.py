@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from swelter.climate.extremes import Tail, sign_of
 from swelter.errors import DataError
-from swelter.extremes.fit import Fit, Tail, fit_record, sign_of
+from swelter.extremes.fit import Fit, fit_record
 from swelter.util.years import format_years
 
 GLOBAL_MEAN = "gmst"

@@ -4,12 +4,12 @@ from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from swelter.climate.annual_cycle import Array
 from swelter.climate.weekly import MIN_DAYS
 from swelter.forecasting.steps import WEEKS, Steps
-from swelter.options import Options, one_or_many
+from swelter.options import OneOrMany, Options
 
 Ascending = AfterValidator(lambda values: tuple(sorted(set(values))))
 
@@ -24,9 +24,9 @@ class Inputs(Options):
 
     days: int = Field(2, ge=0, le=7)
     """So many of the latest days, one by one. The paper has 0."""
-    means: Annotated[
-        tuple[Annotated[int, Field(ge=2, le=365)], ...], BeforeValidator(one_or_many), Ascending
-    ] = Field((3, 7, 30), max_length=8)
+    means: Annotated[tuple[Annotated[int, Field(ge=2, le=365)], ...], OneOrMany, Ascending] = Field(
+        (3, 7, 30), max_length=8
+    )
     """The means of so many latest days. The paper has 7."""
     seasonal: bool = True
     """Each again times the cosine and the sine of the time of year. The paper has false."""

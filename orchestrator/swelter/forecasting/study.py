@@ -8,7 +8,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     ValidationInfo,
     field_validator,
@@ -30,7 +29,7 @@ from swelter.forecasting.regions import (
     box_of,
 )
 from swelter.forecasting.steps import DAYS, WEEKS, Steps, Weekday
-from swelter.options import Options, one_or_many
+from swelter.options import OneOrMany, Options, one_or_many
 from swelter.study.base import Study, Tuning
 from swelter.study.blocks import ForecasterSlot, Name, ReducerSlot, Years, by_default
 from swelter.util.years import format_years
@@ -40,8 +39,7 @@ CLIMATOLOGY = "climatology"
 ALWAYS_RUN = (CLIMATOLOGY, "persistence")
 MIN_TRAINING_YEARS = 6
 
-Many = BeforeValidator(one_or_many)
-Distinct = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
+Deduplicated = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
 Latency = Annotated[int, Field(ge=0, le=400)] | None
 Resolution = Annotated[float, Field(gt=0, le=30)] | None
 Dated = Literal["start", "middle", "end"]
@@ -102,8 +100,8 @@ class Response(Options):
     """Which temperature."""
     regions: Regions | None = None
     """By default every site of a table, or the five US regions of gridded data."""
-    harmonics: Annotated[tuple[Annotated[float, Field(ge=0.1)], ...], Many, Distinct] = Field(
-        (1, 1 / 2, 1 / 3, 1 / 4), min_length=1, max_length=20
+    harmonics: Annotated[tuple[Annotated[float, Field(ge=0.1)], ...], OneOrMany, Deduplicated] = (
+        Field((1, 1 / 2, 1 / 3, 1 / 4), min_length=1, max_length=20)
     )
     """Periods in years, removed with the linear trend. The paper has 1, 0.5 and 0.25, and its
     authors' code adds 2, 5 and 10."""
@@ -123,7 +121,7 @@ class Predictors(Options):
 
     data: Name
     """The source."""
-    variables: Annotated[tuple[Variable, ...], Many, Distinct] = Field(
+    variables: Annotated[tuple[Variable, ...], OneOrMany, Deduplicated] = Field(
         ("ts", "psl", "g850", "g500", "g200", "t850", "t500", "t200"), min_length=1
     )
     """Names in the vocabulary, or the source's own."""
@@ -185,7 +183,7 @@ class Outside(Options):
     """Whether 01/02/2000 is 1 February. Needed only if no date in the table settles it."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only if all numbers are like 1,234."""
-    missing: Annotated[tuple[str, ...], Many] = ()
+    missing: Annotated[tuple[str, ...], OneOrMany] = ()
     """Further marks of a missing forecast, beside blanks, NA, -999 and their like."""
 
 
@@ -260,14 +258,14 @@ class ForecastStudy(Study):
     """``paper`` gives the defaults of Goode et al. (2026), which each key names."""
     tuning: Tuning = Tuning()
     years: Periods = Periods()
-    leads: Annotated[tuple[Annotated[int, Field(ge=1, le=8)], ...], Many, Ascending] = Field(
+    leads: Annotated[tuple[Annotated[int, Field(ge=1, le=8)], ...], OneOrMany, Ascending] = Field(
         (1, 2, 3, 4), min_length=1
     )
     """Weeks ahead. Lead 1 is the week that begins on the day of issue."""
     issue: Weekday | None = None
     """The weekday of the forecasts that are scored. By default 1, 8, 15 January and so on."""
     response: Response
-    predictors: Annotated[tuple[Predictors, ...], Many] = ()
+    predictors: Annotated[tuple[Predictors, ...], OneOrMany] = ()
     """Beside the regions' own latest residuals, which are always predictors."""
     forecasters: tuple[ForecasterSlot, ...] = Field(
         ("eesn", "random-forest", "ridge", "damped-persistence"),

@@ -1,7 +1,8 @@
 """The values that every kind of study is made of: names, years and plugin slots."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import combinations
 from typing import Annotated, Any
 
 from pydantic import (
@@ -43,6 +44,13 @@ def _name(text: str) -> str:
 Name = Annotated[
     str, BeforeValidator(lambda v: str(v) if type(v) is int else v), AfterValidator(_name)
 ]
+
+
+def check_site_names(sites: Iterable[str]) -> None:
+    """Refuse names that differ only in letter case, which some file systems do not tell apart."""
+    for one, other in combinations(sites, 2):
+        if one.casefold() == other.casefold():
+            raise ValueError(f"sites: '{one}' and '{other}' would share files. Rename one")
 
 
 def _years(value: Any) -> tuple[int, ...]:

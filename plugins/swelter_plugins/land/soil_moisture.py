@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from swelter.extension import LandProxy, hookimpl
-from swelter.options import one_or_many
+from swelter.options import OneOrMany
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -18,9 +18,7 @@ class SoilMoisture(LandProxy):
 
     name: ClassVar[str] = "soil-moisture"
 
-    layers: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = Field(
-        ("swvl1", "swvl2", "swvl3"), min_length=1
-    )
+    layers: Annotated[tuple[str, ...], OneOrMany] = Field(("swvl1", "swvl2", "swvl3"), min_length=1)
     """The variables to read. Each becomes a feature of the same name."""
     days: int = Field(7, ge=1, le=366)
     """How many days of anomalies are averaged."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from swelter.climate.extremes import Tail, sign_of
 from swelter.report import style
 from swelter.report.page import listed, number
 
@@ -58,7 +59,7 @@ class Target:
     reference_years: str
     variable: str = "tasmax"
     days: int = 1
-    tail: str = "hot"
+    tail: Tail = "hot"
     threshold: float | None = None
     target_units: str = "degC"
 
@@ -72,7 +73,7 @@ class Target:
     @property
     def sign(self) -> int:
         """1 if high values are extreme, and -1 if low ones are."""
-        return 1 if self.tail == "hot" else -1
+        return sign_of(self.tail)
 
     @property
     def units(self) -> str:

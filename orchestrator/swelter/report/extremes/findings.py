@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from swelter.climate.extremes import Tail
 from swelter.extremes import wording
-from swelter.extremes.fit import Estimate, EventNumbers, Tail
+from swelter.extremes.fit import Estimate, EventNumbers
 from swelter.report.page import Finding, listed
 from swelter.results import Results
 from swelter.study.document import read_document
