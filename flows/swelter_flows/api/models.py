@@ -27,7 +27,7 @@ from swelter.registry.reading import (
     study_folder,
     study_run_of,
 )
-from swelter.registry.records import FLAW, PROVENANCE, SERVED_ROLES, Registered
+from swelter.registry.records import PROVENANCE, SERVED_ROLES, Registered
 from swelter.registry.store import existing, is_embedded
 from swelter.saved import verify
 from swelter.util.files import home
@@ -82,8 +82,8 @@ def announce(reference: str, version: Any) -> None:
         if each.name == version.name
     ):
         log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
-    if flaw := version.tags.get(FLAW):
-        log.warning("Draw no conclusion from it. It has too little skill: %s.", flaw)
+    if warning := version.tags.get(tags.SKILL_WARNING):
+        log.warning("Draw no conclusion from it. It has too little skill: %s.", warning)
 
 
 def load_version(version: Any) -> Any:

@@ -14,8 +14,8 @@ from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.model import Ensemble
 from swelter.climate.calendar import as_day
 from swelter.errors import RegistryError
+from swelter.registry import tags
 from swelter.registry.reading import results_folder
-from swelter.registry.records import FLAW
 from swelter.registry.store import existing
 from swelter.report.attribution import write_comparison, write_event
 from swelter.report.attribution.findings import RECORD_FAULTS
@@ -62,7 +62,7 @@ def event(
         Screening().check(version, ensemble.study, study, needs)
     found = case_study(ensemble, start, end, data)
     values = found.values.assign_attrs(model=model)
-    if warning := version.tags.get(FLAW):
+    if warning := version.tags.get(tags.SKILL_WARNING):
         values.attrs["skill_warning"] = warning
     notes = Results(results_folder(version, existing())).table("notes")
     values.attrs |= dict(notes[notes["topic"].isin(RECORD_FAULTS)][["topic", "note"]].to_numpy())
@@ -108,7 +108,7 @@ def compare(models: Sequence[str], *, out: str | Path = "results/comparison") ->
 
 def _ensemble(model: str) -> Any:
     version = version_of(model)
-    if version.tags.get("swelter.role") != "ensemble":
+    if version.tags.get(tags.ROLE) != "ensemble":
         raise RegistryError(
             f"{model} is not an attribution ensemble.", "`swelter models list` shows those."
         )

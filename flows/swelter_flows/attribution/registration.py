@@ -9,7 +9,8 @@ from swelter.attribution.explain.verdicts import skill_warning
 from swelter.attribution.member import Member
 from swelter.attribution.study import AttributionStudy
 from swelter.provenance import text_digest
-from swelter.registry.records import FLAW, Run, RunToRegister
+from swelter.registry.records import Run, RunToRegister
+from swelter.registry.tags import MEMBER, MEMBERS, MODEL, SKILL_WARNING
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job
 from swelter_flows.engine.stages import Stored
@@ -32,9 +33,9 @@ def run_to_register(
     ensemble = json.loads((models / "members" / "0" / "manifest.json").read_text())["ensemble"]
     days = results.table("days")
     tags = job.tags(case, days["date"].min(), days["date"].max())
-    tags |= {"swelter.model": ensemble, "swelter.members": str(study.training.members)}
+    tags |= {MODEL: ensemble, MEMBERS: str(study.training.members)}
     if warning := skill_warning(results.table("skill"), results.table("shares")):
-        tags[FLAW] = warning
+        tags[SKILL_WARNING] = warning
     params = study.model_dump(mode="json", exclude={"data", "sites"})
     params["site"] = study.sites[case.place].model_dump()
     for each in tuned:  # the settings that the members were trained with, not those they replaced
@@ -60,7 +61,7 @@ def run_to_register(
             own_shap[str(number)],
             (f"{name}.members", f"{name}.shap"),
             own.dropna().to_dict(),
-            {"swelter.member": str(number)},
+            {MEMBER: str(number)},
         )
         for number, own in scores.iterrows()
     ]

@@ -4,6 +4,7 @@ from datetime import date
 
 from swelter.forecasting.study import BLEND, ForecastStudy
 from swelter.registry.records import Run, RunToRegister
+from swelter.registry.tags import MEMBER
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job
 from swelter_flows.engine.stages import Stored
@@ -32,7 +33,7 @@ def run_to_register(job: Job, case: Case, scored: Stored) -> RunToRegister:
     members = [
         Run(
             f"{name} member {path.stem}",
-            tags={"swelter.member": path.stem},
+            tags={MEMBER: path.stem},
             files={path.name: path},
             versions={path.name: (f"{prefix}.{name}.members", "reservoir")},
         )

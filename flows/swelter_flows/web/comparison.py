@@ -77,9 +77,11 @@ class Comparison:
             detail = "A score that differs may only tell of easier or harder years."
             yield Finding("They were tested on different years.", detail, "caution")
         for version in self.distinct:
-            if version.flaw:
+            if version.skill_warning:
                 headline = f"Draw no conclusion from {version.reference}."
-                yield Finding(headline, f"It has too little skill: {version.flaw}.", "failure")
+                yield Finding(
+                    headline, f"It has too little skill: {version.skill_warning}.", "failure"
+                )
         bare = {each.ensemble.reference for each in self.chosen if _is_unscored_member(each)}
         if bare:
             headline = f"The members of {listed(sorted(bare))} were registered without scores."

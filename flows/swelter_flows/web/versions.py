@@ -23,7 +23,6 @@ from swelter.registry.reading import (
     study_run_of,
     versions_in,
 )
-from swelter.registry.records import FLAW
 from swelter.registry.store import existing
 from swelter.report.page import Finding
 from swelter.retraining.decision import Decision
@@ -62,7 +61,7 @@ class Version:
         self.first_day = self.tags.get(tags.FIRST_DAY, "")
         self.last_day = self.tags.get(tags.LAST_DAY, "")
         self.test_years = self.tags.get(tags.TEST_YEARS, "")
-        self.flaw = self.tags.get(FLAW)
+        self.skill_warning = self.tags.get(tags.SKILL_WARNING)
         self.pinned = self.tags.get(tags.PINNED)
         self.imported = self.tags.get(tags.IMPORTED)
         self.registered = datetime.fromtimestamp(stored.creation_timestamp / 1000, UTC)

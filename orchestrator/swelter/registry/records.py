@@ -14,8 +14,6 @@ STUDY_ROLE = "study"
 """That of the run which holds the files of a whole study."""
 PROVENANCE = "provenance.json"
 DATA_LIMITS = "limits.json"
-FLAW = "swelter.flaw"
-"""The tag that says why an ensemble has too little skill to be explained, if it has."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ MEMBERS = "swelter.members"
 MEMBER = "swelter.member"
 """The number of one."""
 TRIAL = "swelter.trial"
+SKILL_WARNING = "swelter.flaw"
+"""Why an ensemble has too little skill to be explained, if it has."""
 
 # How they belong together.
 RUN = "swelter.run"
