@@ -12,26 +12,28 @@ from swelter.attribution.member import Member
 from swelter.attribution.runtime import resolve_device
 from swelter.attribution.study import AttributionStudy
 from swelter.extension import Explainer
-from swelter_flows.attribution.learning import Setting, trained_in
+from swelter_flows.attribution.learning import TrainingSetup, trained_in
 from swelter_flows.engine.stages import Stored, stage
 
 
 @stage("degrees", "Cross-fitting degrees")
-def cross_fit(out: Path, setting: Setting, explainer: Explainer, numbers: range) -> None:
+def cross_fit(out: Path, setup: TrainingSetup, explainer: Explainer, numbers: range) -> None:
     """Train the networks of some folds on the anomaly, and explain the years that they left out."""
-    folds = Folds(setting.samples(), setting.training.folds, setting.seed)
-    device = resolve_device(setting.device("explaining"))
-    for fold, member in folds.train(numbers, setting.architecture, setting.training).items():
+    folds = Folds(setup.samples(), setup.training.folds, setup.seed)
+    device = resolve_device(setup.device("explaining"))
+    for fold, member in folds.train(numbers, setup.architecture, setup.training).items():
         member.save(out / str(fold))
-        found = folds.explain(fold, member, setting.architecture, explainer, device)
+        found = folds.explain(fold, member, setup.architecture, explainer, device)
         found.to_netcdf(out / f"{fold}.nc")
 
 
 @stage("degrees", "Adjusting degrees")
-def adjust(out: Path, setting: Setting, fitted: Sequence[Stored], study: AttributionStudy) -> None:
+def adjust(
+    out: Path, setup: TrainingSetup, fitted: Sequence[Stored], study: AttributionStudy
+) -> None:
     """Join the folds and fit their adjustment. Store the model, the days, and each fold's SHAP."""
     folds, networks = (
-        Folds(setting.samples(), setting.training.folds, setting.seed),
+        Folds(setup.samples(), setup.training.folds, setup.seed),
         trained_in(fitted),
     )
     parts = [xr.load_dataset(each.stored / f"{each.number}.nc") for each in networks]

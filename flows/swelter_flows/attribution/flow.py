@@ -10,7 +10,7 @@ from swelter.registry.records import RunToRegister
 from swelter.results import Case, Results
 from swelter.tables import read_table
 from swelter_flows.attribution import degrees, learning, preparing, reporting, summarising
-from swelter_flows.attribution.learning import Setting, Trained, trained_in
+from swelter_flows.attribution.learning import Trained, TrainingSetup, trained_in
 from swelter_flows.attribution.registration import run_to_register
 from swelter_flows.compute.workers import members_per_call
 from swelter_flows.engine.job import Job
@@ -46,8 +46,8 @@ class Attributed:
 def run(job: Job) -> Results:
     """Prepare and attribute every case, then report and register."""
     studies = _studies_by_case(job)
-    settings = prepare(job.runner, studies)
-    done = job.runner.for_each({c: attribute(job, c, studies[c], settings[c]) for c in settings})
+    setups = prepare(job.runner, studies)
+    done = job.runner.for_each({c: attribute(job, c, studies[c], setups[c]) for c in setups})
     summaries = [each.summary for each in done.values()]
     texts = job.texts({case: studies[case] for case in done})
     report = job.runner.run_once(reporting.report(summaries, texts))
@@ -57,62 +57,66 @@ def run(job: Job) -> Results:
 
 def check(job: Job) -> dict[Case, str]:
     """Prepare every case, which finds all that could be wrong with the data, and train nothing."""
-    settings = prepare(job.runner, _studies_by_case(job))
-    return {case: _describe(setting) for case, setting in settings.items()}
+    setups = prepare(job.runner, _studies_by_case(job))
+    return {case: _describe(setup) for case, setup in setups.items()}
 
 
-async def attribute(job: Job, case: Case, study: AttributionStudy, setting: Setting) -> Attributed:
+async def attribute(
+    job: Job, case: Case, study: AttributionStudy, setup: TrainingSetup
+) -> Attributed:
     """Tune, train, score, explain and refit one site's ensemble in one variant; add degrees."""
     submit, submit_all = job.runner.submit, job.runner.submit_all
     correlations = await submit_all(_soil_correlations(job.runner, study))
 
     trials = study.tuning.trials
-    searches = await submit_all([learning.tune(setting, trials)] if trials else [])
+    searches = await submit_all([learning.tune(setup, trials)] if trials else [])
     for search in searches:
-        setting = setting.tuned_by(search)
+        setup = setup.tuned_by(search)
 
-    simple = dataclasses.replace(setting, architecture=study.baseline)
+    simple = dataclasses.replace(setup, architecture=study.baseline)
     baseline = submit(learning.train(simple, range(1)))
-    numbers = _numbers(setting, study.training.members)
-    members = trained_in(await submit_all(learning.train(setting, some) for some in numbers))
-    scored = await submit(summarising.score(setting, members, Trained(await baseline, 0)))
+    numbers = _numbers(setup, study.training.members)
+    members = trained_in(await submit_all(learning.train(setup, some) for some in numbers))
+    scored = await submit(summarising.score(setup, members, Trained(await baseline, 0)))
 
     # The check goes first, to be done before the maps beside it have filled their memory.
-    checks = submit(learning.check(setting, (study.explainer, study.second_explainer), members[0]))
+    checks = submit(learning.check(setup, (study.explainer, study.second_explainer), members[0]))
     explanations = submit_all(
-        learning.explain(setting, study.explainer, some, study.member_maps)
+        learning.explain(setup, study.explainer, some, study.member_maps)
         for some in _batches(members)
     )
     explained, checked = await explanations, await checks
 
-    numbers = _numbers(setting, study.training.refits)
-    refits = trained_in(await submit_all(learning.refit(setting, some) for some in numbers))
+    numbers = _numbers(setup, study.training.refits)
+    refits = trained_in(await submit_all(learning.refit(setup, some) for some in numbers))
     refitted = await submit_all(
-        learning.explain_refits(setting, study.explainer, some, scored) for some in _batches(refits)
+        learning.explain_refits(setup, study.explainer, some, scored) for some in _batches(refits)
     )
 
-    adjusted = await _degrees(job.runner, study, setting) if study.degrees else None
+    adjusted = await _degrees(job.runner, study, setup) if study.degrees else None
 
     tables = [checked, *searches, *correlations]
     summary = submit(
-        summarising.summarise(case, study, setting, scored, explained, refitted, adjusted, tables)
+        summarising.summarise(case, study, setup, scored, explained, refitted, adjusted, tables)
     )
-    models = await submit(summarising.package(case, study, setting, members, scored, adjusted))
+    models = await submit(summarising.package(case, study, setup, members, scored, adjusted))
     run = run_to_register(job, case, study, await summary, models, explained, adjusted, searches)
     return Attributed(await summary, run)
 
 
-async def _degrees(runner: StageRunner, study: AttributionStudy, setting: Setting) -> Stored:
+async def _degrees(runner: StageRunner, study: AttributionStudy, setup: TrainingSetup) -> Stored:
     """Train and explain a network for each fold of the years, and adjust what they say."""
-    training = setting.training.model_copy(update={"folds": study.training.folds})
-    setting = dataclasses.replace(setting, training=training)
-    numbers = _numbers(setting, study.training.folds)
-    folds = await runner.submit_all(degrees.cross_fit(setting, study.explainer, n) for n in numbers)
+    training = setup.training.model_copy(update={"folds": study.training.folds})
+    setup = dataclasses.replace(setup, training=training)
+    numbers = _numbers(setup, study.training.folds)
+    folds = await runner.submit_all(degrees.cross_fit(setup, study.explainer, n) for n in numbers)
     blocks = "seed", "land", "forcing", "target.days", "explainer"
-    return await runner.submit(degrees.adjust(setting, folds, only(study, *blocks)))
+    return await runner.submit(degrees.adjust(setup, folds, only(study, *blocks)))
 
 
-def prepare(runner: StageRunner, studies: Mapping[Case, AttributionStudy]) -> dict[Case, Setting]:
+def prepare(
+    runner: StageRunner, studies: Mapping[Case, AttributionStudy]
+) -> dict[Case, TrainingSetup]:
     """Read the sources and make each case's samples."""
     data = runner.for_each({case: _read(runner, case, study) for case, study in studies.items()})
     twins = preparing.shared_series({case: each.local["target"] for case, each in data.items()})
@@ -150,7 +154,7 @@ async def _label(
     study: AttributionStudy,
     data: SourceData,
     twins: list[str] | None,
-) -> Setting:
+) -> TrainingSetup:
     if twins:
         raise DataError(
             f"data.{study.target.data} holds one series of {study.target.variable}, so the sites "
@@ -163,7 +167,7 @@ async def _label(
     )
     # A member does not depend on how many others there are.
     training = study.training.model_copy(update={"members": 1, "refits": 0, "folds": 2})
-    return Setting(samples, data.fields, study.architecture, training, study.seed)
+    return TrainingSetup(samples, data.fields, study.architecture, training, study.seed)
 
 
 def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:
@@ -177,9 +181,9 @@ def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:
     }
 
 
-def _describe(setting: Setting) -> str:
-    lines = [setting.samples().describe(), *read_table(setting.site / "notes.csv")["note"]]
-    for variable, gaps in read_table(setting.site / "gaps.csv").groupby("variable", sort=False):
+def _describe(setup: TrainingSetup) -> str:
+    lines = [setup.samples().describe(), *read_table(setup.site / "notes.csv")["note"]]
+    for variable, gaps in read_table(setup.site / "gaps.csv").groupby("variable", sort=False):
         years = ", ".join(f"{row.year}: {row.missing}" for row in gaps.itertuples())
         lines.append(f"Days without {variable}, by year. {years}")
     return "\n  ".join(lines)
@@ -194,9 +198,9 @@ def _soil_correlations(runner: StageRunner, study: AttributionStudy) -> list[Cal
     return [preparing.correlate_soil(soil, weather, periods, required=required)]
 
 
-def _numbers(setting: Setting, count: int) -> list[range]:
+def _numbers(setup: TrainingSetup, count: int) -> list[range]:
     """Split the numbers of some networks into those that one call trains."""
-    step = members_per_call(setting.training.device, lambda: setting.device("training"))
+    step = members_per_call(setup.training.device, lambda: setup.device("training"))
     return [range(first, min(first + step, count)) for first in range(0, count, step)]
 
 

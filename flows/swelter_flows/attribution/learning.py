@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What all of a case's networks share."""
+class TrainingSetup:
+    """The samples, architecture, training settings and seed that a case's networks share."""
 
     site: Stored
     fields: Stored
@@ -47,18 +47,18 @@ class Setting:
         return Samples.load(self.site.path, self.fields.path)
 
     def device(self, work: Work) -> str:
-        """Return the setting ``training.device`` as it holds for some work."""
+        """Return the device for training or for explaining, given ``training.device``."""
         return device_for(work, self.training.device, self.architecture, self.samples().layout)
 
-    def tuned_by(self, search: Stored) -> "Setting":
-        """Return it with the training settings that `tune` found best."""
+    def tuned_by(self, search: Stored) -> "TrainingSetup":
+        """Return a copy with the training settings that `tune` found best."""
         best = json.loads((search / "best.json").read_text())
         return dataclasses.replace(self, training=self.training.model_copy(update=best))
 
 
 @dataclass(frozen=True)
 class Trained:
-    """Where one trained network is."""
+    """The place of one trained network in the stage cache."""
 
     stored: Stored
     number: int
@@ -80,19 +80,19 @@ def trained_in(results: Sequence[Stored]) -> list[Trained]:
 
 
 @stage("tune", "Tuning")
-def tune(out: Path, setting: Setting, trials: int) -> None:
+def tune(out: Path, setup: TrainingSetup, trials: int) -> None:
     """Search for training settings, going on from the last finished trial if interrupted."""
     from swelter.attribution.training import tuning
     from swelter.search import best, write_trials
 
     # Named without the number of trials, so that a longer search goes on from a shorter one.
-    journal = home() / "cache" / "journals" / f"{tune(setting, 0).key}.json"
+    journal = home() / "cache" / "journals" / f"{tune(setup, 0).key}.json"
     done = tuning.tune(
-        setting.samples(),
-        setting.architecture,
-        setting.training,
+        setup.samples(),
+        setup.architecture,
+        setup.training,
         trials=trials,
-        seed=setting.seed,
+        seed=setup.seed,
         journal=journal,
     )
     write_trials(done, out / "trials.json")
@@ -101,37 +101,41 @@ def tune(out: Path, setting: Setting, trials: int) -> None:
 
 
 @stage("train", "Training")
-def train(out: Path, setting: Setting, numbers: range) -> None:
+def train(out: Path, setup: TrainingSetup, numbers: range) -> None:
     """Train some members, and store their log-odds of every day."""
     from swelter.attribution.network import Network
 
-    samples = setting.samples()
-    plans = {number: samples.plan(setting.seed, number) for number in numbers}
-    for number, member in _train_into(out, setting, samples, plans).items():
-        network = Network.restore(setting.architecture, samples.layout, member.weights)
+    samples = setup.samples()
+    plans = {number: samples.plan(setup.seed, number) for number in numbers}
+    for number, member in _train_into(out, setup, samples, plans).items():
+        network = Network.restore(setup.architecture, samples.layout, member.weights)
         np.save(out / f"{number}.npy", samples.log_odds(network, samples.split(*SPLITS)))
 
 
 @stage("refit", "Refitting")
-def refit(out: Path, setting: Setting, numbers: range) -> None:
+def refit(out: Path, setup: TrainingSetup, numbers: range) -> None:
     """Train some further members, each on a resample of the training years."""
-    samples = setting.samples()
-    _train_into(out, setting, samples, {n: samples.refit_plan(setting.seed, n) for n in numbers})
+    samples = setup.samples()
+    _train_into(out, setup, samples, {n: samples.refit_plan(setup.seed, n) for n in numbers})
 
 
 @stage("explain", "Explaining")
 def explain(
-    out: Path, setting: Setting, explainer: Explainer, members: Sequence[Trained], daily_maps: bool
+    out: Path,
+    setup: TrainingSetup,
+    explainer: Explainer,
+    members: Sequence[Trained],
+    daily_maps: bool,
 ) -> None:
     """Explain every test day with some members. Store each one's own values, and their pool."""
-    samples = setting.samples()
+    samples = setup.samples()
     days = samples.dated(samples.split("test"))
-    background, layout = samples.background(explainer.background, setting.seed), samples.layout
+    background, layout = samples.background(explainer.background, setup.seed), samples.layout
     del samples  # and with them the other days' fields, which this process has mapped
 
     def explained(member: Trained) -> xr.Dataset:
-        seed = explanation_seed(setting.seed, member.number)
-        network = _restore(setting, layout, member)
+        seed = explanation_seed(setup.seed, member.number)
+        network = _restore(setup, layout, member)
         found = explain_member(explainer, network, days, background, seed=seed)
         own = found
         if "maps" in found and not daily_maps:
@@ -145,48 +149,48 @@ def explain(
 
 @stage("explain", "Explaining")
 def check(
-    out: Path, setting: Setting, explainers: tuple[Explainer, Explainer], member: Trained
+    out: Path, setup: TrainingSetup, explainers: tuple[Explainer, Explainer], member: Trained
 ) -> None:
     """Check one member's explanation against untrained networks and a second explainer."""
     weights = Member.load(member.folder).weights
-    checks = probe(setting.samples(), setting.architecture, weights, explainers, setting.seed)
+    checks = probe(setup.samples(), setup.architecture, weights, explainers, setup.seed)
     write_tables({"checks": checks}, out)
 
 
 @stage("refit", "Explaining refits")
 def explain_refits(
-    out: Path, setting: Setting, explainer: Explainer, refits: Sequence[Trained], scored: Stored
+    out: Path, setup: TrainingSetup, explainer: Explainer, refits: Sequence[Trained], scored: Stored
 ) -> None:
     """Explain the ensemble's confident extreme days with refits, each on resampled test years."""
-    samples = setting.samples()
+    samples = setup.samples()
     chosen = samples.split(*SPLITS)[read_table(scored / "days.csv")["explained"] == 1]
     if not len(chosen):
         return
-    networks = ((each.number, _restore(setting, samples.layout, each)) for each in refits)
-    explain_resampled(explainer, networks, samples, chosen, setting.seed).to_netcdf(out / "pool.nc")
+    networks = ((each.number, _restore(setup, samples.layout, each)) for each in refits)
+    explain_resampled(explainer, networks, samples, chosen, setup.seed).to_netcdf(out / "pool.nc")
 
 
 def _train_into(
-    out: Path, setting: Setting, samples: Samples, plans: Mapping[int, Plan]
+    out: Path, setup: TrainingSetup, samples: Samples, plans: Mapping[int, Plan]
 ) -> dict[int, Member]:
     from swelter.attribution.training import train_members
 
     members = train_members(
-        setting.architecture,
+        setup.architecture,
         samples.layout,
         samples.inputs,
         samples.extreme,
         list(plans.values()),
-        setting.training,
+        setup.training,
     )
     for number, member in zip(plans, members, strict=True):
         member.save(out / str(number))
     return dict(zip(plans, members, strict=True))
 
 
-def _restore(setting: Setting, layout: Layout, trained: Trained) -> "Network":
+def _restore(setup: TrainingSetup, layout: Layout, trained: Trained) -> "Network":
     from swelter.attribution.network import Network
 
     weights = Member.load(trained.folder).weights
-    device = resolve_device(setting.device("explaining"))
-    return Network.restore(setting.architecture, layout, weights, device)
+    device = resolve_device(setup.device("explaining"))
+    return Network.restore(setup.architecture, layout, weights, device)

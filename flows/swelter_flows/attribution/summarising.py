@@ -21,21 +21,21 @@ from swelter.results import Case, Results
 from swelter.saved import seal
 from swelter.tables import read_table, write_tables
 from swelter.util.files import digest
-from swelter_flows.attribution.learning import Setting, Trained
+from swelter_flows.attribution.learning import Trained, TrainingSetup
 from swelter_flows.engine.stages import Stored, stage
 
 
 @stage("train", "Scoring")
-def score(out: Path, setting: Setting, members: Sequence[Trained], baseline: Trained) -> None:
+def score(out: Path, setup: TrainingSetup, members: Sequence[Trained], baseline: Trained) -> None:
     """Score the ensemble beside both baselines, and calibrate it."""
     from swelter.attribution import scoring
 
     scored = scoring.score(
-        setting.samples(),
+        setup.samples(),
         np.array([member.log_odds() for member in members]),
         baseline.log_odds()[None],
-        setting.training.multiplier,
-        setting.seed,
+        setup.training.multiplier,
+        setup.seed,
     )
     write_tables({"days": scored.days, "skill": scored.skill}, out)
     (out / "calibration.json").write_text(json.dumps(dataclasses.asdict(scored.calibration)))
@@ -46,7 +46,7 @@ def summarise(
     out: Path,
     case: Case,
     study: AttributionStudy,
-    setting: Setting,
+    setup: TrainingSetup,
     scored: Stored,
     explained: Sequence[Stored],
     refitted: Sequence[Stored],
@@ -54,9 +54,9 @@ def summarise(
     others: Sequence[Stored],
 ) -> None:
     """Write a case's result files: shares, degrees and claims, and the tables of earlier stages."""
-    samples = setting.samples()
+    samples = setup.samples()
     test = samples.split("test")
-    earlier = [path for each in (setting.site, scored, *others) for path in each.path.glob("*.csv")]
+    earlier = [path for each in (setup.site, scored, *others) for path in each.path.glob("*.csv")]
     tables = {path.stem: read_table(path) for path in sorted(earlier)}
     days = tables["days"][tables["days"]["split"] == "test"]
 
@@ -87,20 +87,20 @@ def package(
     out: Path,
     case: Case,
     study: AttributionStudy,
-    setting: Setting,
+    setup: TrainingSetup,
     members: Sequence[Trained],
     scored: Stored,
     adjusted: Stored | None,
 ) -> None:
     """Save the ensemble with all that was fitted, and each member as a model of its own."""
-    parts = [setting.fields / "circulation.nc", *sorted((setting.site / "fitted").iterdir())]
+    parts = [setup.fields / "circulation.nc", *sorted((setup.site / "fitted").iterdir())]
     degrees = DegreesModel.load(adjusted / "model") if adjusted else None
     Ensemble(
         study,
         *case,
         members=[Member.load(member.folder) for member in members],
         fitted={path.stem: xr.load_dataset(path) for path in parts},
-        background=setting.samples().background(study.explainer.background, study.seed),
+        background=setup.samples().background(study.explainer.background, study.seed),
         calibration=Calibration(**json.loads((scored / "calibration.json").read_text())),
         degrees=degrees,
     ).save(out / "ensemble")

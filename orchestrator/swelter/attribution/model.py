@@ -175,13 +175,13 @@ class Ensemble(AttributionModel):
         facts: dict[str, Any] = verify(folder)
         study = saved_study(folder, facts)
         parts = {name: folder / f"{name}.nc" for name in FITTED_PARTS}
-        background = _read(folder / "background.nc")
+        background = read_netcdf(folder / "background.nc")
         return cls(
             study,
             facts["site"],
             facts["variant"],
             [Member.load(folder / "members" / str(n)) for n in range(facts["members"])],
-            {name: _read(path) for name, path in parts.items() if path.exists()},
+            {name: read_netcdf(path) for name, path in parts.items() if path.exists()},
             Inputs(background["scalars"].to_numpy(), background["fields"].to_numpy()),
             facts["calibration"] and Calibration(**facts["calibration"]),
             DegreesModel.load(folder / "degrees") if study.degrees else None,
@@ -215,7 +215,8 @@ def saved_study(folder: Path, manifest: Mapping[str, Any]) -> AttributionStudy:
     return study
 
 
-def _read(path: Path) -> xr.Dataset:
+def read_netcdf(path: Path) -> xr.Dataset:
+    """Load one file of a saved model."""
     # Left to guess, xarray would import every backend and let the file's content choose one.
     return xr.load_dataset(path, engine="netcdf4")
 

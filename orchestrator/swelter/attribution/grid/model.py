@@ -12,7 +12,7 @@ from scipy.special import expit
 from swelter.attribution.grid.attribution import log_odds_terms
 from swelter.attribution.grid.cells import each_cell, grid_part
 from swelter.attribution.grid.patterns import project
-from swelter.attribution.model import AttributionModel, saved_study
+from swelter.attribution.model import AttributionModel, read_netcdf, saved_study
 from swelter.attribution.samples.circulation import field_inputs
 from swelter.attribution.samples.new_days import as_timestamps, read_between, read_fields
 from swelter.attribution.samples.scalars import scalar_inputs, standardise
@@ -91,15 +91,11 @@ class GridModel(AttributionModel):
     def load(cls, folder: Path) -> "GridModel":
         """Rebuild what `save` wrote, after checking that it is undamaged."""
         facts = verify(folder)
-
-        def read(path: Path) -> xr.Dataset:
-            return xr.load_dataset(path, engine="netcdf4")
-
         return cls(
             saved_study(folder, facts),
             facts["site"],
             facts["variant"],
-            read(folder / "circulation.nc"),
-            read(folder / "cells.nc").to_dataframe(),
-            {path.stem: read(path) for path in sorted((folder / "fitted").glob("*.nc"))},
+            read_netcdf(folder / "circulation.nc"),
+            read_netcdf(folder / "cells.nc").to_dataframe(),
+            {path.stem: read_netcdf(path) for path in sorted((folder / "fitted").glob("*.nc"))},
         )
