@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-    from swelter.registry.records import Registered
+    from swelter.registry.runs import Registered
     from swelter.report.page import Page
 
 PLACES = ("site", "region")

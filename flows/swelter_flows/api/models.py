@@ -27,7 +27,7 @@ from swelter.registry.reading import (
     study_folder,
     study_run_of,
 )
-from swelter.registry.records import PROVENANCE, SERVED_ROLES, Registered
+from swelter.registry.runs import PROVENANCE, SERVED_ROLES, Registered
 from swelter.registry.store import existing, is_embedded
 from swelter.saved import verify
 from swelter.util.files import home
@@ -188,8 +188,8 @@ def import_model(path: str | Path) -> list[Registered]:
 
     with cache.in_use("import") as scratch:
         (folder := scratch / "bundle").mkdir()
-        record = read_bundle(Path(path), folder)
-        return register(record.study, [record])
+        imported = read_bundle(Path(path), folder)
+        return register(imported.study, [imported])
 
 
 def pin(reference: str, reason: str = "") -> str:

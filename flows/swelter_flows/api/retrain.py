@@ -22,7 +22,7 @@ from swelter.registry import aliases
 from swelter.registry.listing import Entry, list_models
 from swelter.registry.loader import load_folder
 from swelter.registry.reading import find_version, model_folder, results_folder, study_folder
-from swelter.registry.records import Registered
+from swelter.registry.runs import Registered
 from swelter.registry.store import check_registry, connect
 from swelter.retraining.changes import Changes
 from swelter.retraining.decision import ChampionEvaluator, Decision, decide

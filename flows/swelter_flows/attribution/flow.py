@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from swelter.attribution.study import AttributionStudy
 from swelter.errors import DataError
-from swelter.registry.records import RunToRegister
+from swelter.registry.runs import RunToRegister
 from swelter.results import Case, Results
 from swelter.tables import read_table
 from swelter_flows.attribution import degrees, learning, preparing, reporting, summarising

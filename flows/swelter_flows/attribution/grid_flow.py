@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from swelter.attribution.study import GRID, AttributionStudy
 from swelter.climate.calendar import format_season, season_days
 from swelter.errors import StudyError
-from swelter.registry.records import Run, RunToRegister
+from swelter.registry.runs import Run, RunToRegister
 from swelter.results import Case, Results
 from swelter_flows.attribution import mapping, preparing, reporting
 from swelter_flows.attribution.flow import SAMPLE_KEYS, make_fields

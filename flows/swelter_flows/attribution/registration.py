@@ -9,7 +9,7 @@ from swelter.attribution.explain.verdicts import skill_warning
 from swelter.attribution.member import Member
 from swelter.attribution.study import AttributionStudy
 from swelter.provenance import text_digest
-from swelter.registry.records import Run, RunToRegister
+from swelter.registry.runs import Run, RunToRegister
 from swelter.registry.tags import MEMBER, MEMBERS, MODEL, SKILL_WARNING
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job

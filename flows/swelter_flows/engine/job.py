@@ -17,7 +17,7 @@ from swelter.extension.catalogue import Catalogue
 from swelter.kinds import StudyKind
 from swelter.provenance import digests_by_setting, provenance
 from swelter.registry import tags
-from swelter.registry.records import DATA_LIMITS, RunToRegister
+from swelter.registry.runs import DATA_LIMITS, RunToRegister
 from swelter.registry.writing import log_files, register
 from swelter.results import Case, Results
 from swelter.study.base import Study
@@ -84,21 +84,21 @@ class Job:
         return texts
 
     def finish(
-        self, report: Stored, records: Sequence[RunToRegister], large: Iterable[Path] = ()
+        self, report: Stored, new_runs: Sequence[RunToRegister], large: Iterable[Path] = ()
     ) -> Results:
-        """Write the results folder, then register each record.
+        """Write the results folder, then register each run.
 
         ``report`` holds the files of the whole study. ``large`` are further files or folders for
-        the results folder, which the records already hold.
+        the results folder, which the runs already hold.
         """
         runner, name = self.runner, self.studies[BASE].name
-        records = [self._with_limits(record) for record in records]
+        new_runs = [self._with_limits(new_run) for new_run in new_runs]
         with runner.timing("report"), cache.home_lock():  # one run at a time
             check_folder(self.out, study=name)
             publish([*sorted(report.path.iterdir()), *large], self.out)
         with runner.timing("register"):
-            files, track = _study_files(report, records), partial(runner.track, "Registering")
-            models = register(name, records, files, track)
+            files, track = _study_files(report, new_runs), partial(runner.track, "Registering")
+            models = register(name, new_runs, files, track)
         timings = pd.DataFrame(runner.seconds.items(), columns=["stage", "seconds"]).round(2)
         with cache.home_lock():
             write_tables({"timings": timings}, self.out)
@@ -120,21 +120,21 @@ class Job:
             own[tags.TEST_YEARS] = format_years(test)
         return own
 
-    def _with_limits(self, record: RunToRegister) -> RunToRegister:
-        """Add to a record the limits of the data that its models were trained on."""
-        run = record.parent
+    def _with_limits(self, new_run: RunToRegister) -> RunToRegister:
+        """Add to a run the limits of the data that its models were trained on."""
+        run = new_run.parent
         place, name = run.tags[tags.PLACES[self.kind.place]], run.versions[min(run.models)][0]
         study = self.studies[run.tags[tags.VARIANT]]
         stored = self.runner.limits_of(study.for_model(place, name) or study)
         limits = [each for one in stored for each in json.loads((one / DATA_LIMITS).read_bytes())]
         path = Path(tempfile.mkdtemp(dir=cache.scratch()), DATA_LIMITS)
         path.write_text(json.dumps(limits, separators=(",", ":")))
-        return dataclasses.replace(record, parent=dataclasses.replace(run, data_limits=path))
+        return dataclasses.replace(new_run, parent=dataclasses.replace(run, data_limits=path))
 
 
-def _study_files(report: Stored, records: Sequence[RunToRegister]) -> dict[str, Path]:
+def _study_files(report: Stored, new_runs: Sequence[RunToRegister]) -> dict[str, Path]:
     """Return the files of the whole study by their place, less the tables that each case has."""
-    own = {place for each in records for place in each.parent.files}
+    own = {place for each in new_runs for place in each.parent.files}
     files = [*filter(Path.is_file, report.path.iterdir()), *report.path.glob("figures/*")]
     places = {path.relative_to(report.path).as_posix(): path for path in sorted(files)}
     return {place: path for place, path in places.items() if place not in own}

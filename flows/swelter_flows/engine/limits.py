@@ -4,7 +4,7 @@ from pathlib import Path
 
 from swelter.data.request import DataRequest
 from swelter.errors import DataError
-from swelter.registry.records import DATA_LIMITS
+from swelter.registry.runs import DATA_LIMITS
 from swelter.retraining.limits import LIMITS, measure_limits
 from swelter_flows.engine.stages import Reading, stage
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from swelter.errors import StudyError, SwelterError
-from swelter.registry.records import PROVENANCE
+from swelter.registry.runs import PROVENANCE
 from swelter.util.files import atomically, digest, home
 
 LISTING = ".swelter-{command}.json"

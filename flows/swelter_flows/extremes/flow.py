@@ -9,7 +9,7 @@ from swelter.extremes.preparation import ObservedEvent, PreparedSite
 from swelter.extremes.study import ExtremesStudy
 from swelter.extremes.synthesis import definition
 from swelter.extremes.yearly_record import GLOBAL_MEAN
-from swelter.registry.records import Run, RunToRegister
+from swelter.registry.runs import Run, RunToRegister
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job
 from swelter_flows.engine.stages import Call, Stored

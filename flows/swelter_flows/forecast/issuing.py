@@ -14,7 +14,7 @@ from swelter.forecasting.grid import mean_over_cells
 from swelter.forecasting.maps import with_latest, write_maps
 from swelter.forecasting.model import ForecastModel
 from swelter.forecasting.study import BLEND
-from swelter.registry.records import DATA_LIMITS
+from swelter.registry.runs import DATA_LIMITS
 from swelter.retraining.limits import LIMITS, screen
 from swelter.tables import write_tables
 from swelter_flows.engine.stages import Reading, Stored, stage

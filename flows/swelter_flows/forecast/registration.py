@@ -3,7 +3,7 @@
 from datetime import date
 
 from swelter.forecasting.study import BLEND, ForecastStudy
-from swelter.registry.records import Run, RunToRegister
+from swelter.registry.runs import Run, RunToRegister
 from swelter.registry.tags import MEMBER
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job

@@ -19,7 +19,7 @@ from swelter.registry.reading import (
     results_folder,
     study_folder,
 )
-from swelter.registry.records import SERVED_ROLES
+from swelter.registry.runs import SERVED_ROLES
 from swelter.registry.store import existing, is_embedded
 from swelter.report.page import FIGURES
 from swelter.saved import MANIFEST, verify

@@ -11,7 +11,7 @@ from swelter.errors import RegistryError
 from swelter.registry import tags
 from swelter.registry.reading import find_served, model_folder, versions_in
 from swelter.registry.receipts import drop_receipt
-from swelter.registry.records import Registered
+from swelter.registry.runs import Registered
 from swelter.registry.store import existing, writer_lock
 from swelter.saved import verify
 

@@ -30,7 +30,7 @@ from swelter.registry.reading import (
     study_folder,
     versions_in,
 )
-from swelter.registry.records import DATA_LIMITS, PROVENANCE, SERVED_ROLES, Run, RunToRegister
+from swelter.registry.runs import DATA_LIMITS, PROVENANCE, SERVED_ROLES, Run, RunToRegister
 from swelter.registry.tags import DIGEST, IMPORTED, ROLE, STUDY
 from swelter.saved import MANIFEST, seal, verify
 from swelter.study.blocks import Name
@@ -170,7 +170,7 @@ def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: Mlflow
 
 
 def read_bundle(path: Path, folder: Path) -> RunToRegister:
-    """Unpack a bundle into an empty folder, check that its models load, and return its record."""
+    """Unpack a bundle into an empty folder, check that its models load, and return its run."""
     unpack(path, folder)
     try:
         return _record_in(folder, path.name)

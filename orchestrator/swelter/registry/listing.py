@@ -10,7 +10,7 @@ from swelter.kinds import kind_named
 from swelter.registry import tags
 from swelter.registry.mlflow_internals import StoredVersion
 from swelter.registry.reading import case_runs, every, is_copy
-from swelter.registry.records import SERVED_ROLES
+from swelter.registry.runs import SERVED_ROLES
 from swelter.registry.store import connect, exists, stored_versions
 
 

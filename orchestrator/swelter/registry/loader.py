@@ -12,7 +12,7 @@ from swelter.errors import RegistryError
 from swelter.kinds import kind_named, kind_names
 from swelter.registry import tags
 from swelter.registry.reading import model_folder
-from swelter.registry.records import DATA_LIMITS
+from swelter.registry.runs import DATA_LIMITS
 from swelter.saved import verify
 from swelter.util.files import digest
 from swelter.util.reductions import numpy_reductions

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swelter.registry import tags
-from swelter.registry.records import SERVED_ROLES
+from swelter.registry.runs import SERVED_ROLES
 from swelter.util.files import remove
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from swelter.registry.reading import (
     noted_digests,
     versions_in,
 )
-from swelter.registry.records import PROVENANCE, SERVED_ROLES, STUDY_ROLE
+from swelter.registry.runs import PROVENANCE, SERVED_ROLES, STUDY_ROLE
 from swelter.registry.store import existing, writer_lock
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from swelter.options import did_you_mean
 from swelter.registry import tags
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.registry.mlflow_internals import StoredVersion, artifacts_at, is_local
-from swelter.registry.records import SERVED_ROLES
+from swelter.registry.runs import SERVED_ROLES
 from swelter.registry.store import existing, is_embedded, stored_versions
 from swelter.saved import verify
 from swelter.util.files import digest, home

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from swelter.errors import RegistryError
 from swelter.registry.reading import artifact_folder, damaged, model_folder
-from swelter.registry.records import Registered
+from swelter.registry.runs import Registered
 from swelter.registry.store import is_embedded, stored_versions
 from swelter.saved import verify
 from swelter.util.files import atomically, home

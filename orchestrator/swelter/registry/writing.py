@@ -36,7 +36,7 @@ from swelter.registry.reading import (
     study_run_of,
 )
 from swelter.registry.receipts import drop_receipt, save_receipt, still_registered
-from swelter.registry.records import (
+from swelter.registry.runs import (
     PROVENANCE,
     SERVED_ROLES,
     STUDY_ROLE,
@@ -69,7 +69,7 @@ log = logging.getLogger(__name__)
 
 def register(
     study: str,
-    records: Sequence[RunToRegister],
+    new_runs: Sequence[RunToRegister],
     study_files: Mapping[str, Path] | None = None,
     track: Callable[[Sequence[RunToRegister]], Iterable[RunToRegister]] = iter,
 ) -> list[Registered]:
@@ -79,22 +79,22 @@ def register(
     ----------
     study
         Its name.
-    records
+    new_runs
         One for each site or region, in each variant.
     study_files
-        The files of the whole study, by their place. Without them each record holds its own.
+        The files of the whole study, by their place. Without them each run holds its own.
     track
-        Shows the progress through the records.
+        Shows the progress through the runs.
     """
     digests = digests_of(study_files or {})
-    key = text_digest([digests, [record.fingerprint for record in records]])
+    key = text_digest([digests, [new_run.fingerprint for new_run in new_runs]])
     if models := still_registered(study, key):
         return models
     client = connect()
     with writer_lock():
         drop_receipt(study)
         writer = _Writer(client, study, study_files or {}, digests)
-        models = [model for record in track(records) for model in writer.register(record)]
+        models = [model for new_run in track(new_runs) for model in writer.register(new_run)]
         remove_unused_study_runs(client, writer.left_study_runs)
         save_receipt(study, key, models, writer.reports)
     return models
@@ -126,30 +126,30 @@ class _Writer:
         for unfinished in client.search_runs([self._experiment], query):
             remove_run(client, unfinished)
 
-    def register(self, record: RunToRegister) -> list[Registered]:
-        """Write a record unless it is there, and give its served models their aliases."""
-        if found := self._already_there(record):
-            self._bring_up_to_date(found, record)
-        run_id = str(found.info.run_id) if found else self._write(record)
-        served = [record.parent.versions[place][0] for place in record.parent.models]
+    def register(self, new_run: RunToRegister) -> list[Registered]:
+        """Write a run unless it is already registered, and give its served models their aliases."""
+        if found := self._already_there(new_run):
+            self._bring_up_to_date(found, new_run)
+        run_id = str(found.info.run_id) if found else self._write(new_run)
+        served = [new_run.parent.versions[place][0] for place in new_run.parent.models]
         return [
             enter(self._client, each, new=not found)
             for each in self._versions_of(run_id)
             if each.name in served
         ]
 
-    def _write(self, record: RunToRegister) -> str:
-        client, parent = self._client, record.parent
-        links = {tags.STUDY: self._study, tags.FINGERPRINT: record.fingerprint}
+    def _write(self, new_run: RunToRegister) -> str:
+        client, parent = self._client, new_run.parent
+        links = {tags.STUDY: self._study, tags.FINGERPRINT: new_run.fingerprint}
         whole = {tags.STUDY_RUN: self._study_run} if self._files else {}
         info = self._start(parent, links | whole | {tags.WRITER: _writer()})
         self._describe(info.run_id, whole.get(tags.STUDY_RUN, info.run_id), parent.tags)
         links |= {**parent.tags, tags.RUN: info.run_id, tags.HOME: str(home())}
-        runs = (parent, *record.children)
+        runs = (parent, *new_run.children)
         roles = dict(pair for run in reversed(runs) for pair in run.versions.values())
         for name, role in roles.items():
             _registered_model(client, name, self._study, _in_words(role, links))
-        for run in record.children:
+        for run in new_run.children:
             child = self._start(run, links | {"mlflow.parentRunId": info.run_id})
             self._add_versions(child, run, links)
             client.set_terminated(child.run_id)
@@ -233,15 +233,15 @@ class _Writer:
         place = f"#/experiments/{self._experiment}/runs/{run_id}/artifacts/report.html"
         return f"[Read the report]({place})"
 
-    def _already_there(self, record: RunToRegister) -> MlflowRun | None:
-        """Return this record's finished run, if its files and versions are sound."""
-        names = {name for name, _ in record.parent.versions.values()}
-        for run in self._with_fingerprint(record.fingerprint):
+    def _already_there(self, new_run: RunToRegister) -> MlflowRun | None:
+        """Return the finished run with the same results, if its files and versions are sound."""
+        names = {name for name, _ in new_run.parent.versions.values()}
+        for run in self._with_fingerprint(new_run.fingerprint):
             versions = self._versions_of(run.info.run_id)
             if not {each.name for each in versions} >= names:
                 continue
             try:
-                if MANIFEST in record.parent.files:
+                if MANIFEST in new_run.parent.files:
                     verify(artifact_folder(run.info.artifact_uri, self._client))
                 for each in versions:
                     if each.tags.get(tags.ROLE) in SERVED_ROLES:
@@ -252,13 +252,13 @@ class _Writer:
                 return run
         return None
 
-    def _bring_up_to_date(self, run: MlflowRun, record: RunToRegister) -> None:
+    def _bring_up_to_date(self, run: MlflowRun, new_run: RunToRegister) -> None:
         """Give a run that is there today's study files, unless its own cover more or it is pinned.
 
         A quick run without the variant that broke a claim must not make that claim robust.
         """
         client, run_id = self._client, run.info.run_id
-        self._add_limits(run.info, record.parent)
+        self._add_limits(run.info, new_run.parent)
         if not self._files:
             return
         holder = study_run_of(run, client)

@@ -12,7 +12,7 @@ from swelter.data.request import DataRequest, Request
 from swelter.data.sites import at_site
 from swelter.kinds import StudyKind
 from swelter.model import Model
-from swelter.registry.records import Run, RunToRegister
+from swelter.registry.runs import Run, RunToRegister
 from swelter.report.page import Finding, Page, Section, write_page
 from swelter.results import Case, Results
 from swelter.retraining.decision import ChampionEvaluator, Evidence

@@ -1,4 +1,4 @@
-"""What one site or region, in one variant, puts into the registry."""
+"""The runs that a study puts into the registry, and the versions that they become."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from swelter.registry.tags import TRIAL
 SERVED_ROLES = ("ensemble", "forecaster", "model")
 """The roles of whole models, which get aliases. Members and SHAP values have others."""
 STUDY_ROLE = "study"
-"""That of the run which holds the files of a whole study."""
+"""The role of the run that holds the files of a whole study."""
 PROVENANCE = "provenance.json"
 DATA_LIMITS = "limits.json"
 
@@ -33,7 +33,7 @@ class Run:
     versions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The registered name, and the role, of the version that the artifact at each place becomes."""
     data_limits: Path | None = None
-    """Those of its models' training data (see `swelter.retraining.limits`)."""
+    """The limits of its models' training data (see `swelter.retraining.limits`)."""
 
     @classmethod
     def of_trials(cls, path: Path) -> list["Run"]:
@@ -59,7 +59,7 @@ class RunToRegister:
 
     study: str
     fingerprint: str
-    """A digest of the results. A record that is already registered is not registered again."""
+    """A digest of the results. The same results are not registered twice."""
     parent: Run
     children: Sequence[Run] = ()
 
