@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 ENTRY_POINT_GROUP = "swelter.kinds"
 DEFAULT_KIND = "attribution"
-"""That of a study file with no ``kind``."""
+"""The kind of a study file with no ``kind``."""
 _loaded: dict[str, StudyKind] = {}
 
 

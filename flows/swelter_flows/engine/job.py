@@ -1,4 +1,4 @@
-"""What a flow is asked to do, and the ending that every kind of study shares."""
+"""A flow's inputs, and its last step in every kind of study: writing and registering results."""
 
 import dataclasses
 import json

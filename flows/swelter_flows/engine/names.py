@@ -1,4 +1,4 @@
-"""Which study file has a name in a home. Two would share their results and champions."""
+"""Keeping study names unique in a home, as two studies of one name would share their results."""
 
 import json
 import os
@@ -33,7 +33,7 @@ def check_name(study: StudySource, name: str) -> None:
 
 
 def claim_name(study: StudySource, name: str) -> None:
-    """Give a name to a study file, unless `check_name` refuses it or its twin has it already."""
+    """Reserve a name for a study file, unless `check_name` refuses it or a copy already has it."""
     check_name(study, name)
     if isinstance(study, str | os.PathLike) and not _holders(name):
         with atomically(home() / "studies" / f"{name}.json") as temporary:
@@ -43,7 +43,7 @@ def claim_name(study: StudySource, name: str) -> None:
 
 
 def _holders(name: str) -> list[Path]:
-    """Return the file that has a name, if it still does; in a moved home, its twin too."""
+    """Return the file that reserved a name and still uses it; in a moved home, its copy too."""
     for notes in ("studies", "schedules"):  # a home of the first release has only the second
         with suppress(OSError, ValueError, KeyError):
             note = json.loads((home() / notes / f"{name}.json").read_bytes())

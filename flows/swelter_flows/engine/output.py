@@ -1,4 +1,4 @@
-"""Writing results, which replace what the same command wrote before and nothing else."""
+"""Writing a results folder. It replaces only what the same command wrote before."""
 
 import filecmp
 import hashlib

@@ -1,4 +1,4 @@
-"""Running a flow's stages for many sites and variants at once, but for what is cached."""
+"""Running a flow's stages for many sites and variants at once, skipping those cached."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""Every use of what Prefect does not promise to keep. Call `configure_prefect` first.
+"""Every use of Prefect's private interfaces. Call `configure_prefect` first.
 
 Each use says what it gains. ``tests/operations/test_prefect_internals.py`` holds them to Prefect's
 public interface, and ``pyproject.toml`` to the minor version that they were tested with.

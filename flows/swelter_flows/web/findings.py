@@ -1,4 +1,4 @@
-"""The opening of a stored report, as plain text.
+"""The findings at the top of a stored report, as plain text.
 
 It is read from the report itself, so the front page says what the report says, whichever release
 wrote it. No markup comes along: the report may be from someone else's bundle.

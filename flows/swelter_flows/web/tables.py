@@ -1,4 +1,4 @@
-"""Numbers of any size as text, for tables whose quantities the pages do not know."""
+"""Formatting any result table for a page, without knowing what its columns hold."""
 
 import math
 

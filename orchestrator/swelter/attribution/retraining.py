@@ -1,4 +1,4 @@
-"""An ensemble against its challenger."""
+"""Comparing a champion ensemble with its retrained challenger."""
 
 import dataclasses
 from pathlib import Path

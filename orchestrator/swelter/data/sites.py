@@ -1,4 +1,4 @@
-"""The little that one site needs of a source, which may be a whole grid."""
+"""Taking one site's data from a source, which may be a whole grid."""
 
 import xarray as xr
 

@@ -1,4 +1,4 @@
-"""One site in one variant: its fit, and the tables that say all about it."""
+"""One site in one variant: its fit and its result tables."""
 
 import dataclasses
 from collections.abc import Iterator

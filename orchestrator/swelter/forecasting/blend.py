@@ -1,4 +1,4 @@
-"""Models from fits: each forecaster alone, and the blend of them all."""
+"""Building a model from each fitted forecaster, and one that blends them all."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Forecast models that were saved in format 1, as today's classes hold the same things.
+"""Reading forecast models that were saved in format 1 into today's classes.
 
 Such a model was made by the paper's method. It holds no terciles and no test scores, so its
 forecasts come without probabilities and without a verdict on their skill.

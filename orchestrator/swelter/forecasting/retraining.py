@@ -1,4 +1,4 @@
-"""A forecast model against its challenger."""
+"""Comparing a champion forecast model with its retrained challenger."""
 
 import dataclasses
 from datetime import date

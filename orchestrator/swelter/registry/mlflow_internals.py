@@ -1,4 +1,4 @@
-"""How MLflow is set up, and every use of what it does not promise to keep.
+"""How MLflow is set up, and every use of its private interfaces.
 
 Each use says what it gains. ``tests/registry/test_mlflow_internals.py`` holds them to MLflow's
 public interface, and ``pyproject.toml`` to the minor version that they were tested with.

@@ -41,7 +41,7 @@ class Study(Options, ABC):
 
     @classmethod
     def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:
-        """Return a study that was saved in an earlier format, as today's keys say the same."""
+        """Return a study that was saved in an earlier format, rewritten in today's keys."""
         return document
 
     @classmethod
@@ -70,7 +70,7 @@ class Study(Options, ABC):
         return ()
 
     def for_model(self, place: str, name: str) -> Self | None:
-        """Return the study that a registered model would be saved with; None if it has no such."""
+        """Return the study that a registered model would be saved with, if it still makes one."""
         return self if place in (self.places() or [place]) else None
 
     def periods(self) -> Periods:

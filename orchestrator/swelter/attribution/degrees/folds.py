@@ -1,4 +1,4 @@
-"""Cross-fitting: which years each network learns from, and what it says of the others."""
+"""Cross-fitting: each network is trained without one fold of years, and explains that fold."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from rich.progress import track
 
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import exclusively, failed_today, optional_update
-from swelter.data.downloads.order import Order, months_between
+from swelter.data.downloads.order import DownloadOrder, months_between
 from swelter.data.downloads.planning import Planner, months_wanted
 from swelter.data.downloads.route import BYTES_PER_VALUE, Route
 from swelter.data.downloads.variable_cache import VariableCache
@@ -113,7 +113,7 @@ class Cache:
                 for order, data in _with_progress(deliveries, len(orders), self.route.provider):
                     self._keep(order, data)
 
-    def _keep(self, order: Order, data: xr.Dataset | None) -> None:
+    def _keep(self, order: DownloadOrder, data: xr.Dataset | None) -> None:
         if data is not None:
             data = data.sel(time=slice(str(order.first), str(order.last))).load()
         for variable, area in order.parts:
@@ -124,7 +124,9 @@ class Cache:
             else:
                 store.put(order, values)
 
-    def _keep_with_gaps(self, order: Order, store: VariableCache, values: xr.DataArray) -> None:
+    def _keep_with_gaps(
+        self, order: DownloadOrder, store: VariableCache, values: xr.DataArray
+    ) -> None:
         """Keep final days. If some are empty, each month gets a file, to be replaced on its own."""
         provider, variable = self.route.provider, store.variable
         empty = values.indexes["time"].difference(values.dropna("time", how="all").indexes["time"])
@@ -142,7 +144,7 @@ class Cache:
             store.put(order.during(first, last), month, gaps=first.month in empty.month)
 
     def _checked(
-        self, order: Order, store: VariableCache, data: xr.Dataset | None
+        self, order: DownloadOrder, store: VariableCache, data: xr.Dataset | None
     ) -> xr.DataArray | None:
         """Return one variable and area of a delivery. A short one would be kept for good."""
         final = self.route.is_final(order.last)
@@ -169,7 +171,7 @@ class Cache:
             )
         return values
 
-    def _check_room(self, orders: Sequence[Order]) -> None:
+    def _check_room(self, orders: Sequence[DownloadOrder]) -> None:
         values = sum(o.days * self.route.cells(area) for o in orders for _, area in o.parts)
         needed, free = values * BYTES_PER_VALUE, shutil.disk_usage(self.route.folder).free
         if needed * BEST_COMPRESSION > free:
@@ -190,7 +192,7 @@ class Cache:
         return ""
 
 
-def _nothing_sent(provider: str, variable: str, order: Order) -> DownloadError:
+def _nothing_sent(provider: str, variable: str, order: DownloadOrder) -> DownloadError:
     return DownloadError(
         f"{provider} sent no {variable} when asked for {order}.",
         "Try again later. If it lacks those years for good, choose others, or another source.",

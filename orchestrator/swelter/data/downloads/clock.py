@@ -1,4 +1,4 @@
-"""The time, as every download sees it."""
+"""The clock that all downloads use."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""The unit in which data are asked of a provider."""
+"""Download orders: the parts into which a download from a provider is split."""
 
 from calendar import monthrange
 from datetime import date, timedelta
@@ -22,8 +22,8 @@ def months_between(first: date, last: date) -> list[tuple[date, date]]:
     return months
 
 
-class Order(Options):
-    """Consecutive months of one year, for everything that one transfer can bring."""
+class DownloadOrder(Options):
+    """One request to a provider: some variables and areas, for consecutive months of one year."""
 
     parts: tuple[tuple[str, Area], ...]
     """Each variable, with an area for which it is kept."""
@@ -50,15 +50,15 @@ class Order(Options):
         """A short name that no other order has."""
         return sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
-    def joined(self, other: "Order") -> "Order":
+    def joined(self, other: "DownloadOrder") -> "DownloadOrder":
         """Return this order with the parts of another."""
         return self.model_copy(update={"parts": self.parts + other.parts})
 
-    def during(self, first: date, last: date) -> "Order":
+    def during(self, first: date, last: date) -> "DownloadOrder":
         """Return the same parts for another period."""
         return self.model_copy(update={"first": first, "last": last})
 
-    def halves(self) -> list["Order"]:
+    def halves(self) -> list["DownloadOrder"]:
         """Return the order split between two months; a single month stays whole."""
         months = months_between(self.first, self.last)
         if len(months) == 1:

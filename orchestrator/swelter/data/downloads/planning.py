@@ -6,7 +6,7 @@ from datetime import date
 
 from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
-from swelter.data.downloads.order import DAY, Order, months_between
+from swelter.data.downloads.order import DAY, DownloadOrder, months_between
 from swelter.data.downloads.route import BYTES_PER_VALUE, Route
 from swelter.data.downloads.variable_cache import VariableCache
 from swelter.data.request import Request
@@ -61,15 +61,15 @@ class Planner:
             chosen.append(store)
         return chosen
 
-    def orders(self, requests: Sequence[Request]) -> list[Order]:
+    def orders(self, requests: Sequence[Request]) -> list[DownloadOrder]:
         """Return the fewest orders that answer every request."""
         # Wide areas go first, so that those inside them need no download of their own.
         for request in sorted(requests, key=lambda r: -self.route.cells(self.route.area_for(r))):
             self.place(request)
-        by_period: dict[Month, list[Order]] = defaultdict(list)
+        by_period: dict[Month, list[DownloadOrder]] = defaultdict(list)
         for store, months in self.due.items():
             for first, last in self._runs(store, months):
-                new = Order(parts=((store.variable, store.area),), first=first, last=last)
+                new = DownloadOrder(parts=((store.variable, store.area),), first=first, last=last)
                 peers = by_period[first, last]
                 for position, peer in enumerate(peers):
                     if self.route.joins(peer, new):

@@ -10,14 +10,14 @@ import xarray as xr
 
 from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
-from swelter.data.downloads.order import Order
+from swelter.data.downloads.order import DownloadOrder
 from swelter.data.request import Request
 from swelter.util.files import remove
 
 BYTES_PER_VALUE = 4
 MAX_SHARED_CELLS = 100_000  # about Europe at 0.1 degrees
 
-Deliveries = Generator[tuple[Order, xr.Dataset | None], None, None]
+Deliveries = Generator[tuple[DownloadOrder, xr.Dataset | None], None, None]
 
 
 class Route(ABC):
@@ -45,23 +45,23 @@ class Route(ABC):
     months_per_order: int = 12
 
     @abstractmethod
-    def deliver(self, orders: Sequence[Order]) -> Deliveries:
+    def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
         """Yield each order, in any sequence and split if need be, with its data.
 
         The data are daily and in the vocabulary, as from `Source.read`; None if the provider has
         not published them yet. Each delivery is kept before the next is asked for.
         """
 
-    def joins(self, order: Order, other: Order) -> bool:
+    def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         """Tell whether two orders for the same days are better fetched as one."""
         return False
 
-    def size(self, orders: Sequence[Order]) -> int:
+    def size(self, orders: Sequence[DownloadOrder]) -> int:
         """Return about how many bytes some orders will transfer, without asking the provider."""
         values = (len(order.variables) * order.days * self.cells(order.area) for order in orders)
         return sum(values) * BYTES_PER_VALUE
 
-    def seconds(self, orders: Sequence[Order]) -> float:
+    def seconds(self, orders: Sequence[DownloadOrder]) -> float:
         """Return about how long the provider's queue or pace makes some orders take."""
         return 0
 
@@ -72,7 +72,7 @@ class Route(ABC):
         """Return the days by which the data are late, as `Source.latency` counts them."""
         return max(self.delay_days - 1, 0)
 
-    def remark(self, orders: Sequence[Order]) -> str:
+    def remark(self, orders: Sequence[DownloadOrder]) -> str:
         """Return what else a user should know before some orders are placed."""
         return ""
 
@@ -88,7 +88,7 @@ class Route(ABC):
         rows, columns = (area.north - area.south) / self.spacing, areas.width(area) / self.spacing
         return round(rows + 1) * round(columns + 1)
 
-    def are_near(self, order: Order, other: Order) -> bool:
+    def are_near(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         """Tell whether the rectangle round two orders is small enough to fetch for both."""
         return self.cells(areas.hull(order.area, other.area)) <= MAX_SHARED_CELLS
 
@@ -100,7 +100,7 @@ class Route(ABC):
         """Tell whether a day's values were past revision on some date, by default today."""
         return ((on or clock.today()) - day).days > self.provisional_days
 
-    def scratch(self, order: Order) -> Path:
+    def scratch(self, order: DownloadOrder) -> Path:
         """Return a folder for an order's raw files. It outlives a broken transfer, to resume it."""
         # What was provisional on one day must not be resumed on another, and pass for final.
         stamp = "" if self.is_final(order.last) else f"-{clock.today()}"

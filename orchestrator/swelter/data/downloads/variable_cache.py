@@ -12,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from swelter.climate.geometry import Area
 from swelter.data.downloads import clock
-from swelter.data.downloads.order import Order, months_between
+from swelter.data.downloads.order import DownloadOrder, months_between
 from swelter.errors import DownloadError
 from swelter.util.files import atomically
 
@@ -76,7 +76,7 @@ class VariableCache:
             for first, _ in months_between(cached.first, cached.last)
         }
 
-    def put(self, order: Order, values: xr.DataArray | None, gaps: bool = False) -> None:
+    def put(self, order: DownloadOrder, values: xr.DataArray | None, gaps: bool = False) -> None:
         """Keep what an order brought, in place of what it brought before. Needs the lock."""
         earlier = self.by_month.get(order.first)
         file, through = (earlier.file, earlier.through) if earlier else (None, None)

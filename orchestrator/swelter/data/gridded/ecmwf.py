@@ -1,4 +1,4 @@
-"""What ECMWF's files leave unsaid: one name and unit serve for an hour, a day's mean or its sum."""
+"""Telling hourly values, daily means and daily sums apart in ECMWF's files, which share names."""
 
 import re
 from pathlib import Path

@@ -13,7 +13,7 @@ import xarray as xr
 
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import folder_for
-from swelter.data.downloads.order import DAY, Order
+from swelter.data.downloads.order import DAY, DownloadOrder
 from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.vocabulary import Variable
 from swelter_plugins.sources.downloads.cds_account import find_account
@@ -68,7 +68,7 @@ class CdsRoute(Route):
     def dataset(self, variable: str) -> tuple[str, dict[str, Any]]:
         """Return the dataset that holds a variable, and the keys that only its form has."""
 
-    def forms(self, order: Order) -> tuple[str, list[dict[str, Any]]]:
+    def forms(self, order: DownloadOrder) -> tuple[str, list[dict[str, Any]]]:
         """Return the dataset and the requests that make up an order."""
         field = self.variables[order.variables[0]]
         dataset, own = self.dataset(order.variables[0])
@@ -76,7 +76,7 @@ class CdsRoute(Route):
         form = self._form(order, order.first, order.last)
         return dataset, [form | daily | {"frequency": "1_hourly"} | own]
 
-    def decode(self, order: Order, replies: Sequence[Path]) -> xr.Dataset:
+    def decode(self, order: DownloadOrder, replies: Sequence[Path]) -> xr.Dataset:
         """Return the data in an order's replies. Only the order knows which statistic they are."""
         name = order.variables[0]
         return decoded(replies, {name: self.variables[name].in_file})
@@ -85,7 +85,7 @@ class CdsRoute(Route):
         require_extra("ecmwf.datastores", "the Climate Data Store")
         find_account()
 
-    def deliver(self, orders: Sequence[Order]) -> Deliveries:
+    def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
         from swelter.data.downloads.http import patient
         from swelter_plugins.sources.downloads.cds_client import CdsClient
         from swelter_plugins.sources.downloads.cds_queue import CdsQueue
@@ -93,14 +93,14 @@ class CdsRoute(Route):
         with patient() as session:
             yield from CdsQueue(self, CdsClient(session), orders, JOBS_AT_ONCE)
 
-    def joins(self, order: Order, other: Order) -> bool:
+    def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         # The store queues and charges by the field, whatever its area: sites had better share.
         return order.variables == other.variables and self.are_near(order, other)
 
-    def seconds(self, orders: Sequence[Order]) -> float:
+    def seconds(self, orders: Sequence[DownloadOrder]) -> float:
         return self._turns(orders) * fmean(HOURS_A_JOB) * 3600
 
-    def remark(self, orders: Sequence[Order]) -> str:
+    def remark(self, orders: Sequence[DownloadOrder]) -> str:
         least, most = (clock.format_duration(self._turns(orders) * h * 3600) for h in HOURS_A_JOB)
         return (
             f"Jobs in the Climate Data Store's queue: {self._jobs(orders)}. Expect {least} to "
@@ -108,14 +108,14 @@ class CdsRoute(Route):
             f"{HOURS_A_JOB[1]} hours for each."
         )
 
-    def _jobs(self, orders: Sequence[Order]) -> int:
+    def _jobs(self, orders: Sequence[DownloadOrder]) -> int:
         return sum(len(self.forms(order)[1]) for order in orders)
 
-    def _turns(self, orders: Sequence[Order]) -> int:
+    def _turns(self, orders: Sequence[DownloadOrder]) -> int:
         # Whether the store works on two datasets' jobs at once is unknown, so not counted on.
         return math.ceil(self._jobs(orders) / JOBS_AT_ONCE)
 
-    def _form(self, order: Order, first: date, last: date) -> dict[str, Any]:
+    def _form(self, order: DownloadOrder, first: date, last: date) -> dict[str, Any]:
         days, area = [first + n * DAY for n in range((last - first).days + 1)], order.area
         east = min(area.east, round(area.west + 360 - self.spacing, areas.DECIMALS))
         return {
@@ -164,7 +164,7 @@ class Era5LandRoute(CdsRoute):
         own = {"time": ["00:00"], "data_format": "netcdf", "download_format": "unarchived"}
         return "reanalysis-era5-land", own  # the daily statistics leave precipitation out
 
-    def forms(self, order: Order) -> tuple[str, list[dict[str, Any]]]:
+    def forms(self, order: DownloadOrder) -> tuple[str, list[dict[str, Any]]]:
         if order.variables != ("pr",):
             return super().forms(order)
         # A day's total is the running total at the next midnight, and a form is a product of
@@ -173,7 +173,7 @@ class Era5LandRoute(CdsRoute):
         spans = ((order.first, order.last), (order.last + DAY, order.last + DAY))
         return dataset, [self._form(order, *span) | own for span in spans]
 
-    def decode(self, order: Order, replies: Sequence[Path]) -> xr.Dataset:
+    def decode(self, order: DownloadOrder, replies: Sequence[Path]) -> xr.Dataset:
         if order.variables != ("pr",):
             return super().decode(order, replies)
         return decoded(replies, {"pr": Variable(name="tp", running_total=True)})

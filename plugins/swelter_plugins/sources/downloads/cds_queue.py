@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from swelter.data.downloads import clock
-from swelter.data.downloads.order import DAY, Order
+from swelter.data.downloads.order import DAY, DownloadOrder
 from swelter.data.downloads.route import Deliveries, discarding
 from swelter.util.files import atomically
 from swelter_plugins.sources.downloads.cds_client import (
@@ -35,7 +35,7 @@ RESUBMISSIONS = {TooLargeError: 0, GoneError: 2, FailedError: 2}
 class Submission(BaseModel):
     """The ids of the jobs that were queued for an order's forms."""
 
-    order: Order
+    order: DownloadOrder
     jobs: list[str] = []
 
 
@@ -49,14 +49,14 @@ class CdsQueue:
     """
 
     def __init__(
-        self, route: "CdsRoute", client: CdsClient, orders: Sequence[Order], at_once: int
+        self, route: "CdsRoute", client: CdsClient, orders: Sequence[DownloadOrder], at_once: int
     ) -> None:
         self.route = route
         self.client = client
         self.at_once = at_once
         self.waiting = deque(orders)
         self.queued: list[Submission] = []
-        self.setbacks: Counter[Order] = Counter()
+        self.setbacks: Counter[DownloadOrder] = Counter()
         self.paused_until: dict[str, float] = {}
         self.delivered_at = clock.now()
         for path in sorted((route.folder / "jobs").glob("[!.]*.json")):
@@ -142,7 +142,7 @@ class CdsQueue:
             raise setback
         self.waiting.extendleft(reversed(again))
 
-    def _dataset(self, order: Order) -> str:
+    def _dataset(self, order: DownloadOrder) -> str:
         return self.route.dataset(order.variables[0])[0]
 
     def _adopt(self, submission: Submission) -> None:

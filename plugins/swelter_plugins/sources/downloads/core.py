@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
-from swelter.data.downloads.order import Order
+from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.retries import in_parallel
 from swelter.data.downloads.route import Deliveries, Route
 from swelter.errors import DownloadError
@@ -79,7 +79,7 @@ class CoreRoute(Route):
     def check(self) -> None:
         require_extra("eccodes", self.provider)
 
-    def deliver(self, orders: Sequence[Order]) -> Deliveries:
+    def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
         from swelter.data.downloads import http
 
         with http.patient() as session:
@@ -89,13 +89,13 @@ class CoreRoute(Route):
                 messages = in_parallel(fetch_day, days.date, TRANSFERS_AT_ONCE)
                 yield order, self._decoded(order, days, messages)
 
-    def joins(self, order: Order, other: Order) -> bool:
+    def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         return FIELDS[order.variables[0]].file == FIELDS[other.variables[0]].file
 
-    def size(self, orders: Sequence[Order]) -> int:
+    def size(self, orders: Sequence[DownloadOrder]) -> int:
         return sum(o.days * (BYTES_AN_INDEX + BYTES_A_FIELD * len(o.variables)) for o in orders)
 
-    def seconds(self, orders: Sequence[Order]) -> float:
+    def seconds(self, orders: Sequence[DownloadOrder]) -> float:
         requests = sum(order.days * (1 + len(order.variables)) for order in orders)
         return requests * SECONDS_A_REQUEST / TRANSFERS_AT_ONCE
 
@@ -129,7 +129,7 @@ class CoreRoute(Route):
             return {}
 
     def _decoded(
-        self, order: Order, days: pd.DatetimeIndex, messages: Sequence[dict[str, bytes]]
+        self, order: DownloadOrder, days: pd.DatetimeIndex, messages: Sequence[dict[str, bytes]]
     ) -> xr.Dataset:
         """Return an order's area on every one of its days, with NaN where a field is lacking."""
         lat, lon, _ = _grid(self.coarsen)

@@ -7,7 +7,7 @@ from pathlib import Path
 from swelter.climate.geometry import Area
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
-from swelter.data.downloads.order import Order
+from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.request import Request
 from swelter.errors import DownloadError
@@ -56,7 +56,7 @@ class KnmiRoute(Route):
             )
         return super().area_for(request)
 
-    def deliver(self, orders: Sequence[Order]) -> Deliveries:
+    def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
         for order in orders:
             (name,) = order.variables
             path = self._whole(order)
@@ -70,25 +70,25 @@ class KnmiRoute(Route):
                 raise
             yield order, data
 
-    def joins(self, order: Order, other: Order) -> bool:
+    def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         # A day's map is compressed as one, so nearby sites are best cut from it together.
         return order.variables == other.variables and self.are_near(order, other)
 
-    def size(self, orders: Sequence[Order]) -> int:
+    def size(self, orders: Sequence[DownloadOrder]) -> int:
         periods = {self._whole(order): self._period(order) for order in orders}
         years = sum(
             last - first + 1 for path, (first, last) in periods.items() if not path.exists()
         )
         return round(years * 365.25 * self.cells(EXTENT[self.spacing]) * BYTES_PER_CELL)
 
-    def remark(self, orders: Sequence[Order]) -> str:
+    def remark(self, orders: Sequence[DownloadOrder]) -> str:
         return "For non-commercial research and education, with acknowledgement."
 
-    def _period(self, order: Order) -> tuple[int, int]:
+    def _period(self, order: DownloadOrder) -> tuple[int, int]:
         periods = (*PERIODS, (PERIODS[-1][1] + 1, self.last_day.year))
         return next(period for period in periods if order.first.year <= period[1])
 
-    def _whole(self, order: Order) -> Path:
+    def _whole(self, order: DownloadOrder) -> Path:
         first, last = self._period(order)
         stem = f"{NAMES[order.variables[0]]}_ens_mean_{self.spacing}deg_reg"
         return self.folder / "whole" / f"{stem}_{first}-{last}_v{self.version}.nc"

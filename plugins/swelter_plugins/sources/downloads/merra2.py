@@ -10,7 +10,7 @@ import xarray as xr
 
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
-from swelter.data.downloads.order import Order
+from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.retries import in_parallel
 from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route, discarding
 from swelter_plugins.sources.downloads.decoding import decoded, side_by_side
@@ -64,7 +64,7 @@ class Merra2Route(Route):
     def __init__(self) -> None:
         self.folder = folder_for("merra2")
 
-    def deliver(self, orders: Sequence[Order]) -> Deliveries:
+    def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
         from swelter_plugins.sources.downloads.earthdata import Earthdata
 
         earthdata = Earthdata()
@@ -83,12 +83,12 @@ class Merra2Route(Route):
     def latency(self) -> int:
         return 52  # of a month's first day
 
-    def joins(self, order: Order, other: Order) -> bool:
+    def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         one, two = (FIELDS[each.variables[0]] for each in (order, other))
         alike = (one.collection, one.level_index) == (two.collection, two.level_index)
         return alike and order.area == other.area
 
-    def size(self, orders: Sequence[Order]) -> int:
+    def size(self, orders: Sequence[DownloadOrder]) -> int:
         values = sum(
             field.steps_a_day * order.days * self.cells(order.area) * LON_STEP / LAT_STEP
             for order in orders
@@ -96,7 +96,7 @@ class Merra2Route(Route):
         )
         return round(values * BYTES_PER_VALUE)
 
-    def _download(self, earthdata: "Earthdata", order: Order) -> list[list[Path]]:
+    def _download(self, earthdata: "Earthdata", order: DownloadOrder) -> list[list[Path]]:
         """Return each published day's files, one for each side of the date line."""
         collection = FIELDS[order.variables[0]].collection
         urls = earthdata.subsetting_urls(collection, VERSION, order.first, order.last)
@@ -113,7 +113,7 @@ class Merra2Route(Route):
         return [paths[day] for day in sorted(urls)]
 
 
-def constraint(order: Order, west: float, east: float) -> str:
+def constraint(order: DownloadOrder, west: float, east: float) -> str:
     """Return the DAP4 expression for an order's variables between two longitudes."""
     south, north = (order.area.south + 90) / LAT_STEP, (order.area.north + 90) / LAT_STEP
     last_column = min(math.ceil((east + 180) / LON_STEP), COLUMNS - 1)

@@ -16,7 +16,7 @@ from swelter.climate.geometry import Area
 from swelter.data.downloads import areas
 from swelter.data.downloads.budget import Budget
 from swelter.data.downloads.folder import folder_for
-from swelter.data.downloads.order import Order
+from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.retries import RESUMES, Backoff
 from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.options import time_zone
@@ -101,7 +101,7 @@ def standard_time(timezone: str) -> str:
     return f"Etc/GMT{-hours:+}" if hours else "GMT"  # these names count westward
 
 
-def calls(order: Order) -> float:
+def calls(order: DownloadOrder) -> float:
     """Return what an order counts for: a call is two weeks of ten variables."""
     return max(1, order.days / 14 * len(order.variables) / 10)
 
@@ -134,7 +134,7 @@ class OpenMeteoRoute(Route):
             )
         return areas.rectangle(request.site.lat, request.site.lat, request.site.lon, 0)
 
-    def deliver(self, orders: Sequence[Order]) -> Deliveries:
+    def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
         from swelter.data.downloads import http
 
         with http.patient(passing=http.PASSING - {429}) as session:
@@ -143,14 +143,14 @@ class OpenMeteoRoute(Route):
                 query = _query(order, place_at(order.area.south, order.area.west))
                 yield order, _decoded(order, self._ask(session, query, calls(order)))
 
-    def joins(self, order: Order, other: Order) -> bool:
+    def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         models = {COLUMNS[name].model for name in order.variables + other.variables}
         return order.area == other.area and len(models) == 1
 
-    def size(self, orders: Sequence[Order]) -> int:
+    def size(self, orders: Sequence[DownloadOrder]) -> int:
         return sum(o.days * (BYTES_PER_DATE + BYTES_PER_NUMBER * len(o.variables)) for o in orders)
 
-    def remark(self, orders: Sequence[Order]) -> str:
+    def remark(self, orders: Sequence[DownloadOrder]) -> str:
         return (
             f"It takes {sum(map(calls, orders)):,.0f} of the {CALLS_PER_SECONDS[86400]:,} calls a "
             "day that are free for non-commercial use."
@@ -216,7 +216,7 @@ class OpenMeteoRoute(Route):
                 raise DownloadError(f"{failure}.", f"Try again later. {RESUMES}")
 
 
-def _query(order: Order, place: Place) -> dict[str, Any]:
+def _query(order: DownloadOrder, place: Place) -> dict[str, Any]:
     site, model = (order.area.south, order.area.west), COLUMNS[order.variables[0]].model
     point = place.land if model == "era5_land" else site  # ERA5 covers the sea too
     if point is None:
@@ -239,7 +239,7 @@ def _is_land(answer: Any) -> bool:
     return any(value is not None for value in answer["daily"].get(PROBE["daily"], ()))
 
 
-def _decoded(order: Order, answer: Any) -> xr.Dataset:
+def _decoded(order: DownloadOrder, answer: Any) -> xr.Dataset:
     try:
         data = xr.Dataset(coords={"time": pd.to_datetime(answer["daily"]["time"]).as_unit("ns")})
         for name in order.variables:

@@ -6,7 +6,7 @@ from typing import Any
 
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
-from swelter.data.downloads.order import Order
+from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.route import Deliveries, Route, discarding
 from swelter_plugins.sources.downloads.decoding import decoded, side_by_side
 
@@ -42,7 +42,7 @@ class PslRoute(Route):
         self.url = url or URL
         self.folder = folder_for("ncep", url)
 
-    def deliver(self, orders: Sequence[Order]) -> Deliveries:
+    def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
         from swelter.data.downloads import http
 
         # Under load the service answers 403, and then serves the same request.
@@ -59,10 +59,10 @@ class PslRoute(Route):
                     names = {name: queries[0]["var"]}
                     yield order, side_by_side([decoded([path], names) for path in replies])
 
-    def seconds(self, orders: Sequence[Order]) -> float:
+    def seconds(self, orders: Sequence[DownloadOrder]) -> float:
         return sum(len(self._queries(order)) for order in orders) * SECONDS_A_REQUEST
 
-    def _queries(self, order: Order) -> list[dict[str, Any]]:
+    def _queries(self, order: DownloadOrder) -> list[dict[str, Any]]:
         (name,) = order.variables
         group, _, file = FILES[name].partition("/")
         shared = {

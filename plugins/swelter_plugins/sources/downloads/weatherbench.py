@@ -5,7 +5,7 @@ from datetime import date
 
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
-from swelter.data.downloads.order import Order
+from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route
 from swelter.errors import DownloadError
 from swelter_plugins.sources.downloads.decoding import translated
@@ -49,7 +49,7 @@ class WeatherBenchRoute(Route):
     def check(self) -> None:
         require_extra("zarr.storage", self.provider)
 
-    def deliver(self, orders: Sequence[Order]) -> Deliveries:
+    def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
         from swelter_plugins.sources.downloads.zarr_http import open_store
 
         with open_store(self.url) as store:
@@ -68,10 +68,10 @@ class WeatherBenchRoute(Route):
                 names = dict.fromkeys(order.variables, array)
                 yield order, translated(values.to_dataset(), names, self.url)
 
-    def joins(self, order: Order, other: Order) -> bool:
+    def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         return ARRAYS[order.variables[0]] == ARRAYS[other.variables[0]]
 
-    def size(self, orders: Sequence[Order]) -> int:
+    def size(self, orders: Sequence[DownloadOrder]) -> int:
         chunks = {
             (ARRAYS[name][0], 1 if name in SURFACE else len(LEVELS), number)
             for order in orders
