@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from swelter.climate.extremes import sign_of
+from swelter.climate.tails import sign_of
 from swelter.extremes import wording
 from swelter.extremes.fit import CONFIDENCE, EventNumbers, Fit
 from swelter.extremes.gev import GEV, Array

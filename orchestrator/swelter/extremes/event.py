@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from swelter.climate.calendar import calendar_days, calendar_of
-from swelter.climate.extremes import Tail
+from swelter.climate.tails import Tail
 from swelter.errors import DataError
 from swelter.extremes import wording
 from swelter.extremes.covariates import global_mean, warming_since_preindustrial

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from swelter.climate.extremes import Tail, sign_of
+from swelter.climate.tails import Tail, sign_of
 from swelter.errors import DataError
 from swelter.extremes.gev import GEV, Array
 from swelter.extremes.likelihood import fit_gev

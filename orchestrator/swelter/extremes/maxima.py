@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from swelter.climate.calendar import calendar_days, calendar_of, first_month_of_year
-from swelter.climate.extremes import Tail, sign_of
+from swelter.climate.tails import Tail, sign_of
 from swelter.extremes.gev import Array
 
 Dates = NDArray[np.datetime64]

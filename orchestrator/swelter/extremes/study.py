@@ -14,8 +14,8 @@ from pydantic import (
 )
 
 from swelter.climate.calendar import SEASON_NAMES, months_of_season
-from swelter.climate.extremes import Tail
 from swelter.climate.geometry import Area, Site
+from swelter.climate.tails import Tail
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Plugin
 from swelter.extremes.covariates import SMOOTH_YEARS
@@ -46,6 +46,7 @@ Months = Annotated[
     AfterValidator(_consecutive),
 ]
 Degrees = Annotated[float, Field(gt=0, le=10)]
+Worlds = Annotated[tuple[Degrees, ...], OneOrMany, Field(min_length=1, max_length=10)]
 Place = Annotated[Site | Area, BeforeValidator(_place)]
 
 
@@ -99,11 +100,7 @@ class Warming(Options):
     change: Degrees | None = None
     """By how many degC the cooler climate lies below the event's year. By default, by that
     year's level above 1880-1899."""
-    worlds: Annotated[tuple[Degrees, ...], OneOrMany, Field(min_length=1, max_length=10)] = (
-        1.5,
-        2.0,
-        3.0,
-    )
+    worlds: Worlds = (1.5, 2.0, 3.0)
     """The event is also placed in worlds so many degC above the cooler climate."""
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from swelter.climate.extremes import Tail
+from swelter.climate.tails import Tail
 from swelter.extremes.fit import MOST_CERTAIN, Estimate, EventNumbers
 
 QUOTABLE_YEARS = 30

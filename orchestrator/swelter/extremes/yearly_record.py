@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from swelter.climate.extremes import Tail, sign_of
+from swelter.climate.tails import Tail, sign_of
 from swelter.errors import DataError
 from swelter.extremes.fit import Fit, fit_record
 from swelter.util.years import format_years

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from swelter.climate.extremes import Tail
+from swelter.climate.tails import Tail
 from swelter.extremes import wording
 from swelter.extremes.fit import Estimate, EventNumbers
 from swelter.report.page import Finding, listed
