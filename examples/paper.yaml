@@ -1,6 +1,7 @@
 # The attribution paper's study: six sites, June to August 1950-2024.
 #
-# It needs a Climate Data Store account and `pip install 'swelter[download]'` (docs/sources.md).
+# It needs a Climate Data Store account and swelter's `download` extra, and the store's queue makes
+# the download take weeks (docs/sources.md). This file has not been run on the real data.
 #
 #   swelter fetch examples/paper.yaml --dry-run   # what it will download
 #   swelter fetch examples/paper.yaml             # may be stopped and started again at will

@@ -3,6 +3,8 @@
 #   swelter run examples/your-city.yaml
 #
 # No account is needed. Open-Meteo is free for non-commercial use (docs/sources.md).
+# `ncep` is a small download, but ends in March 2026. For later summers, use
+# `{use: core, coarsen: 4}` for all the years, as `swelter init` does.
 
 name: your-city
 kind: attribution
