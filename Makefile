@@ -1,4 +1,5 @@
 PYTHON ?= python3
+UV_FLAGS ?= --compile-bytecode
 BIN := .venv/bin
 
 .PHONY: demo test lint docs install constraints
@@ -6,8 +7,9 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/swelter demo
 
+# Three workers on two cores, as many tests wait for a server.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .
@@ -24,7 +26,9 @@ install: .venv/installed
 # constraints.txt holds the versions that the tests passed with.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(PIP_FLAGS) --constraint constraints.txt -e ".[dev]" -e plugins/example
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python $(UV_FLAGS) --constraint constraints.txt \
+		-e ".[dev]" -e plugins/example
 	touch $@
 
 # Record the versions in .venv as the tested ones. torch chooses its own CUDA libraries.

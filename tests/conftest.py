@@ -1,15 +1,43 @@
+import gc
 import os
+import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import xarray as xr
 
+gc.set_threshold(100_000)  # as the command does: imports make millions of objects and no garbage
 # xclim installs numbagg, with which the tests' own reductions would each be compiled anew.
 xr.set_options(use_numbagg=False, use_bottleneck=False)
 
 for name in ("SWELTER_HOME", "MLFLOW_TRACKING_URI", "PREFECT_API_URL"):
     os.environ.pop(name, None)  # tests never touch the developer's own registry or servers
+
+
+def pytest_collection_modifyitems(items):
+    """Begin with the slowest folders, so that the workers end together."""
+    slow = ["manual", "registry", "operations", "flows", "interface"]
+    rank = {folder: place for place, folder in enumerate(slow)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(slow)))
+
+
+@pytest.fixture(scope="module")
+def blank_figures(tmp_path_factory):
+    """Drawing is half of a small run. Modules that look at no figure get one blank for them all."""
+    from swelter.report.plot import Plot, save
+
+    blank = tmp_path_factory.mktemp("blank")
+    save(Plot("blank", lambda figure: None, "", height=0.5), blank)
+
+    def copy(plot, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in blank.iterdir():
+            shutil.copyfile(file, folder / f"{plot.name}{file.suffix}")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("swelter.report.page.save", copy)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -95,7 +95,7 @@ def test_the_forest_is_as_accurate_as_scikit_learns():
     inputs = random.normal(size=(2000, 16)).astype(np.float32)
     truth = inputs[:, 0] * (inputs[:, 1] > 0) + np.abs(inputs[:, 15])
     target = (truth + 0.5 * random.normal(size=2000))[:800]
-    forest = RandomForest(trees=100, depth=None, leaf_size=2, features="sqrt")
+    forest = RandomForest(trees=100, depth=None, split_size=2, leaf_size=2, features="sqrt")
     ours = forest.predict(forest.fit(inputs[:800], target, np.ones(800), 0), inputs[800:])
     theirs = RandomForestRegressor(100, min_samples_leaf=2, max_features="sqrt", random_state=0)
     theirs = theirs.fit(inputs[:800], target).predict(inputs[800:])

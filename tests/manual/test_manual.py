@@ -32,11 +32,13 @@ from swelter.study.overlay import merge
 from swelter_flows.cli import app
 from swelter_plugins.sources.synthetic import Synthetic
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 NOTEBOOKS = sorted((ROOT / "docs" / "tutorials").glob("*.ipynb"))
 QUICK = {key: SMALL[key] for key in ("tuning", "explainer")} | {
-    "training": SMALL["training"] | {"refits": 2}
+    "training": SMALL["training"] | {"members": 1, "refits": 2, "folds": 2}
 }
 
 
@@ -166,7 +168,9 @@ def test_commands_and_python_run(page, studied, monkeypatch, request):
     for language, text in blocks(page, "console", "python", "yaml"):
         if language == "yaml":
             if named := re.match(r" *# ([\w-]+\.yaml)\n", text):
-                Path(named[1]).write_text(textwrap.dedent(text))
+                study = parse(textwrap.dedent(text), named[1])
+                quick = QUICK if study["kind"] == "attribution" else {}
+                Path(named[1]).write_text(as_text(merge(study, quick)))
             continue
         if language == "python":
             exec(compile(text, page.name, "exec"), names)

@@ -15,6 +15,8 @@ from swelter_flows.api import run as running
 from swelter_flows.engine.stages import Reading
 from swelter_flows.servers.prefect import connected
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 def mean_of(results):
     return results.table("means")["mean"].item()

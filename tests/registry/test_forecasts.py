@@ -17,6 +17,8 @@ from swelter_flows.api import retrain as retraining
 from swelter_flows.cli import app
 from swelter_flows.scheduling.run_one import keep_up_to_date
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 BLEND = "weeks.here.base.blend"
 
 

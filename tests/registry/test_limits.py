@@ -21,6 +21,8 @@ from swelter.retraining.years import Seasons
 from swelter.study.load import load_studies
 from swelter_flows.api import retrain as retraining
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 BLEND = "weeks.here.base.blend"
 
 

@@ -19,6 +19,8 @@ from swelter.retraining.years import Seasons
 from swelter.study.load import load_studies
 from swelter_flows.api import retrain as retraining
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 def standing():
     return {entry.version: entry.aliases for entry in swelter_flows.list_models()}

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from swelter.report import font
 from swelter.report.style import DPI, WIDTH, styled
 from swelter.util.files import atomically
 from swelter.util.reductions import numpy_reductions
@@ -56,7 +58,8 @@ class _NotebookFigure(Figure):
 def save(plot: Plot, folder: Path) -> None:
     """Draw a plot, and write it into a folder as PNG and PDF."""
     with styled():
-        figure = plot.figure()
+        matplotlib.rcParams["font.family"] = font.families()
+        figure = plot.figure(use_rcparams=True)
         if layout := figure.get_layout_engine():  # once here, and not again for each file format
             layout.execute(figure)
             figure.set_layout_engine(None)

@@ -66,7 +66,8 @@ def _modules_in(text: str) -> Iterator[str]:
     for parent, names, module in _IMPORT.findall(text):
         if module:
             yield module
-        for name in re.findall(r"\w+", names):  # each is a module, or something in the parent
+        # Each name is a module, or something in the parent.
+        for name in re.findall(r"\w+", re.sub(r"#.*| as \w+", "", names)):
             yield f"{parent}.{name}" if _source_of(f"{parent}.{name}") else parent
 
 
