@@ -15,14 +15,18 @@ from made_networks import UntunedConvNext, plan, planted, relative_error
 from swelter.attribution.member import Member, Plan
 from swelter.attribution.modules import CombinedModel
 from swelter.attribution.network import Network
+from swelter.attribution.passes import Passes
 from swelter.attribution.study import Training
 from swelter.attribution.training import DivergenceError, resolve_device, train_members
-from swelter.attribution.training.gradients import Stacked
+from swelter.attribution.training.adamw import AdamW
+from swelter.attribution.training.stacked import Stacked
 from swelter.errors import DataError, PluginError, StudyError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Inputs
 from swelter_plugins.architectures.convnext import ConvNext
+from swelter_plugins.architectures.flow_analogues import FlowAnalogues
 from swelter_plugins.architectures.logistic import Logistic
+from swelter_plugins.explainers.expected_gradients import ExpectedGradients
 
 LAYOUT, INPUTS, EXTREME = planted()
 
@@ -73,6 +77,53 @@ def test_the_loop_is_adamw_on_weighted_cross_entropy_as_torch_computes_them():
             optimiser.step()
     for name, expected in module.state_dict().items():
         assert relative_error(member.weights[name], expected) < 1e-3, name
+
+
+def test_the_optimiser_for_arrays_is_torchs_adamw():
+    random = np.random.default_rng(0)
+    parameters, gradients = random.standard_normal(50, np.float32), np.zeros(50, np.float32)
+    theirs = torch.tensor(parameters, requires_grad=True)
+    ours, optimiser = (
+        AdamW(parameters, gradients),
+        torch.optim.AdamW([theirs], 0.01, weight_decay=1),
+    )
+    for _ in range(30):
+        gradients += random.standard_normal(50) * np.logspace(-12, 0, 50)
+        theirs.grad = torch.tensor(gradients)
+        ours.step(0.01, 1)
+        optimiser.step()
+    np.testing.assert_allclose(parameters, theirs.detach(), atol=1e-5)
+
+
+def test_the_built_in_networks_need_no_torch_on_a_processor():
+    script = """if True:
+        import sys
+        from made_networks import *
+        from swelter_plugins.architectures import flow_analogues, logistic
+        from swelter_plugins.explainers.expected_gradients import ExpectedGradients
+        layout, inputs, extreme = planted()
+        for each in (ConvNext(), flow_analogues.FlowAnalogues(), logistic.Logistic()):
+            settings = Training(epochs=1, device="cpu")
+            (member,) = train_members(each, layout, inputs, extreme, [plan(3)], settings)
+            network, some = Network.restore(each, layout, member.weights), inputs.take(slice(9))
+            ExpectedGradients().explain(network, some, some, seed=0, maps=True)
+        assert "torch" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)
+
+
+@pytest.mark.parametrize("kind", [Logistic, FlowAnalogues])
+def test_a_solved_network_is_the_same_through_arrays_and_through_torch(kind):
+    (arrays,), (module,) = (train([plan(0)], kind(), stacked=each) for each in (False, True))
+    np.testing.assert_equal(arrays.weights, module.weights)
+    network = Network.restore(kind(), LAYOUT, arrays.weights)
+    found, days = network.log_odds(INPUTS), INPUTS.take(slice(7))
+    np.testing.assert_array_equal(network.log_odds(INPUTS, [399, 3]), found[[399, 3]])
+    paths = ExpectedGradients(draws=9).paths(7, 400, np.random.default_rng(0))
+    ours, autograd = network.integrate(days, INPUTS, paths, maps=True), Passes(network.module)
+    assert relative_error(found, autograd.log_odds(INPUTS, np.arange(400))) < 1e-5
+    for part, expected in vars(autograd.integrate(days, INPUTS, paths, maps=True)).items():
+        assert relative_error(getattr(ours, part), expected) < 1e-4
 
 
 def test_it_stops_after_its_patience_and_keeps_the_best_epoch_as_scikit_learn_scores_it():

@@ -6,12 +6,13 @@ import numba
 import numpy as np
 import pytest
 import torch
+from scipy.stats import ks_2samp
 from timm.layers import DropPath
 from timm.models.convnext import ConvNeXt
 
 from made_networks import UntunedConvNext, planted, relative_error, trained
+from swelter.attribution.array_passes import array_passes_of
 from swelter.attribution.network import Network
-from swelter.attribution.runtime import seeded
 from swelter.extension.inputs import Inputs, PathPoints
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.convnext.tuned import lanes, paths, perceptron
@@ -26,11 +27,42 @@ def exact(inputs, days):
     return [torch.tensor(each[days]).double() for each in (inputs.scalars, inputs.fields)]
 
 
+def descending(network):
+    tuned = TunedPasses(network.layout, network.weights)
+    gradients = {name: np.zeros_like(each) for name, each in tuned.weights.items()}
+    tuned.start_descent(gradients, np.random.default_rng(0))
+    return tuned
+
+
+@pytest.mark.parametrize("scalars", [0, 3])
+def test_untrained_weights_are_drawn_as_timm_and_torch_draw_them(scalars):
+    layout = planted(scalars=scalars, days=1)[0]
+    ours, theirs = (
+        [Network.untrained(architecture, layout, seed).weights for seed in range(20)]
+        for architecture in (ConvNext(), UntunedConvNext())
+    )
+    assert ours[0].keys() == theirs[0].keys()
+    for name in theirs[0]:
+        found, expected = (np.array([each[name] for each in own]) for own in (ours, theirs))
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype), name
+        assert ks_2samp(found.ravel(), expected.ravel(), method="asymp").pvalue > 1e-4, name
+    parameters = dict(Network.untrained(UntunedConvNext(), layout, 0).module.named_parameters())
+    assert {k for k in ours[0] if not k.endswith(TunedPasses.statistics)} == parameters.keys()
+
+
+def test_a_change_to_the_module_reaches_the_kernels():
+    network, inputs = trained()
+    network = Network.restore(ConvNext(), network.layout, network.weights)
+    before = network.log_odds(inputs)
+    network.module.joint[-1].bias.data += 1
+    np.testing.assert_allclose(network.log_odds(inputs), before + 1, atol=1e-5)
+
+
 def test_the_trunk_is_timms_and_runs_tuned_by_default():
     network, _ = trained()
     assert type(network.module.trunk) is ConvNeXt
     assert 10_000 < sum(each.numel() for each in network.module.parameters()) < 12_000
-    assert isinstance(ConvNext().passes(network.module, network.layout, "cpu"), TunedPasses)
+    assert array_passes_of(ConvNext()) is TunedPasses
 
 
 def test_a_subclass_that_builds_something_else_is_not_given_the_kernels():
@@ -60,15 +92,11 @@ def test_predictions_match_timm(shape, scalars):
 @pytest.mark.parametrize(("shape", "scalars"), SIZES)
 def test_a_training_step_matches_timm_in_every_gradient(shape, scalars):
     network, inputs = trained(shape, scalars)
-    module, reference = copy.deepcopy(network.module), copy.deepcopy(network.module).double()
-    for parameter in module.parameters():
-        parameter.grad = torch.zeros_like(parameter)
+    tuned, reference = descending(network), copy.deepcopy(network.module).double()
     random = np.random.default_rng(1)
     days, slopes = random.choice(300, 41), random.standard_normal(41, np.float32)
 
-    tuned = TunedPasses(module, network.layout)
-    with seeded(0):
-        found = tuned.forward(inputs, days)
+    found = tuned.forward(inputs, days)
     tuned.backward(slopes)
 
     survival = torch.tensor(tuned.latest.survival).flatten(1)[:, : len(days)]
@@ -84,19 +112,16 @@ def test_a_training_step_matches_timm_in_every_gradient(shape, scalars):
         scale = parameter.grad.norm()
         if (scalars, name) == (1, "local.0.weight"):  # batch norm cancels a lone weight
             scale = reference.local[1].weight.grad.norm()
-        assert (module.get_parameter(name).grad - parameter.grad).norm() < TOLERANCE * scale, name
+        error = torch.tensor(tuned.gradients[name]) - parameter.grad
+        assert error.norm() < TOLERANCE * scale, name
     for name, statistic in reference.named_buffers():
-        assert relative_error(module.get_buffer(name), statistic) < TOLERANCE, name
+        assert relative_error(tuned.weights[name], statistic) < TOLERANCE, name
 
 
 def test_blocks_are_dropped_at_timms_rates_and_rescaled():
     network, inputs = trained()
-    module = copy.deepcopy(network.module)
-    for parameter in module.parameters():
-        parameter.grad = torch.zeros_like(parameter)
-    tuned = TunedPasses(module, network.layout)
-    with seeded(0):
-        tuned.forward(inputs, np.arange(4096) % 400)
+    tuned, module = descending(network), network.module
+    tuned.forward(inputs, np.arange(4096) % 400)
     survival = tuned.latest.survival.reshape(6, -1)
     rates = [0] + [each.drop_prob for each in module.modules() if isinstance(each, DropPath)]
     assert rates[-1] == pytest.approx(0.05)

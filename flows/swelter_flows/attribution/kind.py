@@ -50,7 +50,7 @@ class Attribution(StudyKind):
     model_type = "ensemble"
     preload: ClassVar = {
         "check": ("swelter_flows.attribution.preparing",),
-        "run": ("swelter_flows.attribution.preparing", "swelter.attribution.training"),
+        "run": ("swelter_flows.attribution.flow",),
     }
 
     def study_class(self) -> type[Study]:

@@ -1,4 +1,4 @@
-"""The stages that tune, train and explain networks. Only their workers import torch."""
+"""The stages that tune, train and explain networks."""
 
 import dataclasses
 import json

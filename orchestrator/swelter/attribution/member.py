@@ -1,4 +1,4 @@
-"""What a member is trained on, and what training leaves. Nothing here imports torch."""
+"""What a member is trained on, and what training leaves."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -6,8 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-SCALAR_WIDTHS = (15, 8)
-JOINT_WIDTHS = (64, 32, 8)
+from swelter.extension.architecture import JOINT_WIDTHS, SCALAR_WIDTHS
 
 
 class SplitModule(nn.Module, ABC):

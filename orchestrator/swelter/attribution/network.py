@@ -1,20 +1,25 @@
 """A network ready for use: what explainers are given, and what predictions come from."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import nn
 
+from swelter.attribution.array_passes import ArrayPasses, array_passes_of, initial_weights
 from swelter.attribution.member import Weights
-from swelter.attribution.passes import Passes
-from swelter.attribution.runtime import one_thread, seeded, using
+from swelter.attribution.runtime import one_thread, using
 from swelter.errors import PluginError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Attribution, Days, Floats, Inputs, Layout, PathPoints
+from swelter.util.reductions import one_blas_thread
 
-PROBE_DAYS = 3
+if TYPE_CHECKING:
+    from torch import nn
+
+    from swelter.attribution.passes import Passes
 
 
 class Network:
@@ -25,38 +30,61 @@ class Network:
     """
 
     def __init__(
-        self, architecture: Architecture, layout: Layout, module: nn.Module, device: str = "cpu"
+        self,
+        architecture: Architecture,
+        layout: Layout,
+        module: nn.Module | Weights,
+        device: str = "cpu",
     ) -> None:
         self.architecture = architecture
         self.layout = layout
         self.device = device
-        self.module = module.to(device).eval()
+        self._state = module if isinstance(module, dict) else module.to(device).eval()
 
     @classmethod
-    def untrained(cls, architecture: Architecture, layout: Layout, seed: int) -> "Network":
+    def untrained(cls, architecture: Architecture, layout: Layout, seed: int) -> Network:
         """Return the network that the member with this seed starts from."""
+        if weights := initial_weights(architecture, layout, seed):
+            return cls(architecture, layout, weights)
+        from swelter.attribution.building import build
+
         return cls(architecture, layout, build(architecture, layout, seed))
 
     @classmethod
     def restore(
         cls, architecture: Architecture, layout: Layout, weights: Weights, device: str = "cpu"
-    ) -> "Network":
+    ) -> Network:
         """Return the network that has a member's weights."""
-        module = build(architecture, layout, seed=0)
+        state = cls.untrained(architecture, layout, seed=0)._state
         try:
-            module.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
-        except RuntimeError as error:
+            if isinstance(state, dict):
+                state = _filled(state, weights)
+            else:
+                from swelter.attribution.building import load_weights
+
+                load_weights(state, weights)
+        except (RuntimeError, ValueError) as error:
             raise PluginError(
                 f"the stored weights do not fit the architecture '{architecture.name}' "
                 f"({' '.join(str(error).split())}).",
                 "Install the version of the plugin that trained them, or train again.",
             ) from error
-        return cls(architecture, layout, module, device)
+        return cls(architecture, layout, state, device)
+
+    @property
+    def module(self) -> nn.Module:
+        """The ordinary torch module. Once it has been asked for, it holds the weights."""
+        if isinstance(state := self._state, dict):
+            from swelter.attribution.building import build, load_weights
+
+            built = load_weights(build(self.architecture, self.layout, seed=0), state)
+            self._state = state = built.to(self.device).eval()
+        return state
 
     @property
     def weights(self) -> Weights:
         """A copy of the module's ``state_dict``."""
-        return weights_of(self.module)
+        return {name: each.copy() for name, each in self._arrays().items()}
 
     def log_odds(self, inputs: Inputs, days: Days | None = None) -> Floats:
         """Return the log-odds ``(day)`` that each day, or each at these positions, is extreme."""
@@ -97,11 +125,28 @@ class Network:
         with self._passes() as passes:
             return passes.integrate(days, background, paths, maps)
 
+    def _arrays(self) -> Weights:
+        if isinstance(self._state, dict):
+            return self._state
+        return {name: each.numpy(force=True) for name, each in self._state.state_dict().items()}
+
     @contextmanager
-    def _passes(self) -> Iterator[Passes]:
+    def _passes(self) -> Iterator[Passes | ArrayPasses]:
         # New for each call, so that threads share no buffers and an idle network holds none.
-        with one_thread(), using(self.device):
-            yield self.architecture.passes(self.module, self.layout, self.device)
+        if self.device == "cpu" and (passes := array_passes_of(self.architecture)):
+            with one_blas_thread():
+                yield passes(self.layout, self._arrays())
+        else:
+            with one_thread(), using(self.device):
+                yield self.architecture.passes(self.module, self.layout, self.device)
+
+
+def _filled(template: Weights, weights: Weights) -> Weights:
+    """Return a copy of weights that have a template's names and shapes. Kernels check neither."""
+    wanted, found = ({(k, np.shape(v)) for k, v in each.items()} for each in (template, weights))
+    if odd := wanted ^ found:
+        raise ValueError(f"{min(odd)[0]} is missing, unknown or of another shape")
+    return {name: np.array(weights[name], like.dtype, order="C") for name, like in template.items()}
 
 
 def check_shapes(layout: Layout, inputs: Inputs) -> None:
@@ -110,41 +155,3 @@ def check_shapes(layout: Layout, inputs: Inputs) -> None:
     expected = (len(inputs), len(layout.scalars)), (len(inputs), *layout.field_shape)
     if found != expected:
         raise ValueError(f"the scalars and fields have shapes {found}; the layout has {expected}")
-
-
-def weights_of(module: nn.Module) -> Weights:
-    """Return a copy of a module's ``state_dict`` as arrays."""
-    return {name: each.numpy(force=True).copy() for name, each in module.state_dict().items()}
-
-
-@one_thread()
-def build(architecture: Architecture, layout: Layout, seed: int) -> nn.Module:
-    """Return an architecture's untrained module, having tried it on a few days."""
-    blame = f"the architecture '{architecture.name}'"
-    remedy = (
-        "Its module must turn scalars (day, scalar) and fields (day, field, lat, lon) into "
-        "log-odds (day): mend the plugin, or use another architecture."
-    )
-    probe = (
-        torch.zeros(PROBE_DAYS, len(layout.scalars)),
-        torch.zeros(PROBE_DAYS, *layout.field_shape),
-    )
-    with seeded(seed):
-        module = architecture.build(layout)
-        if not isinstance(module, nn.Module):
-            raise PluginError(
-                f"{blame} built a {type(module).__name__}, not a module.", f"{remedy}"
-            )
-        try:
-            with torch.no_grad():
-                output = module.eval()(*probe)
-        except (RuntimeError, TypeError, ValueError) as error:
-            raise PluginError(
-                f"{blame} fails on {len(layout.scalars)} scalars and fields of shape "
-                f"{layout.field_shape} ({error}).",
-                f"{remedy}",
-            ) from error
-    found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
-    if found != (PROBE_DAYS,):
-        raise PluginError(f"{blame} returned {found} for {PROBE_DAYS} days.", f"{remedy}")
-    return module

@@ -1,6 +1,7 @@
 """Where torch computes, and how it is kept reproducible."""
 
 import getpass
+import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from swelter.errors import StudyError
 from swelter.extension.architecture import Architecture, Work
 from swelter.extension.inputs import Layout
 
+DRIVER_TOOLS = ("nvidia-smi", "rocm-smi", "amd-smi")
+"""Programs that come with a GPU's driver."""
 _GENERATOR = threading.RLock()
 """torch has one generator for the process, so threads take turns with it."""
 
@@ -25,10 +28,15 @@ def device_for(work: Work, device: str, architecture: Architecture, layout: Layo
     return "cpu" if device == "auto" and not architecture.faster_on_gpu(layout, work) else device
 
 
+def may_be_gpu(device: str) -> bool:
+    """Say whether a setting could mean a GPU on this machine. Asking torch takes seconds."""
+    return device == "cuda" or (device == "auto" and any(map(shutil.which, DRIVER_TOOLS)))
+
+
 def resolve_device(device: str) -> str:
     """Return ``cpu`` or ``cuda`` for the setting ``training.device``."""
-    if device == "cpu":
-        return device
+    if not may_be_gpu(device):
+        return "cpu"
     import torch
 
     if torch.cuda.is_available():
@@ -78,18 +86,6 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
-
-
-@contextmanager
-def without_subnormals() -> Iterator[None]:
-    """Round to zero below 1e-38, where the momentum of a dead unit settles and a CPU may crawl."""
-    import torch
-
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
 
 
 @contextmanager

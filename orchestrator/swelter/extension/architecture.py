@@ -11,11 +11,14 @@ from swelter.extension.plugin import Plugin
 if TYPE_CHECKING:
     from torch import nn
 
+    from swelter.attribution.array_passes import ArrayPasses
     from swelter.attribution.passes import Passes
     from swelter.extension.inputs import Inputs, Layout
     from swelter.extension.loss import Labelled, Measured
 
 Work = Literal["training", "explaining"]
+SCALAR_WIDTHS, JOINT_WIDTHS = (15, 8), (64, 32, 8)
+"""The hidden layers of the paper's head: the scalars' branch, and where it meets the fields."""
 GPU_VALUES = 20_000
 """The values a day from which a GPU was measured to be faster. At a hundred it was far slower."""
 
@@ -44,6 +47,10 @@ class Architecture(Plugin):
         from swelter.attribution.passes import Passes
 
         return Passes(module, device)
+
+    def array_passes(self) -> type[ArrayPasses] | None:
+        """Return the module's arithmetic on NumPy arrays, if any. A CPU then needs no torch."""
+        return None
 
     def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
         """Say whether ``device: auto`` should take a GPU. By default it does for large fields."""

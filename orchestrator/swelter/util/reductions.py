@@ -1,7 +1,10 @@
-"""Keeping xarray's sums and means independent of what else is installed."""
+"""Keeping sums and means independent of what else is installed, and of the number of cores."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from threadpoolctl import ThreadpoolController
 
 
 @contextmanager
@@ -15,3 +18,18 @@ def numpy_reductions() -> Iterator[None]:
 
     with xr.set_options(use_numbagg=False, use_bottleneck=False):
         yield
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep NumPy's and SciPy's linear algebra on one thread, on which a sum's order depends."""
+    with _blas().limit(limits=1):
+        yield
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    """Find the libraries, which takes longer than many a call that is to be limited."""
+    import scipy.linalg  # noqa: F401 - it loads a BLAS of its own
+
+    return ThreadpoolController().select(user_api="blas")

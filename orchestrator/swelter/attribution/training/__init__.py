@@ -1,35 +1,28 @@
 """The training loop: AdamW, stopped by the validation loss."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch.optim.adamw import adamw
 
+from swelter.attribution.array_passes import array_passes_of
 from swelter.attribution.member import Epoch, Member, Plan
 from swelter.attribution.network import check_shapes
-from swelter.attribution.runtime import (
-    device_for,
-    one_thread,
-    resolve_device,
-    seeded,
-    using,
-    without_subnormals,
-)
+from swelter.attribution.runtime import device_for, resolve_device
 from swelter.attribution.study import Training
-from swelter.attribution.training.gradients import InTurn, Stacked, Step
 from swelter.attribution.training.learner import DivergenceError, Learner
+from swelter.attribution.training.with_arrays import ArrayLearner
 from swelter.extension import Architecture
 from swelter.extension.inputs import Floats, Inputs, Layout
 
 __all__ = ["DivergenceError", "resolve_device", "train_members"]
 
 OnEpoch = Callable[[int, Epoch], object]
+Differentiate = Callable[[Any], list[Floats]]
+"""Given members, each with its batch, it fills their gradients and returns their log-odds."""
 
 
-@one_thread()
-@torch.enable_grad()
 def train_members(
     architecture: Architecture,
     layout: Layout,
@@ -68,14 +61,19 @@ def train_members(
     device = resolve_device(device_for("training", settings.device, architecture, layout))
     if stacked is None:
         stacked = device == "cuda" and architecture.stackable and len(plans) > 1
+    kind: type[Learner] = ArrayLearner
+    if stacked or device != "cpu" or not array_passes_of(architecture):
+        from swelter.attribution.training.with_torch import TorchLearner
+
+        kind = TorchLearner
     report = on_epoch or (lambda position, record: None)
     positions = range(len(plans))
     members: dict[int, Member] = {}
-    with using(device):
+    with kind.computing(device):
         for cohort in [positions] if stacked else [[position] for position in positions]:
             learners = {}
             for position in cohort:
-                learner = Learner(architecture, layout, observed, plans[position], settings, device)
+                learner = kind(architecture, layout, observed, plans[position], settings, device)
                 if learner.solve(inputs):
                     fitted = learner.passes.log_odds(inputs, learner.train.days)
                     report(position, learner.validate(inputs, learner.train, fitted))
@@ -83,20 +81,25 @@ def train_members(
                 else:
                     learners[position] = learner
             if learners:
-                days = np.concatenate([learner.train.days for learner in learners.values()])
-                way = Stacked(architecture, inputs, days, device) if stacked else InTurn(inputs)
-                with seeded(_dropout_seed(plans[cohort[0]]), device), without_subnormals():
-                    _descend(learners, way, inputs, settings, report)
+                together = list(learners.values())
+                with together[0].descending():
+                    _descend(learners, _gradients(together, inputs, stacked), inputs, report)
                 members |= {position: learner.member() for position, learner in learners.items()}
     return [members[position] for position in positions]
 
 
+def _gradients(learners: list[Learner], inputs: Inputs, stacked: bool) -> Differentiate:
+    """Return what fills the gradients of a step: in one pass, or member by member."""
+    if not stacked:
+        return lambda step: [learner.differentiate(inputs, batch) for learner, batch in step]
+    from swelter.attribution.training.stacked import Stacked
+
+    days = np.concatenate([learner.train.days for learner in learners])
+    return Stacked(learners[0].architecture, inputs, days, learners[0].device)
+
+
 def _descend(
-    learners: dict[int, Learner],
-    differentiate: Callable[[Step], list[Floats]],
-    inputs: Inputs,
-    settings: Training,
-    report: OnEpoch,
+    learners: dict[int, Learner], differentiate: Differentiate, inputs: Inputs, report: OnEpoch
 ) -> None:
     """Run epochs until every member has stopped. One that has stopped takes no further part."""
     while running := {each: position for position, each in learners.items() if not each.stopped}:
@@ -108,33 +111,9 @@ def _descend(
             step = [(learner, own[turn]) for learner, own in batches.items() if turn < len(own)]
             for (learner, _), log_odds in zip(step, differentiate(step), strict=True):
                 seen[learner].append(log_odds)
-            _update([learner for learner, _ in step], settings)
+            first = step[0][0]
+            first.update([learner for learner, _ in step], first.settings)
         for learner, position in running.items():
             record = learner.validate(inputs, days[learner], np.concatenate(seen[learner]))
-            with torch.random.fork_rng(devices=[]):  # the caller may use torch's generator too
+            with learner.interrupted():
                 report(position, record)
-
-
-def _update(learners: list[Learner], settings: Training) -> None:
-    """Take one step of AdamW, with torch's default constants."""
-    adamw(
-        [learner.parameters for learner in learners],
-        [learner.gradients for learner in learners],
-        [learner.moments[0] for learner in learners],
-        [learner.moments[1] for learner in learners],
-        [],
-        [learner.steps for learner in learners],
-        fused=True,
-        amsgrad=False,
-        beta1=0.9,
-        beta2=0.999,
-        lr=settings.learning_rate,
-        weight_decay=settings.weight_decay,
-        eps=1e-8,
-        maximize=False,
-    )
-
-
-def _dropout_seed(plan: Plan) -> int:
-    """Return a seed whose stream is not the one that drew the initial weights."""
-    return int(np.random.SeedSequence([plan.seed, 1]).generate_state(1)[0])

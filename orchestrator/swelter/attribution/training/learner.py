@@ -1,28 +1,43 @@
-"""One member while it trains: its module, its optimiser's state, its batches and its history."""
+"""One member while it trains: its batches and its history."""
+
+from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
 
 from swelter.attribution.member import Epoch, Member, Plan, Weights
-from swelter.attribution.network import build, weights_of
 from swelter.attribution.study import Training
-from swelter.errors import DataError, PluginError, StudyError
+from swelter.errors import DataError, StudyError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Floats, Inputs, Layout
 from swelter.extension.loss import Examples, Labelled, Measured
+
+if TYPE_CHECKING:
+    from swelter.attribution.array_passes import ArrayPasses
+    from swelter.attribution.passes import Passes
+
+BETAS, EPSILON = (0.9, 0.999), 1e-8
+"""AdamW's constants: torch's defaults."""
 
 
 class DivergenceError(StudyError):
     """The loss stopped being finite although the inputs are."""
 
 
-class Learner:
-    """Everything that belongs to one member, so that no other can affect it."""
+class Learner(ABC):
+    """Everything that belongs to one member, so that no other can affect it.
+
+    A subclass holds the network and the optimiser's state.
+    """
+
+    passes: Passes | ArrayPasses
 
     def __init__(
         self,
@@ -35,7 +50,10 @@ class Learner:
     ) -> None:
         self.settings = settings
         self.order = np.random.default_rng(plan.seed)
-        self.architecture = architecture
+        self.architecture, self.layout, self.device = architecture, layout, device
+        self.seed = plan.seed
+        self.dropout_seed = int(np.random.SeedSequence([plan.seed, 1]).generate_state(1)[0])
+        """Of another stream than the one that draws the initial weights."""
         self.train: Examples
         self.validation: Examples
         self.balanced: Labelled | None = None
@@ -50,32 +68,45 @@ class Learner:
             self.train = Measured.of(plan.train, observed.astype(float))
             self.validation = Measured.of(plan.validation, observed.astype(float))
 
-        self.module = build(architecture, layout, plan.seed).to(device)
-        if not trainable(self.module):
-            raise PluginError(
-                f"the architecture '{architecture.name}' has no parameter to train.",
-                "Mend the plugin, or use another architecture.",
-            )
-        self.parameters, self.gradients = _flatten(self.module)
-        frozen = {n: each for n, each in self.module.named_parameters() if not each.requires_grad}
-        self.other_state: dict[str, Tensor] = {**frozen, **dict(self.module.named_buffers())}
-        """What the module owns beside the flat vector, such as batch norm's statistics."""
-        self.moments = torch.zeros_like(self.parameters), torch.zeros_like(self.parameters)
-        self.steps = torch.zeros((), device=device)
-        self.passes = architecture.passes(self.module, layout, device)
-
         self.history: list[Epoch] = []
         self.best_weights: Weights = {}
         self.best_epoch = 0
+        self.start()
 
+    @abstractmethod
+    def start(self) -> None:
+        """Make the untrained network, and its `passes`."""
+
+    @abstractmethod
+    def weights(self) -> Weights:
+        """Return a copy of the weights as they are now."""
+
+    @abstractmethod
     def solve(self, inputs: Inputs) -> bool:
         """Let the architecture set the weights without gradient descent; say whether it did."""
-        match self.train, self.validation:
-            case Labelled() as train, Labelled() as validation:
-                return self.architecture.solve(self.module, inputs, train, validation)
-            case Measured() as days, Measured() as held_out:
-                return self.architecture.solve_degrees(self.module, inputs, days, held_out)
-        return False
+
+    @abstractmethod
+    def differentiate(self, inputs: Inputs, batch: Examples) -> Floats:
+        """Fill the gradients, and return the log-odds of the batch."""
+
+    @staticmethod
+    @abstractmethod
+    def update(learners: Sequence[Learner], settings: Training) -> None:
+        """Take one step of AdamW for each of some learners of this class."""
+
+    @staticmethod
+    @abstractmethod
+    def computing(device: str) -> AbstractContextManager[object]:
+        """Return the context in which such learners are made and trained."""
+
+    @abstractmethod
+    def descending(self) -> AbstractContextManager[object]:
+        """Return the context of gradient descent, for this learner and any stacked with it."""
+
+    @staticmethod
+    def interrupted() -> AbstractContextManager[object]:
+        """Return the context in which the caller's code runs between two epochs."""
+        return nullcontext()
 
     def shuffle(self) -> tuple[Examples, list[Examples]]:
         """Return the training days in a new order, and the same cut into batches.
@@ -101,7 +132,7 @@ class Learner:
         )
         record = Epoch(len(self.history) + 1, *losses, *scores)
         if all(record.validation_loss < earlier.validation_loss for earlier in self.history):
-            self.best_epoch, self.best_weights = record.epoch, weights_of(self.module)
+            self.best_epoch, self.best_weights = record.epoch, self.weights()
         self.history.append(record)
         return record
 
@@ -129,24 +160,6 @@ class Learner:
             f"Lower training.learning_rate (now {self.settings.learning_rate:g}) "
             f"or training.weight_decay (now {self.settings.weight_decay:g})."
         )
-
-
-def trainable(module: nn.Module) -> dict[str, nn.Parameter]:
-    """Return the parameters that training changes, in their order in the flat vector."""
-    return {name: each for name, each in module.named_parameters() if each.requires_grad}
-
-
-def _flatten(module: nn.Module) -> tuple[Tensor, Tensor]:
-    """Make the parameters views of one vector and their gradients of another: AdamW is one call."""
-    parameters = list(trainable(module).values())
-    values = torch.cat([each.detach().flatten() for each in parameters])
-    gradients = torch.zeros_like(values)
-    sizes = [each.numel() for each in parameters]
-    for each, value, gradient in zip(
-        parameters, values.split(sizes), gradients.split(sizes), strict=True
-    ):
-        each.data, each.grad = value.view_as(each), gradient.view_as(each)
-    return values, gradients
 
 
 def _odds_against(extreme: NDArray[np.bool_], split: str) -> float:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
+from swelter.attribution.array_passes import ArrayPasses, array_passes_of
 from swelter.extension import Architecture, hookimpl
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.passes import Passes
     from swelter.extension.architecture import Work
     from swelter.extension.inputs import Layout
 
@@ -24,21 +24,15 @@ class ConvNext(Architecture):
 
         return combined_model(layout)
 
-    def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
-        # A step of so small a network is over before a GPU has launched its kernels.
-        return not (self._tuned and work == "training") and super().faster_on_gpu(layout, work)
-
-    def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
-        if device != "cpu" or not self._tuned:
-            return super().passes(module, layout, device)
+    def array_passes(self) -> type[ArrayPasses]:
         from swelter_plugins.architectures.convnext.tuned.passes import TunedPasses
 
-        return TunedPasses(module, layout)
+        return TunedPasses
 
-    @property
-    def _tuned(self) -> bool:
-        """The kernels know this module only, not one that a subclass builds."""
-        return type(self).build is ConvNext.build
+    def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
+        # A step of so small a network is over before a GPU has launched its kernels.
+        by_kernels = work == "training" and array_passes_of(self)
+        return not by_kernels and super().faster_on_gpu(layout, work)
 
 
 @hookimpl

@@ -5,11 +5,7 @@ from torch import Tensor, nn
 
 from swelter.attribution.modules import CombinedModel
 from swelter.extension.inputs import Layout
-
-PATCH = 4
-DEPTHS = (1, 2, 2, 1)
-WIDTHS = (4, 6, 6, 16)
-STOCHASTIC_DEPTH = 0.05
+from swelter_plugins.architectures.convnext.weights import DEPTHS, PATCH, STOCHASTIC_DEPTH, WIDTHS
 
 
 def combined_model(layout: Layout) -> CombinedModel:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from swelter.extension import Architecture, hookimpl
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.passes import Passes
+    from swelter.attribution.array_passes import ArrayPasses
     from swelter.extension.architecture import Work
     from swelter.extension.inputs import Inputs, Layout
-    from swelter.extension.loss import Labelled, Measured
+    from swelter.extension.loss import Examples
 
 
 class FlowAnalogues(Architecture):
@@ -25,31 +25,26 @@ class FlowAnalogues(Architecture):
 
         return AnalogueModel(layout)
 
-    def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
-        from swelter_plugins.architectures.flow_analogues.passes import ProjectedPasses
+    def array_passes(self) -> type[ArrayPasses]:
+        from swelter_plugins.architectures.flow_analogues.passes import AnaloguePasses
 
-        return ProjectedPasses(module, device)
+        return AnaloguePasses
 
     def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
         return False  # it is solved on the processor, and explained in a few dimensions
 
-    def solve(
-        self, module: nn.Module, inputs: Inputs, train: Labelled, validation: Labelled
-    ) -> bool:
+    def solve(self, module: Any, inputs: Inputs, train: Examples, validation: Examples) -> bool:
+        from swelter.attribution.building import load_weights, weights_of
         from swelter_plugins.architectures.flow_analogues.fitting import fit
-        from swelter_plugins.architectures.flow_analogues.module import AnalogueModel
 
-        assert isinstance(module, AnalogueModel)
-        return fit(module, inputs, train)
+        solution = fit(module.layout, int(module.seed), inputs, train, validation)
+        load_weights(module, weights_of(module) | solution)
+        return True
 
     def solve_degrees(
-        self, module: nn.Module, inputs: Inputs, train: Measured, validation: Measured
+        self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples
     ) -> bool:
-        from swelter_plugins.architectures.flow_analogues.fitting import fit_degrees
-        from swelter_plugins.architectures.flow_analogues.module import AnalogueModel
-
-        assert isinstance(module, AnalogueModel)
-        return fit_degrees(module, inputs, train, validation)
+        return self.solve(module, inputs, train, validation)
 
 
 @hookimpl

@@ -1,76 +1,99 @@
-"""Path integrals that visit the grid once, and not once for each draw."""
+"""The linear model's arithmetic, with the analogues' correction added."""
 
-import torch
-from torch import Tensor
+import math
 
-from swelter.attribution.passes import Passes
-from swelter.extension.inputs import Attribution, Inputs, PathPoints
-from swelter_plugins.architectures.flow_analogues.module import MODES, AnalogueModel, likeness
+import numpy as np
 
-POINTS_AT_ONCE = 512
-VALUES_AT_ONCE = 2**21
+from swelter.attribution.analogues.design import ANALOGUES, MODES, likeness
+from swelter.attribution.analogues.scales import neighbourhood
+from swelter.attribution.member import Weights
+from swelter.extension.inputs import Attribution, Floats, Inputs, Layout, PathPoints
+from swelter.extension.loss import Examples
+from swelter_plugins.architectures.flow_analogues.fitting import fit
+from swelter_plugins.architectures.logistic.passes import LinearPasses, single
+
+POINTS_AT_ONCE = 256
 
 
-class ProjectedPasses(Passes):
-    """The projection is linear, so a straight path between two days stays straight after it."""
+class AnaloguePasses(LinearPasses):
+    """A state is linear in the fields, so a straight path between two days stays straight in it.
 
-    module: AnalogueModel
+    Path integrals therefore visit the grid once, and not once for each draw.
+    """
 
-    @torch.no_grad()
+    statistics = ("seed",)
+    pattern_name = "pattern"
+
+    def __init__(self, layout: Layout, weights: Weights) -> None:
+        super().__init__(layout, weights)
+        self.near = (..., *neighbourhood(layout))
+        """Indexes the cells round the site, in anything that ends in ``(lat, lon)``."""
+
+    @classmethod
+    def initial_weights(cls, layout: Layout, random: np.random.Generator) -> Weights:
+        """Draw the member's seed, and weights that only the randomisation check ever uses."""
+        rows, columns = (part.stop - part.start for part in neighbourhood(layout))
+        shapes = {
+            "pattern": layout.field_shape,
+            "modes": (MODES, len(layout.fields), rows, columns),
+            "analogues": (ANALOGUES, MODES),
+            "effects": (ANALOGUES,),
+            "scalars": (len(layout.scalars),),
+        }
+        return {"seed": np.array(random.integers(2**62)), "intercept": np.zeros((), "f4")} | {
+            name: random.standard_normal(shape, "f4") / math.sqrt(max(math.prod(shape), 1))
+            for name, shape in shapes.items()
+        }
+
+    def solve(self, inputs: Inputs, train: Examples, validation: Examples) -> Weights:
+        return fit(self.layout, int(self.weights["seed"]), inputs, train, validation)
+
+    def circulation(self, fields: Floats) -> Floats:
+        states = self._states(fields).sum(axis=1, keepdims=True)
+        alike = likeness(states, self.weights["analogues"])[:, 0]
+        return super().circulation(fields) + np.vecdot(alike, self.weights["effects"])
+
     def integrate(
         self, days: Inputs, background: Inputs, paths: PathPoints, maps: bool
     ) -> Attribution:
-        module, result = self.module, Attribution.zeros(days, maps=maps)
-        weights, origins = self.tensor(paths.weights), paths.origins.tolist()
-        scalars, fields = self.tensor(background.scalars), self.tensor(background.fields)
-        starts = module.project(fields)[origins]
-        # Where the gradient is constant, the paths might as well all start from their mean.
-        shares = weights.new_zeros(len(fields)).index_put_(
-            (torch.tensor(origins),), weights, accumulate=True
-        )
-        mean_scalars, mean_fields = shares @ scalars, torch.tensordot(shares, fields, dims=1)
-        near = fields[module.near][origins] if maps else None
-
-        step = max(VALUES_AT_ONCE // max(fields[0].numel(), starts.numel()), 1)
-        for some in (slice(first, first + step) for first in range(0, len(days), step)):
-            own = self.tensor(days.fields[some])
-            spans = module.project(own).unsqueeze(1) - starts
-            fractions = self.tensor(paths.fractions[some]).unsqueeze(2)
-            slopes = self._slopes(starts.sum(dim=1) + fractions * spans.sum(dim=2))
-            slopes *= weights.unsqueeze(1)
-            cells = None
-            if near is not None:
-                cells = module.pattern * (weights.sum() * own - mean_fields)
-                cells[module.near] += self._corrections(slopes[..., 1:], own[module.near], near)
-            by_scalar = weights.sum() * self.tensor(days.scalars[some]) - mean_scalars
-            part = Attribution(
-                (module.scalars * by_scalar).numpy(force=True),
-                (spans * slopes.unsqueeze(2)).sum(dim=(1, 3)).numpy(force=True),
-                None if cells is None else cells.numpy(force=True),
-            )
-            result.add(some, part)
+        result = super().integrate(days, background, paths, maps)
+        fields = single(background.fields)
+        starts = self._states(fields)[paths.origins]
+        origins = fields[self.near][paths.origins] if maps else None
+        for some in self.blocks(len(days), starts.size):
+            own = single(days.fields[some])
+            ends, start = self._states(own), starts.sum(axis=1)
+            fractions = single(paths.fractions[some])[..., None]
+            slopes = self._slopes(start + fractions * (ends.sum(axis=1, keepdims=True) - start))
+            slopes *= single(paths.weights)[:, None]
+            at_origins = slopes.reshape(len(own), -1) @ np.hstack([*starts]).T
+            result.fields[some] += np.vecdot(ends, slopes.sum(axis=1, keepdims=True)) - at_origins
+            if result.maps is not None and origins is not None:
+                result.maps[some][self.near] += self._by_cell(slopes, own[self.near], origins)
         return result
 
-    def _slopes(self, points: Tensor) -> Tensor:
-        """Return the gradient of the circulation's term at points ``(day, draw, 1 + mode)``."""
-        analogues, slopes = self.module.analogues, torch.ones_like(points)
+    def _states(self, fields: Floats) -> Floats:
+        """Return ``(day, field, mode)``: each field's part in the state."""
+        modes = self.weights["modes"].reshape(MODES, fields.shape[1], -1).transpose(1, 2, 0)
+        return (fields[self.near].reshape(*fields.shape[:2], 1, -1) @ modes)[:, :, 0]
+
+    def _slopes(self, states: Floats) -> Floats:
+        """Return the gradient of the correction at ``(day, draw, mode)``."""
+        analogues, slopes = self.weights["analogues"], np.empty(states.shape, np.float32)
         # Each analogue pulls towards itself, by its effect times its likeness.
-        pulls = torch.cat([analogues, torch.ones_like(analogues[:, :1])], dim=1)
-        pulls *= self.module.effects.unsqueeze(1)
-        chunks = (
-            each.view(-1, 1 + MODES)[:, 1:].split(POINTS_AT_ONCE) for each in (points, slopes)
-        )
-        for states, slope in zip(*chunks, strict=True):
-            sums = likeness(states, analogues) @ pulls
-            torch.addcmul(sums[:, :-1], states, sums[:, -1:], value=-1, out=slope)
+        pulls = np.column_stack([analogues, np.ones(ANALOGUES, np.float32)])
+        pulls *= self.weights["effects"][:, None]
+        points, out = states.reshape(-1, MODES), slopes.reshape(-1, MODES)
+        for first in range(0, len(points), POINTS_AT_ONCE):
+            some = slice(first, first + POINTS_AT_ONCE)
+            sums = likeness(points[some], analogues) @ pulls
+            out[some] = sums[:, :-1] - points[some] * sums[:, -1:]
         return slopes
 
-    def _corrections(self, slopes: Tensor, days: Tensor, origins: Tensor) -> Tensor:
-        """Return the analogues' part in the maps near the site, given ``(day, draw, mode)``."""
-        cells = torch.zeros_like(days)
-        for slope, mode in zip(
-            slopes.permute(2, 0, 1).contiguous(), self.module.modes, strict=True
-        ):
-            spans = days * slope.sum(dim=1).view(-1, 1, 1, 1) - torch.tensordot(slope, origins, 1)
-            cells.addcmul_(mode, spans)
+    def _by_cell(self, slopes: Floats, days: Floats, origins: Floats) -> Floats:
+        """Return the correction's part in the maps near the site, given ``(day, draw, mode)``."""
+        modes = self.weights["modes"]
+        cells = days * np.tensordot(slopes.sum(axis=1), modes, 1)
+        for slope, mode in zip(single(slopes.transpose(2, 0, 1)), modes, strict=True):
+            cells -= mode * np.tensordot(slope, origins, 1)
         return cells

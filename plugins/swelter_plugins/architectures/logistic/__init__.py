@@ -9,9 +9,10 @@ from swelter.extension import Architecture, hookimpl
 if TYPE_CHECKING:
     from torch import nn
 
+    from swelter.attribution.array_passes import ArrayPasses
     from swelter.extension.architecture import Work
     from swelter.extension.inputs import Inputs, Layout
-    from swelter.extension.loss import Examples, Measured
+    from swelter.extension.loss import Examples
 
 
 class Logistic(Architecture):
@@ -24,22 +25,25 @@ class Logistic(Architecture):
 
         return Linear(layout)
 
+    def array_passes(self) -> type[ArrayPasses]:
+        from swelter_plugins.architectures.logistic.passes import LinearPasses
+
+        return LinearPasses
+
     def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
         return False  # it is solved on the processor
 
     def solve(
         self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples
     ) -> bool:
-        import torch
-
+        from swelter.attribution.building import load_weights
         from swelter_plugins.architectures.logistic.ridge import fit
 
-        solution = fit(inputs, train, validation)
-        module.load_state_dict({name: torch.tensor(each) for name, each in solution.items()})
+        load_weights(module, fit(inputs, train, validation))
         return True
 
     def solve_degrees(
-        self, module: nn.Module, inputs: Inputs, train: Measured, validation: Measured
+        self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples
     ) -> bool:
         return self.solve(module, inputs, train, validation)
 

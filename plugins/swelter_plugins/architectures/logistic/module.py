@@ -5,8 +5,7 @@ from torch import Tensor, nn
 
 from swelter.attribution.modules import SplitModule
 from swelter.extension.inputs import Layout
-
-INITIAL_SPREAD = 0.01
+from swelter_plugins.architectures.logistic.passes import INITIAL_SPREAD
 
 
 class Linear(SplitModule):

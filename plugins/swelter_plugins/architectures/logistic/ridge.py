@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
 from swelter.attribution.member import Weights
 from swelter.extension.inputs import Floats, Inputs
 from swelter.extension.loss import Examples, Labelled
+from swelter.util.reductions import one_blas_thread
 
 Vector = NDArray[np.float64]
 
@@ -33,7 +33,7 @@ BLOCK_VALUES = 2**18
 def fit(inputs: Inputs, train: Examples, validation: Examples) -> Weights:
     """Return the weights under the penalty that gives the least validation loss."""
     # The training loop reports inputs that are not finite.
-    with threadpool_limits(1), np.errstate(invalid="ignore"):
+    with one_blas_thread(), np.errstate(invalid="ignore"):
         fitting, held_out = Design(inputs, train), Design(inputs, validation)
         coefficients = np.zeros(fitting.size)
         best = (np.inf, coefficients, PENALTIES[0])

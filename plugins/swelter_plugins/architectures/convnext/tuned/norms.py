@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from swelter.extension.inputs import Floats
-from swelter_plugins.architectures.convnext.module import WIDTHS
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     LANES,
     QUARTER,
@@ -29,6 +28,7 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     total,
     zeros,
 )
+from swelter_plugins.architectures.convnext.weights import WIDTHS
 
 
 @inlined

@@ -13,18 +13,15 @@ within a patch, ``o`` the stem's output channel and ``s`` the scalar.
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from swelter.extension.inputs import Attribution, Floats, Inputs, PathPoints
-from swelter_plugins.architectures.convnext.module import PATCH
 from swelter_plugins.architectures.convnext.tuned import spans
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 from swelter_plugins.architectures.convnext.tuned.moves import interpolate
 from swelter_plugins.architectures.convnext.tuned.program import Program, buffer, run
+from swelter_plugins.architectures.convnext.weights import PATCH
 
 VALUES_KEPT = 2**24
 """Slopes kept at once (64 MB); further draws are taken in further rounds."""
@@ -45,42 +42,42 @@ class Ends:
     """``(p * o, d)``: the stem's output."""
 
     @classmethod
-    def of(cls, inputs: Inputs, stem: Any) -> "Ends":
+    def of(cls, inputs: Inputs, program: Program) -> "Ends":
         """Cut days into patches and put them through the stem."""
-        side = stem.stride[0]
-        fields = torch.as_tensor(inputs.fields, dtype=torch.float32)
-        fields = nn.functional.pad(fields, (0, -fields.shape[3] % side, 0, -fields.shape[2] % side))
-        squares = fields.unfold(2, side, side).unfold(3, side, side)
-        cells = squares.permute(2, 3, 1, 4, 5, 0).reshape(-1, fields.shape[1], side**2, len(fields))
-        by_field = _from_last(stem.weight).flatten(2).transpose(0, 1) @ cells
-        embedded = by_field.sum(dim=1) + _from_last(stem.bias).unsqueeze(1)
-        flat = (each.flatten(0, -2).contiguous().numpy() for each in (cells, by_field, embedded))
-        return cls(np.ascontiguousarray(inputs.scalars.T, np.float32), *flat)
+        (rows, columns), (days, fields, lats, lons) = program.embedded.grid, inputs.fields.shape
+        padded = np.zeros((fields, rows * PATCH, columns * PATCH, days), np.float32)
+        padded[:, :lats, :lons] = np.moveaxis(inputs.fields, 0, -1)
+        squares = padded.reshape(fields, rows, PATCH, columns, PATCH, days)
+        cells = squares.transpose(1, 3, 0, 2, 4, 5).reshape(-1, fields, PATCH**2, days)
+        weight, bias = map(_from_last, program.stem)
+        by_field = weight.reshape(len(weight), fields, -1).swapaxes(0, 1).copy() @ cells
+        embedded = by_field.sum(axis=1) + bias[:, None]
+        parts = inputs.scalars.T, *(each.reshape(-1, days) for each in (cells, by_field, embedded))
+        return cls(*(np.ascontiguousarray(each, np.float32) for each in parts))
 
 
-@torch.no_grad()
 def integrate(
-    program: Program, stem: Any, days: Inputs, background: Inputs, paths: PathPoints, maps: bool
+    program: Program, days: Inputs, background: Inputs, paths: PathPoints, maps: bool
 ) -> Attribution:
     """Return the weighted sum over draws of gradient x (day - origin)."""
     if not maps and len(days) <= FEW_DAYS and len(paths.origins) >= LANES:
-        return _walked_backwards(program, stem, days, background, paths)
+        return _walked_backwards(program, days, background, paths)
     result, (fields, lats, lons) = Attribution.zeros(days, maps=maps), days.fields.shape[1:]
     rows, columns = program.embedded.grid
     # Where each of (field, lat, lon) is in (p * f * k).
     slots = np.arange(rows * columns * fields * PATCH**2).reshape(rows, columns, -1, PATCH, PATCH)
     slots = slots.transpose(2, 0, 3, 1, 4).reshape(fields, rows * PATCH, -1)[:, :lats, :lons]
-    weight = _from_last(stem.weight).flatten(1).numpy()
+    weight = _from_last(program.stem[0])
     slopes_a_draw = rows * columns * (len(weight) - 1)
     step = min(max(VALUES_KEPT // max(slopes_a_draw * LANES, slots.size), 1), len(paths.origins))
     kept, cells = buffer(slopes_a_draw, step), buffer(maps * rows * columns, weight.shape[1])
     for start in range(0, len(paths.origins), step):
         draws = slice(start, start + step)
-        origins = Ends.of(background.take(paths.origins[draws]), stem)
+        origins = Ends.of(background.take(paths.origins[draws]), program)
         starts = origins.embedded.T.copy(), origins.scalars.T.copy()
         for first in range(0, len(days), LANES):
             lanes = np.arange(first, first + LANES).clip(max=len(days) - 1)
-            ends = Ends.of(days.take(lanes), stem)
+            ends = Ends.of(days.take(lanes), program)
             fractions = np.ascontiguousarray(paths.fractions[lanes, draws].T, np.float32)
             at_scalars = _walk(program, starts, ends, fractions, paths.weights[draws], kept)
             scalars = (at_scalars * (ends.scalars - starts[1][..., None])).sum(axis=0)
@@ -99,7 +96,7 @@ def integrate(
 
 
 def _walked_backwards(
-    program: Program, stem: Any, days: Inputs, background: Inputs, paths: PathPoints
+    program: Program, days: Inputs, background: Inputs, paths: PathPoints
 ) -> Attribution:
     """Give the lanes to the draws, which a few days would leave empty.
 
@@ -111,7 +108,7 @@ def _walked_backwards(
         origins, weights = background.take(paths.origins[draws]), -paths.weights[None, draws]
         for day in range(len(days)):
             back = PathPoints(np.array([day]), 1 - paths.fractions[day, draws, None], alone)
-            found = integrate(program, stem, origins, days, back, maps=False)
+            found = integrate(program, origins, days, back, maps=False)
             part = Attribution(weights @ found.scalars, weights @ found.fields)
             result.add(slice(day, day + 1), part)
     return result
@@ -146,6 +143,6 @@ def _walk(
     return at_scalars
 
 
-def _from_last(parameter: Tensor) -> Tensor:
+def _from_last(parameter: Floats) -> Floats:
     """Return the stem's weight or bias, less that of its last output channel."""
     return parameter - parameter[-1]

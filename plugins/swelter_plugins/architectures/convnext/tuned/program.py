@@ -1,17 +1,16 @@
 """The network written out once as two flat lists of kernel calls on fixed buffers."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
+from swelter.attribution.member import Weights
+from swelter.extension.architecture import JOINT_WIDTHS, SCALAR_WIDTHS
 from swelter.extension.inputs import Days, Floats, Layout
-from swelter_plugins.architectures.convnext.module import PATCH
 from swelter_plugins.architectures.convnext.tuned import (
     dense,
     depthwise,
@@ -21,11 +20,19 @@ from swelter_plugins.architectures.convnext.tuned import (
     perceptron,
     stem,
 )
-from swelter_plugins.architectures.convnext.tuned.lanes import LANES
+from swelter_plugins.architectures.convnext.tuned.lanes import CACHE_LINE, LANES
+from swelter_plugins.architectures.convnext.weights import (
+    BATCH_NORM_EPSILON,
+    DEPTHS,
+    LAYER_NORM_EPSILON,
+    MOMENTUM,
+    PATCH,
+    WIDTHS,
+)
 
 Call = Callable[[], object]
-STEPS_DRAWN = 64
 NOTHING = np.zeros(0, np.float32)
+EPSILON = np.float32(LAYER_NORM_EPSILON)
 
 
 class Job(Enum):
@@ -37,8 +44,10 @@ class Job(Enum):
 
 
 def buffer(*shape: int) -> Floats:
-    """Return zeros of ``(*shape, lane)`` that start on a cache line, as torch's arrays do."""
-    return torch.zeros((*shape, LANES)).numpy()
+    """Return zeros of ``(*shape, lane)`` that start on a cache line."""
+    size = math.prod(shape) * LANES
+    spare = np.zeros(size + CACHE_LINE // 4, np.float32)
+    return spare[-spare.ctypes.data % CACHE_LINE // 4 :][:size].reshape(*shape, LANES)
 
 
 @dataclass(frozen=True)
@@ -57,44 +66,48 @@ class Signal:
 
 
 class Program:
-    """One pass over ``groups`` times 32 days, reading the module's own tensors as it goes.
+    """One pass over ``groups`` times 32 days, reading the network's own weights as it goes.
 
     Fill `scalars`, `embed` some fields, run `trunk` and `head`, and read `log_odds`. To go back,
     fill that one's slope, run `backward`, and in training call `embed_backward`.
     """
 
-    def __init__(self, module: Any, layout: Layout, groups: int, job: Job) -> None:
+    def __init__(
+        self, layout: Layout, weights: Weights, gradients: Weights, groups: int, job: Job
+    ) -> None:
         self.groups, self.job = groups, job
+        self._weights, self._of_weights = weights, gradients
         self.backward: list[Call] = []
-        trunk = module.trunk
-        blocks = [block for stage in trunk.stages for block in stage.blocks]
-        dropped = [getattr(block.drop_path, "drop_prob", 0) for block in blocks]
-        self.survivals = _survivals(1 - np.array(dropped, np.float32).reshape(-1, 1, 1), groups)
-        """What `survival` is to be in each step of training."""
-        self.survival = buffer(len(blocks), groups) + 1
+        self.survival = buffer(sum(DEPTHS), groups)
         """Stochastic depth's factor for ``(block, group, lane)``."""
+        self.survival[:] = 1
         self.share = buffer(groups if job is Job.TRAIN else 0)
         """One over the batch's size, in the lanes that hold a day."""
 
         rows, columns = (-(-size // PATCH) for size in layout.field_shape[1:])
-        self.embedded = Signal.new(groups, trunk.stem[0].out_channels, (rows, columns))
+        self.embedded = Signal.new(groups, WIDTHS[0], (rows, columns))
         """The output of the stem's convolution, where an explanation starts."""
-        self._stem = _view(trunk.stem[0].weight), _view(trunk.stem[0].bias)
-        self._of_stem = self._gradients(trunk.stem[0].weight, trunk.stem[0].bias)
+        self.stem = self._views(*_of("trunk.stem.0"))
+        """That convolution's weight ``(channel, field * cell)`` and its bias."""
+        self._of_stem = self._gradients(*_of("trunk.stem.0"))
 
         self.trunk = self._part()
-        x = self._layer_norm(trunk.stem[1], self.embedded)
-        for stage in trunk.stages:
-            if isinstance(stage.downsample, nn.Sequential):
-                x = self._halve(stage.downsample[0], stage.downsample[1], x)
-            for block in stage.blocks:
-                x = self._block(block, self.survival[blocks.index(block)], x)
-        self.embedding = self._layer_norm(trunk.head.norm, self._mean(x))
+        x, survivals = self._layer_norm("trunk.stem.1", self.embedded), iter(self.survival)
+        for stage, depth in enumerate(DEPTHS):
+            if stage:
+                x = self._halve(f"trunk.stages.{stage}.downsample", x)
+            for number in range(depth):
+                x = self._block(f"trunk.stages.{stage}.blocks.{number}", next(survivals), x)
+        self.embedding = self._layer_norm("trunk.head.norm", self._mean(x))
 
         self.head = self._part()
-        self.scalars = Signal.new(groups, len(layout.scalars))
-        joined = self._join(self._sequence(module.local, self.scalars), self.embedding)
-        self.log_odds = self._sequence(module.joint, joined)
+        x = self.scalars = Signal.new(groups, len(layout.scalars))
+        for at in range(0, 3 * len(SCALAR_WIDTHS), 3) if layout.scalars else ():
+            x = self._relu(self._batch_norm(f"local.{at + 1}", self._linear(f"local.{at}", x)))
+        x = self._join(x, self.embedding)
+        for at in range(0, 2 * len(JOINT_WIDTHS), 2):
+            x = self._relu(self._linear(f"joint.{at}", x))
+        self.log_odds = self._linear(f"joint.{2 * len(JOINT_WIDTHS)}", x)
 
     def embed(self, fields: Floats, days: Days) -> None:
         """Put some of ``(day, field, lat, lon)`` through the stem; spare lanes repeat the last."""
@@ -102,7 +115,7 @@ class Program:
             fields, days = np.ascontiguousarray(fields[days], np.float32), np.arange(len(days))
         lanes = days.take(np.arange(self.groups * LANES), mode="clip")
         self._source = np.asarray(fields).reshape(len(fields), -1), fields.shape[1:], lanes
-        stem.forward(*self._source, *self._stem, self._grid(self.embedded.values, self.embedded))
+        stem.forward(*self._source, *self.stem, self._grid(self.embedded.values, self.embedded))
 
     def embed_backward(self) -> None:
         """Add the gradients of the stem's convolution, for the days that were embedded last."""
@@ -129,71 +142,68 @@ class Program:
         """Put a call before all that are in the backward pass so far."""
         self.backward.insert(0, partial(kernel, *arguments))
 
-    def _learn(self, kernel: Callable[..., object], x: Floats, slope: Floats, layer: Any) -> None:
+    def _learn(self, kernel: Callable[..., object], x: Floats, slope: Floats, layer: str) -> None:
         if self.job is Job.TRAIN:
-            self._back(kernel, x, slope, _gradient(layer.weight), _gradient(layer.bias))
+            self._back(kernel, x, slope, *self._gradients(*_of(layer)))
 
-    def _linear(self, layer: Any, x: Signal) -> Signal:
-        out = Signal.new(self.groups, len(layer.weight), x.grid)
-        self._forward(dense.linear, x.values, _view(layer.weight), _view(layer.bias), out.values)
+    def _linear(self, layer: str, x: Signal) -> Signal:
+        weight, bias = self._views(*_of(layer))
+        out = Signal.new(self.groups, len(weight), x.grid)
+        self._forward(dense.linear, x.values, weight, bias, out.values)
         self._learn(dense.linear_gradients, x.values, out.slope, layer)
-        self._back(dense.linear, out.slope, _view(layer.weight).T, NOTHING, x.slope)
+        self._back(dense.linear, out.slope, weight.T, NOTHING, x.slope)
         return out
 
     def _sharing(self, slope: Floats, grid: tuple[int, int]) -> Signal:
         """Return a signal whose values, unless gradients need them, give way to its slope."""
         return Signal(buffer(*slope.shape[:2]) if self.job is Job.TRAIN else slope, slope, grid)
 
-    def _gradients(self, *parameters: Tensor) -> tuple[Floats, ...]:
-        """Return where the parameters' gradients are added, with no room unless in training."""
-        training = self.job is Job.TRAIN
-        return tuple(_gradient(each) if training else _view(each)[:0] for each in parameters)
+    def _views(self, *names: str) -> tuple[Floats, ...]:
+        return tuple(_as_rows(self._weights.get(name, NOTHING)) for name in names)
 
-    def _layer_norm(self, layer: Any, x: Signal) -> Signal:
+    def _gradients(self, *names: str) -> tuple[Floats, ...]:
+        """Return where the parameters' gradients are added, with no room unless in training."""
+        if self.job is Job.TRAIN:
+            return tuple(_as_rows(self._of_weights.get(name, NOTHING)) for name in names)
+        return tuple(each[:0] for each in self._views(*names))
+
+    def _layer_norm(self, layer: str, x: Signal) -> Signal:
         tiles, channels, _ = x.values.shape
         out, factors = self._sharing(x.slope, x.grid), buffer(tiles)
-        given = tuple(range(channels)), x.values, _view(layer.weight)
-        bias, epsilon = _view(layer.bias), np.float32(layer.eps)
-        self._forward(norms.layer_norm, *given, bias, epsilon, factors, out.values)
-        gradients = self._gradients(layer.weight, layer.bias)
+        weight, bias = self._views(*_of(layer))
+        given = tuple(range(channels)), x.values, weight
+        self._forward(norms.layer_norm, *given, bias, EPSILON, factors, out.values)
+        gradients = self._gradients(*_of(layer))
         self._back(norms.layer_norm_backward, *given, factors, x.slope, *gradients)
         return out
 
-    def _halve(self, norm: Any, layer: Any, x: Signal) -> Signal:
+    def _halve(self, layers: str, x: Signal) -> Signal:
         tiles, channels, _ = x.values.shape
         rows, columns = (-(-size // halving.SIDE) for size in x.grid)
-        out = self._sharing(
-            buffer(self.groups * rows * columns, layer.out_channels), (rows, columns)
-        )
-        parameters = norm.weight, norm.bias, layer.weight, layer.bias
-        weights, scratch = tuple(map(_view, parameters)), buffer(2, channels * halving.SIDE**2)
+        parameters = _of(f"{layers}.0", f"{layers}.1")
+        weights, scratch = self._views(*parameters), buffer(2, channels * halving.SIDE**2)
+        out = self._sharing(buffer(self.groups * rows * columns, len(weights[-1])), (rows, columns))
         given = tuple(range(channels)), x.values, x.grid, buffer(tiles), weights, scratch
-        self._forward(halving.forward, *given, np.float32(norm.eps), out.values)
+        self._forward(halving.forward, *given, EPSILON, out.values)
         self._back(halving.backward, *given, out.slope, x.slope, self._gradients(*parameters))
         return out
 
-    def _batch_norm(self, layer: Any, x: Signal) -> Signal:
+    def _batch_norm(self, layer: str, x: Signal) -> Signal:
         out = Signal(buffer(*x.values.shape[:2]), x.slope)
-        state = tuple(map(_view, (layer.weight, layer.bias, layer.running_mean, layer.running_var)))
-        constants = np.float32(layer.eps), np.float32(layer.momentum)
+        state = self._views(*_of(layer), f"{layer}.running_mean", f"{layer}.running_var")
+        constants = np.float32(BATCH_NORM_EPSILON), np.float32(MOMENTUM)
         factors = np.zeros_like(state[0])
-        tracked = state, layer.num_batches_tracked.numpy().reshape(1)
+        tracked = state, self._weights[f"{layer}.num_batches_tracked"].reshape(1)
         self._forward(
             norms.batch_norm, x.values, self.share, *tracked, *constants, factors, out.values
         )
         given = x.values, self.share, state[0], factors, x.slope
-        self._back(norms.batch_norm_backward, *given, *self._gradients(layer.weight, layer.bias))
+        self._back(norms.batch_norm_backward, *given, *self._gradients(*_of(layer)))
         return out
 
-    def _relu(self, layer: Any, x: Signal) -> Signal:
+    def _relu(self, x: Signal) -> Signal:
         self._forward(moves.gate, x.values, x.values)
         self._back(moves.gate, x.values, x.slope)
-        return x
-
-    def _sequence(self, layers: nn.Sequential, x: Signal) -> Signal:
-        known = {nn.Linear: self._linear, nn.BatchNorm1d: self._batch_norm, nn.ReLU: self._relu}
-        for layer in layers:
-            x = known[type(layer)](layer, x)
         return x
 
     def _place(self, x: Signal, out: Signal, slots: Days) -> None:
@@ -217,27 +227,22 @@ class Program:
         self._back(dense.linear, out.slope, mean.T, NOTHING, self.by_group(x.slope))
         return out
 
-    def _block(self, block: Any, survival: Floats, x: Signal) -> Signal:
+    def _block(self, block: str, survival: Floats, x: Signal) -> Signal:
         tiles, channels, _ = x.values.shape
-        mlp = block.mlp
-
         grid = partial(self._grid, like=x)
         mixed = buffer(tiles, channels)  # on the way back, its slope takes its place
-        taps, bias = _view(block.conv_dw.weight), _view(block.conv_dw.bias)
+        taps, bias = self._views(*_of(convolution := f"{block}.conv_dw"))
         self._forward(depthwise.depthwise, grid(x.values), taps, bias, grid(mixed))
         # The shortcut's slope is the output's, so they share a buffer and the branch's is added.
         self._back(depthwise.depthwise, grid(mixed), taps[:, ::-1], NOTHING, grid(x.slope))
-        self._learn(depthwise.depthwise_gradients, grid(x.values), grid(mixed), block.conv_dw)
+        self._learn(depthwise.depthwise_gradients, grid(x.values), grid(mixed), convolution)
 
         out = self._sharing(x.slope, x.grid)
-        layers = block.norm, mlp.fc1, mlp.fc2
-        parameters = [
-            *(each for layer in layers for each in (layer.weight, layer.bias)),
-            block.gamma,
-        ]
-        weights, scratch = tuple(map(_view, parameters)), buffer(3, mlp.fc1.out_features)
+        parameters = *_of(f"{block}.norm", f"{block}.mlp.fc1", f"{block}.mlp.fc2"), f"{block}.gamma"
+        weights = self._views(*parameters)
+        scratch = buffer(3, len(weights[2]))
         given = tuple(range(channels)), mixed, buffer(tiles), weights, survival, scratch
-        self._forward(perceptron.forward, *given, np.float32(block.norm.eps), x.values, out.values)
+        self._forward(perceptron.forward, *given, EPSILON, x.values, out.values)
         self._back(perceptron.backward, *given, out.slope, self._gradients(*parameters))
         return out
 
@@ -248,19 +253,11 @@ def run(calls: list[Call]) -> None:
         call()
 
 
-def _survivals(keep: Floats, groups: int) -> Iterator[Floats]:
-    """Draw which days pass through which block, for many steps at once: a call of torch is slow."""
-    while True:
-        yield from (torch.rand(STEPS_DRAWN, len(keep), groups, LANES).numpy() < keep) / keep
+def _of(*layers: str) -> list[str]:
+    """Return the names of some layers' parameters."""
+    return [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
 
 
-def _view(tensor: Tensor | None) -> Floats:
-    """Return a tensor's own memory, with a convolution's weights as one row an output channel."""
-    if tensor is None:
-        return NOTHING
-    array = tensor.detach().numpy()
+def _as_rows(array: Floats) -> Floats:
+    """View a convolution's weights as one row for each output channel."""
     return array.reshape(len(array), -1) if array.ndim > 2 else array
-
-
-def _gradient(parameter: Tensor | None) -> Floats:
-    return _view(None if parameter is None else parameter.grad)

@@ -1,4 +1,4 @@
-"""Two ways to get the gradients of one step: member by member, or all members in one pass."""
+"""The gradients of many members in one pass, for a GPU."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,32 +8,16 @@ import torch
 from torch import Tensor
 from torch.func import functional_call, vmap
 
-from swelter.attribution.training.learner import Learner, trainable
+from swelter.attribution.training.with_torch import TorchLearner, trainable
 from swelter.errors import PluginError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Days, Floats, Inputs
 from swelter.extension.loss import Examples
 
-Step = Sequence[tuple[Learner, Examples]]
+Step = Sequence[tuple[TorchLearner, Examples]]
 """The members that take a step, each with its own batch."""
 
 UPLOAD_DAYS = 256
-
-
-class InTurn:
-    """Each member through its architecture's own passes."""
-
-    def __init__(self, inputs: Inputs) -> None:
-        self.inputs = inputs
-
-    def __call__(self, step: Step) -> list[Floats]:
-        """Fill each member's gradients, and return the log-odds of its batch."""
-        outputs = []
-        for learner, batch in step:
-            outputs.append(learner.passes.forward(self.inputs, batch.days))
-            learner.gradients.zero_()
-            learner.passes.backward(batch.slopes(outputs[-1]))
-        return outputs
 
 
 class Stacked:
@@ -54,7 +38,7 @@ class Stacked:
         by_size = defaultdict(list)
         for learner, batch in step:
             by_size[len(batch)].append((learner, batch))
-        outputs: dict[Learner, Floats] = {}
+        outputs: dict[TorchLearner, Floats] = {}
         for alike in by_size.values():
             outputs |= zip((learner for learner, _ in alike), self._pass(alike), strict=True)
         return [outputs[learner] for learner, _ in step]

@@ -1,0 +1,153 @@
+"""The columns that describe a day's flow round a place. The model is linear in them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import block_diag
+
+from swelter.attribution.analogues.evidence import Array, Group
+from swelter.attribution.analogues.scales import LOCAL, PLANETARY, SYNOPTIC, Basis, leading
+from swelter.extension.inputs import Days, Floats, Layout
+
+MODES = 24
+ANALOGUES = 256
+COMPONENTS = {LOCAL: 32, SYNOPTIC: 32, PLANETARY: 96}
+"""The most principal components of one field at each scale."""
+ALL_COMPONENTS = 1024
+"""Shared out when there are many fields, since the time grows with the square of it."""
+BLOCK_VALUES = 2**18
+
+INTERCEPT_SPREAD, SCALAR_SPREAD, CIRCULATION_SPREAD = 10, 1, 3
+"""Prior standard deviations, in log-odds."""
+PATTERN_CONVICTION, CORRECTION_CONVICTION = 0.1, 2
+"""Most fields add nothing at most scales, and may fade; the correction has helped at every site."""
+LOG_ODDS_PER_SD = 3.5
+"""How far the log-odds of an extreme day move with a standard deviation of the temperature. On
+that scale the same priors serve for degrees."""
+
+
+class NotFiniteError(ValueError):
+    """The fields of a day that a design was to be drawn from are missing."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """Principal components of each field at three scales, and analogues of the local state."""
+
+    bases: list[Basis]
+    """One for each scale."""
+    components: list[Array]
+    """``(map, component)`` for each field at the first scale, then at the second, and so on."""
+    modes: Array
+    """``(component, mode)``: from the first scale's components of all fields to the state."""
+    analogues: Array
+    """``(analogue, mode)``: the states of some days."""
+    blends: Array
+    """``(analogue, blend)``."""
+
+    @classmethod
+    def draw(
+        cls,
+        layout: Layout,
+        fields: Floats,
+        days: Days,
+        random: np.random.Generator,
+        stretch: float = 1,
+    ) -> tuple["Design", list[Array]]:
+        """Return the design that suits some days' fields, and their `scores`."""
+        bases = [Basis.of(layout, scale.times(stretch)) for scale in COMPONENTS]
+        by_field = _project(fields, days, bases)
+        if not all(np.isfinite(each).all() for each in by_field):
+            raise NotFiniteError
+        most = np.repeat(list(COMPONENTS.values()), len(layout.fields))
+        most = np.ceil(most * min(ALL_COMPONENTS / most.sum(), 1)).astype(int)
+        components = list(map(_components, by_field, most))
+        scores = [field @ own for field, own in zip(by_field, components, strict=True)]
+        local = np.hstack(scores[: len(layout.fields)])
+        modes = _modes(local)
+        analogues = local[np.resize(random.permutation(len(days)), ANALOGUES)] @ modes
+        return cls(bases, components, modes, analogues, _blends(analogues)), scores
+
+    @property
+    def fields(self) -> int:
+        """How many fields there are."""
+        return len(self.components) // len(self.bases)
+
+    def scores(self, fields: Floats, days: Days) -> list[Array]:
+        """Return ``(day, component)`` for each item of `components`."""
+        by_field = _project(fields, days, self.bases)
+        return [field @ own for field, own in zip(by_field, self.components, strict=True)]
+
+    def states(self, scores: list[Array]) -> Array:
+        """Return ``(day, mode)``."""
+        return np.hstack(scores[: self.fields]) @ self.modes
+
+    def groups(self, scores: list[Array]) -> list[Group]:
+        """Return the columns with their priors: the blends of likenesses, then all the scores."""
+        alike = likeness(self.states(scores), self.analogues) @ self.blends
+        return [
+            Group(alike, CIRCULATION_SPREAD, CORRECTION_CONVICTION),
+            *(Group(each, CIRCULATION_SPREAD, PATTERN_CONVICTION) for each in scores),
+        ]
+
+    def pattern(self, amplitudes: list[Array]) -> Array:
+        """Turn the coefficients of the scores into weights ``(field, lat, lon)``."""
+        pairs = enumerate(zip(self.components, amplitudes, strict=True))
+        maps = np.array([self.bases[at // self.fields].expand(a @ b) for at, (a, b) in pairs])
+        return maps.reshape(len(self.bases), self.fields, *maps.shape[1:]).sum(axis=0)
+
+    def mode_maps(self) -> NDArray[np.floating]:
+        """Return ``(mode, field, lat, lon)``, on which a day's projection is its state."""
+        by_map = block_diag(*self.components[: self.fields]) @ self.modes
+        return self.bases[0].expand(by_map.T.reshape(MODES, self.fields, -1))
+
+
+def scalar_groups(scalars: NDArray[np.floating]) -> list[Group]:
+    """Return the columns of the intercept and of standardised ``(day, scalar)``, with priors."""
+    return [Group(np.ones((len(scalars), 1)), INTERCEPT_SPREAD), Group(scalars, SCALAR_SPREAD)]
+
+
+def likeness(states: NDArray[np.floating], analogues: NDArray[np.floating]) -> np.ndarray:
+    """Return exp(-distance**2 / 2) as ``(..., analogue)``."""
+    exponent = states @ analogues.T
+    exponent -= np.vecdot(analogues, analogues) / 2
+    exponent -= np.vecdot(states, states)[..., None] / 2
+    return np.exp(exponent, out=exponent)
+
+
+def _project(fields: Floats, days: Days, bases: list[Basis]) -> list[Floats]:
+    """Return ``(day, map)`` for each basis and field, reading the fields once and never whole."""
+    step = max(BLOCK_VALUES // fields[0].size, 1)
+    blocks = (np.asarray(fields[days[at : at + step]]) for at in range(0, len(days), step))
+    parts = [[basis.project(block) for basis in bases] for block in blocks]
+    scales = (np.concatenate(own) for own in zip(*parts, strict=True))
+    return [field for scale in scales for field in scale.swapaxes(0, 1)]
+
+
+def _covariance(values: NDArray[np.floating]) -> Array:
+    centred = values - values.mean(axis=0, dtype=np.float64)
+    return centred.T @ centred / len(values)
+
+
+def _components(projection: Floats, most: int) -> Array:
+    """Return the directions ``(map, component)`` in which days differ, to a total variance of 1."""
+    variances, directions = leading(_covariance(projection), most)
+    return directions / np.sqrt(variances.sum())
+
+
+def _modes(local: Array) -> Array:
+    """Return the directions ``(component, mode)`` of the state, to a total variance of 1.
+
+    They are half whitened. Unwhitened, all that would count in a likeness is the height of the
+    ridge; whitened, noise would count as much as wind and thickness.
+    """
+    variances, directions = leading(_covariance(local), MODES)
+    modes = directions / variances**0.25 / np.sqrt(np.sqrt(variances).sum())
+    return np.pad(modes, ((0, 0), (0, MODES - len(variances))))
+
+
+def _blends(analogues: Array) -> Array:
+    """Return ``(analogue, blend)``, in which a ridge is a Gaussian process's prior (Nystrom)."""
+    variances, directions = leading(likeness(analogues, analogues), ANALOGUES)
+    return directions / np.sqrt(variances)
