@@ -42,7 +42,7 @@ class Results:
     """A folder of result files. A notebook shows its findings, and what it holds.
 
     `swelter.run` and `swelter.open_results` return it. Only the first knows `models`,
-    `failures` and `computed`.
+    `failures`, `computed` and `summary`.
     """
 
     folder: Path
@@ -53,6 +53,8 @@ class Results:
     """Why each site or variant that has no results failed."""
     computed: Mapping[str, int] = field(default_factory=dict)
     """For each stage, how many of its tasks were not found in the cache."""
+    summary: str = ""
+    """What the command ``swelter run`` prints of the results."""
 
     @functools.cached_property
     def kind(self) -> str:
@@ -90,7 +92,13 @@ class Results:
         """
         self._require("table", name, self.tables)
         table = read_table(self.folder / f"{name}.csv")
-        for column, value in _labels(table, place, variant).items():
+        labels = _labels(table, place, variant)
+        if (variant and "variant" not in labels) or (place and labels.keys().isdisjoint(PLACES)):
+            raise StudyError(
+                f"{name}.csv has no column by which to choose those rows.",
+                f"Ask for the whole table. It has: {', '.join(table)}.",
+            )
+        for column, value in labels.items():
             self._require(f"{column} in {name}.csv called", value, table[column].unique().tolist())
         return _rows(table, place, variant)
 
@@ -168,7 +176,7 @@ def _rows(table: pd.DataFrame, place: str | None, variant: str | None) -> pd.Dat
 
 
 def open_results(folder: str | Path) -> Results:
-    """Return the results that `swelter.run` or `swelter.compare` wrote into a folder.
+    """Return what `swelter.run`, `swelter.compare` or `swelter.event` wrote into a folder.
 
     Parameters
     ----------

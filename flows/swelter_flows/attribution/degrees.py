@@ -12,11 +12,11 @@ from swelter.attribution.member import Member
 from swelter.attribution.runtime import resolve_device
 from swelter.attribution.study import AttributionStudy
 from swelter.extension import Explainer
-from swelter_flows.attribution.learning import TrainingSetup, trained_in
+from swelter_flows.attribution.learning import TrainingSetup, explains_on_gpu, trained_in
 from swelter_flows.engine.stages import Stored, stage
 
 
-@stage("degrees", "Cross-fitting degrees")
+@stage("degrees", "Cross-fitting degrees", on_gpu=explains_on_gpu)
 def cross_fit(out: Path, setup: TrainingSetup, explainer: Explainer, numbers: range) -> None:
     """Train the networks of some folds on the anomaly, and explain the years that they left out."""
     folds = Folds(setup.samples(), setup.training.folds, setup.seed)

@@ -8,17 +8,17 @@ from swelter.attribution.study import AttributionStudy
 from swelter.errors import DataError
 from swelter.registry.runs import RunToRegister
 from swelter.results import Case, Results
-from swelter.tables import read_table
 from swelter_flows.attribution import degrees, learning, preparing, reporting, summarising
 from swelter_flows.attribution.learning import Trained, TrainingSetup, trained_in
 from swelter_flows.attribution.registration import run_to_register
-from swelter_flows.compute.workers import members_per_call
 from swelter_flows.engine.job import Job
 from swelter_flows.engine.runner import Pending, StageRunner
 from swelter_flows.engine.stages import Call, Stored, only
 
 # Maps are summed within a call, so this must not depend on the machine.
 EXPLAINED_PER_CALL = 5
+STACK = 20
+"""The networks that one call trains on a GPU. Otherwise it is one, to resume from."""
 SAMPLE_KEYS = (
     *("seed", "sites", "years", "target", "degrees"),
     *("circulation", "land", "forcing", "drivers", "extras"),
@@ -58,7 +58,7 @@ def run(job: Job) -> Results:
 def check(job: Job) -> dict[Case, str]:
     """Prepare every case, which finds all that could be wrong with the data, and train nothing."""
     setups = prepare(job.runner, _studies_by_case(job))
-    return {case: _describe(setup) for case, setup in setups.items()}
+    return {case: preparing.description(setup.site) for case, setup in setups.items()}
 
 
 async def attribute(
@@ -181,14 +181,6 @@ def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:
     }
 
 
-def _describe(setup: TrainingSetup) -> str:
-    lines = [setup.samples().describe(), *read_table(setup.site / "notes.csv")["note"]]
-    for variable, gaps in read_table(setup.site / "gaps.csv").groupby("variable", sort=False):
-        years = ", ".join(f"{row.year}: {row.missing}" for row in gaps.itertuples())
-        lines.append(f"Days without {variable}, by year. {years}")
-    return "\n  ".join(lines)
-
-
 def _soil_correlations(runner: StageRunner, study: AttributionStudy) -> list[Call]:
     (site,) = study.sites
     if not (needs := study.correlation_needs(site)):
@@ -200,7 +192,7 @@ def _soil_correlations(runner: StageRunner, study: AttributionStudy) -> list[Cal
 
 def _numbers(setup: TrainingSetup, count: int) -> list[range]:
     """Split the numbers of some networks into those that one call trains."""
-    step = members_per_call(setup.training.device, lambda: setup.device("training"))
+    step = STACK if setup.on_gpu("training") else 1
     return [range(first, min(first + step, count)) for first in range(0, count, step)]
 
 

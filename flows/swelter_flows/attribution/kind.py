@@ -69,8 +69,11 @@ class Attribution(StudyKind):
         return (grid_flow if _has_grid(job) else flow).check(job)
 
     def page(self, results: Results) -> Page:
+        from swelter.report.attribution.event_page import event_page
         from swelter.report.attribution.pages import comparison_page, report_page
 
+        if results.report.name == "event.html":
+            return event_page(results.folder / "event.nc")
         compared = results.report.name == "comparison.html"
         return comparison_page(results) if compared else report_page(results)
 

@@ -2,10 +2,9 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -18,18 +17,18 @@ from swelter.attribution.explain.values import (
     pool,
 )
 from swelter.attribution.member import Member, Plan
+from swelter.attribution.network import Network
 from swelter.attribution.runtime import device_for, resolve_device
 from swelter.attribution.samples import SPLITS, Samples
 from swelter.attribution.study import Training
+from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
 from swelter.extension.architecture import Work
 from swelter.extension.inputs import Layout
 from swelter.tables import read_table, write_tables
 from swelter.util.files import home
+from swelter_flows.compute.workers import is_gpu
 from swelter_flows.engine.stages import Stored, stage
-
-if TYPE_CHECKING:
-    from swelter.attribution.network import Network
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,10 @@ class TrainingSetup:
     def device(self, work: Work) -> str:
         """Return the device for training or for explaining, given ``training.device``."""
         return device_for(work, self.training.device, self.architecture, self.samples().layout)
+
+    def on_gpu(self, work: Work) -> bool:
+        """Say whether the workers will give that work to a GPU."""
+        return is_gpu(self.training.device, lambda: self.device(work))
 
     def tuned_by(self, search: Stored) -> "TrainingSetup":
         """Return a copy with the training settings that `tune` found best."""
@@ -79,7 +82,17 @@ def trained_in(results: Sequence[Stored]) -> list[Trained]:
     return sorted(found, key=lambda trained: trained.number)
 
 
-@stage("tune", "Tuning")
+def trains_on_gpu(setup: TrainingSetup, *_: object) -> bool:
+    """Say whether a call that trains will use a GPU."""
+    return setup.on_gpu("training")
+
+
+def explains_on_gpu(setup: TrainingSetup, *_: object) -> bool:
+    """Say whether a call that explains, or does both, will use a GPU."""
+    return setup.on_gpu("explaining") or trains_on_gpu(setup)
+
+
+@stage("tune", "Tuning", on_gpu=trains_on_gpu)
 def tune(out: Path, setup: TrainingSetup, trials: int) -> None:
     """Search for training settings, going on from the last finished trial if interrupted."""
     from swelter.attribution.training import tuning
@@ -100,11 +113,9 @@ def tune(out: Path, setup: TrainingSetup, trials: int) -> None:
     (out / "best.json").write_text(json.dumps(best(done, "maximize").settings))
 
 
-@stage("train", "Training")
+@stage("train", "Training", on_gpu=trains_on_gpu)
 def train(out: Path, setup: TrainingSetup, numbers: range) -> None:
     """Train some members, and store their log-odds of every day."""
-    from swelter.attribution.network import Network
-
     samples = setup.samples()
     plans = {number: samples.plan(setup.seed, number) for number in numbers}
     for number, member in _train_into(out, setup, samples, plans).items():
@@ -112,14 +123,14 @@ def train(out: Path, setup: TrainingSetup, numbers: range) -> None:
         np.save(out / f"{number}.npy", samples.log_odds(network, samples.split(*SPLITS)))
 
 
-@stage("refit", "Refitting")
+@stage("refit", "Refitting", on_gpu=trains_on_gpu)
 def refit(out: Path, setup: TrainingSetup, numbers: range) -> None:
     """Train some further members, each on a resample of the training years."""
     samples = setup.samples()
     _train_into(out, setup, samples, {n: samples.refit_plan(setup.seed, n) for n in numbers})
 
 
-@stage("explain", "Explaining")
+@stage("explain", "Explaining", on_gpu=explains_on_gpu)
 def explain(
     out: Path,
     setup: TrainingSetup,
@@ -131,12 +142,12 @@ def explain(
     samples = setup.samples()
     days = samples.dated(samples.split("test"))
     background, layout = samples.background(explainer.background, setup.seed), samples.layout
+    restore = _restorer(setup, layout)
     del samples  # and with them the other days' fields, which this process has mapped
 
     def explained(member: Trained) -> xr.Dataset:
         seed = explanation_seed(setup.seed, member.number)
-        network = _restore(setup, layout, member)
-        found = explain_member(explainer, network, days, background, seed=seed)
+        found = explain_member(explainer, restore(member), days, background, seed=seed)
         own = found
         if "maps" in found and not daily_maps:
             size = sum(abs(day) for day in found.maps.to_numpy()) / found.sizes["time"]  # no copy
@@ -157,7 +168,7 @@ def check(
     write_tables({"checks": checks}, out)
 
 
-@stage("refit", "Explaining refits")
+@stage("refit", "Explaining refits", on_gpu=explains_on_gpu)
 def explain_refits(
     out: Path, setup: TrainingSetup, explainer: Explainer, refits: Sequence[Trained], scored: Stored
 ) -> None:
@@ -166,15 +177,14 @@ def explain_refits(
     chosen = samples.split(*SPLITS)[read_table(scored / "days.csv")["explained"] == 1]
     if not len(chosen):
         return
-    networks = ((each.number, _restore(setup, samples.layout, each)) for each in refits)
+    restore = _restorer(setup, samples.layout)
+    networks = ((each.number, restore(each)) for each in refits)
     explain_resampled(explainer, networks, samples, chosen, setup.seed).to_netcdf(out / "pool.nc")
 
 
 def _train_into(
     out: Path, setup: TrainingSetup, samples: Samples, plans: Mapping[int, Plan]
 ) -> dict[int, Member]:
-    from swelter.attribution.training import train_members
-
     members = train_members(
         setup.architecture,
         samples.layout,
@@ -188,9 +198,8 @@ def _train_into(
     return dict(zip(plans, members, strict=True))
 
 
-def _restore(setup: TrainingSetup, layout: Layout, trained: Trained) -> "Network":
-    from swelter.attribution.network import Network
-
-    weights = Member.load(trained.folder).weights
+def _restorer(setup: TrainingSetup, layout: Layout) -> Callable[[Trained], Network]:
     device = resolve_device(setup.device("explaining"))
-    return Network.restore(setup.architecture, layout, weights, device)
+    return lambda trained: Network.restore(
+        setup.architecture, layout, Member.load(trained.folder).weights, device
+    )

@@ -67,6 +67,12 @@ def make_samples(
     prepared = prepare_site(cells, Fields.load(fields.path), site, study)
     prepared.save(out)
     write_tables(prepared.tables, out)
+    (out / "description.txt").write_text(prepared.describe(), encoding="utf-8")
+
+
+def description(samples: Stored) -> str:
+    """Return what `make_samples` said would be trained on, and what is lacking."""
+    return (samples / "description.txt").read_text(encoding="utf-8")
 
 
 @stage("prepare", "Correlating soil")

@@ -11,7 +11,7 @@ import typer
 
 import swelter_flows
 from swelter.errors import SwelterError
-from swelter.kinds import DEFAULT_KIND, kind_named
+from swelter.kinds import DEFAULT_KIND
 from swelter_flows.cli.common import Cluster, Out, Sets, StudyFile
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def _print_check(outcome: Outcome) -> None:
 
 
 def _print_run(results: Results) -> None:
-    typer.echo(kind_named(results.kind).summary(results))
+    typer.echo(results.summary)
     for model in results.models:
         state = "Registered" if model.new else "Already registered"
         alias = f" ({model.alias})" if model.alias else ""

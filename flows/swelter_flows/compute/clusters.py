@@ -87,6 +87,12 @@ class Cluster(Workers):
                 f"the Dask scheduler of {self._choice} is gone.", f"Start it, {RESUME}"
             ) from None
 
+    def may_have_gpu(self, setting: str) -> bool:
+        """Go by the cluster, and not by the login node."""
+        if isinstance(self._target, int):
+            return super().may_have_gpu(setting)
+        return setting == "cuda" or isinstance(self._target, str) or self._target.asks_for_gpu
+
     def close(self) -> None:
         """Leave a running scheduler as it is, and stop a cluster that was started here."""
         with self._lock:

@@ -47,6 +47,12 @@ class Slurm(Options):
     prologue: tuple[str, ...] = ()
     """Shell lines that each job starts with, as ``module load python``."""
 
+    @property
+    def asks_for_gpu(self) -> bool:
+        """Whether its queue or a directive, such as ``--gres=gpu:1`` or ``-G 1``, names one."""
+        words = self.queue or "", *self.directives
+        return any("gpu" in each.lower() or each.startswith("-G") for each in words)
+
     def arguments(self, scratch: Path) -> dict[str, Any]:
         """Return those of ``dask_jobqueue.SLURMCluster``."""
         variables = ONE_THREAD | {"DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]"}  # no pages

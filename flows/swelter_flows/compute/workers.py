@@ -7,7 +7,6 @@ import functools
 import gc
 import importlib
 import os
-import shutil
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,7 +37,6 @@ ONE_THREAD = {
 NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 BYTES_PER_WORKER = 1_500_000_000
 MAX_DEFAULT_WORKERS = 20
-STACK = 20
 
 
 class Workers:
@@ -50,6 +48,16 @@ class Workers:
         """Return the results of some calls. Any thread may ask."""
         with threadpool_limits(1):
             return [call() for call in calls]
+
+    def compute_on_gpu(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Do as `compute` does, for calls that use a GPU."""
+        return self.compute(calls)
+
+    def may_have_gpu(self, setting: str) -> bool:
+        """Say, without starting a worker, whether ``training.device`` could mean a GPU."""
+        from swelter.attribution.runtime import may_be_gpu
+
+        return may_be_gpu(setting)
 
     def warm_up(self, modules: Sequence[str]) -> None:
         """Start importing modules that are sure to be needed."""
@@ -64,14 +72,19 @@ class Processes(Workers):
     def __init__(self, count: int) -> None:
         self.count = count
         self.calls_at_once = count + 1  # so that the next call is ready when one finishes
-        self._pool: loky.ProcessPoolExecutor | None = None
+        self._pools: dict[bool, loky.ProcessPoolExecutor] = {}
+        """By whether they are for a GPU."""
         self._closed = False
         self._lock = threading.Lock()
 
-    def compute(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+    def compute_on_gpu(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Use one further process: each that has touched a GPU holds some of its memory."""
+        return self.compute(calls, on_gpu=True)
+
+    def compute(self, calls: Sequence[Callable[[], T]], *, on_gpu: bool = False) -> list[T]:
         """Return the results of some calls. Any thread may ask."""
         try:
-            futures = [self._submit(call) for call in calls]
+            futures = [self._submit(call, on_gpu=on_gpu) for call in calls]
             return [future.result() for future in futures]
         except loky.process_executor.TerminatedWorkerError:
             raise MachineError(
@@ -87,21 +100,24 @@ class Processes(Workers):
     def close(self) -> None:
         """Stop at once, failing the calls that are under way."""
         with self._lock:
-            pool, self._pool, self._closed = self._pool, None, True
-        if pool:
+            pools, self._pools, self._closed = self._pools, {}, True
+        for pool in pools.values():
             pool.shutdown(kill_workers=True)
 
-    def _submit(self, call: Callable[[], Any], modules: Sequence[str] = ()) -> loky.Future:
+    def _submit(
+        self, call: Callable[[], Any], modules: Sequence[str] = (), *, on_gpu: bool = False
+    ) -> loky.Future:
         with self._lock:
             if self._closed:
                 raise MachineError("the run has stopped.")
-            self._pool = self._pool or loky.ProcessPoolExecutor(
-                self.count,
-                initializer=_start_worker,
-                initargs=(modules,),
-                env=ONE_THREAD | NO_RESTARTS | {PARENT: str(os.getpid())},
-            )
-            return self._pool.submit(call)
+            if on_gpu not in self._pools:
+                self._pools[on_gpu] = loky.ProcessPoolExecutor(
+                    1 if on_gpu else self.count,
+                    initializer=_start_worker,
+                    initargs=(modules,),
+                    env=ONE_THREAD | NO_RESTARTS | {PARENT: str(os.getpid())},
+                )
+            return self._pools[on_gpu].submit(call)
 
 
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
@@ -127,9 +143,10 @@ def computing_on(workers: Workers) -> Iterator[None]:
         _workers.reset(token)
 
 
-def compute(function: Callable[..., T], *args: Any) -> T:
+def compute(function: Callable[..., T], *args: Any, on_gpu: bool = False) -> T:
     """Call a function in a worker, or right here outside a flow."""
-    return (_workers.get() or Workers()).compute([functools.partial(function, *args)])[0]
+    workers, call = _workers.get() or Workers(), functools.partial(function, *args)
+    return (workers.compute_on_gpu if on_gpu else workers.compute)([call])[0]
 
 
 def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
@@ -137,27 +154,27 @@ def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     return (_workers.get() or Workers()).compute([functools.partial(function, i) for i in items])
 
 
-def members_per_call(device: str, for_training: Callable[[], str]) -> int:
-    """Return how many members one task trains: a stack on a GPU, and else one, to resume from.
+def is_gpu(setting: str, for_the_work: Callable[[], str]) -> bool:
+    """Say whether the workers will give some work to a GPU.
 
-    ``device`` is the study's setting, and ``for_training`` tells what it is for the architecture.
+    ``setting`` is the study's ``training.device``. Only if that could mean one is ``for_the_work``
+    asked what it is for the architecture, and a worker what it has, since both take time.
     """
-    # Asking torch takes seconds, which a machine without NVIDIA's driver is spared.
-    possible = device == "cuda" or (device == "auto" and shutil.which("nvidia-smi"))
-    return STACK if possible and _is_gpu(for_training()) else 1
+    workers = _workers.get() or Workers()
+    return setting != "cpu" and workers.may_have_gpu(setting) and _finds_gpu(for_the_work())
 
 
 @functools.cache
-def _is_gpu(device: str) -> bool:
+def _finds_gpu(device: str) -> bool:
     from swelter.attribution.runtime import resolve_device
 
-    return device != "cpu" and compute(resolve_device, device) == "cuda"
+    return device != "cpu" and compute(resolve_device, device, on_gpu=True) == "cuda"
 
 
 def _start_worker(modules: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     exit_with_parent()
     log_to_stderr()
-    gc.set_threshold(100_000)  # importing torch makes millions of objects and no garbage
+    gc.set_threshold(100_000)  # imports make millions of objects and no garbage
     for module in modules:
         importlib.import_module(module)

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -15,7 +16,7 @@ import pandas as pd
 from swelter.errors import SwelterError
 from swelter.extension.catalogue import Catalogue
 from swelter.kinds import StudyKind
-from swelter.provenance import digests_by_setting, provenance
+from swelter.provenance import digests_by_setting, provenance, text_digest
 from swelter.registry import tags
 from swelter.registry.runs import DATA_LIMITS, RunToRegister
 from swelter.registry.writing import log_files, register
@@ -24,6 +25,8 @@ from swelter.study.base import Study
 from swelter.study.document import as_text
 from swelter.study.load import BASE, as_document
 from swelter.tables import write_tables
+from swelter.util.code import used_code_digest
+from swelter.util.files import atomically, home
 from swelter.util.years import format_years
 from swelter_flows import cache
 from swelter_flows.engine.output import check_folder, note_runs, publish
@@ -96,6 +99,7 @@ class Job:
         with runner.timing("report"), cache.home_lock():  # one run at a time
             check_folder(self.out, study=name)
             publish([*sorted(report.path.iterdir()), *large], self.out)
+            summary = self._summary(report)
         with runner.timing("register"):
             files, track = _study_files(report, new_runs), partial(runner.track, "Registering")
             models = register(name, new_runs, files, track)
@@ -105,7 +109,7 @@ class Job:
             note_runs(self.out, {model.run_id for model in models})
         log_files({model.run_id for model in models if model.new}, self.out / "timings.csv")
         cache.remember({model.run_id for model in models}, runner.used)
-        return Results(self.out, models, runner.failures, runner.computed)
+        return Results(self.out, models, runner.failures, runner.computed, summary)
 
     def tags(self, case: Case, first_day: date, last_day: date) -> dict[str, str]:
         """Return the tags that every case's run has, given the span of the data behind it."""
@@ -119,6 +123,17 @@ class Job:
         if test := self.studies[case.variant].periods().get("test"):
             own[tags.TEST_YEARS] = format_years(test)
         return own
+
+    def _summary(self, report: Stored) -> str:
+        """Return the summary of what was published. Making it may import the report's libraries."""
+        key = text_digest([report.digest, used_code_digest(type(self.kind).__module__)])
+        memo = home() / "cache" / "summaries" / f"{self.studies[BASE].name}.json"
+        with suppress(OSError, ValueError, KeyError):
+            return str(json.loads(memo.read_bytes())[key])
+        summary = self.kind.summary(Results(self.out))
+        with atomically(memo) as temporary:
+            temporary.write_text(json.dumps({key: summary}))
+        return summary
 
     def _with_limits(self, new_run: RunToRegister) -> RunToRegister:
         """Add to a run the limits of the data that its models were trained on."""

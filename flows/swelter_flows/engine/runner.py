@@ -239,10 +239,12 @@ class StageRunner:
                     progress.advance(bar)
 
     def _task(self, call: Call, here: bool) -> Task:
+        on_gpu = bool(self.execute) and call.on_gpu
+
         def run() -> str:
             places = cache.store(), cache.scratch()
             try:
-                digest = call.run(*places) if here else compute(call.run, *places)
+                digest = call.run(*places) if here else compute(call.run, *places, on_gpu=on_gpu)
             finally:  # a file that was half written is also the cause of any error
                 self.inputs.refuse_changed(call)
             cache.note_result(call.key, digest)

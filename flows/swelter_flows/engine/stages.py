@@ -76,6 +76,11 @@ class Call:
         arguments = _identity([self.args, self.kwargs])
         return text_digest([self.function, arguments, code, package_versions()])
 
+    @property
+    def on_gpu(self) -> bool:
+        """Whether it will use a GPU."""
+        return bool(pkgutil.resolve_name(self.function).on_gpu(*self.args))
+
     @numpy_reductions()
     def run(self, store: Path, scratch: Path) -> str:
         """Run the stage in this process, and return the name of its folder in ``store``."""
@@ -96,7 +101,7 @@ class Call:
 
 
 def stage(
-    name: str, label: str
+    name: str, label: str, *, on_gpu: Callable[..., bool] = lambda *_: False
 ) -> Callable[[Callable[Concatenate[Path, P], None]], Callable[P, Call]]:
     """Make ``function(out, ...)``, which fills the folder ``out``, return a `Call` of itself.
 
@@ -109,6 +114,8 @@ def stage(
         One of the stages of the kind of study, or ``report``: its row in ``timings.csv``.
     label
         What the progress bar says.
+    on_gpu
+        Says of a call's positional arguments whether it will use a GPU.
     """
 
     def decorate(function: Callable[Concatenate[Path, P], None]) -> Callable[P, Call]:
@@ -116,6 +123,7 @@ def stage(
         def call(*args: P.args, **kwargs: P.kwargs) -> Call:
             return Call(f"{function.__module__}:{function.__name__}", name, label, args, kwargs)
 
+        vars(call)["on_gpu"] = on_gpu
         return call
 
     return decorate

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ import xarray as xr
 
 from swelter.attribution.degrees.model import DegreesModel
 from swelter.attribution.member import Member
+from swelter.attribution.network import Network
 from swelter.attribution.samples.new_days import NewDays, prepare_new_days
 from swelter.attribution.scoring import ensemble_probability
 from swelter.attribution.skill import Calibration, log_odds_of
@@ -27,9 +28,6 @@ from swelter.saved import seal, verify
 from swelter.study.new_data import DataOverride, with_data
 from swelter.study.saved import load_saved_study, save_study
 from swelter.util.reductions import numpy_reductions
-
-if TYPE_CHECKING:
-    from swelter.attribution.network import Network
 
 FITTED_PARTS = ("circulation", "target", "land", "drivers", "scaling")
 
@@ -121,10 +119,8 @@ class Ensemble(AttributionModel):
         study = with_data(self.study, data, self.variant)
         return prepare_new_days(study, self.site, self.fitted, start, end)
 
-    def networks(self, days: NewDays) -> Iterable["Network"]:
+    def networks(self, days: NewDays) -> Iterable[Network]:
         """Yield each member, ready for use. Its ``module`` is the plain torch module."""
-        from swelter.attribution.network import Network
-
         for member in self.members:
             yield Network.restore(self.study.architecture, days.layout, member.weights)
 

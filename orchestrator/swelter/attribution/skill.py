@@ -32,20 +32,40 @@ class Calibration:
         cls, score: ArrayLike, extreme: NDArray[np.bool_], extreme_weight: float = 1
     ) -> "Calibration":
         """Fit by Platt's method, whose softened labels keep a perfect split finite."""
-        from sklearn.linear_model import LogisticRegression
-
         hot, ordinary = extreme.sum(), (~extreme).sum()
         soft = np.where(extreme, (hot + 1) / (hot + 2), 1 / (ordinary + 2))
-        curve = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(
-            np.tile(np.asarray(score, dtype=float), 2)[:, None],
-            np.repeat([1, 0], len(soft)),
-            sample_weight=np.concatenate([soft * extreme_weight, 1 - soft]),
-        )
-        return cls(float(curve.coef_[0, 0]), float(curve.intercept_[0]))
+        column = np.asarray(score, dtype=float)[:, None]
+        slope, intercept = logistic_regression(column, soft * extreme_weight, 1 - soft, 1e-6)
+        return cls(float(slope), float(intercept))
 
     def __call__(self, score: ArrayLike) -> NDArray[np.float64]:
         """Return the probabilities of some scores."""
         return expit(self.slope * np.asarray(score, dtype=float) + self.intercept)
+
+
+def logistic_regression(
+    columns: NDArray[np.floating], hot: ArrayLike, ordinary: ArrayLike, penalty: float
+) -> NDArray[np.float64]:
+    """Return the slopes of ``(day, column)``, and then the intercept.
+
+    A day counts as ``hot`` extreme days and as ``ordinary`` others. The slopes' squares cost
+    ``penalty / 2`` nats. scikit-learn gives the same, but takes a second to import.
+    """
+    from scipy.optimize import minimize
+
+    design = np.column_stack([columns, np.ones(len(columns))])
+    ridge, count = np.r_[np.full(columns.shape[1], penalty), 0], np.add(hot, ordinary)
+
+    def loss(slopes: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        log_odds = design @ slopes
+        nats = count @ np.logaddexp(0, log_odds) - hot @ log_odds + ridge @ slopes**2 / 2
+        return nats, (count * expit(log_odds) - hot) @ design + ridge * slopes
+
+    def curvature(slopes: NDArray[np.float64]) -> NDArray[np.float64]:
+        probability = expit(design @ slopes)
+        return (design.T * (count * probability * (1 - probability))) @ design + np.diag(ridge)
+
+    return minimize(loss, np.zeros(len(ridge)), method="trust-exact", jac=True, hess=curvature).x
 
 
 def log_odds_of(probability: ArrayLike) -> NDArray[np.float64]:

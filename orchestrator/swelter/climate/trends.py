@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
 
 MIN_YEARS = 3
 
@@ -30,15 +31,16 @@ def linear_trend(
     days, which would count low. The test takes years to be independent, so it is too ready to
     find a trend in counts that swing over decades.
     """
-    from scipy import stats  # half a second to import
-
     x, y = np.asarray(years, dtype=float), np.asarray(counts, dtype=float)
     kept = np.isfinite(y) & (x >= (-np.inf if since is None else since))
     n = int(kept.sum())
     if n < MIN_YEARS:
         return Trend(np.nan, np.nan, np.nan, np.nan, n)
-    if np.ptp(y[kept]) == 0:  # scipy gives no error for a flat line
+    if np.ptp(y[kept]) == 0:
         return Trend(0.0, 0.0, 0.0, 1.0, n)
-    line = stats.linregress(x[kept] / 10, y[kept])
-    low, high = line.slope + line.stderr * np.array(stats.t.interval(confidence, n - 2))
-    return Trend(float(line.slope), float(low), float(high), float(line.pvalue), n)
+    (slope, _), covariance = np.polyfit((x[kept] - x[kept].mean()) / 10, y[kept], 1, cov=True)
+    error = np.sqrt(covariance[0, 0])
+    half = stdtrit(n - 2, (1 + confidence) / 2) * error
+    with np.errstate(divide="ignore"):
+        p_value = 2 * stdtr(n - 2, -abs(slope) / error)
+    return Trend(float(slope), float(slope - half), float(slope + half), float(p_value), n)

@@ -6,7 +6,6 @@ import xarray as xr
 from swelter.data.messages import file_names, require_variables
 from swelter.data.plausibility import plausible
 from swelter.data.request import Request
-from swelter.data.schema import CALENDARS, structural_fault
 from swelter.data.stamps import coarser_than_daily, in_period, period_starts, spacing_of
 from swelter.data.units import extremes
 from swelter.data.vocabulary import quantity
@@ -44,6 +43,8 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
     PluginError
         If the source broke its contract.
     """
+    from swelter.data.schema import CALENDARS, structural_fault  # a cached study needs no pandera
+
     try:
         dataset = source.read(request)
     except DataError as error:

@@ -1,13 +1,16 @@
 """What land proxies and explainers must return. A breach is blamed on the plugin by name."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
-import pandera.xarray as pa
 import xarray as xr
-from pandera.errors import SchemaError, SchemaErrors
 
 from swelter.errors import PluginError
 from swelter.extension import Explainer, LandProxy, Plugin
 from swelter.extension.inputs import Attribution, Layout, is_input_name
+
+Rules = dict[str, Callable[[xr.DataArray], bool]]
 
 
 def check_fitted(proxy: LandProxy, fitted: object) -> xr.Dataset:
@@ -21,22 +24,17 @@ def check_features(proxy: LandProxy, features: object, cells: xr.Dataset) -> xr.
     """Return a land proxy's features, if each is a daily series of numbers with its own name."""
     if not isinstance(features, xr.Dataset) or not features.data_vars:
         raise _blame(proxy, "transform must return a Dataset with at least one feature")
-    schema = pa.DataArraySchema(
-        dims=("time",),
-        nullable=True,
-        checks=[
-            pa.Check(lambda x: x.dtype.kind in "fi", error="values must be numbers"),
-            pa.Check(lambda x: not np.isinf(x).any(), error="values must be finite or NaN"),
-            pa.Check(
-                lambda x: "time" in x.coords and x.indexes["time"].equals(cells.indexes["time"]),
-                error="time must be that of the site data",
-            ),
-        ],
-    )
+    rules: Rules = {
+        "values must be numbers": lambda x: x.dtype.kind in "fi",
+        "values must be finite or NaN": lambda x: not np.isinf(x).any(),
+        "time must be that of the site data": lambda x: (
+            "time" in x.coords and x.indexes["time"].equals(cells.indexes["time"])
+        ),
+    }
     for name, feature in features.data_vars.items():
         if not is_input_name(str(name)):
             raise _blame(proxy, f"a feature cannot be called '{name}'")
-        _validate(proxy, schema, feature, f"feature '{name}'")
+        _validate(proxy, feature, f"feature '{name}'", rules, dims=("time",))
     return features
 
 
@@ -51,10 +49,9 @@ def check_attribution(
         "scalars": (days, len(layout.scalars)),
         "fields": (days, 1 if pooled else len(layout.fields)),
     } | ({} if found.maps is None else {"maps": (days, *layout.field_shape)})
-    finite = pa.Check(lambda x: bool(np.isfinite(x).all()), error="values must be finite")
+    finite: Rules = {"values must be finite": lambda x: bool(np.isfinite(x).all())}
     for part, shape in shapes.items():
-        schema = pa.DataArraySchema(shape=shape, nullable=True, checks=[finite])
-        _validate(explainer, schema, xr.DataArray(getattr(found, part)), part)
+        _validate(explainer, xr.DataArray(getattr(found, part)), part, finite, shape=shape)
     if found.maps is not None:
         sums = found.maps.sum(axis=(2, 3))
         sums = sums.sum(axis=1, keepdims=True) if pooled else sums
@@ -63,9 +60,13 @@ def check_attribution(
     return found
 
 
-def _validate(plugin: Plugin, schema: pa.DataArraySchema, values: xr.DataArray, what: str) -> None:
+def _validate(plugin: Plugin, values: xr.DataArray, what: str, rules: Rules, **form: Any) -> None:
+    import pandera.xarray as pa  # which a cached study does not need
+    from pandera.errors import SchemaError, SchemaErrors
+
+    checks = [pa.Check(rule, error=words) for words, rule in rules.items()]
     try:
-        schema.validate(values)
+        pa.DataArraySchema(**form, nullable=True, checks=checks).validate(values)
     except (SchemaError, SchemaErrors) as error:
         raise _blame(plugin, f"{what}: {str(error).splitlines()[0]}") from None
 

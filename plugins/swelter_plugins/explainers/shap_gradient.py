@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import Field
 
-from swelter.attribution.runtime import one_thread
+from swelter.attribution.runtime import one_thread, using
 from swelter.extension import Explainer, hookimpl
 from swelter.extension.inputs import Attribution, Inputs
 
@@ -26,9 +26,14 @@ class ShapGradient(Explainer):
     draws: int = Field(200, ge=1, le=100_000)
     """Points for each day: shap's ``nsamples``."""
 
-    @one_thread()
     def explain(
         self, network: Network, days: Inputs, background: Inputs, *, seed: int, maps: bool
+    ) -> Attribution:
+        with one_thread(), using(network.device):
+            return self._by_shap(network, days, background, seed, maps)
+
+    def _by_shap(
+        self, network: Network, days: Inputs, background: Inputs, seed: int, maps: bool
     ) -> Attribution:
         import shap
         import torch

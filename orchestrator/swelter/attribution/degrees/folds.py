@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,14 +13,13 @@ import xarray as xr
 from swelter.attribution.explain.shares import by_driver
 from swelter.attribution.explain.values import explain_member
 from swelter.attribution.member import Member, Plan
+from swelter.attribution.network import Network
 from swelter.attribution.samples import DAYS_AT_ONCE, Dated, Samples
 from swelter.attribution.study import Training
+from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
 from swelter.extension.inputs import Days, Floats, Inputs
 from swelter.util.seeds import derive_seed
-
-if TYPE_CHECKING:
-    from swelter.attribution.network import Network
 
 VALIDATION_STRIDE = 5
 """One in so many of the years that a network learns from stops its training."""
@@ -88,8 +86,6 @@ class Folds:
         self, folds: Iterable[int], architecture: Architecture, settings: Training
     ) -> dict[int, Member]:
         """Train the networks of some folds. A fold that no year is left for gets none."""
-        from swelter.attribution.training import train_members
-
         plans = {fold: self.plan(fold) for fold in folds if fold < len(self)}
         data = self.samples.layout, self.samples.inputs, self.observed
         members = train_members(architecture, *data, list(plans.values()), settings)
@@ -112,8 +108,6 @@ class Folds:
             `flow_output` of every complete day; and, if the fields' rise was removed,
             ``response(field)`` to a rise by one of a field's own units.
         """
-        from swelter.attribution.network import Network
-
         samples, background = self.samples, self.background(explainer)
         network = Network.restore(architecture, samples.layout, member.weights, device)
         # In no order, so that an error which a batch of days shares cannot look like a trend.

@@ -10,6 +10,7 @@ import xarray as xr
 from swelter.attribution.degrees.adjustment import Adjustment
 from swelter.attribution.degrees.folds import Folds, flow_output, shap_values
 from swelter.attribution.member import Member
+from swelter.attribution.network import Network
 from swelter.attribution.samples import Dated
 from swelter.attribution.samples.new_days import NewDays
 from swelter.attribution.study import AttributionStudy
@@ -55,8 +56,6 @@ class DegreesModel:
         A year that was studied is explained by the network that never saw it, and any other year
         by the mean of them all.
         """
-        from swelter.attribution.network import Network
-
         study, scale = days.study, float(self.fitted["scale"])
         background = Inputs(self.fitted["scalars"].to_numpy(), self.fitted["fields"].to_numpy())
         folds = self.fitted["fold"].to_series().reindex(season_year(days.time, study.target.months))

@@ -8,6 +8,7 @@ import xarray as xr
 
 from swelter.attribution.explain.shares import by_driver, feature_shares
 from swelter.attribution.explain.values import explain_member
+from swelter.attribution.network import Network
 from swelter.attribution.samples import Samples
 from swelter.extension import Architecture, Explainer
 from swelter.util.seeds import derive_seed
@@ -51,8 +52,6 @@ def probe(
     It should not resemble that of untrained networks (Adebayo et al. 2018), and a second explainer
     should give the drivers similar shares. An explainer is not checked against itself.
     """
-    from swelter.attribution.network import Network
-
     test = samples.split("test")
     days = test[np.unique(np.linspace(0, len(test) - 1, CHECKED_DAYS).astype(int))]
     explainer, second = explainers

@@ -179,6 +179,14 @@ class Prepared:
     fitted: Mapping[str, xr.Dataset]
     tables: Mapping[str, pd.DataFrame]
 
+    def describe(self) -> str:
+        """Say what would be trained on, and what is lacking."""
+        lines = [self.samples.describe(), *self.tables["notes"]["note"]]
+        for variable, gaps in self.tables["gaps"].groupby("variable", sort=False):
+            years = ", ".join(f"{row.year}: {row.missing}" for row in gaps.itertuples())
+            lines.append(f"Days without {variable}, by year. {years}")
+        return "\n  ".join(lines)
+
     def save(self, folder: Path) -> None:
         """Write the samples, less their fields, and each fitted part into ``fitted/``."""
         self.samples.days.to_netcdf(folder / "samples.nc")

@@ -9,6 +9,7 @@ import pandas as pd
 from swelter.attribution.member import Epoch, Plan
 from swelter.attribution.samples import Samples
 from swelter.attribution.study import Training
+from swelter.attribution.training import DivergenceError, train_members
 from swelter.extension import Architecture
 from swelter.search import Trial, search
 from swelter.util.seeds import derive_seed
@@ -38,8 +39,6 @@ def tune(
     journal: Path | None = None,
 ) -> list[Trial]:
     """Train one network in each trial, the first with the untuned defaults."""
-    from swelter.attribution.training import DivergenceError, train_members
-
     # One seed for all trials, so that they differ by their settings and not by luck.
     plan = Plan(derive_seed(seed, "tuning"), samples.split("train"), samples.split("validation"))
 

@@ -94,9 +94,10 @@ def auc_text(skill: pd.Series) -> str:
 
 def _roc_curve(probability: NDArray[np.floating], extreme: NDArray[np.bool_]) -> Sequence[Any]:
     """Return the false and true positive rates; no points if a class is absent."""
-    from sklearn.metrics import roc_curve
-
-    return roc_curve(extreme, probability)[:2] if 0 < extreme.sum() < len(extreme) else ([], [])
+    if not 0 < extreme.sum() < len(extreme):
+        return [], []
+    rank = np.unique(-probability, return_inverse=True)[1] + 1
+    return [np.bincount(rank, own).cumsum() / own.sum() for own in (~extreme, extreme)]
 
 
 def draw_skill(
