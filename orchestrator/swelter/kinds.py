@@ -51,7 +51,7 @@ class StudyKind(ABC):
     model_type: ClassVar[str]
     """The ``kind`` in the manifest of a saved model (`swelter.saved.seal`)."""
     preload: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """For ``run`` and ``check``, slow modules that workers import while the servers start."""
+    """For ``run`` and for ``report``, slow modules to import while something else is awaited."""
     uses_workers: ClassVar[bool] = True
     """If not, its stages are so quick that they run in the command's own process."""
     predict_options: ClassVar[tuple[str, ...]] = ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import logging
 import os
 from collections.abc import Iterator
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from swelter_flows.engine.job import Job, Outcome
 
 FEW_CASES = 8
+XARRAY_LOADS = ("dask.array", "pint")
+"""What xarray imports when it first makes an array."""
 Ended = TypeVar("Ended", "Results", "Outcome")
 
 log = logging.getLogger(__name__)
@@ -189,11 +192,16 @@ def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Wo
         except NotCachedError as error:
             missing = error.stage
     with prefect_server() as server:
+        drawing = (*XARRAY_LOADS, *kind.preload.get("report", ()))
         if missing != "report":
-            workers.warm_up(kind.preload.get("run", ()))
-        open_registry()  # while the server and the workers start
+            workers.warm_up((*kind.preload.get("run", ()), *drawing))
+        open_registry()
+        from swelter.registry.writing import prepare_to_register
         from swelter_flows.engine.flow import as_flow
 
+        if workers.calls_at_once > 1:  # else this process computes, and has no time to spare
+            imports = (functools.partial(importlib.import_module, name) for name in drawing)
+            job().runner.chores += [prepare_to_register, *imports]
         return as_flow(server, job(), kind.run, workers)
 
 

@@ -49,8 +49,8 @@ class Attribution(StudyKind):
     stages = ("prepare", "tune", "train", "explain", "refit", "degrees")
     model_type = "ensemble"
     preload: ClassVar = {
-        "check": ("swelter_flows.attribution.preparing",),
-        "run": ("swelter_flows.attribution.flow",),
+        "run": ("swelter_flows.attribution.flow", "swelter.data.schema", "scipy.optimize"),
+        "report": ("swelter.report.attribution",),
     }
 
     def study_class(self) -> type[Study]:

@@ -1,6 +1,7 @@
 """The stages that tune, train and explain networks."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from swelter.attribution.member import Member, Plan
 from swelter.attribution.network import Network
 from swelter.attribution.runtime import device_for, resolve_device
 from swelter.attribution.samples import SPLITS, Samples
+from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
@@ -43,7 +45,8 @@ class TrainingSetup:
 
     def samples(self) -> Samples:
         """Open the case's samples."""
-        return Samples.load(self.site.path, self.fields.path)
+        days, index = _tables(self.site, self.fields)
+        return Samples(days, Fields(Fields.mapped(self.fields.path), index))
 
     def device(self, work: Work) -> str:
         """Return the device for training or for explaining, given ``training.device``."""
@@ -57,6 +60,13 @@ class TrainingSetup:
         """Return a copy with the training settings that `tune` found best."""
         best = json.loads((search / "best.json").read_text())
         return dataclasses.replace(self, training=self.training.model_copy(update=best))
+
+
+@functools.lru_cache(maxsize=1)
+def _tables(site: Stored, fields: Stored) -> tuple[xr.Dataset, xr.Dataset]:
+    """Keep the samples for a worker's next call, but not the fields, which would stay in memory."""
+    samples = Samples.load(site.path, fields.path)
+    return samples.days, samples.fields.index
 
 
 @dataclass(frozen=True)

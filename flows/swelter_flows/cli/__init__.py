@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 
@@ -21,6 +22,7 @@ from swelter_flows.cli import (
     studies,
     ui,
 )
+from swelter_flows.compute.environment import OF_A_WORKER
 
 app = typer.Typer(
     help="What drove the heat here, how rare was it, and how warm will the coming weeks be?",
@@ -52,6 +54,7 @@ app.add_typer(plugins.app, name="plugins")
 
 def main() -> None:
     """Run the command. A user's mistake gets one message and exit status 2."""
+    os.environ.update(OF_A_WORKER)  # so that workers can be copies of this process
     log_to_stderr()
     gc.set_threshold(100_000)  # imports make millions of objects and no garbage
     atexit.register(gc.freeze)  # and looking through them all at exit takes a second

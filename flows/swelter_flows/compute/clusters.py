@@ -20,8 +20,9 @@ from swelter.study.load import parse_options
 from swelter.util.urls import split_login
 from swelter_flows import cache
 from swelter_flows.compute import remote
+from swelter_flows.compute.environment import ONE_THREAD
 from swelter_flows.compute.slurm import Slurm, keeping_jobs
-from swelter_flows.compute.workers import ONE_THREAD, Processes, Workers, worker_count
+from swelter_flows.compute.workers import Processes, Workers, worker_count
 from swelter_flows.errors import RESUME, MachineError
 
 T = TypeVar("T")

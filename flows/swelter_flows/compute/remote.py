@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from swelter.util.files import home
-from swelter_flows.compute.workers import ONE_THREAD
+from swelter_flows.compute.environment import ONE_THREAD
 from swelter_flows.errors import MachineError
 
 # One call at a time: netCDF, torch's generator and the thread limits belong to the whole process.

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from swelter.options import Options
 from swelter.util.files import home
-from swelter_flows.compute.workers import ONE_THREAD
+from swelter_flows.compute.environment import ONE_THREAD
 from swelter_flows.errors import RESUME, MachineError
 
 WATCH_SECONDS = 1

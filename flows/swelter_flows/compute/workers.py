@@ -6,8 +6,10 @@ Training is chaotic, so a second thread would make a result depend on the number
 import functools
 import gc
 import importlib
+import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,21 +22,12 @@ from threadpoolctl import threadpool_limits
 
 from swelter.errors import StudyError
 from swelter.util.console import log_to_stderr
+from swelter_flows.compute.environment import OF_A_WORKER
 from swelter_flows.errors import RESUME, MachineError
 from swelter_flows.servers.process import PARENT, exit_with_parent
 
 T = TypeVar("T")
 
-ONE_THREAD = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "NUMBA_NUM_THREADS": "1",
-    "DASK_SCHEDULER": "synchronous",
-}
-# loky would take importing torch for a memory leak, and restart the worker.
-NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 BYTES_PER_WORKER = 1_500_000_000
 MAX_DEFAULT_WORKERS = 20
 
@@ -95,6 +88,9 @@ class Processes(Workers):
 
     def warm_up(self, modules: Sequence[str]) -> None:
         """Start importing modules that are sure to be needed."""
+        if _can_be_copied():
+            _import(modules)
+            self._pools[False] = _pool(self.count, (), multiprocessing.get_context("fork"))
         self._submit(os.getpid, modules)
 
     def close(self) -> None:
@@ -111,12 +107,7 @@ class Processes(Workers):
             if self._closed:
                 raise MachineError("the run has stopped.")
             if on_gpu not in self._pools:
-                self._pools[on_gpu] = loky.ProcessPoolExecutor(
-                    1 if on_gpu else self.count,
-                    initializer=_start_worker,
-                    initargs=(modules,),
-                    env=ONE_THREAD | NO_RESTARTS | {PARENT: str(os.getpid())},
-                )
+                self._pools[on_gpu] = _pool(1 if on_gpu else self.count, modules)
             return self._pools[on_gpu].submit(call)
 
 
@@ -171,10 +162,35 @@ def _finds_gpu(device: str) -> bool:
     return device != "cpu" and compute(resolve_device, device, on_gpu=True) == "cuda"
 
 
-def _start_worker(modules: Sequence[str]) -> None:
+def _can_be_copied() -> bool:
+    """Say whether workers can be forked, so that libraries are imported once and not by each.
+
+    The command sets its process up as a worker. A notebook or a program may hold threads and
+    locks that a copy would wait on for ever, and on macOS the system's own libraries do.
+    """
+    is_set_up = OF_A_WORKER.items() <= os.environ.items()
+    return sys.platform == "linux" and is_set_up and threading.active_count() == 1
+
+
+def _pool(count: int, modules: Sequence[str], context: Any = None) -> loky.ProcessPoolExecutor:
+    arguments = os.getpid(), modules
+    return loky.ProcessPoolExecutor(
+        count, context=context, initializer=_start_worker, initargs=arguments, env=OF_A_WORKER
+    )
+
+
+def _start_worker(parent: int, modules: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.environ[PARENT] = str(parent)
     exit_with_parent()
     log_to_stderr()
+    _workers.set(None)
+    gc.freeze()  # looking through a copy's objects would unshare their memory
     gc.set_threshold(100_000)  # imports make millions of objects and no garbage
+    _import(modules)
+
+
+def _import(modules: Sequence[str]) -> None:
     for module in modules:
         importlib.import_module(module)

@@ -66,5 +66,4 @@ def _as_tasks(tasks: Sequence[Task]) -> Iterator[tuple[Task, str | Exception]]:
         return tasks[number].compute()
 
     futures: dict[Any, Task] = {compute.submit(n, each.name): each for n, each in enumerate(tasks)}
-    for future in as_completed(list(futures)):
-        yield futures[future], future.result(raise_on_failure=False)
+    return ((futures[f], f.result(raise_on_failure=False)) for f in as_completed(list(futures)))

@@ -25,6 +25,7 @@ from swelter_flows.errors import MachineError
 
 T = TypeVar("T")
 MAX_NAMED = 3
+PLENTY = 8
 logger = logging.getLogger(__name__)
 
 
@@ -38,7 +39,7 @@ class Task(NamedTuple):
 
 
 Executor = Callable[[Sequence[Task]], Iterator[tuple[Task, str | Exception]]]
-"""Computes tasks side by side, and yields each as it ends, with its result or its error."""
+"""Starts tasks side by side. The result yields each as it ends, with its outcome or error."""
 
 
 class NotCachedError(Exception):
@@ -91,6 +92,8 @@ class StageRunner:
     def __init__(self, stages: Sequence[str], *, for_models: bool = True) -> None:
         self.execute: Executor | None = None
         """What computes the calls that are not in the cache."""
+        self.chores: list[Callable[[], object]] = []
+        """What this process does ahead of time, once the workers have plenty to go on with."""
         self.failures: dict[Case, Exception] = {}
         self.seconds = dict.fromkeys([*stages, "register", "report"], 0.0)
         self.computed = dict.fromkeys(self.seconds, 0)
@@ -230,7 +233,11 @@ class StageRunner:
                 raise NotCachedError(calls[0].stage)
             with _progress() as progress:
                 bar = progress.add_task(calls[0].label, total=len(tasks))
-                for task, result in self.execute(list(tasks)):
+                under_way = self.execute(list(tasks))
+                preparing = calls[0].stage == next(iter(self.seconds))
+                while self.chores and len(tasks) >= PLENTY and not preparing:
+                    self.chores.pop(0)()
+                for task, result in under_way:
                     if isinstance(result, MachineError):
                         raise result
                     self.computed[task.stage] += 1

@@ -41,8 +41,8 @@ class Forecast(StudyKind):
     stages = ("prepare", "tune", "select", "fit", "blend")
     model_type = "forecaster"
     preload: ClassVar = {
-        "check": ("swelter_flows.forecast.preparing",),
-        "run": ("swelter_flows.forecast.preparing", "swelter_flows.forecast.learning"),
+        "run": ("swelter_flows.forecast.flow", "swelter.data.schema"),
+        "report": ("swelter.report.forecast",),
     }
 
     def study_class(self) -> type[Study]:

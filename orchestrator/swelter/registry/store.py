@@ -96,7 +96,9 @@ def open_registry() -> None:
             for leftover in home().glob(".partial-*"):
                 remove(leftover)
     check_registry()
-    connect()
+    # Connecting takes seconds. It can wait, unless it may migrate or refuse a database.
+    if not is_embedded() or (exists() and _schema() != internals.SQL_SCHEMA):
+        connect()
 
 
 def check_registry() -> None:

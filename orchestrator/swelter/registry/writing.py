@@ -100,6 +100,12 @@ def register(
     return models
 
 
+def prepare_to_register() -> None:
+    """Do the seconds of setting up that MLflow would otherwise do in `register`."""
+    connect().search_experiments(max_results=1)
+    import mlflow.pyfunc  # noqa: F401
+
+
 def log_files(run_ids: Iterable[str], path: Path) -> None:
     """Add a file to some runs' artifacts."""
     for run_id in run_ids:

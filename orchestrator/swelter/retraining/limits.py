@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel, TypeAdapter
 
 from swelter.climate.boxes import box_mean
@@ -162,11 +161,13 @@ def _measure(values: pd.Series, name: str, units: str, daily: bool) -> SeriesLim
     low, high, wettest, driest = values.min(), values.max(), {}, 0.0
     bounds: dict[int, tuple[Bounds, Bounds]] = {}
     if daily and units in LEAST_MARGIN:
-        spread = _by_season(values, "std").where(_by_season(values, "count") >= MIN_DAYS)
+        season = _half_month(values.index)
+        spread = _pooled_spread(values.to_numpy(), season)
         for days, sds in MARGIN_SDS.items():
-            means, margin = _means(values, days), (sds * spread).clip(LEAST_MARGIN[units])
-            least, most = _by_season(means, "min") - margin, _by_season(means, "max") + margin
-            bounds[days] = _listed(least), _listed(most)
+            means = _means(values, days).to_numpy()
+            margin = (sds * spread).clip(LEAST_MARGIN[units])
+            least, most = (_pooled(each, means, season) for each in (np.fmin, np.fmax))
+            bounds[days] = _listed(least - margin), _listed(most + margin)
     elif daily and name == "pr":
         for days, margin in WET_MARGINS.items():
             wettest[days] = WET_FACTOR * _wet_spells(values, days).max() + margin
@@ -251,8 +252,13 @@ def _means(values: pd.Series, days: int) -> pd.Series:
 
 def _wet_spells(rain: pd.Series, days: int) -> pd.Series:
     """Return the total of so many days up to each, less the wettest of them."""
-    windows = sliding_window_view(np.r_[np.zeros(days - 1), rain.fillna(0)], days)
-    return pd.Series(np.partition(windows, -STORM_DAYS)[:, :-STORM_DAYS].sum(axis=1), rain.index)
+    from scipy.ndimage import rank_filter
+
+    values = np.r_[np.zeros(days - 1), rain.fillna(0)]
+    totals = pd.Series(values).rolling(days).sum().to_numpy()
+    for rank in range(1, STORM_DAYS + 1):
+        totals = totals - rank_filter(values, -rank, days, origin=(days - 1) // 2)
+    return pd.Series(totals[days - 1 :], rain.index)
 
 
 def _yearly_totals(rain: pd.Series) -> pd.Series:
@@ -264,15 +270,25 @@ def _half_month(days: pd.Index) -> np.ndarray:
     return 2 * (dates.month.to_numpy() - 1) + (dates.day.to_numpy() > 15)
 
 
-def _by_season(values: pd.Series, statistic: str) -> pd.Series:
-    """Return a statistic of each half-month taken together with its two neighbours."""
-    season = _half_month(values.index)
-    pooled = np.concatenate([(season + shift) % HALF_MONTHS for shift in (-1, 0, 1)])
-    return pd.Series(np.tile(values, 3)).groupby(pooled).agg(statistic).reindex(range(HALF_MONTHS))
+def _pooled(reduction: np.ufunc, values: np.ndarray, season: np.ndarray) -> np.ndarray:
+    """Reduce the values of each half-month together with its two neighbours."""
+    own = np.full(HALF_MONTHS, np.nan if reduction.identity is None else reduction.identity, float)
+    with np.errstate(invalid="ignore"):
+        reduction.at(own, season, values)
+    return reduction.reduce([np.roll(own, shift) for shift in (-1, 0, 1)])
 
 
-def _listed(bounds: pd.Series) -> Bounds:
-    return [None if np.isnan(value) else round(value, 1) for value in bounds]
+def _pooled_spread(values: np.ndarray, season: np.ndarray) -> np.ndarray:
+    """Return the `_pooled` standard deviation; NaN where there are too few days."""
+    known = np.isfinite(values)
+    departure = values[known] - values[known].mean()
+    count, first, second = (_pooled(np.add, departure**n, season[known]) for n in range(3))
+    count[count < MIN_DAYS] = np.nan
+    return np.sqrt(((second - first**2 / count) / (count - 1)).clip(0))
+
+
+def _listed(bounds: np.ndarray) -> Bounds:
+    return [None if np.isnan(value) else round(value, 1) for value in bounds.tolist()]
 
 
 def _is_daily(values: pd.DataFrame) -> bool:

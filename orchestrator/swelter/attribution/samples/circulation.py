@@ -46,9 +46,13 @@ class Fields:
 
     @classmethod
     def load(cls, folder: Path) -> "Fields":
-        """Map what `save` wrote into memory."""
-        anomaly = np.load(folder / "anomaly.npy", mmap_mode="r")
-        return cls(anomaly, xr.load_dataset(folder / "index.nc"))
+        """Open what `save` wrote."""
+        return cls(cls.mapped(folder), xr.load_dataset(folder / "index.nc"))
+
+    @staticmethod
+    def mapped(folder: Path) -> Floats:
+        """Map the saved `anomaly` into memory."""
+        return np.load(folder / "anomaly.npy", mmap_mode="r")
 
 
 def field_names(circulation: Circulation) -> dict[str, tuple[str, int]]:

@@ -51,6 +51,17 @@ def kernel_by_width(signature: str, widths: Iterable[int]) -> Callable[[Callable
     return kernel(*(f"UniTuple(intp, {width}), {signature}" for width in sorted(set(widths))))
 
 
+def compiled_for(kernel: Any, first: object) -> Any:
+    """Return a kernel's machine code, which skips the look at its arguments' types.
+
+    On a small grid that look takes a fifth of a step. ``first`` is the call's first argument.
+    """
+    signatures = kernel.signatures
+    if len(signatures) > 1:
+        signatures = [each for each in signatures if each[0] == numba.typeof(first)]
+    return kernel.get_overload(*signatures)
+
+
 inlined: Any = numba.njit(forceinline=True, _nrt=False, error_model="numpy")  # type: ignore[call-overload]
 """Make a function part of each kernel that calls it. It cannot allocate, and so counts no
 references to its arrays, which in an inner loop can triple the time."""

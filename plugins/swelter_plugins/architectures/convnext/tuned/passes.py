@@ -102,7 +102,8 @@ class TunedPasses(ArrayPasses):
         program.embed(inputs.fields, days)
         scalars = np.asarray(inputs.scalars, np.float32)
         gather(scalars, np.ascontiguousarray(days), program.scalars.values)
-        run(program.trunk + program.head)
+        run(program.trunk)
+        run(program.head)
         return program.log_odds.values.reshape(-1)[: len(days)].copy()
 
 

@@ -20,7 +20,7 @@ from swelter_plugins.architectures.convnext.tuned import (
     perceptron,
     stem,
 )
-from swelter_plugins.architectures.convnext.tuned.lanes import CACHE_LINE, LANES
+from swelter_plugins.architectures.convnext.tuned.lanes import CACHE_LINE, LANES, compiled_for
 from swelter_plugins.architectures.convnext.weights import (
     BATCH_NORM_EPSILON,
     DEPTHS,
@@ -90,6 +90,9 @@ class Program:
         self.stem = self._views(*_of("trunk.stem.0"))
         """That convolution's weight ``(channel, field * cell)`` and its bias."""
         self._of_stem = self._gradients(*_of("trunk.stem.0"))
+        embedded = self.embedded
+        self._at_stem = [self._grid(each, embedded) for each in (embedded.values, embedded.slope)]
+        self._lanes = np.arange(groups * LANES)
 
         self.trunk = self._part()
         x, survivals = self._layer_norm("trunk.stem.1", self.embedded), iter(self.survival)
@@ -113,14 +116,13 @@ class Program:
         """Put some of ``(day, field, lat, lon)`` through the stem; spare lanes repeat the last."""
         if fields.dtype != np.float32 or not fields.flags.c_contiguous:
             fields, days = np.ascontiguousarray(fields[days], np.float32), np.arange(len(days))
-        lanes = days.take(np.arange(self.groups * LANES), mode="clip")
+        lanes = days.take(self._lanes, mode="clip")
         self._source = np.asarray(fields).reshape(len(fields), -1), fields.shape[1:], lanes
-        stem.forward(*self._source, *self.stem, self._grid(self.embedded.values, self.embedded))
+        stem.forward(*self._source, *self.stem, self._at_stem[0])
 
     def embed_backward(self) -> None:
         """Add the gradients of the stem's convolution, for the days that were embedded last."""
-        slope = self._grid(self.embedded.slope, self.embedded)
-        stem.gradients(*self._source, slope, *self._of_stem)
+        stem.gradients(*self._source, self._at_stem[1], *self._of_stem)
 
     def by_group(self, array: Floats) -> Floats:
         """View tiles as ``(group, slot, lane)``."""
@@ -135,12 +137,17 @@ class Program:
         self._calls: list[Call] = []
         return self._calls
 
+    def _call(self, kernel: Callable[..., object], *arguments: object) -> Call:
+        # Only in training are all the arrays sure to be of our own making, and so of these types.
+        unchecked = self.job is Job.TRAIN
+        return partial(compiled_for(kernel, arguments[0]) if unchecked else kernel, *arguments)
+
     def _forward(self, kernel: Callable[..., object], *arguments: object) -> None:
-        self._calls.append(partial(kernel, *arguments))
+        self._calls.append(self._call(kernel, *arguments))
 
     def _back(self, kernel: Callable[..., object], *arguments: object) -> None:
         """Put a call before all that are in the backward pass so far."""
-        self.backward.insert(0, partial(kernel, *arguments))
+        self.backward.insert(0, self._call(kernel, *arguments))
 
     def _learn(self, kernel: Callable[..., object], x: Floats, slope: Floats, layer: str) -> None:
         if self.job is Job.TRAIN:
