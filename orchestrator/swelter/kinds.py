@@ -151,10 +151,11 @@ def kind_names() -> list[str]:
 
 def kind_named(name: object) -> StudyKind:
     """Return the installed kind of study of this name."""
-    if not isinstance(name, str) or (name not in _loaded and name not in kind_names()):
-        raise StudyError(
-            f"{name!r} is not a kind of study.", f"Use one of: {', '.join(kind_names())}."
-        )
-    if name not in _loaded:  # a look at the entry points reads every installed package's metadata
-        _loaded[name] = entry_points(group=ENTRY_POINT_GROUP)[name].load()()
+    if not (isinstance(name, str) and name in _loaded):
+        points = entry_points(group=ENTRY_POINT_GROUP)  # which reads every package's metadata
+        if not (isinstance(name, str) and name in points.names):
+            raise StudyError(
+                f"{name!r} is not a kind of study.", f"Use one of: {', '.join(kind_names())}."
+            )
+        _loaded[name] = points[name].load()()
     return _loaded[name]

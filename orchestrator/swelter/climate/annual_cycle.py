@@ -87,7 +87,7 @@ def _tricube_moments() -> sparse.csr_array:
     """Return the weights, times the offset in days to the powers 0, 1 and 2, stacked."""
     days = np.arange(LEAP_DAY)
     offset = (days - days[:, None] + LEAP_DAY // 2) % LEAP_DAY - LEAP_DAY // 2
-    weight = np.clip(1 - np.abs(offset / LOESS_HALF_WIDTH) ** 3, 0, None) ** 3
+    weight = (np.clip(1 - (days / LOESS_HALF_WIDTH) ** 3, 0, None) ** 3)[abs(offset)]
     # Unlike BLAS, a sparse product adds in the same order on any number of cores.
     return sparse.csr_array(np.concatenate([weight * offset**power for power in range(3)]))
 

@@ -103,7 +103,8 @@ def register(
 def prepare_to_register() -> None:
     """Do the seconds of setting up that MLflow would otherwise do in `register`."""
     connect().search_experiments(max_results=1)
-    import mlflow.pyfunc  # noqa: F401
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryDirectory() as staging:
+        _save_pyfunc(Path(empty), Path(staging))
 
 
 def log_files(run_ids: Iterable[str], path: Path) -> None:

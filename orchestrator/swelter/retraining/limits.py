@@ -201,13 +201,14 @@ def _series_faults(values: pd.Series, limits: SeriesLimits, units: str) -> Itera
     units = "" if units == "unknown" else f" {units}"
     if limits.repeats:
         yield from _stuck(values.to_frame(), limits.repeats, at)
+    season = _half_month(values.index)
     for days, bounds in limits.bounds.items():
-        means, season = _means(values, days), _half_month(values.index) % len(bounds[0])
-        least, most = (np.array(each, float)[season] for each in bounds)
-        if (beyond := (means < least) | (means > most)).any():
+        means = _means(values, days)
+        least, most = (np.array(each, float)[season % len(each)] for each in bounds)
+        if (beyond := (means.to_numpy() < least) | (means.to_numpy() > most)).any():
             first = int(beyond.argmax())
             yield (
-                beyond,
+                pd.Series(beyond, values.index),
                 f"{'it' if days == 1 else f'its mean over {days} days'} is {means.iloc[first]:.5g}"
                 f"{units}{at}, where the training data, with room for any record, allow "
                 f"{least[first]:.5g} to {most[first]:.5g}",
@@ -219,8 +220,10 @@ def _series_faults(values: pd.Series, limits: SeriesLimits, units: str) -> Itera
                 f"{days} days bring {spells.max():.0f} mm{at} without their {STORM_DAYS} wettest, "
                 f"where the training data, with room for any record, allow {most:.0f} mm",
             )
+    if not limits.driest_year:
+        return
     totals = _yearly_totals(values)
-    if limits.driest_year and (dry := totals < DRY_FACTOR * limits.driest_year).any():
+    if (dry := totals < DRY_FACTOR * limits.driest_year).any():
         yield (
             dry,
             f"a year brings {totals.min():.0f} mm{at}, where the driest of the training data had "
@@ -241,9 +244,12 @@ def _stuck(values: pd.DataFrame, repeats: Repeats, at: str) -> Iterator[Fault]:
 
 def _run_lengths(values: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Return for how many days so far all the known values have been the same, and zero."""
-    known, steps = values.notna().any(axis="columns"), values.diff().abs().max(axis="columns")
-    same = known.groupby((steps != 0).cumsum()).cumsum()
-    return same, same.where(values.abs().max(axis="columns") == 0, 0)
+    array, day = values.to_numpy(), np.arange(len(values))
+    steps = np.fmax.reduce(abs(np.diff(array, axis=0, prepend=np.nan)), axis=1)
+    largest = np.fmax.reduce(abs(array), axis=1)
+    began = np.maximum.accumulate(np.where(steps == 0, 0, day))
+    same = np.where(np.isnan(largest), 0, day - began + 1)
+    return pd.Series(same, values.index), pd.Series(same * (largest == 0), values.index)
 
 
 def _means(values: pd.Series, days: int) -> pd.Series:
@@ -252,13 +258,9 @@ def _means(values: pd.Series, days: int) -> pd.Series:
 
 def _wet_spells(rain: pd.Series, days: int) -> pd.Series:
     """Return the total of so many days up to each, less the wettest of them."""
-    from scipy.ndimage import rank_filter
-
-    values = np.r_[np.zeros(days - 1), rain.fillna(0)]
-    totals = pd.Series(values).rolling(days).sum().to_numpy()
-    for rank in range(1, STORM_DAYS + 1):
-        totals = totals - rank_filter(values, -rank, days, origin=(days - 1) // 2)
-    return pd.Series(totals[days - 1 :], rain.index)
+    windows = pd.Series(np.r_[np.zeros(days - 1), rain.fillna(0)]).rolling(days)
+    storms = sum(windows.quantile(1 - rank / (days - 1), "nearest") for rank in range(STORM_DAYS))
+    return pd.Series((windows.sum() - storms).to_numpy()[days - 1 :], rain.index)
 
 
 def _yearly_totals(rain: pd.Series) -> pd.Series:

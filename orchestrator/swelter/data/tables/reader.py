@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from swelter.data.archives import unpacked
@@ -35,6 +37,8 @@ from swelter.errors import DataError
 
 MAX_SITE_DAYS = 2**27
 """A variable may have this many days times sites: 100 years of 3,600 stations."""
+CELLS_REMEMBERED = 2**20
+"""One table often serves several roles and sites, and is parsed once if it is no larger."""
 
 Contents = Mapping[str, Sequence[Column]]
 
@@ -81,6 +85,11 @@ def columns_in(path: Path, options: TableOptions) -> list[Column]:
     return [column for columns in data.values() for column in columns]
 
 
+@cached(
+    LRUCache(CELLS_REMEMBERED, getsizeof=lambda columns: 1 + sum(len(c.lines) for c in columns)),
+    key=lambda text, path, options: (text, path, type(options), repr(options)),
+    lock=threading.Lock(),
+)
 def _open_table(text: str, path: Path, options: TableOptions) -> list[Column]:
     """Return a table's columns under their names in the vocabulary."""
     layout = None if options.columns else layout_of(text)
