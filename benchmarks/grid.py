@@ -1,25 +1,28 @@
 """Time, memory and registry of a map of synthetic cells, and whether it finds a planted gradient.
 
-    python benchmarks/grid.py [--rows 25] [--columns 40]
+    python benchmarks/grid.py [--rows 25] [--columns 40] [--folder DIR]
+    python benchmarks/grid.py STUDY [--folder DIR]
 
 The soil's effect grows from nothing in the west to 1.5 K in the east. The cells' temperature and
 soil are written to a file first, which is not timed.
+
+Given a study with a gridded target, it counts the cells at which the map lies within the 90%
+interval of a study of that cell alone.
 """
 
 import argparse
-import os
-import subprocess
-import sys
+import json
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
+import pandas as pd
 import xarray as xr
+from measuring import swelter
 
+from swelter.attribution.places import by_place
 from swelter.extension import Request
+from swelter.results import open_results
 from swelter.study.document import as_text
 from swelter_plugins.sources.synthetic import Synthetic
 
@@ -53,41 +56,77 @@ def write_study(folder: Path, rows: int, columns: int) -> Path:
     return folder / "study.yaml"
 
 
-def run(study: Path) -> tuple[float, int]:
-    """Return the seconds that the command takes, and the most bytes that all its processes hold."""
-    environment = os.environ | {"SWELTER_HOME": str(study.with_name("mlruns"))}
-    command = [sys.executable, "-m", "swelter_flows", "run", study]
-    start, peak = time.perf_counter(), 0
-    with psutil.Popen(command, cwd=study.parent, env=environment) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_full_info().pss for each in family))
-            time.sleep(1)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, peak
+def planted(rows: int, columns: int, keep: Path | None) -> None:
+    """Run the synthetic map, and print what it cost and found."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := (keep or Path(scratch)).absolute()).mkdir(exist_ok=True)
+        if not (study := folder / "study.yaml").exists():
+            write_study(folder, rows, columns)
+        usage = swelter("run", study, cwd=folder)
+        files = [path for path in (folder / "mlruns").rglob("*") if path.is_file()]
+        stored = sum(path.stat().st_size for path in files if "cache" not in path.parts)
+        maps = xr.load_dataset(folder / "results" / "map" / "maps.nc")
+    slopes = maps["soil_slope"]
+    truth = xr.DataArray(np.linspace(0, EAST, slopes.sizes["lon"]), dims="lon")
+    held = (maps["soil_slope_low"] < truth) & (truth < maps["soil_slope_high"])
+    print(
+        f"{usage.output}{slopes.size:,} cells: {usage.seconds:.0f} s, {usage.peak_gb:.2f} GB of "
+        f"memory, {stored / 1e6:.0f} MB of registry without the cache\n"
+        f"The soil's slope against the planted one: correlation {xr.corr(slopes, truth):.2f}, mean "
+        f"absolute error {abs(slopes - truth).mean():.2f} K, {held.mean():.0%} of intervals hold it"
+    )
+
+
+def beside_sites(study: Path, keep: Path | None) -> None:
+    """Run a real study as a grid, and each of its cells as a site; print how they agree."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := (keep or Path(scratch)).absolute()).mkdir(exist_ok=True)
+
+        def run(name: str, *changes: str) -> float:
+            settings = (f"--set={each}" for each in (f"name={name}", "variants=null", *changes))
+            return swelter("run", study.absolute(), *settings, cwd=folder).seconds
+
+        seconds = [run("grid", "sites=null", "target.grid=true")]
+        cells = xr.load_dataset(folder / "results/grid/maps.nc").to_dataframe().dropna(subset="auc")
+        sites = {
+            f"c{number}": {"lat": lat, "lon": lon, "box_km": 1}
+            for number, (lat, lon) in enumerate(cells.index)
+        }
+        seconds.append(run("sites", "sites=null", f"sites={json.dumps(sites)}"))
+        results = open_results(folder / "results" / "sites")
+        tables = {name: results.table(name) for name in ("decades", "shares", "skill", "claims")}
+    alone, cells = by_place(tables, ["site"]).loc[list(sites)], cells.set_axis(list(sites))
+    shares = tables["shares"].query("level == 'driver'").set_index(["name", "site"])
+    areas = tables["skill"].query("model == 'ensemble' and coverage == 100").set_index("site")
+    for end in ("low", "high"):
+        alone = alone.join(shares[end].unstack("name").add_prefix("share_").add_suffix(f"_{end}"))
+        alone[f"auc_{end}"] = areas[f"auc_{end}"]
+    rows = {
+        name: {
+            "grid": cells[name].mean(),
+            "sites": alone[name].mean(),
+            "largest gap": abs(cells[name] - alone[name]).max(),
+            "within": cells[name].between(alone[f"{name}_low"], alone[f"{name}_high"]).sum(),
+        }
+        for name in cells
+        if f"{name}_low" in alone
+    }
+    print(pd.DataFrame(rows).T.round(3).to_string())
+    print(f"{len(sites)} cells: {seconds[0]:.0f} s as a grid, {seconds[1]:.0f} s as sites")
 
 
 def main() -> None:
-    """Run the map, and print what it cost and found."""
+    """Print one of the two."""
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", type=Path, nargs="?")
     parser.add_argument("--rows", type=int, default=25)
     parser.add_argument("--columns", type=int, default=40)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        seconds, peak = run(write_study(folder, arguments.rows, arguments.columns))
-        files = (
-            p for p in (folder / "mlruns").rglob("*") if p.is_file() and "cache" not in p.parts
-        )
-        stored = sum(path.stat().st_size for path in files)
-        slopes = xr.load_dataset(folder / "results" / "map" / "maps.nc")["soil_slope"]
-    planted = xr.DataArray(np.linspace(0, EAST, arguments.columns), dims="lon")
-    likeness = float(xr.corr(slopes, planted))
-    print(f"{slopes.size:,} cells: {seconds:.0f} s, {peak / 1e9:.1f} GB of memory")
-    print(f"registry, without the cache: {stored / 1e6:.0f} MB")
-    print(f"correlation of the soil's slope with the planted one: {likeness:.2f}")
+    parser.add_argument("--folder", type=Path, help="keep the data and the results here")
+    given = parser.parse_args()
+    if given.study:
+        beside_sites(given.study, given.folder)
+    else:
+        planted(given.rows, given.columns, given.folder)
 
 
 if __name__ == "__main__":

@@ -169,9 +169,13 @@ def test_warming_lowers_the_risk_of_cold(world):
 
 @pytest.mark.parametrize("architecture", ["logistic", "convnext"])
 def test_other_architectures_give_degrees_even_when_barely_trained(world, architecture):
-    training = {"epochs": 6, "learning_rate": 0.003, "folds": 2}
-    decades, _ = degrees_of(world, architecture={"use": architecture}, training=training)
-    assert errors(decades).abs().max() < 0.4
+    settings = {"epochs": 6, "learning_rate": 0.003, "folds": 2}
+    # One seed's error is anything from 0.1 to 0.4.
+    runs = (
+        degrees_of(world, seed=seed, architecture={"use": architecture}, training=settings)[0]
+        for seed in range(3 if architecture == "convnext" else 1)
+    )
+    assert np.mean([errors(decades).abs().max() for decades in runs]) < 0.3
 
 
 def test_a_solver_for_labels_is_never_handed_anomalies():

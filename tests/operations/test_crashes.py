@@ -28,13 +28,13 @@ def test_a_study_that_is_stopped_three_times_ends_the_same(undisturbed, tmp_path
         arguments = "run", undisturbed / "study.yaml", "--out", "results"
         return start(*arguments, cwd=tmp_path, SWELTER_WORKERS=workers)
 
-    with run("1") as first_start:
-        first_start.until(lambda: any(home.glob(".partial-*mlflow.db")), every=0.02)
-        first_start.kill()
     with run("0") as training:
         training.until(lambda: len(finished_members(home)) >= 2, every=0.1)
         assert "Traceback" not in training.interrupt()
     finished = finished_tasks(home)
+    with run("1") as creating:
+        creating.until(lambda: any(home.glob(".partial-*mlflow.db")), every=0.02)
+        creating.kill()
     with run("0") as registering:
         registering.until(lambda: len([*home.glob("artifacts/*")]) >= 2, every=0.1)
         registering.kill()
@@ -53,12 +53,13 @@ def test_a_study_that_is_stopped_three_times_ends_the_same(undisturbed, tmp_path
 def test_four_processes_that_race_to_create_a_home_leave_sound_databases(tmp_path):
     script = """
 import multiprocessing, pathlib, prefect.server.database.orm_models
-from swelter.registry.store import open_registry
+from swelter.registry.store import connect, open_registry
 from swelter_flows.servers.prefect_internals import prepare_database
 
 def begin(_):
     together.wait()
     open_registry()
+    connect()
     together.wait()
     prepare_database(pathlib.Path("mlruns/prefect/prefect.db").absolute())
 

@@ -18,10 +18,10 @@ CELLS_PER_CALL = 32
 
 @dataclass(frozen=True)
 class Prepared:
-    """A grid's data, and the result of `mapping.share`."""
+    """A grid's data, and the result of `mapping.list_cells`."""
 
     grid: mapping.Grid
-    shared: Stored
+    listed: Stored
 
 
 def run(job: Job) -> Results:
@@ -39,7 +39,7 @@ def check(job: Job) -> dict[Case, str]:
     studies, runner = _studies_by_case(job), job.runner
     prepared = runner.for_each({case: _prepare(runner, study) for case, study in studies.items()})
     return {
-        case: f"{len(mapping.cells_in(each.shared)):,} cells with data\n  season: "
+        case: f"{len(mapping.cells_in(each.listed)):,} cells with data\n  season: "
         f"{format_season(studies[case].target.months)}; extreme: {studies[case].target.definition}"
         for case, each in prepared.items()
     }
@@ -59,8 +59,8 @@ async def _prepare(runner: StageRunner, study: AttributionStudy) -> Prepared:
     return Prepared(
         grid,
         await runner.submit(
-            mapping.share(
-                grid, only(study, "years", "target.months", "target.tail", "circulation.domain")
+            mapping.list_cells(
+                grid, only(study, "target.months", "target.tail", "circulation.domain")
             )
         ),
     )
@@ -69,14 +69,18 @@ async def _prepare(runner: StageRunner, study: AttributionStudy) -> Prepared:
 async def _attribute(
     runner: StageRunner, case: Case, study: AttributionStudy, prepared: Prepared
 ) -> Stored:
-    grid, shared = prepared.grid, prepared.shared
-    cells = range(len(mapping.cells_in(shared)))
+    grid, listed = prepared.grid, prepared.listed
     settings = only(study, *SAMPLE_KEYS, "training.folds", "training.multiplier")
+    tiles = [
+        range(own[0], own[-1] + 1)
+        for own in mapping.cells_in(listed).groupby("tile").indices.values()
+    ]
     parts = await runner.submit_all(
-        mapping.attribute(grid, shared, cells[first : first + CELLS_PER_CALL], settings)
-        for first in cells[::CELLS_PER_CALL]
+        mapping.attribute(grid, listed, cells[first : first + CELLS_PER_CALL], settings)
+        for cells in tiles
+        for first in range(0, len(cells), CELLS_PER_CALL)
     )
-    return await runner.submit(mapping.summarise(case, study, grid, shared, parts))
+    return await runner.submit(mapping.summarise(case, study, grid, listed, parts))
 
 
 def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:

@@ -6,16 +6,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from swelter.attribution.explain.values import study_attributes
-from swelter.attribution.grid.attribution import SharedFields, attribute_cell
+from swelter.attribution.grid.attribution import attribute_cell
 from swelter.attribution.grid.cells import each_cell, find_cells, grid_part
-from swelter.attribution.grid.model import GridModel
-from swelter.attribution.grid.patterns import fit_patterns, project
+from swelter.attribution.grid.model import GridModel, load_design, save_design
+from swelter.attribution.grid.tiles import Tile, draw_design
 from swelter.attribution.places import as_maps, by_place, claim_counts, maps_name
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.study import AttributionStudy
@@ -59,9 +57,9 @@ def read_grid(out: Path, reading: Reading) -> None:
     )
 
 
-@stage("prepare", "Finding patterns")
-def share(out: Path, grid: Grid, study: AttributionStudy) -> None:
-    """List the cells, and reduce the fields to the principal components that they all use."""
+@stage("prepare", "Finding the cells")
+def list_cells(out: Path, grid: Grid, study: AttributionStudy) -> None:
+    """List the cells, tile by tile."""
     fields = Fields.load(grid.fields.path)
     with grid.data() as data:
         cells, outside = find_cells(data, fields)
@@ -72,35 +70,29 @@ def share(out: Path, grid: Grid, study: AttributionStudy) -> None:
             "Name the `target.months`, or a `circulation.domain`, which tells the hemisphere.",
         )
     cells.to_xarray().assign_attrs(outside=outside).to_netcdf(out / "cells.nc")
-    with threadpool_limits(1):
-        patterns = fit_patterns(fields, study)
-        np.save(out / "scores.npy", project(fields.anomaly, patterns))
-    patterns.to_netcdf(out / "patterns.nc")
 
 
-def cells_in(shared: Stored) -> pd.DataFrame:
-    """Return the ``lat, lon`` of the cells that `share` listed."""
-    return xr.load_dataset(shared / "cells.nc").to_dataframe()
+def cells_in(listed: Stored) -> pd.DataFrame:
+    """Return the ``lat, lon, tile`` of the cells that `list_cells` found."""
+    return xr.load_dataset(listed / "cells.nc").to_dataframe()
 
 
 @stage("degrees", "Attributing cells")
 def attribute(
-    out: Path, grid: Grid, shared: Stored, numbers: range, study: AttributionStudy
+    out: Path, grid: Grid, listed: Stored, numbers: range, study: AttributionStudy
 ) -> None:
-    """Attribute some cells. One whose data cannot answer is left out, with the reason."""
-    fields, cells = Fields.load(grid.fields.path), cells_in(shared).iloc[numbers]
-    rise = None
-    if "unit_rise" in fields.index:
-        rise = project(
-            fields.index["unit_rise"].values[None], xr.load_dataarray(shared / "patterns.nc")
-        )
-    common, found, errors = SharedFields(fields, np.load(shared / "scores.npy"), rise), {}, []
-    with grid.data() as data, threadpool_limits(1):
+    """Attribute some cells of one tile. One whose data cannot answer is left out, with why."""
+    fields, every = Fields.load(grid.fields.path), cells_in(listed)
+    cells, found, errors = every.iloc[numbers], {}, []
+    (which,) = cells["tile"].unique()
+    tile = Tile(draw_design(fields, every[every["tile"] == which], study), fields)
+    save_design(tile.design, out / f"{which}.safetensors")
+    with grid.data() as data:
         for number, (own, cell) in zip(numbers, each_cell(data, cells, study), strict=True):
             try:
                 if isinstance(cell, DataError):
                     raise cell
-                found[number] = attribute_cell(cell, common, own)
+                found[number] = attribute_cell(cell, tile, own)
             except DataError as error:
                 errors.append([number, error.cause, error.remedy])
     (out / "errors.json").write_text(json.dumps(errors))
@@ -119,11 +111,11 @@ def summarise(
     case: Case,
     study: AttributionStudy,
     grid: Grid,
-    shared: Stored,
+    listed: Stored,
     parts: Sequence[Stored],
 ) -> None:
     """Write a grid's result files into ``results``, and its model into ``model``."""
-    cells, done = cells_in(shared), [part for part in parts if (part / "skill.csv").exists()]
+    cells, done = cells_in(listed), [part for part in parts if (part / "skill.csv").exists()]
     errors = [each for part in parts for each in json.loads((part / "errors.json").read_text())]
     if not done:
         raise DataError(
@@ -137,7 +129,7 @@ def summarise(
     with grid.data() as data:
         units = data["target"][study.target.variable].attrs.get("units", "")
         maps = as_maps(by_place(tables, PLACE), data["target"], units)
-        outside = xr.load_dataset(shared / "cells.nc").attrs["outside"]
+        outside = xr.load_dataset(listed / "cells.nc").attrs["outside"]
         notes = list(_notes(data["target"], cells, outside, errors))
     summary = {
         "skill": tables["skill"].groupby(["model", "coverage"])["auc"].mean().reset_index(),
@@ -155,11 +147,12 @@ def summarise(
     seal(results, "attribution-results", site=case.place, variant=case.variant)
 
     circulation = xr.load_dataset(grid.fields / "circulation.nc")
-    circulation["patterns"] = xr.load_dataarray(shared / "patterns.nc")
+    designs = {int(path.stem): path for part in done for path in part.path.glob("*.safetensors")}
     names = sorted(path.stem for path in done[0].path.glob("*.nc"))
     fitted = {name: _stacked([xr.load_dataset(p / f"{name}.nc") for p in done]) for name in names}
     kept = cells.loc[tables["skill"]["place"].unique()].reset_index(drop=True)
-    GridModel(study, *case, circulation, kept, fitted).save(out / "model")
+    tiles = {number: load_design(path) for number, path in designs.items()}
+    GridModel(study, *case, circulation, tiles, kept, fitted).save(out / "model")
 
 
 def _stacked(parts: list[xr.Dataset]) -> xr.Dataset:

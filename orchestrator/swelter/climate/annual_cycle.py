@@ -35,12 +35,9 @@ def day_positions(time: pd.DatetimeIndex) -> NDArray[np.intp]:
     return np.where(key == 229, LEAP_DAY, np.searchsorted(CALENDAR_DAYS, key))
 
 
-def steps_by_day(time: pd.DatetimeIndex) -> dict[int, NDArray[np.intp]]:
-    """Return the time steps of each calendar day that a record holds, but for 29 February."""
-    positions = day_positions(time)
-    return {
-        int(day): np.flatnonzero(positions == day) for day in np.unique(positions) if day < LEAP_DAY
-    }
+def steps_by_day(time: pd.DatetimeIndex) -> NDArray[np.intp]:
+    """Return the time step on ``(calendar_day, year)``, or -1 where the record has none."""
+    return np.nan_to_num(samples_by_day(np.arange(len(time)), time), nan=-1).astype(np.intp)
 
 
 def samples_by_day(values: Array, time: pd.DatetimeIndex) -> Array:

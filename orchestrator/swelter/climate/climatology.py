@@ -85,18 +85,23 @@ def _daily_moments(reference: xr.DataArray) -> tuple[Array, Array]:
     values = reference.to_numpy().reshape(len(reference), int(np.prod(reference.shape[1:])))
     mean, sd = np.full((2, len(CALENDAR_DAYS), values.shape[1]), np.nan)
     has_value = np.zeros(len(values), bool)
+    steps = steps_by_day(reference.indexes["time"])
+    present = np.flatnonzero((steps >= 0).any(axis=1))
+    at_once = max(BLOCK_VALUES // max(steps.shape[1] * values.shape[1], 1), 1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        for day, steps in steps_by_day(reference.indexes["time"]).items():
-            years = values[steps].astype(float, copy=False)
+        for days in (present[at : at + at_once] for at in range(0, len(present), at_once)):
+            own = steps[days]
+            years = values[own].astype(float, copy=False)
+            years[own < 0] = np.nan
             missing = np.isnan(years)
-            has_value[steps] = ~missing.all(axis=1)
-            count = len(years) - missing.sum(axis=0, dtype=np.int16)
+            has_value[own[~missing.all(axis=2)]] = True
+            count = years.shape[1] - missing.sum(axis=1, dtype=np.int16)
             np.copyto(years, 0, where=missing)
-            mean[day] = years.sum(axis=0) / count
-            years -= mean[day]
+            mean[days] = years.sum(axis=1) / count
+            years -= mean[days, None]
             np.copyto(years, 0, where=missing)
-            squares = np.einsum("yc,yc->c", years, years)
-            sd[day] = np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
+            squares = np.einsum("dyc,dyc->dc", years, years)
+            sd[days] = np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
     check_reference(reference, has_value)
     return mean, sd
 

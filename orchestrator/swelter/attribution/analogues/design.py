@@ -1,5 +1,6 @@
 """The columns that describe a day's flow round a place. The model is linear in them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ COMPONENTS = {LOCAL: 32, SYNOPTIC: 32, PLANETARY: 96}
 ALL_COMPONENTS = 1024
 """Shared out when there are many fields, since the time grows with the square of it."""
 BLOCK_VALUES = 2**18
+STATE = ("modes", "analogues", "blends")
 
 INTERCEPT_SPREAD, SCALAR_SPREAD, CIRCULATION_SPREAD = 10, 1, 3
 """Prior standard deviations, in log-odds."""
@@ -101,6 +103,24 @@ class Design:
         """Return ``(mode, field, lat, lon)``, on which a day's projection is its state."""
         by_map = block_diag(*self.components[: self.fields]) @ self.modes
         return self.bases[0].expand(by_map.T.reshape(MODES, self.fields, -1))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return all that it holds, by name, in single precision."""
+        arrays: dict[str, np.ndarray] = {name: getattr(self, name) for name in STATE}
+        arrays |= {f"components.{number}": each for number, each in enumerate(self.components)}
+        for number, basis in enumerate(self.bases):
+            arrays |= {f"lat.{number}": basis.lat, f"lon.{number}": basis.lon}
+        return {name: np.ascontiguousarray(each, np.float32) for name, each in arrays.items()}
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, np.ndarray]) -> "Design":
+        """Rebuild a design from its `arrays`."""
+        count = sum(name.startswith("components.") for name in arrays)
+        return cls(
+            [Basis(arrays[f"lat.{n}"], arrays[f"lon.{n}"]) for n in range(len(COMPONENTS))],
+            [arrays[f"components.{n}"].astype(float) for n in range(count)],
+            *(arrays[name].astype(float) for name in STATE),
+        )
 
 
 def scalar_groups(scalars: NDArray[np.floating]) -> list[Group]:

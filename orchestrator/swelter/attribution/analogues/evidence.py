@@ -92,13 +92,21 @@ def regress(groups: Sequence[Group], extreme: NDArray[np.floating], weight: Arra
 
 def regress_linear(groups: Sequence[Group], observed: NDArray[np.floating]) -> list[Array]:
     """Return each group's most probable slopes, with Gaussian errors whose variance is fitted."""
-    design = np.hstack([group.columns for group in groups], dtype=np.float64)
-    products, moments = design.T @ design, observed @ design
-    prior, residual = Prior(groups), np.asarray(observed, np.float64)
+    columns = np.column_stack([*(group.columns for group in groups), observed]).astype(np.float64)
+    prior = Prior(groups)
+    return prior.by_group(fit_linear(prior, columns.T @ columns, len(columns))[0])
+
+
+def fit_linear(prior: Prior, products: Array, days: int) -> tuple[Array, Array]:
+    """Move a prior, and return the slopes with the ridge penalty of each under which they are best.
+
+    ``products`` are the sums over the days of all pairs of columns. The last column is observed.
+    """
+    residual = np.eye(len(products))[-1]
     for _ in range(LINEAR_STEPS):
-        confidence = 1 / max(float(np.mean(residual**2)), LEAST_NOISE)
-        root = prior.posterior_root(confidence * products)
-        coefficients = root @ (confidence * moments @ root)
-        residual = observed - design @ coefficients
-        prior.update(coefficients, root)
-    return prior.by_group(coefficients)
+        noise = max(residual @ products @ residual / days, LEAST_NOISE)
+        penalty, root = noise * prior.precision, prior.posterior_root(products[:-1, :-1] / noise)
+        slopes = root @ (products[-1, :-1] / noise @ root)
+        residual[:-1] = -slopes
+        prior.update(slopes, root)
+    return slopes, penalty

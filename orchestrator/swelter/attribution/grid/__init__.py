@@ -1,1 +1,1 @@
-"""Attribution for every cell of a grid, with one linear model whose inputs the cells share."""
+"""Attribution for every cell of a grid, with flow analogues that neighbouring cells share."""

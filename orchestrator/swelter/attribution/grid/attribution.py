@@ -1,4 +1,4 @@
-"""One cell's degrees, shares and skill. Its model is linear, so its SHAP values are its terms."""
+"""One cell's degrees, shares and skill. Its model is a sum of terms, which are its SHAP values."""
 
 from dataclasses import dataclass
 
@@ -14,25 +14,13 @@ from swelter.attribution.explain.claims import claims_table, slopes_of
 from swelter.attribution.explain.shares import explained_days
 from swelter.attribution.explain.verdicts import too_little_skill
 from swelter.attribution.grid.cells import CELL
-from swelter.attribution.grid.patterns import Array, Ridge, by_field
+from swelter.attribution.grid.tiles import Regression, Tile
 from swelter.attribution.samples import Samples, prepare_site
-from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.samples.scalars import SiteData
-from swelter.attribution.skill import Calibration, auc
+from swelter.attribution.skill import Calibration, auc, logistic_regression
 from swelter.attribution.study import AttributionStudy
 
 RESAMPLES = 100
-
-
-@dataclass(frozen=True)
-class SharedFields:
-    """The fields as every cell sees them."""
-
-    fields: Fields
-    scores: Array
-    """``(day, field, mode)``."""
-    unit_rise: Array | None
-    """``(1, field, mode)``: the scores of a rise by one of each field's units, if it is removed."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +33,16 @@ class CellResult:
     """Its preprocessing, and its ``classifier``."""
 
 
-def attribute_cell(data: SiteData, shared: SharedFields, study: AttributionStudy) -> CellResult:
+def attribute_cell(data: SiteData, tile: Tile, study: AttributionStudy) -> CellResult:
     """Prepare a cell as a site, and attribute its extremes and its anomalies."""
-    prepared = prepare_site(data, shared.fields, CELL, study, tables=False)
+    prepared = prepare_site(data, tile.fields, CELL, study, tables=False)
     samples, test = prepared.samples, prepared.samples.split("test")
-    classifier = _classifier(samples, shared.scores, study)
-    terms = log_odds_terms(classifier, shared.scores, samples.inputs.scalars)
-    log_odds = terms.sum(axis=1) + float(classifier["intercept"])
+    scalars, anomaly = samples.inputs.scalars, samples.days["anomaly"].to_numpy()
+    regression = Regression.of(tile, scalars, anomaly, samples.split("train"))
+    classifier = _classifier(samples, regression, study)
+    log_odds = cell_log_odds(classifier, tile, scalars)
+    by_scalar = scalars * classifier["scalars"].to_numpy()
+    terms = np.hstack([tile.by_field(classifier["flow"].to_numpy()[: tile.width]), by_scalar])
     validation, extreme = samples.split("validation"), samples.extreme
     curve = Calibration.fit(log_odds[validation], extreme[validation])
     classifier["calibration"] = "coefficient", [curve.slope, curve.intercept]
@@ -61,12 +52,13 @@ def attribute_cell(data: SiteData, shared: SharedFields, study: AttributionStudy
         test[explained_days(expit(log_odds[test]))],
     )
     size = pd.DataFrame(abs(terms[chosen] - terms[known[~extreme[known]]].mean(axis=0))).mean()
-    share = 100 * size.groupby(_drivers(samples), sort=False).sum(min_count=1) / size.sum()
+    drivers = ["circulation"] * len(samples.layout.fields) + samples.days["driver"].values.tolist()
+    share = 100 * size.groupby(drivers, sort=False).sum(min_count=1) / size.sum()
     persistence = study.target.sign * samples.days["persistence"].to_numpy()
     scores = {"ensemble": log_odds, "persistence": persistence}
     areas = {model: float(auc(score[test], extreme[test])) for model, score in scores.items()}
 
-    decades = _degrees(samples, shared, study)
+    decades = _degrees(samples, regression, study)
     warning = too_little_skill(areas["ensemble"], np.nan, len(chosen))
     tables = {
         "decades": decades.table(latest=1),
@@ -77,63 +69,56 @@ def attribute_cell(data: SiteData, shared: SharedFields, study: AttributionStudy
     return CellResult(tables, {**prepared.fitted, "classifier": classifier})
 
 
-def log_odds_terms(classifier: xr.Dataset, scores: Array, scalars: np.ndarray) -> Array:
-    """Return ``(day, feature)``: each field's, then each scalar's, term in the log-odds."""
-    fields = by_field(scores, classifier["modes"].to_numpy())
-    return np.hstack([fields, scalars * classifier["scalars"].to_numpy()])
+def cell_log_odds(classifier: xr.Dataset, tile: Tile, scalars: np.ndarray) -> np.ndarray:
+    """Return the log-odds ``(day)`` of a cell's extremes; NaN where an input is missing."""
+    flow = np.where(tile.known, tile.columns @ classifier["flow"].to_numpy()[: tile.width], np.nan)
+    return flow + scalars @ classifier["scalars"].to_numpy() + float(classifier["intercept"])
 
 
-def _drivers(samples: Samples) -> list[str]:
-    return ["circulation"] * len(samples.layout.fields) + samples.days["driver"].values.tolist()
-
-
-def _ridge(
-    samples: Samples, scores: Array, days: np.ndarray, folds: int
-) -> tuple[Ridge, np.ndarray]:
-    """Return the models of some days' anomaly, and each of those days' fold."""
-    fold = np.unique(samples.days["year"].to_numpy()[days], return_inverse=True)[1] % folds
-    scalars, anomaly = samples.inputs.scalars[days], samples.days["anomaly"].to_numpy()[days]
-    return Ridge.fit(scores[days], scalars.astype(float), anomaly, fold), fold
-
-
-def _classifier(samples: Samples, scores: Array, study: AttributionStudy) -> xr.Dataset:
+def _classifier(samples: Samples, regression: Regression, study: AttributionStudy) -> xr.Dataset:
     """Fit logistic regression on the scalars, and on the anomaly that the fields give."""
-    from sklearn.linear_model import LogisticRegression
-
-    train = samples.split("train")
-    ridge, fold = _ridge(samples, scores, train, study.training.folds)
+    train, tile = samples.split("train"), regression.tile
+    years = np.unique(samples.days["year"].to_numpy()[train], return_inverse=True)[1]
+    fold = years % study.training.folds
+    coefficients, _ = regression.cross_fit(train, fold)
     # From folds that never saw the day, so that the circulation seems no better than it is.
-    flow = np.einsum("dfm,kfm->dk", scores[train], ridge.modes)[np.arange(len(train)), fold]
+    flow = (tile.columns @ coefficients.T)[train, fold]
     extreme = samples.extreme[train]
     weight = np.sqrt(study.training.multiplier * (~extreme).sum() / extreme.sum())
-    curve = LogisticRegression(solver="newton-cholesky", class_weight={False: 1, True: weight})
-    curve.fit(np.column_stack([flow, samples.inputs.scalars[train]]), extreme)
+    columns = np.column_stack([flow, samples.inputs.scalars[train]])
+    slope, *scalars, intercept = logistic_regression(columns, weight * extreme, ~extreme, 1)
     return xr.Dataset(
         {
-            "modes": (("field", "mode"), curve.coef_[0, 0] * ridge.modes.mean(axis=0)),
-            "scalars": ("scalar", curve.coef_[0, 1:]),
-            "intercept": curve.intercept_[0],
+            # Tiles may differ in their number of columns.
+            "flow": ("column", np.pad(slope * coefficients.mean(axis=0), (0, tile.spare))),
+            "scalars": ("scalar", np.array(scalars)),
+            "intercept": intercept,
         }
     )
 
 
-def _degrees(samples: Samples, shared: SharedFields, study: AttributionStudy) -> Decades:
-    folds = Folds(samples, study.training.folds, study.seed)
-    ridge, fold = _ridge(samples, shared.scores, folds.days, len(folds))
-    scores, scalars = shared.scores[folds.days], samples.inputs.scalars[folds.days]
+def _degrees(samples: Samples, regression: Regression, study: AttributionStudy) -> Decades:
+    folds, tile = Folds(samples, study.training.folds, study.seed), regression.tile
+    fold = folds.of_year[samples.days["year"].to_numpy()[folds.days]].to_numpy()
+    coefficients, slopes = regression.cross_fit(folds.days, fold)
+    flows, scalars = (
+        (coefficients @ tile.columns.T)[:, folds.days],
+        samples.inputs.scalars[folds.days],
+    )
     time, reference = samples.days.indexes["time"][folds.days], np.isin(folds.days, folds.reference)
-    features = {"feature": [*samples.layout.fields, *samples.layout.scalars]}
+    features = {
+        "feature": ["circulation", *samples.layout.scalars],
+        "driver": ("feature", ["circulation", *samples.days["driver"].values.tolist()]),
+    }
     parts = []
-    for number, (modes, slopes) in enumerate(zip(ridge.modes, ridge.scalars, strict=True)):
-        fields, own = by_field(scores, modes), fold == number
-        terms = np.hstack([fields, scalars * slopes])
+    for number, flow in enumerate(flows):
+        terms, own = np.column_stack([flow, scalars * slopes[number]]), fold == number
         part = {
             "totals": (("time", "feature"), terms[own] - terms[reference].mean(axis=0)),
-            "flow": ("day", fields.sum(axis=1)),
+            "flow": ("day", flow),
         }
-        if shared.unit_rise is not None:
-            part["response"] = "field", by_field(shared.unit_rise, modes)[0]
-        coords = features | {"time": time[own], "driver": ("feature", _drivers(samples))}
-        parts.append(xr.Dataset(part, coords))
+        if "unit_rise" in tile.fields.index:
+            part["response"] = "field", tile.rise @ coefficients[number]
+        parts.append(xr.Dataset(part, features | {"time": time[own]}))
     days = folds.join(parts)
     return Decades(Adjustment.fit(days, study, RESAMPLES), days, study)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.grid.tiles import tile_numbers
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.samples.scalars import SiteData
 from swelter.attribution.study import AttributionStudy
@@ -40,7 +41,7 @@ def grid_part(data: xr.Dataset, request: Request) -> xr.Dataset:
 
 
 def find_cells(data: Mapping[str, xr.Dataset], fields: Fields) -> tuple[pd.DataFrame, int]:
-    """Return ``lat, lon`` of the target's cells within the fields, and how many lie outside."""
+    """Return ``lat, lon, tile`` of the target's cells within the fields, and how many are not."""
     for role in sorted(data.keys() & {"target", "land"}, reverse=True):
         if not is_gridded(data[role]):
             raise DataError(
@@ -59,7 +60,8 @@ def find_cells(data: Mapping[str, xr.Dataset], fields: Fields) -> tuple[pd.DataF
             f"data, which span {format_area(area)}, and a grid needs 1 to {MAX_CELLS:,}.",
             "Set circulation.domain, which limits the cells too, or give other files.",
         )
-    return cells[inside].reset_index(drop=True), int((~inside).sum())
+    cells = cells[inside].assign(tile=tile_numbers(cells[inside]))
+    return cells.sort_values(["tile", "lat", "lon"], ignore_index=True), int((~inside).sum())
 
 
 def each_cell(

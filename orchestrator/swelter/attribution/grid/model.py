@@ -6,12 +6,14 @@ from datetime import date
 from pathlib import Path
 
 import pandas as pd
+import safetensors.numpy
 import xarray as xr
 from scipy.special import expit
 
-from swelter.attribution.grid.attribution import log_odds_terms
+from swelter.attribution.analogues.design import Design
+from swelter.attribution.grid.attribution import cell_log_odds
 from swelter.attribution.grid.cells import each_cell, grid_part
-from swelter.attribution.grid.patterns import project
+from swelter.attribution.grid.tiles import Tile
 from swelter.attribution.model import AttributionModel, read_netcdf, saved_study
 from swelter.attribution.samples.circulation import field_inputs
 from swelter.attribution.samples.new_days import as_timestamps, read_between, read_fields
@@ -27,12 +29,13 @@ from swelter.util.reductions import numpy_reductions
 
 @dataclass(frozen=True)
 class GridModel(AttributionModel):
-    """The patterns that a grid's cells share, and what was fitted for each of them."""
+    """The design of each tile of a grid, and what was fitted for each cell."""
 
     circulation: xr.Dataset
-    """The fields' climatology and rise, and their ``patterns``."""
+    """The fields' climatology and rise."""
+    designs: Mapping[int, Design]
     cells: pd.DataFrame
-    """``lat, lon``."""
+    """``lat, lon, tile``, a tile's cells together."""
     fitted: Mapping[str, xr.Dataset]
     """Each part of `CellResult.fitted`, along ``place`` in the order of the cells."""
 
@@ -53,28 +56,29 @@ class GridModel(AttributionModel):
         for role, need in study.input_needs(self.site).items():
             found = read_between(study, need, *as_timestamps(start, end))
             sources[role] = (at_site if role == "forcing" else grid_part)(found, need.request)
-        climatology = self.circulation.drop_vars(["patterns", "field"])
-        fields = field_inputs(raw, climatology, days, study, sources.get("forcing"))
-        scores, tables = project(fields.anomaly, self.circulation["patterns"]), []
-        for place, (own, cell) in enumerate(each_cell(sources, self.cells, study)):
-            if isinstance(cell, DataError):
-                continue
-            fitted = {name: part.isel(place=place) for name, part in self.fitted.items()}
-            value, _ = scalar_inputs(cell, fitted, days, own)
-            classifier = fitted["classifier"]
-            terms = log_odds_terms(classifier, scores, standardise(value, fitted["scaling"]))
-            log_odds = terms.sum(axis=1) + float(classifier["intercept"])
-            table = pd.DataFrame(
-                {"date": days, **self.cells.iloc[place], "probability": expit(log_odds)}
-            )
-            calibrated = Calibration(*classifier["calibration"].to_numpy())(log_odds)
-            tables.append(table.assign(calibrated_probability=calibrated).dropna())
+        fields = field_inputs(raw, self.circulation, days, study, sources.get("forcing"))
+        tables = []
+        for number, cells in self.cells.groupby("tile"):
+            tile = Tile(self.designs[number], fields)
+            for place, (own, cell) in zip(
+                cells.index, each_cell(sources, cells, study), strict=True
+            ):
+                if isinstance(cell, DataError):
+                    continue
+                fitted = {name: part.isel(place=place) for name, part in self.fitted.items()}
+                value, _ = scalar_inputs(cell, fitted, days, own)
+                classifier = fitted["classifier"]
+                log_odds = cell_log_odds(classifier, tile, standardise(value, fitted["scaling"]))
+                where = cells.loc[place, ["lat", "lon"]]
+                table = pd.DataFrame({"date": days, **where, "probability": expit(log_odds)})
+                calibrated = Calibration(*classifier["calibration"].to_numpy())(log_odds)
+                tables.append(table.assign(calibrated_probability=calibrated).dropna())
         if not any(map(len, tables)):
             raise DataError(
                 f"no cell has all its inputs from {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}.",
                 f"Give data that cover those days and the {study.memory_days} before them.",
             )
-        return pd.concat(tables).sort_values("date", kind="stable", ignore_index=True)
+        return pd.concat(tables).sort_values(["date", "lat", "lon"], ignore_index=True)
 
     def save(self, folder: Path) -> None:
         """Write the model as NetCDF and text, and seal it."""
@@ -84,6 +88,9 @@ class GridModel(AttributionModel):
         for name, part in (files | {f"fitted/{k}": v for k, v in self.fitted.items()}).items():
             packed = {v: {"zlib": True, "complevel": 1} for v in part if part[v].size > 1e4}
             part.drop_encoding().to_netcdf(folder / f"{name}.nc", encoding=packed)
+        (folder / "tiles").mkdir()
+        for number, design in self.designs.items():
+            save_design(design, folder / "tiles" / f"{number}.safetensors")
         facts = {"site": self.site, "variant": self.variant, "cells": len(self.cells)}
         seal(folder, "ensemble", **facts, plugins=plugins)
 
@@ -96,6 +103,17 @@ class GridModel(AttributionModel):
             facts["site"],
             facts["variant"],
             read_netcdf(folder / "circulation.nc"),
+            {int(path.stem): load_design(path) for path in (folder / "tiles").iterdir()},
             read_netcdf(folder / "cells.nc").to_dataframe(),
             {path.stem: read_netcdf(path) for path in sorted((folder / "fitted").glob("*.nc"))},
         )
+
+
+def save_design(design: Design, path: Path) -> None:
+    """Write a tile's design."""
+    path.write_bytes(safetensors.numpy.save(design.arrays()))
+
+
+def load_design(path: Path) -> Design:
+    """Read what `save_design` wrote."""
+    return Design.of(safetensors.numpy.load_file(path))

@@ -1,0 +1,170 @@
+"""Tiles of neighbouring cells, which describe the flow by the same columns.
+
+A cell's model is linear in those columns. So the work on the fields, and on the sums of the
+columns' products, is done once for a tile, and a cell only solves for its coefficients.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.linalg import cho_factor, cho_solve
+
+from swelter.attribution.analogues.design import (
+    ANALOGUES,
+    COMPONENTS,
+    LOG_ODDS_PER_SD,
+    Design,
+    likeness,
+    scalar_groups,
+)
+from swelter.attribution.analogues.evidence import Array, Prior, fit_linear
+from swelter.attribution.samples import layout_of
+from swelter.attribution.samples.circulation import Fields
+from swelter.attribution.study import AttributionStudy
+from swelter.climate.calendar import season_year
+from swelter.climate.geometry import Site
+from swelter.errors import DataError
+from swelter.extension.inputs import Days
+from swelter.util.seeds import derive_seed
+
+KM_A_DEGREE = 111.2
+TILE_KM, WIDEST_TILE_KM, CELLS_A_SIDE = 300, 900, 3
+"""A tile lies well within the reach of the local patterns. On a coarse grid it is wider."""
+PATH_POINTS = 6
+SUMS_KEPT = 24
+RISE_STRIDE = 10
+
+
+def tile_numbers(cells: pd.DataFrame) -> pd.Series:
+    """Return the tile of each of some ``lat, lon``, counted from zero."""
+    lat, lon = (cells[name] - cells[name].min() + 1e-6 for name in ("lat", "lon"))
+    spacing = KM_A_DEGREE * min(np.diff(np.unique(lat)), default=0)
+    side = np.clip(CELLS_A_SIDE * spacing, TILE_KM, WIDEST_TILE_KM) / KM_A_DEGREE
+    band = lat // side
+    shrinking = np.cos(np.radians(cells["lat"].groupby(band).transform("mean")))
+    return cells.groupby([band, lon * shrinking // side]).ngroup()
+
+
+def draw_design(fields: Fields, cells: pd.DataFrame, study: AttributionStudy) -> Design:
+    """Return the design for the middle of a tile's cells, from the training years' fields alone."""
+    year = season_year(fields.index.indexes["time"], study.target.months)
+    known = ~fields.index["missing"].any("field").to_numpy()
+    if not len(days := np.flatnonzero(np.isin(year, study.years.train) & known)):
+        raise DataError(
+            "no day of the training years has all its fields.", "Choose years that the data cover."
+        )
+    middle = Site(lat=cells["lat"].mean(), lon=(cells["lon"].mean() + 180) % 360 - 180)
+    layout = layout_of(xr.DataArray([]), fields, middle)
+    random = np.random.default_rng(derive_seed(study.seed, "analogues"))
+    design, _ = Design.draw(layout, fields.anomaly, days, random)
+    return Design.of(design.arrays())  # rounded as it is stored
+
+
+class Tile:
+    """The flow of every day of some fields, as a design sees it. A day that lacks a field is 0."""
+
+    def __init__(self, design: Design, fields: Fields) -> None:
+        self.design, self.fields = design, fields
+        self.known = ~fields.index["missing"].any("field").to_numpy()
+        scores = design.scores(fields.anomaly, np.arange(len(self.known)))
+        self.scores = [np.nan_to_num(each) for each in scores]
+        self.groups = design.groups(self.scores)
+        self.columns = np.hstack([group.columns for group in self.groups])
+        """``(day, column)``."""
+        self.width = self.columns.shape[1]
+        self.spare = ANALOGUES + design.fields * sum(COMPONENTS.values()) - self.width
+        """By how many the columns fall short of the most that any tile could have."""
+        self._sums = functools.lru_cache(SUMS_KEPT)(self._sums_over)
+
+    def products(self, days: Days, own: Array) -> Array:
+        """Return the sums over some days of all pairs of `columns` and ``own(day, column)``."""
+        masked = np.zeros_like(own)
+        masked[days] = own[days]
+        across = masked.T @ self.columns
+        return np.block([[self._sums(days.tobytes()), across.T], [across, masked.T @ masked]])
+
+    def by_field(self, coefficients: Array) -> Array:
+        """Return each field's part ``(day, field)`` in the columns' sum, from the normal state.
+
+        The likenesses are shared out by their integrated gradients.
+        """
+        sizes = [group.columns.shape[1] for group in self.groups]
+        blended, *amplitudes = np.split(coefficients, np.cumsum(sizes)[:-1])
+        linear = np.array([a @ b for a, b in zip(self.scores, amplitudes, strict=True)])
+        linear = linear.reshape(-1, self.design.fields, len(self.columns)).sum(axis=0)
+        return (linear + self._paths @ (self.design.blends @ blended)).T
+
+    @functools.cached_property
+    def rise(self) -> Array:
+        """``(field, column)``: the mean change as all of a field rises by one of its units."""
+        unit = self.fields.index["unit_rise"].to_numpy()
+        changes, scores = [], [each[self.known][::RISE_STRIDE] for each in self.scores]
+        for alone in np.eye(len(unit), dtype=np.float32)[..., None, None] * unit:
+            size = 0.1 / alone.max() if alone.any() else 1  # a tenth of a standard deviation
+            step = self.design.scores(size * alone[None], np.arange(1))
+            up, down = (
+                self.design.groups([a + sign * b for a, b in zip(scores, step, strict=True)])
+                for sign in (1, -1)
+            )
+            means = [(a.columns - b.columns).mean(axis=0) for a, b in zip(up, down, strict=True)]
+            changes.append(np.concatenate(means) / (2 * size))
+        return np.array(changes)
+
+    def _sums_over(self, days: bytes) -> Array:
+        """Cells with the same gaps ask for the same days."""
+        rows = self.columns[np.frombuffer(days, np.intp)]
+        return rows.T @ rows
+
+    @functools.cached_property
+    def _paths(self) -> Array:
+        """``(field, day, analogue)``: each field's part in each likeness."""
+        design, states = self.design, self.design.states(self.scores)
+        points, weights = np.polynomial.legendre.leggauss(PATH_POINTS)
+        plain = weighted = np.zeros(())
+        for fraction, weight in zip((points + 1) / 2, weights / 2, strict=True):
+            alike = weight * likeness(fraction * states, design.analogues)
+            plain, weighted = plain + alike, weighted + fraction * alike
+        parts = [
+            design.states([each * (number == field) for number, each in enumerate(self.scores)])
+            for field in range(design.fields)
+        ]
+        return np.array(
+            [
+                plain * (p @ design.analogues.T) - weighted * np.vecdot(p, states)[:, None]
+                for p in parts
+            ]
+        )
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A cell's anomaly as a sum of its tile's columns and its own scalars, in its own units."""
+
+    tile: Tile
+    own: Array
+    """``(day, column)``: one, the scalars, and the anomaly on the scale of the priors."""
+    scale: float
+    penalty: Array
+
+    @classmethod
+    def of(cls, tile: Tile, scalars: np.ndarray, anomaly: Array, train: Days) -> "Regression":
+        """Let the evidence of the training days set the penalty of each group of columns."""
+        scale = float(anomaly[train].std()) / LOG_ODDS_PER_SD or 1.0
+        groups = scalar_groups(scalars)
+        own = np.column_stack([*(group.columns for group in groups), anomaly / scale])
+        prior = Prior(tile.groups + groups)
+        return cls(tile, own, scale, fit_linear(prior, tile.products(train, own), len(train))[1])
+
+    def cross_fit(self, days: Days, fold: np.ndarray) -> tuple[Array, Array]:
+        """Fit without each fold of some days. Return ``(fold, column)`` and ``(fold, scalar)``."""
+        each = [self.tile.products(days[fold == number], self.own) for number in np.unique(fold)]
+        whole, found = np.sum(each, axis=0), []
+        for products in each:
+            others = whole - products
+            root = cho_factor(others[:-1, :-1] + np.diag(self.penalty), check_finite=False)
+            found.append(self.scale * cho_solve(root, others[-1, :-1], check_finite=False))
+        flow, _, scalars = np.split(np.array(found), [self.tile.width, self.tile.width + 1], 1)
+        return flow, scalars
