@@ -3,8 +3,8 @@
     python benchmarks/grid.py [--rows 25] [--columns 40] [--folder DIR]
     python benchmarks/grid.py STUDY [--folder DIR]
 
-The soil's effect grows from nothing in the west to 1.5 K in the east. The cells' temperature and
-soil are written to a file first, which is not timed.
+The soil's effect grows from nothing in the west to some 2 K for each standard deviation in the east.
+The cells' temperature and soil are written to a file first, which is not timed.
 
 Given a study with a gridded target, it counts the cells at which the map lies within the 90%
 interval of a study of that cell alone.
@@ -15,7 +15,6 @@ import json
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from measuring import swelter
@@ -23,7 +22,7 @@ from measuring import swelter
 from swelter.attribution.places import by_place
 from swelter.extension import Request
 from swelter.results import open_results
-from swelter.study.document import as_text
+from swelter.study.document import as_text, read_document
 from swelter_plugins.sources.synthetic import Synthetic
 
 EAST = 1.5
@@ -40,6 +39,9 @@ def write_study(folder: Path, rows: int, columns: int) -> Path:
     cells = {"land": 0, "land_east": EAST, "forcing": 2, "drying": 0.07, "memory": 2}
     surface = Synthetic(**world, cells=cells).read(Request(variables=("tasmax", "swvl1")))
     surface[["tasmax", "swvl1"]].to_netcdf(folder / "surface.nc")
+    # The soil's true part is proportional to its dryness, so its spread is the true slope.
+    part = surface["truth_swvl1"].sel(time=slice("1965", "2014"))
+    part[part["time"].dt.season == "JJA"].std("time").to_netcdf(folder / "truth.nc")
     study = {
         "name": "map",
         "data": {
@@ -66,8 +68,7 @@ def planted(rows: int, columns: int, keep: Path | None) -> None:
         files = [path for path in (folder / "mlruns").rglob("*") if path.is_file()]
         stored = sum(path.stat().st_size for path in files if "cache" not in path.parts)
         maps = xr.load_dataset(folder / "results" / "map" / "maps.nc")
-    slopes = maps["soil_slope"]
-    truth = xr.DataArray(np.linspace(0, EAST, slopes.sizes["lon"]), dims="lon")
+        slopes, truth = maps["soil_slope"], xr.load_dataarray(folder / "truth.nc")
     held = (maps["soil_slope_low"] < truth) & (truth < maps["soil_slope_high"])
     print(
         f"{usage.output}{slopes.size:,} cells: {usage.seconds:.0f} s, {usage.peak_gb:.2f} GB of "
@@ -92,7 +93,8 @@ def beside_sites(study: Path, keep: Path | None) -> None:
             f"c{number}": {"lat": lat, "lon": lon, "box_km": 1}
             for number, (lat, lon) in enumerate(cells.index)
         }
-        seconds.append(run("sites", "sites=null", f"sites={json.dumps(sites)}"))
+        dropped = dict.fromkeys(read_document(study)["sites"])
+        seconds.append(run("sites", f"sites={json.dumps(dropped | sites)}"))
         results = open_results(folder / "results" / "sites")
         tables = {name: results.table(name) for name in ("decades", "shares", "skill", "claims")}
     alone, cells = by_place(tables, ["site"]).loc[list(sites)], cells.set_axis(list(sites))

@@ -109,9 +109,10 @@ async def _degrees(runner: StageRunner, study: AttributionStudy, setup: Training
     training = setup.training.model_copy(update={"folds": study.training.folds})
     setup = dataclasses.replace(setup, training=training)
     numbers = _numbers(setup, study.training.folds)
-    folds = await runner.submit_all(degrees.cross_fit(setup, study.explainer, n) for n in numbers)
+    folds = trained_in(await runner.submit_all(degrees.cross_fit(setup, n) for n in numbers))
+    explained = await runner.submit_all(degrees.explain(setup, study.explainer, f) for f in folds)
     blocks = "seed", "land", "forcing", "target.days", "explainer"
-    return await runner.submit(degrees.adjust(setup, folds, only(study, *blocks)))
+    return await runner.submit(degrees.adjust(setup, folds, explained, only(study, *blocks)))
 
 
 def prepare(

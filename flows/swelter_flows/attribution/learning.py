@@ -46,7 +46,8 @@ class TrainingSetup:
     def samples(self) -> Samples:
         """Open the case's samples."""
         days, index = _tables(self.site, self.fields)
-        return Samples(days, Fields(Fields.mapped(self.fields.path), index))
+        # A copy, so that a plugin which writes to its inputs cannot reach the worker's next call.
+        return Samples(days.copy(deep=True), Fields(Fields.mapped(self.fields.path), index))
 
     def device(self, work: Work) -> str:
         """Return the device for training or for explaining, given ``training.device``."""
@@ -98,8 +99,8 @@ def trains_on_gpu(setup: TrainingSetup, *_: object) -> bool:
 
 
 def explains_on_gpu(setup: TrainingSetup, *_: object) -> bool:
-    """Say whether a call that explains, or does both, will use a GPU."""
-    return setup.on_gpu("explaining") or trains_on_gpu(setup)
+    """Say whether a call that explains will use a GPU."""
+    return setup.on_gpu("explaining")
 
 
 @stage("tune", "Tuning", on_gpu=trains_on_gpu)

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import safetensors.numpy
 import xarray as xr
 
 from swelter.attribution.explain.values import study_attributes
 from swelter.attribution.grid.attribution import attribute_cell
 from swelter.attribution.grid.cells import each_cell, find_cells, grid_part
-from swelter.attribution.grid.model import GridModel, load_design, save_design
+from swelter.attribution.grid.model import GridModel
 from swelter.attribution.grid.tiles import Tile, draw_design
 from swelter.attribution.places import as_maps, by_place, claim_counts, maps_name
 from swelter.attribution.samples.circulation import Fields
@@ -86,7 +87,7 @@ def attribute(
     cells, found, errors = every.iloc[numbers], {}, []
     (which,) = cells["tile"].unique()
     tile = Tile(draw_design(fields, every[every["tile"] == which], study), fields)
-    save_design(tile.design, out / f"{which}.safetensors")
+    (out / f"{which}.safetensors").write_bytes(safetensors.numpy.save(tile.design.arrays()))
     with grid.data() as data:
         for number, (own, cell) in zip(numbers, each_cell(data, cells, study), strict=True):
             try:
@@ -151,8 +152,7 @@ def summarise(
     names = sorted(path.stem for path in done[0].path.glob("*.nc"))
     fitted = {name: _stacked([xr.load_dataset(p / f"{name}.nc") for p in done]) for name in names}
     kept = cells.loc[tables["skill"]["place"].unique()].reset_index(drop=True)
-    tiles = {number: load_design(path) for number, path in designs.items()}
-    GridModel(study, *case, circulation, tiles, kept, fitted).save(out / "model")
+    GridModel(study, *case, circulation, designs, kept, fitted).save(out / "model")
 
 
 def _stacked(parts: list[xr.Dataset]) -> xr.Dataset:

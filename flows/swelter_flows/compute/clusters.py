@@ -88,11 +88,13 @@ class Cluster(Workers):
                 f"the Dask scheduler of {self._choice} is gone.", f"Start it, {RESUME}"
             ) from None
 
-    def may_have_gpu(self, setting: str) -> bool:
-        """Go by the cluster, and not by the login node."""
-        if isinstance(self._target, int):
-            return super().may_have_gpu(setting)
-        return setting == "cuda" or isinstance(self._target, str) or self._target.asks_for_gpu
+    def has_gpu(self, setting: str, for_the_work: Callable[[], str]) -> bool:
+        """Go by what the jobs ask for. The login node cannot tell, and to ask would queue a job."""
+        from swelter.attribution.runtime import may_be_gpu
+
+        here = isinstance(self._target, int) and may_be_gpu(setting)
+        asked = here or (isinstance(self._target, Slurm) and self._target.asks_for_gpu)
+        return setting == "cuda" or (asked and for_the_work() != "cpu")
 
     def close(self) -> None:
         """Leave a running scheduler as it is, and stop a cluster that was started here."""

@@ -46,11 +46,16 @@ class Workers:
         """Do as `compute` does, for calls that use a GPU."""
         return self.compute(calls)
 
-    def may_have_gpu(self, setting: str) -> bool:
-        """Say, without starting a worker, whether ``training.device`` could mean a GPU."""
+    def has_gpu(self, setting: str, for_the_work: Callable[[], str]) -> bool:
+        """Say whether some work will go to a GPU.
+
+        ``setting`` is the study's ``training.device``. Only if that could mean one is
+        ``for_the_work`` asked what it is for the architecture, and torch what there is, since
+        both take time.
+        """
         from swelter.attribution.runtime import may_be_gpu
 
-        return may_be_gpu(setting)
+        return may_be_gpu(setting) and _finds_gpu(for_the_work())
 
     def warm_up(self, modules: Sequence[str]) -> None:
         """Start importing modules that are sure to be needed."""
@@ -146,20 +151,17 @@ def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
 
 
 def is_gpu(setting: str, for_the_work: Callable[[], str]) -> bool:
-    """Say whether the workers will give some work to a GPU.
-
-    ``setting`` is the study's ``training.device``. Only if that could mean one is ``for_the_work``
-    asked what it is for the architecture, and a worker what it has, since both take time.
-    """
-    workers = _workers.get() or Workers()
-    return setting != "cpu" and workers.may_have_gpu(setting) and _finds_gpu(for_the_work())
+    """Return what `Workers.has_gpu` says of the workers in use."""
+    return (_workers.get() or Workers()).has_gpu(setting, for_the_work)
 
 
 @functools.cache
 def _finds_gpu(device: str) -> bool:
     from swelter.attribution.runtime import resolve_device
 
-    return device != "cpu" and compute(resolve_device, device, on_gpu=True) == "cuda"
+    if device == "auto":
+        device = compute(resolve_device, device, on_gpu=True)
+    return device == "cuda"
 
 
 def _can_be_copied() -> bool:

@@ -39,7 +39,11 @@ class Network:
         self.architecture = architecture
         self.layout = layout
         self.device = device
-        self._state = module if isinstance(module, dict) else module.to(device).eval()
+        self._state: nn.Module | Weights
+        if isinstance(module, dict):
+            self._state = _checked(architecture, layout, module)
+        else:
+            self._state = module.to(device).eval()
 
     @classmethod
     def untrained(cls, architecture: Architecture, layout: Layout, seed: int) -> Network:
@@ -55,21 +59,16 @@ class Network:
         cls, architecture: Architecture, layout: Layout, weights: Weights, device: str = "cpu"
     ) -> Network:
         """Return the network that has a member's weights."""
-        state = cls.untrained(architecture, layout, seed=0)._state
-        try:
-            if isinstance(state, dict):
-                state = _filled(state, weights)
-            else:
-                from swelter.attribution.building import load_weights
+        if array_passes_of(architecture):
+            return cls(architecture, layout, weights, device)
+        from swelter.attribution.building import build, load_weights
 
-                load_weights(state, weights)
-        except (RuntimeError, ValueError) as error:
-            raise PluginError(
-                f"the stored weights do not fit the architecture '{architecture.name}' "
-                f"({' '.join(str(error).split())}).",
-                "Install the version of the plugin that trained them, or train again.",
-            ) from error
-        return cls(architecture, layout, state, device)
+        module = build(architecture, layout, seed=0)
+        try:
+            load_weights(module, weights)
+        except RuntimeError as error:
+            raise _misfit(architecture, " ".join(str(error).split())) from error
+        return cls(architecture, layout, module, device)
 
     @property
     def module(self) -> nn.Module:
@@ -141,12 +140,20 @@ class Network:
                 yield self.architecture.passes(self.module, self.layout, self.device)
 
 
-def _filled(template: Weights, weights: Weights) -> Weights:
-    """Return a copy of weights that have a template's names and shapes. Kernels check neither."""
+def _checked(architecture: Architecture, layout: Layout, weights: Weights) -> Weights:
+    """Return a copy of weights that have the right names and shapes. Kernels check neither."""
+    template = initial_weights(architecture, layout, seed=0) or {}
     wanted, found = ({(k, np.shape(v)) for k, v in each.items()} for each in (template, weights))
     if odd := wanted ^ found:
-        raise ValueError(f"{min(odd)[0]} is missing, unknown or of another shape")
+        raise _misfit(architecture, f"{min(odd)[0]} is missing, unknown or of another shape")
     return {name: np.array(weights[name], like.dtype, order="C") for name, like in template.items()}
+
+
+def _misfit(architecture: Architecture, detail: str) -> PluginError:
+    return PluginError(
+        f"the stored weights do not fit the architecture '{architecture.name}' ({detail}).",
+        "Install the version of the plugin that trained them, or train again.",
+    )
 
 
 def check_shapes(layout: Layout, inputs: Inputs) -> None:

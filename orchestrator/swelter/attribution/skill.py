@@ -44,7 +44,7 @@ class Calibration:
 
 
 def logistic_regression(
-    columns: NDArray[np.floating], hot: ArrayLike, ordinary: ArrayLike, penalty: float
+    columns: NDArray[np.floating], hot: np.ndarray, ordinary: np.ndarray, penalty: float
 ) -> NDArray[np.float64]:
     """Return the slopes of ``(day, column)``, and then the intercept.
 

@@ -115,8 +115,8 @@ class Target(Options):
     """The season, or ``summer`` or ``winter`` for that of the sites' hemisphere. By default their
     summer, and for the cold tail their winter."""
     grid: bool = False
-    """Study every cell of a gridded source that has data, in place of ``sites``. All cells share
-    one linear model, so ``architecture``, ``explainer`` and ``tuning`` have no effect."""
+    """Study every cell of a gridded source that has data, in place of ``sites``. Cells get
+    shared flow analogues, so ``architecture``, ``explainer`` and ``tuning`` have no effect."""
     in_base_bootstrap: bool = True
     """Label each reference year with thresholds that were fitted without it."""
     remove_cycle: bool = True

@@ -35,7 +35,7 @@ def day_positions(time: pd.DatetimeIndex) -> NDArray[np.intp]:
     return np.where(key == 229, LEAP_DAY, np.searchsorted(CALENDAR_DAYS, key))
 
 
-def steps_by_day(time: pd.DatetimeIndex) -> NDArray[np.intp]:
+def step_table(time: pd.DatetimeIndex) -> NDArray[np.intp]:
     """Return the time step on ``(calendar_day, year)``, or -1 where the record has none."""
     return np.nan_to_num(samples_by_day(np.arange(len(time)), time), nan=-1).astype(np.intp)
 

@@ -11,7 +11,7 @@ from swelter.climate.annual_cycle import (
     check_same_cells,
     day_positions,
     loess,
-    steps_by_day,
+    step_table,
     with_leap_day,
 )
 
@@ -85,7 +85,7 @@ def _daily_moments(reference: xr.DataArray) -> tuple[Array, Array]:
     values = reference.to_numpy().reshape(len(reference), int(np.prod(reference.shape[1:])))
     mean, sd = np.full((2, len(CALENDAR_DAYS), values.shape[1]), np.nan)
     has_value = np.zeros(len(values), bool)
-    steps = steps_by_day(reference.indexes["time"])
+    steps = step_table(reference.indexes["time"])
     present = np.flatnonzero((steps >= 0).any(axis=1))
     at_once = max(BLOCK_VALUES // max(steps.shape[1] * values.shape[1], 1), 1)
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -1,10 +1,14 @@
 """Keeping sums and means independent of what else is installed, and of the number of cores."""
 
 import functools
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+_turn, _limits = threading.Lock(), list[Any]()
 
 
 @contextmanager
@@ -23,8 +27,14 @@ def numpy_reductions() -> Iterator[None]:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep NumPy's and SciPy's linear algebra on one thread, on which a sum's order depends."""
-    with _blas().limit(limits=1):
+    # The limit is the whole process's, so the last thread to leave lifts it.
+    with _turn:
+        _limits.append(_blas().limit(limits=1))
+    try:
         yield
+    finally:
+        with _turn:
+            _limits.pop().restore_original_limits()
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from swelter.attribution.explain.values import explain_member
 from swelter.attribution.member import Member, Plan
 from swelter.attribution.network import Network
 from swelter.attribution.samples import DAYS_AT_ONCE, Dated, Samples
+from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
@@ -117,7 +118,7 @@ class Folds:
         found = found.sortby("time")
         found["flow"] = "day", flow_output(network, samples.inputs, self.days)
         if "unit_rise" in samples.fields.index:
-            found["response"] = "field", _response(network, background, samples.fields.index)
+            found["response"] = "field", _response(network, background, samples.fields)
         return self.scale * found.astype(float)
 
     def join(self, parts: Sequence[xr.Dataset]) -> xr.Dataset:
@@ -161,13 +162,10 @@ def flow_output(network: Network, inputs: Inputs, days: Days) -> Floats:
     return np.concatenate([network.log_odds(Inputs(0 * p.scalars, p.fields)) for p in parts])
 
 
-def _response(network: Network, days: Inputs, index: xr.Dataset) -> list[float]:
+def _response(network: Network, days: Inputs, fields: Fields) -> list[float]:
     """Return the mean change of the output when all of one field rises by one of its units."""
     responses = []
-    for position, pattern in enumerate(index["unit_rise"].to_numpy()):
-        size = 0.1 / pattern.max() if pattern.any() else 1  # a tenth of a standard deviation
-        step = np.zeros(days.fields.shape[1:], np.float32)
-        step[position] = size * pattern
+    for size, step in fields.small_rises():
         up, down = (network.log_odds(Inputs(days.scalars, days.fields + s)) for s in (step, -step))
         responses.append(float((up - down).mean()) / (2 * size))
     return responses

@@ -1,5 +1,6 @@
 """The classifiers of all a grid's cells, as one saved model."""
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -24,7 +25,7 @@ from swelter.errors import DataError
 from swelter.saved import seal, verify
 from swelter.study.new_data import DataOverride, with_data
 from swelter.study.saved import save_study
-from swelter.util.reductions import numpy_reductions
+from swelter.util.reductions import numpy_reductions, one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,15 @@ class GridModel(AttributionModel):
 
     circulation: xr.Dataset
     """The fields' climatology and rise."""
-    designs: Mapping[int, Design]
+    designs: Mapping[int, Path]
+    """The file with each tile's `Design.arrays`. Together they may not fit in memory."""
     cells: pd.DataFrame
     """``lat, lon, tile``, a tile's cells together."""
     fitted: Mapping[str, xr.Dataset]
     """Each part of `CellResult.fitted`, along ``place`` in the order of the cells."""
 
     @numpy_reductions()
+    @one_blas_thread()
     def predict(
         self,
         data: DataOverride = None,
@@ -59,7 +62,7 @@ class GridModel(AttributionModel):
         fields = field_inputs(raw, self.circulation, days, study, sources.get("forcing"))
         tables = []
         for number, cells in self.cells.groupby("tile"):
-            tile = Tile(self.designs[number], fields)
+            tile = Tile(Design.of(safetensors.numpy.load_file(self.designs[number])), fields)
             for place, (own, cell) in zip(
                 cells.index, each_cell(sources, cells, study), strict=True
             ):
@@ -89,8 +92,8 @@ class GridModel(AttributionModel):
             packed = {v: {"zlib": True, "complevel": 1} for v in part if part[v].size > 1e4}
             part.drop_encoding().to_netcdf(folder / f"{name}.nc", encoding=packed)
         (folder / "tiles").mkdir()
-        for number, design in self.designs.items():
-            save_design(design, folder / "tiles" / f"{number}.safetensors")
+        for number, path in self.designs.items():
+            shutil.copyfile(path, folder / "tiles" / f"{number}.safetensors")
         facts = {"site": self.site, "variant": self.variant, "cells": len(self.cells)}
         seal(folder, "ensemble", **facts, plugins=plugins)
 
@@ -103,17 +106,7 @@ class GridModel(AttributionModel):
             facts["site"],
             facts["variant"],
             read_netcdf(folder / "circulation.nc"),
-            {int(path.stem): load_design(path) for path in (folder / "tiles").iterdir()},
+            {int(path.stem): path for path in (folder / "tiles").iterdir()},
             read_netcdf(folder / "cells.nc").to_dataframe(),
             {path.stem: read_netcdf(path) for path in sorted((folder / "fitted").glob("*.nc"))},
         )
-
-
-def save_design(design: Design, path: Path) -> None:
-    """Write a tile's design."""
-    path.write_bytes(safetensors.numpy.save(design.arrays()))
-
-
-def load_design(path: Path) -> Design:
-    """Read what `save_design` wrote."""
-    return Design.of(safetensors.numpy.load_file(path))

@@ -51,8 +51,7 @@ def tile_numbers(cells: pd.DataFrame) -> pd.Series:
 def draw_design(fields: Fields, cells: pd.DataFrame, study: AttributionStudy) -> Design:
     """Return the design for the middle of a tile's cells, from the training years' fields alone."""
     year = season_year(fields.index.indexes["time"], study.target.months)
-    known = ~fields.index["missing"].any("field").to_numpy()
-    if not len(days := np.flatnonzero(np.isin(year, study.years.train) & known)):
+    if not len(days := np.flatnonzero(np.isin(year, study.years.train) & fields.known)):
         raise DataError(
             "no day of the training years has all its fields.", "Choose years that the data cover."
         )
@@ -68,7 +67,7 @@ class Tile:
 
     def __init__(self, design: Design, fields: Fields) -> None:
         self.design, self.fields = design, fields
-        self.known = ~fields.index["missing"].any("field").to_numpy()
+        self.known = fields.known
         scores = design.scores(fields.anomaly, np.arange(len(self.known)))
         self.scores = [np.nan_to_num(each) for each in scores]
         self.groups = design.groups(self.scores)
@@ -77,7 +76,7 @@ class Tile:
         self.width = self.columns.shape[1]
         self.spare = ANALOGUES + design.fields * sum(COMPONENTS.values()) - self.width
         """By how many the columns fall short of the most that any tile could have."""
-        self._sums = functools.lru_cache(SUMS_KEPT)(self._sums_over)
+        self._sums = functools.lru_cache(SUMS_KEPT)(functools.partial(_sums_over, self.columns))
 
     def products(self, days: Days, own: Array) -> Array:
         """Return the sums over some days of all pairs of `columns` and ``own(day, column)``."""
@@ -100,11 +99,9 @@ class Tile:
     @functools.cached_property
     def rise(self) -> Array:
         """``(field, column)``: the mean change as all of a field rises by one of its units."""
-        unit = self.fields.index["unit_rise"].to_numpy()
         changes, scores = [], [each[self.known][::RISE_STRIDE] for each in self.scores]
-        for alone in np.eye(len(unit), dtype=np.float32)[..., None, None] * unit:
-            size = 0.1 / alone.max() if alone.any() else 1  # a tenth of a standard deviation
-            step = self.design.scores(size * alone[None], np.arange(1))
+        for size, risen in self.fields.small_rises():
+            step = self.design.scores(risen[None], np.arange(1))
             up, down = (
                 self.design.groups([a + sign * b for a, b in zip(scores, step, strict=True)])
                 for sign in (1, -1)
@@ -112,11 +109,6 @@ class Tile:
             means = [(a.columns - b.columns).mean(axis=0) for a, b in zip(up, down, strict=True)]
             changes.append(np.concatenate(means) / (2 * size))
         return np.array(changes)
-
-    def _sums_over(self, days: bytes) -> Array:
-        """Cells with the same gaps ask for the same days."""
-        rows = self.columns[np.frombuffer(days, np.intp)]
-        return rows.T @ rows
 
     @functools.cached_property
     def _paths(self) -> Array:
@@ -137,6 +129,12 @@ class Tile:
                 for p in parts
             ]
         )
+
+
+def _sums_over(columns: Array, days: bytes) -> Array:
+    """Sum all pairs of columns. Cells with the same gaps ask for the same days."""
+    rows = columns[np.frombuffer(days, np.intp)]
+    return rows.T @ rows
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,18 @@ class Fields:
     With `Circulation.remove_rise`, also ``domain_mean(time, field)``, the anomaly that is left in
     the field's own units, and ``unit_rise(field, lat, lon)``, one such unit in standard deviations.
     """
+
+    @property
+    def known(self) -> np.ndarray:
+        """Whether each day has all its fields."""
+        return ~self.index["missing"].any("field").to_numpy()
+
+    def small_rises(self) -> Iterator[tuple[float, Floats]]:
+        """Yield for each field a rise in its own units, and the same as ``(field, lat, lon)``."""
+        unit = self.index["unit_rise"].to_numpy()
+        for alone in np.eye(len(unit), dtype=np.float32)[..., None, None]:
+            size = 0.1 / float((alone * unit).max() or 0.1)  # a tenth of a standard deviation
+            yield size, size * alone * unit
 
     def save(self, folder: Path) -> None:
         """Write the fields so that many processes can share one copy in memory."""

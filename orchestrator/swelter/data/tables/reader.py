@@ -85,8 +85,12 @@ def columns_in(path: Path, options: TableOptions) -> list[Column]:
     return [column for columns in data.values() for column in columns]
 
 
+def _cells(columns: list[Column]) -> int:
+    return 1 + sum(len(column.lines) for column in columns)
+
+
 @cached(
-    LRUCache(CELLS_REMEMBERED, getsizeof=lambda columns: 1 + sum(len(c.lines) for c in columns)),
+    LRUCache(CELLS_REMEMBERED, getsizeof=_cells),
     key=lambda text, path, options: (text, path, type(options), repr(options)),
     lock=threading.Lock(),
 )

@@ -47,9 +47,9 @@ GLOSSARY = (
     "no share of the temperature. Neither degrees nor shares prove a cause: a driver can take the "
     "credit for what goes with it.",
 )
-LINEAR_CELLS = (
-    "On a grid, the networks are linear: each cell has a ridge regression on principal components "
-    "of the fields, which all cells share. A study of one site can fit its weather more closely."
+ON_A_GRID = (
+    "On a grid, each cell has one model in place of an ensemble: a smooth pattern and analogues of "
+    "the flow, which are described once for each tile of neighbouring cells."
 )
 
 
@@ -142,7 +142,7 @@ def _map_page(results: Results, variants: dict[str, Places]) -> Page:
         *findings.failures(results.optional_table("failures")),
         *places.place_findings(first),
         Section("Read with care", cautions),
-        Section("What the words mean", [*GLOSSARY, *[LINEAR_CELLS] * (first.noun == "cell")]),
+        Section("What the words mean", [*GLOSSARY, *[ON_A_GRID] * (first.noun == "cell")]),
     ]
     sections = [
         Section("Findings", found),

@@ -93,13 +93,14 @@ def place_findings(places: Places) -> Iterator[Finding]:
             f"There a standard deviation of dryness adds {high} and {low}\N{NBSP}{units} towards "
             "the extreme.",
         )
+    chance = iter([f" Chance alone would make a claim hold at one {noun} in twenty."])
     for claim, holds, unclear, opposite, withheld in places.claims.filter(
         ["claim", "holds", "unclear", "reversed", "withheld"]
     ).to_numpy():
         yield Finding(
             f"That {words.typeset(claim)} holds at {holds:,} of {words.counted(total, noun)}.",
             f"The opposite holds at {opposite:,}; it is open at {unclear:,}, and not judged at "
-            f"{withheld:,}. Chance alone would make it hold at one in twenty.",
+            f"{withheld:,}.{next(chance, '')}",
         )
     areas, weak = places.rows[["auc", "auc_persistence"]].median(), total - len(rows)
     detail = f"That of persistence is {number(areas.iloc[1])}."
@@ -158,7 +159,7 @@ def map_blocks(places: Places, name: str) -> list[Block]:
         shape = maps.height_over_width(lat, lon)
         tall = min(shape * (style.WIDTH - 0.7) / columns, 2.4)
         height, width = (
-            0.85 + -(-len(shown) // columns) * (tall + 0.42),
+            0.1 + -(-len(shown) // columns) * (tall + 1.05),
             columns * tall / shape + 0.8,
         )
         draw = partial(
@@ -169,6 +170,7 @@ def map_blocks(places: Places, name: str) -> list[Block]:
             columns=columns,
             signed=subject not in ("shares", "skill"),
         )
+        caption += " Each panel has its own scale." * (len(shown) > 1)
         blocks.append(
             Plot(f"{name}.{subject}", draw, caption, height, min(style.WIDTH, max(width, 3.5)))
         )
@@ -179,7 +181,7 @@ def _window(places: Places) -> tuple[maps.Span, maps.Span]:
     lat, lon = (np.unique(places.rows[name]) for name in ("lat", "lon"))
     if places.noun == "cell":
         return maps.extent(lat), maps.extent(lon)
-    margin = 1 + max(np.ptp(lat), np.ptp(lon)) / 10
+    margin = 0.3 + max(np.ptp(lat), np.ptp(lon)) / 8
     return (lat[0] - margin, lat[-1] + margin), (lon[0] - margin, lon[-1] + margin)
 
 
@@ -191,14 +193,17 @@ def draw_maps(
     columns: int,
     signed: bool,
 ) -> None:
-    """Draw some columns on one colour scale: as a mesh for a grid, and as dots for sites."""
+    """Draw some columns: as a mesh for a grid, and as dots for sites.
+
+    Each has its own colour scale. On the anomaly's, the soil's pattern would not show.
+    """
     rows, axes = places.rows, style.panels(figure, len(titles), columns, sharey=True)
-    values = rows[list(titles)].stack().dropna()
-    limit = float(values.abs().max()) if values.any() else 1.0
-    scale = Normalize(-limit, limit) if signed else Normalize(values.min(), values.max())
-    colours = style.DIVERGING if signed else colormaps["viridis"]
-    look: dict[str, Any] = {"cmap": colours.with_extremes(bad=maps.MASKED), "norm": scale}
+    colours = (style.DIVERGING if signed else colormaps["viridis"]).with_extremes(bad=maps.MASKED)
     for ax, column in zip(axes, titles, strict=True):
+        values = rows[column].dropna()
+        limit = float(values.abs().max()) if values.any() else 1.0
+        scale = Normalize(-limit, limit) if signed else Normalize(values.min(), values.max())
+        look: dict[str, Any] = {"cmap": colours, "norm": scale}
         if places.noun == "cell":
             field = rows.pivot(index="lat", columns="lon", values=column)
             edges = maps.edges(field.columns), maps.edges(field.index)
@@ -208,17 +213,12 @@ def draw_maps(
                 rows["lon"], rows["lat"], 26, rows[column], ec=style.INK, lw=0.4, zorder=4, **look
             )
         maps.draw_map(ax, *_window(places), fill_land=places.noun == "site")
+        ax.locator_params(axis="x", nbins=4)
+        bar = figure.colorbar(
+            ScalarMappable(**look), ax=ax, label=label, location="bottom", shrink=0.85, pad=0.03
+        )
+        bar.outline.set_linewidth(0.5)
     style.title_panels(axes, list(titles.values()))
-    bar = figure.colorbar(
-        ScalarMappable(**look),
-        ax=axes,
-        label=label,
-        location="bottom",
-        shrink=0.6,
-        aspect=35,
-        pad=0.04,
-    )
-    bar.outline.set_linewidth(0.5)
 
 
 def site_table(places: Places) -> Table:
