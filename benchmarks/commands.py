@@ -4,10 +4,12 @@
 
 A command is timed in a new process. Its function is timed in a process that has imported what it
 needs by calling it before, so the difference is start-up. The data are synthetic, in NetCDF and
-CSV files: 40 years on 10 x 17 or 32 x 53 cells, sizes that no other benchmark or test has.
+CSV files: 40 years on 10 x 17 or 32 x 53 cells, sizes that no other benchmark or test has. The
+grids have 6 or 60 cells.
 """
 
 import argparse
+import functools
 import json
 import shlex
 import sys
@@ -24,13 +26,16 @@ from swelter.study.document import as_text
 
 GRIDS = {"small": (10, 17), "large": (32, 53)}
 SITE = {"lat": 48.0, "lon": 9.0}
-LOCAL = ("tasmax", "tas", "pr", "co2")
+LOCAL = ("tasmax", "tas", "pr", "co2", "gmst")
 MODEL, BLEND = "hot.place.base", "weeks.place.base.blend"
+RARE, MAP, WEEKS_MAP = "rare.place.base", "map.grid.base", "weeksmap.grid.base.blend"
+SERVED = {"hot": MODEL, "weeks": BLEND, "rare": RARE, "map": MAP, "weeksmap": WEEKS_MAP}
+"""Each study, and its model."""
 HEATWAVE = "2015-07-01", "2015-07-14"
 
 
 def write_studies(folder: Path, rows: int, columns: int) -> None:
-    """Write the data, an attribution study with one variant, and a forecast study."""
+    """Write the data, a study of each kind, and a grid for attribution and for forecasts."""
     from swelter.data.request import Request
     from swelter_plugins.sources.synthetic import Synthetic
 
@@ -43,9 +48,14 @@ def write_studies(folder: Path, rows: int, columns: int) -> None:
         world.read(Request(variables=(name,))).to_netcdf(folder / f"{name}.nc")
     local = world.read(Request(variables=LOCAL))[list(LOCAL)].squeeze("site", drop=True)
     local.to_dataframe().rename_axis("date").to_csv(folder / "place.csv", float_format="%.3f")
+    patch = {"lat": [46, 46 + rows // 10], "lon": [5, 5 + 2 + 12 * (rows > 20)]}
+    surface = Synthetic(seed=300, years="1978-2018", domain=patch, resolution=1, cells={})
+    cells = surface.read(Request(variables=("tasmax", "tas")))
+    cells[["tasmax", "tas"]].to_netcdf(folder / "cells.nc4")
     units = {name: {"name": name, "units": local[name].units} for name in LOCAL}
     data = {
         "fields": {"use": "gridded", "path": "*.nc"},
+        "cells": {"use": "gridded", "path": "cells.nc4"},
         "place": {"use": "table", "path": "place.csv", "variables": units},
     }
     hot = {
@@ -72,15 +82,30 @@ def write_studies(folder: Path, rows: int, columns: int) -> None:
         "predictors": [fields],
         "tuning": {"trials": 5},
     }
-    for study in (hot, weeks):
+    rare = {
+        "name": "rare",
+        "kind": "extremes",
+        "data": data,
+        "sites": {"place": SITE},
+        "target": {"data": "place", "days": 3},
+        "warming": {"data": "place", "change": 1.2},
+        "event": 2015,
+    }
+    on_cells = {"data": "cells", "grid": True}
+    grid = {k: hot[k] for k in ("data", "years", "circulation", "forcing")}
+    maps = (
+        grid | {"name": "map", "target": on_cells},
+        weeks | {"name": "weeksmap", "response": on_cells, "predictors": []},
+    )
+    for study in (hot, weeks, rare, *maps):
         (folder / f"{study['name']}.yaml").write_text(as_text(study))
 
 
-def _served() -> object:
+def _served(study: str) -> object:
     import mlflow
 
     mlflow.set_tracking_uri("sqlite:///mlruns/mlflow.db")
-    return mlflow.pyfunc.load_model(f"models:/{MODEL}@champion").predict("hot.yaml")
+    return mlflow.pyfunc.load_model(f"models:/{SERVED[study]}@champion").predict(f"{study}.yaml")
 
 
 def _inspect() -> object:
@@ -108,12 +133,9 @@ CALLS: dict[str, Callable[[], object] | None] = {
     "inspect g500.nc": _inspect,
     "fetch hot.yaml": lambda: api.fetch("hot.yaml"),
     "check hot.yaml": lambda: api.check("hot.yaml"),
-    "run hot.yaml --out first": None,
-    "run hot.yaml": lambda: api.run("hot.yaml"),
-    "run weeks.yaml --out second": None,
-    "run weeks.yaml": lambda: api.run("weeks.yaml"),
-    f"predict {MODEL}": lambda: api.predict(MODEL),
-    f"predict {BLEND}": lambda: api.predict(BLEND),
+    **{f"run {name}.yaml --out first-{name}": None for name in SERVED},
+    **{f"run {name}.yaml": functools.partial(api.run, f"{name}.yaml") for name in SERVED},
+    **{f"predict {model}": functools.partial(api.predict, model) for model in SERVED.values()},
     f"event {MODEL} {' '.join(HEATWAVE)}": lambda: api.event(MODEL, *HEATWAVE),
     f"compare {MODEL} hot.place.exact": lambda: api.compare([MODEL, "hot.place.exact"]),
     "retrain hot.yaml": lambda: api.retrain("hot.yaml"),
@@ -131,7 +153,7 @@ CALLS: dict[str, Callable[[], object] | None] = {
 """Each command, in the order run, with its function. A study's second run is unchanged."""
 FUNCTIONS = {name: call for name, call in CALLS.items() if call} | {
     "(load_model)": lambda: api.load_model(MODEL),
-    "(mlflow.pyfunc, every day)": _served,
+    **{f"(mlflow.pyfunc, all of {name})": functools.partial(_served, name) for name in SERVED},
 }
 
 

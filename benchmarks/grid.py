@@ -3,8 +3,8 @@
     python benchmarks/grid.py [--rows 25] [--columns 40] [--folder DIR]
     python benchmarks/grid.py STUDY [--folder DIR]
 
-The soil's effect grows from nothing in the west to some 2 K for each standard deviation in the east.
-The cells' temperature and soil are written to a file first, which is not timed.
+The soil's effect grows from nothing in the west to some 2 K for each standard deviation in the
+east. The cells' temperature and soil are written to a file first, which is not timed.
 
 Given a study with a gridded target, it counts the cells at which the map lies within the 90%
 interval of a study of that cell alone.

@@ -3,8 +3,16 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 
-from swelter.attribution.skill import Calibration, auc, most_confident, skill_table
+from swelter.attribution.skill import (
+    Calibration,
+    auc,
+    logistic_regression,
+    most_confident,
+    skill_table,
+)
+from swelter.report.attribution.skill import _roc_curve
 
 
 @pytest.fixture
@@ -45,6 +53,21 @@ def test_calibration_undoes_a_known_inflation(days):
     log_odds, extreme, _ = days
     curve = Calibration.fit(2 * log_odds + 3, extreme)
     assert np.abs(curve(2 * log_odds + 3) - expit(log_odds)).max() < 0.03
+
+
+def test_the_logistic_regression_is_scikit_learns(days):
+    log_odds, extreme, year = days
+    columns, weight = np.column_stack([log_odds, 300 + year]), np.where(extreme, 3.0, 1)
+    theirs = LogisticRegression(C=1 / 50, solver="newton-cholesky", tol=1e-10)
+    theirs.fit(columns, extreme, weight)
+    found = logistic_regression(columns, 3.0 * extreme, ~extreme, 50)
+    assert found == pytest.approx([*theirs.coef_[0], *theirs.intercept_], rel=1e-4)
+
+
+def test_the_reports_roc_curve_is_scikit_learns(days):
+    probability, extreme = expit(days[0]).round(2), days[1]
+    expected = metrics.roc_curve(extreme, probability, drop_intermediate=False)[:2]
+    np.testing.assert_allclose(_roc_curve(probability, extreme), expected)
 
 
 def test_a_perfect_split_is_not_calibrated_to_certainty():

@@ -149,3 +149,10 @@ def test_sites_become_a_dimension(tmp_path):
     read = tasmax(tmp_path, text + "2000-01-03,West.,4", site_column="region")
     assert (read.dims, list(read.site.values)) == (("time", "site"), ["01", "west"])
     np.testing.assert_array_equal(read, [[3, 2], [np.nan, 1], [np.nan, 4]])
+
+
+def test_a_table_that_is_read_again_shows_its_edits_and_none_of_a_callers(tmp_path):
+    tasmax(tmp_path, CLEAN).values[:] = 0
+    np.testing.assert_allclose(tasmax(tmp_path, CLEAN), VALUES, atol=1e-5)
+    assert tasmax(tmp_path, CLEAN.replace(",14.5", ",15.5"))[-1] == 15.5
+    assert tasmax(tmp_path, CLEAN, missing=[14.5]).dropna("time")[-1] == 14

@@ -10,10 +10,12 @@ from typer.testing import CliRunner
 
 import swelter_flows
 from studies import DEFAULT, write_study
+from swelter.errors import StudyError
 from swelter.extension import Request
 from swelter.registry.store import connect
 from swelter.report.attribution.pages import report_page
 from swelter.report.page import Finding, walk
+from swelter.results import open_results
 from swelter_flows.cli import app
 
 NAME = "small.here.base"
@@ -102,3 +104,8 @@ def test_a_year_that_was_never_studied_gets_degrees_even_without_observations(re
     assert degrees["circulation"].corr(truth.to_series()) > 0.95
     assert degrees["unexplained"].isna().all()
     assert "was not observed; the drivers give circulation" in page.read_text(encoding="utf-8")
+    reopened = open_results(page.parent)
+    assert "event-degrees" in reopened.figures
+    assert "the drivers give circulation" in reopened._repr_html_()
+    with pytest.raises(StudyError, match="no column by which to choose"):
+        reopened.table("event", variant="base")

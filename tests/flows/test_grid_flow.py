@@ -1,8 +1,12 @@
 """A grid with a planted gradient in the soil's effect, and the report on many sites."""
 
+import weakref
+
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
+from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 import made_up_results as made_up
@@ -10,10 +14,16 @@ import swelter_flows
 from studies import DEFAULT, default_study, write_study
 from swelter.attribution.degrees.in_process import cross_fit
 from swelter.attribution.degrees.tables import latest_decade
+from swelter.attribution.grid.attribution import attribute_cell
+from swelter.attribution.grid.cells import CELL
+from swelter.attribution.grid.tiles import Regression, Tile, draw_design, tile_numbers
 from swelter.attribution.samples import read_samples
+from swelter.data.reading import read_source
+from swelter.data.sites import at_site
 from swelter.errors import DataError, RegistryError, StudyError
 from swelter.extension import Request
 from swelter.report.attribution.pages import report_page
+from swelter.study.load import load_studies
 from swelter.study.overlay import merge
 
 CELLS = {"land": 0, "land_east": 1.5, "forcing": 3, "drying": 0.07, "memory": 2}
@@ -78,6 +88,67 @@ def test_a_cell_agrees_with_its_own_study_and_with_the_registered_model(results,
     assert swelter_flows.export_model(model.name).exists()
     with pytest.raises(RegistryError, match="not an attribution ensemble"):
         swelter_flows.event(model.name, "2010-07-01", "2010-07-14")
+
+
+@pytest.mark.parametrize("step", [0.1, 1, 2.5, 10])
+@pytest.mark.parametrize("south", [-10, 70])
+def test_a_tile_is_a_few_hundred_kilometres_across_on_any_grid(step, south):
+    axes = np.arange(south, south + 20.01, step), np.arange(170, 200, step)
+    cells = pd.MultiIndex.from_product(axes, names=["lat", "lon"]).to_frame(index=False)
+    tiles = cells.groupby(tile_numbers(cells))
+    degrees = tiles.max() - tiles.min()
+    degrees["lon"] *= np.cos(np.radians(tiles.mean()["lat"]))
+    widest = degrees.to_numpy().max()
+    assert 111.2 * widest < 1.05 * min(max(300, 333.6 * step), 900)
+    assert step > 2.5 or tiles.size().median() >= 9
+
+
+def test_a_tiles_regression_is_flow_analogues_ridge_and_its_fields_add_up(results):
+    study = default_study(**ON_FILES, sites={"here": {"lat": 45, "lon": 2.5, "box_km": 1}})
+    samples = read_samples(study, "here")
+    design = draw_design(samples.fields, pd.DataFrame({"lat": [45], "lon": [2.5]}), study)
+    tile, days = Tile(design, samples.fields), samples.split("train")
+    scalars, anomaly = samples.inputs.scalars, samples.days["anomaly"].to_numpy()
+    regression = Regression.of(tile, scalars, anomaly, days)
+    fold = np.arange(len(days)) % 2
+    flow, slopes = regression.cross_fit(days, fold)
+
+    root, seen = np.sqrt(regression.penalty), days[fold == 1]
+    columns = np.column_stack([tile.columns, np.ones(len(anomaly)), scalars])[seen] / root
+    expected = Ridge(1, fit_intercept=False).fit(columns, anomaly[seen]).coef_ / root
+    np.testing.assert_allclose(flow[0], expected[: tile.width], atol=1e-6)
+    np.testing.assert_allclose(slopes[0], expected[tile.width + 1 :], atol=1e-6)
+    gap = tile.by_field(flow[0]).sum(axis=1) - tile.columns @ flow[0]
+    assert np.ptp(gap) < 1e-3 < np.ptp(tile.columns[:, :50] @ flow[0, :50])
+
+    alive = weakref.ref(tile)
+    del tile, regression
+    assert alive() is None  # at once, as a thousand of them would fill the memory
+
+
+def test_triers_hot_days_are_explained_as_by_a_study_of_the_cell(real_data):
+    data = {
+        "ncep": {"use": "ncep", "path": str(real_data / "alps/hgt*.nc")},
+        "eobs": {"use": "eobs", "path": str(real_data / "trier/*.nc")},
+    }
+    study = {
+        "name": "trier",
+        "data": data,
+        "sites": {CELL: {"lat": 49.125, "lon": 6.125, "box_km": 1}},
+        "years": {"reference": "1962-1990", "train": "1962-1993", "test": "1994-2001"},
+        "target": {"data": "eobs"},
+        "circulation": {"data": "ncep", "variables": ["g500", "g1000"]},
+    }
+    study = load_studies(study)["base"]
+    samples, need = read_samples(study, CELL), study.site_needs(CELL)["target"]
+    # At the far corner of the widest tile that this grid could have.
+    design = draw_design(samples.fields, pd.DataFrame({"lat": [50.4], "lon": [8.1]}), study)
+    cell = {"target": at_site(read_source(study.data["eobs"], need.request, "eobs"), need.request)}
+    found = attribute_cell(cell, Tile(design, samples.fields), study).tables["decades"]
+    alone = latest_decade(cross_fit(samples, study).table(1), "extreme")["value"]
+    assert latest_decade(found, "extreme")["value"]["circulation"] == pytest.approx(
+        alone["circulation"], abs=0.2
+    )
 
 
 def test_a_grid_is_checked_and_needs_gridded_data_and_no_sites(results):

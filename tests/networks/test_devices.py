@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from made_networks import UntunedConvNext, plan, planted
 from swelter.attribution.passes import Passes
-from swelter.attribution.runtime import device_for, using
+from swelter.attribution.runtime import device_for, resolve_device, using
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.errors import StudyError
@@ -88,5 +88,7 @@ def test_convnext_trains_on_the_processor_beside_a_gpu(monkeypatch):
     data = ConvNext(), LAYOUT, INPUTS, EXTREME, [plan(0)]
     (expected,) = train_members(*data, Training(epochs=1, device="cpu"))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    assert resolve_device("auto") == "cuda"
     (found,) = train_members(*data, Training(epochs=1))
     np.testing.assert_equal(found.weights, expected.weights)

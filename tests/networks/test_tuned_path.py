@@ -195,34 +195,33 @@ def test_a_missing_input_gives_a_missing_answer_for_that_day_only():
 
 
 @numba.njit
-def gelu(values, slopes, near_zero):
+def gelu(values, slopes, reach):
     for row in range(len(values)):
-        value, slope = perceptron.gelu(lanes.load(values, (row,)), near_zero)
+        value, slope = perceptron.gelu(lanes.load(values, (row,)), reach)
         lanes.store(values, (row,), value)
         lanes.store(slopes, (row,), slope)
 
 
-@pytest.mark.parametrize(("edge", "near_zero"), [(30, False), (perceptron.NEAR_ZERO, True)])
-def test_gelu_and_its_slope_are_within_four_millionths(edge, near_zero):
+@pytest.mark.parametrize("edge", [*perceptron.RANGES, 30.0])
+def test_gelu_and_its_slope_are_within_four_millionths(edge):
     x = torch.linspace(-edge, edge, 32 * 4096).double().requires_grad_()
     expected = torch.nn.functional.gelu(x)
     expected.sum().backward()
     values = x.detach().float().numpy().reshape(-1, 32)
     slopes = np.empty_like(values)
-    gelu(values, slopes, near_zero)
+    gelu(values, slopes, edge)
     np.testing.assert_allclose(values.ravel(), expected.detach(), atol=4e-6)
     np.testing.assert_allclose(slopes.ravel(), x.grad, atol=4e-6)
 
 
-def test_the_short_gelu_is_given_exactly_the_units_that_cannot_leave_its_range():
+def test_the_reach_that_chooses_a_gelu_is_the_furthest_that_a_unit_can_get():
     random = np.random.default_rng(0)
     shapes = 6, 6, (500, 6), 500, (6, 500), 6, 6
     parameters = tuple(0.45 * random.standard_normal(shape, np.float32) for shape in shapes)
     gain, shift, weight, bias = parameters[:4]
-    near_zero = np.empty(500, bool)
-    perceptron.fold(parameters, np.empty_like(weight), np.empty_like(weight), near_zero)
+    reach = np.empty(500)
+    perceptron.fold(parameters, np.empty_like(weight), np.empty_like(weight), reach)
     # A unit is furthest from zero where the input lies along its weights, one way or the other.
     worst = torch.nn.functional.layer_norm(torch.tensor(weight * gain), (6,), eps=0).numpy()
     reached = [((sign * worst * gain + shift) * weight).sum(axis=1) + bias for sign in (1, -1)]
-    assert 0.1 < near_zero.mean() < 0.9
-    np.testing.assert_array_equal(near_zero, np.abs(reached).max(axis=0) <= perceptron.NEAR_ZERO)
+    np.testing.assert_allclose(reach, np.abs(reached).max(axis=0), rtol=1e-4)

@@ -10,15 +10,15 @@ from typing import Any
 import pandas as pd
 
 from swelter.climate.calendar import as_day
-from swelter.errors import DataError, RegistryError, StudyError
+from swelter.errors import DataError, StudyError
 from swelter.kinds import kind_named
 from swelter.registry.loader import describe_source
 from swelter.registry.tags import IMPORTED
 from swelter.study.new_data import DataOverride, InMemory, with_data
 from swelter.util.reductions import numpy_reductions
-from swelter_flows.api.fetch import fetch_requests, pending_downloads
+from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.models import load_version, version_of
-from swelter_flows.api.screening import Screening
+from swelter_flows.api.screening import OWN_SOURCES, Screening, refuse_senders_downloads
 
 log = logging.getLogger(__name__)
 
@@ -66,24 +66,17 @@ def predict(
     loaded = dataclasses.replace(loaded, study=study)
     asked = loaded.requests(first, last, **options)
     needs = [need for need in asked if not isinstance(study.data[need.data], InMemory)]
-    saved = [need for need in needs if study.data[need.data] is own[need.data]]
-    remedy = "Name your own sources with --data STUDY."
+    refuse_senders_downloads(version, trained, study, needs, refresh=refresh)
     if IMPORTED not in version.tags:  # else loading it has said so
-        for name in dict.fromkeys(need.data for need in saved):
+        for name in dict.fromkeys(n.data for n in needs if study.data[n.data] is own[n.data]):
             log.info("Reading %s", describe_source(name, own[name]))
-    elif pending := pending_downloads(study.source_requests(saved), refresh):
-        raise RegistryError(
-            f"{model} came in a bundle, and would download from {pending[0].provider} as its "
-            "sender set it to.",
-            remedy,
-        )
     try:
         fetch_requests(study.source_requests(needs), refresh)
     except DataError as error:
         if data is not None:
             raise
         raise DataError(
-            f"{model} was trained on data that are not here. {error.cause}", remedy
+            f"{model} was trained on data that are not here. {error.cause}", OWN_SOURCES
         ) from None
     if not trust_data:
         Screening().check(version, trained, study, asked)

@@ -12,7 +12,7 @@ import pandas as pd
 from swelter.climate.calendar import as_day
 from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
-from swelter.errors import DataError
+from swelter.errors import DataError, RegistryError
 from swelter.provenance import text_digest
 from swelter.registry import tags
 from swelter.registry.loader import stored_limits
@@ -22,9 +22,11 @@ from swelter.study.base import Study
 from swelter.study.new_data import DataOverride, InMemory, with_data
 from swelter.util.files import atomically, home
 from swelter.util.reductions import numpy_reductions
+from swelter_flows.api.fetch import pending_downloads
 
 MIN_YEARS = 5
 """Of the training years that must be at hand for a model that was stored without its limits."""
+OWN_SOURCES = "Name your own sources with --data STUDY."
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +72,22 @@ class Screening:
             self._passed.add(key)
 
 
+def refuse_senders_downloads(
+    version: Any, trained: Study, now: Study, needs: Iterable[DataRequest], *, refresh: bool = False
+) -> None:
+    """Refuse to download for an imported model from the sources that its sender chose."""
+    if tags.IMPORTED not in version.tags:
+        return
+    sources = {name for name, own in trained.data.items() if now.data.get(name) is own}
+    saved = [n for n in needs if n.data in sources and not isinstance(now.data[n.data], InMemory)]
+    if pending := pending_downloads(now.source_requests(saved), refresh):
+        raise RegistryError(
+            f"{version.name} came in a bundle, and would download from {pending[0].provider} as "
+            "its sender set it to.",
+            OWN_SOURCES,
+        )
+
+
 @numpy_reductions()
 def screened_predict(
     model: Any,
@@ -82,9 +100,11 @@ def screened_predict(
     **options: Any,
 ) -> pd.DataFrame:
     """Answer as `swelter.model.Model.predict` does, after checking the data that it reads."""
+    needs = model.requests(as_day(start), as_day(end), **options)
+    study = with_data(model.study, data, model.variant)
+    refuse_senders_downloads(version, model.study, study, needs)
     if not trust_data:
-        needs = model.requests(as_day(start), as_day(end), **options)
-        Screening().check(version, model.study, with_data(model.study, data, model.variant), needs)
+        Screening().check(version, model.study, study, needs)
     return type(model).predict(model, data, start, end, **options)
 
 

@@ -25,7 +25,7 @@ from swelter.study.new_data import DataOverride, with_data
 from swelter.tables import join_tables, write_tables
 from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.models import load_version, version_of
-from swelter_flows.api.screening import Screening
+from swelter_flows.api.screening import Screening, refuse_senders_downloads
 from swelter_flows.engine.output import check_folder, publish
 
 
@@ -56,9 +56,10 @@ def event(
     """
     version = _ensemble(model)
     ensemble: Ensemble = load_version(version)
+    study = with_data(ensemble.study, data, ensemble.variant)
+    needs = ensemble.requests(as_day(start), as_day(end), observed=True)
+    refuse_senders_downloads(version, ensemble.study, study, needs)
     if not trust_data:
-        study = with_data(ensemble.study, data, ensemble.variant)
-        needs = ensemble.requests(as_day(start), as_day(end), observed=True)
         Screening().check(version, ensemble.study, study, needs)
     found = case_study(ensemble, start, end, data)
     values = found.values.assign_attrs(model=model)

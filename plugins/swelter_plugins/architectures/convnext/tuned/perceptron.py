@@ -36,10 +36,13 @@ GELU_EDGE = 5.3
 P = (5.0625289e-08, 1.3811706e-05, 4.2173578e-04, 6.5461029e-03, 5.3077128e-02, 0.39893499)
 R = (-5.7414185e-09, 2.0116033e-05, 1.3519348e-04, 1.3211533e-02, -2.6901269e-02, 0.79789639)
 Q = (2.5190188e-06, 1.8060616e-04, 3.4214803e-03, 4.1379686e-02, 0.29968163, 1.0)
-# On |x| <= 1 these are as good, with no Q. Few hidden units of a trained network can leave it.
-NEAR_ZERO = 1.0
-NEAR_P = (-9.5776784e-04, 9.8089502e-03, -6.6445797e-02, 0.39893900)
-NEAR_R = (-7.2579931e-03, 5.8249540e-02, -2.6553266e-01, 0.79785313)
+# Nearer to zero, shorter ones are as good, with no Q. Few hidden units of a trained network can
+# leave the last of these ranges, and most of those on the finest grid cannot leave the first.
+RANGES = (0.25, 0.6, 1.0)
+P2, R2 = (-0.065629921, 0.3989257), (-0.26133704, 0.79781263)
+P3, R3 = (0.009191333, -0.066329972, 0.39893286), (0.054189092, -0.26496542, 0.79784033)
+P4 = (-9.5776784e-04, 9.8089502e-03, -6.6445797e-02, 0.39893900)
+R4 = (-7.2579931e-03, 5.8249540e-02, -2.6553266e-01, 0.79785313)
 
 Arrays = tuple[Floats, ...]
 PARAMETERS = f"Tuple(({ROW}, {ROW}, f4[:, ::1], {ROW}, f4[:, ::1], {ROW}, {ROW}))"
@@ -48,12 +51,19 @@ SHARED = f"{TILES}, f4[:, ::1], {PARAMETERS}, f4[:, ::1], {TILES}"
 
 
 @inlined
-def gelu(x: Any, near_zero: bool) -> tuple[Any, Any]:
-    """Return a vector's GELU and its slope. The compiler drops whichever is not used."""
-    if near_zero:
-        u, ratio = x * x, x
-        p = fma(fma(fma(u, NEAR_P[0], NEAR_P[1]), u, NEAR_P[2]), u, NEAR_P[3])
-        r = fma(fma(fma(u, NEAR_R[0], NEAR_R[1]), u, NEAR_R[2]), u, NEAR_R[3])
+def gelu(x: Any, reach: float) -> tuple[Any, Any]:
+    """Return the GELU and its slope of a vector that lies within ``reach`` of zero.
+
+    The compiler drops whichever is not used.
+    """
+    u, ratio = x * x, x
+    if reach <= RANGES[0]:
+        p, r = fma(u, P2[0], P2[1]), fma(u, R2[0], R2[1])
+    elif reach <= RANGES[1]:
+        p, r = fma(fma(u, P3[0], P3[1]), u, P3[2]), fma(fma(u, R3[0], R3[1]), u, R3[2])
+    elif reach <= RANGES[2]:
+        p = fma(fma(fma(u, P4[0], P4[1]), u, P4[2]), u, P4[3])
+        r = fma(fma(fma(u, R4[0], R4[1]), u, R4[2]), u, R4[3])
     else:
         bounded = at_most(at_least(x, -GELU_EDGE), GELU_EDGE)
         u = bounded * bounded
@@ -64,12 +74,12 @@ def gelu(x: Any, near_zero: bool) -> tuple[Any, Any]:
     return x * fma(ratio, p, 0.5), fma(ratio, r, 0.5)
 
 
-@kernel(f"{PARAMETERS}, f4[:, ::1], f4[:, ::1], b1[::1]")
-def fold(parameters: Arrays, widen: Floats, narrow: Floats, near_zero: Any) -> None:
+@kernel(f"{PARAMETERS}, f4[:, ::1], f4[:, ::1], f8[::1]")
+def fold(parameters: Arrays, widen: Floats, narrow: Floats, reach: Any) -> None:
     """Take the norm's weight and bias and the layer scale into two matrices ``(hidden, channel)``.
 
     Standardised channels sum to zero, so the last is left out, and its column of ``widen`` holds
-    the bias. Their squares sum to at most their number, which bounds a hidden unit for any input.
+    the bias. Their squares sum to at most their number, which bounds each unit's ``reach``.
     """
     gain, shift, first, first_bias, second, _, scale = parameters
     hidden, channels = first.shape
@@ -85,7 +95,7 @@ def fold(parameters: Arrays, widen: Floats, narrow: Floats, near_zero: Any) -> N
             widen[h, c] = weight - first[h, -1] * gain[-1]
             narrow[h, c] = second[c, h] * scale[c]
         widen[h, -1] = bias
-        near_zero[h] = abs(bias) + np.sqrt(abs(channels * squares - plain**2)) <= NEAR_ZERO
+        reach[h] = abs(bias) + np.sqrt(abs(channels * squares - plain**2))
 
 
 @kernel(f"{PARAMETERS}, f4[:, ::1], f4[:, ::1], {PARAMETERS}")
@@ -150,8 +160,8 @@ def forward(
     """
     channels, tiles = len(width), x.shape[0]
     widen, narrow = np.empty_like(parameters[2]), np.empty_like(parameters[2])
-    near_zero = np.empty(len(widen), np.bool_)
-    fold(parameters, widen, narrow, near_zero)
+    reach = np.empty(len(widen))
+    fold(parameters, widen, narrow, reach)
     bias, cells = parameters[5] * parameters[6], tiles // survival.shape[0]
     for t in range(-1, tiles):
         if t + 1 < tiles:  # a tile ahead, so that nothing waits for the square root
@@ -159,7 +169,7 @@ def forward(
         if t < 0:
             continue
         for h in range(len(widen)):
-            store(scratch, (0, h), gelu(_widened(channels, widen, h, x, t), near_zero[h])[0])
+            store(scratch, (0, h), gelu(_widened(channels, widen, h, x, t), reach[h])[0])
         survives = load(survival, (t // cells,))
         for c in range(0, channels, 2):
             first, second = _narrowed(narrow, c, len(widen), scratch)
@@ -181,8 +191,8 @@ def backward(
     """Replace ``x`` by the slope at it, and add the gradients unless they are empty."""
     channels, tiles, training = len(width), x.shape[0], len(gradients[0]) > 0
     widen, narrow = np.empty_like(parameters[2]), np.empty_like(parameters[2])
-    near_zero = np.empty(len(widen), np.bool_)
-    fold(parameters, widen, narrow, near_zero)
+    reach = np.empty(len(widen))
+    fold(parameters, widen, narrow, reach)
     hidden, cells, ones = len(widen), tiles // survival.shape[0], zeros() + 1
     at_widen = np.zeros((training * hidden, channels * QUARTER), np.float32)
     at_narrow = np.zeros((training * (hidden + 1), channels * QUARTER), np.float32)
@@ -199,7 +209,7 @@ def backward(
                 back = fma(spread(narrow, (h, c)), load(at_branch, (0, c)), back)
             widened = _widened(channels, widen, h, x, t)
             if training:
-                value, gate = gelu(widened, near_zero[h])
+                value, gate = gelu(widened, reach[h])
                 back = back * gate
                 for c in range(channels):
                     accumulate(at_narrow, h, c, value, load(at_branch, (0, c)))
@@ -207,7 +217,7 @@ def backward(
                     accumulate(at_widen, h, c, back, load(x, (t, c)))
                 accumulate(at_widen, h, channels - 1, back, ones)
             else:
-                back = back * gelu(widened, near_zero[h])[1]
+                back = back * gelu(widened, reach[h])[1]
             store(scratch, (0, h), back)
         for c in range(0, channels, 2):
             first, second = _narrowed(widen, c, hidden, scratch)
