@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -148,10 +149,24 @@ mlflow.pyfunc.load_model("models:/{NAME}.members/2").predict("study.yaml").to_cs
     assert member.probability[log_odds.index].to_numpy() == pytest.approx(stored, abs=1e-6)
 
 
-def test_the_command_on_two_workers_gives_the_same_tables(first, tmp_path):
-    done = swelter("run", first.folder.parent / "study.yaml", cwd=tmp_path, SWELTER_WORKERS="2")
-    assert done.returncode == 0, done.stderr
-    assert "circulation" in done.stdout
+def test_the_command_on_two_workers_gives_the_same_tables_with_few_imports(first, tmp_path):
+    def command(*arguments):
+        own = {"SWELTER_WORKERS": "2", "PYTHONPROFILEIMPORTTIME": "1"}
+        done = swelter(*arguments, cwd=tmp_path, **own)
+        assert done.returncode == 0, done.stderr
+        return done.stdout, set(re.findall(r"^import time:.*\| +(\w+)$", done.stderr, re.MULTILINE))
+
+    study = first.folder.parent / "study.yaml"
+    said, imported = command("run", study)
+    assert "circulation" in said
+    assert {"prefect", "torch", "timm"} & imported == {"prefect"}
+
+    slow = {"torch", "mlflow", "prefect", "matplotlib", "sklearn"}
+    again, imported = command("run", study)
+    assert again.splitlines()[:-2] == said.splitlines()[:-2]
+    assert imported.isdisjoint({*slow, "pandera", "dask", "numba"})
+    assert command("check", study)[1].isdisjoint({*slow, "pandera", "dask", "numba"})
+    assert command("predict", NAME)[1].isdisjoint(slow)
     for name in TABLES:
         theirs = tmp_path / "results" / "small" / f"{name}.csv"
         assert theirs.read_text() == (first.folder / f"{name}.csv").read_text()

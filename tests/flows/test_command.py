@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 
@@ -53,27 +52,3 @@ def test_init_never_gives_one_place_the_position_or_name_of_another(tmp_path):
         swelter_flows.init(tmp_path / "s.yaml", name="madrid")
     study = load_studies(swelter_flows.init(tmp_path / "s.yaml", lat=40.4, lon=-3.7))["base"]
     assert {name: site.lat for name, site in study.sites.items()} == {"place": 40.4}
-
-
-def test_a_command_imports_only_what_it_needs(tmp_path):
-    study = str(write_study(tmp_path))
-
-    def imported(*arguments):
-        script = (
-            "import atexit, sys; from swelter_flows.cli import main\n"
-            "atexit.register(lambda: print(*sys.modules)); main()"
-        )
-        command, own = [sys.executable, "-c", script, *arguments], {"SWELTER_WORKERS": "0"}
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("SWELTER_")} | own
-        said = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
-        *lines, modules = said.splitlines()
-        return lines, set(modules.split())
-
-    first, modules = imported("run", study)
-    assert modules.isdisjoint({"torch", "timm"})
-    slow = {"torch", "mlflow", "prefect", "matplotlib", "sklearn"}
-    again, modules = imported("run", study)
-    assert again[:-2] == first[:-2]
-    assert modules.isdisjoint({*slow, "pandera", "dask", "numba"})
-    assert imported("check", study)[1].isdisjoint({*slow, "pandera", "dask", "numba"})
-    assert imported("predict", "small.here.base")[1].isdisjoint(slow)

@@ -28,14 +28,14 @@ def test_a_study_that_is_stopped_three_times_ends_the_same(undisturbed, tmp_path
         arguments = "run", undisturbed / "study.yaml", "--out", "results"
         return start(*arguments, cwd=tmp_path, SWELTER_WORKERS=workers)
 
+    with run("0") as creating:
+        creating.until(lambda: any(home.glob(".partial-*mlflow.db")), every=0.02)
+        creating.kill()
     with run("0") as training:
         training.until(lambda: len(finished_members(home)) >= 2, every=0.1)
         assert "Traceback" not in training.interrupt()
     finished = finished_tasks(home)
-    with run("1") as creating:
-        creating.until(lambda: any(home.glob(".partial-*mlflow.db")), every=0.02)
-        creating.kill()
-    with run("0") as registering:
+    with run("1") as registering:
         registering.until(lambda: len([*home.glob("artifacts/*")]) >= 2, every=0.1)
         registering.kill()
     assert damage(home)

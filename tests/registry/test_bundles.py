@@ -147,8 +147,13 @@ def test_an_imported_model_says_what_it_reads_and_downloads_nothing(
         swelter_flows.import_model(
             edited(bundle, "results/ensemble/study.yaml", text, as_text(theirs))
         )
-        with pytest.raises(RegistryError, match="came in a bundle, and would download"):
-            swelter_flows.predict(NAME)
+        for use in (
+            lambda: swelter_flows.predict(NAME),
+            lambda: swelter_flows.load_model(NAME).predict(trust_data=True),
+            lambda: swelter_flows.event(NAME, "2010-07-01", "2010-07-03"),
+        ):
+            with pytest.raises(RegistryError, match="came in a bundle, and would download"):
+                use()
     assert not sender.calls
     assert str(one_version / "fields.nc") in logged.text
     own = {"co2": xr.load_dataset(one_version / "station.nc")}

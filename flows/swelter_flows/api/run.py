@@ -199,7 +199,9 @@ def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Wo
         from swelter.registry.writing import prepare_to_register
         from swelter_flows.engine.flow import as_flow
 
-        if workers.calls_at_once > 1:  # else this process computes, and has no time to spare
+        if workers.calls_at_once == 1:  # this process will compute, and has only this time to spare
+            prepare_to_register()
+        else:
             imports = (functools.partial(importlib.import_module, name) for name in drawing)
             job().runner.chores += [prepare_to_register, *imports]
         return as_flow(server, job(), kind.run, workers)

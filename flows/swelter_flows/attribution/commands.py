@@ -16,7 +16,6 @@ from swelter.climate.calendar import as_day
 from swelter.errors import RegistryError
 from swelter.registry import tags
 from swelter.registry.reading import results_folder
-from swelter.registry.store import existing
 from swelter.report.attribution import write_comparison, write_event
 from swelter.report.attribution.findings import RECORD_FAULTS
 from swelter.results import Results
@@ -65,7 +64,7 @@ def event(
     values = found.values.assign_attrs(model=model)
     if warning := version.tags.get(tags.SKILL_WARNING):
         values.attrs["skill_warning"] = warning
-    notes = Results(results_folder(version, existing())).table("notes")
+    notes = Results(results_folder(version)).table("notes")
     values.attrs |= dict(notes[notes["topic"].isin(RECORD_FAULTS)][["topic", "note"]].to_numpy())
     folder = Path(out or Path("results", f"{ensemble.name}.{values.indexes['time'][0]:%Y-%m-%d}"))
     with _published_in(folder, "event") as draft:
@@ -83,8 +82,7 @@ def compare(models: Sequence[str], *, out: str | Path = "results/comparison") ->
     the first as its base. The folder gets ``comparison.html`` and the joined result files.
     """
     folders = {
-        f"{each.name}/{each.version}": results_folder(each, existing())
-        for each in map(_ensemble, models)
+        f"{each.name}/{each.version}": results_folder(each) for each in map(_ensemble, models)
     }
     runs = {version: (Results(folder), verify(folder)) for version, folder in folders.items()}
     uses = Counter((facts["site"], facts["variant"]) for _, facts in runs.values())

@@ -25,7 +25,6 @@ from swelter_flows.errors import MachineError
 
 T = TypeVar("T")
 MAX_NAMED = 3
-PLENTY = 8
 logger = logging.getLogger(__name__)
 
 
@@ -93,7 +92,7 @@ class StageRunner:
         self.execute: Executor | None = None
         """What computes the calls that are not in the cache."""
         self.chores: list[Callable[[], object]] = []
-        """What this process does ahead of time, once the workers have plenty to go on with."""
+        """What this process does ahead of time, once the workers are past the short first stage."""
         self.failures: dict[Case, Exception] = {}
         self.seconds = dict.fromkeys([*stages, "register", "report"], 0.0)
         self.computed = dict.fromkeys(self.seconds, 0)
@@ -235,7 +234,7 @@ class StageRunner:
                 bar = progress.add_task(calls[0].label, total=len(tasks))
                 under_way = self.execute(list(tasks))
                 preparing = calls[0].stage == next(iter(self.seconds))
-                while self.chores and len(tasks) >= PLENTY and not preparing:
+                while self.chores and not preparing:
                     self.chores.pop(0)()
                 for task, result in under_way:
                     if isinstance(result, MachineError):

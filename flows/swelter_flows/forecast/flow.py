@@ -65,8 +65,10 @@ async def forecast(
     as_written = {each.name: dict.fromkeys(study.leads, each) for each in study.forecasters}
     validated = any(each.blend for each in study.outside.values())
     fits = await runner.submit_all(
-        learning.fit(region, by_lead, selected.get(name), validated=validated)
+        learning.fit(region, some, selected.get(name), validated=validated)
         for name, by_lead in (as_written | tuned).items()
+        # A grid is one region, so only its leads can keep several workers busy.
+        for some in ([{n: f} for n, f in by_lead.items()] if study.response.grid else [by_lead])
     )
     tables = [*searches, *selections]
     return await runner.submit(summarising.score(case, study, fits, data, tables))

@@ -29,9 +29,10 @@ def score(
     earlier: Sequence[Stored],
 ) -> None:
     """Blend, forecast the test years, and write ``tables``, ``models`` and ``members``."""
+    folders = {path.stem: each.path for each in fitted for path in each.path.glob("*.json")}
     fits = [
-        Fit.load(stored.path, forecaster, lead)
-        for forecaster, stored in zip(study.forecasters, fitted, strict=True)
+        Fit.load(folders[f"{forecaster.name}.{lead}"], forecaster, lead)
+        for forecaster in study.forecasters
         for lead in study.leads
     ]
     data = prepared.load()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
+import scipy  # whose `stats` is slow to import, and loads on first use
 
 from swelter.climate.annual_cycle import Array
 from swelter.forecasting.trend import THRESHOLDS
@@ -52,7 +52,7 @@ def skill_by_cell(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
         (weeks, cells), block = _by_week_and_cell(table), _block(table)
         scores, observed = _with_skills(_cell_scores(weeks)), weeks["observed"]
         ours, reference = _resampled_rmse(weeks["forecast"] - observed, observed, own_seed, block)
-        p_value = false_discovery_control(_p_value(1 - ours / reference))
+        p_value = scipy.stats.false_discovery_control(_p_value(1 - ours / reference))
         skilful = (p_value <= FALSE_DISCOVERY_RATE) & (scores["weeks"] >= 3 * block)
         tables.append(
             cells.assign(**{n: scores[n] for n in CELL_SCORES}, skilful=skilful, **labels)
@@ -94,7 +94,8 @@ def ranked_probability_score(below: Array, above: Array, colder: Array, warmer: 
 
 def with_verdicts(skill: pd.DataFrame) -> pd.DataFrame:
     """Add ``skilful``: whether the skill stands out among all that model's regions and leads."""
-    adjusted = skill.groupby(["variant", "model"])["p_value"].transform(false_discovery_control)
+    p_values = skill.groupby(["variant", "model"])["p_value"]
+    adjusted = p_values.transform(scipy.stats.false_discovery_control)
     return skill.assign(skilful=(adjusted <= FALSE_DISCOVERY_RATE) & (skill["skill_low"] > 0))
 
 
@@ -105,7 +106,7 @@ def with_own_verdicts(skill: pd.DataFrame, regions: int) -> pd.DataFrame:
     every resample shows and very many regions still outweigh.
     """
     p_value = skill["p_value"].to_numpy()
-    clear = false_discovery_control(p_value) * regions <= FALSE_DISCOVERY_RATE
+    clear = scipy.stats.false_discovery_control(p_value) * regions <= FALSE_DISCOVERY_RATE
     clear |= p_value <= 1 / (RESAMPLES + 1)
     return skill.assign(skilful=clear & (skill["skill_low"] > 0))
 

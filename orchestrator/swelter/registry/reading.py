@@ -162,9 +162,15 @@ def model_folder(version: ModelVersion | StoredVersion, client: MlflowClient | N
     return folders[0]
 
 
-def results_folder(version: ModelVersion, client: MlflowClient) -> Path:
+def results_folder(
+    version: ModelVersion | StoredVersion, client: MlflowClient | None = None
+) -> Path:
     """Return the tables and SHAP values of a version's site or region, after checking them."""
-    folder = artifact_folder(client.get_run(str(version.run_id)).info.artifact_uri, client)
+    if isinstance(version, StoredVersion):  # whose place is known without importing MLflow
+        folder = model_folder(version, client).parents[2]
+    else:
+        client = client or existing()
+        folder = artifact_folder(client.get_run(str(version.run_id)).info.artifact_uri, client)
     verify(folder)
     return folder
 
