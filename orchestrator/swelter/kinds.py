@@ -75,7 +75,7 @@ class StudyKind(ABC):
 
     @abstractmethod
     def summary(self, results: Results) -> str:
-        """Return what ``swelter run`` prints of the results."""
+        """Return what ``swelter run`` prints, from the result files alone: it is cached."""
 
     @abstractmethod
     def load_model(self, folder: Path) -> Model:

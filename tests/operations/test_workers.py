@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from swelter_flows.compute.clusters import Cluster
-from swelter_flows.compute.environment import OF_A_WORKER
+from swelter_flows.compute.environment import WORKER_ENVIRONMENT
 from swelter_flows.compute.workers import Processes
 
 WHO_IMPORTED = """
@@ -38,7 +38,7 @@ def test_all_the_work_for_a_gpu_goes_to_one_process_of_its_own():
     ("line", "expected"),
     [
         ("queue: short", False),
-        ("queue: GPU-a100", True),
+        ("directives: ['--exclude=gpu01']", False),
         ("directives: ['--gres=gpu:1']", True),
         ("directives: ['-G 1']", True),
     ],
@@ -54,7 +54,11 @@ def test_a_login_node_goes_by_what_the_jobs_ask_for(line, expected, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
 @pytest.mark.parametrize(
     ("environment", "threads", "is_copy"),
-    [(OF_A_WORKER, "alone", True), (OF_A_WORKER, "threaded", False), ({}, "alone", False)],
+    [
+        (WORKER_ENVIRONMENT, "alone", True),
+        (WORKER_ENVIRONMENT, "threaded", False),
+        ({}, "alone", False),
+    ],
 )
 def test_workers_are_copies_only_of_a_process_that_is_set_up_and_has_no_threads(
     environment, threads, is_copy

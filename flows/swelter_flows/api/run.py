@@ -192,9 +192,9 @@ def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Wo
         except NotCachedError as error:
             missing = error.stage
     with prefect_server() as server:
-        drawing = (*XARRAY_LOADS, *kind.preload.get("report", ()))
+        for_report = (*XARRAY_LOADS, *kind.preload.get("report", ()))
         if missing != "report":
-            workers.warm_up((*kind.preload.get("run", ()), *drawing))
+            workers.warm_up((*kind.preload.get("run", ()), *for_report))
         open_registry()
         from swelter.registry.writing import prepare_to_register
         from swelter_flows.engine.flow import as_flow
@@ -202,7 +202,7 @@ def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Wo
         if workers.calls_at_once == 1:  # this process will compute, and has only this time to spare
             prepare_to_register()
         else:
-            imports = (functools.partial(importlib.import_module, name) for name in drawing)
+            imports = (functools.partial(importlib.import_module, name) for name in for_report)
             job().runner.chores += [prepare_to_register, *imports]
         return as_flow(server, job(), kind.run, workers)
 

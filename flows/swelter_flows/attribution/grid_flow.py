@@ -70,17 +70,19 @@ async def _attribute(
     runner: StageRunner, case: Case, study: AttributionStudy, prepared: Prepared
 ) -> Stored:
     grid, listed = prepared.grid, prepared.listed
+    positions = mapping.cells_in(listed).groupby("tile").indices
+    tiles = [range(own[0], own[-1] + 1) for own in positions.values()]
+    periods = only(study, "seed", "years", "target.months")
+    drawn = await runner.submit_all(
+        mapping.design(grid.fields, listed, tile, periods) for tile in range(len(tiles))
+    )
     settings = only(study, *SAMPLE_KEYS, "training.folds", "training.multiplier")
-    tiles = [
-        range(own[0], own[-1] + 1)
-        for own in mapping.cells_in(listed).groupby("tile").indices.values()
-    ]
     parts = await runner.submit_all(
-        mapping.attribute(grid, listed, cells[first : first + CELLS_PER_CALL], settings)
-        for cells in tiles
+        mapping.attribute(grid, listed, design, cells[first : first + CELLS_PER_CALL], settings)
+        for design, cells in zip(drawn, tiles, strict=True)
         for first in range(0, len(cells), CELLS_PER_CALL)
     )
-    return await runner.submit(mapping.summarise(case, study, grid, listed, parts))
+    return await runner.submit(mapping.summarise(case, study, grid, listed, drawn, parts))
 
 
 def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:

@@ -29,7 +29,7 @@ from swelter.extension.architecture import Work
 from swelter.extension.inputs import Layout
 from swelter.tables import read_table, write_tables
 from swelter.util.files import home
-from swelter_flows.compute.workers import is_gpu
+from swelter_flows.compute.workers import current_workers
 from swelter_flows.engine.stages import Stored, stage
 
 
@@ -55,7 +55,7 @@ class TrainingSetup:
 
     def on_gpu(self, work: Work) -> bool:
         """Say whether the workers will give that work to a GPU."""
-        return is_gpu(self.training.device, lambda: self.device(work))
+        return current_workers().has_gpu(self.training.device, lambda: self.device(work))
 
     def tuned_by(self, search: Stored) -> "TrainingSetup":
         """Return a copy with the training settings that `tune` found best."""

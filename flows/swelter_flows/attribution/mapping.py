@@ -26,6 +26,7 @@ from swelter.saved import seal
 from swelter.tables import read_table, write_tables
 from swelter_flows.engine.stages import Reading, Stored, stage
 
+DESIGN = "design.safetensors"
 PLACE = ["lat", "lon"]
 TABLES = ("decades", "shares", "skill", "claims")
 
@@ -78,16 +79,21 @@ def cells_in(listed: Stored) -> pd.DataFrame:
     return xr.load_dataset(listed / "cells.nc").to_dataframe()
 
 
+@stage("train", "Describing the flow")
+def design(out: Path, fields: Stored, listed: Stored, tile: int, study: AttributionStudy) -> None:
+    """Draw a tile's design. Another processor might turn its components, so it is drawn once."""
+    cells = cells_in(listed)
+    drawn = draw_design(Fields.load(fields.path), cells[cells["tile"] == tile], study)
+    (out / DESIGN).write_bytes(safetensors.numpy.save(drawn.arrays()))
+
+
 @stage("degrees", "Attributing cells")
 def attribute(
-    out: Path, grid: Grid, listed: Stored, numbers: range, study: AttributionStudy
+    out: Path, grid: Grid, listed: Stored, drawn: Stored, numbers: range, study: AttributionStudy
 ) -> None:
     """Attribute some cells of one tile. One whose data cannot answer is left out, with why."""
-    fields, every = Fields.load(grid.fields.path), cells_in(listed)
-    cells, found, errors = every.iloc[numbers], {}, []
-    (which,) = cells["tile"].unique()
-    tile = Tile(draw_design(fields, every[every["tile"] == which], study), fields)
-    (out / f"{which}.safetensors").write_bytes(safetensors.numpy.save(tile.design.arrays()))
+    cells, found, errors = cells_in(listed).iloc[numbers], {}, []
+    tile = Tile.load(drawn / DESIGN, Fields.load(grid.fields.path))
     with grid.data() as data:
         for number, (own, cell) in zip(numbers, each_cell(data, cells, study), strict=True):
             try:
@@ -113,6 +119,7 @@ def summarise(
     study: AttributionStudy,
     grid: Grid,
     listed: Stored,
+    drawn: Sequence[Stored],
     parts: Sequence[Stored],
 ) -> None:
     """Write a grid's result files into ``results``, and its model into ``model``."""
@@ -148,7 +155,7 @@ def summarise(
     seal(results, "attribution-results", site=case.place, variant=case.variant)
 
     circulation = xr.load_dataset(grid.fields / "circulation.nc")
-    designs = {int(path.stem): path for part in done for path in part.path.glob("*.safetensors")}
+    designs = {tile: each / DESIGN for tile, each in enumerate(drawn)}
     names = sorted(path.stem for path in done[0].path.glob("*.nc"))
     fitted = {name: _stacked([xr.load_dataset(p / f"{name}.nc") for p in done]) for name in names}
     kept = cells.loc[tables["skill"]["place"].unique()].reset_index(drop=True)

@@ -22,7 +22,7 @@ from swelter_flows.cli import (
     studies,
     ui,
 )
-from swelter_flows.compute.environment import OF_A_WORKER
+from swelter_flows.compute.environment import WORKER_ENVIRONMENT
 
 app = typer.Typer(
     help="What drove the heat here, how rare was it, and how warm will the coming weeks be?",
@@ -55,9 +55,9 @@ app.add_typer(plugins.app, name="plugins")
 def main() -> None:
     """Run the command. A user's mistake gets one message and exit status 2."""
     if sys.argv[1:2] in (["run"], ["demo"]):
-        os.environ.update(OF_A_WORKER)  # so that workers can be copies of this process
+        os.environ.update(WORKER_ENVIRONMENT)  # so that workers can be copies of this process
     log_to_stderr()
-    gc.set_threshold(400_000)  # imports make millions of objects and no garbage
+    gc.set_threshold(1_000_000)  # imports make millions of objects and no garbage
     atexit.register(gc.freeze)  # and looking through them all at exit takes a second
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     try:

@@ -90,10 +90,9 @@ class Cluster(Workers):
 
     def has_gpu(self, setting: str, for_the_work: Callable[[], str]) -> bool:
         """Go by what the jobs ask for. The login node cannot tell, and to ask would queue a job."""
-        from swelter.attribution.runtime import may_be_gpu
-
-        here = isinstance(self._target, int) and may_be_gpu(setting)
-        asked = here or (isinstance(self._target, Slurm) and self._target.asks_for_gpu)
+        if isinstance(self._target, int):
+            return super().has_gpu(setting, for_the_work)
+        asked = isinstance(self._target, Slurm) and self._target.asks_for_gpu
         return setting == "cuda" or (asked and for_the_work() != "cpu")
 
     def close(self) -> None:

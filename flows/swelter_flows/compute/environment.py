@@ -9,4 +9,4 @@ ONE_THREAD = {
     "DASK_SCHEDULER": "synchronous",
 }
 # loky would take importing a large library for a memory leak, and restart the worker.
-OF_A_WORKER = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+WORKER_ENVIRONMENT = ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}

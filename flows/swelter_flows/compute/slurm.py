@@ -2,6 +2,7 @@
 
 import getpass
 import logging
+import re
 import subprocess
 import threading
 import time
@@ -49,9 +50,8 @@ class Slurm(Options):
 
     @property
     def asks_for_gpu(self) -> bool:
-        """Whether its queue or a directive, such as ``--gres=gpu:1`` or ``-G 1``, names one."""
-        words = self.queue or "", *self.directives
-        return any("gpu" in each.lower() or each.startswith("-G") for each in words)
+        """Whether a directive, such as ``--gres=gpu:1`` or ``-G 1``, asks for one."""
+        return any(re.match(r"--gres\b.*\bgpu|--gpus|-G", each) for each in self.directives)
 
     def arguments(self, scratch: Path) -> dict[str, Any]:
         """Return those of ``dask_jobqueue.SLURMCluster``."""

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from swelter.errors import StudyError
 from swelter.util.console import log_to_stderr
-from swelter_flows.compute.environment import OF_A_WORKER
+from swelter_flows.compute.environment import WORKER_ENVIRONMENT
 from swelter_flows.errors import RESUME, MachineError
 from swelter_flows.servers.process import PARENT, exit_with_parent
 
@@ -70,8 +70,8 @@ class Processes(Workers):
     def __init__(self, count: int) -> None:
         self.count = count
         self.calls_at_once = count + 1  # so that the next call is ready when one finishes
-        self._pools: dict[bool, loky.ProcessPoolExecutor] = {}
-        """By whether they are for a GPU."""
+        self._pools: dict[str, loky.ProcessPoolExecutor] = {}
+        """By device."""
         self._closed = False
         self._lock = threading.Lock()
 
@@ -92,10 +92,10 @@ class Processes(Workers):
             ) from None
 
     def warm_up(self, modules: Sequence[str]) -> None:
-        """Start importing modules that are sure to be needed."""
+        """Start the workers with some modules imported: here before forking, or else by each."""
         if _can_be_copied():
             _import(modules)
-            self._pools[False] = _pool(self.count, (), multiprocessing.get_context("fork"))
+            self._pools["cpu"] = _pool(self.count, (), multiprocessing.get_context("fork"))
         self._submit(os.getpid, modules)
 
     def close(self) -> None:
@@ -111,9 +111,9 @@ class Processes(Workers):
         with self._lock:
             if self._closed:
                 raise MachineError("the run has stopped.")
-            if on_gpu not in self._pools:
-                self._pools[on_gpu] = _pool(1 if on_gpu else self.count, modules)
-            return self._pools[on_gpu].submit(call)
+            if (device := "gpu" if on_gpu else "cpu") not in self._pools:
+                self._pools[device] = _pool(1 if on_gpu else self.count, modules)
+            return self._pools[device].submit(call)
 
 
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
@@ -139,20 +139,20 @@ def computing_on(workers: Workers) -> Iterator[None]:
         _workers.reset(token)
 
 
+def current_workers() -> Workers:
+    """Return those of `computing_on`, or else this process."""
+    return _workers.get() or Workers()
+
+
 def compute(function: Callable[..., T], *args: Any, on_gpu: bool = False) -> T:
     """Call a function in a worker, or right here outside a flow."""
-    workers, call = _workers.get() or Workers(), functools.partial(function, *args)
+    workers, call = current_workers(), functools.partial(function, *args)
     return (workers.compute_on_gpu if on_gpu else workers.compute)([call])[0]
 
 
 def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     """Map a function over items, on all workers at once."""
-    return (_workers.get() or Workers()).compute([functools.partial(function, i) for i in items])
-
-
-def is_gpu(setting: str, for_the_work: Callable[[], str]) -> bool:
-    """Return what `Workers.has_gpu` says of the workers in use."""
-    return (_workers.get() or Workers()).has_gpu(setting, for_the_work)
+    return current_workers().compute([functools.partial(function, i) for i in items])
 
 
 @functools.cache
@@ -170,14 +170,18 @@ def _can_be_copied() -> bool:
     The command sets its process up as a worker. A notebook or a program may hold threads and
     locks that a copy would wait on for ever, and on macOS the system's own libraries do.
     """
-    is_set_up = OF_A_WORKER.items() <= os.environ.items()
+    is_set_up = WORKER_ENVIRONMENT.items() <= os.environ.items()
     return sys.platform == "linux" and is_set_up and threading.active_count() == 1
 
 
 def _pool(count: int, modules: Sequence[str], context: Any = None) -> loky.ProcessPoolExecutor:
     arguments = os.getpid(), modules
     return loky.ProcessPoolExecutor(
-        count, context=context, initializer=_start_worker, initargs=arguments, env=OF_A_WORKER
+        count,
+        context=context,
+        initializer=_start_worker,
+        initargs=arguments,
+        env=WORKER_ENVIRONMENT,
     )
 
 

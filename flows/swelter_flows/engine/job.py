@@ -99,7 +99,6 @@ class Job:
         with runner.timing("report"), cache.home_lock():  # one run at a time
             check_folder(self.out, study=name)
             publish([*sorted(report.path.iterdir()), *large], self.out)
-            summary = self._summary(report)
         with runner.timing("register"):
             files, track = _study_files(report, new_runs), partial(runner.track, "Registering")
             models = register(name, new_runs, files, track)
@@ -109,7 +108,8 @@ class Job:
             note_runs(self.out, {model.run_id for model in models})
         log_files({model.run_id for model in models if model.new}, self.out / "timings.csv")
         cache.remember({model.run_id for model in models}, runner.used)
-        return Results(self.out, models, runner.failures, runner.computed, summary)
+        results = Results(self.out, models, runner.failures, runner.computed)
+        return dataclasses.replace(results, summary=self._summary(report, results))
 
     def tags(self, case: Case, first_day: date, last_day: date) -> dict[str, str]:
         """Return the tags that every case's run has, given the span of the data behind it."""
@@ -124,13 +124,14 @@ class Job:
             own[tags.TEST_YEARS] = format_years(test)
         return own
 
-    def _summary(self, report: Stored) -> str:
+    def _summary(self, report: Stored, results: Results) -> str:
         """Return the summary of what was published. Making it may import the report's libraries."""
         key = text_digest([report.digest, used_code_digest(type(self.kind).__module__)])
         memo = home() / "cache" / "summaries" / f"{self.studies[BASE].name}.json"
         with suppress(OSError, ValueError, KeyError):
             return str(json.loads(memo.read_bytes())[key])
-        summary = self.kind.summary(Results(self.out))
+        with cache.home_lock():
+            summary = self.kind.summary(results)
         with atomically(memo) as temporary:
             temporary.write_text(json.dumps({key: summary}))
         return summary

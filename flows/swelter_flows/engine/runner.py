@@ -234,7 +234,7 @@ class StageRunner:
                 bar = progress.add_task(calls[0].label, total=len(tasks))
                 under_way = self.execute(list(tasks))
                 preparing = calls[0].stage == next(iter(self.seconds))
-                while self.chores and not preparing:
+                while self.chores and not (preparing or here):
                     self.chores.pop(0)()
                 for task, result in under_way:
                     if isinstance(result, MachineError):

@@ -84,5 +84,8 @@ def array_passes_of(architecture: Architecture) -> type[ArrayPasses] | None:
 def initial_weights(architecture: Architecture, layout: Layout, seed: int) -> Weights | None:
     """Return the weights that a member starts from on any device, if they need no torch."""
     passes = array_passes_of(architecture)
+    if not passes:
+        return None
     # The seed alone gives the stream that orders the batches.
-    return passes.initial_weights(layout, np.random.default_rng([seed, 2])) if passes else None
+    drawn = passes.initial_weights(layout, np.random.default_rng([seed, 2]))
+    return {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in drawn.items()}

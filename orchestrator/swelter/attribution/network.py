@@ -26,7 +26,8 @@ class Network:
     """An architecture's module with its weights, in evaluation mode.
 
     Every method computes on one thread and in bounded memory. A call takes some milliseconds to
-    set up, so give it many days.
+    set up, so give it many days. For an architecture with `ArrayPasses`, the weights may be given
+    in place of the module, which is then built only if it is asked for.
     """
 
     def __init__(

@@ -49,7 +49,10 @@ class Architecture(Plugin):
         return Passes(module, device)
 
     def array_passes(self) -> type[ArrayPasses] | None:
-        """Return the module's arithmetic on NumPy arrays, if any. A CPU then needs no torch."""
+        """Return the module's arithmetic on NumPy arrays, if any. A CPU then needs no torch.
+
+        The class is not given this plugin's options. If they matter, define it in this method.
+        """
         return None
 
     def faster_on_gpu(self, layout: Layout, work: Work) -> bool:

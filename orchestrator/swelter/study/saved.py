@@ -4,12 +4,15 @@ import hashlib
 import inspect
 import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from swelter.errors import PluginError
+from swelter.errors import PluginError, SwelterError
 from swelter.extension import Plugin, Source
 from swelter.extension.catalogue import Catalogue, Installed
+from swelter.extension.hooks import ENTRY_POINT_GROUP
 from swelter.kinds import kind_named
 from swelter.study.base import Study
 from swelter.study.document import as_text, read_document
@@ -30,7 +33,15 @@ def save_study(study: Study, folder: Path) -> list[dict[str, str]]:
 
 def load_saved_study(folder: Path, manifest: Mapping[str, Any]) -> Study:
     """Read what `save_study` wrote, saying what to install if one of its plugins is missing."""
-    catalogue = Catalogue()
+    # Importing every installed plugin is slow, and an entry point usually has its plugin's name.
+    names = {plugin["name"] for plugin in manifest["plugins"]}
+    likely = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name in names]
+    with suppress(SwelterError):
+        return _load_with(Catalogue(likely), folder, manifest)
+    return _load_with(Catalogue(), folder, manifest)
+
+
+def _load_with(catalogue: Catalogue, folder: Path, manifest: Mapping[str, Any]) -> Study:
     installed = {(each.plugin.kind, each.plugin.name) for each in catalogue.installed}
     disabled = {each.name for each in catalogue.disabled}
     for plugin in manifest["plugins"]:

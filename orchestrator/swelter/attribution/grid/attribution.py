@@ -90,7 +90,7 @@ def _classifier(samples: Samples, regression: Regression, study: AttributionStud
     return xr.Dataset(
         {
             # Tiles may differ in their number of columns.
-            "flow": ("column", np.pad(slope * coefficients.mean(axis=0), (0, tile.spare))),
+            "flow": ("column", np.pad(slope * coefficients.mean(axis=0), (0, tile.padding))),
             "scalars": ("scalar", np.array(scalars)),
             "intercept": intercept,
         }

@@ -7,11 +7,9 @@ from datetime import date
 from pathlib import Path
 
 import pandas as pd
-import safetensors.numpy
 import xarray as xr
 from scipy.special import expit
 
-from swelter.attribution.analogues.design import Design
 from swelter.attribution.grid.attribution import cell_log_odds
 from swelter.attribution.grid.cells import each_cell, grid_part
 from swelter.attribution.grid.tiles import Tile
@@ -62,7 +60,7 @@ class GridModel(AttributionModel):
         fields = field_inputs(raw, self.circulation, days, study, sources.get("forcing"))
         tables = []
         for number, cells in self.cells.groupby("tile"):
-            tile = Tile(Design.of(safetensors.numpy.load_file(self.designs[number])), fields)
+            tile = Tile.load(self.designs[number], fields)
             for place, (own, cell) in zip(
                 cells.index, each_cell(sources, cells, study), strict=True
             ):

@@ -1,14 +1,16 @@
 """Tiles of neighbouring cells, which describe the flow by the same columns.
 
 A cell's model is linear in those columns. So the work on the fields, and on the sums of the
-columns' products, is done once for a tile, and a cell only solves for its coefficients.
+columns' products, is shared, and a cell only solves for its coefficients.
 """
 
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import safetensors.numpy
 import xarray as xr
 from scipy.linalg import cho_factor, cho_solve
 
@@ -58,8 +60,7 @@ def draw_design(fields: Fields, cells: pd.DataFrame, study: AttributionStudy) ->
     middle = Site(lat=cells["lat"].mean(), lon=(cells["lon"].mean() + 180) % 360 - 180)
     layout = layout_of(xr.DataArray([]), fields, middle)
     random = np.random.default_rng(derive_seed(study.seed, "analogues"))
-    design, _ = Design.draw(layout, fields.anomaly, days, random)
-    return Design.of(design.arrays())  # rounded as it is stored
+    return Design.draw(layout, fields.anomaly, days, random)[0]
 
 
 class Tile:
@@ -74,9 +75,14 @@ class Tile:
         self.columns = np.hstack([group.columns for group in self.groups])
         """``(day, column)``."""
         self.width = self.columns.shape[1]
-        self.spare = ANALOGUES + design.fields * sum(COMPONENTS.values()) - self.width
+        self.padding = ANALOGUES + design.fields * sum(COMPONENTS.values()) - self.width
         """By how many the columns fall short of the most that any tile could have."""
         self._sums = functools.lru_cache(SUMS_KEPT)(functools.partial(_sums_over, self.columns))
+
+    @classmethod
+    def load(cls, design: Path, fields: Fields) -> "Tile":
+        """Return the tile of a file that holds `Design.arrays`."""
+        return cls(Design.of(safetensors.numpy.load_file(design)), fields)
 
     def products(self, days: Days, own: Array) -> Array:
         """Return the sums over some days of all pairs of `columns` and ``own(day, column)``."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from swelter.attribution.array_passes import array_passes_of
 from swelter.attribution.member import Plan
 from swelter.attribution.network import Network
 from swelter.attribution.study import Training
@@ -50,6 +51,12 @@ def promises(architecture: Architecture) -> Iterator[tuple[str, object]]:
     yield "a day's log-odds do not depend on the other days in a batch", alone
     split = network.head(few.scalars, network.encode(few.fields))
     yield "its encoder and head make up the whole", np.allclose(split, log_odds[:3], atol=1e-4)
+
+    if array_passes_of(architecture):
+        from swelter.attribution.passes import Passes
+
+        by_module = Passes(again.module).log_odds(few, np.arange(3))
+        yield "its module and its arrays agree", np.allclose(by_module, log_odds[:3], atol=1e-4)
 
     halfway = PathPoints(np.array([5]), np.full((3, 1), 0.5, np.float32), np.ones(1, np.float32))
     gradients = network.integrate(few, days, halfway, maps=False)

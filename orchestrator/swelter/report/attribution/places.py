@@ -93,15 +93,16 @@ def place_findings(places: Places) -> Iterator[Finding]:
             f"There a standard deviation of dryness adds {high} and {low}\N{NBSP}{units} towards "
             "the extreme.",
         )
-    chance = iter([f" Chance alone would make a claim hold at one {noun} in twenty."])
+    chance = f" Chance alone would make a claim hold at one {noun} in twenty."
     for claim, holds, unclear, opposite, withheld in places.claims.filter(
         ["claim", "holds", "unclear", "reversed", "withheld"]
     ).to_numpy():
         yield Finding(
             f"That {words.typeset(claim)} holds at {holds:,} of {words.counted(total, noun)}.",
             f"The opposite holds at {opposite:,}; it is open at {unclear:,}, and not judged at "
-            f"{withheld:,}.{next(chance, '')}",
+            f"{withheld:,}.{chance}",
         )
+        chance = ""  # said once
     areas, weak = places.rows[["auc", "auc_persistence"]].median(), total - len(rows)
     detail = f"That of persistence is {number(areas.iloc[1])}."
     if weak:
@@ -169,8 +170,9 @@ def map_blocks(places: Places, name: str) -> list[Block]:
             label=label,
             columns=columns,
             signed=subject not in ("shares", "skill"),
+            one_scale=subject == "skill",
         )
-        caption += " Each panel has its own scale." * (len(shown) > 1)
+        caption += " Each panel has its own scale." * (len(shown) > 1 and subject != "skill")
         blocks.append(
             Plot(f"{name}.{subject}", draw, caption, height, min(style.WIDTH, max(width, 3.5)))
         )
@@ -192,15 +194,16 @@ def draw_maps(
     label: str,
     columns: int,
     signed: bool,
+    one_scale: bool,
 ) -> None:
     """Draw some columns: as a mesh for a grid, and as dots for sites.
 
-    Each has its own colour scale. On the anomaly's, the soil's pattern would not show.
+    Parts have a colour scale each: on the anomaly's, the soil's pattern would not show.
     """
     rows, axes = places.rows, style.panels(figure, len(titles), columns, sharey=True)
     colours = (style.DIVERGING if signed else colormaps["viridis"]).with_extremes(bad=maps.MASKED)
     for ax, column in zip(axes, titles, strict=True):
-        values = rows[column].dropna()
+        values = rows[list(titles) if one_scale else [column]].stack().dropna()
         limit = float(values.abs().max()) if values.any() else 1.0
         scale = Normalize(-limit, limit) if signed else Normalize(values.min(), values.max())
         look: dict[str, Any] = {"cmap": colours, "norm": scale}
