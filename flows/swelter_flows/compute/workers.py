@@ -113,7 +113,7 @@ class Processes(Workers):
                 raise MachineError("the run has stopped.")
             if (device := "gpu" if on_gpu else "cpu") not in self._pools:
                 self._pools[device] = _pool(1 if on_gpu else self.count, modules)
-            return self._pools[device].submit(call)
+            return self._pools[device].submit(_and_tidy, call)
 
 
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
@@ -195,6 +195,14 @@ def _start_worker(parent: int, modules: Sequence[str]) -> None:
     gc.freeze()  # looking through a copy's objects would unshare their memory
     gc.set_threshold(100_000)  # imports make millions of objects and no garbage
     _import(modules)
+
+
+def _and_tidy(call: Callable[[], T]) -> T:
+    """Make a call, and free the arrays that it left in cycles. Collections are rare otherwise."""
+    try:
+        return call()
+    finally:
+        gc.collect(1)
 
 
 def _import(modules: Sequence[str]) -> None:

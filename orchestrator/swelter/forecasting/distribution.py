@@ -65,18 +65,21 @@ def outlook(
     thresholds, outcome
         ``(threshold, forecast, cell)`` and ``(forecast, cell)``, as errors of those forecasts.
     """
-    history, cells = np.ascontiguousarray(errors.to_numpy(np.float32).T), np.arange(errors.shape[1])
+    history = np.ascontiguousarray(errors.to_numpy(np.float32).T)
+    past = history[:, :0]
     made = Outlook(*(np.full(each.shape, np.nan) for each in (outcome, thresholds, outcome)))
     for row, weeks in enumerate(errors.index.searchsorted(arrived, side="right")):
         if not weeks:
             continue
-        past = np.sort(history[:, :weeks])  # NaN goes last
+        # NaN goes last. A stable sort is quick to add a week to those that are in order.
+        past = past if past.shape[1] <= weeks else history[:, :0]
+        past = np.sort(np.hstack([past, history[:, past.shape[1] : weeks]]), kind="stable")
         count = np.isfinite(past).sum(axis=1)
         rank = np.ceil((count + 1) * level - 1e-9).astype(int)
         enough = np.where(rank <= count, 1, np.nan)
-        made.half_width[row] = enough * np.sort(np.abs(past))[cells, rank.clip(max=weeks) - 1]
+        made.half_width[row] = enough * _size_at_rank(past, count, rank)
         # The half keeps a probability from reaching 0 or 1.
-        lower = (past < thresholds[:, row, :, None].astype(np.float32)).sum(axis=-1)
+        lower = (past < thresholds[:, row, :, None].astype(np.float32)).sum(axis=-1, dtype=np.int32)
         made.below[:, row] = enough * (lower + 0.5) / (count + 1)
         # The score is twice the mean quantile loss of the sorted errors.
         excess, size = past - outcome[row, :, None].astype(np.float32), count.clip(1)
@@ -86,3 +89,15 @@ def outlook(
     made.below[np.isnan(thresholds)] = np.nan
     made.crps[np.isnan(outcome)] = np.nan
     return made
+
+
+def _size_at_rank(ordered: Array, count: Array, rank: Array) -> Array:
+    """Return each row's ``rank``-th smallest absolute value, of its first ``count`` ascending ones.
+
+    The smallest values lie side by side, so it is the least reach of any run of that length.
+    """
+    spare = (count - rank).clip(0)
+    first = np.minimum(np.arange(spare.max() + 1), spare[:, None])
+    last = (first + rank[:, None] - 1).clip(max=ordered.shape[1] - 1)
+    low, high = (np.take_along_axis(ordered, each, axis=1) for each in (first, last))
+    return np.maximum(-low, high).min(axis=1)

@@ -10,7 +10,7 @@ their side of its gap.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -71,7 +71,7 @@ class Problem:
             self._unexplained = data.grid.fitted["remainder"].item() ** 2
         else:
             self._scales, self._unexplained = data.trend.scale(self.cells), 0.0
-        self._targets = cache(self._targets_at)  # scoring asks for them again and again
+        self._known: dict[tuple[int, int], tuple[Array, Array]] = {}
 
     def inputs(self, columns: Array, inputs: Inputs, start: int = 0) -> Array:
         """Return what a forecaster sees of some predictors, ``(week, input)``."""
@@ -166,6 +166,11 @@ class Problem:
         squares /= np.maximum(weights.sum(axis=0), 1)
         by_lead = squares.reshape(*squares.shape[:-1], len(leads), -1)
         return np.sqrt(by_lead @ self._scales**2 + self._unexplained)
+
+    def _targets(self, lead: int, start: int) -> tuple[Array, Array]:
+        if (lead, start) not in self._known:  # scoring asks for them again and again
+            self._known[lead, start] = self._targets_at(lead, start)
+        return self._known[lead, start]
 
     def _targets_at(self, lead: int, start: int) -> tuple[Array, Array]:
         data, valid, residuals = self.data, self.valid(lead, start), self.observed(lead, start)
