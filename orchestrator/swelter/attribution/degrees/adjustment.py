@@ -18,10 +18,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import stdtrit
-from threadpoolctl import threadpool_limits
 
 from swelter.attribution.explain.shares import INTERVAL_LEVEL, by_driver
 from swelter.attribution.study import CONTROL_INPUTS, AttributionStudy
+from swelter.util.reductions import one_blas_thread
 from swelter.util.seeds import derive_seed
 
 Array = NDArray[np.float64]
@@ -66,7 +66,7 @@ class Adjustment:
         # Rubin's weights: unlike whole draws, they never leave a decade without a year.
         count = np.vstack([np.ones(len(years)), rng.exponential(size=(resamples, len(years)))])
         owners = _owners(days).reindex(terms.columns)
-        with threadpool_limits(1):
+        with one_blas_thread():
             start = _network_weights(terms, days, count, rng)
             weight = start + _corrections(terms, start, days, count, study)
         drivers = owners.columns.drop(list(CONTROL_INPUTS), errors="ignore")

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from swelter.attribution.samples.circulation import Fields, field_names
 from swelter.attribution.samples.scalars import Note
 from swelter.attribution.study import AttributionStudy
 from swelter.extension.inputs import Layout
+from swelter.util.reductions import one_blas_thread
 
 NEAR_DEGREES, CELLS_A_SIDE, MOST_FIELDS = 10, 5, 6
 """The fields are sampled on so many cells, within so many degrees of the site."""
@@ -60,7 +60,7 @@ def record_notes(
     anomaly, year = days["anomaly"].to_series().dropna(), days["year"].to_series()
     if len(flow.index.intersection(anomaly.index)) < LEAST_DAYS:
         return []
-    with threadpool_limits(1):
+    with one_blas_thread():
         dated = flow.shift(int(planted) - lag, freq="D")
         two_days = pd.concat([dated, dated.shift(1, freq="D")], axis=1, join="inner")
         expected, _ = _expected(two_days, anomaly, year)
