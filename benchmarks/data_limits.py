@@ -18,7 +18,7 @@ import xarray as xr
 from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
 from swelter.errors import DataError, SwelterError
-from swelter.retraining.limits import Limits, check_limits, measure_limits
+from swelter.retraining.limits import TrainingRange, check_limits, measure_limits
 from swelter.study.load import BASE, load_studies
 from swelter.util.reductions import numpy_reductions
 
@@ -58,7 +58,7 @@ def records(folder: Path) -> Iterator[tuple[str, DataRequest, xr.Dataset]]:
                 yield f"{path.stem} {name}", DataRequest(need.data, request), data
 
 
-def refusal(data: xr.Dataset, need: DataRequest, limits: list[Limits]) -> str | None:
+def refusal(data: xr.Dataset, need: DataRequest, limits: list[TrainingRange]) -> str | None:
     """Return why some data are refused, if they are."""
     try:
         check_limits(data, need, limits)

@@ -25,14 +25,19 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
-from swelter.forecasting.forecast_data import ForecastData
-from swelter.forecasting.inputs import LATEST_WEEK
-from swelter.forecasting.problem import Problem, Rules, scored_rows
-from swelter.forecasting.selection import ROTATIONS, climb, correlation_groups, select
-from swelter.forecasting.steps import WEEKS
-from swelter.forecasting.study import Periods, Selection
-from swelter.forecasting.trend import Trend
-from swelter.forecasting.tuning import score
+from swelter.forecast.data.series import ForecastData
+from swelter.forecast.data.trend import Trend
+from swelter.forecast.fitting.selection import (
+    ROTATIONS,
+    correlation_groups,
+    search_group_count,
+    select,
+)
+from swelter.forecast.fitting.training_data import FitSettings, TrainingData, scored_rows
+from swelter.forecast.fitting.tuning import score
+from swelter.forecast.lags import LATEST_WEEK
+from swelter.forecast.steps import WEEKS
+from swelter.forecast.study import Periods, Selection
 from swelter_plugins.forecasters.eesn import Eesn
 from swelter_plugins.forecasters.random_forest import RandomForest
 
@@ -48,7 +53,7 @@ Row = tuple[str, float, float, float, float]
 """The step; the peer's seconds and error; ours."""
 
 
-def paper_size() -> Problem:
+def paper_size() -> TrainingData:
     """Return one region's problem: 504 families of three predictors, four of which matter."""
     random, years = np.random.default_rng(0), Periods()
     weeks = 1980 * 52 + np.arange(45 * 52)
@@ -61,7 +66,7 @@ def paper_size() -> Problem:
     trend = Trend.fit(temperature, years.train, (1, 0.5, 0.25))
     series = [pd.DataFrame(predictors, weeks).add_prefix("x")]
     data = ForecastData.of(WEEKS, 0, trend, None, temperature, series)
-    return Problem(data, "region", Rules(years, LATEST_WEEK, None, 1, 0))
+    return TrainingData(data, "region", FitSettings(years, LATEST_WEEK, None, 1, 0))
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -70,7 +75,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
-def eesn(problem: Problem) -> list[Row]:
+def eesn(problem: TrainingData) -> list[Row]:
     """Score each candidate at every lead and fold."""
     folds, (targets, _) = problem.folds(max(LEADS)), problem.targets(LEADS)
 
@@ -107,7 +112,7 @@ def eesn(problem: Problem) -> list[Row]:
     return [(step, theirs_s, float(np.mean(theirs)), ours_s, float(np.mean(scores)))]
 
 
-def forest(problem: Problem) -> list[Row]:
+def forest(problem: TrainingData) -> list[Row]:
     """Search the grid at lead 1, then rank the groups and refit on more and more of them."""
     folds, validation = problem.folds(1), problem.validation(1)
     inputs, target = problem.all_inputs, problem.targets([1])[0][:, 0]
@@ -155,7 +160,7 @@ def forest(problem: Problem) -> list[Row]:
     ranking_s, errors = timed(permuted)
     rise = np.reshape(errors, (len(groups), ROTATIONS)).mean(axis=1)
     order = [groups[number] for number in np.argsort(-rise)]
-    ladder_s, (curve, kept) = timed(lambda: climb(refit, len(groups), 0.01))
+    ladder_s, (curve, kept) = timed(lambda: search_group_count(refit, len(groups), 0.01))
 
     theirs_s, ours = fit_s + ranking_s + ladder_s, selected.curve.query("selected")["rmse"].item()
     best = problem.data.trend.scale(problem.cells).item() * (-grid.best_score_) ** 0.5

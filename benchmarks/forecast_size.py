@@ -54,9 +54,9 @@ def components(years: int) -> None:
     import pandas as pd
     import xarray as xr
 
-    from swelter.forecasting.reduction import Reduction
-    from swelter.forecasting.study import Series
-    from swelter.forecasting.values import SourceValues
+    from swelter.forecast.data.reduction import Reduction
+    from swelter.forecast.data.values import SourceValues
+    from swelter.forecast.study import Series
 
     random, days = np.random.default_rng(0), pd.date_range("1980", f"{1979 + years}-12-31")
     lat, lon = np.linspace(-90, 90, 361), np.arange(-180, 180, 0.625)

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from measuring import measure
 
-from swelter.forecasting.skill import SEASONS, resampled_skill
-from swelter.report.forecast.findings import pooled_reliability
+from swelter.forecast.report.findings import pooled_reliability
+from swelter.forecast.scoring.skill import SEASONS, resampled_skill
 from swelter.results import Results
 from swelter.study.document import read_document
 

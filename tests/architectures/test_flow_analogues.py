@@ -235,6 +235,6 @@ def test_the_evidence_silences_a_useless_group_and_spares_a_useful_one():
         groups = [Group(each, 1, **prior) for each in (useful, useless)]
         return regress(groups, extreme, np.ones(1500))
 
-    (kept, silenced), (_, noise) = coefficients(conviction=0.001), coefficients()
+    (kept, silenced), (_, noise) = coefficients(prior_weight=0.001), coefficients()
     assert relative_error(kept, truth) < 0.25
     assert np.linalg.norm(silenced) < np.linalg.norm(noise) / 2

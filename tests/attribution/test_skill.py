@@ -5,6 +5,7 @@ from scipy.special import expit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+from swelter.attribution.report.skill import _roc_curve
 from swelter.attribution.skill import (
     Calibration,
     auc,
@@ -12,7 +13,6 @@ from swelter.attribution.skill import (
     most_confident,
     skill_table,
 )
-from swelter.report.attribution.skill import _roc_curve
 
 
 @pytest.fixture

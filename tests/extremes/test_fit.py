@@ -8,7 +8,7 @@ from scipy.stats import genextreme
 
 from extremes.made_up import maxima, warming
 from swelter.errors import DataError
-from swelter.extremes.fit import MOST_CERTAIN, fit_record
+from swelter.extremes.fit import MAX_LOWER_BOUND, fit_record
 from swelter.extremes.gev import GEV
 from swelter.extremes.likelihood import fit_gev
 
@@ -80,7 +80,7 @@ def test_cold_is_the_mirror_of_heat():
 
 def test_an_event_above_both_ceilings_has_a_bound_on_its_period_and_no_ratio():
     numbers = fit_record(maxima(GMST, 2, shape=-0.3), DEPARTURES, resamples=200).numbers(60, 1.2)
-    assert numbers.return_period == (np.inf, MOST_CERTAIN, np.inf)
+    assert numbers.return_period == (np.inf, MAX_LOWER_BOUND, np.inf)
     assert np.isnan(numbers.probability_ratio).all()
 
 

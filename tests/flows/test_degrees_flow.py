@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 
 import swelter_flows
 from studies import DEFAULT, write_study
+from swelter.attribution.report.pages import report_page
 from swelter.errors import StudyError
 from swelter.extension import Request
 from swelter.registry.store import connect
-from swelter.report.attribution.pages import report_page
 from swelter.report.page import Finding, walk
 from swelter.results import open_results
 from swelter_flows.cli import app

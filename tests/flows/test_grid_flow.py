@@ -17,12 +17,12 @@ from swelter.attribution.degrees.tables import latest_decade
 from swelter.attribution.grid.attribution import attribute_cell
 from swelter.attribution.grid.cells import CELL
 from swelter.attribution.grid.tiles import Regression, Tile, draw_design, tile_numbers
+from swelter.attribution.report.pages import report_page
 from swelter.attribution.samples import read_samples
 from swelter.data.reading import read_source
 from swelter.data.sites import at_site
 from swelter.errors import DataError, RegistryError, StudyError
 from swelter.extension import Request
-from swelter.report.attribution.pages import report_page
 from swelter.study.load import load_studies
 from swelter.study.overlay import merge
 

@@ -8,18 +8,18 @@ import xarray as xr
 from scipy.signal import lfilter
 
 from swelter.data.reading import read_source
-from swelter.forecasting.blend import mixtures
-from swelter.forecasting.evaluation import evaluate
-from swelter.forecasting.forecast_data import ForecastData
-from swelter.forecasting.outside import read_outside
-from swelter.forecasting.problem import Problem, Rules
-from swelter.forecasting.reduction import Reduction
-from swelter.forecasting.refit import refit
-from swelter.forecasting.selection import correlation_groups, select
-from swelter.forecasting.steps import WEEKS
-from swelter.forecasting.trend import Trend
-from swelter.forecasting.tuning import tune
-from swelter.forecasting.values import SourceValues
+from swelter.forecast.data.reduction import Reduction
+from swelter.forecast.data.series import ForecastData
+from swelter.forecast.data.trend import Trend
+from swelter.forecast.data.values import SourceValues
+from swelter.forecast.fitting.outside import read_outside
+from swelter.forecast.fitting.refit import refit
+from swelter.forecast.fitting.selection import correlation_groups, select
+from swelter.forecast.fitting.training_data import FitSettings, TrainingData
+from swelter.forecast.fitting.tuning import tune
+from swelter.forecast.fitting.weighting import mixtures
+from swelter.forecast.scoring.evaluation import evaluate
+from swelter.forecast.steps import WEEKS
 from swelter.study.load import parse_study
 from swelter.study.overlay import merge
 
@@ -104,7 +104,7 @@ def weekly_data(study, residual, **predictors):
 
 
 def problem_of(study, data, place="humid"):
-    return Problem(data, place, Rules.of(study))
+    return TrainingData(data, place, FitSettings.of(study))
 
 
 def fits_of(study, data, place="humid"):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from swelter.forecasting.distribution import outlook
+from swelter.forecast.fitting.distribution import outlook
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9])

@@ -4,9 +4,9 @@ import pytest
 
 from forecast.made_up import daily_world, paper, study
 from swelter.errors import DataError, StudyError
-from swelter.forecasting.size import check_study
-from swelter.forecasting.steps import DAYS, WEEKS
-from swelter.forecasting.values import SourceValues
+from swelter.forecast.data.size import check_study
+from swelter.forecast.data.values import SourceValues
+from swelter.forecast.steps import DAYS, WEEKS
 from swelter.study.load import as_document, load_studies, parse_study
 
 

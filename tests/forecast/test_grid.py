@@ -8,7 +8,7 @@ import swelter_flows
 from forecast.made_up import daily_world, data_of, problem_of, red_noise, study
 from studies import write_study
 from swelter.errors import DataError
-from swelter.forecasting.refit import refit
+from swelter.forecast.fitting.refit import refit
 from swelter_flows.cli import app
 from swelter_plugins.forecasters.ridge import Ridge
 

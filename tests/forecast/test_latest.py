@@ -1,6 +1,6 @@
 import pandas as pd
 
-from swelter.report.forecast.latest import latest_forecast
+from swelter.forecast.report.latest import latest_forecast
 
 TODAY = pd.Timestamp("2024-07-10")
 

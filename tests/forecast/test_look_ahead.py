@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from forecast.made_up import STUDY, daily_world, data_of, forecasts_of, problem_of, study
-from swelter.forecasting.steps import DAYS
+from swelter.forecast.steps import DAYS
 
 ISSUED = ["lead", "model", "issued", "valid", "forecast", "lower", "upper", "p_below", "p_hot"]
 DAY = pd.Timedelta(days=1)

@@ -18,12 +18,12 @@ from forecast.made_up import (
 )
 from swelter.errors import DataError
 from swelter.extension import Forecaster
-from swelter.forecasting.blend import blend_weights
-from swelter.forecasting.refit import refit
-from swelter.forecasting.selection import climb, correlation_groups, select
-from swelter.forecasting.skill import skill_table
-from swelter.forecasting.steps import DAYS
-from swelter.forecasting.tuning import score, tune
+from swelter.forecast.fitting.refit import refit
+from swelter.forecast.fitting.selection import correlation_groups, search_group_count, select
+from swelter.forecast.fitting.tuning import score, tune
+from swelter.forecast.fitting.weighting import blend_weights
+from swelter.forecast.scoring.skill import skill_table
+from swelter.forecast.steps import DAYS
 from swelter.study.load import load_studies
 from swelter_plugins.forecasters.eesn import Eesn
 from swelter_plugins.forecasters.random_forest import RandomForest
@@ -74,7 +74,9 @@ class TestSelection:
             assert kept == {"response.humid.residual", *added}
 
     def test_the_ladder_finds_the_fewest_within_the_tolerance_without_trying_all(self):
-        curve, kept = climb(lambda n: 1 + max(20 - n, 0) * 0.004 + max(n - 20, 0) * 1e-3, 500, 0.01)
+        curve, kept = search_group_count(
+            lambda n: 1 + max(20 - n, 0) * 0.004 + max(n - 20, 0) * 1e-3, 500, 0.01
+        )
         assert curve[kept] <= 1.01 * min(curve.values()) < curve[kept - 1]
         assert min(curve.values()) < 1.003
         assert len(curve) < 20

@@ -4,7 +4,7 @@ import pytest
 
 from forecast.made_up import daily_world, data_of, evaluation_of, study
 from swelter.errors import DataError
-from swelter.forecasting.steps import DAYS
+from swelter.forecast.steps import DAYS
 
 HEADER = "region,lead,valid,temperature\n"
 

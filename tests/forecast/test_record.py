@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from swelter.forecasting.bulletin import Bulletin
-from swelter.forecasting.issued import extend, latest_blends, retract, summary
-from swelter.forecasting.model import ForecastModel
-from swelter.forecasting.retraining import ForecastEvaluator
+from swelter.forecast.issuing.bulletin import Bulletin
+from swelter.forecast.issuing.record import extend, latest_blends, retract, summary
+from swelter.forecast.model import ForecastModel
+from swelter.forecast.retraining import ForecastEvaluator
 from swelter.study.new_data import with_data
 
 STORED = Path(__file__).parents[1] / "registry" / "stored" / "format-1"

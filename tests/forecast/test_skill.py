@@ -6,15 +6,15 @@ from scipy.stats import norm
 
 from forecast.made_up import evaluation_of, paper, red_noise, weekly_data
 from swelter.climate.weekly import first_day
-from swelter.forecasting.distribution import outlook
-from swelter.forecasting.skill import (
+from swelter.forecast.fitting.distribution import outlook
+from swelter.forecast.report.findings import format_group, leading_groups, skill_findings
+from swelter.forecast.scoring.skill import (
     resampled_skill,
     skill_table,
     tail_squared_error,
     with_own_verdicts,
     with_verdicts,
 )
-from swelter.report.forecast.findings import format_group, leading_groups, skill_findings
 
 
 def forecasts(forecast, observed, **columns):

@@ -12,11 +12,11 @@ from swelter.climate.outlines import Outline
 from swelter.climate.regions import region_shares
 from swelter.climate.weekly import first_day, week_of, weekly_means
 from swelter.errors import DataError
-from swelter.forecasting import values
-from swelter.forecasting.reduction import Reduction
-from swelter.forecasting.regions import PREDICTOR_REGIONS, US_REGIONS, box_around, shape_of
-from swelter.forecasting.trend import Trend
-from swelter.forecasting.values import SourceValues
+from swelter.forecast.data import values
+from swelter.forecast.data.reduction import Reduction
+from swelter.forecast.data.trend import Trend
+from swelter.forecast.data.values import SourceValues
+from swelter.forecast.regions import PREDICTOR_REGIONS, US_REGIONS, box_around, shape_of
 from swelter_plugins.reducers.autoencoder import Autoencoder
 from swelter_plugins.reducers.eof import Eof
 

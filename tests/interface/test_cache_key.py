@@ -63,7 +63,7 @@ def test_editing_a_caption_redraws_the_report_and_retrains_nothing(tmp_path):
         return subprocess.check_output([sys.executable, "-c", KEYS], env=environment).split()
 
     train, report = keys_after_editing("swelter_flows/cli/studies.py")
-    same_train, other_report = keys_after_editing("swelter/report/attribution/shares.py")
+    same_train, other_report = keys_after_editing("swelter/attribution/report/shares.py")
     assert same_train == train
     assert other_report != report
     assert keys_after_editing("swelter/attribution/training/with_arrays.py")[0] != train

@@ -101,7 +101,7 @@ def test_a_command_hears_of_refused_data(study):
 
 def test_a_stale_feed_is_an_alert_though_another_schedule_is_damaged(study, monkeypatch):
     def warn(schedule):
-        logging.getLogger("swelter.forecasting").warning("It stopped.", extra={"stale": True})
+        logging.getLogger("swelter.forecast").warning("It stopped.", extra={"stale": True})
         return [], []
 
     monkeypatch.setattr(run_one, "_retrain", warn)

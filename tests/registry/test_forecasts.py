@@ -11,8 +11,8 @@ import swelter_flows
 from growing import FORECAST, working_in, write_data
 from studies import write_study
 from swelter.errors import DataError, StudyError
-from swelter.forecasting import issued as issued_module
-from swelter.forecasting import model as model_module
+from swelter.forecast import model as model_module
+from swelter.forecast.issuing import record as issued_module
 from swelter_flows.api import retrain as retraining
 from swelter_flows.cli import app
 from swelter_flows.scheduling.run_one import keep_up_to_date

@@ -7,11 +7,11 @@ import pytest
 import xarray as xr
 
 import made_up_results as made_up
+from swelter.attribution.report import write_comparison, write_event, write_report
+from swelter.attribution.report.event_page import event_page
+from swelter.attribution.report.pages import report_page
+from swelter.attribution.report.words import Target, ordinal
 from swelter.climate.calendar import format_season
-from swelter.report.attribution import write_comparison, write_event, write_report
-from swelter.report.attribution.event_page import event_page
-from swelter.report.attribution.pages import report_page
-from swelter.report.attribution.words import Target, ordinal
 from swelter.report.page import Finding, Table, walk
 from swelter.report.plot import Plot
 from swelter.results import Results

@@ -18,7 +18,7 @@ from swelter.study.new_data import DataOverride, InMemory, with_data
 from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.models import load_version, version_of
-from swelter_flows.api.screening import OWN_SOURCES, Screening, refuse_senders_downloads
+from swelter_flows.api.screening import OWN_SOURCES, InputCheck, refuse_senders_downloads
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def predict(
             f"{model} was trained on data that are not here. {error.cause}", OWN_SOURCES
         ) from None
     if not trust_data:
-        Screening().check(version, trained, study, asked)
+        InputCheck().check(version, trained, study, asked)
     table = kind.predict(loaded, first, last, **options)
     table.attrs["kind"] = kind.name
     return table

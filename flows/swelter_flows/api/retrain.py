@@ -35,7 +35,7 @@ from swelter.util.reductions import numpy_reductions
 from swelter.util.years import year_spans
 from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.run import run
-from swelter_flows.api.screening import Screening
+from swelter_flows.api.screening import InputCheck
 from swelter_flows.engine.job import IncompleteError
 from swelter_flows.engine.names import check_name
 from swelter_flows.engine.output import check_folder
@@ -98,7 +98,7 @@ def retrain(
     stale = [each for each in champions if not _is_up_to_date(each, versions, studies)]
     if not stale and _covers(champions, studies):
         return [Decision(entry.name, "unchanged", entry.version) for entry in champions]
-    screening = None if trust_data else Screening()
+    screening = None if trust_data else InputCheck()
     stale_champions = {entry.name: _evaluated(entry, studies, screening) for entry in stale}
     try:
         return _judge(run(study, overrides, folder, cluster).models, stale_champions, folder)
@@ -179,7 +179,7 @@ def _lost_to(champion: int, version: Any) -> bool:
 
 
 def _evaluated(
-    champion: Entry, studies: Mapping[str, Study], screening: Screening | None
+    champion: Entry, studies: Mapping[str, Study], screening: InputCheck | None
 ) -> _Champion:
     """Replay a champion on today's data, which refuses corrupt data before any training."""
     client, study = connect(), _study_of(champion, studies)

@@ -203,7 +203,7 @@ def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Wo
             prepare_to_register()
         else:
             imports = (functools.partial(importlib.import_module, name) for name in for_report)
-            job().runner.chores += [prepare_to_register, *imports]
+            job().runner.warmup_tasks += [prepare_to_register, *imports]
         return as_flow(server, job(), kind.run, workers)
 
 

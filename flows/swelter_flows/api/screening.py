@@ -17,7 +17,7 @@ from swelter.provenance import text_digest
 from swelter.registry import tags
 from swelter.registry.loader import stored_limits
 from swelter.registry.reading import model_folder
-from swelter.retraining.limits import LIMITS, Limits, measure_limits, screen
+from swelter.retraining.limits import LIMITS, TrainingRange, measure_limits, screen
 from swelter.study.base import Study
 from swelter.study.new_data import DataOverride, InMemory, with_data
 from swelter.util.files import atomically, home
@@ -31,7 +31,7 @@ OWN_SOURCES = "Name your own sources with --data STUDY."
 log = logging.getLogger(__name__)
 
 
-class Screening:
+class InputCheck:
     """Refuses new or revised data that are far beyond those that a model was trained on.
 
     One serves any number of models, and checks what they share once.
@@ -104,15 +104,15 @@ def screened_predict(
     study = with_data(model.study, data, model.variant)
     refuse_senders_downloads(version, model.study, study, needs)
     if not trust_data:
-        Screening().check(version, model.study, study, needs)
+        InputCheck().check(version, model.study, study, needs)
     return type(model).predict(model, data, start, end, **options)
 
 
 def _measured_since(
     version: Any, trained: Study, now: Study, needs: list[DataRequest]
-) -> list[Limits]:
+) -> list[TrainingRange]:
     """Return the limits of a model that has none, from its years as they are when first used."""
-    limits: list[Limits] = []
+    limits: list[TrainingRange] = []
     last_day = date.fromisoformat(version.tags.get(tags.LAST_DAY, str(date.max)))
     wanted = {(need.data, name) for need in needs for name in need.request.variables}
     for need in trained.needs():

@@ -12,19 +12,19 @@ from typing import Any
 from swelter.attribution.case_study import case_study
 from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.model import Ensemble
+from swelter.attribution.report import write_comparison, write_event
+from swelter.attribution.report.findings import RECORD_FAULTS
 from swelter.climate.calendar import as_day
 from swelter.errors import RegistryError
 from swelter.registry import tags
 from swelter.registry.reading import results_folder
-from swelter.report.attribution import write_comparison, write_event
-from swelter.report.attribution.findings import RECORD_FAULTS
 from swelter.results import Results
 from swelter.saved import verify
 from swelter.study.new_data import DataOverride, with_data
 from swelter.tables import join_tables, write_tables
 from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.models import load_version, version_of
-from swelter_flows.api.screening import Screening, refuse_senders_downloads
+from swelter_flows.api.screening import InputCheck, refuse_senders_downloads
 from swelter_flows.engine.output import check_folder, publish
 
 
@@ -59,7 +59,7 @@ def event(
     needs = ensemble.requests(as_day(start), as_day(end), observed=True)
     refuse_senders_downloads(version, ensemble.study, study, needs)
     if not trust_data:
-        Screening().check(version, ensemble.study, study, needs)
+        InputCheck().check(version, ensemble.study, study, needs)
     found = case_study(ensemble, start, end, data)
     values = found.values.assign_attrs(model=model)
     if warning := version.tags.get(tags.SKILL_WARNING):

@@ -50,7 +50,7 @@ class Attribution(StudyKind):
     model_type = "ensemble"
     preload: ClassVar = {
         "run": ("swelter_flows.attribution.flow", "swelter.data.schema", "scipy.optimize"),
-        "report": ("swelter.report.attribution",),
+        "report": ("swelter.attribution.report",),
     }
 
     def study_class(self) -> type[Study]:
@@ -69,8 +69,8 @@ class Attribution(StudyKind):
         return (grid_flow if _has_grid(job) else flow).check(job)
 
     def page(self, results: Results) -> Page:
-        from swelter.report.attribution.event_page import event_page
-        from swelter.report.attribution.pages import comparison_page, report_page
+        from swelter.attribution.report.event_page import event_page
+        from swelter.attribution.report.pages import comparison_page, report_page
 
         if results.report.name == "event.html":
             return event_page(results.folder / "event.nc")
@@ -78,7 +78,7 @@ class Attribution(StudyKind):
         return comparison_page(results) if compared else report_page(results)
 
     def summary(self, results: Results) -> str:
-        from swelter.report.attribution.pages import answers
+        from swelter.attribution.report.pages import answers
         from swelter.tables import format_table
 
         skill = results.table("skill").query("coverage == 100")

@@ -14,7 +14,7 @@ from swelter_flows.engine.stages import Stored, stage
 @stage("report", "Drawing the report")
 def report(out: Path, cases: Sequence[Stored], texts: Mapping[str, str]) -> None:
     """Join the cases' results, judge the claims over them, and draw the report."""
-    from swelter.report.attribution import write_report
+    from swelter.attribution.report import write_report
 
     join_tables([each.path for each in cases], out)
     for each in cases:
@@ -29,7 +29,7 @@ def report(out: Path, cases: Sequence[Stored], texts: Mapping[str, str]) -> None
 @stage("report", "Drawing the report")
 def grid_report(out: Path, cases: Sequence[Stored], texts: Mapping[str, str]) -> None:
     """Join the results of a grid's variants, and draw their maps."""
-    from swelter.report.attribution import write_report
+    from swelter.attribution.report import write_report
 
     join_tables([each / "results" for each in cases], out)
     for path in (path for each in cases for path in (each / "results").glob("*.nc")):

@@ -10,10 +10,9 @@ import typer
 
 from swelter.errors import SwelterError
 from swelter.util.console import log_to_stderr, stderr
+from swelter_flows.attribution import cli as attribution
 from swelter_flows.cli import (
-    attribution,
     fetch,
-    forecast,
     inspect,
     models,
     plugins,
@@ -23,6 +22,7 @@ from swelter_flows.cli import (
     ui,
 )
 from swelter_flows.compute.environment import WORKER_ENVIRONMENT
+from swelter_flows.forecast import cli as forecast
 
 app = typer.Typer(
     help="What drove the heat here, how rare was it, and how warm will the coming weeks be?",

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import swelter_flows
-from swelter_flows.cli.common import Sets, StudyFile
+from swelter_flows.arguments import Sets, StudyFile
 
 
 def fetch(

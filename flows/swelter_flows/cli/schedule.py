@@ -8,7 +8,7 @@ import typer
 
 import swelter_flows
 from swelter.errors import StudyError
-from swelter_flows.cli.common import Cluster, Sets
+from swelter_flows.arguments import Cluster, Sets
 
 
 def schedule(

@@ -7,13 +7,8 @@ import typer
 
 import swelter_flows
 from swelter.kinds import kind_named
-from swelter_flows.cli.common import Cluster, Sets, StudyFile
+from swelter_flows.arguments import Cluster, Sets, StudyFile, TrustData
 from swelter_flows.cli.models import Model
-
-TrustData = Annotated[
-    bool,
-    typer.Option("--trust-data", help="Go on with data that are far beyond the training data."),
-]
 
 
 def predict(

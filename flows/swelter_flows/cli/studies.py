@@ -12,7 +12,7 @@ import typer
 import swelter_flows
 from swelter.errors import SwelterError
 from swelter.kinds import DEFAULT_KIND
-from swelter_flows.cli.common import Cluster, Out, Sets, StudyFile
+from swelter_flows.arguments import Cluster, Out, Sets, StudyFile
 
 if TYPE_CHECKING:
     from swelter.results import Results

@@ -17,7 +17,7 @@ from swelter.util.files import expand
 from swelter_flows.engine.stages import Call, Reading, Stored
 
 
-class Inputs:
+class InputFiles:
     """Each file's digest as the run first saw it, under which results are cached and credited."""
 
     def __init__(self) -> None:

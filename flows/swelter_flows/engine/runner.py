@@ -18,7 +18,7 @@ from swelter.study.base import Study
 from swelter.util.console import stderr
 from swelter_flows import cache
 from swelter_flows.compute.workers import compute
-from swelter_flows.engine.inputs import Inputs
+from swelter_flows.engine.inputs import InputFiles
 from swelter_flows.engine.limits import note_limits
 from swelter_flows.engine.stages import Call, Reading, Stored
 from swelter_flows.errors import MachineError
@@ -91,13 +91,13 @@ class StageRunner:
     def __init__(self, stages: Sequence[str], *, for_models: bool = True) -> None:
         self.execute: Executor | None = None
         """What computes the calls that are not in the cache."""
-        self.chores: list[Callable[[], object]] = []
+        self.warmup_tasks: list[Callable[[], object]] = []
         """What this process does ahead of time, once the workers are past the short first stage."""
         self.failures: dict[Case, Exception] = {}
         self.seconds = dict.fromkeys([*stages, "register", "report"], 0.0)
         self.computed = dict.fromkeys(self.seconds, 0)
         """How many calls of each stage were not found in the cache."""
-        self.inputs = Inputs()
+        self.inputs = InputFiles()
         self.used: set[str] = set()
         """The digest of every result that the flow was given."""
         self._queued: dict[str, Call] = {}
@@ -234,8 +234,8 @@ class StageRunner:
                 bar = progress.add_task(calls[0].label, total=len(tasks))
                 under_way = self.execute(list(tasks))
                 preparing = calls[0].stage == next(iter(self.seconds))
-                while self.chores and not (preparing or here):
-                    self.chores.pop(0)()
+                while self.warmup_tasks and not (preparing or here):
+                    self.warmup_tasks.pop(0)()
                 for task, result in under_way:
                     if isinstance(result, MachineError):
                         raise result

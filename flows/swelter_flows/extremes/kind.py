@@ -65,13 +65,13 @@ class Extremes(StudyKind):
         return flow.check(job)
 
     def page(self, results: Results) -> Page:
-        from swelter.report.extremes.pages import report_page
+        from swelter.extremes.report.pages import report_page
 
         return report_page(results)
 
     def summary(self, results: Results) -> str:
-        from swelter.report.extremes.findings import cases_of, first_at_each_site
-        from swelter.report.extremes.pages import numbers_rows
+        from swelter.extremes.report.findings import cases_of, first_at_each_site
+        from swelter.extremes.report.pages import numbers_rows
         from swelter.tables import format_table
 
         cases = cases_of(results)

@@ -19,7 +19,7 @@ def report(
     texts: Mapping[str, str],
 ) -> None:
     """Join the cases' tables, add their synthesis, and draw the report."""
-    from swelter.report.extremes.pages import report_page
+    from swelter.extremes.report.pages import report_page
     from swelter.report.page import write_page
 
     join_tables([each / "tables" for each in cases], out)

@@ -11,17 +11,17 @@ import xarray as xr
 
 from swelter.climate.calendar import as_day
 from swelter.errors import RegistryError, StudyError
-from swelter.forecasting.issued import (
+from swelter.forecast.issuing.record import (
     extend,
     first_unobserved,
     latest_blends,
     record_folder,
     retract,
 )
-from swelter.forecasting.maps import with_latest
-from swelter.forecasting.model import ForecastModel
-from swelter.forecasting.steps import now
-from swelter.forecasting.study import ForecastStudy
+from swelter.forecast.model import ForecastModel
+from swelter.forecast.scoring.maps import with_latest
+from swelter.forecast.steps import now
+from swelter.forecast.study import ForecastStudy
 from swelter.registry.listing import list_models
 from swelter.study.base import Study
 from swelter.study.load import BASE, StudySource, label_of, load_studies
@@ -30,7 +30,7 @@ from swelter.study.overlay import Overrides
 from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.models import load_version, version_of
-from swelter_flows.api.screening import Screening
+from swelter_flows.api.screening import InputCheck
 from swelter_flows.engine.names import check_name
 
 
@@ -80,7 +80,7 @@ def record_forecasts(
         models[entry.name] = dataclasses.replace(model, study=reading, shared=shared)
     requests = (m.study.source_requests(m.requests(since, None)) for m in models.values())
     fetch_requests([pair for each in requests for pair in each], refresh=True)
-    screening = Screening()
+    screening = InputCheck()
     for name, model in () if trust_data else models.items():
         needs = model.requests(since, None)
         screening.check(versions[name], trained[name].study, model.study, needs)
@@ -144,7 +144,7 @@ def _forecast_studies(study: StudySource, overrides: Overrides) -> Mapping[str, 
 def _write_bulletin(
     record: pd.DataFrame, models: Mapping[tuple[str, str], ForecastModel], name: str, folder: Path
 ) -> None:
-    from swelter.report.forecast.bulletin import bulletin_blocks
+    from swelter.forecast.report.bulletin import bulletin_blocks
     from swelter.report.page import Page, Section, write_page
 
     grids, sections = {variant: model.grid for (_, variant), model in models.items()}, []

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from swelter.forecasting.forecast_data import ForecastData
-from swelter.forecasting.problem import Rules
-from swelter.forecasting.size import check_study
-from swelter.forecasting.study import ForecastStudy
+from swelter.forecast.data.series import ForecastData
+from swelter.forecast.data.size import check_study
+from swelter.forecast.fitting.training_data import FitSettings
+from swelter.forecast.study import ForecastStudy
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job
 from swelter_flows.engine.runner import StageRunner
@@ -52,7 +52,7 @@ async def forecast(
     runner: StageRunner, case: Case, study: ForecastStudy, data: VariantData
 ) -> Stored:
     """Tune one region's forecasters, select their predictors, fit them, blend and score."""
-    region = RegionData(data.past, case.place, study.leads, Rules.of(study))
+    region = RegionData(data.past, case.place, study.leads, FitSettings.of(study))
     trials = study.tuning.trials
     searches = await runner.submit_all(learning.tune(region, f, trials) for f in study.learners)
     tuned = {f.name: tuned_in(found, f) for f, found in zip(study.learners, searches, strict=True)}

@@ -10,10 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from swelter.errors import DataError
-from swelter.forecasting.grid import mean_over_cells
-from swelter.forecasting.maps import with_latest, write_maps
-from swelter.forecasting.model import ForecastModel
-from swelter.forecasting.study import BLEND
+from swelter.forecast.grid import mean_over_cells
+from swelter.forecast.model import ForecastModel
+from swelter.forecast.scoring.maps import with_latest, write_maps
+from swelter.forecast.study import BLEND
 from swelter.registry.runs import DATA_LIMITS
 from swelter.retraining.limits import LIMITS, screen
 from swelter.tables import write_tables

@@ -42,11 +42,11 @@ class Forecast(StudyKind):
     model_type = "forecaster"
     preload: ClassVar = {
         "run": ("swelter_flows.forecast.flow", "swelter.data.schema"),
-        "report": ("swelter.report.forecast",),
+        "report": ("swelter.forecast.report",),
     }
 
     def study_class(self) -> type[Study]:
-        from swelter.forecasting.study import ForecastStudy
+        from swelter.forecast.study import ForecastStudy
 
         return ForecastStudy
 
@@ -61,7 +61,7 @@ class Forecast(StudyKind):
         return flow.check(job)
 
     def page(self, results: Results) -> Page:
-        from swelter.report.forecast.pages import report_page
+        from swelter.forecast.report.pages import report_page
 
         return report_page(results)
 
@@ -73,12 +73,12 @@ class Forecast(StudyKind):
         return format_table(rmse.rename_axis(columns=None).reset_index())
 
     def load_model(self, folder: Path) -> Model:
-        from swelter.forecasting.model import ForecastModel
+        from swelter.forecast.model import ForecastModel
 
         return ForecastModel.load(folder)
 
     def evaluator(self) -> type[ChampionEvaluator]:
-        from swelter.forecasting.retraining import ForecastEvaluator
+        from swelter.forecast.retraining import ForecastEvaluator
 
         return ForecastEvaluator
 
@@ -107,9 +107,9 @@ class Forecast(StudyKind):
         return format_table(table.filter(SKILL_COLUMNS.split()).dropna(axis=1, how="all"), 3)
 
     def format_prediction(self, table: pd.DataFrame) -> str:
-        from swelter.forecasting.bulletin import Bulletin
-        from swelter.forecasting.grid import mean_over_cells
-        from swelter.forecasting.steps import now
+        from swelter.forecast.grid import mean_over_cells
+        from swelter.forecast.issuing.bulletin import Bulletin
+        from swelter.forecast.steps import now
         from swelter.tables import format_table
 
         if table["issued"].nunique() == 1:
@@ -121,8 +121,8 @@ class Forecast(StudyKind):
     def latest(self, study: str) -> list[Block]:
         import pandas as pd
 
-        from swelter.forecasting.issued import record_folder
-        from swelter.report.forecast.latest import latest_forecast
+        from swelter.forecast.issuing.record import record_folder
+        from swelter.forecast.report.latest import latest_forecast
 
         return latest_forecast(record_folder(study), pd.Timestamp.now())
 

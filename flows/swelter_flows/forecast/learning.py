@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from swelter.extension import Forecaster
-from swelter.forecasting import refit, selection, tuning
-from swelter.forecasting.forecast_data import ForecastData
-from swelter.forecasting.problem import Problem, Rules
-from swelter.forecasting.study import Selection
+from swelter.forecast.data.series import ForecastData
+from swelter.forecast.fitting import refit, selection, tuning
+from swelter.forecast.fitting.training_data import FitSettings, TrainingData
+from swelter.forecast.study import Selection
 from swelter.tables import write_tables
 from swelter_flows.engine.stages import Stored, stage
 
@@ -24,11 +24,11 @@ class RegionData:
     past: Stored
     region: str
     leads: tuple[int, ...]
-    rules: Rules
+    rules: FitSettings
 
-    def problem(self) -> Problem:
+    def problem(self) -> TrainingData:
         """Open the region's training and validation years."""
-        return Problem(ForecastData.load(self.past.path), self.region, self.rules)
+        return TrainingData(ForecastData.load(self.past.path), self.region, self.rules)
 
 
 def tuned_in(stored: Stored, forecaster: Forecaster) -> dict[int, Forecaster]:

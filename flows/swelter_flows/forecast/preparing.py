@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from swelter.forecasting.forecast_data import ForecastData, load_steps, save_steps
-from swelter.forecasting.outside import read_outside
-from swelter.forecasting.reduction import Reduction
-from swelter.forecasting.study import ForecastStudy, Series
-from swelter.forecasting.values import SourceValues
+from swelter.forecast.data.reduction import Reduction
+from swelter.forecast.data.series import ForecastData, load_steps, save_steps
+from swelter.forecast.data.values import SourceValues
+from swelter.forecast.fitting.outside import read_outside
+from swelter.forecast.study import ForecastStudy, Series
 from swelter.tables import read_table, write_tables
 from swelter_flows.engine.stages import Reading, Stored, stage
 

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from swelter.forecasting.study import BLEND, ForecastStudy
+from swelter.forecast.study import BLEND, ForecastStudy
 from swelter.registry.runs import Run, RunToRegister
 from swelter.registry.tags import MEMBER
 from swelter.results import Case, Results

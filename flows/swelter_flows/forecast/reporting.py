@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from swelter.forecasting.maps import read_maps, write_maps
-from swelter.forecasting.patterns import leading_patterns, write_patterns
-from swelter.forecasting.reduction import Reduction
-from swelter.forecasting.skill import with_verdicts
+from swelter.forecast.data.reduction import Reduction
+from swelter.forecast.scoring.maps import read_maps, write_maps
+from swelter.forecast.scoring.patterns import leading_patterns, write_patterns
+from swelter.forecast.scoring.skill import with_verdicts
 from swelter.results import Case, Results
 from swelter.tables import join_tables, write_tables
 from swelter_flows.compute.workers import compute_each
@@ -22,7 +22,7 @@ def report(
     texts: Mapping[str, str],
 ) -> None:
     """Join the cases' tables, judge the skill over them all, and draw the report."""
-    from swelter.report.forecast import write_report
+    from swelter.forecast.report import write_report
 
     tables = {case: each / "tables" for case, each in cases.items()}
     join_tables([*tables.values(), *(each.path for each in bulletins.values())], out)

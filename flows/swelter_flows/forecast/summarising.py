@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from swelter.extension.forecaster import State
-from swelter.forecasting.evaluation import evaluate
-from swelter.forecasting.maps import write_maps
-from swelter.forecasting.model import ForecastModel
-from swelter.forecasting.reduction import Reduction
-from swelter.forecasting.refit import Fit, save_arrays
-from swelter.forecasting.study import ForecastStudy
+from swelter.forecast.data.reduction import Reduction
+from swelter.forecast.fitting.refit import Fit, save_arrays
+from swelter.forecast.model import ForecastModel
+from swelter.forecast.scoring.evaluation import evaluate
+from swelter.forecast.scoring.maps import write_maps
+from swelter.forecast.study import ForecastStudy
 from swelter.results import Case
 from swelter.saved import seal
 from swelter.tables import join_tables, read_table, write_tables

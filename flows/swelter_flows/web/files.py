@@ -25,7 +25,7 @@ from swelter.report.page import FIGURES
 from swelter.saved import MANIFEST, verify
 from swelter.util.files import digest
 from swelter_flows.api.models import export_model
-from swelter_flows.web.versions import REPORT, Edition, Version, study_named
+from swelter_flows.web.versions import REPORT, ReportFiles, Version, study_named
 
 # A stored page may be from someone else's bundle. It gets no script, no cookie and no network.
 STORED_FILE_POLICY = (
@@ -126,7 +126,7 @@ def _folder(locate: Callable[..., Path], version: Version) -> Path:
     return (_located if is_embedded() else _copied)(locate, version.reference, version.edition)
 
 
-def _located(locate: Callable[..., Path], reference: str, edition: Edition) -> Path:
+def _located(locate: Callable[..., Path], reference: str, edition: ReportFiles) -> Path:
     return locate(find_version(reference), existing())
 
 

@@ -17,7 +17,7 @@ CHUNK = 1 << 16
 
 
 @dataclass
-class Opening:
+class ReportSummary:
     """What a report begins with."""
 
     title: str = ""
@@ -31,7 +31,7 @@ class Opening:
         return [(heading, each) for heading, own in self.findings.items() for each in own]
 
 
-def read_opening(report: Path) -> Opening:
+def read_opening(report: Path) -> ReportSummary:
     """Return the header and the findings of a page that `swelter.report.page` wrote."""
     parser = _Parser()
     with report.open(encoding="utf-8", errors="replace") as stream:
@@ -43,7 +43,7 @@ def read_opening(report: Path) -> Opening:
 class _Parser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
-        self.opening, self.done = Opening(), False
+        self.opening, self.done = ReportSummary(), False
         self._heading = self._text = self._bold = ""
         self._classes: list[str] = []
 

@@ -25,7 +25,7 @@ from swelter.util.files import home
 from swelter_flows.scheduling.schedules import is_served, named_registry, schedules
 from swelter_flows.web import files, versions
 from swelter_flows.web.comparison import Comparison
-from swelter_flows.web.findings import Opening, read_opening
+from swelter_flows.web.findings import ReportSummary, read_opening
 from swelter_flows.web.tables import as_table
 from swelter_flows.web.versions import Member, Study, Version, in_order
 
@@ -78,7 +78,7 @@ class Summary:
     study: Study
     reported: Version | None = None
     """None if the study's kind is not installed, so that its models cannot be listed"""
-    opening: Opening = field(default_factory=Opening)
+    opening: ReportSummary = field(default_factory=ReportSummary)
     mixed: bool = False
     """Whether the findings also cover challengers."""
     latest: list[Block] = field(default_factory=list)
@@ -165,7 +165,7 @@ class Site:
         if isinstance(version, Member):
             return RedirectResponse(f"{self._links.version(version.ensemble.reference)}#members")
         problems: list[Finding] = []
-        opening, tables, results, figures = Opening(), [], {}, {}
+        opening, tables, results, figures = ReportSummary(), [], {}, {}
         with _noting(problems, "Its results cannot be read"):
             opening = version.opening()
             results, figures = files.result_files(version), files.figures(version)

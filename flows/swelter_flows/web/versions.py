@@ -27,7 +27,7 @@ from swelter.registry.store import existing
 from swelter.report.page import Finding
 from swelter.retraining.decision import Decision
 from swelter.study.load import BASE
-from swelter_flows.web.findings import Opening, read_opening
+from swelter_flows.web.findings import ReportSummary, read_opening
 
 REPORT = "report.html"
 CURVE = "epochs."
@@ -36,7 +36,7 @@ SHAP_ROLES = ("shap", "member-shap")
 
 
 @dataclass(frozen=True)
-class Edition:
+class ReportFiles:
     """Where the files of a whole study are stored, and their digests. A bundle's have none."""
 
     location: str
@@ -107,16 +107,16 @@ class Version:
         return existing().get_run(self.stored.run_id)
 
     @cached_property
-    def edition(self) -> Edition:
+    def edition(self) -> ReportFiles:
         """What changes when a later run replaces the report that is stored with it."""
         run = study_run_of(self.run, existing())
-        return Edition(run.info.artifact_uri, run.data.tags.get(tags.SHARED, ""), run)
+        return ReportFiles(run.info.artifact_uri, run.data.tags.get(tags.SHARED, ""), run)
 
     def has_the_report_of(self, other: Version) -> bool:
         """Say whether one run of the study wrote the report that is stored with both."""
         return self.edition.digests == other.edition.digests != ""
 
-    def opening(self) -> Opening:
+    def opening(self) -> ReportSummary:
         """Return the beginning of its report; an empty one if its bundle came without."""
         return _opening(self.edition)
 
@@ -294,6 +294,6 @@ def _holds(version: Version, other: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=1000)
-def _opening(edition: Edition) -> Opening:
+def _opening(edition: ReportFiles) -> ReportSummary:
     report = study_files_in(edition.run, existing()) / REPORT
-    return read_opening(report) if report.is_file() else Opening()
+    return read_opening(report) if report.is_file() else ReportSummary()

@@ -18,7 +18,7 @@ from swelter.data.options import FileOptions, time_zone
 from swelter.data.request import Request
 from swelter.data.stamps import DAY, HOUR, Stamps, distinct, seconds, times_of_day
 
-FAR = 3 * HOUR
+LOCAL_DAY_OFFSET = 3 * HOUR
 """A site gets its own days if a file's clock is this far from its own, in seconds."""
 
 
@@ -123,7 +123,10 @@ class Clock:
         if self.zone is None:
             site = self.site_offset
             # Tonga's clock, at UTC+13, is one hour from that of its longitude, not 25.
-            if site is None or hours_apart(times.offsets / HOUR, site / HOUR).min() * HOUR < FAR:
+            if (
+                site is None
+                or hours_apart(times.offsets / HOUR, site / HOUR).min() * HOUR < LOCAL_DAY_OFFSET
+            ):
                 return moments
             return times.in_utc(moments) + seconds(site)
         there = pd.DatetimeIndex(times.in_utc(moments), tz="UTC").tz_convert(self.zone)

@@ -14,7 +14,7 @@ from swelter.extremes.likelihood import fit_gev
 
 CONFIDENCE = 0.95
 RESAMPLES = 1000
-MOST_CERTAIN = 1000
+MAX_LOWER_BOUND = 1000
 """No interval claims that a ratio, or its inverse, or a return period, is surely above this.
 
 All resamples may put an event beyond a ceiling, but no record of some decades proves it impossible.
@@ -121,12 +121,12 @@ class Fit:
 
         period, ratio, shift = map(Estimate.of, three(self.best), three(self.resampled))
         bounded = Estimate(
-            ratio.value, min(ratio.low, MOST_CERTAIN), max(ratio.high, 1 / MOST_CERTAIN)
+            ratio.value, min(ratio.low, MAX_LOWER_BOUND), max(ratio.high, 1 / MAX_LOWER_BOUND)
         )
         possible = self.best.exceedance(sign * magnitude, both).any()
         return EventNumbers(
             Estimate(magnitude, magnitude, magnitude),
-            period._replace(low=min(period.low, MOST_CERTAIN)),
+            period._replace(low=min(period.low, MAX_LOWER_BOUND)),
             bounded if possible else Estimate(np.nan, np.nan, np.nan),
             shift,
         )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swelter.extremes.fit import MOST_CERTAIN, Estimate
+from swelter.extremes.fit import MAX_LOWER_BOUND, Estimate
 from swelter.extremes.gev import Array
 from swelter.extremes.study import ExtremesStudy
 from swelter.extremes.wording import QUOTABLE_YEARS
@@ -89,7 +89,7 @@ def combine(
         logs = np.log(estimates)
     if np.isfinite(logs[:, 0]).all() and np.isfinite(logs[:, 1:]).any(axis=1).all():
         value, low, high = np.exp(how([Estimate(*row) for row in logs])).tolist()
-        return Estimate(value, min(low, MOST_CERTAIN), max(high, 1 / MOST_CERTAIN))
+        return Estimate(value, min(low, MAX_LOWER_BOUND), max(high, 1 / MAX_LOWER_BOUND))
     values, lows, highs = np.array(estimates).T
     agreed = values[0] if (values == values[0]).all() else np.nan
     return Estimate(float(agreed), float(lows.min()), float(highs.max()))

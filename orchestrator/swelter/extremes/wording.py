@@ -3,7 +3,7 @@
 import math
 
 from swelter.climate.tails import Tail
-from swelter.extremes.fit import MOST_CERTAIN, Estimate, EventNumbers
+from swelter.extremes.fit import MAX_LOWER_BOUND, Estimate, EventNumbers
 
 QUOTABLE_YEARS = 30
 """A shorter record is fitted, but its numbers are not quoted."""
@@ -77,7 +77,7 @@ def likelihood(ratio: Estimate) -> str:
         words = "times rarer"
     else:
         return ""
-    quoted = f"about {rounded(best)}" if best <= MOST_CERTAIN else f"at least {rounded(least)}"
+    quoted = f"about {rounded(best)}" if best <= MAX_LOWER_BOUND else f"at least {rounded(least)}"
     return "" if quoted.endswith(" 1") else f"{quoted} {words}"
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
     from swelter.extension import Source
-    from swelter.retraining.limits import Limits
+    from swelter.retraining.limits import TrainingRange
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:
     )
 
 
-def stored_limits(folder: Path) -> list[Limits] | None:
+def stored_limits(folder: Path) -> list[TrainingRange] | None:
     """Return the limits of the training data of a registered model's folder, if it has them."""
     from swelter.retraining.limits import LIMITS
 

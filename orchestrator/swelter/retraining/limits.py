@@ -87,7 +87,7 @@ class SeriesLimits(BaseModel):
     driest_year: float = 0
 
 
-class Limits(BaseModel):
+class TrainingRange(BaseModel):
     """Of one variable of one source."""
 
     data: str
@@ -101,10 +101,10 @@ class Limits(BaseModel):
 
 Fault = tuple[pd.Series, str]
 """On which days something is wrong, and a sentence on the first of them."""
-LIMITS = TypeAdapter(list[Limits])
+LIMITS = TypeAdapter(list[TrainingRange])
 
 
-def measure_limits(data: xr.Dataset, need: DataRequest) -> list[Limits]:
+def measure_limits(data: xr.Dataset, need: DataRequest) -> list[TrainingRange]:
     """Return the limits of each variable, from the training data that answered a request."""
     found = []
     for name, units, whole in _variables(data, need.request):
@@ -117,7 +117,7 @@ def measure_limits(data: xr.Dataset, need: DataRequest) -> list[Limits]:
             months, daily = sorted(set(values.index.month)), _is_daily(values)
             values = values.asfreq("D") if daily else values
             found.append(
-                Limits(
+                TrainingRange(
                     data=need.data,
                     variable=name,
                     months=months,
@@ -128,7 +128,7 @@ def measure_limits(data: xr.Dataset, need: DataRequest) -> list[Limits]:
     return found
 
 
-def screen(source: Source, need: DataRequest, limits: Iterable[Limits]) -> None:
+def screen(source: Source, need: DataRequest, limits: Iterable[TrainingRange]) -> None:
     """Read what a request gives, and refuse it if it is far beyond the training data's limits."""
     try:
         data = read_source(source, need.request, need.data)
@@ -137,7 +137,7 @@ def screen(source: Source, need: DataRequest, limits: Iterable[Limits]) -> None:
     check_limits(data, need, limits)
 
 
-def check_limits(data: xr.Dataset, need: DataRequest, limits: Iterable[Limits]) -> None:
+def check_limits(data: xr.Dataset, need: DataRequest, limits: Iterable[TrainingRange]) -> None:
     """Refuse the data that answered a request, if they are far beyond the limits."""
     for own in (e for e in limits if e.data == need.data and e.variable in need.request.variables):
         request = need.request.replace(variables=(own.variable,))
@@ -182,7 +182,7 @@ def _measure(values: pd.Series, name: str, units: str, daily: bool) -> SeriesLim
     )
 
 
-def _faults(values: pd.DataFrame, limits: Limits, units: str) -> Iterator[Fault]:
+def _faults(values: pd.DataFrame, limits: TrainingRange, units: str) -> Iterator[Fault]:
     series = [each for each in limits.series if each.place in values]
     if limits.together and len(series) == len(limits.series):
         yield from _stuck(values, limits.together, " everywhere")

@@ -32,7 +32,7 @@ class Group(NamedTuple):
     """``(day, input)``; there may be no input."""
     spread: float
     """The standard deviation that a coefficient is expected to have."""
-    conviction: float = 1e9
+    prior_weight: float = 1e9
     """How many well-determined coefficients that expectation is worth; by default, any."""
 
 
@@ -43,7 +43,7 @@ class Prior:
         self.sizes = [group.columns.shape[1] for group in groups]
         self.group = np.repeat(np.arange(len(groups)), self.sizes)
         self.expected = np.array([group.spread**2 for group in groups])
-        self.conviction = np.array([group.conviction for group in groups])
+        self.prior_weight = np.array([group.prior_weight for group in groups])
         self.precision = 1 / self.expected[self.group]
         """Of each coefficient."""
 
@@ -56,7 +56,7 @@ class Prior:
         groups = len(self.sizes)
         determined = np.bincount(self.group, 1 - self.precision * (root**2).sum(axis=1), groups)
         squares = np.bincount(self.group, coefficients**2, groups)
-        variance = (squares + self.conviction * self.expected) / (determined + self.conviction)
+        variance = (squares + self.prior_weight * self.expected) / (determined + self.prior_weight)
         self.precision = 1 / variance[self.group]
 
     def by_group(self, coefficients: Array) -> list[Array]:

@@ -65,7 +65,7 @@ class Adjustment:
         years = np.unique(days["year"])
         # Rubin's weights: unlike whole draws, they never leave a decade without a year.
         count = np.vstack([np.ones(len(years)), rng.exponential(size=(resamples, len(years)))])
-        owners = _owners(days).reindex(terms.columns)
+        owners = _term_to_driver_weights(days).reindex(terms.columns)
         with one_blas_thread():
             start = _network_weights(terms, days, count, rng)
             weight = start + _corrections(terms, start, days, count, study)
@@ -129,7 +129,7 @@ def _with_products(terms: pd.DataFrame, days: xr.Dataset) -> pd.DataFrame:
     return terms.assign(**{f"product {n}": terms[CIRCULATION] * terms[f"input {n}"] for n in land})
 
 
-def _owners(days: xr.Dataset) -> pd.DataFrame:
+def _term_to_driver_weights(days: xr.Dataset) -> pd.DataFrame:
     """Return the fraction of each term (a row) that is each driver's. A product is halved."""
     owners = {f"shap {driver}": {driver: 1.0} for driver in days["driver"].to_numpy().tolist()}
     for name, driver in _scalars(days).items():
@@ -173,7 +173,9 @@ def _corrections(
     residual = np.column_stack([-start, np.zeros(len(start)), np.ones(len(start))])
     slopes, identity = np.zeros_like(residual), np.eye(len(names))
     if study.land:
-        slopes[:, free] = _despite_past_heat(present, free, residual, days, count, study)
+        slopes[:, free] = _soil_slopes_controlling_for_lagged_heat(
+            present, free, residual, days, count, study
+        )
         slopes[:, ~land] = 0
     # The other drivers keep what they did on the days before, and the trend that the soil lost.
     products = _products(present.to_numpy(), days, count)
@@ -181,7 +183,7 @@ def _corrections(
     return slopes[:, : terms.shape[1]]
 
 
-def _despite_past_heat(
+def _soil_slopes_controlling_for_lagged_heat(
     present: pd.DataFrame,
     free: NDArray[np.bool_],
     residual: Array,

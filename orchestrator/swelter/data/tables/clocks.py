@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from swelter.climate.geometry import Site
 from swelter.data.stamps import DAY, HOUR, clock_time, seconds_of_day, spacing_of
-from swelter.data.timing import FAR, Clock, Times, hours_apart
+from swelter.data.timing import LOCAL_DAY_OFFSET, Clock, Times, hours_apart
 from swelter.errors import DataError
 
 WARMEST_HOUR = 14.5
@@ -28,7 +28,7 @@ def written_in_utc(
     """Tell by the warmest hour whether unnamed times are in UTC or local, if it can tell."""
     shift = float(np.median((clock.shows(_as_utc(times), times.stamps) - times.stamps).astype(int)))
     known = np.isfinite(temperature)
-    if abs(shift) < FAR or known.sum() < 48:
+    if abs(shift) < LOCAL_DAY_OFFSET or known.sum() < 48:
         return None
     stamps, values = times.stamps[known], pd.Series(temperature[known], dtype=float)
     wave = (values - values.groupby(stamps.astype("M8[D]")).transform("mean")).to_numpy()

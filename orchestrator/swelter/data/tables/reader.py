@@ -30,7 +30,7 @@ from swelter.data.tables.clocks import on_named_clock, refuse_shifted_midnights,
 from swelter.data.tables.columns import Column, columns_of
 from swelter.data.tables.providers import layout_of
 from swelter.data.tables.text import key, sheets_of
-from swelter.data.timing import FAR, Clock, Times
+from swelter.data.timing import LOCAL_DAY_OFFSET, Clock, Times
 from swelter.data.units import Codes, conversion, require_one_measure
 from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
@@ -169,7 +169,7 @@ def read_table(contents: Contents, request: Request, options: TableOptions) -> x
 
 def _written_in_utc(contents: Contents, clock: Clock) -> bool | None:
     """Tell from its hourly temperature, if it has any, whether a table's times are in UTC."""
-    if clock.zone is None and abs(clock.site_offset or 0) < FAR:
+    if clock.zone is None and abs(clock.site_offset or 0) < LOCAL_DAY_OFFSET:
         return None
     for column in (*contents.get("tas", ()), *contents.get("tasmax", ())):
         one_site = column.sites is None or len(set(column.sites)) == 1

@@ -21,7 +21,7 @@ from swelter.data.downloads.retries import RESUMES, Backoff
 from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.options import time_zone
 from swelter.data.request import Request
-from swelter.data.timing import FAR
+from swelter.data.timing import LOCAL_DAY_OFFSET
 from swelter.errors import DownloadError
 from swelter.util.files import atomically
 
@@ -168,7 +168,7 @@ class OpenMeteoRoute(Route):
 
     def _find_place(self, session: "requests.Session", lat: float, lon: float) -> Place:
         """Return the site itself if its cell is land, and otherwise a land cell beside it."""
-        far = abs(round(lon / 15)) * 3600 >= FAR
+        far = abs(round(lon / 15)) * 3600 >= LOCAL_DAY_OFFSET
         wanted = self.timezone or ("auto" if far else "GMT")
         query = PROBE | {"latitude": lat, "longitude": lon}
         query["timezone"] = "auto" if wanted == "auto" else "GMT"

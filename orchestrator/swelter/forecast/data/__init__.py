@@ -1,0 +1,1 @@
+"""The temperatures and predictors that forecasts are made from."""

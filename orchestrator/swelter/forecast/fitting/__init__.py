@@ -1,0 +1,1 @@
+"""Tuning, selecting predictors for, fitting and blending the forecasters."""

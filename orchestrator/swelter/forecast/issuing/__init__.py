@@ -1,0 +1,1 @@
+"""The forecasts that are issued: their bulletin, and their record."""

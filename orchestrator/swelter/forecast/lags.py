@@ -1,0 +1,102 @@
+"""What a forecaster sees of each series: its latest days, their means, and the season."""
+
+from typing import Annotated, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import AfterValidator, Field, model_validator
+
+from swelter.climate.annual_cycle import Array
+from swelter.climate.weekly import MIN_DAYS
+from swelter.forecast.steps import WEEKS, Steps
+from swelter.options import OneOrMany, Options
+
+Ascending = AfterValidator(lambda values: tuple(sorted(set(values))))
+
+MAX_FILLED_DAYS = 2
+"""A missing day, such as the 29 February that some calendars lack, takes an earlier day's value."""
+SEASONAL_SCALE = 0.5
+"""Keeps the seasonal terms small, so that a common penalty shrinks them more than the rest."""
+
+
+class LagSettings(Options):
+    """What the forecasters are given of each predictor, and which starts they learn from."""
+
+    days: int = Field(2, ge=0, le=7)
+    """So many of the latest days, one by one. The paper has 0."""
+    means: Annotated[tuple[Annotated[int, Field(ge=2, le=365)], ...], OneOrMany, Ascending] = Field(
+        (3, 7, 30), max_length=8
+    )
+    """The means of so many latest days. The paper has 7."""
+    seasonal: bool = True
+    """Each again times the cosine and the sine of the time of year. The paper has false."""
+    every_day: bool = True
+    """Learn from every day as a start, not from one a week. The paper has false."""
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not self.days and not self.means:
+            raise ValueError("the forecasters would see nothing. Give `days` or `means`")
+        return self
+
+    @property
+    def width(self) -> int:
+        """How many inputs each predictor gives."""
+        return (self.days + len(self.means)) * (3 if self.seasonal else 1)
+
+    def history(self, steps: Steps) -> int:
+        """Return how many steps of data the inputs of one forecast need."""
+        return 1 if steps == WEEKS else max((self.days, *self.means))
+
+    def reduced_lags(self) -> Self:
+        """Return the last day and the mean nearest a week, for when all predictors are in play."""
+        means = sorted(self.means, key=lambda days: abs(days - 7))[:1]
+        update = {"days": min(self.days, 1), "means": tuple(means), "seasonal": False}
+        return self.model_copy(update=update)
+
+
+LATEST_WEEK = LagSettings(days=0, means=(7,), seasonal=False, every_day=False)
+"""The paper's inputs."""
+
+
+class Windows:
+    """Series on consecutive steps, from which the inputs at any step are quickly taken."""
+
+    def __init__(self, series: pd.DataFrame, steps: Steps) -> None:
+        self._steps, self._first = steps, int(series.index[0])
+        if steps == WEEKS:
+            self._latest = series.to_numpy(np.float32)
+            return
+        self._latest = series.ffill(limit=MAX_FILLED_DAYS).to_numpy(np.float32)
+        values = np.pad(series.to_numpy(float), ((1, 0), (0, 0)), constant_values=np.nan)
+        self._sums = np.nancumsum(values, axis=0)
+        self._counts = np.isfinite(values).cumsum(axis=0, dtype=np.int32)
+
+    def at(self, steps: Array, columns: Array, inputs: LagSettings) -> Array:
+        """Return float32 ``(step, series, input)``, each from that step and earlier ones only.
+
+        What is unknown counts as climatology, zero.
+        """
+        rows = steps - self._first
+        if self._steps == WEEKS:  # the series are the weeks' means already
+            views = [self._single(rows, columns)]
+        else:
+            views = [self._single(rows - back, columns) for back in range(inputs.days)]
+            views += [self._mean(rows, columns, days) for days in inputs.means]
+        values = np.nan_to_num(np.stack(views, axis=-1, dtype=np.float32), copy=False)
+        if not inputs.seasonal:
+            return values
+        angle = 2 * np.pi * self._steps.first_day(steps).day_of_year.to_numpy() / 365.25
+        waves = (SEASONAL_SCALE * wave(angle)[:, None, None] for wave in (np.cos, np.sin))
+        return np.concatenate([values, *(values * w.astype(np.float32) for w in waves)], axis=-1)
+
+    def _single(self, rows: Array, columns: Array) -> Array:
+        inside = rows.clip(0, len(self._latest) - 1)
+        return np.where((inside == rows)[:, None], self._latest[inside][:, columns], np.nan)
+
+    def _mean(self, rows: Array, columns: Array, days: int) -> Array:
+        stop, start = (np.clip(rows + 1 - back, 0, len(self._latest)) for back in (0, days))
+        total, count = (
+            each[stop][:, columns] - each[start][:, columns] for each in (self._sums, self._counts)
+        )
+        return total / np.where(count >= days * MIN_DAYS // 7, count, np.nan)

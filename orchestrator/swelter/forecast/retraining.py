@@ -1,0 +1,146 @@
+"""Comparing a champion forecast model with its retrained challenger."""
+
+import dataclasses
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from swelter.climate.weekly import week_of
+from swelter.forecast.grid import mean_over_cells
+from swelter.forecast.model import ForecastModel
+from swelter.forecast.scoring.skill import BLOCK_WEEKS, resampled_skill
+from swelter.forecast.study import ForecastStudy
+from swelter.results import Results
+from swelter.retraining.decision import (
+    MARGIN,
+    ChampionEvaluator,
+    Evidence,
+    Gain,
+    corrupt,
+    refuse_losses,
+)
+from swelter.util.seeds import derive_seed
+from swelter.util.years import format_years
+
+MAX_ERROR_RATIO = 2
+"""A year's RMSE may be this many times that of the champion's test years."""
+REVISED_BY = 0.005
+"""In K: more than rounding, or another machine's arithmetic, would give."""
+KEYS = ["valid", "lead"]
+
+
+class ForecastEvaluator(ChampionEvaluator):
+    """Scores by RMSE over all leads, with blocks of weeks resampled."""
+
+    question = (
+        *("response.data", "response.variable", "response.regions", "response.grid"),
+        *("response.resolution", "leads", "issue"),
+    )
+
+    def __init__(self, model: ForecastModel, results: Path, study: ForecastStudy) -> None:
+        self._name, self._own = model.mixture.name, model.study
+        before = {(each.data, each.variable): each.latency for each in self._own.series()}
+        self._looks_ahead = any(
+            before.get((each.data, each.variable), each.latency) < each.latency
+            for each in study.series()
+        )
+        self._tested = self._weeks_in(results)
+        reading = self._own.model_copy(update={"data": study.data})
+        first, last = self._own.years.test[0], max(*self._own.years.test, *study.years.test)
+        # Forecasts for January are issued up to eight weeks before it.
+        answers = dataclasses.replace(model, study=reading).predict(
+            None, date(first - 1, 10, 1), date(last + 1, 1, 1)
+        )
+        self._answers = _observed(answers[answers["valid"].dt.year <= last])
+        whose = f"{model.mixture.region} ({model.variant})"
+        refuse_losses(self._tested["year"], self._answers["year"], "forecasts", whose)
+        self._refuse_scrambled(whose)
+
+    def against(self, results: Path) -> Evidence:
+        """Set the champion beside the challenger that has these result files."""
+        weeks, seed = self._weeks_in(results), derive_seed(self._own.seed, "retrain")
+        both = weeks.join(self._answers["error"].rename("champion"), how="inner")
+        if both.empty:
+            return Evidence("no test week is new to both, so none can compare them", None, [])
+        ours = _weekly(both["champion"])
+        gain = _gain(_weekly(both["error"]), ours, seed)
+        skill = _gain(_weekly(weeks["error"]), _weekly(weeks["climatology_error"]), seed)
+        # Persistence is there to be beaten, and is often worse than climatology.
+        baseline = self._name in (each.name for each in self._own.forecasters if each.baseline)
+        useless = skill.is_worse_by(MARGIN) and not baseline
+        remarks = [
+            *self._revisions(weeks),
+            f"RMSE on {len(ours)} weeks that neither learnt from "
+            f"({format_years(set(both['year']))}): challenger {_rms(both['error']):.3f} K, "
+            f"champion {_rms(both['champion']):.3f} K, a gain of {gain.format('+.1%')}.",
+            f"Its skill against climatology is {skill.format('+.1%')}.",
+        ]
+        if self._looks_ahead:
+            remarks.append(
+                "That gain does not count: the champion's forecasts use data that, by today's "
+                "`latency`, had not arrived."
+            )
+        flaw = "it is worse than climatology" if useless else None
+        return Evidence(flaw, None if self._looks_ahead else gain, remarks)
+
+    def _weeks_in(self, results: Path) -> pd.DataFrame:
+        table = Results(results).table("forecasts")
+        return _observed(table[table["model"] == self._name])
+
+    def _refuse_scrambled(self, whose: str) -> None:
+        """Refuse a year whose errors no weather could explain, as when it has lost its seasons."""
+        usual = _rms(self._tested["error"])
+        for year, errors in self._answers.groupby("year")["error"]:
+            if _rms(errors) > MAX_ERROR_RATIO * usual:
+                raise corrupt(
+                    whose,
+                    f"in {year} the RMSE of the champion {self._name} is {_rms(errors):.1f} K, "
+                    f"against {usual:.1f} K in its test years, as if days were shuffled or "
+                    "misdated",
+                )
+
+    def _revisions(self, theirs: pd.DataFrame) -> list[str]:
+        columns = ["forecast_temperature", "observed_temperature"]
+        shift = (self._tested[columns] - self._answers[columns]).abs().max(axis="columns")
+        weeks = pd.DatetimeIndex(shift[shift > REVISED_BY].index.unique("valid"))
+        sentences = []
+        if len(weeks):
+            years = format_years(set(weeks.year))
+            sentences.append(f"Revised data change {len(weeks)} test weeks, in {years}.")
+        # The weeks that were learnt from are in no table, but the normal was fitted to them.
+        if (moved := (theirs["normal"] - self._answers["normal"]).abs().max()) > REVISED_BY:
+            sentences.append(f"The normal from the training years moved by up to {moved:.2f} K.")
+        return sentences
+
+
+def _observed(forecasts: pd.DataFrame) -> pd.DataFrame:
+    """Return the observed weeks with their errors, which on a grid are the RMSE of its cells."""
+    known = mean_over_cells(forecasts.dropna(subset="observed"))
+    return (
+        known.assign(
+            year=known["valid"].dt.year,
+            error=known.get("rmse", known["forecast"] - known["observed"]),
+            climatology_error=known.get("climatology_rmse", known["observed"]),
+        )
+        .set_index(KEYS)
+        .sort_index()
+    )
+
+
+def _weekly(errors: pd.Series) -> np.ndarray:
+    """Return each week's root mean square over the leads, which are resampled together."""
+    middle = pd.DatetimeIndex(errors.index.get_level_values("valid")) + pd.Timedelta(days=3)
+    return np.sqrt((errors**2).groupby(week_of(middle)).mean().to_numpy())
+
+
+def _gain(errors: np.ndarray, reference: np.ndarray, seed: int) -> Gain:
+    enough = len(errors) >= 3 * BLOCK_WEEKS
+    resampled = resampled_skill(errors, reference, seed)
+    low, high = np.quantile(resampled, [0.05, 0.95]) if enough else (np.nan, np.nan)
+    return Gain(1 - _rms(errors) / _rms(reference), float(low), float(high))
+
+
+def _rms(errors: pd.Series | np.ndarray) -> float:
+    return float(np.sqrt(np.mean(errors**2)))

@@ -1,0 +1,1 @@
+"""Scores of the test forecasts, as tables and maps."""

@@ -1,0 +1,426 @@
+"""The study file of ``kind: forecast``. ``method: paper`` is another set of defaults."""
+
+from collections.abc import Mapping
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from swelter.climate.outlines import OutlineFile
+from swelter.data.request import DataRequest, Request
+from swelter.extension import Forecaster, Plugin
+from swelter.forecast.grid import GRID
+from swelter.forecast.lags import LATEST_WEEK, Ascending, LagSettings
+from swelter.forecast.regions import (
+    BUILT_IN,
+    PREDICTOR_REGIONS,
+    US_REGIONS,
+    AnyRegion,
+    Regions,
+    box_around,
+    box_of,
+)
+from swelter.forecast.steps import DAYS, WEEKS, Steps, Weekday
+from swelter.options import OneOrMany, Options, one_or_many
+from swelter.study.base import Study, Tuning
+from swelter.study.blocks import ForecasterSlot, Name, ReducerSlot, Years, by_default
+from swelter.util.years import format_years
+
+BLEND = "blend"
+CLIMATOLOGY = "climatology"
+ALWAYS_RUN = (CLIMATOLOGY, "persistence")
+MIN_TRAINING_YEARS = 6
+
+Deduplicated = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
+Latency = Annotated[int, Field(ge=0, le=400)] | None
+Resolution = Annotated[float, Field(gt=0, le=30)] | None
+Dated = Literal["start", "middle", "end"]
+
+PAPER: dict[str, dict[str, Any]] = {
+    "inputs": LATEST_WEEK.model_dump(),
+    "response": {"latency": 0, "harmonics": (1, 0.5, 0.25)},
+    "predictors": {"latency": 0},
+    "selection": {"keep_response": False, "confirm": False},
+    "intervals": {"scale": "residuals"},
+    "outside": {"correct": False, "blend": False},
+}
+"""The defaults of ``method: paper``, for each block of that name."""
+
+
+def _variable(name: str) -> str:
+    # It begins the names of predictors, which result tables join with semicolons.
+    if not name[:1].isalnum() or ";" in name:
+        raise ValueError(
+            f"{name!r} cannot name predictors. Give it a name that starts with a letter and has "
+            "no ';' under the source's `variables`"
+        )
+    return name
+
+
+Variable = Annotated[str, AfterValidator(_variable)]
+
+
+class Periods(Options):
+    """The years of each step, one period after another."""
+
+    train: Years = Field("1980-2016", validate_default=True)
+    """Fit the trend, the climatology and the EOFs, and tune the forecasters."""
+    validation: Years = Field("2017-2020", validate_default=True)
+    """Select the predictors."""
+    test: Years = Field("2021-2024", validate_default=True)
+    """Scored once, at the end."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        for (early, first), (late, second) in pairwise(self):
+            if first[-1] >= second[0]:
+                raise ValueError(
+                    f"{early} ({format_years(first)}) must end before {late} "
+                    f"({format_years(second)}) begins, or forecasts would learn from their future"
+                )
+        if len(self.train) < MIN_TRAINING_YEARS:
+            raise ValueError(f"train: {len(self.train)} years. Give at least {MIN_TRAINING_YEARS}")
+        return self
+
+
+class Response(Options):
+    """The temperature that is forecast."""
+
+    data: Name
+    """The source of daily temperature."""
+    variable: Literal["tas", "tasmax", "tasmin", "ts"] = "tas"
+    """Which temperature."""
+    regions: Regions | None = None
+    """By default every site of a table, or the five US regions of gridded data."""
+    harmonics: Annotated[tuple[Annotated[float, Field(ge=0.1)], ...], OneOrMany, Deduplicated] = (
+        Field((1, 1 / 2, 1 / 3, 1 / 4), min_length=1, max_length=20)
+    )
+    """Periods in years, removed with the linear trend. The paper has 1, 0.5 and 0.25, and its
+    authors' code adds 2, 5 and 10."""
+    latency: Latency = None
+    """Days by which these data arrive late: with 0, yesterday's are there today. By default the
+    provider's own delay where swelter downloads, and otherwise 0. The paper has 0."""
+    grid: bool = False
+    """Forecast every cell with data, within the `regions` if any are named."""
+    components: int = Field(15, ge=1, le=100)
+    """On a grid: how many principal components the forecasters see and forecast."""
+    resolution: Resolution = None
+    """Regrid to this spacing in degrees first."""
+
+
+class Predictors(Options):
+    """Variables of one source, each reduced to a few series in each region."""
+
+    data: Name
+    """The source."""
+    variables: Annotated[tuple[Variable, ...], OneOrMany, Deduplicated] = Field(
+        ("ts", "psl", "g850", "g500", "g200", "t850", "t500", "t200"), min_length=1
+    )
+    """Names in the vocabulary, or the source's own."""
+    regions: Regions | None = None
+    """By default every site of a table, or the nine predictor regions of gridded data."""
+    components: int = Field(20, ge=0, le=200)
+    """How many series `reduce` makes of a field, beside each region's mean."""
+    reduce: ReducerSlot = by_default("eof")
+    """How a field becomes those series."""
+    latency: Latency = None
+    """As for the response. A weekly or monthly value counts from the end of its period."""
+    dated: Dated = "start"
+    """Where in its week a weekly value is dated. The default can never use one too soon."""
+    resolution: Resolution = None
+    """Regrid to this spacing in degrees first, which makes registered models smaller."""
+
+
+class Selection(Options):
+    """How predictors are grouped and chosen."""
+
+    cut: float = Field(0.6, ge=0, le=1)
+    """Predictors join a group while their average ``1 - |r|`` is at most this."""
+    tolerance: float = Field(0.01, ge=0, le=1)
+    """Keep the fewest groups whose validation RMSE is within this share of the best."""
+    keep_response: bool = True
+    """The response's own latest temperatures are one group, always kept. The paper has false."""
+    confirm: bool = True
+    """Judge each number of groups on a fold of the training years too, which did not rank them.
+    The paper has false."""
+
+
+class Intervals(Options):
+    """The distribution of past errors, which gives intervals and probabilities."""
+
+    level: float = Field(0.9, ge=0.5, le=0.99)
+    """The share of weeks that should fall inside."""
+    scale: Literal["errors", "residuals"] = "errors"
+    """Whose seasonal cycle standardises the errors: their own mean and spread at each lead, or,
+    as with the paper's method, the spread of the residuals."""
+
+
+class Outside(Options):
+    """Someone else's forecasts, to be corrected, scored beside ours and offered to the blend."""
+
+    path: Path
+    """A CSV file with the columns ``region``; ``valid``; ``issued`` or ``lead``; and
+    ``temperature`` or ``anomaly``."""
+    units: Literal["K", "degC"] | None = None
+    """Of ``temperature``."""
+    days: int = Field(7, ge=1, le=31)
+    """Each value is the mean of so many days, from ``valid`` on."""
+    latency: int = Field(0, ge=0, le=60)
+    """Days after its issue on which a forecast reaches you."""
+    correct: bool = True
+    """Remove the bias that it had before the test years. The paper has false."""
+    blend: bool = True
+    """Offer it to the blend. The paper has false."""
+    day_first: bool | None = None
+    """Whether 01/02/2000 is 1 February. Needed only if no date in the table settles it."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only if all numbers are like 1,234."""
+    missing: Annotated[tuple[str, ...], OneOrMany] = ()
+    """Further marks of a missing forecast, beside blanks, NA, -999 and their like."""
+
+
+def _on_a_map(region: AnyRegion) -> bool:
+    """Say whether a region is an area. A name that is not built in can only be a table's site."""
+    return not isinstance(region, str) or region in BUILT_IN
+
+
+class Series(Options):
+    """One variable of one source, and how it becomes series on the study's steps."""
+
+    data: str
+    variable: str
+    regions: Regions | None
+    default_regions: tuple[str, ...]
+    """For gridded data, when no regions are named."""
+    components: int = 0
+    reduce: ReducerSlot | None = None
+    """None for the response, which must be daily."""
+    resolution: float | None = None
+    grid: bool = False
+    latency: int = 0
+    dated: Dated = "start"
+    per_week: int = WEEKS.per_week
+
+    @property
+    def steps(self) -> Steps:
+        """The time axis that it is put on."""
+        return Steps(self.per_week)
+
+    @property
+    def most_predictors(self) -> int:
+        """How many series it gives on a grid. A site has no components, and gives one."""
+        if self.grid:
+            return self.components
+        regions = self.regions.values() if self.regions else self.default_regions
+        return sum(1 + self.components * _on_a_map(each) for each in regions)
+
+    @property
+    def outline_files(self) -> dict[str, OutlineFile]:
+        """The regions that are read from files."""
+        return {
+            n: each for n, each in (self.regions or {}).items() if isinstance(each, OutlineFile)
+        }
+
+    def without_files(self) -> Self:
+        """Return it with a box for each outline file: a fitted model knows its own cells."""
+        boxes = {name: box_of(each) for name, each in self.outline_files.items()}
+        return self.model_copy(update={"regions": self.regions and self.regions | boxes})
+
+    def need(self, start: date | None, end: date | None) -> DataRequest:
+        """Return the request for some days."""
+        regions = self.regions or {name: name for name in self.default_regions}
+        area = box_around(regions) if regions and all(map(_on_a_map, regions.values())) else None
+        request = Request(
+            variables=(self.variable,),
+            area=area,
+            start=start,
+            end=end,
+            resolution=self.resolution,
+            daily=self.reduce is None,
+        )
+        return DataRequest(self.data, request)
+
+
+class ForecastStudy(Study):
+    """How warm will these regions be in the coming weeks?"""  # noqa: D400 - the study's question
+
+    kind: Literal["forecast"] = "forecast"
+    """The kind of study."""
+    method: Literal["swelter", "paper"] = "swelter"
+    """``paper`` gives the defaults of Goode et al. (2026), which each key names."""
+    tuning: Tuning = Tuning()
+    years: Periods = Periods()
+    leads: Annotated[tuple[Annotated[int, Field(ge=1, le=8)], ...], OneOrMany, Ascending] = Field(
+        (1, 2, 3, 4), min_length=1
+    )
+    """Weeks ahead. Lead 1 is the week that begins on the day of issue."""
+    issue: Weekday | None = None
+    """The weekday of the forecasts that are scored. By default 1, 8, 15 January and so on."""
+    response: Response
+    predictors: Annotated[tuple[Predictors, ...], OneOrMany] = ()
+    """Beside the regions' own latest residuals, which are always predictors."""
+    forecasters: tuple[ForecasterSlot, ...] = Field(
+        ("eesn", "random-forest", "ridge", "damped-persistence"),
+        validate_default=True,
+    )
+    """``climatology`` and ``persistence`` always run, and a ``blend`` is made of them all."""
+    inputs: LagSettings = LagSettings()
+    selection: Selection = Selection()
+    extreme_weight: float = Field(1, ge=1, le=100)
+    """In fitting, tuning, selecting and blending, an extreme week counts this many times."""
+    blend_shrinkage: float = Field(20, ge=0, le=1e6)
+    """Draws the blend's weights towards equal ones for all but the baselines, as strongly as a
+    prior with a variance of 1 over this would. The paper has 0."""
+    intervals: Intervals = Intervals()
+    outside: dict[Name, Outside] = {}  # noqa: RUF012 - pydantic copies it
+    """Tables of other forecasts, by the name that the results give them."""
+
+    # The periods follow one another, and the final fit includes the validation years.
+    after_testing: ClassVar[str] = "validation"
+
+    @classmethod
+    def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:
+        """Return a saved study in today's keys. Format 1 knew only the paper's method."""
+        return document | {"method": "paper"} if saved_format == 1 else document
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_method(cls, document: Any) -> Any:
+        if not isinstance(document, Mapping) or document.get("method") != "paper":
+            return document
+
+        def filled(name: str, block: Any) -> Any:
+            return PAPER[name] | dict(block) if isinstance(block, Mapping) else block
+
+        given = {"inputs": {}, "selection": {}, "intervals": {}, "blend_shrinkage": 0, **document}
+        for name in given.keys() & PAPER.keys():
+            if name == "predictors":
+                given[name] = [filled(name, each) for each in one_or_many(given[name])]
+            elif name == "outside" and isinstance(given[name], Mapping):
+                given[name] = {key: filled(name, each) for key, each in given[name].items()}
+            else:
+                given[name] = filled(name, given[name])
+        return given
+
+    @field_validator("forecasters", mode="before")
+    @classmethod
+    def _with_baselines(cls, value: Any) -> Any:
+        blocks = list(one_or_many(value))
+        names = [b.get("use") if isinstance(b, dict) else getattr(b, "name", b) for b in blocks]
+        return [*blocks, *(name for name in ALWAYS_RUN if name not in names)]
+
+    @field_validator("forecasters")
+    @classmethod
+    def _with_paper_options(
+        cls, forecasters: tuple[Forecaster, ...], info: ValidationInfo
+    ) -> tuple[Forecaster, ...]:
+        if info.data.get("method") != "paper":
+            return forecasters
+        return tuple(
+            f.replace(**{k: v for k, v in f.paper_options.items() if k not in f.model_fields_set})
+            for f in forecasters
+        )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.check_data_name("response", self.response.data)
+        for number, block in enumerate(self.predictors):
+            self.check_data_name(f"predictors.{number}", block.data)
+        if self.response.grid and self.outside:
+            raise ValueError("outside: its tables are of regions, and cannot go with a `grid`")
+        names = [BLEND, *(forecaster.name for forecaster in self.forecasters), *self.outside]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(
+                    f"two forecasts would be called '{name}'. List a forecaster once (compare "
+                    "its settings with `variants`), and give `outside` tables other names"
+                )
+        return self
+
+    @property
+    def learners(self) -> list[Forecaster]:
+        """The forecasters that are given selected predictors."""
+        return [each for each in self.forecasters if not each.baseline]
+
+    @property
+    def steps(self) -> Steps:
+        """The time axis: the paper's weeks if no setting needs single days, and otherwise days."""
+        late = self._latency(self.response) or any(map(self._latency, self.predictors))
+        return DAYS if late or self.issue or self.inputs != LATEST_WEEK else WEEKS
+
+    def series(self) -> list[Series]:
+        """Return the response, then each predictor variable."""
+        response, per_week = self.response, self.steps.per_week
+        first = Series(
+            data=response.data,
+            variable=response.variable,
+            regions=response.regions,
+            default_regions=() if response.grid else US_REGIONS,
+            components=response.components * response.grid,
+            resolution=response.resolution,
+            grid=response.grid,
+            latency=self._latency(response),
+            per_week=per_week,
+        )
+        return [first] + [
+            Series(
+                data=block.data,
+                variable=variable,
+                regions=block.regions,
+                default_regions=PREDICTOR_REGIONS,
+                components=block.components,
+                reduce=block.reduce,
+                resolution=block.resolution,
+                latency=self._latency(block),
+                dated=block.dated,
+                per_week=per_week,
+            )
+            for block in self.predictors
+            for variable in block.variables
+        ]
+
+    def for_model(self, place: str, name: str) -> Self | None:
+        """Return this study, if it still has a registered model's region and forecaster."""
+        forecasters = (BLEND, *(each.name for each in self.forecasters))
+        asked = place in ([GRID] if self.response.grid else self.response.regions or [place])
+        return self if asked and name.rpartition(".")[2] in forecasters else None
+
+    def periods(self) -> dict[str, tuple[int, ...]]:
+        """Return the years by their use."""
+        return dict(self.years)
+
+    def own_files(self) -> dict[str, Path]:
+        """Return the outlines and the outside forecasts, by the setting that names them."""
+        blocks: dict[str, Response | Predictors] = {"response": self.response}
+        blocks |= {f"predictors.{number}": each for number, each in enumerate(self.predictors)}
+        return {
+            f"{place}.regions.{name}": region.path
+            for place, block in blocks.items()
+            for name, region in (block.regions or {}).items()
+            if isinstance(region, OutlineFile)
+        } | {f"outside.{name}": each.path for name, each in self.outside.items()}
+
+    def need(self, series: Series) -> DataRequest:
+        """Return the request for a variable in all the study's years."""
+        return series.need(date(self.years.train[0], 1, 1), date(self.years.test[-1], 12, 31))
+
+    def needs(self) -> list[DataRequest]:
+        """Return everything that the study reads."""
+        return list(dict.fromkeys(map(self.need, self.series())))
+
+    def plugins(self) -> list[Plugin]:
+        """Return every plugin that the study uses."""
+        sources = [self.data[name] for name in dict.fromkeys(each.data for each in self.series())]
+        reducers = {block.reduce.name: block.reduce for block in self.predictors}
+        return [*sources, *reducers.values(), *self.forecasters]
+
+    def _latency(self, block: Response | Predictors) -> int:
+        return self.data[block.data].latency() if block.latency is None else block.latency
