@@ -7,7 +7,7 @@ from typing import Any
 from swelter.errors import RegistryError
 from swelter.util.files import digest
 
-FORMAT = 2
+FORMAT = 3
 """Raised whenever what is saved changes its meaning. Every earlier format is still read."""
 MANIFEST = "manifest.json"
 
