@@ -21,14 +21,14 @@ from rich.console import Console
 from rich.table import Table
 from scipy.special import expit
 
-from swelter.attribution.member import Plan
-from swelter.attribution.network import Network
 from swelter.attribution.samples import Samples, read_samples
 from swelter.attribution.skill import RESAMPLES, auc
 from swelter.attribution.study import AttributionStudy
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture
 from swelter.extension.inputs import Days
+from swelter.extension.networks.member import Plan
+from swelter.extension.networks.network import Network
 from swelter.study.load import load_studies
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.flow_analogues import FlowAnalogues

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from swelter.attribution.member import Plan
 from swelter.extension.inputs import Inputs, Layout
+from swelter.extension.networks.member import Plan
 
 BACKGROUND = 200
 
@@ -90,7 +90,7 @@ def swelter_train(job: Job, seed: int) -> Any:
 
 def swelter_explain(job: Job, weights: Any) -> None:
     """Explain with one member, maps and all."""
-    from swelter.attribution.network import Network
+    from swelter.extension.networks.network import Network
     from swelter_plugins.architectures.convnext import ConvNext
     from swelter_plugins.explainers.expected_gradients import ExpectedGradients
 

@@ -20,11 +20,11 @@ from swelter.attribution.explain.values import (
     explanation_seed,
     pool,
 )
-from swelter.attribution.network import Network
 from swelter.attribution.samples import SPLITS, read_samples
 from swelter.attribution.scoring import score
 from swelter.attribution.study import AttributionStudy
 from swelter.attribution.training import train_members
+from swelter.extension.networks.network import Network
 from swelter.kinds import kind_named
 from swelter.study.document import read_document
 from swelter.study.load import load_studies

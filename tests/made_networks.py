@@ -4,12 +4,12 @@ import functools
 
 import numpy as np
 
-from swelter.attribution.member import Plan
-from swelter.attribution.network import Network
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture
 from swelter.extension.inputs import Inputs, Layout
+from swelter.extension.networks.member import Plan
+from swelter.extension.networks.network import Network
 from swelter_plugins.architectures.convnext import ConvNext
 
 

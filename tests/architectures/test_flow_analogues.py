@@ -10,13 +10,13 @@ from sklearn.metrics import roc_auc_score
 
 from made_networks import plan, planted, relative_error
 from swelter.attribution.analogues.evidence import Group, regress
-from swelter.attribution.member import Plan
-from swelter.attribution.network import Network
-from swelter.attribution.passes import Passes
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.errors import DataError
 from swelter.extension.inputs import Inputs, Layout, PathPoints
+from swelter.extension.networks.member import Plan
+from swelter.extension.networks.network import Network
+from swelter.extension.networks.passes import Passes
 from swelter_plugins.architectures.flow_analogues import FlowAnalogues
 from swelter_plugins.architectures.logistic import Logistic
 from swelter_plugins.explainers.integrated_gradients import IntegratedGradients

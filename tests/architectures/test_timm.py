@@ -5,11 +5,11 @@ from pydantic import ValidationError
 from sklearn.metrics import roc_auc_score
 
 from made_networks import plan, planted
-from swelter.attribution.network import Network
-from swelter.attribution.passes import CPU_PASS
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.errors import StudyError
+from swelter.extension.networks.network import Network
+from swelter.extension.networks.passes import CPU_PASS
 from swelter_plugins.architectures.timm import Timm
 
 

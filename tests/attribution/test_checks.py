@@ -9,10 +9,10 @@ import xarray as xr
 from studies import small_study
 from swelter.attribution.explain.checks import completeness, probe
 from swelter.attribution.explain.values import explain_member, with_context
-from swelter.attribution.network import Network
 from swelter.attribution.samples import read_samples
 from swelter.extension import Explainer
 from swelter.extension.inputs import Attribution
+from swelter.extension.networks.network import Network
 from swelter_plugins.architectures.logistic import Logistic
 from swelter_plugins.explainers.exact_shapley import ExactShapley
 from swelter_plugins.explainers.integrated_gradients import IntegratedGradients

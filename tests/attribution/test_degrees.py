@@ -9,7 +9,6 @@ from swelter.attribution.degrees.folds import Folds
 from swelter.attribution.degrees.in_process import cross_fit
 from swelter.attribution.degrees.tables import days_table, event_table, latest_decade
 from swelter.attribution.explain.claims import DRY_SOIL_HEATS, WARMING_HEATS, slopes_of
-from swelter.attribution.member import Plan
 from swelter.attribution.samples import read_samples
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
@@ -17,6 +16,7 @@ from swelter.data.request import Request
 from swelter.errors import DataError
 from swelter.extension import Architecture
 from swelter.extension.contracts.architecture import LAYOUT, random_days
+from swelter.extension.networks.member import Plan
 from swelter.study.load import load_studies
 from swelter.study.new_data import with_data
 from swelter_plugins.architectures.logistic import Logistic

@@ -6,9 +6,9 @@ import pytest
 import torch
 from captum.attr import IntegratedGradients as CaptumIntegratedGradients
 
-from swelter.attribution.network import Network
 from swelter.errors import PluginError
 from swelter.extension.inputs import Attribution, Inputs, Layout
+from swelter.extension.networks.network import Network
 from swelter.extension.schemas import check_attribution
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.explainers.exact_shapley import ExactShapley

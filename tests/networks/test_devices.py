@@ -9,11 +9,12 @@ import torch
 from filelock import FileLock, Timeout
 
 from made_networks import UntunedConvNext, plan, planted
-from swelter.attribution.passes import Passes
-from swelter.attribution.runtime import device_for, resolve_device, using
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.errors import StudyError
+from swelter.extension.networks.architecture import device_for
+from swelter.extension.networks.passes import Passes
+from swelter.extension.networks.runtime import resolve_device, using
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.flow_analogues import FlowAnalogues
 from swelter_plugins.architectures.logistic import Logistic

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from made_networks import planted, relative_error, trained
-from swelter.attribution.network import Network
 from swelter.extension.inputs import PathPoints
+from swelter.extension.networks.network import Network
 from swelter_plugins.architectures.logistic import Logistic
 from swelter_plugins.explainers.expected_gradients import ExpectedGradients
 from swelter_plugins.explainers.shap_gradient import ShapGradient

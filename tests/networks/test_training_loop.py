@@ -12,10 +12,6 @@ from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
 from torch import nn
 
 from made_networks import UntunedConvNext, plan, planted, relative_error
-from swelter.attribution.member import Member, Plan
-from swelter.attribution.modules import CombinedModel
-from swelter.attribution.network import Network
-from swelter.attribution.passes import Passes
 from swelter.attribution.study import Training
 from swelter.attribution.training import DivergenceError, resolve_device, train_members
 from swelter.attribution.training.adamw import AdamW
@@ -23,6 +19,10 @@ from swelter.attribution.training.stacked import Stacked
 from swelter.errors import DataError, PluginError, StudyError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Inputs
+from swelter.extension.networks.member import Member, Plan
+from swelter.extension.networks.modules import CombinedModel
+from swelter.extension.networks.network import Network
+from swelter.extension.networks.passes import Passes
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.flow_analogues import FlowAnalogues
 from swelter_plugins.architectures.logistic import Logistic

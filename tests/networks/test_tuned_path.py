@@ -11,9 +11,9 @@ from timm.layers import DropPath
 from timm.models.convnext import ConvNeXt
 
 from made_networks import UntunedConvNext, planted, relative_error, trained
-from swelter.attribution.array_passes import array_passes_of
-from swelter.attribution.network import Network
 from swelter.extension.inputs import Inputs, PathPoints
+from swelter.extension.networks.architecture import array_passes_of
+from swelter.extension.networks.network import Network
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.convnext.tuned import lanes, paths, perceptron
 from swelter_plugins.architectures.convnext.tuned.passes import TunedPasses

@@ -8,10 +8,10 @@ import xarray as xr
 from swelter.attribution.degrees.adjustment import Adjustment
 from swelter.attribution.degrees.folds import Folds
 from swelter.attribution.degrees.model import DegreesModel
-from swelter.attribution.member import Member
-from swelter.attribution.runtime import resolve_device
 from swelter.attribution.study import AttributionStudy
 from swelter.extension import Explainer
+from swelter.extension.networks.member import Member
+from swelter.extension.networks.runtime import resolve_device
 from swelter_flows.attribution.learning import (
     Trained,
     TrainingSetup,

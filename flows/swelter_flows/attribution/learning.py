@@ -17,16 +17,16 @@ from swelter.attribution.explain.values import (
     explanation_seed,
     pool,
 )
-from swelter.attribution.member import Member, Plan
-from swelter.attribution.network import Network
-from swelter.attribution.runtime import device_for, resolve_device
 from swelter.attribution.samples import SPLITS, Samples
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
-from swelter.extension.architecture import Work
 from swelter.extension.inputs import Layout
+from swelter.extension.networks.architecture import Work, device_for
+from swelter.extension.networks.member import Member, Plan
+from swelter.extension.networks.network import Network
+from swelter.extension.networks.runtime import resolve_device
 from swelter.tables import read_table, write_tables
 from swelter.util.files import home
 from swelter_flows.compute.workers import current_workers

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from swelter.attribution.degrees.tables import latest_decade
 from swelter.attribution.explain.verdicts import skill_warning
-from swelter.attribution.member import Member
 from swelter.attribution.study import AttributionStudy
+from swelter.extension.networks.member import Member
 from swelter.provenance import text_digest
 from swelter.registry.runs import Run, RunToRegister
 from swelter.registry.tags import MEMBER, MEMBERS, MODEL, SKILL_WARNING

@@ -13,10 +13,10 @@ from swelter.attribution.degrees.model import DegreesModel
 from swelter.attribution.degrees.tables import shap_dataset
 from swelter.attribution.explain.conclusions import conclusions
 from swelter.attribution.explain.values import pool, with_context
-from swelter.attribution.member import Member
 from swelter.attribution.model import Ensemble, save_member
 from swelter.attribution.skill import Calibration
 from swelter.attribution.study import AttributionStudy
+from swelter.extension.networks.member import Member
 from swelter.results import Case, Results
 from swelter.saved import seal
 from swelter.tables import read_table, write_tables

@@ -53,7 +53,7 @@ class Workers:
         ``for_the_work`` asked what it is for the architecture, and torch what there is, since
         both take time.
         """
-        from swelter.attribution.runtime import may_be_gpu
+        from swelter.extension.networks.runtime import may_be_gpu
 
         return may_be_gpu(setting) and _finds_gpu(for_the_work())
 
@@ -157,7 +157,7 @@ def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
 
 @functools.cache
 def _finds_gpu(device: str) -> bool:
-    from swelter.attribution.runtime import resolve_device
+    from swelter.extension.networks.runtime import resolve_device
 
     if device == "auto":
         device = compute(resolve_device, device, on_gpu=True)

@@ -1,56 +1,5 @@
-"""Building an architecture's torch module, and moving weights in and out of it."""
+"""The public path of `swelter.extension.networks.building`."""
 
-import torch
-from torch import nn
+from swelter.extension.networks.building import build, load_weights, weights_of
 
-from swelter.attribution.array_passes import initial_weights
-from swelter.attribution.member import Weights
-from swelter.attribution.runtime import one_thread, seeded
-from swelter.errors import PluginError
-from swelter.extension import Architecture
-from swelter.extension.inputs import Layout
-
-PROBE_DAYS = 3
-
-
-def weights_of(module: nn.Module) -> Weights:
-    """Return a copy of a module's ``state_dict`` as arrays."""
-    return {name: each.numpy(force=True).copy() for name, each in module.state_dict().items()}
-
-
-def load_weights(module: nn.Module, weights: Weights) -> nn.Module:
-    """Copy weights into a module, and return it."""
-    module.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
-    return module
-
-
-@one_thread()
-def build(architecture: Architecture, layout: Layout, seed: int) -> nn.Module:
-    """Return an architecture's untrained module, having tried it on a few days."""
-    blame = f"the architecture '{architecture.name}'"
-    remedy = (
-        "Its module must turn scalars (day, scalar) and fields (day, field, lat, lon) into "
-        "log-odds (day): mend the plugin, or use another architecture."
-    )
-    probe = (
-        torch.zeros(PROBE_DAYS, len(layout.scalars)),
-        torch.zeros(PROBE_DAYS, *layout.field_shape),
-    )
-    with seeded(seed):
-        module = architecture.build(layout)
-        if not isinstance(module, nn.Module):
-            raise PluginError(f"{blame} built a {type(module).__name__}, not a module.", remedy)
-        try:
-            with torch.no_grad():
-                output = module.eval()(*probe)
-        except (RuntimeError, TypeError, ValueError) as error:
-            raise PluginError(
-                f"{blame} fails on {len(layout.scalars)} scalars and fields of shape "
-                f"{layout.field_shape} ({error}).",
-                remedy,
-            ) from error
-    found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
-    if found != (PROBE_DAYS,):
-        raise PluginError(f"{blame} returned {found} for {PROBE_DAYS} days.", remedy)
-    weights = initial_weights(architecture, layout, seed)
-    return load_weights(module, weights) if weights else module
+__all__ = ["build", "load_weights", "weights_of"]

@@ -13,8 +13,6 @@ import pandas as pd
 import xarray as xr
 
 from swelter.attribution.degrees.model import DegreesModel
-from swelter.attribution.member import Member
-from swelter.attribution.network import Network
 from swelter.attribution.samples.new_days import NewDays, prepare_new_days
 from swelter.attribution.scoring import ensemble_probability
 from swelter.attribution.skill import Calibration, log_odds_of
@@ -23,6 +21,8 @@ from swelter.climate.calendar import season_days
 from swelter.data.request import DataRequest
 from swelter.errors import RegistryError
 from swelter.extension.inputs import Inputs
+from swelter.extension.networks.member import Member
+from swelter.extension.networks.network import Network
 from swelter.model import Model
 from swelter.saved import seal, verify
 from swelter.study.new_data import DataOverride, with_data

@@ -10,8 +10,8 @@ from pydantic import Field
 from swelter.extension.plugin import Plugin
 
 if TYPE_CHECKING:
-    from swelter.attribution.network import Network
     from swelter.extension.inputs import Attribution, Inputs
+    from swelter.extension.networks.network import Network
 
 
 class Explainer(Plugin):

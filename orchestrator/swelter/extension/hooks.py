@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from swelter.extension import Architecture, Explainer, Forecaster, LandProxy, Reducer, Source
+    from swelter.extension.explainer import Explainer
+    from swelter.extension.forecaster import Forecaster
+    from swelter.extension.land import LandProxy
+    from swelter.extension.networks.architecture import Architecture
+    from swelter.extension.reducer import Reducer
+    from swelter.extension.source import Source
 
 ENTRY_POINT_GROUP = "swelter"
 hookspec = pluggy.HookspecMarker(ENTRY_POINT_GROUP)

@@ -12,7 +12,7 @@ from swelter.extension import Explainer, hookimpl
 from swelter.extension.inputs import Attribution, Floats, Inputs
 
 if TYPE_CHECKING:
-    from swelter.attribution.network import Network
+    from swelter.extension.networks.network import Network
 
 MAX_PLAYERS = 12
 VALUES_AT_ONCE = 2**21

@@ -11,7 +11,7 @@ from swelter.extension import Explainer, hookimpl
 from swelter.extension.inputs import Attribution, Inputs, PathPoints
 
 if TYPE_CHECKING:
-    from swelter.attribution.network import Network
+    from swelter.extension.networks.network import Network
 
 DAYS_AT_ONCE = 256
 """These many days share their origins, which matters only with fewer draws than background days."""

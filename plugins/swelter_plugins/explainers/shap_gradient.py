@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import Field
 
-from swelter.attribution.runtime import one_thread, using
 from swelter.extension import Explainer, hookimpl
 from swelter.extension.inputs import Attribution, Inputs
+from swelter.extension.networks.runtime import one_thread, using
 
 if TYPE_CHECKING:
-    from swelter.attribution.network import Network
+    from swelter.extension.networks.network import Network
 
 DAYS_AT_ONCE = 32
 """shap holds several float64 copies of the maps of all the days that it is given."""

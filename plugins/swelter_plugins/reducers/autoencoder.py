@@ -35,7 +35,7 @@ class Autoencoder(Reducer):
     """Of Adam."""
 
     def fit(self, anomalies: Array, area: Array, components: int, seed: int) -> State:
-        from swelter.attribution.runtime import one_thread, seeded
+        from swelter.extension.networks.runtime import one_thread, seeded
 
         loadings = Eof().fit(anomalies, area, max(self.basis, components), seed)["loadings"]
         field = anomalies @ loadings

@@ -12,14 +12,14 @@ import xarray as xr
 
 from swelter.attribution.explain.shares import by_driver
 from swelter.attribution.explain.values import explain_member
-from swelter.attribution.member import Member, Plan
-from swelter.attribution.network import Network
 from swelter.attribution.samples import DAYS_AT_ONCE, Dated, Samples
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
 from swelter.extension.inputs import Days, Floats, Inputs
+from swelter.extension.networks.member import Member, Plan
+from swelter.extension.networks.network import Network
 from swelter.util.seeds import derive_seed
 
 VALIDATION_STRIDE = 5

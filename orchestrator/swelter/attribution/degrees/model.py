@@ -9,13 +9,13 @@ import xarray as xr
 
 from swelter.attribution.degrees.adjustment import Adjustment
 from swelter.attribution.degrees.folds import Folds, flow_output, shap_values
-from swelter.attribution.member import Member
-from swelter.attribution.network import Network
 from swelter.attribution.samples import Dated
 from swelter.attribution.samples.new_days import NewDays
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.calendar import season_year
 from swelter.extension.inputs import Inputs
+from swelter.extension.networks.member import Member
+from swelter.extension.networks.network import Network
 
 
 @dataclass(frozen=True)

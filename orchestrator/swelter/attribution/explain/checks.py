@@ -8,9 +8,9 @@ import xarray as xr
 
 from swelter.attribution.explain.shares import by_driver, feature_shares
 from swelter.attribution.explain.values import explain_member
-from swelter.attribution.network import Network
 from swelter.attribution.samples import Samples
 from swelter.extension import Architecture, Explainer
+from swelter.extension.networks.network import Network
 from swelter.util.seeds import derive_seed
 
 CHECKED_DAYS = 48

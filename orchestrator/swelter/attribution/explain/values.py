@@ -19,8 +19,8 @@ from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
 
 if TYPE_CHECKING:
-    from swelter.attribution.network import Network
     from swelter.attribution.samples import Samples
+    from swelter.extension.networks.network import Network
 
 LOCAL_KM = 400
 """The side of the square whose cells are near the site, as in the paper's Figure D1."""

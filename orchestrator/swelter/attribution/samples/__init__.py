@@ -11,7 +11,6 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from swelter.attribution.member import Plan
 from swelter.attribution.samples.circulation import Fields, prepare_fields, season_fields
 from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.labels import (
@@ -44,12 +43,13 @@ from swelter.climate.geometry import Site
 from swelter.data.reading import TRUTH, read_source
 from swelter.data.sites import at_site
 from swelter.extension.inputs import Days, Floats, Inputs, Layout
+from swelter.extension.networks.member import Plan
 from swelter.util.reductions import numpy_reductions
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
 
 if TYPE_CHECKING:
-    from swelter.attribution.network import Network
+    from swelter.extension.networks.network import Network
 
 SPLITS = ("train", "validation", "test")
 DAYS_AT_ONCE = 512

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swelter.attribution.array_passes import array_passes_of
-from swelter.attribution.member import Epoch, Member, Plan
-from swelter.attribution.network import check_shapes
-from swelter.attribution.runtime import device_for, resolve_device
 from swelter.attribution.study import Training
 from swelter.attribution.training.learner import DivergenceError, Learner
 from swelter.attribution.training.with_arrays import ArrayLearner
 from swelter.extension import Architecture
 from swelter.extension.inputs import Floats, Inputs, Layout
+from swelter.extension.networks.architecture import array_passes_of, device_for
+from swelter.extension.networks.member import Epoch, Member, Plan
+from swelter.extension.networks.network import check_shapes
+from swelter.extension.networks.runtime import resolve_device
 
 __all__ = ["DivergenceError", "resolve_device", "train_members"]
 

@@ -12,16 +12,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.attribution.member import Epoch, Member, Plan, Weights
 from swelter.attribution.study import Training
 from swelter.errors import DataError, StudyError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Floats, Inputs, Layout
 from swelter.extension.loss import Examples, Labelled, Measured
+from swelter.extension.networks.member import Epoch, Member, Plan, Weights
 
 if TYPE_CHECKING:
-    from swelter.attribution.array_passes import ArrayPasses
-    from swelter.attribution.passes import Passes
+    from swelter.extension.networks.array_passes import ArrayPasses
+    from swelter.extension.networks.passes import Passes
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8
 """AdamW's constants: torch's defaults."""

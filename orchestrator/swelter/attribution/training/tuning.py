@@ -6,11 +6,11 @@ from pathlib import Path
 import optuna
 import pandas as pd
 
-from swelter.attribution.member import Epoch, Plan
 from swelter.attribution.samples import Samples
 from swelter.attribution.study import Training
 from swelter.attribution.training import DivergenceError, train_members
 from swelter.extension import Architecture
+from swelter.extension.networks.member import Epoch, Plan
 from swelter.search import Trial, search
 from swelter.util.seeds import derive_seed
 

@@ -5,12 +5,13 @@ from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
-from swelter.attribution.array_passes import ArrayPasses, array_passes_of, initial_weights
-from swelter.attribution.member import Weights
 from swelter.attribution.study import Training
 from swelter.attribution.training.learner import Learner
 from swelter.extension.inputs import Floats, Inputs
 from swelter.extension.loss import Examples
+from swelter.extension.networks.architecture import array_passes_of, initial_weights
+from swelter.extension.networks.array_passes import ArrayPasses
+from swelter.extension.networks.member import Weights
 from swelter.util.reductions import one_blas_thread
 
 

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from swelter.attribution.building import build, weights_of
-from swelter.attribution.member import Weights
-from swelter.attribution.runtime import one_thread, seeded, using
 from swelter.attribution.study import Training
 from swelter.attribution.training.learner import BETAS, EPSILON, Learner
 from swelter.errors import PluginError
 from swelter.extension.inputs import Floats, Inputs
 from swelter.extension.loss import Examples, Labelled, Measured
+from swelter.extension.networks.building import build, weights_of
+from swelter.extension.networks.member import Weights
+from swelter.extension.networks.runtime import one_thread, seeded, using
 
 
 class TorchLearner(Learner):

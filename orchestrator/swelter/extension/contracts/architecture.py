@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from swelter.attribution.array_passes import array_passes_of
-from swelter.attribution.member import Plan
-from swelter.attribution.network import Network
 from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture
 from swelter.extension.inputs import Inputs, Layout, PathPoints
+from swelter.extension.networks.architecture import array_passes_of
+from swelter.extension.networks.member import Plan
+from swelter.extension.networks.network import Network
 
 LAYOUT = Layout(
     ("spi30", "co2"), ("g500", "psl"), (40, 42, 44, 46, 48), (0, 2, 4, 6, 8, 10, 12), (44, 6)
@@ -53,7 +53,7 @@ def promises(architecture: Architecture) -> Iterator[tuple[str, object]]:
     yield "its encoder and head make up the whole", np.allclose(split, log_odds[:3], atol=1e-4)
 
     if array_passes_of(architecture):
-        from swelter.attribution.passes import Passes
+        from swelter.extension.networks.passes import Passes
 
         by_module = Passes(again.module).log_odds(few, np.arange(3))
         yield "its module and its arrays agree", np.allclose(by_module, log_odds[:3], atol=1e-4)

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from swelter.attribution.network import Network
 from swelter.extension import Architecture, Explainer
 from swelter.extension.contracts.architecture import LAYOUT, random_days
 from swelter.extension.inputs import Attribution, Layout
+from swelter.extension.networks.network import Network
 from swelter.extension.schemas import check_attribution
 
 

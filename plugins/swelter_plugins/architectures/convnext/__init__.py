@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from swelter.attribution.array_passes import ArrayPasses, array_passes_of
 from swelter.extension import Architecture, hookimpl
+from swelter.extension.networks.architecture import array_passes_of
+from swelter.extension.networks.array_passes import ArrayPasses
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.extension.architecture import Work
     from swelter.extension.inputs import Layout
+    from swelter.extension.networks.architecture import Work
 
 
 class ConvNext(Architecture):

@@ -3,8 +3,8 @@
 from timm.models.convnext import ConvNeXt
 from torch import Tensor, nn
 
-from swelter.attribution.modules import CombinedModel
 from swelter.extension.inputs import Layout
+from swelter.extension.networks.modules import CombinedModel
 from swelter_plugins.architectures.convnext.weights import DEPTHS, PATCH, STOCHASTIC_DEPTH, WIDTHS
 
 

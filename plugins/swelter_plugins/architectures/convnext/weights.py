@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from swelter.attribution.member import Weights
-from swelter.extension.architecture import JOINT_WIDTHS, SCALAR_WIDTHS
 from swelter.extension.inputs import Layout
+from swelter.extension.networks.member import Weights
+from swelter.extension.networks.modules import JOINT_WIDTHS, SCALAR_WIDTHS
 
 PATCH = 4
 DEPTHS = (1, 2, 2, 1)

@@ -9,10 +9,10 @@ from swelter.extension import Architecture, hookimpl
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.array_passes import ArrayPasses
-    from swelter.extension.architecture import Work
     from swelter.extension.inputs import Inputs, Layout
     from swelter.extension.loss import Examples
+    from swelter.extension.networks.architecture import Work
+    from swelter.extension.networks.array_passes import ArrayPasses
 
 
 class FlowAnalogues(Architecture):
@@ -34,7 +34,7 @@ class FlowAnalogues(Architecture):
         return False  # it is solved on the processor, and explained in a few dimensions
 
     def solve(self, module: Any, inputs: Inputs, train: Examples, validation: Examples) -> bool:
-        from swelter.attribution.building import load_weights, weights_of
+        from swelter.extension.networks.building import load_weights, weights_of
         from swelter_plugins.architectures.flow_analogues.fitting import fit
 
         solution = fit(module.layout, int(module.seed), inputs, train, validation)

@@ -12,9 +12,9 @@ from swelter.attribution.analogues.design import (
 )
 from swelter.attribution.analogues.evidence import Array, Group, regress, regress_linear
 from swelter.attribution.analogues.scales import STRETCH, neighbourhood
-from swelter.attribution.member import Weights
 from swelter.extension.inputs import Days, Inputs, Layout
 from swelter.extension.loss import Examples, Labelled, Measured
+from swelter.extension.networks.member import Weights
 from swelter.util.reductions import one_blas_thread
 
 Problem = tuple[Days, Callable[[Sequence[Group]], list[Array]]]

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from swelter.attribution.analogues.scales import neighbourhood
-from swelter.attribution.modules import SplitModule
 from swelter.extension.inputs import Layout
+from swelter.extension.networks.modules import SplitModule
 from swelter_plugins.architectures.flow_analogues.passes import AnaloguePasses
 
 

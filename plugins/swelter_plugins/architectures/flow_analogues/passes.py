@@ -6,9 +6,9 @@ import numpy as np
 
 from swelter.attribution.analogues.design import ANALOGUES, MODES, likeness
 from swelter.attribution.analogues.scales import neighbourhood
-from swelter.attribution.member import Weights
 from swelter.extension.inputs import Attribution, Floats, Inputs, Layout, PathPoints
 from swelter.extension.loss import Examples
+from swelter.extension.networks.member import Weights
 from swelter_plugins.architectures.flow_analogues.fitting import fit
 from swelter_plugins.architectures.logistic.passes import LinearPasses, single
 

@@ -9,10 +9,10 @@ from swelter.extension import Architecture, hookimpl
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.array_passes import ArrayPasses
-    from swelter.extension.architecture import Work
     from swelter.extension.inputs import Inputs, Layout
     from swelter.extension.loss import Examples
+    from swelter.extension.networks.architecture import Work
+    from swelter.extension.networks.array_passes import ArrayPasses
 
 
 class Logistic(Architecture):
@@ -36,7 +36,7 @@ class Logistic(Architecture):
     def solve(
         self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples
     ) -> bool:
-        from swelter.attribution.building import load_weights
+        from swelter.extension.networks.building import load_weights
         from swelter_plugins.architectures.logistic.ridge import fit
 
         load_weights(module, fit(inputs, train, validation))

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from swelter.attribution.modules import SplitModule
 from swelter.extension.inputs import Layout
+from swelter.extension.networks.modules import SplitModule
 from swelter_plugins.architectures.logistic.passes import INITIAL_SPREAD
 
 

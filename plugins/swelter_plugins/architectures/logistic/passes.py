@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from swelter.attribution.array_passes import ArrayPasses
-from swelter.attribution.member import Weights
 from swelter.extension.inputs import Attribution, Days, Floats, Inputs, Layout, PathPoints
 from swelter.extension.loss import Examples
+from swelter.extension.networks.array_passes import ArrayPasses
+from swelter.extension.networks.member import Weights
 
 INITIAL_SPREAD = 0.01
 VALUES_AT_ONCE = 2**20

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from swelter.attribution.member import Weights
 from swelter.extension.inputs import Floats, Inputs
 from swelter.extension.loss import Examples, Labelled
+from swelter.extension.networks.member import Weights
 from swelter.util.reductions import one_blas_thread
 
 Vector = NDArray[np.float64]

@@ -12,9 +12,9 @@ from swelter.extension import Architecture, hookimpl
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.passes import Passes
-    from swelter.extension.architecture import Work
     from swelter.extension.inputs import Layout
+    from swelter.extension.networks.architecture import Work
+    from swelter.extension.networks.passes import Passes
 
 LARGEST_NUMBER = 16_384
 LOADING = ("pretrained", "checkpoint", "cache_dir")
@@ -66,7 +66,7 @@ class Timm(Architecture):
     @model_validator(mode="after")
     def _options_suit_the_backbone(self) -> Self:
         if self.options:
-            from swelter.attribution.runtime import seeded
+            from swelter.extension.networks.runtime import seeded
             from swelter_plugins.architectures.timm.trunk import create
 
             with seeded(0):
@@ -74,7 +74,7 @@ class Timm(Architecture):
         return self
 
     def build(self, layout: Layout) -> nn.Module:
-        from swelter.attribution.modules import CombinedModel
+        from swelter.extension.networks.modules import CombinedModel
         from swelter_plugins.architectures.timm.trunk import padded_trunk
 
         trunk, features = padded_trunk(self.backbone, self.options, layout.field_shape)

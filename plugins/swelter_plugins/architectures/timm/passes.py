@@ -3,8 +3,8 @@
 import numpy as np
 from torch import nn
 
-from swelter.attribution.passes import Passes
 from swelter.extension.inputs import Floats
+from swelter.extension.networks.passes import Passes
 
 
 class CanvasPasses(Passes):

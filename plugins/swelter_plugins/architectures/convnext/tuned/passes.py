@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from swelter.attribution.array_passes import ArrayPasses
-from swelter.attribution.member import Weights
 from swelter.extension.inputs import Attribution, Days, Floats, Inputs, Layout, PathPoints
+from swelter.extension.networks.array_passes import ArrayPasses
+from swelter.extension.networks.member import Weights
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 from swelter_plugins.architectures.convnext.tuned.moves import gather
 from swelter_plugins.architectures.convnext.tuned.paths import integrate

@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from swelter.attribution.member import Weights
-from swelter.extension.architecture import JOINT_WIDTHS, SCALAR_WIDTHS
 from swelter.extension.inputs import Days, Floats, Layout
+from swelter.extension.networks.member import Weights
+from swelter.extension.networks.modules import JOINT_WIDTHS, SCALAR_WIDTHS
 from swelter_plugins.architectures.convnext.tuned import (
     dense,
     depthwise,

@@ -6,21 +6,24 @@ import math
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+import numpy as np
+
 from swelter.extension.plugin import Plugin
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from swelter.attribution.array_passes import ArrayPasses
-    from swelter.attribution.passes import Passes
     from swelter.extension.inputs import Inputs, Layout
     from swelter.extension.loss import Labelled, Measured
+    from swelter.extension.networks.array_passes import ArrayPasses
+    from swelter.extension.networks.member import Weights
+    from swelter.extension.networks.passes import Passes
 
 Work = Literal["training", "explaining"]
-SCALAR_WIDTHS, JOINT_WIDTHS = (15, 8), (64, 32, 8)
-"""The hidden layers of the paper's head: the scalars' branch, and where it meets the fields."""
 GPU_VALUES = 20_000
 """The values a day from which a GPU was measured to be faster. At a hundred it was far slower."""
+DEFINING = ("build", "passes", "solve", "solve_degrees")
+"""The methods of an architecture for which its `ArrayPasses` stand in."""
 
 
 class Architecture(Plugin):
@@ -39,12 +42,12 @@ class Architecture(Plugin):
 
         Its ``forward(scalars, fields)`` takes float32 ``(day, scalar)`` and
         ``(day, field, lat, lon)`` and returns ``(day)``. There may be no scalars.
-        Deriving it from `swelter.attribution.modules.SplitModule` makes exact Shapley values cheap.
+        Deriving it from `SplitModule` makes exact Shapley values cheap.
         """
 
     def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
         """Return the forward and backward passes of a module. Override it to offer faster ones."""
-        from swelter.attribution.passes import Passes
+        from swelter.extension.networks.passes import Passes
 
         return Passes(module, device)
 
@@ -73,3 +76,29 @@ class Architecture(Plugin):
     ) -> bool:
         """Do as `solve` does, for the temperature anomaly and squared error."""
         return False
+
+
+def array_passes_of(architecture: Architecture) -> type[ArrayPasses] | None:
+    """Return what an architecture offers, unless it is a subclass that computes something else."""
+    kind = type(architecture)
+    owner = next(each for each in kind.__mro__ if "array_passes" in vars(each))
+    inherited = all(getattr(kind, name) is getattr(owner, name, None) for name in DEFINING)
+    return architecture.array_passes() if inherited else None
+
+
+def initial_weights(architecture: Architecture, layout: Layout, seed: int) -> Weights | None:
+    """Return the weights that a member starts from on any device, if they need no torch."""
+    passes = array_passes_of(architecture)
+    if not passes:
+        return None
+    # The seed alone gives the stream that orders the batches.
+    drawn = passes.initial_weights(layout, np.random.default_rng([seed, 2]))
+    return {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in drawn.items()}
+
+
+def device_for(work: Work, device: str, architecture: Architecture, layout: Layout) -> str:
+    """Return the setting ``training.device``, with ``cpu`` for ``auto`` where a GPU is slower.
+
+    The number of cores has no say, or results would depend on it.
+    """
+    return "cpu" if device == "auto" and not architecture.faster_on_gpu(layout, work) else device

@@ -11,21 +11,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from swelter.errors import StudyError
-from swelter.extension.architecture import Architecture, Work
-from swelter.extension.inputs import Layout
 
 DRIVER_TOOLS = ("nvidia-smi", "rocm-smi", "amd-smi")
 """Programs that come with a GPU's driver."""
 _GENERATOR = threading.RLock()
 """torch has one generator for the process, so threads take turns with it."""
-
-
-def device_for(work: Work, device: str, architecture: Architecture, layout: Layout) -> str:
-    """Return the setting ``training.device``, with ``cpu`` for ``auto`` where a GPU is slower.
-
-    The number of cores has no say, or results would depend on it.
-    """
-    return "cpu" if device == "auto" and not architecture.faster_on_gpu(layout, work) else device
 
 
 def may_be_gpu(device: str) -> bool:

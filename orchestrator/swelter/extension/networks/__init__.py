@@ -1,0 +1,1 @@
+"""Networks: the protocol of an architecture, its passes, and a trained network ready for use."""
