@@ -60,8 +60,8 @@ def event(
     refuse_senders_downloads(version, ensemble.study, study, needs)
     if not trust_data:
         InputCheck().check(version, ensemble.study, study, needs)
-    found = case_study(ensemble, start, end, data)
-    values = found.values.assign_attrs(model=model)
+    studied = case_study(ensemble, start, end, data)
+    values = studied.values.assign_attrs(model=model)
     if warning := version.tags.get(tags.SKILL_WARNING):
         values.attrs["skill_warning"] = warning
     notes = Results(results_folder(version)).table("notes")
@@ -69,7 +69,7 @@ def event(
     folder = Path(out or Path("results", f"{ensemble.name}.{values.indexes['time'][0]:%Y-%m-%d}"))
     with _published_in(folder, "event") as draft:
         values.to_netcdf(draft / "event.nc")
-        write_tables(found.tables, draft)
+        write_tables(studied.tables, draft)
         page = write_event(draft)
     return folder.absolute() / page.name
 
@@ -94,9 +94,9 @@ def compare(models: Sequence[str], *, out: str | Path = "results/comparison") ->
             site, variant = facts["site"], facts["variant"]
             study, number = version.partition(".")[0], version.rpartition("/")[2]
             label = variant if uses[site, variant] == 1 else f"{variant} of {study} v{number}"
-            own = [Path(name).stem for name in facts["files"] if name.endswith(".csv")]
+            names = [Path(name).stem for name in facts["files"] if name.endswith(".csv")]
             write_tables(
-                {name: results.table(name) for name in own}, part, site=site, variant=label
+                {name: results.table(name) for name in names}, part, site=site, variant=label
             )
             shutil.copyfile(results.shap_path(site, variant), Results(draft).shap_path(site, label))
         join_tables(parts, draft)

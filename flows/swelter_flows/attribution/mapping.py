@@ -92,24 +92,26 @@ def attribute(
     out: Path, grid: Grid, listed: Stored, drawn: Stored, numbers: range, study: AttributionStudy
 ) -> None:
     """Attribute some cells of one tile. One whose data cannot answer is left out, with why."""
-    cells, found, errors = cells_in(listed).iloc[numbers], {}, []
+    cells, attributed, errors = cells_in(listed).iloc[numbers], {}, []
     tile = Tile.load(drawn / DESIGN, Fields.load(grid.fields.path))
     with grid.data() as data:
-        for number, (own, cell) in zip(numbers, each_cell(data, cells, study), strict=True):
+        for number, (cell_study, cell) in zip(numbers, each_cell(data, cells, study), strict=True):
             try:
                 if isinstance(cell, DataError):
                     raise cell
-                found[number] = attribute_cell(cell, tile, own)
+                attributed[number] = attribute_cell(cell, tile, cell_study)
             except DataError as error:
                 errors.append([number, error.cause, error.remedy])
     (out / "errors.json").write_text(json.dumps(errors))
-    if found:
-        tables = {name: {n: each.tables[name] for n, each in found.items()} for name in TABLES}
+    if attributed:
+        tables = {name: {n: each.tables[name] for n, each in attributed.items()} for name in TABLES}
         write_tables(
             {k: pd.concat(v, names=["place"]).reset_index("place") for k, v in tables.items()}, out
         )
-        for name in next(iter(found.values())).fitted:
-            _stacked([each.fitted[name] for each in found.values()]).to_netcdf(out / f"{name}.nc")
+        for name in next(iter(attributed.values())).fitted:
+            _stacked([each.fitted[name] for each in attributed.values()]).to_netcdf(
+                out / f"{name}.nc"
+            )
 
 
 @stage("report", "Summarising")

@@ -29,7 +29,7 @@ def explain_days(model: Ensemble, days: NewDays, *, maps: bool) -> xr.Dataset:
     """Return the variables of a SHAP file for some days, with their probabilities."""
     study = model.study
     dated = Dated(days.inputs, days.time, days.value["driver"].to_numpy().tolist())
-    found = pool(
+    explanation = pool(
         explain_member(
             study.explainer,
             network,
@@ -40,12 +40,12 @@ def explain_days(model: Ensemble, days: NewDays, *, maps: bool) -> xr.Dataset:
         )
         for number, network in enumerate(model.networks(days))
     )
-    probabilities = model.probabilities(found["log_odds"].to_numpy(), days)
+    probabilities = model.probabilities(explanation["log_odds"].to_numpy(), days)
     for name, values in probabilities.drop(columns="date").items():
-        found[name] = "time", values.to_numpy()
+        explanation[name] = "time", values.to_numpy()
     every_day = np.arange(len(days.time))
     return with_context(
-        found, days.fields, every_day, days.layout, study, model.site, model.variant
+        explanation, days.fields, every_day, days.layout, study, model.site, model.variant
     )
 
 

@@ -31,9 +31,9 @@ def by_place(tables: Mapping[str, pd.DataFrame], keys: list[str]) -> pd.DataFram
     if len(decades := tables["decades"]):
         latest = decades[decades["years"] == decades.groupby(keys)["years"].transform("last")]
         for days, prefix in (("extreme", ""), ("all", "change_")):
-            own = latest[latest["days"] == days]
+            rows = latest[latest["days"] == days]
             parts += [
-                wide(own, "quantity", value).add_prefix(prefix).add_suffix(suffix)
+                wide(rows, "quantity", value).add_prefix(prefix).add_suffix(suffix)
                 for value, suffix in BOUNDS.items()
             ]
         claims = tables["claims"].rename(columns={"margin": "value"})
@@ -65,8 +65,8 @@ def as_maps(cells: pd.DataFrame, like: xr.Dataset, units: str) -> xr.Dataset:
         cells.astype("float32").to_xarray().reindex(lat=like["lat"].values, lon=like["lon"].values)
     )
     for name in map(str, maps):
-        own = "percent" if name.startswith("share_") else "1" if name.startswith("auc") else units
-        maps[name].attrs["units"] = own
+        unit = "percent" if name.startswith("share_") else "1" if name.startswith("auc") else units
+        maps[name].attrs["units"] = unit
     maps["lat"].attrs = {"standard_name": "latitude", "units": "degrees_north"}
     maps["lon"].attrs = {"standard_name": "longitude", "units": "degrees_east"}
     return maps

@@ -39,12 +39,14 @@ def predict_days(model: AttributionModel, start: date | None, end: date | None) 
     beyond = [note for _, note in extrapolation(days.value, model.fitted["scaling"], "these days")]
     for remark in (*_remarks(days, start, end), *days.estimates, *beyond):
         log.warning("%s", remark)
-    found = explain_days(model, days, maps=False)
-    mean = found[["totals", "base_value", "log_odds"]].mean("member")
+    explanation = explain_days(model, days, maps=False)
+    mean = explanation[["totals", "base_value", "log_odds"]].mean("member")
     drivers = by_driver(mean["totals"])
     columns = {
         **{
-            name: found[name] for name in ("probability", "calibrated_probability") if name in found
+            name: explanation[name]
+            for name in ("probability", "calibrated_probability")
+            if name in explanation
         },
         "log_odds": mean["log_odds"],
         "base_value": mean["base_value"],

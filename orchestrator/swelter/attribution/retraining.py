@@ -44,13 +44,13 @@ class EnsembleEvaluator(ChampionEvaluator):
                 f"{model.name}: a grid's champion cannot be compared with a challenger.",
                 "Use `swelter run`, and then `swelter models promote`.",
             )
-        self._own, self._results = model.study, Results(results)
+        self._champion, self._results = model.study, Results(results)
         self._method = _change_of_method(model.study, study)
         self._days = self._with_year(self._results.table("days"))
         # A training year that the study has since given up need not be in the data.
-        kept = set(self._own.years.studied) & set(study.years.studied)
-        years = {*kept, *self._own.years.test, *study.years.test}
-        reading = reading_from(self._own, study.data)
+        kept = set(self._champion.years.studied) & set(study.years.studied)
+        years = {*kept, *self._champion.years.test, *study.years.test}
+        reading = reading_from(self._champion, study.data)
         self._answers = self._with_year(_replay(dataclasses.replace(model, study=reading), years))
         whose = f"{model.site} ({model.variant})"
         known = self._days["year"][self._days["year"].isin(years)]
@@ -62,7 +62,11 @@ class EnsembleEvaluator(ChampionEvaluator):
         theirs = Results(results)
         days, skill = self._with_year(theirs.table("days")), theirs.table("skill").iloc[0]
         warning = too_little_skill(skill["auc"], skill["auc_low"], int(days["explained"].sum()))
-        learnt = {*self._own.years.train, *self._own.validation_years, *self._own.years.reference}
+        learnt = {
+            *self._champion.years.train,
+            *self._champion.validation_years,
+            *self._champion.years.reference,
+        }
         unseen = days[(days["split"] == "test") & ~days["year"].isin(learnt)]
         both = unseen.join(self._answers["probability"].rename("champion"), how="inner")
         if both["extreme"].nunique() < 2:
@@ -74,7 +78,7 @@ class EnsembleEvaluator(ChampionEvaluator):
         by_year = both["year"].nunique() >= 3
         blocks = both["year"] if by_year else (both.index - both.index[0]).days // 14
         models = {name: both[name].to_numpy() for name in ("probability", "champion")}
-        extreme, seed = both["extreme"].to_numpy() == 1, derive_seed(self._own.seed, "retrain")
+        extreme, seed = both["extreme"].to_numpy() == 1, derive_seed(self._champion.seed, "retrain")
         scores = skill_table(extreme, np.asarray(blocks), models, models, seed)
         challenger, champion = scores[scores["coverage"] == 100].to_dict("records")
         gain = Gain(champion["auc_gain"], champion["auc_gain_low"], champion["auc_gain_high"])
@@ -87,7 +91,7 @@ class EnsembleEvaluator(ChampionEvaluator):
         return Evidence(warning, gain, [*self._method, *self._revisions(days), compared, *moved])
 
     def _with_year(self, days: pd.DataFrame) -> pd.DataFrame:
-        year = season_year(pd.DatetimeIndex(days["date"]), self._own.target.months)
+        year = season_year(pd.DatetimeIndex(days["date"]), self._champion.target.months)
         return days.assign(year=year).set_index("date")
 
     def _refuse_scrambled(self, whose: str) -> None:
@@ -96,8 +100,10 @@ class EnsembleEvaluator(ChampionEvaluator):
         Shuffled, misdated or stuck values are each plausible. Both models would score equally
         badly on them, so that comparing the two cannot tell.
         """
-        days = self._days.rename(columns={f"{self._own.target.variable}_anomaly": "anomaly"})
-        before, now = (self._own.target.sign * _agreement(each) for each in (days, self._answers))
+        days = self._days.rename(columns={f"{self._champion.target.variable}_anomaly": "anomaly"})
+        before, now = (
+            self._champion.target.sign * _agreement(each) for each in (days, self._answers)
+        )
         usual = before.median()
         limit = min(usual / 2, usual - OUTLIER_SDS * before.std())
         always_odd = before.index[before < limit]
@@ -112,7 +118,9 @@ class EnsembleEvaluator(ChampionEvaluator):
     def _revisions(self, days: pd.DataFrame) -> list[str]:
         # The fields are in no table, but the champion's own answers show that they changed.
         shifts = [
-            (self._days[self._own.target.variable] - days[self._own.target.variable]).abs(),
+            (
+                self._days[self._champion.target.variable] - days[self._champion.target.variable]
+            ).abs(),
             (self._days["probability"] - self._answers["probability"]).abs(),
         ]
         moved = (pd.concat(shifts, axis="columns", sort=True) > REVISED_BY).any(axis="columns")

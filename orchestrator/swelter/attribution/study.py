@@ -229,9 +229,9 @@ class Training(Options):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """``auto`` takes a GPU, if there is one, for the work that it does faster."""
     learning_rate: float = Field(2.5e-4, gt=0, le=1)
-    """Of AdamW."""
+    """AdamW's step size."""
     weight_decay: float = Field(0.02, ge=0)
-    """Of AdamW."""
+    """AdamW's weight decay."""
     batch_size: int = Field(32, ge=2, le=4096)
     """Days in a step."""
     multiplier: float = Field(7, gt=0)
@@ -304,10 +304,10 @@ class AttributionStudy(Study):
         far = any(abs(round(lon / 15)) >= 3 for lon in east)  # in hours: now these get local days
         hourly = ("table", "gridded", "era5", "era5-land", "eobs", "merra2", "ncep", "cmip6")
         data = {
-            name: own | {"timezone": "UTC"}
-            if far and own["use"] in hourly and own.get("path")
-            else own
-            for name, own in document["data"].items()
+            name: source | {"timezone": "UTC"}
+            if far and source["use"] in hourly and source.get("path")
+            else source
+            for name, source in document["data"].items()
         }
         return {"method": "paper", **document, "data": data}
 
@@ -399,10 +399,10 @@ class AttributionStudy(Study):
     @property
     def memory_days(self) -> int:
         """How many days back a day's inputs reach."""
-        own = (driver.lag for driver in self.drivers.values())
+        driver_lags = (driver.lag for driver in self.drivers.values())
         land = self.land.memory_days if self.land else 1
         yesterday = self.target.days * self.extras.yesterday
-        return max(*self.circulation.lags, land, yesterday, *own) + self.target.days - 1
+        return max(*self.circulation.lags, land, yesterday, *driver_lags) + self.target.days - 1
 
     @property
     def sampled_years(self) -> tuple[int, ...]:
@@ -485,9 +485,9 @@ class AttributionStudy(Study):
             # The whole record: seasons before it are extrapolated from its first years.
             request = Request(variables=(self.forcing.variable,), daily=False)
             needs["forcing"] = DataRequest(self.forcing.data or "", request)
-        for own, driver in self.drivers.items():
-            request = self._request((driver.variable or own,), driver.lag)
-            needs[driver_role(own)] = DataRequest(driver.data, request.replace(daily=False, **here))
+        for key, driver in self.drivers.items():
+            request = self._request((driver.variable or key,), driver.lag)
+            needs[driver_role(key)] = DataRequest(driver.data, request.replace(daily=False, **here))
         return needs
 
     def input_needs(self, name: str, *, observed: bool = False) -> dict[str, DataRequest]:

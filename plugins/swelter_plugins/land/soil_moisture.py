@@ -1,16 +1,14 @@
 """Soil-moisture anomalies as a land proxy."""
 
-from __future__ import annotations
+from typing import Annotated, ClassVar
 
-from typing import TYPE_CHECKING, Annotated, ClassVar
-
+import xarray as xr
 from pydantic import Field, field_validator
 
+from swelter.climate.soil import fit_soil, soil_anomalies
+from swelter.climate.windows import trailing_mean
 from swelter.extension import LandProxy, hookimpl
 from swelter.options import OneOrMany
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 class SoilMoisture(LandProxy):
@@ -37,16 +35,9 @@ class SoilMoisture(LandProxy):
         return self.days
 
     def fit(self, reference: xr.Dataset) -> xr.Dataset:
-        from swelter.climate.soil import fit_soil
-
         return fit_soil(reference, self.layers)
 
     def transform(self, cells: xr.Dataset, fitted: xr.Dataset) -> xr.Dataset:
-        import xarray as xr
-
-        from swelter.climate.soil import soil_anomalies
-        from swelter.climate.windows import trailing_mean
-
         daily = {layer: soil_anomalies(cells, layer, fitted) for layer in self.layers}
         return xr.Dataset({layer: trailing_mean(daily[layer], self.days) for layer in daily})
 

@@ -1,15 +1,12 @@
 """The Standardised Precipitation-Evapotranspiration Index as a land proxy."""
 
-from __future__ import annotations
+from typing import ClassVar, Literal
 
-from typing import TYPE_CHECKING, ClassVar, Literal
-
+import xarray as xr
 from pydantic import Field
 
+from swelter.climate.drought import fit_index, site_index, water_balance
 from swelter.extension import LandProxy, hookimpl
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 class Spei(LandProxy):
@@ -31,13 +28,9 @@ class Spei(LandProxy):
         return self.days
 
     def fit(self, reference: xr.Dataset) -> xr.Dataset:
-        from swelter.climate.drought import fit_index, water_balance
-
         return fit_index(water_balance(reference), self.days, self.distribution)
 
     def transform(self, cells: xr.Dataset, fitted: xr.Dataset) -> xr.Dataset:
-        from swelter.climate.drought import site_index, water_balance
-
         return site_index(water_balance(cells), fitted).to_dataset(name=f"spei{self.days}")
 
 

@@ -1,15 +1,12 @@
 """The Standardised Precipitation Index as a land proxy."""
 
-from __future__ import annotations
+from typing import ClassVar
 
-from typing import TYPE_CHECKING, ClassVar
-
+import xarray as xr
 from pydantic import Field
 
+from swelter.climate.drought import fit_index, rainfall, site_index
 from swelter.extension import LandProxy, hookimpl
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 class Spi(LandProxy):
@@ -31,13 +28,9 @@ class Spi(LandProxy):
         return self.days
 
     def fit(self, reference: xr.Dataset) -> xr.Dataset:
-        from swelter.climate.drought import fit_index, rainfall
-
         return fit_index(rainfall(reference), self.days, "gamma", pool_days=self.pool_days)
 
     def transform(self, cells: xr.Dataset, fitted: xr.Dataset) -> xr.Dataset:
-        from swelter.climate.drought import rainfall, site_index
-
         return site_index(rainfall(cells), fitted).to_dataset(name=f"spi{self.days}")
 
 

@@ -56,22 +56,25 @@ class Adjustment:
         offset = terms[reference].mean()
         if study.forcing:
             # Where an input begins late, the complete reference days are warmer than the normal.
-            own, trend = ["shap forcing", f"input {study.forcing.variable}"], terms[TREND]
+            warming, trend = ["shap forcing", f"input {study.forcing.variable}"], terms[TREND]
             lateness = origin[TREND] - float(days["normal_trend"])
-            offset[own] -= (terms[own].apply(trend.cov) / trend.var() * lateness).fillna(0)
+            offset[warming] -= (terms[warming].apply(trend.cov) / trend.var() * lateness).fillna(0)
         terms -= offset
 
         rng = np.random.default_rng(derive_seed(study.seed, "degrees resamples"))
         years = np.unique(days["year"])
         # Rubin's weights: unlike whole draws, they never leave a decade without a year.
         count = np.vstack([np.ones(len(years)), rng.exponential(size=(resamples, len(years)))])
-        owners = _term_to_driver_weights(days).reindex(terms.columns)
+        driver_weights = _term_to_driver_weights(days).reindex(terms.columns)
         with one_blas_thread():
             start = _network_weights(terms, days, count, rng)
             weight = start + _corrections(terms, start, days, count, study)
-        drivers = owners.columns.drop(list(CONTROL_INPUTS), errors="ignore")
+        drivers = driver_weights.columns.drop(list(CONTROL_INPUTS), errors="ignore")
         fitted = {
-            "weight": (("resample", "term", "driver"), weight[..., None] * owners[drivers].values),
+            "weight": (
+                ("resample", "term", "driver"),
+                weight[..., None] * driver_weights[drivers].values,
+            ),
             "count": (("resample", "year"), count),
             "origin": ("term", origin.reindex(terms.columns, fill_value=0).to_numpy()),
             "offset": ("term", offset.to_numpy()),
@@ -118,7 +121,7 @@ def _raw_terms(days: xr.Dataset) -> pd.DataFrame:
     shap, flow = by_driver(days["totals"]), days["flow"] - days["flow"].mean("fold")
     columns = {f"shap {name}": shap.sel(feature=name) for name in shap["feature"].to_numpy()}
     columns |= {f"input {name}": days["scaled"].sel(scalar=name) for name in _scalars(days)}
-    columns |= {f"fold {number}": own for number, own in enumerate(flow)}
+    columns |= {f"fold {number}": departure for number, departure in enumerate(flow)}
     columns[TREND] = days["trend"]
     values = {name: column.to_numpy().astype(float) for name, column in columns.items()}
     return pd.DataFrame(values, days.indexes["time"])
@@ -131,13 +134,15 @@ def _with_products(terms: pd.DataFrame, days: xr.Dataset) -> pd.DataFrame:
 
 def _term_to_driver_weights(days: xr.Dataset) -> pd.DataFrame:
     """Return the fraction of each term (a row) that is each driver's. A product is halved."""
-    owners = {f"shap {driver}": {driver: 1.0} for driver in days["driver"].to_numpy().tolist()}
+    driver_weights = {
+        f"shap {driver}": {driver: 1.0} for driver in days["driver"].to_numpy().tolist()
+    }
     for name, driver in _scalars(days).items():
-        owners[f"input {name}"] = {driver: 1}
-        owners[f"product {name}"] = {driver: 0.5, "circulation": 0.5}
+        driver_weights[f"input {name}"] = {driver: 1}
+        driver_weights[f"product {name}"] = {driver: 0.5, "circulation": 0.5}
     for term in (TREND, *(f"fold {number}" for number in range(days.sizes["fold"]))):
-        owners[term] = {"circulation": 1}
-    return pd.DataFrame(owners).T.fillna(0)
+        driver_weights[term] = {"circulation": 1}
+    return pd.DataFrame(driver_weights).T.fillna(0)
 
 
 def _network_weights(
@@ -177,7 +182,7 @@ def _corrections(
             present, free, residual, days, count, study
         )
         slopes[:, ~land] = 0
-    # The other drivers keep what they did on the days before, and the trend that the soil lost.
+    # Refit the other slopes without lagged controls.
     products = _products(present.to_numpy(), days, count)
     slopes[:, free & ~land] = _regress(products, identity[:, free & ~land], residual - slopes)
     return slopes[:, : terms.shape[1]]
@@ -233,7 +238,7 @@ def _window_means(values: pd.DataFrame, days: pd.Index, after: int, until: int) 
 def _products(columns: Array, days: xr.Dataset, count: Array) -> Array:
     """Return ``(resample, column, column)``: the sums of products over each resample's years."""
     year = days["year"].to_numpy()
-    by_year = [columns[year == own].T @ columns[year == own] for own in np.unique(year)]
+    by_year = [columns[year == each].T @ columns[year == each] for each in np.unique(year)]
     return np.tensordot(count, by_year, 1)
 
 

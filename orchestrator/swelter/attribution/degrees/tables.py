@@ -92,13 +92,15 @@ class Decades:
             quantity=["anomaly", "unexplained"]
         )
         sizes = abs(means).rename(quantity="feature")
-        found = {claim: (lead, units) for claim, lead in leads(sizes, self.study.forcing).items()}
+        resamples = {
+            claim: (lead, units) for claim, lead in leads(sizes, self.study.forcing).items()
+        }
         for claim, driver, against, per in slopes:
             slope = slope_of(self.terms, against, xr.ones_like(self.days["anomaly"]))
             resampled = self.adjustment.resampled_parts(slope).sel(driver=driver, drop=True)
-            found[claim] = sign * resampled, f"{units} per {per}"
+            resamples[claim] = sign * resampled, f"{units} per {per}"
         margins = {}
-        for claim, (resampled, unit) in found.items():
+        for claim, (resampled, unit) in resamples.items():
             value, low, high = map(float, self.adjustment.estimate(resampled).values())
             margins[claim] = Margin(value, low, high, unit)
         return margins
@@ -109,8 +111,8 @@ class Decades:
 
     def _means(self, chosen: np.ndarray) -> xr.DataArray:
         """Return the anomaly and its parts on ``(quantity, resample)``."""
-        # Each refit gets another one's years. With its own, a warm decade's ridges and the rise
-        # that is fitted to them would cancel, and hide that the two are hard to tell apart.
+        # Resample years independently of coefficients. Otherwise a warm decade's ridges and the
+        # rise that is fitted to them would cancel, and hide that the two are hard to tell apart.
         count = self.adjustment.fitted["count"].to_numpy()
         count = count[-np.arange(len(count))]
         year = np.unique(self.year, return_inverse=True)[1]

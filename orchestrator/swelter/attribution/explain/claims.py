@@ -94,11 +94,11 @@ def log_odds_margins(
     def by_network(explanation: xr.Dataset) -> dict[str, tuple[xr.DataArray, str]]:
         pooled, weight = by_driver(explanation["totals"]), explanation["weight"]
         shares = feature_shares(pooled, weight)
-        found = {claim: (lead, "points") for claim, lead in leads(shares, forcing).items()}
+        margins = {claim: (lead, "points") for claim, lead in leads(shares, forcing).items()}
         for claim, driver, against, per in slopes:
             slope = slope_of(pooled.sel(feature=driver, drop=True), against, weight)
-            found[claim] = slope, f"log-odds per {per}"
-        return found
+            margins[claim] = slope, f"log-odds per {per}"
+        return margins
 
     resampled, margins = {} if refits is None else by_network(refits), {}
     for claim, (values, unit) in by_network(members).items():

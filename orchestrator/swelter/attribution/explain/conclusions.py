@@ -64,5 +64,5 @@ def _members_table(shap: xr.Dataset, samples: Samples) -> pd.DataFrame:
         feature_shares(shap["totals"].astype(float), shap["explained"].astype(float))
     )
     table = pd.DataFrame(shares.transpose("member", "feature").to_pandas()).add_prefix("share.")
-    table.insert(0, "auc", [float(auc(own, extreme)) for own in shap["log_odds"].to_numpy()])
+    table.insert(0, "auc", [float(auc(member, extreme)) for member in shap["log_odds"].to_numpy()])
     return table.rename_axis(columns=None).reset_index()

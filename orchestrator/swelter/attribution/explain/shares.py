@@ -107,11 +107,11 @@ def shares_table(
     return table.assign(days=int(explained.sum()))
 
 
-def _true_shares(true: xr.DataArray, found: xr.DataArray) -> xr.DataArray:
+def _true_shares(true: xr.DataArray, estimated: xr.DataArray) -> xr.DataArray:
     """Return the planted share of each input: zero if it is unused, and NaN if it is a stand-in.
 
     SPI may stand in for the planted soil moisture, or the pooled circulation for a planted field.
     """
-    stood_in_for = true.driver[~true.feature.isin(found.feature)]
-    shares = true.drop_vars("driver").reindex(feature=found.feature, fill_value=0)
-    return shares.where(~found.driver.isin(stood_in_for))
+    stood_in_for = true.driver[~true.feature.isin(estimated.feature)]
+    shares = true.drop_vars("driver").reindex(feature=estimated.feature, fill_value=0)
+    return shares.where(~estimated.driver.isin(stood_in_for))

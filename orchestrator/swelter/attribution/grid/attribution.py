@@ -112,13 +112,13 @@ def _degrees(samples: Samples, regression: Regression, study: AttributionStudy) 
     }
     parts = []
     for number, flow in enumerate(flows):
-        terms, own = np.column_stack([flow, scalars * slopes[number]]), fold == number
+        terms, held_out = np.column_stack([flow, scalars * slopes[number]]), fold == number
         part = {
-            "totals": (("time", "feature"), terms[own] - terms[reference].mean(axis=0)),
+            "totals": (("time", "feature"), terms[held_out] - terms[reference].mean(axis=0)),
             "flow": ("day", flow),
         }
         if "unit_rise" in tile.fields.index:
             part["response"] = "field", tile.rise @ coefficients[number]
-        parts.append(xr.Dataset(part, features | {"time": time[own]}))
+        parts.append(xr.Dataset(part, features | {"time": time[held_out]}))
     days = folds.join(parts)
     return Decades(Adjustment.fit(days, study, RESAMPLES), days, study)

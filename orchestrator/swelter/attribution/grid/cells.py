@@ -72,20 +72,20 @@ def each_cell(
     A source on another grid than the target's gives the cell that holds the target's centre.
     """
     for lat in cells["lat"].unique():
-        band = {role: _rows_round(own, lat).compute() for role, own in data.items()}
+        band = {role: _rows_round(source, lat).compute() for role, source in data.items()}
         for lon in cells["lon"][cells["lat"] == lat]:
             site = Site(lat=lat, lon=(lon + 180) % 360 - 180, box_km=POINT_KM)
-            own = study.model_copy(update={"sites": {CELL: site}})
+            cell_study = study.model_copy(update={"sites": {CELL: site}})
             try:
                 yield (
-                    own,
+                    cell_study,
                     {
                         r: d if r == "forcing" else site_cells(d, site, CELL)
                         for r, d in band.items()
                     },
                 )
             except DataError as error:
-                yield own, error
+                yield cell_study, error
 
 
 def _rows_round(data: xr.Dataset, lat: float) -> xr.Dataset:

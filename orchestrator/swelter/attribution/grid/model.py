@@ -55,19 +55,19 @@ class GridModel(AttributionModel):
         raw, days = read_fields(study, start, end)
         sources = {}
         for role, need in study.input_needs(self.site).items():
-            found = read_between(study, need, *as_timestamps(start, end))
-            sources[role] = (at_site if role == "forcing" else grid_part)(found, need.request)
+            read = read_between(study, need, *as_timestamps(start, end))
+            sources[role] = (at_site if role == "forcing" else grid_part)(read, need.request)
         fields = field_inputs(raw, self.circulation, days, study, sources.get("forcing"))
         tables = []
         for number, cells in self.cells.groupby("tile"):
             tile = Tile.load(self.designs[number], fields)
-            for place, (own, cell) in zip(
+            for place, (cell_study, cell) in zip(
                 cells.index, each_cell(sources, cells, study), strict=True
             ):
                 if isinstance(cell, DataError):
                     continue
                 fitted = {name: part.isel(place=place) for name, part in self.fitted.items()}
-                value, _ = scalar_inputs(cell, fitted, days, own)
+                value, _ = scalar_inputs(cell, fitted, days, cell_study)
                 classifier = fitted["classifier"]
                 log_odds = cell_log_odds(classifier, tile, standardise(value, fitted["scaling"]))
                 where = cells.loc[place, ["lat", "lon"]]

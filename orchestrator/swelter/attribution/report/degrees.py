@@ -81,27 +81,27 @@ def degree_blocks(case: CaseResults) -> list[Block]:
     height = 3.3 + INCHES_A_ROW * yearly.shape[1]
     tables = [
         Table(
-            _by_decade(own),
+            _by_decade(rows),
             f"{words.capitalised(name)}, decade by decade, in {target.units} with 90% intervals. "
             "Unlike the shares, these do not depend on which years are the test years.",
         )
         for name, kind in ((target.extremes, "extreme"), ("all days", "all"))
-        if len(own := decades[decades["days"] == kind])
+        if len(rows := decades[decades["days"] == kind])
     ]
     return [Plot(case.figure_name("degrees"), draw, caption, height), *tables]
 
 
 def _by_decade(decades: pd.DataFrame) -> pd.DataFrame:
-    rows = [
-        {"Years": str(years), "Days": number(own["count"].iloc[0], 0)}
-        | {"Anomaly": number(own["value"].iloc[0], 1, signed=True)}
+    table = [
+        {"Years": str(years), "Days": number(rows["count"].iloc[0], 0)}
+        | {"Anomaly": number(rows["value"].iloc[0], 1, signed=True)}
         | {
             words.capitalised(words.part_name(name)): words.with_span(*numbers, signed=True)
-            for name, *numbers in own[["quantity", "value", "low", "high"]].to_numpy()[1:]
+            for name, *numbers in rows[["quantity", "value", "low", "high"]].to_numpy()[1:]
         }
-        for years, own in decades.groupby("years", sort=False)
+        for years, rows in decades.groupby("years", sort=False)
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(table)
 
 
 def draw_degrees(
@@ -138,7 +138,7 @@ def draw_stacked(ax: Axes, parts: pd.DataFrame, units: str) -> None:
 def side_by_side(name: str, cases: Mapping[str, CaseResults], caption: str) -> list[Block]:
     """Return a figure with a panel for each part, and in it a row for each case with degrees."""
     latest = {
-        fill(label, LABEL_LETTERS) + " *" * bool(case.skill_warning): parts
+        fill(label, LABEL_LETTERS) + (" *" if case.skill_warning else ""): parts
         for label, case in cases.items()
         if len(parts := case.latest("extreme"))
     }

@@ -66,11 +66,11 @@ def place_findings(places: Places) -> Iterator[Finding]:
     for prefix, subject in subjects.items():
         if f"{prefix}anomaly" not in rows or rows[f"{prefix}anomaly"].isna().all():
             continue
-        own = {name: rows[f"{prefix}{name}"] for name in places.parts}
-        means = pd.DataFrame({"value": pd.DataFrame(own).mean(), "low": np.nan, "high": np.nan})
+        columns = {name: rows[f"{prefix}{name}"] for name in places.parts}
+        means = pd.DataFrame({"value": pd.DataFrame(columns).mean(), "low": np.nan, "high": np.nan})
         ranges = listed(
             f"{words.part_name(name)} {words.span(*values.quantile([0.05, 0.95]), signed=True)}"
-            for name, values in own.items()
+            for name, values in columns.items()
         )
         yield Finding(
             f"{over}, {subject} of {places.about['years']} were "
@@ -172,7 +172,8 @@ def map_blocks(places: Places, name: str) -> list[Block]:
             signed=subject not in ("shares", "skill"),
             one_scale=subject == "skill",
         )
-        caption += " Each panel has its own scale." * (len(shown) > 1 and subject != "skill")
+        if len(shown) > 1 and subject != "skill":
+            caption += " Each panel has its own scale."
         blocks.append(
             Plot(f"{name}.{subject}", draw, caption, height, min(style.WIDTH, max(width, 3.5)))
         )
@@ -229,8 +230,8 @@ def site_table(places: Places) -> Table:
     rows, target = places.rows, places.target
     table: dict[str, Any] = {"Site": rows.index, "AUC": rows["auc"].map(number)}
     for part in (part for part in places.parts if part in rows):
-        own = rows[[part, f"{part}_low", f"{part}_high"]].to_numpy()
-        bounds = own if part != "anomaly" else own * [1, np.nan, np.nan]
+        estimates = rows[[part, f"{part}_low", f"{part}_high"]].to_numpy()
+        bounds = estimates if part != "anomaly" else estimates * [1, np.nan, np.nan]
         table[words.capitalised(words.part_name(part))] = [
             words.with_span(*r, signed=True) for r in bounds
         ]

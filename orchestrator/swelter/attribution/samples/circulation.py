@@ -242,10 +242,10 @@ def _fill(
             fields.index["unit_rise"][position] = 1 / np.where(sd > 0, sd, np.inf)
         for some in np.array_split(known, min(len(known), 1 + values.size // VALUES_AT_ONCE)):
             each_day = (
-                _anomalies(values.isel(time=own[some]), days[some], fitted, forcing, study)
+                _anomalies(values.isel(time=step[some]), days[some], fitted, forcing, study)
                 .transpose("time", "lat", "lon")
                 .to_numpy()
-                for own in steps
+                for step in steps
             )
             anomaly = functools.reduce(operator.iadd, each_day)
             anomaly /= span

@@ -62,13 +62,13 @@ def label_days(
     threshold = on_dates(fitted["threshold"], days)
     reference = year.isin(study.years.reference)
     if target.in_base_bootstrap and target.threshold is None and reference.any():
-        own = in_base_thresholds(
+        out_of_base = in_base_thresholds(
             series.sel(time=reference),
             target.percentile,
             remove_cycle=target.remove_cycle,
             year=year.sel(time=reference),
         )
-        threshold = own.reindex(time=days).fillna(threshold)
+        threshold = out_of_base.reindex(time=days).fillna(threshold)
     anomaly = anomalies(series, fitted[["mean", "sd"]]).to_series()
     latest = anomaly.groupby(year.to_numpy()).ffill()
     value = series.reindex(time=days).to_numpy()

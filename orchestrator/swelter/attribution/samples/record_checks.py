@@ -21,7 +21,7 @@ LEAST_DAYS = 500
 
 LEAST_YEARS, LEAST_YEARS_A_SIDE = 15, 3
 STEP_T = 4
-"""Of the largest t over all years. Chance passes it in about one record in a hundred."""
+"""The limit for the largest t over all years. Chance passes it in about one record in a hundred."""
 LEAST_STEP_SD = 0.2
 
 SHIFTS = range(-2, 3)
@@ -52,7 +52,9 @@ def record_notes(
     """
     lag = min(study.circulation.lags)
     names = field_names(study.circulation)
-    nearest = [position for position, (_, own) in enumerate(names.values()) if own == lag]
+    nearest = [
+        position for position, (_, days_back) in enumerate(names.values()) if days_back == lag
+    ]
     rows, columns = map(_cells_near, (layout.lat, layout.lon), layout.site)
     every_day = np.arange(days.sizes["time"])
     cells = fields.anomaly[np.ix_(every_day, np.array(nearest[:MOST_FIELDS]), rows, columns)]
@@ -135,13 +137,15 @@ def _step(days: xr.Dataset, expected: pd.Series) -> Iterator[Note]:
 
 
 def _fit_step(observed: np.ndarray, known: np.ndarray, after: np.ndarray) -> _Step:
-    """Fit a step, allowing in its t for the likeness of one year's residual to the next."""
+    """Fit a step, allowing in its t for the autocorrelation of the yearly residuals."""
     design = np.column_stack([after, known])
     solver = np.linalg.pinv(design)
     coefficients = solver @ observed
     residual = observed - design @ coefficients
     squares = max(residual @ residual, np.finfo(float).tiny)
-    likeness = np.clip(residual[1:] @ residual[:-1] / squares, 0, 0.9)
-    variance = squares / (len(design) - design.shape[1]) * (1 + likeness) / (1 - likeness)
+    autocorrelation = np.clip(residual[1:] @ residual[:-1] / squares, 0, 0.9)
+    variance = (
+        squares / (len(design) - design.shape[1]) * (1 + autocorrelation) / (1 - autocorrelation)
+    )
     size = coefficients[0]
     return _Step(size, size / np.sqrt(variance * solver[0] @ solver[0]), squares)

@@ -56,8 +56,8 @@ def check_splits(
     key = "percentile" if study.target.threshold is None else "threshold"
     for split, least in MIN_EXTREMES.items():
         labels = days["extreme"][days["split"] == split].to_numpy()
-        found = int(labels.sum())
-        if found >= least and found < len(labels):
+        extremes = int(labels.sum())
+        if extremes >= least and extremes < len(labels):
             continue
         lacking = missing[np.isin(year, list(years[split]))].mean()
         if lacking.max() > 0.5:
@@ -65,13 +65,13 @@ def check_splits(
                 f"{lacking.idxmax()} is missing on {lacking.max():.0%} of their days. "
                 "Choose years that the data cover, or give data that cover them."
             )
-        elif found == len(labels):
+        elif extremes == len(labels):
             remedy = f"There is no ordinary day among them. Make target.{key} more extreme."
         else:
             remedy = f"Name more years or months, or make target.{key} less extreme."
         raise DataError(
             f"{origin_of(data['target'])}: the {split} years ({format_years(years[split])}) hold "
-            f"{found} extreme days among {len(labels)} usable ones, and at least {least} "
+            f"{extremes} extreme days among {len(labels)} usable ones, and at least {least} "
             "extreme days are needed.",
             f"{remedy}",
         )

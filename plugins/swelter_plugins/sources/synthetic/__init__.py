@@ -1,17 +1,15 @@
 """A made-up climate whose drivers are planted, and which carries its own truth."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+import xarray as xr
+
+from swelter.data.request import Request
 from swelter.extension import Source, hookimpl
+from swelter_plugins.sources.synthetic.atmosphere import ridge
+from swelter_plugins.sources.synthetic.dataset import generate
 from swelter_plugins.sources.synthetic.settings import PlantedSite, World
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from swelter.data.request import Request
 
 __all__ = ["PlantedSite", "Synthetic"]
 
@@ -22,8 +20,6 @@ class Synthetic(World, Source):
     name: ClassVar[str] = "synthetic"
 
     def read(self, request: Request) -> xr.Dataset:
-        from swelter_plugins.sources.synthetic.dataset import generate
-
         return generate(self, request)
 
     def files(self, request: Request) -> list[Path]:
@@ -35,8 +31,6 @@ class Synthetic(World, Source):
         The site's circulation term is proportional to the weighted sum of the previous day's
         standardised g500 anomalies.
         """
-        from swelter_plugins.sources.synthetic.atmosphere import ridge
-
         return ridge(self, self.sites[site])
 
 

@@ -41,7 +41,7 @@ class Climatology:
     seasonal: float
     """Amplitude of the seasonal cycle at 45 degrees."""
     sd: float
-    """Of daily anomalies at 45 degrees."""
+    """The standard deviation of daily anomalies at 45 degrees."""
     like_g500: float
     """Correlation with the g500 anomaly of the same cell."""
     rise: float = 0
@@ -89,8 +89,8 @@ def waves(simulation: Simulation, name: str, like_g500: float = 1) -> Waves:
     shared = _independent_waves(simulation, "g500")
     if like_g500 == 1:
         return shared
-    own = _independent_waves(simulation, name)
-    return np.float32(like_g500) * shared + np.float32(math.sqrt(1 - like_g500**2)) * own
+    independent = _independent_waves(simulation, name)
+    return np.float32(like_g500) * shared + np.float32(math.sqrt(1 - like_g500**2)) * independent
 
 
 def _harmonics(wavenumbers: NDArray[np.int_], degrees: Series) -> NDArray[np.complex64]:

@@ -70,12 +70,12 @@ def _surfaces(
     shape, dtype = (len(simulation.time[days]), len(sites)), np.float32 if world.cells else float
     values = {name: np.empty(shape, dtype) for name in (*names, *truths)}
     for number, (label, site) in enumerate(sites.items() if values else ()):
-        own = surface.Surface(world, simulation, label, site)
+        place_series = surface.Surface(world, simulation, label, site)
         for name, array in values.items():
             series = (
-                own.terms.get(truths[name], 0 * own.summer)
+                place_series.terms.get(truths[name], 0 * place_series.summer)
                 if name in truths
-                else getattr(own, name)
+                else getattr(place_series, name)
             )
             array[:, number] = series[days]
     attrs = {name: {"units": SITE_UNITS[name]} for name in names}
