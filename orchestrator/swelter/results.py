@@ -15,12 +15,12 @@ from swelter.kinds import DEFAULT_KIND, kind_named
 from swelter.options import did_you_mean
 from swelter.study.document import read_document
 from swelter.tables import read_table
+from swelter.versions import Version
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-    from swelter.registry.runs import Registered
     from swelter.report.page import Page
 
 PLACES = ("site", "region")
@@ -47,7 +47,7 @@ class Results:
 
     folder: Path
     """Where the result files are."""
-    models: Sequence[Registered] = ()
+    models: Sequence[Version] = ()
     """The models that the run registered, or found registered."""
     failures: Mapping[Case, Exception] = field(default_factory=dict)
     """Why each site or variant that has no results failed."""

@@ -4,7 +4,7 @@ import base64
 import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 import jinja2
 import pandas as pd
+from pydantic import TypeAdapter
 
 from swelter.report.plot import Plot, save
 from swelter.report.style import WIDTH
@@ -21,6 +22,7 @@ RunMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Like the built-in `map`; an executor's ``map`` draws the figures in its processes."""
 
 FIGURES = "figures"
+FINDINGS = "findings.json"
 MAX_EMBEDDED = 300
 """Further figures are only named, or a browser could not open the page."""
 MISSING = "\N{EN DASH}"
@@ -76,6 +78,29 @@ Block = str | Finding | Table | Plot | Section
 
 
 @dataclass(frozen=True)
+class ReportSummary:
+    """A page's header and findings as plain text, which ``findings.json`` beside it holds."""
+
+    title: str = ""
+    subtitle: str = ""
+    banner: str = ""
+    findings: dict[str, list[Finding]] = field(default_factory=dict)
+    """By the heading that they stand under, such as a site's name. The first may be empty."""
+
+    def in_order(self) -> list[tuple[str, Finding]]:
+        """Return each finding after its heading."""
+        return [(heading, each) for heading, group in self.findings.items() for each in group]
+
+
+def read_summary(folder: Path) -> ReportSummary:
+    """Return the summary of the page in a folder. It is empty for pages from before 0.3."""
+    path = folder / FINDINGS
+    if not path.exists():
+        return ReportSummary()
+    return TypeAdapter(ReportSummary).validate_json(path.read_bytes())
+
+
+@dataclass(frozen=True)
 class Page:
     """A report. Its first section holds the findings."""
 
@@ -89,6 +114,21 @@ class Page:
     def plots(self) -> dict[str, Plot]:
         """Return the figures by name, in reading order."""
         return {block.name: block for block in walk(self.sections) if isinstance(block, Plot)}
+
+    def summary(self) -> ReportSummary:
+        """Return the header, and the findings of the first section."""
+        findings: dict[str, list[Finding]] = {}
+
+        def collect(blocks: Sequence[Block], heading: str) -> None:
+            for block in blocks:
+                if isinstance(block, Finding):
+                    findings.setdefault(heading, []).append(block)
+                elif isinstance(block, Section):
+                    collect(block.blocks, block.title)
+
+        for section in self.sections[:1]:
+            collect(section.blocks, "")
+        return ReportSummary(self.title, self.subtitle, self.banner, findings)
 
     def overview(self, contents: Mapping[str, Sequence[str]]) -> str:
         """Return the findings as a piece of HTML for a notebook, above some lists of names."""
@@ -120,7 +160,7 @@ def walk(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
-    """Draw a page's figures into ``figures/`` beside ``path``, and write the page to ``path``."""
+    """Write a page to ``path``, with ``figures/`` and ``findings.json`` beside it."""
     folder = path.parent / FIGURES
     plots = page.plots()
     list(run_map(partial(save, folder=folder), list(plots.values())))
@@ -136,6 +176,8 @@ def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
     )
     with atomically(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+    with atomically(path.with_name(FINDINGS)) as temporary:
+        temporary.write_bytes(TypeAdapter(ReportSummary).dump_json(page.summary(), indent=1))
     return path
 
 
