@@ -20,12 +20,14 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
+    from swelter.data.request import DataRequest
     from swelter.model import Model
     from swelter.report.page import Block, Page
     from swelter.results import Case, Results
     from swelter.retraining.decision import ChampionEvaluator
     from swelter.study.base import Study
     from swelter.study.load import StudySource
+    from swelter.study.new_data import DataOverride
     from swelter.study.overlay import Overrides
     from swelter_flows.engine.job import Job
 
@@ -134,6 +136,23 @@ class StudyKind(ABC):
         from swelter.tables import format_table
 
         return format_table(table)
+
+    def event_requests(self, model: Any, start: date, end: date) -> list[DataRequest]:
+        """Return what ``swelter event`` reads. Nothing, if the model makes no case studies."""
+        return []
+
+    def write_event(
+        self,
+        reference: str,
+        version: Any,
+        model: Any,
+        start: date,
+        end: date,
+        data: DataOverride,
+        folder: Path,
+    ) -> Path:
+        """Write the case study of some days into ``folder``, and return its page."""
+        raise NotImplementedError
 
     def after_retraining(self, study: StudySource, overrides: Overrides) -> list[str]:
         """Do whatever else a scheduled run does for this kind, and return a sentence on each."""

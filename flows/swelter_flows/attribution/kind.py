@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
+    from swelter.data.request import DataRequest
     from swelter.model import Model
     from swelter.report.page import Page
     from swelter.results import Case, Results
     from swelter.retraining.decision import ChampionEvaluator
     from swelter.study.base import Study
+    from swelter.study.new_data import DataOverride
     from swelter_flows.engine.job import Job
 
 SHOWN = {
@@ -78,9 +80,12 @@ class Attribution(StudyKind):
         return comparison_page(results) if compared else report_page(results)
 
     def summary(self, results: Results) -> str:
+        from swelter.attribution.report.event_page import event_answers
         from swelter.attribution.report.pages import answers
         from swelter.tables import format_table
 
+        if results.report.name == "event.html":
+            return "\n".join(each.headline for each in event_answers(results.folder / "event.nc"))
         skill = results.table("skill").query("coverage == 100")
         columns = ["site", "variant", "model", "auc", "balanced_accuracy"]
         tables = [format_table(skill.filter(columns), 3), format_shares(results)]
@@ -128,6 +133,25 @@ class Attribution(StudyKind):
         from swelter.attribution.prediction import predict_days
 
         return predict_days(model, start, end)
+
+    def event_requests(self, model: Any, start: date, end: date) -> list[DataRequest]:
+        from swelter.attribution.model import Ensemble
+
+        return model.requests(start, end, observed=True) if isinstance(model, Ensemble) else []
+
+    def write_event(
+        self,
+        reference: str,
+        version: Any,
+        model: Any,
+        start: date,
+        end: date,
+        data: DataOverride,
+        folder: Path,
+    ) -> Path:
+        from swelter_flows.attribution.event import write_case_study
+
+        return write_case_study(reference, version, model, start, end, data, folder)
 
     def format_prediction(self, table: pd.DataFrame) -> str:
         from swelter.tables import format_table

@@ -39,7 +39,7 @@ for command in (
     fetch.fetch,
     studies.run,
     serving.predict,
-    attribution.event,
+    serving.event,
     attribution.compare,
     serving.retrain,
     forecast.record,

@@ -39,6 +39,23 @@ def predict(
         write_prediction_file(out, table.to_csv(index=False, lineterminator="\n"))
 
 
+def event(
+    model: Model,
+    start: Annotated[str, typer.Argument(help="The first day, as 2003-08-01.")],
+    end: Annotated[str, typer.Argument(help="The last day.")],
+    data: Annotated[Path | None, typer.Option(help="A study file whose data to read.")] = None,
+    out: Annotated[Path | None, typer.Option(help="[default: results/<model>.<start>]")] = None,
+    trust_data: TrustData = False,
+) -> None:
+    """Study some days with a registered model: what drove them, or how rare they were."""
+    from swelter.results import Results
+
+    page = swelter_flows.event(model, start, end, data=data, out=out, trust_data=trust_data)
+    results = Results(page.parent)
+    typer.echo(kind_named(results.kind).summary(results))
+    typer.echo(f"Case study: {page}")
+
+
 def retrain(
     study: StudyFile,
     overrides: Sets = None,

@@ -4,8 +4,9 @@ import filecmp
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from swelter.errors import StudyError, SwelterError
@@ -65,6 +66,15 @@ def publish(sources: Iterable[Path], out: Path, command: str = "run") -> None:
     for name in files.keys() - kept:
         with atomically(out / name) as temporary:
             shutil.copyfile(files[name], temporary)
+
+
+@contextmanager
+def published_in(out: Path, command: str) -> Iterator[Path]:
+    """Yield a scratch folder, whose files replace those of an earlier result in ``out``."""
+    check_folder(out, command)
+    with tempfile.TemporaryDirectory() as draft:
+        yield Path(draft)
+        publish(sorted(Path(draft).iterdir()), out, command)
 
 
 def note_runs(out: Path, run_ids: Iterable[str]) -> None:

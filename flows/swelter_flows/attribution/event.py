@@ -1,0 +1,36 @@
+"""The files of ``swelter event`` for a registered ensemble."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from swelter.attribution.case_study import case_study
+from swelter.attribution.model import Ensemble
+from swelter.attribution.report import write_event
+from swelter.attribution.report.findings import RECORD_FAULTS
+from swelter.registry import tags
+from swelter.registry.reading import results_folder
+from swelter.results import Results
+from swelter.study.new_data import DataOverride
+from swelter.tables import write_tables
+
+
+def write_case_study(
+    reference: str,
+    version: Any,
+    ensemble: Ensemble,
+    start: date,
+    end: date,
+    data: DataOverride,
+    folder: Path,
+) -> Path:
+    """Write ``event.nc``, the tables and the page that explain some days, and return the page."""
+    studied = case_study(ensemble, start, end, data)
+    values = studied.values.assign_attrs(model=reference)
+    if warning := version.tags.get(tags.SKILL_WARNING):
+        values.attrs["skill_warning"] = warning
+    notes = Results(results_folder(version)).table("notes")
+    values.attrs |= dict(notes[notes["topic"].isin(RECORD_FAULTS)][["topic", "note"]].to_numpy())
+    values.to_netcdf(folder / "event.nc")
+    write_tables(studied.tables, folder)
+    return write_event(folder)
