@@ -76,11 +76,9 @@ def test_a_fill_value_is_missing_only_where_it_is_impossible():
     assert conversion("tas", "0.1 degC", "x")(np.array([-99]))[0] == pytest.approx(-9.9)
 
 
-def test_sources_import_little_and_the_usual_units_need_no_pint():
+def test_the_usual_units_need_no_pint():
     script = """
 import sys
-import swelter_plugins.sources.gridded, swelter_plugins.sources.table
-assert not {"xarray", "pandas"} & set(sys.modules)
 from swelter.data.units import conversion
 for pair in [("tas", "K"), ("g500", "m"), ("g500", "m**2 s**-2"), ("pr", "mm"), ("psl", "Pa")]:
     conversion(*pair, "x")

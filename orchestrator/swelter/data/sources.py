@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from swelter.data.gridded import reader as gridded
     from swelter.data.tables import reader as table
+    from swelter.data.tables.columns import Column
 
 __all__ = ["FileSource", "GriddedSource", "Meaning", "TableSource", "Variable"]
 
@@ -122,15 +123,24 @@ class TableSource(FileSource, TableOptions):
     """
 
     def read(self, request: Request) -> xr.Dataset:
-        """Return the whole record of the requested variables, on ``(time)`` or ``(time, site)``."""
+        """Return the whole record of the requested variables, on ``(time)`` or ``(time, site)``.
+
+        If the request's ``site_name`` is one of the table's sites, only that one is returned.
+        """
         from swelter.data.tables.reader import read_table
 
         return read_table(self.contents(request), request, self)
 
     def contents(self, request: Request) -> table.Contents:
         """Return the columns of the files, by the name of their variable."""
-        from swelter.data.tables.reader import columns_in, contents_of
+        from swelter.data.tables.reader import contents_of
 
-        columns = [column for path in self.files(request) for column in columns_in(path, self)]
+        columns = self.parsed_columns(request)
         self._require(request, {column.name: column.title for column in columns})
-        return contents_of(columns)
+        return contents_of(columns, request.site_name)
+
+    def parsed_columns(self, request: Request) -> list[Column]:
+        """Return the columns of the files. Each file is parsed once in a process."""
+        from swelter.data.tables.reader import columns_in
+
+        return [column for path in self.files(request) for column in columns_in(path, self)]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from rich.filesize import decimal
 
@@ -40,6 +40,9 @@ class Request(Options):
     """What the study calls that place."""
     daily: bool = True
     """Whether a value is needed for each day. If not, weekly, monthly or yearly ones will do."""
+    forecast: bool = False
+    """Whether another centre's forecasts are wanted, by day of issue and lead, in place of
+    observations."""
 
     def replace(self, **changes: Any) -> Request:
         """Return a copy with some fields changed."""
@@ -66,10 +69,25 @@ class Download:
         return f"{self.provider}: {self.contents}, about {size}. {self.remark}".strip()
 
 
+@dataclass(frozen=True)
+class Credit:
+    """The acknowledgement that a provider asks for, to be shown beside what its data gave."""
+
+    text: str
+    """Such as "Weather data by Open-Meteo.com"."""
+    url: str
+    """The provider's page, to which the text links."""
+    licence: str
+    """The name of the licence or terms, such as "CC BY 4.0"."""
+    licence_url: str
+
+
 class Source(Plugin):
     """Given variables, an area and a period, return a Dataset in the vocabulary."""
 
     kind: ClassVar[str] = "source"
+    credit: ClassVar[Credit | None] = None
+    """What a publication must say of the provider. The user's own files have none."""
 
     @abstractmethod
     def read(self, request: Request) -> xr.Dataset:
@@ -82,6 +100,11 @@ class Source(Plugin):
             ``units`` attribute and NaN where missing. ``time`` holds distinct, ascending
             midnights; a monthly or yearly value stands on its first day. ``lat`` and ``lon``
             ascend. Data from a model calendar name it in ``attrs["source_calendar"]``.
+
+            For a forecast request: ``temperature`` (degC) or ``anomaly`` (K) on ``(time, lead)``,
+            ``(time, lead, site)`` or ``(time, lead, lat, lon)``, perhaps with ``member`` last.
+            ``time`` is the day of issue, ``lead`` the days from then to the first day that a value
+            covers, and the attribute ``days`` how many it covers.
         """
 
     def files(self, request: Request) -> list[Path] | None:
@@ -99,6 +122,14 @@ class Source(Plugin):
         With ``refresh``, whatever may have been extended or revised is asked for again.
         """
         return []
+
+    def models(self) -> list[str]:
+        """Return the names of the climate-model runs that it holds. One record has none."""
+        return []
+
+    def for_model(self, name: str) -> Self:
+        """Return one of those runs as a source of its own, by setting the option ``model``."""
+        return self.model_copy(update={"model": name})
 
     def latency(self) -> int:
         """Return the days by which the provider's data arrive late, at their usual worst.

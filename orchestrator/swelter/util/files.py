@@ -17,7 +17,8 @@ def expand(patterns: Iterable[Path]) -> list[Path]:
     for pattern in patterns:
         # Globbing starts below the deepest real folder, whose name may itself hold brackets.
         root = next(folder for folder in (pattern, *pattern.parents) if folder.exists())
-        matches = [root] if root == pattern else sorted(root.glob(str(pattern.relative_to(root))))
+        glob = str(pattern.relative_to(root)).replace("{model}", "*")  # any climate-model run
+        matches = [root] if root == pattern else sorted(root.glob(glob))
         if not matches:
             raise DataError(
                 f"{pattern}: no such file.", "Check `path`, which is relative to the study file."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from swelter.data.model_runs import ModelRuns
 from swelter.data.sources import GriddedSource
 from swelter.errors import DataError
 from swelter.extension import Paths, Source, hookimpl
@@ -21,13 +22,14 @@ if TYPE_CHECKING:
 RUN_ATTRIBUTES = ("source_id", "variant_label", "model_id", "realization")
 
 
-class Cmip6(GriddedSource):
-    """One run of a CMIP6 or CMIP5 model, in any calendar, from files of your own."""
+class Cmip6(ModelRuns, GriddedSource):
+    """Runs of CMIP6 or CMIP5 models, in any calendar, from files of your own."""
 
     name: ClassVar[str] = "cmip6"
 
     path: Paths
-    """A file, a pattern such as ``data/*.nc``, or a list of either."""
+    """A file, a pattern such as ``data/*.nc``, or a list of either. ``{model}`` stands for the name
+    of each run."""
 
     def mend(self, dataset: xr.Dataset, path: Path) -> xr.Dataset:
         run = " ".join(str(dataset.attrs[key]) for key in RUN_ATTRIBUTES if key in dataset.attrs)

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +29,13 @@ _HOURS_COVERED = r"\bhours? (count|cnt|of accumulation)\b|\bperiod\b.*\b(hours|h
 _DAYS_COVERED = r"^(ob )?days? (count|cnt)$|\bdays? of accumulation\b|\bperiod\b.*\bdays\b"
 _TRACES = ("t", "tr", "trace", "ip", "<0.1", "<0,1")  # too little rain to measure
 
+Rows = NDArray[np.intp] | slice
+RowGroups = dict[tuple[str, str], Rows]
+
 
 @dataclass(frozen=True)
 class Column:
-    """One variable in one table. Its numbers are read only if they are wanted."""
+    """One variable of one site and model run in a table. Its numbers are read only if wanted."""
 
     name: str
     title: str
@@ -42,7 +45,8 @@ class Column:
     times: Times
     lines: NDArray[np.int64]
     values: Callable[[], NDArray[np.float64]]
-    sites: NDArray[np.object_] | None = None
+    site: str = ""
+    model: str = ""
     running_total: bool = False
     hours_end: bool = False
     """The hours run from 1 to 24, so that each is the end of its step."""
@@ -54,24 +58,51 @@ class Column:
         """The column and its file, for messages."""
         return f"{self.title} in {file_name(self.path)}"
 
+    def split(self, groups: RowGroups) -> Iterator["Column"]:
+        """Yield the rows of each site and model run. The numbers are parsed once for all."""
+        values = cache(self.values)
 
-def columns_of(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
+        def values_in(rows: Rows) -> NDArray[np.float64]:
+            return values()[rows]
+
+        for (site, model), rows in groups.items():
+            times, lines, part = self.times[rows], self.lines[rows], partial(values_in, rows)
+            yield replace(self, site=site, model=model, times=times, lines=lines, values=part)
+
+
+def row_groups(sites: pd.Series | None, models: pd.Series | None = None) -> RowGroups:
+    """Return the positions of the rows of each site and model run. Either may be unnamed."""
+    if sites is None and models is None:
+        return {("", ""): slice(None)}
+    columns = {"site": sites, "model": models}
+    labels = pd.DataFrame({role: "" if c is None else c.array for role, c in columns.items()})
+    return dict(labels.groupby(list(columns)).indices)
+
+
+def columns_of(
+    text: str, path: Path, options: TableOptions, model_column: str | None = None
+) -> Iterator[Column]:
     """Name a table's columns: as the study says, or else the provider, or else their titles."""
     wanted = [variable.name or name for name, variable in options.variables.items()]
-    wanted += filter(None, (options.date_column, options.site_column))
+    wanted += filter(None, (options.date_column, options.site_column, model_column))
     cells = read_cells(text, file_name(path), options.columns, wanted)
     for part in tidied(cells, options, file_name(path)):
-        yield from _named(part, path, options)
+        yield from _named(part, path, options, model_column)
 
 
-def _named(cells: Cells, path: Path, options: TableOptions) -> Iterator[Column]:
+def _named(
+    cells: Cells, path: Path, options: TableOptions, model_column: str | None
+) -> Iterator[Column]:
     variables, origin = options.variables, file_name(path)
     rows = dated_rows(cells, options, origin)
-    body, taken, sites = rows.body, list(rows.used), None
-    if options.site_column:
-        taken.append(cells.required(options.site_column, "site_column", origin))
-        sites = _sites(body[taken[-1]], origin)
-    candidate = None if options.site_column else _site_candidate(cells, rows)
+    body, taken = rows.body, list(rows.used)
+    labels = {}
+    for role, column in {"site": options.site_column, "model": model_column}.items():
+        if column:
+            taken.append(cells.required(column, f"{role}_column", origin))
+            labels[role] = _labels(body[taken[-1]], role, origin)
+    groups = row_groups(labels.get("site"), labels.get("model"))
+    candidate = None if labels else _site_candidate(cells, rows)
     # `columns` may have given a variable its name in the vocabulary already.
     stated = {
         name: cells.find(variable.name or name, *([name] if options.columns else []))
@@ -98,7 +129,7 @@ def _named(cells: Cells, path: Path, options: TableOptions) -> Iterator[Column]:
             running_total = variable.running_total
             times, of_one_day = _covering(cells, rows, number, name, options.stamped)
             texts, twins = body[number].where(of_one_day, ""), titles[key(title)]
-            yield Column(
+            yield from Column(
                 name=name,
                 title=title,
                 path=path,
@@ -106,11 +137,10 @@ def _named(cells: Cells, path: Path, options: TableOptions) -> Iterator[Column]:
                 times=times,
                 lines=body.index.to_numpy(),
                 values=partial(_values, texts, name, options, f"{title} in {origin}", twins),
-                sites=sites,
                 running_total=meaning.running_total if running_total is None else running_total,
                 hours_end=rows.hours_end,
                 site_column=candidate,
-            )
+            ).split(groups)
 
 
 def _covering(
@@ -165,14 +195,16 @@ def _values(
     return parse_numbers(cells, options.decimal, options.missing, origin)
 
 
-def _sites(cells: pd.Series, origin: str) -> NDArray[np.object_]:
+def _labels(cells: pd.Series, role: str, origin: str) -> pd.Series:
     if (empty := cells == "").any():
         raise DataError(
-            f"{origin}, line {empty.idxmax()}: the site is empty.", "Name it on every row."
+            f"{origin}, line {empty.idxmax()}: the {role} is empty.", "Name it on every row."
         )
     if (garbled := cells.str.contains("\N{REPLACEMENT CHARACTER}")).any():
-        raise DataError(f"{origin}, line {garbled.idxmax()}: the site is garbled.", OTHER_ENCODING)
+        raise DataError(
+            f"{origin}, line {garbled.idxmax()}: the {role} is garbled.", OTHER_ENCODING
+        )
     # R1 and r1 are one site, under its commonest spelling.
     keys = {name: key(name).rstrip(".") for name in cells.value_counts(ascending=True).index}
     spellings = {plain: name for name, plain in keys.items()}
-    return cells.map({name: spellings[plain] for name, plain in keys.items()}).to_numpy(object)
+    return cells.map({name: spellings[plain] for name, plain in keys.items()})

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from swelter.data.messages import file_name
 from swelter.data.options import TableOptions
 from swelter.data.stamps import Stamps, dates_from
-from swelter.data.tables.columns import Column
+from swelter.data.tables.columns import Column, row_groups
 from swelter.data.tables.dates import parse_dates
 from swelter.data.tables.numbers import parse_numbers
 from swelter.data.tables.text import Cells, first_lines, key, read_cells
@@ -74,7 +74,7 @@ def _column(
     values: pd.Series,
     flagged: pd.Series | NDArray[np.bool_],
     sites: pd.Series | None,
-) -> Column:
+) -> Iterator[Column]:
     def numbers() -> NDArray[np.float64]:
         origin = f"{element} in {file_name(path)}"
         read = parse_numbers(values, options.decimal, ("-9999", *options.missing), origin)
@@ -88,9 +88,10 @@ def _column(
             )
         return np.where(flagged, np.nan, read)
 
-    stations = None if sites is None else sites.to_numpy(object)
-    lines = values.index.to_numpy()
-    return Column(meaning[0], element, path, meaning[1], Times(stamps), lines, numbers, stations)
+    column = Column(
+        meaning[0], element, path, meaning[1], Times(stamps), values.index.to_numpy(), numbers
+    )
+    return column.split(row_groups(sites))
 
 
 def _named(text: str, path: Path, date: str) -> tuple[Cells, Callable[[str], pd.Series]]:
@@ -117,7 +118,7 @@ def _ecad(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
     for element, meaning in _ECAD_ELEMENTS.items():
         if cells.find(element) is not None:
             quality = parse_numbers(column(f"Q_{element}"), None, (), file_name(path))
-            yield _column(
+            yield from _column(
                 element, meaning, path, options, stamps, column(element), quality != 0, sites
             )
 
@@ -133,7 +134,9 @@ def _ghcn_wide(text: str, path: Path, options: TableOptions) -> Iterator[Column]
             # Measurement flag, quality flag, source. P is rain that is only presumed to be zero.
             flagged = column(f"{element}_ATTRIBUTES").str.match(r"P|[^,]*, *[^, ]")
             meaning = name, units if in_tenths else None
-            yield _column(element, meaning, path, options, stamps, column(element), flagged, sites)
+            yield from _column(
+                element, meaning, path, options, stamps, column(element), flagged, sites
+            )
 
 
 def _ghcn_long(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
@@ -153,7 +156,7 @@ def _ghcn_long(text: str, path: Path, options: TableOptions) -> Iterator[Column]
         if len(rows):
             stamps = parse_dates(rows[1], options.day_first, file_name(path))
             flagged = (rows[5] != "") | (rows[4] == "P")
-            yield _column(element, meaning, path, options, stamps, rows[3], flagged, rows[0])
+            yield from _column(element, meaning, path, options, stamps, rows[3], flagged, rows[0])
 
 
 def _ghcn_fixed(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
@@ -178,7 +181,7 @@ def _ghcn_fixed(text: str, path: Path, options: TableOptions) -> Iterator[Column
             days, stamps = days[~np.isnat(stamps)].set_index("line"), stamps[~np.isnat(stamps)]
             values = days["cell"].str[:5].str.strip()
             flagged = days["cell"].str.match(".{5}(P|.[^ ])")
-            yield _column(element, meaning, path, options, stamps, values, flagged, days["id"])
+            yield from _column(element, meaning, path, options, stamps, values, flagged, days["id"])
 
 
 def _noaa_co2(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
@@ -191,6 +194,6 @@ def _noaa_co2(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
         body = without_footnotes(cells.body, 0)
         year, month, mean = body[0], body[1], body[3]
     stamps = dates_in_columns(file_name(path), year, month)
-    yield _column(
+    yield from _column(
         "average", ("co2", "ppm"), path, options, stamps, mean, np.zeros(len(mean), bool), None
     )

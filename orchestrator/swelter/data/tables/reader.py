@@ -4,13 +4,12 @@ import logging
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
@@ -37,15 +36,28 @@ from swelter.errors import DataError
 
 MAX_SITE_DAYS = 2**27
 """A variable may have this many days times sites: 100 years of 3,600 stations."""
-CELLS_REMEMBERED = 2**20
-"""One table often serves several roles and sites, and is parsed once if it is no larger."""
+CACHED_CELLS = 3 * 2**24
+"""Parsed tables are kept up to this many cells in all, and three tables whatever their size."""
 
 Contents = Mapping[str, Sequence[Column]]
 
 log = logging.getLogger(__name__)
 
 
-def columns_in(path: Path, options: TableOptions) -> list[Column]:
+def _cache_size(columns: list[Column]) -> int:
+    return min(1000 + sum(len(column.lines) for column in columns), CACHED_CELLS // 3)
+
+
+def _cache_key(path: Path, options: TableOptions, model_column: str | None = None) -> Hashable:
+    """Identify a file's contents and the options that parse it, which all its runs share."""
+    status = path.stat()
+    version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    settings = [getattr(options, name) for name in TableOptions.model_fields if name != "path"]
+    return path, version, type(options), repr(settings), model_column
+
+
+@cached(LRUCache(CACHED_CELLS, _cache_size), key=_cache_key, lock=threading.Lock())
+def columns_in(path: Path, options: TableOptions, model_column: str | None = None) -> list[Column]:
     """Return the columns of a file, or of the tables of data in an archive or a workbook.
 
     Providers pack metadata beside their data. A member is passed over if it gives no variable
@@ -63,7 +75,7 @@ def columns_in(path: Path, options: TableOptions) -> list[Column]:
             if len(sheets) > 1:
                 part = member.with_name(member.name + UNPACKED) / sheet
             try:
-                read[part] = _open_table(text, part, options)
+                read[part] = _open_table(text, part, options, model_column)
             except DataError as error:
                 refused[part] = text, error
 
@@ -85,20 +97,13 @@ def columns_in(path: Path, options: TableOptions) -> list[Column]:
     return [column for columns in data.values() for column in columns]
 
 
-def _cells(columns: list[Column]) -> int:
-    return 1 + sum(len(column.lines) for column in columns)
-
-
-@cached(
-    LRUCache(CELLS_REMEMBERED, getsizeof=_cells),
-    key=lambda text, path, options: (text, path, type(options), repr(options)),
-    lock=threading.Lock(),
-)
-def _open_table(text: str, path: Path, options: TableOptions) -> list[Column]:
+def _open_table(
+    text: str, path: Path, options: TableOptions, model_column: str | None
+) -> list[Column]:
     """Return a table's columns under their names in the vocabulary."""
-    layout = None if options.columns else layout_of(text)
+    layout = None if options.columns or model_column else layout_of(text)
     if layout is None:
-        return list(columns_of(text, path, options))
+        return list(columns_of(text, path, options, model_column))
     columns = list(layout[1](text, path, options))
     renamed = [
         replace(column, name=name, units=variable.units or column.units)
@@ -109,11 +114,19 @@ def _open_table(text: str, path: Path, options: TableOptions) -> list[Column]:
     return [*renamed, *(column for column in columns if column.name not in options.variables)]
 
 
-def contents_of(columns: Iterable[Column]) -> Contents:
-    """Gather the columns of many files by name. Hourly temperature gives daily extremes too."""
+def contents_of(columns: Iterable[Column], site: str | None = None) -> Contents:
+    """Gather columns by name: only those of ``site``, if it has every variable.
+
+    Hourly temperature gives daily extremes too.
+    """
     contents: dict[str, list[Column]] = defaultdict(list)
     for column in columns:
         contents[column.name].append(column)
+    if site:
+        # Columns without a site stay, so that a mixture of both kinds of file is still refused.
+        local = {name: [c for c in contents[name] if c.site in (site, "")] for name in contents}
+        if all(any(column.site for column in group) for group in local.values()):
+            contents = local
     if "tas" in contents and all(map(_resolves_extremes, contents["tas"])):
         for name in ("tasmax", "tasmin"):
             contents.setdefault(name, [replace(column, name=name) for column in contents["tas"]])
@@ -151,10 +164,11 @@ def read_table(contents: Contents, request: Request, options: TableOptions) -> x
             "Check `site_column`, or keep fewer sites.",
         )
     dataset = xr.Dataset(coords={"time": days.astype("datetime64[s]"), "site": sites})
+    positions = {site: position for position, site in enumerate(sites)}
     for name, one in series.items():
         values = np.full((len(days), len(sites)), np.nan, np.float32)
         for site, (plan, daily) in one.items():
-            values[np.searchsorted(days, plan.days), sites.index(site)] = daily
+            values[np.searchsorted(days, plan.days), positions[site]] = daily
         first = contents[name][0]
         attrs = {
             "units": conversion(name, first.units, first.origin).units,
@@ -172,7 +186,7 @@ def _written_in_utc(contents: Contents, clock: Clock) -> bool | None:
     if clock.zone is None and abs(clock.site_offset or 0) < LOCAL_DAY_OFFSET:
         return None
     for column in (*contents.get("tas", ()), *contents.get("tasmax", ())):
-        one_site = column.sites is None or len(set(column.sites)) == 1
+        one_site = len({c.site for c in contents[column.name] if c.path == column.path}) == 1
         if (
             column.times.offsets is None
             and column.units
@@ -187,37 +201,40 @@ def _written_in_utc(contents: Contents, clock: Clock) -> bool | None:
 def _by_site(
     columns: Sequence[Column], request: Request, options: TableOptions, in_utc: bool | None
 ) -> dict[str, tuple[DailyPlan, NDArray[np.float32]]]:
-    """Join one variable's columns in time, and return each site's days and daily values."""
+    """Return each site's days and daily values of one variable."""
+    require_one_measure([(c, conversion(c.name, c.units, c.origin)) for c in columns])
+    sites = defaultdict(list)
+    for column in columns:
+        sites[column.site].append(column)
+    return {site: _daily(parts, request, options, in_utc) for site, parts in sites.items()}
+
+
+def _daily(
+    columns: Sequence[Column], request: Request, options: TableOptions, in_utc: bool | None
+) -> tuple[DailyPlan, NDArray[np.float32]]:
+    """Join the columns of one variable at one site in time, and reduce them to days."""
     first, clock = columns[0], Clock.of(options, request)
     origin = f"{first.title} in {file_names(column.path for column in columns)}"
-    lines = [conversion(column.name, column.units, column.origin) for column in columns]
-    require_one_measure(list(zip(columns, lines, strict=True)))
+    conversions = [conversion(column.name, column.units, column.origin) for column in columns]
     raw = [column.values() for column in columns]
     zero = numbers_among(options.zero)
     if first.name == "pr" and -1 not in zero and _minus_one_is_dry(np.concatenate(raw)):
         log.info("%s has -1 between its wet days, which is taken for no rain.", origin)
         zero.append(-1)
     values = np.concatenate(
-        [line(one, Codes(zero=zero)) for line, one in zip(lines, raw, strict=True)]
+        [convert(part, Codes(zero=zero)) for convert, part in zip(conversions, raw, strict=True)]
     )
-    all_times = Times.joined([column.times for column in columns])
-    sites = np.concatenate(
-        [np.full(len(c.lines), "") if c.sites is None else c.sites for c in columns]
-    )
-    sampling = Sampling(first.name, origin, lines[0].amount, first.running_total)
-    daily = {}
-    for site, rows in pd.Series(sites).groupby(sites).indices.items():
-        times = on_named_clock(all_times[rows], clock, in_utc)
-        if repeat := times.first_repeat():
-            raise _duplicate(columns, rows[list(repeat)], times.stamps[repeat[0]])
-        refuse_shifted_midnights(times, clock, request.site, origin)
-        # Gauges, and thermometers that are read twice a day, tell of the hours before.
-        read_twice = sampling.statistic != "mean" and len(times_of_day(times.stamps)) == 2
-        ends = first.name == "pr" or first.hours_end or read_twice
-        plan = plan_days(times, replace(sampling, ends_interval=ends), clock)
-        steps = np.where(plan.rows < 0, np.float32(np.nan), values[rows][plan.rows.clip(min=0)])
-        daily[str(site)] = plan, plan.reduce(steps, plan.rows)
-    return daily
+    times = on_named_clock(Times.joined([column.times for column in columns]), clock, in_utc)
+    if repeat := times.first_repeat():
+        raise _duplicate(columns, np.array(repeat), times.stamps[repeat[0]])
+    refuse_shifted_midnights(times, clock, request.site, origin)
+    sampling = Sampling(first.name, origin, conversions[0].amount, first.running_total)
+    # Gauges, and thermometers that are read twice a day, tell of the hours before.
+    read_twice = sampling.statistic != "mean" and len(times_of_day(times.stamps)) == 2
+    ends = first.name == "pr" or first.hours_end or read_twice
+    plan = plan_days(times, replace(sampling, ends_interval=ends), clock)
+    steps = np.where(plan.rows < 0, np.float32(np.nan), values[plan.rows.clip(min=0)])
+    return plan, plan.reduce(steps, plan.rows)
 
 
 def _minus_one_is_dry(rain: NDArray[np.float64]) -> bool:
@@ -240,8 +257,9 @@ def _duplicate(columns: Sequence[Column], rows: NDArray[np.intp], when: np.datet
     if sites := columns[0].site_column:
         return OptionNeededError(
             cause,
-            f"If the table holds several sites, add `site_column: {sites}` to the source. If that "
-            "column gives the day or the hour, call it `day` or `hour` with `columns`.",
+            f"If the table holds several sites, add `site_column: {sites}` to the source, or "
+            "`model_column` for climate-model runs. If that column gives the day or the hour, "
+            "call it `day` or `hour` with `columns`.",
             {"site_column": sites},
         )
     if len(set(holders[rows])) == 1 and not columns[0].times.once_a_day:
