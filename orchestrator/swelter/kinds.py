@@ -1,7 +1,6 @@
 """A kind of study, as one object. Shared code asks that object, and never tests a kind's name.
 
-A kind is registered by an entry point in the group ``swelter.kinds``. Commands such as
-``swelter models list`` load it, so its module imports the science only inside its methods.
+A kind is registered by an entry point in the group ``swelter.kinds``.
 """
 
 from __future__ import annotations
@@ -9,17 +8,18 @@ from __future__ import annotations
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from importlib.metadata import entry_points
+from datetime import date
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-from swelter.errors import StudyError
+import pandas as pd
+from pandera.pandas import DataFrameSchema
+
+from swelter.installed_kinds import DEFAULT_KIND, kind_names, load_kind
+from swelter.tables import TableFormat
 
 if TYPE_CHECKING:
-    from datetime import date
-
-    import pandas as pd
-
     from swelter.data.request import DataRequest
     from swelter.model import Model
     from swelter.report.page import Block, Page
@@ -29,12 +29,17 @@ if TYPE_CHECKING:
     from swelter.study.load import StudySource
     from swelter.study.new_data import DataOverride
     from swelter.study.overlay import Overrides
-    from swelter_flows.engine.job import Job
 
-ENTRY_POINT_GROUP = "swelter.kinds"
-DEFAULT_KIND = "attribution"
-"""The kind of a study file with no ``kind``."""
-_loaded: dict[str, StudyKind] = {}
+__all__ = ["DEFAULT_KIND", "Headline", "StudyKind", "kind_named", "kind_names"]
+
+
+class Headline(NamedTuple):
+    """The scores that stand for a model in a list of models, as in ``RMSE 1.20 1.45 K``."""
+
+    template: str = "{}"
+    scores: str = "*"
+    """Their name, in which ``*`` matches any text."""
+    digits: int = 2
 
 
 class StudyKind(ABC):
@@ -52,23 +57,32 @@ class StudyKind(ABC):
     """In order. They are the rows of ``timings.csv``, before ``register`` and ``report``."""
     model_type: ClassVar[str]
     """The ``kind`` in the manifest of a saved model (`swelter.saved.seal`)."""
-    preload: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """For ``run`` and for ``report``, slow modules to import while something else is awaited."""
     uses_workers: ClassVar[bool] = True
     """If not, its stages are so quick that they run in the command's own process."""
     predict_options: ClassVar[tuple[str, ...]] = ()
     """The further arguments that `predict` takes."""
+    schemas: ClassVar[Mapping[str, DataFrameSchema]] = {}
+    """By name, the schema of each table that the kind publishes (`swelter.tables.schema`)."""
+    headline: ClassVar[Headline] = Headline()
+    score_labels: ClassVar[Mapping[str, str]] = {}
+    """What pages call each score, with its unit. A name's last ``*`` fills its label's ``{}``."""
+    table_formats: ClassVar[Mapping[str, TableFormat]] = {}
+    """How ``swelter models show`` prints each of `model_tables`."""
+    prediction_format: ClassVar[TableFormat] = TableFormat()
 
     @abstractmethod
     def study_class(self) -> type[Study]:
         """Return the model of the study file."""
 
     @abstractmethod
-    def run(self, job: Job) -> Results:
-        """Run the stages for every place and variant, and end with ``job.finish``."""
+    def run(self, job: Any) -> Results:
+        """Run the stages for every place and variant, and end with ``job.finish``.
+
+        ``job`` is a ``swelter_flows.engine.job.Job``, which the core cannot import.
+        """
 
     @abstractmethod
-    def check(self, job: Job) -> Mapping[Case, str]:
+    def check(self, job: Any) -> Mapping[Case, str]:
         """Prepare the data and fit nothing. Describe what each case would learn from."""
 
     @abstractmethod
@@ -77,7 +91,7 @@ class StudyKind(ABC):
 
     @abstractmethod
     def summary(self, results: Results) -> str:
-        """Return what ``swelter run`` prints, from the result files alone: it is cached."""
+        """Return what ``swelter run`` prints, from the result files alone."""
 
     @abstractmethod
     def load_model(self, folder: Path) -> Model:
@@ -87,10 +101,6 @@ class StudyKind(ABC):
     def evaluator(self) -> type[ChampionEvaluator]:
         """Return the class that sets a champion beside its challenger."""
 
-    @abstractmethod
-    def format_scores(self, scores: Mapping[str, float]) -> str:
-        """Return the few words that ``swelter models list`` prints of a model's `scores`."""
-
     def scores(self, model: str, metrics: Mapping[str, float]) -> dict[str, float]:
         """Return those of a run's metrics that belong to one of its registered models."""
         return dict(metrics)
@@ -98,16 +108,6 @@ class StudyKind(ABC):
     def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
         """Return the tables that ``swelter models show`` gives for a registered model."""
         return {}
-
-    def format_model_table(self, name: str, table: pd.DataFrame) -> str:
-        """Return one of `model_tables` as text."""
-        from swelter.tables import format_table
-
-        return format_table(table)
-
-    def score_label(self, score: str) -> str:
-        """Return what the front page calls one of a model's or a member's scores, with its unit."""
-        return score
 
     def is_main(self, model: str) -> bool:
         """Say whether a registered model is the one to use, of those for its place and variant."""
@@ -131,12 +131,6 @@ class StudyKind(ABC):
         table: pd.DataFrame = model.predict(None, start, end, **options)
         return table
 
-    def format_prediction(self, table: pd.DataFrame) -> str:
-        """Return what ``swelter predict`` prints of the table that `predict` returned."""
-        from swelter.tables import format_table
-
-        return format_table(table)
-
     def event_requests(self, model: Any, start: date, end: date) -> list[DataRequest]:
         """Return what ``swelter event`` reads. Nothing, if the model makes no case studies."""
         return []
@@ -158,23 +152,32 @@ class StudyKind(ABC):
         """Do whatever else a scheduled run does for this kind, and return a sentence on each."""
         return []
 
+    def format_scores(self, scores: Mapping[str, float]) -> str:
+        """Return the `headline` of a model's `scores`, for ``swelter models list``."""
+        template, pattern, digits = self.headline
+        shown = [f"{scores[name]:.{digits}f}" for name in scores if fnmatchcase(name, pattern)]
+        return template.format(" ".join(shown))
+
+    def score_label(self, score: str) -> str:
+        """Return a score's entry in `score_labels`, or else its name."""
+        for pattern, label in self.score_labels.items():
+            if fnmatchcase(score, pattern):
+                return label.format(score.removeprefix(pattern.removesuffix("*")))
+        return score
+
+    def format_model_table(self, name: str, table: pd.DataFrame) -> str:
+        """Return one of `model_tables` as text."""
+        return self.table_formats.get(name, TableFormat()).text(table)
+
+    def format_prediction(self, table: pd.DataFrame) -> str:
+        """Return what ``swelter predict`` prints of the table that `predict` returned."""
+        return self.prediction_format.text(table)
+
     def file(self, name: str) -> Path:
         """Return the path of one of the files beside the kind's module."""
         return Path(inspect.getfile(type(self))).with_name(name)
 
 
-def kind_names() -> list[str]:
-    """Return the names of the installed kinds of study."""
-    return sorted(entry_points(group=ENTRY_POINT_GROUP).names)
-
-
 def kind_named(name: object) -> StudyKind:
     """Return the installed kind of study of this name."""
-    if not (isinstance(name, str) and name in _loaded):
-        points = entry_points(group=ENTRY_POINT_GROUP)  # which reads every package's metadata
-        if not (isinstance(name, str) and name in points.names):
-            raise StudyError(
-                f"{name!r} is not a kind of study.", f"Use one of: {', '.join(kind_names())}."
-            )
-        _loaded[name] = points[name].load()()
-    return _loaded[name]
+    return load_kind(name)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from swelter.errors import StudyError
-from swelter.kinds import DEFAULT_KIND, kind_named
+from swelter.installed_kinds import DEFAULT_KIND, load_kind
 from swelter.options import did_you_mean
 from swelter.study.document import read_document
 from swelter.tables import read_table
@@ -154,7 +154,7 @@ class Results:
 
     @functools.cached_property
     def _page(self) -> Page:
-        return kind_named(self.kind).page(self)
+        return load_kind(self.kind).page(self)
 
     def _require(self, what: str, name: str, known: Sequence[str]) -> None:
         if name not in known:

@@ -192,9 +192,9 @@ def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Wo
         except NotCachedError as error:
             missing = error.stage
     with prefect_server() as server:
-        for_report = (*XARRAY_LOADS, *kind.preload.get("report", ()))
+        for_report = (*XARRAY_LOADS, type(kind).__module__)
         if missing != "report":
-            workers.warm_up((*kind.preload.get("run", ()), *for_report))
+            workers.warm_up(for_report)
         open_registry()
         from swelter.registry.writing import prepare_to_register
         from swelter_flows.engine.flow import as_flow

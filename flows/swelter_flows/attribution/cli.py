@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 import swelter_flows
-from swelter_flows.attribution.kind import format_shares
 
 
 def compare(
@@ -15,5 +14,7 @@ def compare(
 ) -> None:
     """Say which conclusions are robust across registered runs."""
     results = swelter_flows.compare(models, out=out)
+    from swelter_flows.attribution.kind import format_shares  # slow, and not needed for --help
+
     typer.echo(format_shares(results))
     typer.echo(f"Comparison: {results.folder / 'comparison.html'}")

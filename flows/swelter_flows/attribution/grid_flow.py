@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from swelter.attribution.study import GRID, AttributionStudy
 from swelter.climate.calendar import format_season, season_days
 from swelter.errors import StudyError
-from swelter.registry.runs import Run, RunToRegister
+from swelter.registry.runs import RunToRegister
 from swelter.results import Case, Results
 from swelter_flows.attribution import mapping, preparing, reporting
 from swelter_flows.attribution.flow import SAMPLE_KEYS, make_fields
@@ -95,17 +95,16 @@ def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:
 
 
 def _run_to_register(job: Job, case: Case, study: AttributionStudy, done: Stored) -> RunToRegister:
-    name, results = f"{study.name}.{case.place}.{case.variant}", Results(done / "results")
+    results = Results(done / "results")
     days = season_days(study.years.studied, study.target.months)
     areas, shares = results.table("skill").set_index("model")["auc"], results.table("shares")
     metrics = {"auc": areas["ensemble"], "auc.persistence": areas["persistence"]}
-    run = Run(
-        f"{case.place}.{case.variant}",
+    return job.run_to_register(
+        case,
+        fingerprint=done.digest,
         params=study.model_dump(mode="json", exclude={"data", "sites"}),
         metrics=metrics | {f"share.{row.name}": row.share for row in shares.itertuples()},
-        tags=job.tags(case, days[0], days[-1]),
-        files={path.name: path for path in sorted(results.folder.iterdir())},
+        days=(days[0], days[-1]),
+        files=results.folder,
         models={"model": done / "model"},
-        versions={"model": (name, "model")},
     )
-    return RunToRegister(study.name, done.digest, run)

@@ -1,40 +1,41 @@
 """Attribution as a kind of study."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from datetime import date
+from pathlib import Path
+from typing import Any, ClassVar
 
-from swelter.kinds import StudyKind
+import pandas as pd
 
-if TYPE_CHECKING:
-    from datetime import date
-    from pathlib import Path
-    from typing import Any
+from swelter.attribution.grid.model import GridModel
+from swelter.attribution.model import Ensemble
+from swelter.attribution.prediction import predict_days
+from swelter.attribution.report.event_page import event_answers, event_page
+from swelter.attribution.report.pages import answers, comparison_page, report_page
+from swelter.attribution.retraining import EnsembleEvaluator
+from swelter.attribution.study import AttributionStudy
+from swelter.data.request import DataRequest
+from swelter.kinds import Headline, StudyKind
+from swelter.model import Model
+from swelter.report.page import Page
+from swelter.results import Case, Results
+from swelter.retraining.decision import ChampionEvaluator
+from swelter.study.base import Study
+from swelter.study.new_data import DataOverride
+from swelter.tables import TableFormat, format_table
+from swelter_flows.attribution import flow, grid_flow
+from swelter_flows.attribution.commands import compare
+from swelter_flows.attribution.event import write_case_study
+from swelter_flows.engine.job import Job
 
-    import pandas as pd
-
-    from swelter.data.request import DataRequest
-    from swelter.model import Model
-    from swelter.report.page import Page
-    from swelter.results import Case, Results
-    from swelter.retraining.decision import ChampionEvaluator
-    from swelter.study.base import Study
-    from swelter.study.new_data import DataOverride
-    from swelter_flows.engine.job import Job
-
-SHOWN = {
-    "skill": "model auc auc_low auc_high balanced_accuracy brier_skill",
-    "shares": "level name share sem low high",
-    "decades": "years days quantity value low high",
-}
+LOG_ODDS_NOTE = "The drivers are in log-odds: with base_value they add up to about log_odds."
 SCORE_LABELS = {
     "auc": "AUC",
-    "auc.": "AUC of the {} baseline",
+    "auc.*": "AUC of the {} baseline",
     "balanced_accuracy": "Balanced accuracy",
     "brier_skill": "Brier skill",
-    "share.": "Share of {}, %",
-    "degrees.": "Degrees on the latest decade's extreme days: {}",
+    "share.*": "Share of {}, %",
+    "degrees.*": "Degrees on the latest decade's extreme days: {}",
     "best_epoch": "Epoch that was kept",
     "train_loss": "Training loss",
     "validation_loss": "Validation loss",
@@ -50,40 +51,31 @@ class Attribution(StudyKind):
     place = "site"
     stages = ("prepare", "tune", "train", "explain", "refit", "degrees")
     model_type = "ensemble"
-    preload: ClassVar = {
-        "run": ("swelter_flows.attribution.flow", "swelter.data.schema", "scipy.optimize"),
-        "report": ("swelter.attribution.report",),
+    headline = Headline("AUC {}", "auc", digits=3)
+    score_labels = SCORE_LABELS
+    table_formats: ClassVar = {
+        "skill": TableFormat("model auc auc_low auc_high balanced_accuracy brier_skill", 3),
+        "shares": TableFormat("level name share sem low high", 1),
+        "decades": TableFormat("years days quantity value low high", 1),
     }
+    prediction_format = TableFormat(digits=3, notes={"log_odds": LOG_ODDS_NOTE})
 
     def study_class(self) -> type[Study]:
-        from swelter.attribution.study import AttributionStudy
-
         return AttributionStudy
 
     def run(self, job: Job) -> Results:
-        from swelter_flows.attribution import flow, grid_flow
-
         return (grid_flow if _has_grid(job) else flow).run(job)
 
     def check(self, job: Job) -> Mapping[Case, str]:
-        from swelter_flows.attribution import flow, grid_flow
-
         return (grid_flow if _has_grid(job) else flow).check(job)
 
     def page(self, results: Results) -> Page:
-        from swelter.attribution.report.event_page import event_page
-        from swelter.attribution.report.pages import comparison_page, report_page
-
         if results.report.name == "event.html":
             return event_page(results.folder / "event.nc")
         compared = results.report.name == "comparison.html"
         return comparison_page(results) if compared else report_page(results)
 
     def summary(self, results: Results) -> str:
-        from swelter.attribution.report.event_page import event_answers
-        from swelter.attribution.report.pages import answers
-        from swelter.tables import format_table
-
         if results.report.name == "event.html":
             return "\n".join(each.headline for each in event_answers(results.folder / "event.nc"))
         skill = results.table("skill").query("coverage == 100")
@@ -92,26 +84,12 @@ class Attribution(StudyKind):
         return "\n".join([*tables, *answers(results)])
 
     def load_model(self, folder: Path) -> Model:
-        from swelter.attribution.grid.model import GridModel
-        from swelter.attribution.model import Ensemble
-
         return (GridModel if (folder / "cells.nc").exists() else Ensemble).load(folder)
 
     def evaluator(self) -> type[ChampionEvaluator]:
-        from swelter.attribution.retraining import EnsembleEvaluator
-
         return EnsembleEvaluator
 
-    def format_scores(self, scores: Mapping[str, float]) -> str:
-        return f"AUC {scores.get('auc', 0):.3f}"
-
-    def score_label(self, score: str) -> str:
-        quantity, _, of = score.partition(".")
-        return SCORE_LABELS.get(f"{quantity}." if of else quantity, "{1}").format(of, score)
-
     def compare(self, models: Sequence[str], folder: Path) -> Results:
-        from swelter_flows.attribution.commands import compare
-
         return compare(models, out=folder)
 
     def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
@@ -121,22 +99,12 @@ class Attribution(StudyKind):
             tables["decades"] = decades[decades["years"] == decades["years"].iloc[-1]]
         return tables
 
-    def format_model_table(self, name: str, table: pd.DataFrame) -> str:
-        from swelter.tables import format_table
-
-        shown = table.filter(SHOWN[name].split()).dropna(axis="columns", how="all")
-        return format_table(shown, 3 if name == "skill" else 1)
-
     def predict(
         self, model: Any, start: date | None, end: date | None, **options: Any
     ) -> pd.DataFrame:
-        from swelter.attribution.prediction import predict_days
-
         return predict_days(model, start, end)
 
     def event_requests(self, model: Any, start: date, end: date) -> list[DataRequest]:
-        from swelter.attribution.model import Ensemble
-
         return model.requests(start, end, observed=True) if isinstance(model, Ensemble) else []
 
     def write_event(
@@ -149,15 +117,7 @@ class Attribution(StudyKind):
         data: DataOverride,
         folder: Path,
     ) -> Path:
-        from swelter_flows.attribution.event import write_case_study
-
         return write_case_study(reference, version, model, start, end, data, folder)
-
-    def format_prediction(self, table: pd.DataFrame) -> str:
-        from swelter.tables import format_table
-
-        units = "The drivers are in log-odds: with base_value they add up to about log_odds."
-        return format_table(table, 3) + f"\n{units}" * ("log_odds" in table)
 
 
 def _has_grid(job: Job) -> bool:
@@ -166,8 +126,6 @@ def _has_grid(job: Job) -> bool:
 
 def format_shares(results: Results) -> str:
     """Return the drivers' shares in percent, and the verdicts, as text."""
-    from swelter.tables import format_table
-
     columns = ["site", "variant", "name", "share", "sem", "low", "high", "true_share"]
     drivers = results.table("shares").query("level == 'driver'").filter(columns)
     drivers = drivers.rename(columns={"name": "driver"}).dropna(axis="columns", how="all")

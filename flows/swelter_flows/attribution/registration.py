@@ -27,43 +27,33 @@ def run_to_register(
     tuned: Sequence[Stored],
 ) -> RunToRegister:
     """Return the case's run, with a child for each member, fold and tuning trial."""
-    name = f"{study.name}.{case.place}.{case.variant}"
+    name = job.model_name(case)
     results = Results(summary.path)
     shap = f"shap/{results.shap_path(*case).name}"
     ensemble = json.loads((models / "members" / "0" / "manifest.json").read_text())["ensemble"]
     days = results.table("days")
-    tags = job.tags(case, days["date"].min(), days["date"].max())
-    tags |= {MODEL: ensemble, MEMBERS: str(study.training.members)}
+    tags = {MODEL: ensemble, MEMBERS: str(study.training.members)}
     if warning := skill_warning(results.table("skill"), results.table("shares")):
         tags[SKILL_WARNING] = warning
     params = study.model_dump(mode="json", exclude={"data", "sites"})
     params["site"] = study.sites[case.place].model_dump()
     for each in tuned:  # the settings that the members were trained with, not those they replaced
         params["training"] |= json.loads((each / "best.json").read_text())
-    versions = {shap: (f"{name}.shap", "shap"), "ensemble": (name, "ensemble")}
+    versions = {shap: (f"{name}.shap", "shap")}
     if adjusted:
         versions[shap.removesuffix(".nc") + ".degrees.nc"] = f"{name}.degrees-shap", "shap"
-    parent = Run(
-        f"{case.place}.{case.variant}",
-        params=params,
-        metrics=_metrics(results),
-        tags=tags,
-        files={path.name: path for path in sorted(summary.path.iterdir())},
-        models={"ensemble": models / "ensemble"},
-        versions=versions,
-    )
-    own_shap = {path.stem: path for each in explained for path in each.path.glob("*.nc")}
+    member_shap = {path.stem: path for each in explained for path in each.path.glob("*.nc")}
     scores = results.table("members").drop(columns=["site", "variant"]).set_index("member")
     members = [
         _network(
             f"member {number}",
             models / "members" / str(number),
-            own_shap[str(number)],
+            member_shap[str(number)],
             (f"{name}.members", f"{name}.shap"),
-            own.dropna().to_dict(),
+            member_scores.dropna().to_dict(),
             {MEMBER: str(number)},
         )
-        for number, own in scores.iterrows()
+        for number, member_scores in scores.iterrows()
     ]
     members += [
         _network(
@@ -75,8 +65,19 @@ def run_to_register(
         for shap in (_by_number(adjusted.path.glob("[0-9]*.nc")) if adjusted else ())
     ]
     trials = [run for each in tuned for run in Run.of_trials(each / "trials.json")]
-    fingerprint = text_digest([each.digest for each in (summary, models, *explained)])
-    return RunToRegister(study.name, fingerprint, parent, [*members, *trials])
+    return job.run_to_register(
+        case,
+        fingerprint=text_digest([each.digest for each in (summary, models, *explained)]),
+        params=params,
+        metrics=_metrics(results),
+        days=(days["date"].min(), days["date"].max()),
+        files=summary.path,
+        models={"ensemble": models / "ensemble"},
+        role="ensemble",
+        tags=tags,
+        other_versions=versions,
+        children=[*members, *trials],
+    )
 
 
 def _by_number(paths: Iterable[Path]) -> list[Path]:

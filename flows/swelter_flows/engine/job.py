@@ -18,7 +18,7 @@ from swelter.extension.catalogue import Catalogue
 from swelter.kinds import StudyKind
 from swelter.provenance import digests_by_setting, provenance, text_digest
 from swelter.registry import tags
-from swelter.registry.runs import DATA_LIMITS, RunToRegister
+from swelter.registry.runs import DATA_LIMITS, Run, RunToRegister
 from swelter.registry.writing import log_files, register
 from swelter.results import Case, Results
 from swelter.study.base import Study
@@ -111,9 +111,57 @@ class Job:
         results = Results(self.out, models, runner.failures, runner.computed)
         return dataclasses.replace(results, summary=self._summary(report, results))
 
+    def run_to_register(
+        self,
+        case: Case,
+        *,
+        fingerprint: str,
+        params: Mapping[str, Any],
+        metrics: Mapping[str, float],
+        days: tuple[date, date],
+        files: Path,
+        models: Mapping[str, Path],
+        role: str = "model",
+        tags: Mapping[str, str] | None = None,
+        other_versions: Mapping[str, tuple[str, str]] | None = None,
+        children: Sequence[Run] = (),
+    ) -> RunToRegister:
+        """Return what one case puts into the registry.
+
+        Parameters
+        ----------
+        fingerprint
+            A digest of the results. The same results are not registered twice.
+        days
+            The first and the last day of the data behind them.
+        files
+            A folder whose contents become the run's artifacts.
+        models, role
+            Sealed folders by name. One that is named as the ``role`` is registered as
+            `model_name`, and any other with its own name appended.
+        tags, other_versions
+            Added to the `Run.tags` and `Run.versions` that follow from the above.
+        """
+        name = self.model_name(case)
+        versions = {key: (name if key == role else f"{name}.{key}", role) for key in models}
+        parent = Run(
+            f"{case.place}.{case.variant}",
+            params=params,
+            metrics=metrics,
+            tags={**self.tags(case, *days), **(tags or {})},
+            files={path.name: path for path in sorted(files.iterdir())},
+            models=models,
+            versions={**(other_versions or {}), **versions},
+        )
+        return RunToRegister(self.studies[BASE].name, fingerprint, parent, children)
+
+    def model_name(self, case: Case) -> str:
+        """Return ``<study>.<place>.<variant>``, with which a case's registered names begin."""
+        return f"{self.studies[BASE].name}.{case.place}.{case.variant}"
+
     def tags(self, case: Case, first_day: date, last_day: date) -> dict[str, str]:
         """Return the tags that every case's run has, given the span of the data behind it."""
-        own = {
+        common = {
             tags.KIND: self.kind.name,
             tags.PLACES[self.kind.place]: case.place,
             tags.VARIANT: case.variant,
@@ -121,8 +169,8 @@ class Job:
             tags.LAST_DAY: f"{last_day:%Y-%m-%d}",
         }
         if test := self.studies[case.variant].periods().get("test"):
-            own[tags.TEST_YEARS] = format_years(test)
-        return own
+            common[tags.TEST_YEARS] = format_years(test)
+        return common
 
     def _summary(self, report: Stored, results: Results) -> str:
         """Return the summary of what was published. Making it may import the report's libraries."""

@@ -9,7 +9,7 @@ from swelter.extremes.preparation import ObservedEvent, PreparedSite
 from swelter.extremes.study import ExtremesStudy
 from swelter.extremes.synthesis import definition
 from swelter.extremes.yearly_record import GLOBAL_MEAN
-from swelter.registry.runs import Run, RunToRegister
+from swelter.registry.runs import RunToRegister
 from swelter.results import Case, Results
 from swelter_flows.engine.job import Job
 from swelter_flows.engine.stages import Call, Stored
@@ -112,13 +112,12 @@ def _run_to_register(job: Job, case: Case, fitted: Stored) -> RunToRegister:
     metrics = {key: float(facts[key]) for key in ("event", "change", "years", "p_distribution")}
     for name, estimate in vars(_numbers(results)).items():
         metrics |= {name: estimate.value} if name == "magnitude" else estimate.named(name)
-    run = Run(
-        f"{case.place}.{case.variant}",
+    return job.run_to_register(
+        case,
+        fingerprint=fitted.digest,
         params=study.model_dump(mode="json", exclude={"data"}),
         metrics=metrics,
-        tags=job.tags(case, date(facts["first_year"], 1, 1), date(facts["last_year"], 12, 31)),
-        files={path.name: path for path in sorted((fitted / "tables").iterdir())},
+        days=(date(facts["first_year"], 1, 1), date(facts["last_year"], 12, 31)),
+        files=results.folder,
         models={"model": fitted / "model"},
-        versions={"model": (f"{study.name}.{case.place}.{case.variant}", "model")},
     )
-    return RunToRegister(study.name, fitted.digest, run)

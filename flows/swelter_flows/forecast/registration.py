@@ -13,23 +13,10 @@ from swelter_flows.engine.stages import Stored
 def run_to_register(job: Job, case: Case, scored: Stored) -> RunToRegister:
     """Return the case's run, with a model for each forecaster and a child for each reservoir."""
     study: ForecastStudy = job.studies[case.variant]
-    prefix = f"{study.name}.{case.place}.{case.variant}"
+    prefix = job.model_name(case)
     names = [BLEND, *(forecaster.name for forecaster in study.forecasters)]
     results = Results(scored / "tables")
     skill, valid = results.table("skill"), results.table("forecasts")["valid"]
-    parent = Run(
-        f"{case.place}.{case.variant}",
-        params=study.model_dump(mode="json", exclude={"data"}),
-        metrics={
-            f"{score}.{row.model}.lead{row.lead}": getattr(row, score)
-            for row in skill[skill["model"].isin(names)].itertuples()
-            for score in ("rmse", "rmse_extreme", "skill", "interval_coverage", "crps", "rpss")
-        },
-        tags=job.tags(case, date(study.years.train[0], 1, 1), valid.max()),
-        files={path.name: path for path in sorted((scored / "tables").iterdir())},
-        models={name: scored / "models" / name for name in names},
-        versions={name: (f"{prefix}.{name}", "forecaster") for name in names},
-    )
     members = [
         Run(
             f"{name} member {path.stem}",
@@ -40,4 +27,18 @@ def run_to_register(job: Job, case: Case, scored: Stored) -> RunToRegister:
         for name in names
         for path in sorted((scored / "members" / name).glob("*"), key=lambda path: int(path.stem))
     ]
-    return RunToRegister(study.name, scored.digest, parent, members)
+    return job.run_to_register(
+        case,
+        fingerprint=scored.digest,
+        params=study.model_dump(mode="json", exclude={"data"}),
+        metrics={
+            f"{score}.{row.model}.lead{row.lead}": getattr(row, score)
+            for row in skill[skill["model"].isin(names)].itertuples()
+            for score in ("rmse", "rmse_extreme", "skill", "interval_coverage", "crps", "rpss")
+        },
+        days=(date(study.years.train[0], 1, 1), valid.max()),
+        files=results.folder,
+        models={name: scored / "models" / name for name in names},
+        role="forecaster",
+        children=members,
+    )

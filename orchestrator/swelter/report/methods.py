@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, StrictUndefined
 
-from swelter.kinds import kind_named
+from swelter.installed_kinds import load_kind
 from swelter.tables import read_table
 from swelter.util.years import format_years
 
@@ -28,7 +28,7 @@ def methods_texts(study: "Study", results: Path) -> dict[str, str]:
     values["sources"] = list(dict.fromkeys(study.data[need.data].name for need in study.needs()))
 
     def render(name: str) -> str:
-        template = kind_named(study.kind).file(name).read_text(encoding="utf-8")
+        template = load_kind(study.kind).file(name).read_text(encoding="utf-8")
         return environment.from_string(template).render(values)
 
     paragraphs = [" ".join(text.split()) for text in render("methods.md.j2").split("\n\n")]

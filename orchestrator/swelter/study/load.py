@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from swelter.errors import StudyError
 from swelter.extension.catalogue import Catalogue, P
-from swelter.kinds import DEFAULT_KIND, kind_named
+from swelter.installed_kinds import DEFAULT_KIND, load_kind
 from swelter.options import Options, did_you_mean, one_or_many
 from swelter.study.base import Study
 from swelter.study.blocks import Name
@@ -132,7 +132,7 @@ def _difference(base: Any, changed: Any) -> Any:
 
 def _study_class(document: Mapping[str, Any], origin: str) -> type[Study]:
     try:
-        return kind_named(document.get("kind", DEFAULT_KIND)).study_class()
+        return load_kind(document.get("kind", DEFAULT_KIND)).study_class()
     except StudyError as error:
         raise error.within(f"{origin}: kind") from None
 

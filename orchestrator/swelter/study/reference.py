@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from swelter.extension import Plugin
 from swelter.extension.catalogue import HOOKS, Catalogue
-from swelter.kinds import kind_named, kind_names
+from swelter.installed_kinds import kind_names, load_kind
 
 
 class Option(NamedTuple):
@@ -48,7 +48,7 @@ def reference_page() -> str:
         "[The study file](study.md) explains the whole.",
     ]
     for kind in kind_names():
-        lines += _sections(kind_named(kind).study_class(), f"kind: {kind}", "", "##")
+        lines += _sections(load_kind(kind).study_class(), f"kind: {kind}", "", "##")
     built_in = [each.plugin for each in Catalogue().installed if each.package == "swelter"]
     for protocol in HOOKS:
         lines.append(f"## Plugins: {protocol.kind}")

@@ -13,7 +13,7 @@ from swelter.errors import PluginError, SwelterError
 from swelter.extension import Plugin, Source
 from swelter.extension.catalogue import Catalogue, Installed
 from swelter.extension.hooks import ENTRY_POINT_GROUP
-from swelter.kinds import kind_named
+from swelter.installed_kinds import load_kind
 from swelter.study.base import Study
 from swelter.study.document import as_text, read_document
 from swelter.study.load import parse_study
@@ -52,7 +52,7 @@ def _load_with(catalogue: Catalogue, folder: Path, manifest: Mapping[str, Any]) 
             )
     path = folder / "study.yaml"
     document = read_document(path)
-    document = kind_named(document["kind"]).study_class().migrated(document, manifest["format"])
+    document = load_kind(document["kind"]).study_class().migrated(document, manifest["format"])
     return parse_study(document, str(path), {"catalogue": catalogue})
 
 
