@@ -15,7 +15,7 @@ from swelter.attribution.training import train_members
 from swelter.data.request import Request
 from swelter.errors import DataError
 from swelter.extension import Architecture
-from swelter.extension.contracts.architecture import LAYOUT, random_days
+from swelter.extension.contracts.networks import LAYOUT, random_days
 from swelter.extension.networks.member import Plan
 from swelter.study.load import load_studies
 from swelter.study.new_data import with_data

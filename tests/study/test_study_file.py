@@ -85,6 +85,20 @@ def test_a_bare_name_in_an_overlay_is_not_lost_to_its_options(tmp_path):
     assert (variant.name, variant.background) == ("exact-shapley", 9)
 
 
+@pytest.mark.parametrize(
+    ("sets", "second"),
+    [
+        (["method=swelter"], "exact-shapley"),
+        (["method=paper"], "shap-gradient"),
+        (["method=paper", "second_explainer.draws=9"], "shap-gradient"),
+        (["method=paper", "explainer=shap-gradient"], "exact-shapley"),
+    ],
+)
+def test_the_papers_explainer_checks_ours_but_not_itself(tmp_path, sets, second):
+    path = write_study(tmp_path, explainer=None, second_explainer=None)
+    assert load_studies(path, sets)["base"].second_explainer.name == second
+
+
 def test_a_site_with_a_number_for_a_name_can_be_removed(tmp_path):
     path = write_study(tmp_path, sites={8410: {"lat": 45, "lon": 3}})
     assert list(load_studies(path, {"sites": {8410: None}})["base"].sites) == ["here"]

@@ -18,7 +18,7 @@ from swelter.climate.geometry import Area, Site
 from swelter.climate.tails import Tail, sign_of
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Plugin
-from swelter.extension.inputs import is_input_name
+from swelter.extension.schemas import is_input_name
 from swelter.options import OneOrMany, Options
 from swelter.study.base import Study, Tuning
 from swelter.study.blocks import (
@@ -48,7 +48,7 @@ PAPER_DEFAULTS: dict[str, Any] = {
     "architecture": "convnext",
     "degrees": False,
 }
-"""All that ``method: paper`` changes, but for the season."""
+"""All that ``method: paper`` changes, but for the season and the second explainer."""
 FLOW_ANALOGUES_DEFAULTS = {"tuning": {"trials": 0}, "training": {"members": 5}}
 """It is solved, not trained: there is next to nothing to tune, and its members are much alike."""
 
@@ -278,7 +278,8 @@ class AttributionStudy(Study):
     explainer: ExplainerSlot = by_default("expected-gradients")
     """The method of attribution."""
     second_explainer: ExplainerSlot = by_default("exact-shapley")
-    """Another method, which checks the first on one member."""
+    """Another method, which checks the first on one member. By default ``shap-gradient`` under
+    ``method: paper``, unless that is the first."""
     soil_correlations: SoilCorrelations | None = None
     """By default the land proxy's source, if it is local files that hold all six variables."""
     member_maps: bool = False
@@ -314,7 +315,7 @@ class AttributionStudy(Study):
     @classmethod
     def default_plugins(cls, document: Mapping[str, Any]) -> dict[str, str | None]:
         """Return the default plugins of a study file's method."""
-        paper = {"architecture": PAPER_DEFAULTS["architecture"]}
+        paper = {"architecture": PAPER_DEFAULTS["architecture"]} | _paper_check(document)
         return super().default_plugins(document) | (paper if _is_paper(document) else {})
 
     @model_validator(mode="before")
@@ -333,7 +334,7 @@ class AttributionStudy(Study):
                     given["target"]["months"], southern=_is_southern(given)
                 )
         if _is_paper(given):
-            return _with_defaults(given, PAPER_DEFAULTS)
+            return _with_defaults(given, PAPER_DEFAULTS | _paper_check(given))
         if _name_of(given.get("architecture", "flow-analogues")) == "flow-analogues":
             return _with_defaults(given, FLOW_ANALOGUES_DEFAULTS)
         return given
@@ -532,6 +533,12 @@ def _is_southern(document: Mapping[str, Any]) -> bool:
 
 def _is_paper(document: Mapping[str, Any]) -> bool:
     return document.get("method") == "paper"
+
+
+def _paper_check(document: Mapping[str, Any]) -> dict[str, str]:
+    """Return the paper's own explainer as the second one, unless it is the first."""
+    is_first = _name_of(document.get("explainer")) == "shap-gradient"
+    return {} if is_first else {"second_explainer": "shap-gradient"}
 
 
 def _with_defaults(document: dict[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The arrays that go into a network, and the attributions that come out of an explainer."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,19 +8,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Days = NDArray[np.intp]
 """Positions along the ``day`` axis of some `Inputs`; one may stand more than once."""
-
-# Columns of the result tables, and the core's own inputs.
-_RESERVED = {
-    *("site", "variant", "date", "split", "tasmax", "tasmax_anomaly", "threshold", "extreme"),
-    *("probability", "calibrated_probability", "logistic_probability", "persistence_probability"),
-    *("explained", "anomaly", "circulation", "land", "forcing", "unexplained"),
-    *("log_odds", "base_value", "co2", "year", "noise", "yesterday", "season"),
-}
-
-
-def is_input_name(name: str) -> bool:
-    """Say whether a land proxy's feature or a user's driver may be called this."""
-    return name not in _RESERVED and bool(re.fullmatch(r"[^\W\d]\w{0,59}", name))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from swelter.extension.inputs import Days, Floats
 
 
 @dataclass(frozen=True)
-class Labelled:
+class ClassTargets:
     """Some days, whether each is extreme (1 or 0), and what each weighs in the loss."""
 
     days: Days
@@ -17,7 +17,7 @@ class Labelled:
     weight: Floats
 
     @classmethod
-    def of(cls, days: Days, extreme: NDArray[np.bool_], extreme_weight: float) -> "Labelled":
+    def of(cls, days: Days, extreme: NDArray[np.bool_], extreme_weight: float) -> "ClassTargets":
         """Pick ``days`` from the labels of all days; an ordinary day weighs one."""
         days = np.arange(len(extreme))[days]  # kernels read these positions unchecked
         weight = np.where(extreme[days], extreme_weight, 1)
@@ -26,15 +26,15 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.days)
 
-    def __getitem__(self, which: Days | slice) -> "Labelled":
-        return Labelled(self.days[which], self.extreme[which], self.weight[which])
+    def __getitem__(self, which: Days | slice) -> "ClassTargets":
+        return ClassTargets(self.days[which], self.extreme[which], self.weight[which])
 
     def loss(self, log_odds: NDArray[np.floating]) -> float:
         """Return the weighted mean cross-entropy of the log-odds of these days, in nats."""
         against = (1 - 2 * self.extreme) * log_odds.astype(np.float64)
         return float(np.average(np.logaddexp(0, against), weights=self.weight))
 
-    def slopes(self, log_odds: NDArray[np.floating]) -> Floats:
+    def gradients(self, log_odds: NDArray[np.floating]) -> Floats:
         """Return the derivative of `loss` with respect to each day's log-odds."""
         probability = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
         return (probability - self.extreme) * (self.weight / self.weight.sum())
@@ -46,7 +46,7 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Measured:
+class RegressionTargets:
     """Some days, the temperature anomaly of each in standard deviations, and what each weighs."""
 
     days: Days
@@ -54,7 +54,7 @@ class Measured:
     weight: Floats
 
     @classmethod
-    def of(cls, days: Days, anomaly: NDArray[np.floating]) -> "Measured":
+    def of(cls, days: Days, anomaly: NDArray[np.floating]) -> "RegressionTargets":
         """Pick ``days`` from the anomalies of all days; each weighs one."""
         days = np.arange(len(anomaly))[days]
         return cls(days, anomaly[days].astype(np.float32), np.ones(len(days), np.float32))
@@ -62,18 +62,18 @@ class Measured:
     def __len__(self) -> int:
         return len(self.days)
 
-    def __getitem__(self, which: Days | slice) -> "Measured":
-        return Measured(self.days[which], self.anomaly[which], self.weight[which])
+    def __getitem__(self, which: Days | slice) -> "RegressionTargets":
+        return RegressionTargets(self.days[which], self.anomaly[which], self.weight[which])
 
     def loss(self, output: NDArray[np.floating]) -> float:
         """Return half the weighted mean squared error of a network's output on these days."""
         errors = output.astype(np.float64) - self.anomaly
         return float(np.average(errors**2, weights=self.weight) / 2)
 
-    def slopes(self, output: NDArray[np.floating]) -> Floats:
+    def gradients(self, output: NDArray[np.floating]) -> Floats:
         """Return the derivative of `loss` with respect to each day's output."""
         return (output - self.anomaly) * (self.weight / self.weight.sum())
 
 
-Examples = Labelled | Measured
-"""Days with what a network should say of them."""
+Targets = ClassTargets | RegressionTargets
+"""Days, with the output that a network should give for each."""

@@ -1,16 +1,32 @@
 """What land proxies and explainers must return. A breach is blamed on the plugin by name."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandera.xarray as pa
 import xarray as xr
+from pandera.errors import SchemaError, SchemaErrors
 
 from swelter.errors import PluginError
 from swelter.extension import Explainer, LandProxy, Plugin
-from swelter.extension.inputs import Attribution, Layout, is_input_name
+from swelter.extension.inputs import Attribution, Layout
 
 Rules = dict[str, Callable[[xr.DataArray], bool]]
+
+# Columns of the result tables, and the core's own inputs.
+_RESERVED = {
+    *("site", "variant", "date", "split", "tasmax", "tasmax_anomaly", "threshold", "extreme"),
+    *("probability", "calibrated_probability", "logistic_probability", "persistence_probability"),
+    *("explained", "anomaly", "circulation", "land", "forcing", "unexplained"),
+    *("log_odds", "base_value", "co2", "year", "noise", "yesterday", "season"),
+}
+
+
+def is_input_name(name: str) -> bool:
+    """Say whether a land proxy's feature or a user's driver may be called this."""
+    return name not in _RESERVED and bool(re.fullmatch(r"[^\W\d]\w{0,59}", name))
 
 
 def check_fitted(proxy: LandProxy, fitted: object) -> xr.Dataset:
@@ -39,31 +55,28 @@ def check_features(proxy: LandProxy, features: object, cells: xr.Dataset) -> xr.
 
 
 def check_attribution(
-    explainer: Explainer, found: object, days: int, layout: Layout
+    explainer: Explainer, result: object, days: int, layout: Layout
 ) -> Attribution:
     """Return an explainer's attribution, if it is finite, of the right shape and consistent."""
-    if not isinstance(found, Attribution):
-        raise _blame(explainer, f"explain returned a {type(found).__name__}, not an Attribution")
-    pooled = np.shape(found.fields)[1:] == (1,)
+    if not isinstance(result, Attribution):
+        raise _blame(explainer, f"explain returned a {type(result).__name__}, not an Attribution")
+    pooled = np.shape(result.fields)[1:] == (1,)
     shapes = {
         "scalars": (days, len(layout.scalars)),
         "fields": (days, 1 if pooled else len(layout.fields)),
-    } | ({} if found.maps is None else {"maps": (days, *layout.field_shape)})
+    } | ({} if result.maps is None else {"maps": (days, *layout.field_shape)})
     finite: Rules = {"values must be finite": lambda x: bool(np.isfinite(x).all())}
     for part, shape in shapes.items():
-        _validate(explainer, xr.DataArray(getattr(found, part)), part, finite, shape=shape)
-    if found.maps is not None:
-        sums = found.maps.sum(axis=(2, 3))
+        _validate(explainer, xr.DataArray(getattr(result, part)), part, finite, shape=shape)
+    if result.maps is not None:
+        sums = result.maps.sum(axis=(2, 3))
         sums = sums.sum(axis=1, keepdims=True) if pooled else sums
-        if not np.allclose(sums, found.fields, atol=1e-3 * max(abs(sums).max(initial=0), 1)):
+        if not np.allclose(sums, result.fields, atol=1e-3 * max(abs(sums).max(initial=0), 1)):
             raise _blame(explainer, "its maps do not add up to its totals of the fields")
-    return found
+    return result
 
 
 def _validate(plugin: Plugin, values: xr.DataArray, what: str, rules: Rules, **form: Any) -> None:
-    import pandera.xarray as pa  # which a cached study does not need
-    from pandera.errors import SchemaError, SchemaErrors
-
     checks = [pa.Check(rule, error=words) for words, rule in rules.items()]
     try:
         pa.DataArraySchema(**form, nullable=True, checks=checks).validate(values)

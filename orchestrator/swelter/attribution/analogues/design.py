@@ -18,12 +18,14 @@ COMPONENTS = {LOCAL: 32, SYNOPTIC: 32, PLANETARY: 96}
 ALL_COMPONENTS = 1024
 """Shared out when there are many fields, since the time grows with the square of it."""
 BLOCK_VALUES = 2**18
-STATE = ("modes", "analogues", "blends")
+STATE = {"modes": "modes", "analogues": "analogues", "nystrom_basis": "blends"}
+"""The name under which each of these attributes is stored."""
 
 INTERCEPT_SPREAD, SCALAR_SPREAD, CIRCULATION_SPREAD = 10, 1, 3
 """Prior standard deviations, in log-odds."""
-PATTERN_CONVICTION, CORRECTION_CONVICTION = 0.1, 2
-"""Most fields add nothing at most scales, and may fade; the correction has helped at every site."""
+PATTERN_PRIOR_WEIGHT, CORRECTION_PRIOR_WEIGHT = 0.1, 2
+"""See `Group`. Most fields add nothing at most scales, so their prior variance may shrink to
+zero. The analogues' correction has helped at every site."""
 LOG_ODDS_PER_SD = 3.5
 """How far the log-odds of an extreme day move with a standard deviation of the temperature. On
 that scale the same priors serve for degrees."""
@@ -45,8 +47,8 @@ class Design:
     """``(component, mode)``: from the first scale's components of all fields to the state."""
     analogues: Array
     """``(analogue, mode)``: the states of some days."""
-    blends: Array
-    """``(analogue, blend)``."""
+    nystrom_basis: Array
+    """``(analogue, feature)``: from the kernel's values to the columns of the regression."""
 
     @classmethod
     def draw(
@@ -62,14 +64,14 @@ class Design:
         by_field = _project(fields, days, bases)
         if not all(np.isfinite(each).all() for each in by_field):
             raise NotFiniteError
-        most = np.repeat(list(COMPONENTS.values()), len(layout.fields))
-        most = np.ceil(most * min(ALL_COMPONENTS / most.sum(), 1)).astype(int)
-        components = list(map(_components, by_field, most))
-        scores = [field @ own for field, own in zip(by_field, components, strict=True)]
+        limit = np.repeat(list(COMPONENTS.values()), len(layout.fields))
+        limit = np.ceil(limit * min(ALL_COMPONENTS / limit.sum(), 1)).astype(int)
+        components = list(map(_components, by_field, limit))
+        scores = [field @ axes for field, axes in zip(by_field, components, strict=True)]
         local = np.hstack(scores[: len(layout.fields)])
         modes = _modes(local)
         analogues = local[np.resize(random.permutation(len(days)), ANALOGUES)] @ modes
-        return cls(bases, components, modes, analogues, _blends(analogues)), scores
+        return cls(bases, components, modes, analogues, _nystrom_basis(analogues)), scores
 
     @property
     def fields(self) -> int:
@@ -79,18 +81,18 @@ class Design:
     def scores(self, fields: Floats, days: Days) -> list[Array]:
         """Return ``(day, component)`` for each item of `components`."""
         by_field = _project(fields, days, self.bases)
-        return [field @ own for field, own in zip(by_field, self.components, strict=True)]
+        return [field @ axes for field, axes in zip(by_field, self.components, strict=True)]
 
     def states(self, scores: list[Array]) -> Array:
         """Return ``(day, mode)``."""
         return np.hstack(scores[: self.fields]) @ self.modes
 
     def groups(self, scores: list[Array]) -> list[Group]:
-        """Return the columns with their priors: the blends of likenesses, then all the scores."""
-        alike = likeness(self.states(scores), self.analogues) @ self.blends
+        """Return the columns with their priors: the Nystrom features, then all the scores."""
+        features = rbf_kernel(self.states(scores), self.analogues) @ self.nystrom_basis
         return [
-            Group(alike, CIRCULATION_SPREAD, CORRECTION_CONVICTION),
-            *(Group(each, CIRCULATION_SPREAD, PATTERN_CONVICTION) for each in scores),
+            Group(features, CIRCULATION_SPREAD, CORRECTION_PRIOR_WEIGHT),
+            *(Group(each, CIRCULATION_SPREAD, PATTERN_PRIOR_WEIGHT) for each in scores),
         ]
 
     def pattern(self, amplitudes: list[Array]) -> Array:
@@ -105,8 +107,8 @@ class Design:
         return self.bases[0].expand(by_map.T.reshape(MODES, self.fields, -1))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Return all that it holds, by name, in single precision."""
-        arrays: dict[str, np.ndarray] = {name: getattr(self, name) for name in STATE}
+        """Return its arrays by name, in single precision."""
+        arrays: dict[str, np.ndarray] = {key: getattr(self, name) for name, key in STATE.items()}
         arrays |= {f"components.{number}": each for number, each in enumerate(self.components)}
         for number, basis in enumerate(self.bases):
             arrays |= {f"lat.{number}": basis.lat, f"lon.{number}": basis.lon}
@@ -119,7 +121,7 @@ class Design:
         return cls(
             [Basis(arrays[f"lat.{n}"], arrays[f"lon.{n}"]) for n in range(len(COMPONENTS))],
             [arrays[f"components.{n}"].astype(float) for n in range(count)],
-            *(arrays[name].astype(float) for name in STATE),
+            *(arrays[key].astype(float) for key in STATE.values()),
         )
 
 
@@ -128,7 +130,7 @@ def scalar_groups(scalars: NDArray[np.floating]) -> list[Group]:
     return [Group(np.ones((len(scalars), 1)), INTERCEPT_SPREAD), Group(scalars, SCALAR_SPREAD)]
 
 
-def likeness(states: NDArray[np.floating], analogues: NDArray[np.floating]) -> np.ndarray:
+def rbf_kernel(states: NDArray[np.floating], analogues: NDArray[np.floating]) -> np.ndarray:
     """Return exp(-distance**2 / 2) as ``(..., analogue)``."""
     exponent = states @ analogues.T
     exponent -= np.vecdot(analogues, analogues) / 2
@@ -141,7 +143,7 @@ def _project(fields: Floats, days: Days, bases: list[Basis]) -> list[Floats]:
     step = max(BLOCK_VALUES // fields[0].size, 1)
     blocks = (np.asarray(fields[days[at : at + step]]) for at in range(0, len(days), step))
     parts = [[basis.project(block) for basis in bases] for block in blocks]
-    scales = (np.concatenate(own) for own in zip(*parts, strict=True))
+    scales = (np.concatenate(scale) for scale in zip(*parts, strict=True))
     return [field for scale in scales for field in scale.swapaxes(0, 1)]
 
 
@@ -150,16 +152,16 @@ def _covariance(values: NDArray[np.floating]) -> Array:
     return centred.T @ centred / len(values)
 
 
-def _components(projection: Floats, most: int) -> Array:
+def _components(projection: Floats, limit: int) -> Array:
     """Return the directions ``(map, component)`` in which days differ, to a total variance of 1."""
-    variances, directions = leading(_covariance(projection), most)
+    variances, directions = leading(_covariance(projection), limit)
     return directions / np.sqrt(variances.sum())
 
 
 def _modes(local: Array) -> Array:
     """Return the directions ``(component, mode)`` of the state, to a total variance of 1.
 
-    They are half whitened. Unwhitened, all that would count in a likeness is the height of the
+    They are half whitened. Unwhitened, the kernel would respond only to the height of the
     ridge; whitened, noise would count as much as wind and thickness.
     """
     variances, directions = leading(_covariance(local), MODES)
@@ -167,7 +169,7 @@ def _modes(local: Array) -> Array:
     return np.pad(modes, ((0, 0), (0, MODES - len(variances))))
 
 
-def _blends(analogues: Array) -> Array:
-    """Return ``(analogue, blend)``, in which a ridge is a Gaussian process's prior (Nystrom)."""
-    variances, directions = leading(likeness(analogues, analogues), ANALOGUES)
+def _nystrom_basis(analogues: Array) -> Array:
+    """Return ``(analogue, feature)``, on which a ridge penalty is a Gaussian process's prior."""
+    variances, directions = leading(rbf_kernel(analogues, analogues), ANALOGUES)
     return directions / np.sqrt(variances)

@@ -1,7 +1,7 @@
 """Bayesian regression in which the data set the prior variance of each group of inputs.
 
 Newton's steps on the coefficients alternate with MacKay's (1992) updates of the variances, which
-climb the Laplace approximation of the evidence. A group that does not help fades away.
+maximise the Laplace approximation of the evidence. A group that does not help shrinks to zero.
 """
 
 from collections.abc import Sequence
@@ -15,14 +15,14 @@ from scipy.special import expit
 
 Array = NDArray[np.float64]
 
-MOST_STEPS = 40
+MAX_STEPS = 40
 WARM_UP = 3
 """Steps before the variances move: the updates hold only near the best coefficients."""
 TOLERANCE = 0.02
 """In nats that a further step would gain."""
 LINEAR_STEPS = 8
-LEAST_NOISE = 1e-4
-"""A variance, which keeps the equations solvable when the inputs explain everything."""
+MIN_NOISE_VARIANCE = 1e-4
+"""Keeps the equations solvable when the inputs explain everything."""
 
 
 class Group(NamedTuple):
@@ -33,7 +33,7 @@ class Group(NamedTuple):
     spread: float
     """The standard deviation that a coefficient is expected to have."""
     prior_weight: float = 1e9
-    """How many well-determined coefficients that expectation is worth; by default, any."""
+    """How many well-determined coefficients that expectation is worth; the default fixes it."""
 
 
 class Prior:
@@ -45,7 +45,7 @@ class Prior:
         self.expected = np.array([group.spread**2 for group in groups])
         self.prior_weight = np.array([group.prior_weight for group in groups])
         self.precision = 1 / self.expected[self.group]
-        """Of each coefficient."""
+        """The prior precision of each coefficient."""
 
     def posterior_root(self, curvature: Array) -> Array:
         """Return ``root``, such that the posterior covariance is ``root @ root.T``."""
@@ -73,19 +73,19 @@ def regress(groups: Sequence[Group], extreme: NDArray[np.floating], weight: Arra
         misfit = weight @ np.logaddexp(0, (1 - 2 * extreme) * (design @ trial))
         return misfit + trial**2 @ prior.precision / 2
 
-    for turn in range(MOST_STEPS):
+    for iteration in range(MAX_STEPS):
         probability = expit(design @ coefficients)
         gradient = (weight * (probability - extreme)) @ design + prior.precision * coefficients
         scaled = design * np.sqrt(weight * probability * (1 - probability))[:, None]
         root = prior.posterior_root(scaled.T @ scaled)
         step = root @ (gradient @ root)
-        if turn > WARM_UP and gradient @ step / 2 < TOLERANCE:
+        if iteration > WARM_UP and gradient @ step / 2 < TOLERANCE:
             break
         before = loss(coefficients)
         while loss(coefficients - step) > before:
             step /= 2
         coefficients = coefficients - step
-        if turn >= WARM_UP:
+        if iteration >= WARM_UP:
             prior.update(coefficients, root)
     return prior.by_group(coefficients)
 
@@ -104,7 +104,7 @@ def fit_linear(prior: Prior, products: Array, days: int) -> tuple[Array, Array]:
     """
     residual = np.eye(len(products))[-1]
     for _ in range(LINEAR_STEPS):
-        noise = max(residual @ products @ residual / days, LEAST_NOISE)
+        noise = max(residual @ products @ residual / days, MIN_NOISE_VARIANCE)
         penalty, root = noise * prior.precision, prior.posterior_root(products[:-1, :-1] / noise)
         slopes = root @ (products[-1, :-1] / noise @ root)
         residual[:-1] = -slopes

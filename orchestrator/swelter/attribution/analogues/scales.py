@@ -15,7 +15,7 @@ from swelter.extension.inputs import Floats, Layout
 EARTH_RADIUS_KM = 6371
 WAVES = 21
 """The most basis functions along each axis: odd, since round the globe they come in pairs."""
-FAINTEST = 1e-6
+MIN_VARIANCE_SHARE = 1e-6
 """A direction with less than this share of the leading one's variance is left out."""
 
 
@@ -74,11 +74,11 @@ def neighbourhood(layout: Layout) -> tuple[slice, slice]:
 
 
 def leading(
-    covariance: NDArray[np.floating], most: int
+    covariance: NDArray[np.floating], limit: int
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return the largest eigenvalues and their eigenvectors ``(..., mode)``; none if all are 0."""
     variances, directions = np.linalg.eigh(covariance.astype(np.float64))
-    kept = np.flatnonzero(variances > FAINTEST * variances.max(initial=0))[::-1][:most]
+    kept = np.flatnonzero(variances > MIN_VARIANCE_SHARE * variances.max(initial=0))[::-1][:limit]
     return variances[kept], directions[:, kept]
 
 

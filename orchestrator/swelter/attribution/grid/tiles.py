@@ -19,7 +19,7 @@ from swelter.attribution.analogues.design import (
     COMPONENTS,
     LOG_ODDS_PER_SD,
     Design,
-    likeness,
+    rbf_kernel,
     scalar_groups,
 )
 from swelter.attribution.analogues.evidence import Array, Prior, fit_linear
@@ -94,13 +94,13 @@ class Tile:
     def by_field(self, coefficients: Array) -> Array:
         """Return each field's part ``(day, field)`` in the columns' sum, from the normal state.
 
-        The likenesses are shared out by their integrated gradients.
+        The kernel's values are shared out by their integrated gradients.
         """
         sizes = [group.columns.shape[1] for group in self.groups]
-        blended, *amplitudes = np.split(coefficients, np.cumsum(sizes)[:-1])
+        effects, *amplitudes = np.split(coefficients, np.cumsum(sizes)[:-1])
         linear = np.array([a @ b for a, b in zip(self.scores, amplitudes, strict=True)])
         linear = linear.reshape(-1, self.design.fields, len(self.columns)).sum(axis=0)
-        return (linear + self._paths @ (self.design.blends @ blended)).T
+        return (linear + self._paths @ (self.design.nystrom_basis @ effects)).T
 
     @functools.cached_property
     def rise(self) -> Array:
@@ -118,13 +118,13 @@ class Tile:
 
     @functools.cached_property
     def _paths(self) -> Array:
-        """``(field, day, analogue)``: each field's part in each likeness."""
+        """``(field, day, analogue)``: each field's part in each value of the kernel."""
         design, states = self.design, self.design.states(self.scores)
         points, weights = np.polynomial.legendre.leggauss(PATH_POINTS)
         plain = weighted = np.zeros(())
         for fraction, weight in zip((points + 1) / 2, weights / 2, strict=True):
-            alike = weight * likeness(fraction * states, design.analogues)
-            plain, weighted = plain + alike, weighted + fraction * alike
+            kernel = weight * rbf_kernel(fraction * states, design.analogues)
+            plain, weighted = plain + kernel, weighted + fraction * kernel
         parts = [
             design.states([each * (number == field) for number, each in enumerate(self.scores)])
             for field in range(design.fields)

@@ -16,7 +16,7 @@ from swelter.attribution.study import Training
 from swelter.errors import DataError, StudyError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Floats, Inputs, Layout
-from swelter.extension.loss import Examples, Labelled, Measured
+from swelter.extension.loss import ClassTargets, RegressionTargets, Targets
 from swelter.extension.networks.member import Epoch, Member, Plan, Weights
 
 if TYPE_CHECKING:
@@ -54,19 +54,19 @@ class Learner(ABC):
         self.seed = plan.seed
         self.dropout_seed = int(np.random.SeedSequence([plan.seed, 1]).generate_state(1)[0])
         """Of another stream than the one that draws the initial weights."""
-        self.train: Examples
-        self.validation: Examples
-        self.balanced: Labelled | None = None
+        self.train: Targets
+        self.validation: Targets
+        self.balanced: ClassTargets | None = None
         if observed.dtype == bool:
             extreme = observed.astype(bool)
             weight = math.sqrt(settings.multiplier * _odds_against(extreme[plan.train], "training"))
             balance = _odds_against(extreme[plan.validation], "validation")
-            self.train = Labelled.of(plan.train, extreme, weight)
-            self.validation = Labelled.of(plan.validation, extreme, weight)
-            self.balanced = Labelled.of(plan.validation, extreme, balance)
+            self.train = ClassTargets.of(plan.train, extreme, weight)
+            self.validation = ClassTargets.of(plan.validation, extreme, weight)
+            self.balanced = ClassTargets.of(plan.validation, extreme, balance)
         else:
-            self.train = Measured.of(plan.train, observed.astype(float))
-            self.validation = Measured.of(plan.validation, observed.astype(float))
+            self.train = RegressionTargets.of(plan.train, observed.astype(float))
+            self.validation = RegressionTargets.of(plan.validation, observed.astype(float))
 
         self.history: list[Epoch] = []
         self.best_weights: Weights = {}
@@ -86,7 +86,7 @@ class Learner(ABC):
         """Let the architecture set the weights without gradient descent; say whether it did."""
 
     @abstractmethod
-    def differentiate(self, inputs: Inputs, batch: Examples) -> Floats:
+    def differentiate(self, inputs: Inputs, batch: Targets) -> Floats:
         """Fill the gradients, and return the log-odds of the batch."""
 
     @staticmethod
@@ -108,7 +108,7 @@ class Learner(ABC):
         """Return the context in which the caller's code runs between two epochs."""
         return nullcontext()
 
-    def shuffle(self) -> tuple[Examples, list[Examples]]:
+    def shuffle(self) -> tuple[Targets, list[Targets]]:
         """Return the training days in a new order, and the same cut into batches.
 
         The batches differ in size by one at most. A short last one would spoil batch norm's
@@ -120,7 +120,7 @@ class Learner(ABC):
         edges = [batch * size + min(batch, longer) for batch in range(count + 1)]
         return days, [days[edges[batch] : edges[batch + 1]] for batch in range(count)]
 
-    def validate(self, inputs: Inputs, trained_on: Examples, log_odds: Floats) -> Epoch:
+    def validate(self, inputs: Inputs, trained_on: Targets, log_odds: Floats) -> Epoch:
         """Close an epoch: score the validation days, and keep the weights if they are the best."""
         predicted = self.passes.log_odds(inputs, self.validation.days)
         if not (np.isfinite(log_odds).all() and np.isfinite(predicted).all()):

@@ -12,9 +12,9 @@ from swelter.attribution.training.with_torch import TorchLearner, trainable
 from swelter.errors import PluginError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Days, Floats, Inputs
-from swelter.extension.loss import Examples
+from swelter.extension.loss import Targets
 
-Step = Sequence[tuple[TorchLearner, Examples]]
+Step = Sequence[tuple[TorchLearner, Targets]]
 """The members that take a step, each with its own batch."""
 
 UPLOAD_DAYS = 256
@@ -73,7 +73,9 @@ class Stacked:
                 "Set training.device to cpu, or `stackable = False` in the plugin.",
             ) from error
         log_odds = output.numpy(force=True)
-        slopes = np.stack([batch.slopes(row) for batch, row in zip(batches, log_odds, strict=True)])
+        slopes = np.stack(
+            [batch.gradients(row) for batch, row in zip(batches, log_odds, strict=True)]
+        )
         (gradients,) = torch.autograd.grad(output, flat, torch.from_numpy(slopes).to(self.device))
 
         torch._foreach_copy_([learner.gradients for learner in learners], gradients.unbind())

@@ -8,7 +8,7 @@ import numpy as np
 from swelter.attribution.study import Training
 from swelter.attribution.training.learner import Learner
 from swelter.extension.inputs import Floats, Inputs
-from swelter.extension.loss import Examples
+from swelter.extension.loss import Targets
 from swelter.extension.networks.architecture import array_passes_of, initial_weights
 from swelter.extension.networks.array_passes import ArrayPasses
 from swelter.extension.networks.member import Weights
@@ -44,10 +44,10 @@ class ArrayLearner(Learner):
             self.passes.weights[name][...] = each
         return bool(solution)
 
-    def differentiate(self, inputs: Inputs, batch: Examples) -> Floats:
+    def differentiate(self, inputs: Inputs, batch: Targets) -> Floats:
         """Fill the gradients, which `update` left at zero, and return the batch's log-odds."""
         log_odds = self.passes.forward(inputs, batch.days)
-        self.passes.backward(batch.slopes(log_odds))
+        self.passes.backward(batch.gradients(log_odds))
         return log_odds
 
     @staticmethod

@@ -11,7 +11,7 @@ from swelter.attribution.study import Training
 from swelter.attribution.training.learner import BETAS, EPSILON, Learner
 from swelter.errors import PluginError
 from swelter.extension.inputs import Floats, Inputs
-from swelter.extension.loss import Examples, Labelled, Measured
+from swelter.extension.loss import ClassTargets, RegressionTargets, Targets
 from swelter.extension.networks.building import build, weights_of
 from swelter.extension.networks.member import Weights
 from swelter.extension.networks.runtime import one_thread, seeded, using
@@ -43,17 +43,17 @@ class TorchLearner(Learner):
     def solve(self, inputs: Inputs) -> bool:
         """Let the architecture set the weights without gradient descent; say whether it did."""
         match self.train, self.validation:
-            case Labelled() as train, Labelled() as validation:
+            case ClassTargets() as train, ClassTargets() as validation:
                 return self.architecture.solve(self.module, inputs, train, validation)
-            case Measured() as days, Measured() as held_out:
+            case RegressionTargets() as days, RegressionTargets() as held_out:
                 return self.architecture.solve_degrees(self.module, inputs, days, held_out)
         return False
 
-    def differentiate(self, inputs: Inputs, batch: Examples) -> Floats:
+    def differentiate(self, inputs: Inputs, batch: Targets) -> Floats:
         """Fill the gradients, and return the log-odds of the batch."""
         log_odds = self.passes.forward(inputs, batch.days)
         self.gradients.zero_()
-        self.passes.backward(batch.slopes(log_odds))
+        self.passes.backward(batch.gradients(log_odds))
         return log_odds
 
     @staticmethod

@@ -3,19 +3,20 @@
 In a plugin's tests: ``check_plugin(MyPlugin(option=...))``.
 """
 
-import importlib
+import pkgutil
 
 from swelter.errors import PluginError, SwelterError
 from swelter.extension import Plugin
 
-MODULES = {
-    "source": "source",
-    "land proxy": "land",
-    "architecture": "architecture",
-    "explainer": "explainer",
-    "forecaster": "forecaster",
-    "reducer": "reducer",
+PROMISES = {
+    "source": "data:source_promises",
+    "land proxy": "data:land_promises",
+    "architecture": "networks:architecture_promises",
+    "explainer": "networks:explainer_promises",
+    "forecaster": "forecasts:forecaster_promises",
+    "reducer": "forecasts:reducer_promises",
 }
+"""By name, so that only the checks of networks import torch."""
 
 
 def check_plugin(plugin: Plugin) -> list[str]:
@@ -26,7 +27,7 @@ def check_plugin(plugin: Plugin) -> list[str]:
     swelter.errors.PluginError
         Naming the plugin and the first promise that it broke.
     """
-    checks = importlib.import_module(f"{__name__}.{MODULES[plugin.kind]}")
+    promises = pkgutil.resolve_name(f"{__name__}.{PROMISES[plugin.kind]}")
     options = plugin.model_dump(mode="json", exclude_defaults=True)
     del options["use"]
     kept: list[str] = []
@@ -38,7 +39,7 @@ def check_plugin(plugin: Plugin) -> list[str]:
 
     require("its options survive being saved", plugin.model_validate(options) == plugin)
     try:
-        for promise, holds in checks.promises(plugin):
+        for promise, holds in promises(plugin):
             require(promise, bool(holds))
     except SwelterError:
         raise

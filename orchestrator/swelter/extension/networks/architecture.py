@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.extension.inputs import Inputs, Layout
-    from swelter.extension.loss import Labelled, Measured
+    from swelter.extension.loss import ClassTargets, RegressionTargets
     from swelter.extension.networks.array_passes import ArrayPasses
     from swelter.extension.networks.member import Weights
     from swelter.extension.networks.passes import Passes
@@ -63,7 +63,7 @@ class Architecture(Plugin):
         return math.prod(layout.field_shape) >= GPU_VALUES
 
     def solve(
-        self, module: nn.Module, inputs: Inputs, train: Labelled, validation: Labelled
+        self, module: nn.Module, inputs: Inputs, train: ClassTargets, validation: ClassTargets
     ) -> bool:
         """Set the module's weights directly, in place, if the model is convex; say whether it did.
 
@@ -72,7 +72,11 @@ class Architecture(Plugin):
         return False
 
     def solve_degrees(
-        self, module: nn.Module, inputs: Inputs, train: Measured, validation: Measured
+        self,
+        module: nn.Module,
+        inputs: Inputs,
+        train: RegressionTargets,
+        validation: RegressionTargets,
     ) -> bool:
         """Do as `solve` does, for the temperature anomaly and squared error."""
         return False

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from swelter.extension.inputs import Attribution, Days, Floats, Inputs, Layout, PathPoints
-from swelter.extension.loss import Examples
+from swelter.extension.loss import Targets
 from swelter.extension.networks.member import Weights
 
 
@@ -52,7 +52,7 @@ class ArrayPasses(ABC):
     ) -> Attribution:
         """Return the weighted sum over draws of gradient x (day - origin), in evaluation mode."""
 
-    def solve(self, inputs: Inputs, train: Examples, validation: Examples) -> Weights | None:
+    def solve(self, inputs: Inputs, train: Targets, validation: Targets) -> Weights | None:
         """Return the trained weights, if they can be found without gradient descent."""
         return None
 

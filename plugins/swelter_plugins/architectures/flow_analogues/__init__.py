@@ -1,4 +1,4 @@
-"""A smooth linear pattern, corrected by the likeness of the nearby flow to analogue days."""
+"""A smooth linear pattern, corrected by the similarity of the nearby flow to analogue days."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.extension.inputs import Inputs, Layout
-    from swelter.extension.loss import Examples
+    from swelter.extension.loss import Targets
     from swelter.extension.networks.architecture import Work
     from swelter.extension.networks.array_passes import ArrayPasses
 
@@ -33,7 +33,7 @@ class FlowAnalogues(Architecture):
     def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
         return False  # it is solved on the processor, and explained in a few dimensions
 
-    def solve(self, module: Any, inputs: Inputs, train: Examples, validation: Examples) -> bool:
+    def solve(self, module: Any, inputs: Inputs, train: Targets, validation: Targets) -> bool:
         from swelter.extension.networks.building import load_weights, weights_of
         from swelter_plugins.architectures.flow_analogues.fitting import fit
 
@@ -42,7 +42,7 @@ class FlowAnalogues(Architecture):
         return True
 
     def solve_degrees(
-        self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples
+        self, module: nn.Module, inputs: Inputs, train: Targets, validation: Targets
     ) -> bool:
         return self.solve(module, inputs, train, validation)
 

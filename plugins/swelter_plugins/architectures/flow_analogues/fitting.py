@@ -13,24 +13,22 @@ from swelter.attribution.analogues.design import (
 from swelter.attribution.analogues.evidence import Array, Group, regress, regress_linear
 from swelter.attribution.analogues.scales import STRETCH, neighbourhood
 from swelter.extension.inputs import Days, Inputs, Layout
-from swelter.extension.loss import Examples, Labelled, Measured
+from swelter.extension.loss import ClassTargets, RegressionTargets, Targets
 from swelter.extension.networks.member import Weights
 from swelter.util.reductions import one_blas_thread
 
-Problem = tuple[Days, Callable[[Sequence[Group]], list[Array]]]
-"""The distinct days to learn from, and what gives the coefficients of their columns."""
+DaysAndSolver = tuple[Days, Callable[[Sequence[Group]], list[Array]]]
+"""The distinct training days, and a function from their columns to the coefficients."""
 
 
 @one_blas_thread()
-def fit(
-    layout: Layout, seed: int, inputs: Inputs, train: Examples, validation: Examples
-) -> Weights:
+def fit(layout: Layout, seed: int, inputs: Inputs, train: Targets, validation: Targets) -> Weights:
     """Draw the member's scales and analogues, and solve for the rest."""
-    if isinstance(train, Labelled):
-        days, solve = _of_extremes(train)
+    if isinstance(train, ClassTargets):
+        days, solve = _classification(train)
     else:
-        assert isinstance(validation, Measured)
-        days, solve = _of_degrees(train, validation)
+        assert isinstance(validation, RegressionTargets)
+        days, solve = _regression(train, validation)
     random = np.random.default_rng(seed)
     stretch, scalars = STRETCH ** random.uniform(-1, 1), inputs.scalars[days]
     try:
@@ -44,14 +42,14 @@ def fit(
         "pattern": design.pattern(amplitudes),
         "modes": design.mode_maps()[..., *neighbourhood(layout)],
         "analogues": design.analogues,
-        "effects": design.blends @ effects,
+        "effects": design.nystrom_basis @ effects,
         "scalars": slopes,
         "intercept": intercept[0],
     }
     return {name: np.asarray(each, np.float32) for name, each in solution.items()}
 
 
-def _of_extremes(train: Labelled) -> Problem:
+def _classification(train: ClassTargets) -> DaysAndSolver:
     days, first, repeats = np.unique(train.days, return_index=True, return_counts=True)
     weight = train.weight[first].astype(np.float64) * repeats
     # Kish's effective sample size: neither a class weight nor a year drawn twice adds evidence.
@@ -59,7 +57,7 @@ def _of_extremes(train: Labelled) -> Problem:
     return days, lambda groups: regress(groups, train.extreme[first], weight)
 
 
-def _of_degrees(*known: Measured) -> Problem:
+def _regression(*known: RegressionTargets) -> DaysAndSolver:
     """Learn from all the known days: the evidence needs none held out."""
     days, first = np.unique(np.concatenate([each.days for each in known]), return_index=True)
     anomaly = LOG_ODDS_PER_SD * np.concatenate([each.anomaly for each in known])[first]

@@ -14,12 +14,12 @@ class AnalogueModel(SplitModule):
     """Log-odds that are a sum of a term for the circulation and a linear term for each scalar.
 
     The circulation's term is a weighted sum of all cells, plus the effect of each analogue times
-    the day's likeness to it. Likeness fades with distance, so that for weather unlike any in the
+    an RBF kernel of it and the day. That decays with distance, so for weather unlike any in the
     training years the linear pattern alone decides.
     """
 
     seed: Tensor
-    """Of the member's scales and analogues."""
+    """The seed that draws the member's scales and analogues."""
 
     pattern: Tensor
     """``(field, lat, lon)``: log-odds for each standard deviation of a cell."""

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from swelter.attribution.analogues.design import ANALOGUES, MODES, likeness
+from swelter.attribution.analogues.design import ANALOGUES, MODES, rbf_kernel
 from swelter.attribution.analogues.scales import neighbourhood
 from swelter.extension.inputs import Attribution, Floats, Inputs, Layout, PathPoints
-from swelter.extension.loss import Examples
+from swelter.extension.loss import Targets
 from swelter.extension.networks.member import Weights
 from swelter_plugins.architectures.flow_analogues.fitting import fit
-from swelter_plugins.architectures.logistic.passes import LinearPasses, single
+from swelter_plugins.architectures.logistic.passes import LinearPasses, as_float32
 
 POINTS_AT_ONCE = 256
 
@@ -45,31 +45,35 @@ class AnaloguePasses(LinearPasses):
             for name, shape in shapes.items()
         }
 
-    def solve(self, inputs: Inputs, train: Examples, validation: Examples) -> Weights:
+    def solve(self, inputs: Inputs, train: Targets, validation: Targets) -> Weights:
         return fit(self.layout, int(self.weights["seed"]), inputs, train, validation)
 
     def circulation(self, fields: Floats) -> Floats:
         states = self._states(fields).sum(axis=1, keepdims=True)
-        alike = likeness(states, self.weights["analogues"])[:, 0]
-        return super().circulation(fields) + np.vecdot(alike, self.weights["effects"])
+        kernel = rbf_kernel(states, self.weights["analogues"])[:, 0]
+        return super().circulation(fields) + np.vecdot(kernel, self.weights["effects"])
 
     def integrate(
         self, days: Inputs, background: Inputs, paths: PathPoints, maps: bool
     ) -> Attribution:
         result = super().integrate(days, background, paths, maps)
-        fields = single(background.fields)
+        fields = as_float32(background.fields)
         starts = self._states(fields)[paths.origins]
         origins = fields[self.near][paths.origins] if maps else None
         for some in self.blocks(len(days), starts.size):
-            own = single(days.fields[some])
-            ends, start = self._states(own), starts.sum(axis=1)
-            fractions = single(paths.fractions[some])[..., None]
-            slopes = self._slopes(start + fractions * (ends.sum(axis=1, keepdims=True) - start))
-            slopes *= single(paths.weights)[:, None]
-            at_origins = slopes.reshape(len(own), -1) @ np.hstack([*starts]).T
-            result.fields[some] += np.vecdot(ends, slopes.sum(axis=1, keepdims=True)) - at_origins
+            block = as_float32(days.fields[some])
+            ends, start = self._states(block), starts.sum(axis=1)
+            fractions = as_float32(paths.fractions[some])[..., None]
+            gradients = self._gradients(
+                start + fractions * (ends.sum(axis=1, keepdims=True) - start)
+            )
+            gradients *= as_float32(paths.weights)[:, None]
+            at_origins = gradients.reshape(len(block), -1) @ np.hstack([*starts]).T
+            result.fields[some] += (
+                np.vecdot(ends, gradients.sum(axis=1, keepdims=True)) - at_origins
+            )
             if result.maps is not None and origins is not None:
-                result.maps[some][self.near] += self._by_cell(slopes, own[self.near], origins)
+                result.maps[some][self.near] += self._by_cell(gradients, block[self.near], origins)
         return result
 
     def _states(self, fields: Floats) -> Floats:
@@ -77,23 +81,23 @@ class AnaloguePasses(LinearPasses):
         modes = self.weights["modes"].reshape(MODES, fields.shape[1], -1).transpose(1, 2, 0)
         return (fields[self.near].reshape(*fields.shape[:2], 1, -1) @ modes)[:, :, 0]
 
-    def _slopes(self, states: Floats) -> Floats:
+    def _gradients(self, states: Floats) -> Floats:
         """Return the gradient of the correction at ``(day, draw, mode)``."""
-        analogues, slopes = self.weights["analogues"], np.empty(states.shape, np.float32)
-        # Each analogue pulls towards itself, by its effect times its likeness.
+        analogues, gradients = self.weights["analogues"], np.empty(states.shape, np.float32)
+        # Each analogue pulls towards itself, by its effect times the kernel's value.
         pulls = np.column_stack([analogues, np.ones(ANALOGUES, np.float32)])
         pulls *= self.weights["effects"][:, None]
-        points, out = states.reshape(-1, MODES), slopes.reshape(-1, MODES)
+        points, out = states.reshape(-1, MODES), gradients.reshape(-1, MODES)
         for first in range(0, len(points), POINTS_AT_ONCE):
             some = slice(first, first + POINTS_AT_ONCE)
-            sums = likeness(points[some], analogues) @ pulls
+            sums = rbf_kernel(points[some], analogues) @ pulls
             out[some] = sums[:, :-1] - points[some] * sums[:, -1:]
-        return slopes
+        return gradients
 
-    def _by_cell(self, slopes: Floats, days: Floats, origins: Floats) -> Floats:
+    def _by_cell(self, gradients: Floats, days: Floats, origins: Floats) -> Floats:
         """Return the correction's part in the maps near the site, given ``(day, draw, mode)``."""
         modes = self.weights["modes"]
-        cells = days * np.tensordot(slopes.sum(axis=1), modes, 1)
-        for slope, mode in zip(single(slopes.transpose(2, 0, 1)), modes, strict=True):
-            cells -= mode * np.tensordot(slope, origins, 1)
+        cells = days * np.tensordot(gradients.sum(axis=1), modes, 1)
+        for gradient, mode in zip(as_float32(gradients.transpose(2, 0, 1)), modes, strict=True):
+            cells -= mode * np.tensordot(gradient, origins, 1)
         return cells

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from swelter.extension.inputs import Inputs, Layout
-    from swelter.extension.loss import Examples
+    from swelter.extension.loss import Targets
     from swelter.extension.networks.architecture import Work
     from swelter.extension.networks.array_passes import ArrayPasses
 
@@ -33,9 +33,7 @@ class Logistic(Architecture):
     def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
         return False  # it is solved on the processor
 
-    def solve(
-        self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples
-    ) -> bool:
+    def solve(self, module: nn.Module, inputs: Inputs, train: Targets, validation: Targets) -> bool:
         from swelter.extension.networks.building import load_weights
         from swelter_plugins.architectures.logistic.ridge import fit
 
@@ -43,7 +41,7 @@ class Logistic(Architecture):
         return True
 
     def solve_degrees(
-        self, module: nn.Module, inputs: Inputs, train: Examples, validation: Examples
+        self, module: nn.Module, inputs: Inputs, train: Targets, validation: Targets
     ) -> bool:
         return self.solve(module, inputs, train, validation)
 

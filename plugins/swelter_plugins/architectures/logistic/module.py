@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from swelter.extension.inputs import Layout
 from swelter.extension.networks.modules import SplitModule
-from swelter_plugins.architectures.logistic.passes import INITIAL_SPREAD
+from swelter_plugins.architectures.logistic.passes import INITIAL_SD
 
 
 class Linear(SplitModule):
@@ -13,8 +13,8 @@ class Linear(SplitModule):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
-        self.scalars = nn.Parameter(INITIAL_SPREAD * torch.randn(len(layout.scalars)))
-        self.fields = nn.Parameter(INITIAL_SPREAD * torch.randn(layout.field_shape))
+        self.scalars = nn.Parameter(INITIAL_SD * torch.randn(len(layout.scalars)))
+        self.fields = nn.Parameter(INITIAL_SD * torch.randn(layout.field_shape))
         self.intercept = nn.Parameter(torch.zeros(()))
         self.register_buffer("penalty", torch.zeros(()))
 

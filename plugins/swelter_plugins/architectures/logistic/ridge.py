@@ -1,4 +1,4 @@
-"""Ridge logistic regression along a ladder of penalties, reading the fields where they lie.
+"""Ridge logistic regression along a path of penalties, without copying the fields.
 
 The objective is the class-weighted mean cross-entropy (for degrees, half the squared error) plus
 ``penalty / 2`` times the sum of the squared coefficients, those of cells counted once for each cell
@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from swelter.extension.inputs import Floats, Inputs
-from swelter.extension.loss import Examples, Labelled
+from swelter.extension.loss import ClassTargets, Targets
 from swelter.extension.networks.member import Weights
 from swelter.util.reductions import one_blas_thread
 
@@ -22,44 +22,45 @@ Vector = NDArray[np.float64]
 
 PENALTIES = np.logspace(0, -7, 15)
 """From strong to weak, each fit starting from the one before."""
-TURNED = 1.01
-"""The ladder ends where the validation loss is this many times its least."""
-ROUGH, FINE = 1e-5, 1e-7
-"""A fit ends when a step gains less than this, in nats: on the ladder, and for the chosen rung."""
+STOP_RATIO = 1.01
+"""The path ends where the validation loss is this many times its minimum."""
+PATH_TOLERANCE, FINAL_TOLERANCE = 1e-5, 1e-7
+"""A fit ends when a step gains fewer nats than this: along the path, and at the chosen penalty."""
 BLOCK_VALUES = 2**18
 """A block of days stays in the cache between its product with the coefficients and its gradient."""
 
 
-def fit(inputs: Inputs, train: Examples, validation: Examples) -> Weights:
+def fit(inputs: Inputs, train: Targets, validation: Targets) -> Weights:
     """Return the weights under the penalty that gives the least validation loss."""
     # The training loop reports inputs that are not finite.
     with one_blas_thread(), np.errstate(invalid="ignore"):
-        fitting, held_out = Design(inputs, train), Design(inputs, validation)
+        fitting, held_out = RidgeProblem(inputs, train), RidgeProblem(inputs, validation)
         coefficients = np.zeros(fitting.size)
         best = (np.inf, coefficients, PENALTIES[0])
         for penalty in PENALTIES:
-            coefficients = fitting.solve(coefficients, penalty, ROUGH)
+            coefficients = fitting.solve(coefficients, penalty, PATH_TOLERANCE)
             loss, _ = held_out.objective(coefficients, 0)
             if loss < best[0]:
                 best = (loss, coefficients, penalty)
-            elif not loss < TURNED * best[0]:
+            elif not loss < STOP_RATIO * best[0]:
                 break
         _, coefficients, penalty = best
-        intercept, scalars, fields = fitting.split(fitting.solve(coefficients, penalty, FINE))
+        coefficients = fitting.solve(coefficients, penalty, FINAL_TOLERANCE)
+        intercept, scalars, fields = fitting.split(coefficients)
     fields = fields.reshape(inputs.fields.shape[1:])
     weights = {"intercept": intercept, "scalars": scalars, "fields": fields, "penalty": penalty}
     return {name: np.asarray(value, np.float32) for name, value in weights.items()}
 
 
-class Design:
+class RidgeProblem:
     """Some days as rows of a design matrix: one, the scalars, and the scaled cells."""
 
-    def __init__(self, inputs: Inputs, labelled: Examples) -> None:
-        self.days, first, repeats = np.unique(labelled.days, return_index=True, return_counts=True)
-        self.logistic = isinstance(labelled, Labelled)
-        observed = labelled.extreme if isinstance(labelled, Labelled) else labelled.anomaly
+    def __init__(self, inputs: Inputs, targets: Targets) -> None:
+        self.days, first, repeats = np.unique(targets.days, return_index=True, return_counts=True)
+        self.logistic = isinstance(targets, ClassTargets)
+        observed = targets.extreme if isinstance(targets, ClassTargets) else targets.anomaly
         self.observed = observed[first]
-        self.weight = labelled.weight[first] * repeats / labelled.weight.sum(dtype=np.float64)
+        self.weight = targets.weight[first] * repeats / targets.weight.sum(dtype=np.float64)
         self.scalars = np.asarray(inputs.scalars[self.days], np.float64)
         self.fields = np.asarray(inputs.fields)
         self.scale = 1 / np.sqrt(np.prod(inputs.fields.shape[2:]))
@@ -79,17 +80,19 @@ class Design:
         """Return the penalised loss and its gradient."""
         intercept, scalars, fields = self.split(coefficients)
         output = intercept + self.scalars @ scalars
-        slopes, by_cell = np.empty_like(output), np.zeros_like(fields)
+        residuals, by_cell = np.empty_like(output), np.zeros_like(fields)
         for rows, block in self.blocks():
             output[rows] += block @ fields
             expected = expit(output[rows]) if self.logistic else output[rows]
-            slopes[rows] = self.weight[rows] * (expected - self.observed[rows])
-            by_cell += slopes[rows].astype(np.float32) @ block
+            residuals[rows] = self.weight[rows] * (expected - self.observed[rows])
+            by_cell += residuals[rows].astype(np.float32) @ block
         if self.logistic:
             loss = self.weight @ np.logaddexp(0, (1 - 2 * self.observed) * output)
         else:
             loss = self.weight @ (output - self.observed) ** 2 / 2
-        gradient = np.concatenate([[slopes.sum()], slopes @ self.scalars, self.scale * by_cell])
+        gradient = np.concatenate(
+            [[residuals.sum()], residuals @ self.scalars, self.scale * by_cell]
+        )
         gradient[1:] += penalty * coefficients[1:]
         return loss + penalty / 2 * coefficients[1:] @ coefficients[1:], gradient
 

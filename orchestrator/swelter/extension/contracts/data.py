@@ -1,4 +1,4 @@
-"""What a land proxy promises."""
+"""What sources and land proxies promise."""
 
 import tempfile
 from collections.abc import Iterator
@@ -8,20 +8,41 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.extension import LandProxy
+from swelter.data.reading import read_source
+from swelter.data.request import Request
+from swelter.errors import DataError
+from swelter.extension import LandProxy, Source
 from swelter.extension.schemas import check_features, check_fitted
 
 REFERENCE_END, DAY = "2010-12-31", 9000
 
 
-def promises(proxy: LandProxy) -> Iterator[tuple[str, object]]:
+def source_promises(source: Source) -> Iterator[tuple[str, object]]:
+    """Read all that the source has, and then one variable for a few days."""
+    everything = Request(daily=False)
+    if source.downloads([everything]):
+        raise DataError(f"'{source.name}' would download.", "Check it on files: --set path=FILE.")
+    whole = read_source(source, everything, source.name)
+    yield "it gives variables in the vocabulary's dimensions and units", whole.data_vars
+    files = source.files(everything)
+    yield "the files that it names exist", all(path.exists() for path in files or ())
+
+    name, time = str(next(iter(whole.data_vars))), whole.indexes["time"]
+    days = time[len(time) // 2 :][:40]
+    request = Request(daily=False, variables=(name,), start=days[0].date(), end=days[-1].date())
+    part = read_source(source, request, source.name)[name]
+    same = part.variable.equals(whole[name].sel(time=days).variable)
+    yield "a day's values do not depend on what else is asked for", same
+
+
+def land_promises(proxy: LandProxy) -> Iterator[tuple[str, object]]:
     """Fit on twenty made-up years, then disturb the data around one later day."""
     cells = _cells(proxy.variables, seed=0)
     fitted = check_fitted(proxy, proxy.fit(cells.sel(time=slice(REFERENCE_END))))
 
     def features(data: xr.Dataset, parameters: xr.Dataset = fitted) -> np.ndarray:
-        found = check_features(proxy, proxy.transform(data, parameters), data)
-        return found.to_dataarray().to_numpy().T
+        result = check_features(proxy, proxy.transform(data, parameters), data)
+        return result.to_dataarray().to_numpy().T
 
     expected = features(cells)
     yield "it gives daily features", np.isfinite(expected[DAY]).all()
