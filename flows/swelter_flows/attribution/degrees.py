@@ -32,8 +32,8 @@ def cross_fit(out: Path, setup: TrainingSetup, numbers: range) -> None:
 def explain(out: Path, setup: TrainingSetup, explainer: Explainer, network: Trained) -> None:
     """Explain the years that a fold's network left out."""
     member, device = Member.load(network.folder), resolve_device(setup.device("explaining"))
-    found = _folds(setup).explain(network.number, member, setup.architecture, explainer, device)
-    found.to_netcdf(out / "explained.nc")
+    explained = _folds(setup).explain(network.number, member, setup.architecture, explainer, device)
+    explained.to_netcdf(out / "explained.nc")
 
 
 @stage("degrees", "Adjusting degrees")

@@ -89,8 +89,8 @@ class Trained:
 
 def trained_in(results: Sequence[Stored]) -> list[Trained]:
     """Return the networks that some calls of `train` stored, in order."""
-    found = [Trained(each, int(path.name)) for each in results for path in each.path.glob("*/")]
-    return sorted(found, key=lambda trained: trained.number)
+    networks = [Trained(each, int(path.name)) for each in results for path in each.path.glob("*/")]
+    return sorted(networks, key=lambda trained: trained.number)
 
 
 def trains_on_gpu(setup: TrainingSetup, *_: object) -> bool:
@@ -158,13 +158,17 @@ def explain(
 
     def explained(member: Trained) -> xr.Dataset:
         seed = explanation_seed(setup.seed, member.number)
-        found = explain_member(explainer, restore(member), days, background, seed=seed)
-        own = found
-        if "maps" in found and not daily_maps:
-            size = sum(abs(day) for day in found.maps.to_numpy()) / found.sizes["time"]  # no copy
-            own = found.drop_vars("maps").assign(mean_absolute_map=(found.maps.dims[1:], size))
-        own.to_netcdf(out / f"{member.number}.nc")
-        return found
+        explanation = explain_member(explainer, restore(member), days, background, seed=seed)
+        stored = explanation
+        if "maps" in explanation and not daily_maps:
+            size = (
+                sum(abs(day) for day in explanation.maps.to_numpy()) / explanation.sizes["time"]
+            )  # no copy
+            stored = explanation.drop_vars("maps").assign(
+                mean_absolute_map=(explanation.maps.dims[1:], size)
+            )
+        stored.to_netcdf(out / f"{member.number}.nc")
+        return explanation
 
     pool(map(explained, members)).to_netcdf(out / "pool.nc")
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution import scoring
 from swelter.attribution.degrees.model import DegreesModel
 from swelter.attribution.degrees.tables import shap_dataset
 from swelter.attribution.explain.conclusions import conclusions
@@ -28,8 +29,6 @@ from swelter_flows.engine.stages import Stored, stage
 @stage("train", "Scoring")
 def score(out: Path, setup: TrainingSetup, members: Sequence[Trained], baseline: Trained) -> None:
     """Score the ensemble beside both baselines, and calibrate it."""
-    from swelter.attribution import scoring
-
     scored = scoring.score(
         setup.samples(),
         np.array([member.log_odds() for member in members]),

@@ -1,7 +1,5 @@
 """Cross-fitting: each network is trained without one fold of years, and explains that fold."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -113,13 +111,17 @@ class Folds:
         network = Network.restore(architecture, samples.layout, member.weights, device)
         # In no order, so that an error which a batch of days shares cannot look like a trend.
         rng = np.random.default_rng(derive_seed(self.seed, "degrees order", fold))
-        own = samples.dated(rng.permutation(self.days[self.of_year[self._year].to_numpy() == fold]))
-        found = xr.Dataset({"totals": shap_values(explainer, network, own, background, self.seed)})
-        found = found.sortby("time")
-        found["flow"] = "day", flow_output(network, samples.inputs, self.days)
+        held_out = samples.dated(
+            rng.permutation(self.days[self.of_year[self._year].to_numpy() == fold])
+        )
+        explained = xr.Dataset(
+            {"totals": shap_values(explainer, network, held_out, background, self.seed)}
+        )
+        explained = explained.sortby("time")
+        explained["flow"] = "day", flow_output(network, samples.inputs, self.days)
         if "unit_rise" in samples.fields.index:
-            found["response"] = "field", _response(network, background, samples.fields)
-        return self.scale * found.astype(float)
+            explained["response"] = "field", _response(network, background, samples.fields)
+        return self.scale * explained.astype(float)
 
     def join(self, parts: Sequence[xr.Dataset]) -> xr.Dataset:
         """Return the samples' complete days, with what `explain` gave for every fold.
@@ -152,8 +154,10 @@ def shap_values(
     explainer: Explainer, network: Network, days: Dated, background: Inputs, seed: int
 ) -> xr.DataArray:
     """Return a network's SHAP values on ``(time, feature)``, in the units of its output."""
-    own_seed = derive_seed(seed, "explain degrees")
-    return explain_member(explainer, network, days, background, seed=own_seed, maps=False)["totals"]
+    draws_seed = derive_seed(seed, "explain degrees")
+    return explain_member(explainer, network, days, background, seed=draws_seed, maps=False)[
+        "totals"
+    ]
 
 
 def flow_output(network: Network, inputs: Inputs, days: Days) -> Floats:

@@ -63,8 +63,8 @@ class DegreesModel:
         for fold, member in enumerate(self.members):
             network = Network.restore(study.architecture, days.layout, member.weights)
             flow.append(flow_output(network, days.inputs, np.arange(len(days.time))))
-            if len(own := np.flatnonzero((folds == fold) | folds.isna())):
-                dated = Dated(days.inputs.take(own), days.time[own], drivers)
+            if len(unseen := np.flatnonzero((folds == fold) | folds.isna())):
+                dated = Dated(days.inputs.take(unseen), days.time[unseen], drivers)
                 totals.append(shap_values(study.explainer, network, dated, background, study.seed))
         return xr.Dataset(
             {

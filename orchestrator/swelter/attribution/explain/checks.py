@@ -58,29 +58,31 @@ def probe(
 
     def explain(method: Explainer, network: Network) -> xr.Dataset:
         background = samples.background(explainer.background, seed)
-        own = derive_seed(seed, "check")
-        return explain_member(method, network, samples.dated(days), background, seed=own)
+        draws_seed = derive_seed(seed, "check")
+        return explain_member(method, network, samples.dated(days), background, seed=draws_seed)
 
     trained = Network.restore(architecture, samples.layout, weights)
-    found = explain(explainer, trained)
+    explanation = explain(explainer, trained)
     untrained = (
         Network.untrained(architecture, samples.layout, derive_seed(seed, "random", number))
         for number in range(RANDOM_NETWORKS)
     )
-    likeness = np.mean([_likeness(found, explain(explainer, each)) for each in untrained])
+    correlation = np.mean(
+        [_correlation(explanation, explain(explainer, each)) for each in untrained]
+    )
     meaning = "the correlation with untrained networks' values"
-    checks = [Check.of("randomisation", likeness, 0.5, meaning)]
+    checks = [Check.of("randomisation", correlation, 0.5, meaning)]
     if second.name != explainer.name:
         ours, theirs = (
             feature_shares(by_driver(each["totals"]), xr.ones_like(each["log_odds"]))
-            for each in (found, explain(second, trained))
+            for each in (explanation, explain(second, trained))
         )
         meaning = f"the largest gap in points between the driver shares and those of {second.name}"
         checks.append(Check.of("second_explainer", abs(ours - theirs).max(), 10, meaning))
     return pd.DataFrame(checks)
 
 
-def _likeness(one: xr.Dataset, other: xr.Dataset) -> float:
+def _correlation(one: xr.Dataset, other: xr.Dataset) -> float:
     finest = "maps" if "maps" in one else "totals"
     # Values that are all the same, as from weights that start at zero, resemble nothing.
     with np.errstate(invalid="ignore", divide="ignore"):

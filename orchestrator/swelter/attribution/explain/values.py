@@ -1,26 +1,20 @@
 """The explanations of many members, as one labelled Dataset."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
-from swelter.attribution.samples import Dated
+from swelter.attribution.samples import Dated, Samples
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.geometry import Site
 from swelter.extension import Explainer
 from swelter.extension.inputs import Days, Inputs, Layout
+from swelter.extension.networks.network import Network
 from swelter.extension.schemas import check_attribution
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
-
-if TYPE_CHECKING:
-    from swelter.attribution.samples import Samples
-    from swelter.extension.networks.network import Network
 
 LOCAL_KM = 400
 """The side of the square whose cells are near the site, as in the paper's Figure D1."""
@@ -48,12 +42,12 @@ def explain_member(
     """Return one member's ``totals``, ``log_odds``, ``base_value`` and any ``maps``."""
     layout, (inputs, time, drivers) = network.layout, days
     background = explainer.baseline(background)
-    found = explainer.explain(network, inputs, background, seed=seed, maps=maps)
-    found = check_attribution(explainer, found, len(inputs), layout)
-    fields = layout.fields if found.fields.shape[1] == len(layout.fields) else ("circulation",)
+    values = explainer.explain(network, inputs, background, seed=seed, maps=maps)
+    values = check_attribution(explainer, values, len(inputs), layout)
+    fields = layout.fields if values.fields.shape[1] == len(layout.fields) else ("circulation",)
     explanation = xr.Dataset(
         {
-            "totals": (("time", "feature"), np.hstack([found.fields, found.scalars])),
+            "totals": (("time", "feature"), np.hstack([values.fields, values.scalars])),
             "log_odds": ("time", network.log_odds(inputs)),
             "base_value": network.log_odds(background).mean(),
         },
@@ -63,9 +57,9 @@ def explain_member(
             "driver": ("feature", ["circulation"] * len(fields) + list(drivers)),
         },
     )
-    if maps and found.maps is not None:
+    if maps and values.maps is not None:
         grid = {"field": list(layout.fields), "lat": list(layout.lat), "lon": list(layout.lon)}
-        explanation["maps"] = xr.DataArray(found.maps, grid, ("time", "field", "lat", "lon"))
+        explanation["maps"] = xr.DataArray(values.maps, grid, ("time", "field", "lat", "lon"))
     return explanation
 
 
@@ -101,11 +95,13 @@ def explain_resampled(
     days, background = samples.dated(chosen), samples.background(explainer.background, seed)
 
     def explained(number: int, network: Network) -> xr.Dataset:
-        own_seed = derive_seed(seed, "explain refit", number)
-        drawn = samples.resample("test", np.random.default_rng(own_seed))
+        refit_seed = derive_seed(seed, "explain refit", number)
+        drawn = samples.resample("test", np.random.default_rng(refit_seed))
         weight = np.bincount(drawn, minlength=len(samples.inputs))[chosen].astype(float)
-        found = explain_member(explainer, network, days, background, seed=own_seed, maps=False)
-        return found[["totals"]].assign(weight=("time", weight))
+        explanation = explain_member(
+            explainer, network, days, background, seed=refit_seed, maps=False
+        )
+        return explanation[["totals"]].assign(weight=("time", weight))
 
     return pool(explained(*refit) for refit in refits)
 

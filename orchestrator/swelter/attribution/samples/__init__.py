@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,12 +44,10 @@ from swelter.data.reading import TRUTH, read_source
 from swelter.data.sites import at_site
 from swelter.extension.inputs import Days, Floats, Inputs, Layout
 from swelter.extension.networks.member import Plan
+from swelter.extension.networks.network import Network
 from swelter.util.reductions import numpy_reductions
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
-
-if TYPE_CHECKING:
-    from swelter.extension.networks.network import Network
 
 SPLITS = ("train", "validation", "test")
 DAYS_AT_ONCE = 512
@@ -97,17 +95,17 @@ class Samples:
 
     def plan(self, seed: int, member: int) -> Plan:
         """Return the plan of one member of the ensemble."""
-        own = derive_seed(seed, "member", member)
-        return Plan(own, self.split("train"), self.split("validation"))
+        member_seed = derive_seed(seed, "member", member)
+        return Plan(member_seed, self.split("train"), self.split("validation"))
 
     def refit_plan(self, seed: int, refit: int) -> Plan:
         """Return the plan of a further member, on a resample of the training years."""
-        own = derive_seed(seed, "refit", refit)
-        rng = np.random.default_rng(own)
+        refit_seed = derive_seed(seed, "refit", refit)
+        rng = np.random.default_rng(refit_seed)
         train = self.resample("train", rng)
         while len(set(self.extreme[train])) < 2:  # all extremes may lie in a few years
             train = self.resample("train", rng)
-        return Plan(own, train, self.split("validation"))
+        return Plan(refit_seed, train, self.split("validation"))
 
     def resample(self, split: str, rng: np.random.Generator) -> Days:
         """Return a split's days, with its years drawn again with replacement."""
@@ -128,7 +126,7 @@ class Samples:
         drivers = self.days["driver"].to_numpy().tolist()
         return Dated(self.inputs.take(days), self.days.indexes["time"][days], drivers)
 
-    def log_odds(self, network: "Network", days: Days) -> Floats:
+    def log_odds(self, network: Network, days: Days) -> Floats:
         """Return a network's log-odds of some days, without a copy of all their fields."""
         return network.log_odds(self.inputs, days)
 
@@ -256,13 +254,13 @@ def prepare_site(
         return Prepared(samples, fitted, {})
 
     counts, studied = counts_table(labels, study), np.isin(days["year"], study.years.studied)
-    missing, own = missing[studied], days.isel(time=studied)
-    notes += remarks(own, missing, counts, fitted["scaling"], data, fields)
+    missing, studied_days = missing[studied], days.isel(time=studied)
+    notes += remarks(studied_days, missing, counts, fitted["scaling"], data, fields)
     notes += record_notes(days, fields, samples.layout, study, planted=bool(planted))
     described = {
         "thresholds": thresholds_table(series, fitted["target"], study),
         "counts": counts,
-        "gaps": gaps_table(missing, own["year"]),
+        "gaps": gaps_table(missing, studied_days["year"]),
         "notes": pd.DataFrame(notes, columns=["topic", "note"]),
     }
     return Prepared(samples, fitted, described)
@@ -274,8 +272,8 @@ def read_samples(study: AttributionStudy, site: str) -> Samples:
     need = study.circulation_need()
     raw = read_source(study.data[need.data], need.request, need.data)
     data = {
-        role: at_site(read_source(study.data[own.data], own.request, own.data), own.request)
-        for role, own in study.site_needs(site).items()
+        role: at_site(read_source(study.data[need.data], need.request, need.data), need.request)
+        for role, need in study.site_needs(site).items()
     }
     _, fields = prepare_fields(season_fields(raw, need.request), study, data.get("forcing"))
     return prepare_site(data, fields, site, study).samples
