@@ -29,6 +29,7 @@ SMALL = {
     "training": {"members": 2, "refits": 3, "epochs": 4, "learning_rate": 0.003},
     "tuning": {"trials": 0},
     "explainer": {"use": "expected-gradients", "background": 24, "draws": 24},
+    "second_explainer": "exact-shapley",  # shap takes seconds
 }
 DEFAULT = merge(SMALL, {"method": None, "tuning": None, "training": {"epochs": None}})
 """The same with swelter's own method, on a climate whose drivers are tangled."""
