@@ -75,9 +75,9 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
-def eesn(problem: TrainingData) -> list[Row]:
+def eesn(training: TrainingData) -> list[Row]:
     """Score each candidate at every lead and fold."""
-    folds, (targets, _) = problem.folds(max(LEADS)), problem.targets(LEADS)
+    folds, (targets, _) = training.folds(max(LEADS)), training.targets(LEADS)
 
     def member(units: int, nu: float, seed: int, inputs: np.ndarray) -> np.ndarray:
         forecasts = np.zeros_like(targets)
@@ -94,10 +94,10 @@ def eesn(problem: TrainingData) -> list[Row]:
     def loop() -> list[np.ndarray]:
         scores = []
         for units, lags, nu in RESERVOIRS:
-            padded = np.pad(problem.all_inputs.astype(float), ((lags, 0), (0, 0)))
+            padded = np.pad(training.all_inputs.astype(float), ((lags, 0), (0, 0)))
             inputs = np.hstack([padded[lags - k : len(padded) - k] for k in range(lags + 1)])
             mean = np.mean([member(units, nu, m, inputs) for m in range(MEMBERS)], axis=0)
-            scores.append(problem.rmse(mean, LEADS, scored_rows(folds)))
+            scores.append(training.rmse(mean, LEADS, scored_rows(folds)))
         return scores
 
     def ours() -> list[np.ndarray]:
@@ -105,18 +105,18 @@ def eesn(problem: TrainingData) -> list[Row]:
             Eesn(members=MEMBERS, units=units, lags=lags, spectral_radius=nu, penalty=0.01)
             for units, lags, nu in RESERVOIRS
         )
-        return [score(problem, candidate, LEADS) for candidate in candidates]
+        return [score(training, candidate, LEADS) for candidate in candidates]
 
     (theirs_s, theirs), (ours_s, scores) = timed(loop), timed(ours)
     step = f"EESN tuning, {len(RESERVOIRS)} candidates x {MEMBERS} members (reservoirpy)"
     return [(step, theirs_s, float(np.mean(theirs)), ours_s, float(np.mean(scores)))]
 
 
-def forest(problem: TrainingData) -> list[Row]:
+def forest(training: TrainingData) -> list[Row]:
     """Search the grid at lead 1, then rank the groups and refit on more and more of them."""
-    folds, validation = problem.folds(1), problem.validation(1)
-    inputs, target = problem.all_inputs, problem.targets([1])[0][:, 0]
-    groups, past = correlation_groups(problem, SELECTION), slice(validation.stop)
+    folds, validation = training.folds(1), training.validation(1)
+    inputs, target = training.all_inputs, training.targets([1])[0][:, 0]
+    groups, past = correlation_groups(training, SELECTION), slice(validation.stop)
     RandomForest(trees=1).predict(RandomForest(trees=1).fit(inputs, target, target**0, 0), inputs)
 
     splits = [(np.arange(fold.stop), np.r_[fold.scored]) for fold in folds]
@@ -126,7 +126,7 @@ def forest(problem: TrainingData) -> list[Row]:
     plain.set_params(**grid.best_params_)
 
     def error(scored: np.ndarray) -> float:
-        return problem.rmse(plain.predict(scored)[:, None], [1], validation.scored).item()
+        return training.rmse(plain.predict(scored)[:, None], [1], validation.scored).item()
 
     def permuted() -> list[float]:
         errors = []
@@ -151,9 +151,9 @@ def forest(problem: TrainingData) -> list[Row]:
         )
         for depth, leaf in product(FORESTS["max_depth"], FORESTS["min_samples_leaf"])
     ]
-    tuning_s, scores = timed(lambda: [score(problem, each, [1]).item() for each in candidates])
+    tuning_s, scores = timed(lambda: [score(training, each, [1]).item() for each in candidates])
     selection_s, selected = timed(
-        lambda: select(problem, candidates[np.argmin(scores)], 1, groups, SELECTION)
+        lambda: select(training, candidates[np.argmin(scores)], 1, groups, SELECTION)
     )
 
     fit_s, _ = timed(lambda: plain.fit(inputs[past], target[past]))
@@ -163,7 +163,7 @@ def forest(problem: TrainingData) -> list[Row]:
     ladder_s, (curve, kept) = timed(lambda: search_group_count(refit, len(groups), 0.01))
 
     theirs_s, ours = fit_s + ranking_s + ladder_s, selected.curve.query("selected")["rmse"].item()
-    best = problem.data.trend.scale(problem.cells).item() * (-grid.best_score_) ** 0.5
+    best = training.data.trend.scale(training.cells).item() * (-grid.best_score_) ** 0.5
     count = len(grid.cv_results_["params"])
     return [
         (
@@ -197,9 +197,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help="eesn, forest; by default both")
     table = Table("Step", "Peer, s", "Peer's RMSE", "swelter, s", "swelter's RMSE", "Ratio")
     with threadpool_limits(1):
-        problem = paper_size()
+        training = paper_size()
         for name in parser.parse_args().parts or parts:
-            for step, theirs, their_error, ours, our_error in parts[name](problem):
+            for step, theirs, their_error, ours, our_error in parts[name](training):
                 cells = f"{theirs:.1f}", f"{their_error:.3f}", f"{ours:.2f}", f"{our_error:.3f}"
                 table.add_row(step, *cells, f"{theirs / ours:.1f}x")
     Console(width=140).print(table)

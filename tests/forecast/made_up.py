@@ -17,7 +17,7 @@ from swelter.forecast.fitting.refit import refit
 from swelter.forecast.fitting.selection import correlation_groups, select
 from swelter.forecast.fitting.training_data import FitSettings, TrainingData
 from swelter.forecast.fitting.tuning import tune
-from swelter.forecast.fitting.weighting import mixtures
+from swelter.forecast.fitting.weighting import build_models
 from swelter.forecast.scoring.evaluation import evaluate
 from swelter.forecast.steps import WEEKS
 from swelter.study.load import parse_study
@@ -103,27 +103,27 @@ def weekly_data(study, residual, **predictors):
     return ForecastData.of(WEEKS, 0, trend, None, temperature, [pd.DataFrame(predictors, weeks)])
 
 
-def problem_of(study, data, place="humid"):
+def training_of(study, data, place="humid"):
     return TrainingData(data, place, FitSettings.of(study))
 
 
 def fits_of(study, data, place="humid"):
     """Tune, select and fit every forecaster."""
-    problem, fits = problem_of(study, data, place), []
-    groups = correlation_groups(problem, study.selection)
+    training, fits = training_of(study, data, place), []
+    groups = correlation_groups(training, study.selection)
     for forecaster in study.forecasters:
-        settings = tune(problem, forecaster, study.leads, study.tuning.trials).settings
+        settings = tune(training, forecaster, study.leads, study.tuning.trials).settings
         for lead in study.leads:
             tuned, columns = forecaster.replace(**settings[lead]), None
             if not forecaster.baseline:
-                columns = select(problem, tuned, lead, groups, study.selection).columns
-            fits.append(refit(problem, tuned, lead, columns, validated=bool(study.outside)))
+                columns = select(training, tuned, lead, groups, study.selection).columns
+            fits.append(refit(training, tuned, lead, columns, validated=bool(study.outside)))
     return fits
 
 
 def forecasts_of(study, data, place="humid"):
     """Run every step of the method, and return every model's weekly forecasts."""
-    mixed = mixtures(problem_of(study, data, place), fits_of(study, data, place), study)
+    mixed = build_models(training_of(study, data, place), fits_of(study, data, place), study)
     return pd.concat([each.forecast(data)[0] for each in mixed], ignore_index=True)
 
 

@@ -5,7 +5,7 @@ import xarray as xr
 from typer.testing import CliRunner
 
 import swelter_flows
-from forecast.made_up import daily_world, data_of, problem_of, red_noise, study
+from forecast.made_up import daily_world, data_of, red_noise, study, training_of
 from studies import write_study
 from swelter.errors import DataError
 from swelter.forecast.fitting.refit import refit
@@ -122,7 +122,7 @@ def test_what_the_components_leave_is_forecast_from_each_cells_own_past():
     cells = world()
     cells["tas"][:] = red_noise(np.random.default_rng(0), cells["tas"].shape, 0.95)
     data = data_of(own, [cells])
-    fit = refit(problem_of(own, data, "grid"), Ridge(), 1, np.arange(2))
+    fit = refit(training_of(own, data, "grid"), Ridge(), 1, np.arange(2))
     steps = data.steps.new_year(2004) + 7 * np.arange(104)
     observed = data.observed("grid", steps + 7) / data.trend.scale(data.cells("grid"))
     explained = 1 - np.var(fit.predict(data, "grid", steps) - observed) / np.var(observed)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from forecast.made_up import STUDY, daily_world, data_of, forecasts_of, problem_of, study
+from forecast.made_up import STUDY, daily_world, data_of, forecasts_of, study, training_of
 from swelter.forecast.steps import DAYS
 
 ISSUED = ["lead", "model", "issued", "valid", "forecast", "lower", "upper", "p_below", "p_hot"]
@@ -108,13 +108,13 @@ def test_a_weekly_value_counts_from_the_end_of_its_week_and_only_until_the_next(
 @pytest.mark.parametrize("lead", [1, 8])
 def test_each_fold_learns_only_what_had_arrived_when_it_first_forecasts(method, latency, lead):
     own = study(method=method, response={"latency": latency})
-    problem = problem_of(own, data_of(own, 2 * [daily_world()]))
-    folds, validation = problem.folds(lead), problem.validation(lead)
+    training = training_of(own, data_of(own, 2 * [daily_world()]))
+    folds, validation = training.folds(lead), training.validation(lead)
     assert len(folds) == 5
     for fold in [*folds, validation]:
-        last = max(problem.valid(lead, start)[fold.stop - 1] for start in range(problem.starts))
-        assert last + latency <= problem.steps[fold.scored.start]
-    years = problem.data.steps.first_day(problem.valid(lead)).year
+        last = max(training.valid(lead, n)[fold.stop - 1] for n in range(training.weekdays))
+        assert last + latency <= training.steps[fold.scored.start]
+    years = training.data.steps.first_day(training.valid(lead)).year
     assert years[folds[-1].scored].max() == 2000
     assert set(years[validation.scored]) == {2001, 2002, 2003}
 

@@ -10,10 +10,10 @@ from forecast.made_up import (
     data_of,
     forecasts_of,
     paper,
-    problem_of,
     read_data,
     red_noise,
     study,
+    training_of,
     weekly_data,
 )
 from swelter.errors import DataError
@@ -45,7 +45,7 @@ def planted():
     noise = {f"noise{n}": red_noise(random, WEEKS, 0.8) for n in range(20)}
     residual = np.roll(driver, 2) + random.normal(size=WEEKS)
     long = paper(years=LONG)
-    return problem_of(long, weekly_data(long, residual, **noise, **views))
+    return training_of(long, weekly_data(long, residual, **noise, **views))
 
 
 class TestSelection:
@@ -200,13 +200,13 @@ class TestTheLatestDays:
                 return inputs @ state["slopes"]
 
         own = study(issue="friday", predictors=[])
-        problem = problem_of(own, data_of(own, [daily_world()]))
-        fit = refit(problem, Plain(), 1, np.array([0]))
+        training = training_of(own, data_of(own, [daily_world()]))
+        fit = refit(training, Plain(), 1, np.array([0]))
         final = seen[-len(fit.states) :]
         assert [inputs.shape[1] for inputs, _ in final] == 7 * [15]
         # Between them, the seven fits' last days are every day, once.
         last_days = np.column_stack([inputs[2:, 0] for inputs, _ in reversed(final)]).ravel()
-        daily = problem.data.predictors.loc[problem.steps[2] - 6 :, "response.humid.residual"]
+        daily = training.data.predictors.loc[training.steps[2] - 6 :, "response.humid.residual"]
         np.testing.assert_allclose(last_days, daily[: len(last_days)], atol=1e-6)
 
     def test_forecasts_are_issued_on_the_weekday_that_is_asked(self):

@@ -85,7 +85,7 @@ def record_forecasts(
         needs = model.requests(since, None)
         screening.check(versions[name], trained[name].study, model.study, needs)
     issued = pd.concat(models[e.name].predict().assign(version=e.version) for e in champions)
-    places = {(model.mixture.region, model.variant): model for model in models.values()}
+    places = {(model.blend.region, model.variant): model for model in models.values()}
     observed = pd.concat(model.observations(since) for model in places.values())
     table = extend(folder, issued, observed, base.seed)
     _write_bulletin(table, places, base.name, folder)

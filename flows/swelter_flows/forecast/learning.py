@@ -24,11 +24,11 @@ class RegionData:
     past: Stored
     region: str
     leads: tuple[int, ...]
-    rules: FitSettings
+    settings: FitSettings
 
-    def problem(self) -> TrainingData:
+    def training(self) -> TrainingData:
         """Open the region's training and validation years."""
-        return TrainingData(ForecastData.load(self.past.path), self.region, self.rules)
+        return TrainingData(ForecastData.load(self.past.path), self.region, self.settings)
 
 
 def tuned_in(stored: Stored, forecaster: Forecaster) -> dict[int, Forecaster]:
@@ -40,7 +40,7 @@ def tuned_in(stored: Stored, forecaster: Forecaster) -> dict[int, Forecaster]:
 @stage("tune", "Tuning")
 def tune(out: Path, region: RegionData, forecaster: Forecaster, trials: int) -> None:
     """Search for each lead's settings on the training years."""
-    tuned = tuning.tune(region.problem(), forecaster, region.leads, trials)
+    tuned = tuning.tune(region.training(), forecaster, region.leads, trials)
     (out / "settings.json").write_text(json.dumps(tuned.settings))
     if len(tuned.trials):
         write_tables({"trials": tuned.trials}, out, model=forecaster.name)
@@ -49,10 +49,10 @@ def tune(out: Path, region: RegionData, forecaster: Forecaster, trials: int) -> 
 @stage("select", "Selecting predictors")
 def select(out: Path, region: RegionData, tuned: Mapping[int, Forecaster], rule: Selection) -> None:
     """Choose each lead's groups of predictors on the validation years."""
-    problem, name = region.problem(), tuned[region.leads[0]].name
-    groups = selection.correlation_groups(problem, rule)
+    training, name = region.training(), tuned[region.leads[0]].name
+    groups = selection.correlation_groups(training, rule)
     chosen = {
-        lead: selection.select(problem, forecaster, lead, groups, rule)
+        lead: selection.select(training, forecaster, lead, groups, rule)
         for lead, forecaster in tuned.items()
     }
     columns = {lead: each.columns.tolist() for lead, each in chosen.items()}
@@ -77,8 +77,8 @@ def fit(
     validated: bool,
 ) -> None:
     """Fit each lead on the training and validation years. A baseline selects nothing."""
-    problem = region.problem()
+    training = region.training()
     chosen = json.loads((selected / "columns.json").read_text()) if selected else None
     for lead, forecaster in tuned.items():
         columns = np.array(chosen[str(lead)]) if chosen else None
-        refit.refit(problem, forecaster, lead, columns, validated=validated).save(out)
+        refit.refit(training, forecaster, lead, columns, validated=validated).save(out)

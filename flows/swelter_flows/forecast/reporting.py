@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from swelter.forecast.data.reduction import Reduction
-from swelter.forecast.scoring.maps import read_maps, write_maps
-from swelter.forecast.scoring.patterns import leading_patterns, write_patterns
+from swelter.forecast.scoring.maps import leading_patterns, read_maps, write_maps, write_patterns
 from swelter.forecast.scoring.skill import with_verdicts
 from swelter.results import Case, Results
 from swelter.tables import join_tables, write_tables

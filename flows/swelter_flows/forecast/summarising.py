@@ -36,24 +36,22 @@ def score(
         for lead in study.leads
     ]
     data = prepared.load()
-    found = evaluate(data, case.place, fits, study)
+    evaluation = evaluate(data, case.place, fits, study)
 
     reduced = [prepared.response, *prepared.predictors]
     reductions = [Reduction.load(each / "reduction.nc") for each in reduced]
-    for mixture, skill in found.models:
-        model = ForecastModel(
-            study, case.variant, mixture, data.trend, data.grid, reductions, skill
-        )
-        model.save(out / "models" / mixture.name)
+    for blend, skill in evaluation.models:
+        model = ForecastModel(study, case.variant, blend, data.trend, data.grid, reductions, skill)
+        model.save(out / "models" / blend.name)
     _save_members(fits, out / "members")
 
     join_tables([each.path for each in earlier], out / "tables")
     tables = {path.stem: read_table(path) for path in sorted((out / "tables").glob("*.csv"))}
-    notes = [*read_table(prepared.whole / "notes.csv")["note"], *found.notes]
-    tables |= found.tables | {"notes": pd.DataFrame({"note": notes}, dtype=str)}
+    notes = [*read_table(prepared.whole / "notes.csv")["note"], *evaluation.notes]
+    tables |= evaluation.tables | {"notes": pd.DataFrame({"note": notes}, dtype=str)}
     write_tables(tables, out / "tables", region=case.place, variant=case.variant)
-    if found.maps:
-        write_maps({case.variant: found.maps}, out / "tables")
+    if evaluation.maps:
+        write_maps({case.variant: evaluation.maps}, out / "tables")
     seal(out / "tables", "forecast-results", region=case.place, variant=case.variant)
 
 

@@ -35,12 +35,12 @@ def trend(saved: Trend) -> Trend:
     return Trend(saved.fitted.assign(dict.fromkeys(THRESHOLDS, np.nan * saved.fitted["spread"])))
 
 
-def recipes(
+def lead_models(
     folder: Path, facts: Mapping[str, Any], study: ForecastStudy, trend: Trend
 ) -> tuple[LeadModel, ...]:
     """Return each lead's fits, and its errors, which the residual's spread had scaled."""
     forecasters = {each.name: each for each in study.forecasters}
-    parts = [
+    fits = [
         WeightedFit(Fit.load(folder / "fits", forecasters[name], lead), weight)
         for name, lead, weight in facts["parts"]
     ]
@@ -48,11 +48,11 @@ def recipes(
     return tuple(
         LeadModel(
             lead,
-            tuple(part for part in parts if part.fit.lead == lead),
+            tuple(each for each in fits if each.fit.lead == lead),
             np.stack([0 * spread, spread]),
-            pd.DataFrame(own["error"].to_numpy(), own["week"].to_numpy()),
+            pd.DataFrame(rows["error"].to_numpy(), rows["week"].to_numpy()),
         )
-        for lead, own in errors.groupby("lead")
+        for lead, rows in errors.groupby("lead")
     )
 
 

@@ -20,7 +20,7 @@ SEASONAL_SCALE = 0.5
 
 
 class LagSettings(Options):
-    """What the forecasters are given of each predictor, and which starts they learn from."""
+    """What the forecasters are given of each predictor, and from which days they learn."""
 
     days: int = Field(2, ge=0, le=7)
     """So many of the latest days, one by one. The paper has 0."""

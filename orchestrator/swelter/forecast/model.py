@@ -1,4 +1,4 @@
-"""A mixture with everything that was fitted before it: from raw daily data to forecasts."""
+"""The saved forecast model: from raw daily data to forecasts."""
 
 import logging
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from swelter.forecast.data.reduction import Reduction
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.data.trend import Trend
 from swelter.forecast.data.values import CALENDAR_PERIODS, SourceValues
-from swelter.forecast.fitting.blend import Blend, load_recipes, save_recipes
+from swelter.forecast.fitting.blend import Blend, load_lead_models, save_lead_models
 from swelter.forecast.fitting.outside import OutsideFit, read_outside
 from swelter.forecast.grid import Grid, long_table
 from swelter.forecast.steps import Steps, now
@@ -46,7 +46,7 @@ class ForecastModel(Model):
 
     study: ForecastStudy
     variant: str
-    mixture: Blend
+    blend: Blend
     trend: Trend
     grid: Grid | None
     reductions: Sequence[Reduction]
@@ -59,7 +59,7 @@ class ForecastModel(Model):
     @property
     def name(self) -> str:
         """The registered name."""
-        return f"{self.study.name}.{self.mixture.region}.{self.variant}.{self.mixture.name}"
+        return f"{self.study.name}.{self.blend.region}.{self.variant}.{self.blend.name}"
 
     @property
     def steps(self) -> Steps:
@@ -116,22 +116,22 @@ class ForecastModel(Model):
         data = data.between(complete[0] - self.steps.per_week - data.latency, None)
         steps = complete[-1:]
         if start:
-            first = complete[0] + self.mixture.history(self.steps) - 1
+            first = complete[0] + self.blend.history(self.steps) - 1
             span = data.index[self.steps.issued(data.index) >= pd.Timestamp(start)]
             span = span[span >= first]
-            weekly = self.steps.regular(span[span <= complete[-1]], self.mixture.issue)
+            weekly = self.steps.regular(span[span <= complete[-1]], self.blend.issue)
             steps = weekly if weekly.size else np.intersect1d(steps, span)
-        table, _ = self.mixture.forecast(data, steps)
+        table, _ = self.blend.forecast(data, steps)
         if table.empty:
             raise DataError(
                 "no forecast can be issued in that time: the data allow none after "
                 f"{self.steps.issued(complete[-1:])[0].date()}, and the model has learnt from the "
-                f"years before {self.mixture.first_year}.",
+                f"years before {self.blend.first_year}.",
                 "Give later data, or other days",
             )
         table.insert(1, "variant", self.variant)
         table["data_until"] = table["issued"] - pd.Timedelta(days=1 + data.latency)
-        table["level"] = self.mixture.level
+        table["level"] = self.blend.level
         table = table.merge(self.skill, "left", ["lead", *data.where()])
         return table.sort_values(["issued", "lead"], kind="stable", ignore_index=True)
 
@@ -144,12 +144,12 @@ class ForecastModel(Model):
             ``region, variant, valid``, on a grid ``lat, lon``, and ``observed_temperature`` (degC).
         """
         data = self.read(None, start)
-        weeks = data.weekly_temperature[data.cells(self.mixture.region)].to_numpy()
+        weeks = data.weekly_temperature[data.cells(self.blend.region)].to_numpy()
         columns = {"valid": self.steps.week_start(data.index).to_numpy()[:, None], **data.where()}
         # The first weeks may have begun before the data, and must not replace whole ones.
         whole = np.isfinite(weeks) & (np.arange(len(weeks)) >= self.steps.per_week)[:, None]
         table = long_table(columns | {"observed_temperature": weeks}, whole)
-        return table.assign(region=self.mixture.region, variant=self.variant)
+        return table.assign(region=self.blend.region, variant=self.variant)
 
     def requests(self, start: date | None, end: date | None) -> list[DataRequest]:
         """Return what the issues from ``start`` to ``end`` read.
@@ -158,8 +158,8 @@ class ForecastModel(Model):
         every one since.
         """
         days = [day for day in (start, end) if day]
-        known = [r.errors.index[-1] - r.lead * self.steps.per_week for r in self.mixture.recipes]
-        step = min([*self.steps.of(days), *known]) - self.mixture.history(self.steps)
+        known = [r.errors.index[-1] - r.lead * self.steps.per_week for r in self.blend.lead_models]
+        step = min([*self.steps.of(days), *known]) - self.blend.history(self.steps)
         first, requests = self.steps.first_day([step])[0].date(), []
         for each in self.reductions:
             period = CALENDAR_PERIODS.get(next(iter(each.regions.values())).attrs["spacing"], 0)
@@ -193,7 +193,7 @@ class ForecastModel(Model):
         # Data that come sooner than their latency says must not put the issue in the future.
         read = read.between(None, self.steps.of([end or max(now().date(), newest)])[0] - 1)
         outside = []
-        for name in dict.fromkeys(f.name for f in self.mixture.fits if isinstance(f, OutsideFit)):
+        for name in dict.fromkeys(f.name for f in self.blend.fits if isinstance(f, OutsideFit)):
             if (table := study.outside[name]).path.exists():
                 log.info("Reading outside.%s: %s", name, table.path)
                 outside.append(read_outside(name, table, study.leads, read))
@@ -204,9 +204,9 @@ class ForecastModel(Model):
     def save(self, folder: Path) -> None:
         """Write the model as safetensors, NetCDF, CSV and text, and seal it."""
         folder.mkdir(parents=True)
-        mixture, (response, *others) = self.mixture, self.reductions
+        blend, (response, *others) = self.blend, self.reductions
         plugins = save_study(self.study, folder)
-        used = [each for other in others if (each := other.subset_for(mixture.predictors)).regions]
+        used = [each for other in others if (each := other.subset_for(blend.predictors)).regions]
         for number, reduction in enumerate([response, *used]):
             reduction.save(folder / f"reduction-{number}.nc")
         self.trend.fitted.to_netcdf(folder / "trend.nc")
@@ -216,10 +216,10 @@ class ForecastModel(Model):
         seal(
             folder,
             "forecaster",
-            forecaster=mixture.name,
-            region=mixture.region,
+            forecaster=blend.name,
+            region=blend.region,
             variant=self.variant,
-            recipes=save_recipes(mixture, folder),
+            recipes=save_lead_models(blend, folder),
             reductions=1 + len(used),
             plugins=plugins,
         )
@@ -237,24 +237,27 @@ class ForecastModel(Model):
         trend = Trend(xr.load_dataset(folder / "trend.nc"))
         if facts["format"] == 1:
             reductions, trend = list(map(format_1.reduction, reductions)), format_1.trend(trend)
-            recipes, skill = format_1.recipes(folder, facts, study, trend), format_1.skill(study)
+            lead_models, skill = (
+                format_1.lead_models(folder, facts, study, trend),
+                format_1.skill(study),
+            )
         else:
-            recipes = load_recipes(folder, facts["recipes"], study.forecasters)
+            lead_models = load_lead_models(folder, facts["recipes"], study.forecasters)
             skill = read_table(folder / "skill.csv")
         level, first_year = study.intervals.level, study.years.test[0]
         name, region = facts["forecaster"], facts["region"]
-        mixture = Blend(name, region, recipes, level, study.issue, first_year)
-        return cls(study, facts["variant"], mixture, trend, Grid.load(folder), reductions, skill)
+        blend = Blend(name, region, lead_models, level, study.issue, first_year)
+        return cls(study, facts["variant"], blend, trend, Grid.load(folder), reductions, skill)
 
     def _needed(self, data: ForecastData) -> pd.DataFrame:
-        names = [*data.own_predictors(self.mixture.region), *self.mixture.predictors]
+        names = [*data.own_predictors(self.blend.region), *self.blend.predictors]
         return data.predictors[list(dict.fromkeys(names))]
 
     def _complete(self, data: ForecastData) -> np.ndarray:
         """Return the steps at which all that a forecast needs had arrived."""
-        known, history = self._needed(data).notna(), self.mixture.history(self.steps)
-        own_week = np.isfinite(data.latest_week(self.mixture.region, data.index)).any(axis=1)
-        complete = data.index[known.all(axis=1) & own_week]
+        known, history = self._needed(data).notna(), self.blend.history(self.steps)
+        has_latest_week = np.isfinite(data.latest_week(self.blend.region, data.index)).any(axis=1)
+        complete = data.index[known.all(axis=1) & has_latest_week]
         if not complete.size or complete[-1] - complete[0] + 1 < history:
             unit = "whole weeks" if self.steps.per_week == 1 else "days"
             raise DataError(

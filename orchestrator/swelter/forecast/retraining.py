@@ -40,27 +40,27 @@ class ForecastEvaluator(ChampionEvaluator):
     )
 
     def __init__(self, model: ForecastModel, results: Path, study: ForecastStudy) -> None:
-        self._name, self._own = model.mixture.name, model.study
-        before = {(each.data, each.variable): each.latency for each in self._own.series()}
+        self._name, self._study = model.blend.name, model.study
+        before = {(each.data, each.variable): each.latency for each in self._study.series()}
         self._looks_ahead = any(
             before.get((each.data, each.variable), each.latency) < each.latency
             for each in study.series()
         )
         self._tested = self._weeks_in(results)
-        reading = self._own.model_copy(update={"data": study.data})
-        first, last = self._own.years.test[0], max(*self._own.years.test, *study.years.test)
+        reading = self._study.model_copy(update={"data": study.data})
+        first, last = self._study.years.test[0], max(*self._study.years.test, *study.years.test)
         # Forecasts for January are issued up to eight weeks before it.
         answers = dataclasses.replace(model, study=reading).predict(
             None, date(first - 1, 10, 1), date(last + 1, 1, 1)
         )
         self._answers = _observed(answers[answers["valid"].dt.year <= last])
-        whose = f"{model.mixture.region} ({model.variant})"
+        whose = f"{model.blend.region} ({model.variant})"
         refuse_losses(self._tested["year"], self._answers["year"], "forecasts", whose)
         self._refuse_scrambled(whose)
 
     def against(self, results: Path) -> Evidence:
         """Set the champion beside the challenger that has these result files."""
-        weeks, seed = self._weeks_in(results), derive_seed(self._own.seed, "retrain")
+        weeks, seed = self._weeks_in(results), derive_seed(self._study.seed, "retrain")
         both = weeks.join(self._answers["error"].rename("champion"), how="inner")
         if both.empty:
             return Evidence("no test week is new to both, so none can compare them", None, [])
@@ -68,7 +68,7 @@ class ForecastEvaluator(ChampionEvaluator):
         gain = _gain(_weekly(both["error"]), ours, seed)
         skill = _gain(_weekly(weeks["error"]), _weekly(weeks["climatology_error"]), seed)
         # Persistence is there to be beaten, and is often worse than climatology.
-        baseline = self._name in (each.name for each in self._own.forecasters if each.baseline)
+        baseline = self._name in (each.name for each in self._study.forecasters if each.baseline)
         useless = skill.is_worse_by(MARGIN) and not baseline
         remarks = [
             *self._revisions(weeks),

@@ -170,7 +170,7 @@ class Outside(Options):
     """A CSV file with the columns ``region``; ``valid``; ``issued`` or ``lead``; and
     ``temperature`` or ``anomaly``."""
     units: Literal["K", "degC"] | None = None
-    """Of ``temperature``."""
+    """The units of ``temperature``."""
     days: int = Field(7, ge=1, le=31)
     """Each value is the mean of so many days, from ``valid`` on."""
     latency: int = Field(0, ge=0, le=60)
@@ -230,7 +230,7 @@ class Series(Options):
         }
 
     def without_files(self) -> Self:
-        """Return it with a box for each outline file: a fitted model knows its own cells."""
+        """Replace polygon files by their bounding boxes. A fitted model stores its cells."""
         boxes = {name: box_of(each) for name, each in self.outline_files.items()}
         return self.model_copy(update={"regions": self.regions and self.regions | boxes})
 

@@ -172,8 +172,8 @@ def check_trees(roots: Array, links: Array, values: Array, predictors: int) -> N
 
 def _well_formed(roots: Array, links: Array, values: Array, predictors: int) -> bool:
     nodes = links.size // 3
-    found = [(each.dtype, each.shape) for each in (roots, links, values)]
-    if found != [(np.int64, (roots.size,)), (np.int32, (nodes, 3)), (np.float32, (nodes, 2))]:
+    layout = [(each.dtype, each.shape) for each in (roots, links, values)]
+    if layout != [(np.int64, (roots.size,)), (np.int32, (nodes, 3)), (np.float32, (nodes, 2))]:
         return False
     if not roots.size or roots[0] != 0 or not ((roots >= 0) & (roots < nodes)).all():
         return False

@@ -108,7 +108,7 @@ class Reduction:
         ]
 
     def subset_for(self, predictors: Collection[str]) -> Self:
-        """Return just what a model needs to make some predictors."""
+        """Return only the regions that some predictors are made from."""
         used = {name.rpartition(".")[0] for name in predictors}
         regions = {
             region: fitted.drop_vars("pattern", errors="ignore")
@@ -207,8 +207,8 @@ def _fit_region(
     )
     del cells  # as large as the anomalies
     if series.reduce and series.components and len(area) > 1:
-        own_seed = derive_seed(seed, "reduce", series.variable, name)
-        state = series.reduce.fit(anomalies, area, series.components, own_seed)
+        region_seed = derive_seed(seed, "reduce", series.variable, name)
+        state = series.reduce.fit(anomalies, area, series.components, region_seed)
     scores = _components(series, state, anomalies, area)
     variance = np.mean(scores**2, axis=0)
     # Regressing the field on a principal component gives its EOF, and serves any other as well.
@@ -351,10 +351,10 @@ def _site_position(weekly: xr.DataArray, site: str) -> int:
 def _positions(weekly: xr.DataArray, fitted: xr.Dataset, name: str) -> Array:
     """Return where the fitted cells lie along an axis, in whatever longitude convention."""
     axis, wanted = Axis.of(weekly.to_dataset(), name), fitted[name].to_numpy()
-    found = pd.Index(axis.centre).get_indexer(wanted, method="nearest", tolerance=10 * TOLERANCE)
-    if (found < 0).any():
+    nearest = pd.Index(axis.centre).get_indexer(wanted, method="nearest", tolerance=10 * TOLERANCE)
+    if (lacking := wanted[nearest < 0]).size:
         raise DataError(
-            f"{origin_of(weekly)}: {weekly.name} has no cell at {name} {wanted[found.argmin()]:g}.",
+            f"{origin_of(weekly)}: {weekly.name} has no cell at {name} {lacking[0]:g}.",
             "Give data on the grid that the model was trained on",
         )
-    return axis.index[found]
+    return axis.index[nearest]

@@ -82,8 +82,8 @@ class ForecastData:
             training = weekly[in_years(weekly.index, years)]
             normal = trend.normal(training.columns, WEEKS.first_day(training.index))
             grid = Grid.fit(reduction.regions[GRID], training - normal, response.components)
-        own = reduction.series
-        return cls.of(own.steps, own.latency, trend, grid, temperature, series)
+        steps, latency = reduction.series.steps, reduction.series.latency
+        return cls.of(steps, latency, trend, grid, temperature, series)
 
     @classmethod
     def of(
@@ -106,8 +106,8 @@ class ForecastData:
         else:
             scores = bare._arrived / trend.scale(temperature.columns)
             names = [predictor_name(RESPONSE, region, "residual") for region in temperature]
-        own = pd.DataFrame(scores, index, names)
-        predictors = pd.concat([own, *(each.reindex(index) for each in series)], axis=1)
+        response = pd.DataFrame(scores, index, names)
+        predictors = pd.concat([response, *(each.reindex(index) for each in series)], axis=1)
         if predictors.columns.has_duplicates:
             twice = predictors.columns[predictors.columns.duplicated()][0]
             raise DataError(
@@ -173,7 +173,7 @@ class ForecastData:
         return self._windows.at(steps, columns, inputs).reshape(len(steps), -1)
 
     def local_inputs(self, steps: Array, inputs: LagSettings) -> Array:
-        """Return what each cell of a grid says of itself, ``(step, cell, input)`` in K.
+        """Return the inputs from each grid cell's own past, ``(step, cell, input)`` in K.
 
         These are the ``inputs`` of what the components leave of it, then its `DRIFT_WEEKS` means.
         """

@@ -16,7 +16,7 @@ MAX_INPUTS = 1500
 WORKING_COPIES = 3
 """The weekly means of a variable, those of one region, and its anomalies."""
 BYTES_A_CELL_DAY = 120
-"""Of a grid that is forecast: its temperatures, residuals, running sums and forecasts."""
+"""For a grid that is forecast: its temperatures, residuals, running sums and forecasts."""
 
 
 def check_study(study: ForecastStudy) -> None:

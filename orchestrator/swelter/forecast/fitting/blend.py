@@ -35,10 +35,10 @@ class WeightedFit:
 
 @dataclass(frozen=True)
 class LeadModel:
-    """One way to forecast one lead, with the errors that give its intervals and probabilities."""
+    """The weighted fits for one lead, with the errors that give its intervals and probabilities."""
 
     lead: int
-    parts: tuple[WeightedFit, ...]
+    fits: tuple[WeightedFit, ...]
     moments: Array
     """The centre and the spread of its errors in K, ``(2, week of the year, cell)``."""
     errors: pd.DataFrame
@@ -51,19 +51,19 @@ class Blend:
 
     name: str
     region: str
-    recipes: tuple[LeadModel, ...]
+    lead_models: tuple[LeadModel, ...]
     """A forecast follows the first at its lead that it can: one may need an outside forecast."""
     level: float
-    """Of the intervals."""
+    """The intervals' coverage."""
     issue: Weekday | None
-    """That of the weekly issues, whose errors it remembers."""
+    """The weekday of the weekly issues, whose errors it keeps."""
     first_year: int
     """The model has learnt from the years before this, and does not forecast them."""
 
     @property
     def fits(self) -> list[Fit | OutsideFit]:
         """Every fit that a forecast may need."""
-        fits = (part.fit for recipe in self.recipes for part in recipe.parts)
+        fits = (each.fit for model in self.lead_models for each in model.fits)
         return list({(fit.name, fit.lead): fit for fit in fits}.values())
 
     @property
@@ -96,32 +96,34 @@ class Blend:
             The model, with the errors of all weekly issues in these data added to its own.
         """
         regular = data.steps.regular(data.index, self.issue)
-        made = [self._follow(r, data, regular if steps is None else steps) for r in self.recipes]
+        made = [
+            self._follow(r, data, regular if steps is None else steps) for r in self.lead_models
+        ]
         table = pd.concat([table for table, _ in made], ignore_index=True)
         keys = ["lead", "issued", *data.where()]
         table = table.drop_duplicates(keys).sort_values(keys, ignore_index=True)
-        return table, replace(self, recipes=tuple(recipe for _, recipe in made))
+        return table, replace(self, lead_models=tuple(model for _, model in made))
 
     def _follow(
-        self, recipe: LeadModel, data: ForecastData, steps: Array
+        self, model: LeadModel, data: ForecastData, steps: Array
     ) -> tuple[pd.DataFrame, LeadModel]:
-        cells, axis, ahead = data.cells(self.region), data.steps, recipe.lead * data.steps.per_week
+        cells, axis, ahead = (data.cells(self.region), data.steps, model.lead * data.steps.per_week)
         regular = axis.regular(data.index, self.issue)
-        unseen = regular[regular + ahead > recipe.errors.index.to_numpy().max(initial=-(2**62))]
+        unseen = regular[regular + ahead > model.errors.index.to_numpy().max(initial=-(2**62))]
         latest = np.union1d(steps, unseen)
         latest = latest[
             (latest >= data.index[0] + self.history(axis) - 1)
             & (axis.week_start(latest + ahead).year >= self.first_year)
         ]
         forecast = np.where(np.isnan(data.latest_week(self.region, latest)), np.nan, 0.0)
-        for part in recipe.parts if latest.size else ():
-            forecast += part.weight * part.fit.predict(data, self.region, latest)
+        for each in model.fits if latest.size else ():
+            forecast += each.weight * each.fit.predict(data, self.region, latest)
         forecast *= data.trend.scale(cells)
         observed, days = data.observed(self.region, latest + ahead), axis.week_start(latest + ahead)
-        centre, spread = (in_season(each, days) for each in recipe.moments)
+        centre, spread = (in_season(each, days) for each in model.moments)
         outcome = (observed - forecast - centre) / spread
         new = pd.DataFrame(outcome, latest + ahead)[np.isin(latest, unseen)].dropna(how="all")
-        recipe = replace(recipe, errors=pd.concat([recipe.errors, new]))
+        model = replace(model, errors=pd.concat([model.errors, new]))
 
         asked = np.isin(latest, steps)
         latest, forecast, observed, centre, spread, outcome = (
@@ -130,7 +132,7 @@ class Blend:
         days = days[asked]
         edges, middle = data.trend.thresholds(cells, days), forecast + centre
         likely = outlook(
-            recipe.errors, latest - data.latency, self.level, (edges - middle) / spread, outcome
+            model.errors, latest - data.latency, self.level, (edges - middle) / spread, outcome
         )
         reach, normal = likely.half_width * spread, data.trend.normal(cells, days)
         residuals = {
@@ -153,34 +155,34 @@ class Blend:
             **dict(zip(THRESHOLDS, edges, strict=True)),
             "crps": likely.crps * spread,
         }
-        labels = {"region": self.region, "lead": recipe.lead, "model": self.name}
-        return long_table(labels | values, np.isfinite(forecast)), recipe
+        labels = {"region": self.region, "lead": model.lead, "model": self.name}
+        return long_table(labels | values, np.isfinite(forecast)), model
 
 
-def save_recipes(mixture: Blend, folder: Path) -> list[dict[str, Any]]:
-    """Write a model's fits and errors, and return what `load_recipes` must be told of them."""
+def save_lead_models(blend: Blend, folder: Path) -> list[dict[str, Any]]:
+    """Write a model's fits and errors, and return what `load_lead_models` must be told of them."""
     (folder / "fits").mkdir()
     arrays: State = {}
-    for fit in mixture.fits:
+    for fit in blend.fits:
         if isinstance(fit, Fit):
             replace(fit, hindcast=np.empty(0)).save(folder / "fits")
         else:
             arrays[f"bias.{fit.name}.{fit.lead}"] = fit.bias
-    for number, recipe in enumerate(mixture.recipes):
-        arrays[f"moments.{number}"] = recipe.moments
-        arrays[f"errors.{number}"] = recipe.errors.to_numpy(np.float32)
-        arrays[f"steps.{number}"] = recipe.errors.index.to_numpy(np.int64)
+    for number, model in enumerate(blend.lead_models):
+        arrays[f"moments.{number}"] = model.moments
+        arrays[f"errors.{number}"] = model.errors.to_numpy(np.float32)
+        arrays[f"steps.{number}"] = model.errors.index.to_numpy(np.int64)
     save_arrays(arrays, folder / "errors.safetensors")
     return [
-        {"lead": recipe.lead, "weights": {part.fit.name: part.weight for part in recipe.parts}}
-        for recipe in mixture.recipes
+        {"lead": model.lead, "weights": {each.fit.name: each.weight for each in model.fits}}
+        for model in blend.lead_models
     ]
 
 
-def load_recipes(
+def load_lead_models(
     folder: Path, saved: Sequence[Mapping[str, Any]], forecasters: Sequence[Forecaster]
 ) -> tuple[LeadModel, ...]:
-    """Read what `save_recipes` wrote."""
+    """Read what `save_lead_models` wrote."""
     arrays, named = load_file(folder / "errors.safetensors"), {f.name: f for f in forecasters}
 
     def fit(name: str, lead: int) -> Fit | OutsideFit:
@@ -190,12 +192,10 @@ def load_recipes(
 
     return tuple(
         LeadModel(
-            recipe["lead"],
-            tuple(
-                WeightedFit(fit(name, recipe["lead"]), w) for name, w in recipe["weights"].items()
-            ),
+            model["lead"],
+            tuple(WeightedFit(fit(name, model["lead"]), w) for name, w in model["weights"].items()),
             arrays[f"moments.{number}"],
             pd.DataFrame(arrays[f"errors.{number}"], arrays[f"steps.{number}"]),
         )
-        for number, recipe in enumerate(saved)
+        for number, model in enumerate(saved)
     )

@@ -53,16 +53,16 @@ class OutsideFit:
     """As that of `swelter.forecast.fitting.refit.Fit`."""
 
     @classmethod
-    def fit(cls, problem: TrainingData, name: str, lead: int, *, correct: bool) -> Self:
+    def fit(cls, training: TrainingData, name: str, lead: int, *, correct: bool) -> Self:
         """Fit the bias on the weeks that had ended before the test years' first forecast."""
-        data, past = problem.data, slice(problem.final_stop(lead))
-        theirs = rows_at(data.outside[[column_of(name, problem.place, lead)]], problem.steps)
-        error = (theirs - problem.observed(lead))[past, 0]
-        known = np.isfinite(error) & (problem.weights(lead)[past] > 0)
+        data, past = training.data, slice(training.final_stop(lead))
+        theirs = rows_at(data.outside[[column_of(name, training.place, lead)]], training.steps)
+        error = (theirs - training.observed(lead))[past, 0]
+        known = np.isfinite(error) & (training.weights(lead)[past] > 0)
         count = max((n for weeks, n in BIAS_TERMS.items() if known.sum() >= weeks), default=0)
-        terms = _bias_terms(data.steps, problem.steps[past][known])[:, : count * correct]
+        terms = _bias_terms(data.steps, training.steps[past][known])[:, : count * correct]
         bias = np.linalg.lstsq(terms, error[known])[0]
-        hindcast = cls(name, lead, bias, np.empty(0)).predict(data, problem.place, problem.steps)
+        hindcast = cls(name, lead, bias, np.empty(0)).predict(data, training.place, training.steps)
         hindcast[past.stop :] = np.nan
         return cls(name, lead, bias, hindcast)
 

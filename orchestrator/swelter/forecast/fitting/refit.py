@@ -25,7 +25,7 @@ class Fit:
     predictors: tuple[str, ...]
     inputs: LagSettings
     states: tuple[State, ...]
-    """One for each start. Their forecasts are averaged."""
+    """One for each weekday offset. Their forecasts are averaged."""
     local: Array
     """On a grid, the coefficients of `ForecastData.local_inputs`, which all cells share."""
     hindcast: Array
@@ -38,8 +38,8 @@ class Fit:
 
     def history(self, steps: Steps) -> int:
         """Return how many steps of data a forecast needs."""
-        own = (self.forecaster.memory() - 1) * steps.per_week + self.inputs.history(steps)
-        return max(own, max(DRIFT_WEEKS) * steps.per_week) if self.local.size else own
+        needed = (self.forecaster.memory() - 1) * steps.per_week + self.inputs.history(steps)
+        return max(needed, max(DRIFT_WEEKS) * steps.per_week) if self.local.size else needed
 
     def predict(self, data: ForecastData, place: str, steps: Array) -> Array:
         """Return the standardised forecasts made at the end of some steps, ``(step, cell)``."""
@@ -58,8 +58,8 @@ class Fit:
         facts["inputs"] = self.inputs.model_dump()
         (folder / f"{stem}.json").write_text(json.dumps(facts, indent=2))
         arrays = {
-            f"{_prefix(start)}{name}": each
-            for start, state in enumerate(self.states)
+            f"{_prefix(weekday_offset)}{name}": each
+            for weekday_offset, state in enumerate(self.states)
             for name, each in state.items()
         }
         arrays |= {"local": self.local, "hindcast": self.hindcast}
@@ -98,17 +98,17 @@ def save_arrays(arrays: State, path: Path) -> None:
 
 
 def fit_targets(
-    problem: TrainingData,
+    training: TrainingData,
     forecaster: Forecaster,
     inputs: Array,
     lead: int,
     stop: int,
-    start: int = 0,
+    weekday_offset: int = 0,
 ) -> State:
     """Learn a region's residual, or a grid's components, from the rows before ``stop``."""
-    targets, weights = (each[:stop] for each in problem.targets([lead], start))
-    seed = problem.seed_of(forecaster, start)
-    if problem.data.grid:
+    targets, weights = (each[:stop] for each in training.targets([lead], weekday_offset))
+    seed = training.seed_of(forecaster, weekday_offset)
+    if training.data.grid:
         return forecaster.fit_many(inputs[:stop], targets, weights[:, 0], seed)
     return forecaster.fit(inputs[:stop], targets[:, 0], weights[:, 0], seed)
 
@@ -124,7 +124,7 @@ def predict_targets(
 
 
 def refit(
-    problem: TrainingData,
+    training: TrainingData,
     forecaster: Forecaster,
     lead: int,
     columns: Array | None = None,
@@ -136,55 +136,59 @@ def refit(
     The training folds choose the swept option. With ``validated``, the fit's hindcast also covers
     the validation years, which may be all that an outside forecast shares with it.
     """
-    folds = [*problem.folds(lead), *([problem.validation(lead)] if validated else [])]
+    folds = [*training.folds(lead), *([training.validation(lead)] if validated else [])]
     if columns is None:
-        return _fit_baseline(problem, forecaster, lead, folds)
-    data, settings, stop = problem.data, problem.rules.inputs, problem.final_stop(lead)
-    starts = range(problem.starts)
-    inputs = [problem.inputs(columns, settings, start) for start in starts]
+        return _fit_baseline(training, forecaster, lead, folds)
+    data, settings, stop = training.data, training.settings.inputs, training.final_stop(lead)
+    offsets = range(training.weekdays)
+    inputs = [training.inputs(columns, settings, offset) for offset in offsets]
 
-    def hindcast(start: int) -> Array:
-        own, scored = forecaster.for_weekday(start, len(starts)), inputs[0] if start else None
-        return np.hstack(list(problem.hindcast(own, inputs[start], [lead], folds, start, scored)))
+    def hindcast(offset: int) -> Array:
+        share = forecaster.for_weekday(offset, len(offsets))
+        scored = inputs[0] if offset else None
+        return np.hstack(
+            list(training.hindcast(share, inputs[offset], [lead], folds, offset, scored))
+        )
 
-    swept = np.mean([hindcast(start) for start in starts], axis=0)
-    training = scored_rows(problem.folds(lead))
-    best = problem.rmse(swept[:, : training.stop - training.start], [lead], training).argmin()
+    swept = np.mean([hindcast(offset) for offset in offsets], axis=0)
+    tuning_rows = scored_rows(training.folds(lead))
+    count = tuning_rows.stop - tuning_rows.start
+    best = training.rmse(swept[:, :count], [lead], tuning_rows).argmin()
     forecaster = forecaster.sweep()[best]
     states = tuple(
-        fit_targets(problem, forecaster.for_weekday(s, len(starts)), inputs[s], lead, stop, s)
-        for s in starts
+        fit_targets(training, forecaster.for_weekday(s, len(offsets)), inputs[s], lead, stop, s)
+        for s in offsets
     )
-    local = _fit_local(problem, lead, _rows(folds), swept[best])
-    made = _on_cells(data, swept[best], problem.steps[_rows(folds)], settings, local)
-    predictors = tuple(problem.names[column] for column in columns)
-    return Fit(forecaster, lead, predictors, settings, states, local, _placed(problem, folds, made))
+    local = _fit_local(training, lead, _rows(folds), swept[best])
+    made = _on_cells(data, swept[best], training.steps[_rows(folds)], settings, local)
+    predictors = tuple(training.names[column] for column in columns)
+    return Fit(
+        forecaster, lead, predictors, settings, states, local, _placed(training, folds, made)
+    )
 
 
 def _fit_baseline(
-    problem: TrainingData, forecaster: Forecaster, lead: int, folds: list[Fold]
+    training: TrainingData, forecaster: Forecaster, lead: int, folds: list[Fold]
 ) -> Fit:
-    """Fit one start, with a grid's cells laid end to end as one series."""
-    latest = problem.data.latest_week(problem.place, problem.steps)
-    target = problem.observed(lead) / problem.data.trend.scale(problem.cells)
-    weights = problem.weights(lead)[:, None] * np.isfinite(latest + target)
+    """Fit one weekday, with a grid's cells laid end to end as one series."""
+    latest = training.data.latest_week(training.place, training.steps)
+    target = training.observed(lead) / training.data.trend.scale(training.cells)
+    weights = training.weights(lead)[:, None] * np.isfinite(latest + target)
 
     def fit(candidate: Forecaster, stop: int) -> State:
         x, y, w = (np.nan_to_num(each[:stop]).T.ravel() for each in (latest, target, weights))
-        return candidate.fit(x[:, None].astype(np.float32), y, w, problem.seed_of(candidate))
+        return candidate.fit(x[:, None].astype(np.float32), y, w, training.seed_of(candidate))
 
     def hindcast(candidate: Forecaster) -> Array:
         made = [_cell_by_cell(candidate, fit(candidate, f.stop), latest)[f.scored] for f in folds]
-        return _placed(problem, folds, np.vstack(made))
+        return _placed(training, folds, np.vstack(made))
 
-    swept, training = list(map(hindcast, forecaster.sweep())), scored_rows(problem.folds(lead))
-    best = np.argmin([np.nansum((weights * (each - target) ** 2)[training]) for each in swept])
+    swept, tuning_rows = list(map(hindcast, forecaster.sweep())), scored_rows(training.folds(lead))
+    best = np.argmin([np.nansum((weights * (each - target) ** 2)[tuning_rows]) for each in swept])
     forecaster = forecaster.sweep()[best]
-    state, own = (
-        fit(forecaster, problem.final_stop(lead)),
-        problem.data.own_predictors(problem.place),
-    )
-    return Fit(forecaster, lead, tuple(own), LATEST_WEEK, (state,), np.empty(0), swept[best])
+    state = fit(forecaster, training.final_stop(lead))
+    predictors = tuple(training.data.own_predictors(training.place))
+    return Fit(forecaster, lead, predictors, LATEST_WEEK, (state,), np.empty(0), swept[best])
 
 
 def _cell_by_cell(baseline: Forecaster, state: State, latest: Array) -> Array:
@@ -193,13 +197,13 @@ def _cell_by_cell(baseline: Forecaster, state: State, latest: Array) -> Array:
     return made.reshape(latest.shape[::-1]).T
 
 
-def _fit_local(problem: TrainingData, lead: int, rows: Array, forecasts: Array) -> Array:
+def _fit_local(training: TrainingData, lead: int, rows: Array, forecasts: Array) -> Array:
     """Regress the errors of a grid's components on each cell's own past, pooling the cells."""
-    if not (grid := problem.data.grid):
+    if not (grid := training.data.grid):
         return np.empty(0)
-    errors = problem.observed(lead)[rows] - grid.field(forecasts)
-    known = np.isfinite(errors) & (problem.weights(lead)[rows, None] > 0)
-    inputs = problem.data.local_inputs(problem.steps[rows], problem.rules.inputs)[known]
+    errors = training.observed(lead)[rows] - grid.field(forecasts)
+    known = np.isfinite(errors) & (training.weights(lead)[rows, None] > 0)
+    inputs = training.data.local_inputs(training.steps[rows], training.settings.inputs)[known]
     return np.linalg.lstsq(inputs.T.astype(float) @ inputs, errors[known] @ inputs)[0]
 
 
@@ -217,8 +221,8 @@ def _rows(folds: Sequence[Fold]) -> Array:
     return np.r_[tuple(fold.scored for fold in folds)]
 
 
-def _placed(problem: TrainingData, folds: Sequence[Fold], forecasts: Array) -> Array:
-    hindcast = np.full((len(problem.steps), len(problem.cells)), np.nan)
+def _placed(training: TrainingData, folds: Sequence[Fold], forecasts: Array) -> Array:
+    hindcast = np.full((len(training.steps), len(training.cells)), np.nan)
     hindcast[_rows(folds)] = forecasts
     return hindcast
 
@@ -229,10 +233,10 @@ def _consecutive_weeks(steps: Array, per_week: int, memory: int) -> Iterator[Arr
         yield steps
         return
     for weekday in np.unique(steps % per_week):
-        own = steps[steps % per_week == weekday]
-        for run in np.split(own, np.flatnonzero(np.diff(own) > memory * per_week) + 1):
+        alike = steps[steps % per_week == weekday]
+        for run in np.split(alike, np.flatnonzero(np.diff(alike) > memory * per_week) + 1):
             yield np.arange(run[0] - (memory - 1) * per_week, run[-1] + 1, per_week)
 
 
-def _prefix(start: int) -> str:
-    return f"state{start or ''}."
+def _prefix(weekday_offset: int) -> str:
+    return f"state{weekday_offset or ''}."

@@ -18,7 +18,7 @@ from swelter.forecast.lags import LATEST_WEEK
 from swelter.forecast.study import Selection
 
 MAX_KEPT_REGIONS = 12
-"""Of more regions than this, only those most correlated with the one forecast are always kept."""
+"""The most regions that are always kept as predictors: those most correlated with the target."""
 ROTATIONS = 6
 """Permutations of each group."""
 LADDER_RATIO = 1.7
@@ -36,20 +36,22 @@ class Selected:
     """``groups, predictors, rmse, climatology_rmse, selected``, on the weeks that judged them."""
 
 
-def correlation_groups(problem: TrainingData, rule: Selection) -> list[Array]:
+def correlation_groups(training: TrainingData, rule: Selection) -> list[Array]:
     """Return each group's columns, by average linkage on ``1 - |r|`` in the training years.
 
     With ``rule.keep_response``, the first group is the response's own predictors.
     """
-    columns = np.arange(len(problem.names))
-    training = problem.data.steps.in_years(problem.steps, problem.years.train)
-    weekly = problem.inputs(columns, LATEST_WEEK)[training]
+    columns = np.arange(len(training.names))
+    in_training = training.data.steps.in_years(training.steps, training.years.train)
+    weekly = training.inputs(columns, LATEST_WEEK)[in_training]
     distance, groups = 1 - np.abs(np.atleast_2d(np.corrcoef(weekly, rowvar=False))), []
     if rule.keep_response:
-        kept = np.flatnonzero([name.startswith(f"{RESPONSE}.") for name in problem.names])
-        if not problem.data.grid:
-            own = problem.data.places.index(problem.place)
-            kept = np.union1d(distance[own, kept].argsort(kind="stable")[:MAX_KEPT_REGIONS], [own])
+        kept = np.flatnonzero([name.startswith(f"{RESPONSE}.") for name in training.names])
+        if not training.data.grid:
+            target = training.data.places.index(training.place)
+            kept = np.union1d(
+                distance[target, kept].argsort(kind="stable")[:MAX_KEPT_REGIONS], [target]
+            )
         columns, groups = np.setdiff1d(columns, kept), [kept]
     if len(columns) < 2:
         return groups + [columns] * len(columns)
@@ -61,16 +63,16 @@ def correlation_groups(problem: TrainingData, rule: Selection) -> list[Array]:
 
 
 def select(
-    problem: TrainingData, forecaster: Forecaster, lead: int, groups: list[Array], rule: Selection
+    training: TrainingData, forecaster: Forecaster, lead: int, groups: list[Array], rule: Selection
 ) -> Selected:
     """Return the fewest groups whose RMSE is within the tolerance of the best."""
-    draft, settings = problem.draft(forecaster), problem.rules.inputs
-    full, full_rmse = _validate(problem, draft, problem.all_inputs, lead, rule)
-    importance = group_importance(problem, full, lead, groups)
+    draft, settings = training.draft(forecaster), training.settings.inputs
+    full, full_rmse = _validate(training, draft, training.all_inputs, lead, rule)
+    importance = group_importance(training, full, lead, groups)
     ranked = np.argsort(-importance, kind="stable")
     order = np.r_[0, ranked[ranked > 0]] if rule.keep_response else ranked
     sizes = np.cumsum([len(groups[group]) * settings.width for group in order])
-    most = max(int(np.sum(sizes <= max(MAX_INPUTS, len(problem.names)))), 1)
+    most = max(int(np.sum(sizes <= max(MAX_INPUTS, len(training.names)))), 1)
 
     def columns(count: int) -> Array:
         return np.sort(np.concatenate([groups[group] for group in order[:count]]))
@@ -78,44 +80,44 @@ def select(
     def rmse(count: int) -> float:
         if count == len(groups) and settings == settings.reduced_lags():
             return full_rmse
-        return _validate(problem, draft, problem.inputs(columns(count), settings), lead, rule)[1]
+        return _validate(training, draft, training.inputs(columns(count), settings), lead, rule)[1]
 
     curve, kept = search_group_count(rmse, most, rule.tolerance)
     ranking = {
         "group": ranked + 1,
-        "features": [";".join(problem.names[c] for c in groups[group]) for group in ranked],
+        "features": [";".join(training.names[c] for c in groups[group]) for group in ranked],
         "importance": importance[ranked],
         "rank": np.arange(1, len(groups) + 1),
         "selected": np.isin(ranked, order[:kept]),
     }
-    climatology = problem.rmse(np.zeros((1, 1)), [lead], _judged_on(problem, lead, rule)).item()
+    climatology = training.rmse(np.zeros((1, 1)), [lead], _judged_on(training, lead, rule)).item()
     counts = [(n, len(columns(n)), curve[n], climatology, n == kept) for n in sorted(curve)]
     names = ["groups", "predictors", "rmse", "climatology_rmse", "selected"]
     return Selected(columns(kept), pd.DataFrame(ranking), pd.DataFrame(counts, columns=names))
 
 
 def group_importance(
-    problem: TrainingData, forecaster: Forecaster, lead: int, groups: list[Array]
+    training: TrainingData, forecaster: Forecaster, lead: int, groups: list[Array]
 ) -> Array:
     """Return how far the validation RMSE rises, in K, when each group is permuted.
 
     The permutations rotate the weeks. Shuffling single weeks would feed a reservoir noise unlike
     any weather, and credit a group for the harm.
     """
-    fold, width = problem.validation(lead), problem.rules.inputs.reduced_lags().width
-    state = fit_targets(problem, forecaster, problem.all_inputs, lead, fold.stop)
+    fold, width = training.validation(lead), training.settings.inputs.reduced_lags().width
+    state = fit_targets(training, forecaster, training.all_inputs, lead, fold.stop)
     first = max(fold.scored.start - forecaster.memory() + 1, 0)
-    inputs = problem.all_inputs[first : fold.scored.stop]
+    inputs = training.all_inputs[first : fold.scored.stop]
     groups = [(group[:, None] * width + np.arange(width)).ravel() for group in groups]
     shifts = np.arange(ROTATIONS + 1) * len(inputs) // (ROTATIONS + 1)
     unchanged, *orders = (np.roll(np.arange(len(inputs)), shift) for shift in shifts)
     shuffles = [Shuffle(groups[0], unchanged), *(Shuffle(g, o) for g in groups for o in orders)]
-    if problem.data.grid:
+    if training.data.grid:
         changed = shuffled(inputs, shuffles)
-        made = np.array([predict_targets(forecaster, state, x, problem.data) for x in changed])
+        made = np.array([predict_targets(forecaster, state, x, training.data) for x in changed])
     else:
         made = forecaster.predict_shuffled(state, inputs, shuffles)[..., None]
-    rmse = problem.rmse(made[:, fold.scored.start - first :], [lead], fold.scored)[:, 0]
+    rmse = training.rmse(made[:, fold.scored.start - first :], [lead], fold.scored)[:, 0]
     return (rmse[1:] - rmse[0]).reshape(len(groups), ROTATIONS).mean(axis=1)
 
 
@@ -139,27 +141,31 @@ def search_group_count(
     return curve, kept
 
 
-def _judged_on(problem: TrainingData, lead: int, rule: Selection) -> slice:
+def _judged_on(training: TrainingData, lead: int, rule: Selection) -> slice:
     """Return the rows that judge a set of predictors."""
-    validation = problem.validation(lead).scored
+    validation = training.validation(lead).scored
     return (
-        slice(problem.folds(lead)[1].scored.start, validation.stop) if rule.confirm else validation
+        slice(training.folds(lead)[1].scored.start, validation.stop) if rule.confirm else validation
     )
 
 
 def _validate(
-    problem: TrainingData, forecaster: Forecaster, inputs: Array, lead: int, rule: Selection
+    training: TrainingData, forecaster: Forecaster, inputs: Array, lead: int, rule: Selection
 ) -> tuple[Forecaster, float]:
     """Return the forecaster at its best swept value, and its RMSE on the rows `_judged_on`.
 
     The best penalty depends on the number of predictors, so it is chosen anew for each set.
     One long fold of the training years does that at a third of the cost of five.
     """
-    sweep, validation, later = forecaster.sweep(), problem.validation(lead), problem.folds(lead)[1:]
+    sweep, validation, later = (
+        forecaster.sweep(),
+        training.validation(lead),
+        training.folds(lead)[1:],
+    )
     # It reaches the validation fold, over any rows between them, which weigh nothing.
-    training = Fold(later[0].stop, slice(later[0].scored.start, validation.scored.start))
-    folds = [training, validation] if rule.confirm or len(sweep) > 1 else [validation]
-    made = list(problem.hindcast(forecaster, inputs, [lead], folds))
-    best = int(problem.rmse(made[0], [lead], folds[0].scored).argmin())
+    earlier = Fold(later[0].stop, slice(later[0].scored.start, validation.scored.start))
+    folds = [earlier, validation] if rule.confirm or len(sweep) > 1 else [validation]
+    made = list(training.hindcast(forecaster, inputs, [lead], folds))
+    best = int(training.rmse(made[0], [lead], folds[0].scored).argmin())
     forecasts = np.hstack(made)[best] if rule.confirm else made[-1][best]
-    return sweep[best], problem.rmse(forecasts, [lead], _judged_on(problem, lead, rule)).item()
+    return sweep[best], training.rmse(forecasts, [lead], _judged_on(training, lead, rule)).item()

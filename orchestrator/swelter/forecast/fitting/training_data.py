@@ -1,11 +1,11 @@
-"""One place's learning problem: what may be learnt from, and what is scored, at each step.
+"""One place's training rows, their targets, and the rolling-origin folds.
 
 A row is a week's day of issue; its target is the residual of the week ``lead`` weeks on. Every
 guard against learning from the future is in this file.
 
-To learn from every day, there is a table of such rows for each *start*: start k is issued k days
-earlier than start 0. A fold of start 0 therefore also keeps the other starts' overlapping weeks on
-their side of its gap.
+To learn from every day, there is a table of such rows for each *weekday offset*: offset k is
+issued k days earlier than offset 0. A fold of offset 0 therefore also keeps the other offsets'
+overlapping weeks on their side of its gap.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +31,7 @@ FIRST_FOLD_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class FitSettings:
-    """The settings of a study that shape its problems."""
+    """The settings of a study that fitting depends on."""
 
     years: Periods
     inputs: LagSettings
@@ -54,15 +54,15 @@ class TrainingData:
     """
 
     def __init__(
-        self, data: ForecastData, place: str, rules: FitSettings, issues: Array | None = None
+        self, data: ForecastData, place: str, settings: FitSettings, issues: Array | None = None
     ) -> None:
-        self.data, self.place, self.rules = data.before(rules.years.test[0]), place, rules
-        self.years, self.cells = rules.years, data.cells(place)
-        self.seed = derive_seed(rules.seed, "forecast", place)
+        self.data, self.place, self.settings = data.before(settings.years.test[0]), place, settings
+        self.years, self.cells = settings.years, data.cells(place)
+        self.seed = derive_seed(settings.seed, "forecast", place)
         self.names = [str(name) for name in data.predictors]
-        self.starts = data.steps.per_week if rules.inputs.every_day else 1
-        self.steps = data.steps.regular(self.data.index, rules.issue)
-        """Each row's step, at start 0."""
+        self.weekdays = data.steps.per_week if settings.inputs.every_day else 1
+        self.steps = data.steps.regular(self.data.index, settings.issue)
+        """Each row's step, at offset 0."""
         if issues is not None:
             self.steps = _a_week_apart(np.intersect1d(issues, self.data.index), data.steps.per_week)
         self._late = -(-data.latency // data.steps.per_week)
@@ -73,26 +73,30 @@ class TrainingData:
             self._scales, self._unexplained = data.trend.scale(self.cells), 0.0
         self._known: dict[tuple[int, int], tuple[Array, Array]] = {}
 
-    def inputs(self, columns: Array, inputs: LagSettings, start: int = 0) -> Array:
+    def inputs(self, columns: Array, inputs: LagSettings, weekday_offset: int = 0) -> Array:
         """Return what a forecaster sees of some predictors, ``(week, input)``."""
-        return self.data.inputs([self.names[c] for c in columns], self.steps - start, inputs)
+        return self.data.inputs(
+            [self.names[c] for c in columns], self.steps - weekday_offset, inputs
+        )
 
     @cached_property
     def all_inputs(self) -> Array:
-        """Every predictor's `LagSettings.brief`, on which settings are tuned and groups ranked."""
-        return self.inputs(np.arange(len(self.names)), self.rules.inputs.reduced_lags())
+        """Every predictor's `reduced_lags`, on which settings are tuned and groups ranked."""
+        return self.inputs(np.arange(len(self.names)), self.settings.inputs.reduced_lags())
 
-    def observed(self, lead: int, start: int = 0) -> Array:
+    def observed(self, lead: int, weekday_offset: int = 0) -> Array:
         """Return each row's residuals in K, ``(week, cell)``."""
-        return self.data.observed(self.place, self.valid(lead, start))
+        return self.data.observed(self.place, self.valid(lead, weekday_offset))
 
-    def valid(self, lead: int, start: int = 0) -> Array:
+    def valid(self, lead: int, weekday_offset: int = 0) -> Array:
         """Return the last step of each row's week."""
-        return self.steps - start + lead * self.data.steps.per_week
+        return self.steps - weekday_offset + lead * self.data.steps.per_week
 
-    def targets(self, leads: Sequence[int], start: int = 0) -> tuple[Array, Array]:
+    def targets(self, leads: Sequence[int], weekday_offset: int = 0) -> tuple[Array, Array]:
         """Return targets and weights, ``(week, target)``. A week with an end unknown weighs 0."""
-        targets, weights = zip(*(self._targets(lead, start) for lead in leads), strict=True)
+        targets, weights = zip(
+            *(self._targets(lead, weekday_offset) for lead in leads), strict=True
+        )
         return np.hstack(targets), np.column_stack(weights).repeat(len(self._scales), axis=1)
 
     def weights(self, lead: int) -> Array:
@@ -121,14 +125,14 @@ class TrainingData:
         """Return the end of the rows whose targets arrive before any test forecast is issued."""
         return max(len(self.steps) - 2 * lead - self._late, 0)
 
-    def seed_of(self, forecaster: Forecaster, start: int = 0) -> int:
+    def seed_of(self, forecaster: Forecaster, weekday_offset: int = 0) -> int:
         """Return the seed of a forecaster here, which no other forecaster or place affects."""
         seed = derive_seed(self.seed, forecaster.name)
-        return derive_seed(seed, start) if start else seed
+        return derive_seed(seed, weekday_offset) if weekday_offset else seed
 
     def draft(self, forecaster: Forecaster) -> Forecaster:
-        """Return the stand-in that is tuned and selects predictors: a draft of the first start."""
-        return forecaster.for_weekday(0, self.starts).draft()
+        """Return the stand-in that is tuned and selects predictors: a draft for offset 0."""
+        return forecaster.for_weekday(0, self.weekdays).draft()
 
     def hindcast(
         self,
@@ -136,15 +140,15 @@ class TrainingData:
         inputs: Array,
         leads: Sequence[int],
         folds: Sequence[Fold],
-        start: int = 0,
+        weekday_offset: int = 0,
         scored_inputs: Array | None = None,
     ) -> Iterator[Array]:
         """Yield each fold's forecasts, ``(sweep, scored week, target)``.
 
-        They are learnt from the ``inputs`` of one start. If that is not start 0, whose rows are
+        They are learnt from the ``inputs`` of one offset. If that is not 0, whose rows are
         the ones scored, ``scored_inputs`` holds those.
         """
-        targets, weights = self.targets(leads, start)
+        targets, weights = self.targets(leads, weekday_offset)
         if scored_inputs is not None:
             # They follow the rows that are learnt from, with the weeks that fill its memory.
             learnt, first = folds[-1].stop, max(folds[0].scored.start - forecaster.memory() + 1, 0)
@@ -154,7 +158,9 @@ class TrainingData:
             folds = [
                 Fold(f.stop, slice(f.scored.start + shift, f.scored.stop + shift)) for f in folds
             ]
-        made = forecaster.hindcast(inputs, targets, weights, folds, self.seed_of(forecaster, start))
+        made = forecaster.hindcast(
+            inputs, targets, weights, folds, self.seed_of(forecaster, weekday_offset)
+        )
         for fold, forecasts in zip(folds, made, strict=True):
             shape = (fold.scored.stop - fold.scored.start, targets.shape[1])
             yield checked(forecasts, (len(forecasts), *shape), forecaster)
@@ -167,20 +173,21 @@ class TrainingData:
         by_lead = squares.reshape(*squares.shape[:-1], len(leads), -1)
         return np.sqrt(by_lead @ self._scales**2 + self._unexplained)
 
-    def _targets(self, lead: int, start: int) -> tuple[Array, Array]:
-        if (lead, start) not in self._known:  # scoring asks for them again and again
-            self._known[lead, start] = self._targets_at(lead, start)
-        return self._known[lead, start]
+    def _targets(self, lead: int, weekday_offset: int) -> tuple[Array, Array]:
+        if (lead, weekday_offset) not in self._known:  # scoring asks for them again and again
+            self._known[lead, weekday_offset] = self._targets_at(lead, weekday_offset)
+        return self._known[lead, weekday_offset]
 
-    def _targets_at(self, lead: int, start: int) -> tuple[Array, Array]:
-        data, valid, residuals = self.data, self.valid(lead, start), self.observed(lead, start)
+    def _targets_at(self, lead: int, weekday_offset: int) -> tuple[Array, Array]:
+        data, valid = self.data, self.valid(lead, weekday_offset)
+        residuals = self.observed(lead, weekday_offset)
         targets = data.grid.components(residuals) if data.grid else residuals / self._scales
         cold, warm = data.trend.ordinary(self.cells, data.steps.week_start(valid))
         extreme = np.mean((residuals < cold) | (residuals > warm), axis=1)
         usable = np.isfinite(targets[:, 0])
-        usable &= np.isfinite(data.latest_week(self.place, self.steps - start)).any(axis=1)
+        usable &= np.isfinite(data.latest_week(self.place, self.steps - weekday_offset)).any(axis=1)
         usable &= data.steps.in_years(valid, (*self.years.train, *self.years.validation))
-        return np.nan_to_num(targets), (1 + (self.rules.extreme_weight - 1) * extreme) * usable
+        return np.nan_to_num(targets), (1 + (self.settings.extreme_weight - 1) * extreme) * usable
 
     def _fold(self, start: int, stop: int, lead: int) -> Fold:
         if (learnt := start - lead - self._late) < 1:

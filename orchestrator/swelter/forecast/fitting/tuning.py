@@ -23,7 +23,9 @@ class Tuned:
     """``trial, lead, rmse, settings`` of each candidate that was not pruned."""
 
 
-def tune(problem: TrainingData, forecaster: Forecaster, leads: Sequence[int], trials: int) -> Tuned:
+def tune(
+    training: TrainingData, forecaster: Forecaster, leads: Sequence[int], trials: int
+) -> Tuned:
     """Search once for all leads, and give each lead the candidate that suits it best.
 
     Scoring every lead of a candidate at once costs a reservoir little more than scoring one.
@@ -47,13 +49,13 @@ def tune(problem: TrainingData, forecaster: Forecaster, leads: Sequence[int], tr
                 raise optuna.TrialPruned
 
         if key not in scores:
-            scores[key] = trial.number, score(problem, forecaster.replace(**chosen), leads, prune)
+            scores[key] = trial.number, score(training, forecaster.replace(**chosen), leads, prune)
         return float(scores[key][1].mean())
 
     best: dict[int, dict[str, Any]] = {lead: {} for lead in leads}
     if space and trials:
         first = {name: _ordered(values).index(values[0]) for name, values in space.items()}
-        seed = problem.seed_of(forecaster)
+        seed = training.seed_of(forecaster)
         search(objective, trials=trials, seed=seed, direction="minimize", first=[first])
         for column, lead in enumerate(leads):
             by_candidate = {key: rmse[column] for key, (_, rmse) in scores.items()}
@@ -69,18 +71,18 @@ def tune(problem: TrainingData, forecaster: Forecaster, leads: Sequence[int], tr
 
 
 def score(
-    problem: TrainingData,
+    training: TrainingData,
     candidate: Forecaster,
     leads: Sequence[int],
     after_fold: Callable[[int, Array], None] | None = None,
 ) -> Array:
     """Return a candidate's rolling-origin RMSE at each lead, each at its best swept value."""
-    folds, made = problem.folds(max(leads)), []
-    hindcasts = problem.hindcast(problem.draft(candidate), problem.all_inputs, leads, folds)
+    folds, made = training.folds(max(leads)), []
+    hindcasts = training.hindcast(training.draft(candidate), training.all_inputs, leads, folds)
     for number, forecasts in enumerate(hindcasts):
         made.append(forecasts)
         so_far = scored_rows(folds[: number + 1])
-        rmse = problem.rmse(np.concatenate(made, axis=1), leads, so_far).min(axis=0)
+        rmse = training.rmse(np.concatenate(made, axis=1), leads, so_far).min(axis=0)
         if after_fold and len(made) < len(folds):
             after_fold(number, rmse)
     return rmse

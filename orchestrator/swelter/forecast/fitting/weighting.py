@@ -21,8 +21,8 @@ MIN_SHARED_WEEKS = 100
 """Outside forecasts join the blend at a lead where so many past weeks can weigh them."""
 
 
-def mixtures(
-    problem: TrainingData,
+def build_models(
+    training: TrainingData,
     fits: Sequence[Fit],
     study: ForecastStudy,
     offered: Sequence[OutsideFit] = (),
@@ -33,28 +33,29 @@ def mixtures(
     validation years chose the predictors, so their errors would flatter. They are used only to
     weigh the outside forecasts that are ``offered``, whose records are short.
     """
-    blend = _recipes(problem, fits, study)
+    blend = _lead_models(training, fits, study)
     assisted = [
-        recipe
+        lead_model
         for plain in blend
-        if (recipe := _assisted(problem, plain.lead, fits, offered, study))
+        if (lead_model := _assisted(training, plain.lead, fits, offered, study))
     ]
     alone = {
-        name: _recipes(problem, [fit for fit in fits if fit.name == name], study)
+        name: _lead_models(training, [fit for fit in fits if fit.name == name], study)
         for name in dict.fromkeys(fit.name for fit in fits)
     }
     named = {BLEND: [*assisted, *blend]} | alone
-    return [_mixture(problem, name, recipes, study) for name, recipes in named.items()]
+    return [_model(training, name, lead_models, study) for name, lead_models in named.items()]
 
 
-def outside_mixture(problem: TrainingData, name: str, study: ForecastStudy) -> Blend:
+def outside_model(training: TrainingData, name: str, study: ForecastStudy) -> Blend:
     """Return one outside forecast as a model, so that it is scored as ours are."""
     correct = study.outside[name].correct
-    fits = [OutsideFit.fit(problem, name, lead, correct=correct) for lead in study.leads]
-    recipes = [
-        _recipe(problem, (WeightedFit(f, 1.0),), _shared_rows(problem, [f]), study) for f in fits
+    fits = [OutsideFit.fit(training, name, lead, correct=correct) for lead in study.leads]
+    lead_models = [
+        _lead_model(training, (WeightedFit(f, 1.0),), _shared_rows(training, [f]), study)
+        for f in fits
     ]
-    return _mixture(problem, name, recipes, study)
+    return _model(training, name, lead_models, study)
 
 
 def blend_weights(
@@ -72,25 +73,27 @@ def blend_weights(
     return shares / shares.sum()
 
 
-def _mixture(
-    problem: TrainingData, name: str, recipes: Sequence[LeadModel], study: ForecastStudy
+def _model(
+    training: TrainingData, name: str, lead_models: Sequence[LeadModel], study: ForecastStudy
 ) -> Blend:
-    issue, first_year = problem.rules.issue, problem.years.test[0]
-    return Blend(name, problem.place, tuple(recipes), study.intervals.level, issue, first_year)
+    issue, first_year = training.settings.issue, training.years.test[0]
+    return Blend(name, training.place, tuple(lead_models), study.intervals.level, issue, first_year)
 
 
-def _recipes(problem: TrainingData, fits: Sequence[Fit], study: ForecastStudy) -> list[LeadModel]:
-    recipes = []
+def _lead_models(
+    training: TrainingData, fits: Sequence[Fit], study: ForecastStudy
+) -> list[LeadModel]:
+    lead_models = []
     for lead in sorted({fit.lead for fit in fits}):
-        rows = np.r_[scored_rows(problem.folds(lead))]
-        rows = rows[problem.weights(lead)[rows] > 0]
-        parts = _parts(problem, [fit for fit in fits if fit.lead == lead], rows, study)
-        recipes.append(_recipe(problem, parts, rows, study))
-    return recipes
+        rows = np.r_[scored_rows(training.folds(lead))]
+        rows = rows[training.weights(lead)[rows] > 0]
+        weighted = _weighted_fits(training, [fit for fit in fits if fit.lead == lead], rows, study)
+        lead_models.append(_lead_model(training, weighted, rows, study))
+    return lead_models
 
 
 def _assisted(
-    problem: TrainingData,
+    training: TrainingData,
     lead: int,
     fits: Sequence[Fit],
     offered: Sequence[OutsideFit],
@@ -99,30 +102,30 @@ def _assisted(
     """Return the blend with outside forecasts, if any of them earns a weight."""
     chosen: list[Fit | OutsideFit] = [fit for fit in fits if fit.lead == lead]
     for fit in (fit for fit in offered if fit.lead == lead):
-        if len(_shared_rows(problem, [*chosen, fit])) >= MIN_SHARED_WEEKS:
+        if len(_shared_rows(training, [*chosen, fit])) >= MIN_SHARED_WEEKS:
             chosen.append(fit)
     if not isinstance(chosen[-1], OutsideFit):
         return None
-    rows = _shared_rows(problem, chosen)
-    parts = _parts(problem, chosen, rows, study)
-    weighed = any(isinstance(part.fit, OutsideFit) for part in parts)
-    return _recipe(problem, parts, rows, study) if weighed else None
+    rows = _shared_rows(training, chosen)
+    weighted = _weighted_fits(training, chosen, rows, study)
+    weighed = any(isinstance(each.fit, OutsideFit) for each in weighted)
+    return _lead_model(training, weighted, rows, study) if weighed else None
 
 
-def _shared_rows(problem: TrainingData, fits: Sequence[Fit | OutsideFit]) -> Array:
+def _shared_rows(training: TrainingData, fits: Sequence[Fit | OutsideFit]) -> Array:
     known = np.isfinite([fit.hindcast[:, 0] for fit in fits]).all(axis=0)
-    return np.flatnonzero(known & (problem.weights(fits[0].lead) > 0))
+    return np.flatnonzero(known & (training.weights(fits[0].lead) > 0))
 
 
-def _parts(
-    problem: TrainingData, fits: Sequence[Fit | OutsideFit], rows: Array, study: ForecastStudy
+def _weighted_fits(
+    training: TrainingData, fits: Sequence[Fit | OutsideFit], rows: Array, study: ForecastStudy
 ) -> tuple[WeightedFit, ...]:
     if len(fits) == 1:
         return (WeightedFit(fits[0], 1.0),)
     lead = fits[0].lead
-    target = problem.observed(lead)[rows] / problem.data.trend.scale(problem.cells)
+    target = training.observed(lead)[rows] / training.data.trend.scale(training.cells)
     known = np.isfinite(target)
-    weights = np.broadcast_to(problem.weights(lead)[rows, None], known.shape)
+    weights = np.broadcast_to(training.weights(lead)[rows, None], known.shape)
     hindcasts = np.column_stack([fit.hindcast[rows][known] for fit in fits])
     learners = np.array([not (isinstance(fit, Fit) and fit.forecaster.baseline) for fit in fits])
     prior, pull = learners / max(learners.sum(), 1), study.blend_shrinkage / len(rows)
@@ -130,15 +133,15 @@ def _parts(
     return tuple(WeightedFit(fit, float(s)) for fit, s in zip(fits, shares, strict=True) if s > 0)
 
 
-def _recipe(
-    problem: TrainingData, parts: tuple[WeightedFit, ...], rows: Array, study: ForecastStudy
+def _lead_model(
+    training: TrainingData, weighted: tuple[WeightedFit, ...], rows: Array, study: ForecastStudy
 ) -> LeadModel:
-    lead, trend = parts[0].fit.lead, problem.data.trend
-    mixed = sum(part.weight * part.fit.hindcast[rows] for part in parts)
-    errors = problem.observed(lead)[rows] - mixed * trend.scale(problem.cells)
-    valid, spread = problem.valid(lead)[rows], trend.spread(problem.cells)
-    days, moments = problem.data.steps.week_start(valid), np.stack([0 * spread, spread])
+    lead, trend = weighted[0].fit.lead, training.data.trend
+    mixed = sum(each.weight * each.fit.hindcast[rows] for each in weighted)
+    errors = training.observed(lead)[rows] - mixed * trend.scale(training.cells)
+    valid, spread = training.valid(lead)[rows], trend.spread(training.cells)
+    days, moments = training.data.steps.week_start(valid), np.stack([0 * spread, spread])
     if study.intervals.scale == "errors" and len(rows) >= MIN_SHARED_WEEKS:
         moments = seasonal_moments(errors, days, spread)
     centre, width = (in_season(each, days) for each in moments)
-    return LeadModel(lead, parts, moments, pd.DataFrame((errors - centre) / width, valid))
+    return LeadModel(lead, weighted, moments, pd.DataFrame((errors - centre) / width, valid))

@@ -125,8 +125,8 @@ def draw_selection(figure: Figure, selection: pd.DataFrame, look: Look) -> None:
             reference = here["climatology_rmse"].iloc[0]
             ax.axhline(reference, color=style.GREY, linewidth=0.8, label="climatology")
             for model, curve in here.groupby("model", sort=False):
-                own = {"markevery": curve["selected"].tolist(), "linewidth": 0.9} | look[model]
-                ax.plot(curve["groups"], curve["rmse"], label=model, **own)
+                line = {"markevery": curve["selected"].tolist(), "linewidth": 0.9} | look[model]
+                ax.plot(curve["groups"], curve["rmse"], label=model, **line)
             ax.locator_params(axis="y", nbins=3)
         row[0].set_ylabel(f"{region}\nRMSE (K)")
     corner = grid[0, 0]

@@ -12,8 +12,7 @@ import xarray as xr
 from swelter.forecast.report import figures, findings, grid_maps, tables
 from swelter.forecast.report.bulletin import bulletin_blocks
 from swelter.forecast.report.findings import percent, weeks_ahead
-from swelter.forecast.scoring.maps import read_maps
-from swelter.forecast.scoring.patterns import by_predictor, read_patterns
+from swelter.forecast.scoring.maps import by_predictor, read_maps, read_patterns
 from swelter.forecast.study import BLEND, CLIMATOLOGY
 from swelter.report import maps
 from swelter.report.page import Block, Finding, Page, Section, listed

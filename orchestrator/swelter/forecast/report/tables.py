@@ -53,17 +53,17 @@ def probability_scores(skill: pd.DataFrame) -> Table:
 
 def leading_predictors(leading: pd.DataFrame) -> Table:
     """Return the most important group of each region, with the leads that it is first at."""
-    rows = [
+    cells = [
         (
             region,
             format_group(str(features)),
-            listed(map(str, own["lead"])),
-            number(own["importance"].mean()),
+            listed(map(str, rows["lead"])),
+            number(rows["importance"].mean()),
         )
-        for (region, features), own in leading.groupby(["region", "features"], sort=False)
+        for (region, features), rows in leading.groupby(["region", "features"], sort=False)
     ]
     return Table(
-        pd.DataFrame(rows, columns=["Region", "Predictors", "Lead", "Rise in RMSE (K)"]),
+        pd.DataFrame(cells, columns=["Region", "Predictors", "Lead", "Rise in RMSE (K)"]),
         "The most important group of predictors, wherever the blend shows skill, averaged over the "
         "forecasters. Predictors share a group because they are correlated; none is shown to be a "
         "cause.",

@@ -13,7 +13,7 @@ from swelter.forecast.fitting.outside import ISSUED, OutsideFit, column_of
 from swelter.forecast.fitting.refit import Fit
 from swelter.forecast.fitting.training_data import FitSettings, TrainingData
 from swelter.forecast.fitting.tuning import format_settings
-from swelter.forecast.fitting.weighting import MIN_SHARED_WEEKS, mixtures, outside_mixture
+from swelter.forecast.fitting.weighting import MIN_SHARED_WEEKS, build_models, outside_model
 from swelter.forecast.grid import mean_over_cells
 from swelter.forecast.scoring.skill import (
     reliability_table,
@@ -45,40 +45,40 @@ def evaluate(
     data: ForecastData, place: str, fits: Sequence[Fit], study: ForecastStudy
 ) -> Evaluation:
     """Blend the fits, and score every model and outside forecast on the test years' weeks."""
-    problem, seed = TrainingData(data, place, FitSettings.of(study)), study.seed
+    training, seed = TrainingData(data, place, FitSettings.of(study)), study.seed
     theirs = {
-        name: [OutsideFit.fit(problem, name, lead, correct=table.correct) for lead in study.leads]
+        name: [OutsideFit.fit(training, name, lead, correct=table.correct) for lead in study.leads]
         for name, table in study.outside.items()
     }
-    offered = [fit for name, own in theirs.items() if study.outside[name].blend for fit in own]
-    mixed = mixtures(problem, fits, study, offered)
+    offered = [
+        fit for name, corrected in theirs.items() if study.outside[name].blend for fit in corrected
+    ]
+    mixed = build_models(training, fits, study, offered)
 
     models, parts, by_cell, maps = [], [], [], None
-    for mixture in mixed:  # one at a time, as a grid's forecasts are many
-        made, mixture = mixture.forecast(data)
+    for blend in mixed:  # one at a time, as a grid's forecasts are many
+        made, blend = blend.forecast(data)
         made = _tested(made, study)
         parts.append(_summaries(made, seed))
         verdicts = with_own_verdicts(parts[-1]["skill"], len(data.places))
         if data.grid:
             by_cell.append(verdicts := skill_by_cell(made, seed).drop(columns="region"))
-            if mixture.name == BLEND:
+            if blend.name == BLEND:
                 kept = made[["issued", "lead", *data.where(), *MAPPED]]
                 maps = data.grid.on_map(kept, ["issued", "lead"])
-        models.append((mixture, verdicts[["lead", *data.where(), "skill", "skilful"]]))
+        models.append((blend, verdicts[["lead", *data.where(), "skill", "skilful"]]))
     if data.grid and maps:
         scores = data.grid.on_map(pd.concat(by_cell), ["model", "lead"])
         maps = maps.merge(scores, join="outer", compat="no_conflicts")
 
     shared = {}
     notes: list[str] = []
-    for name, own in theirs.items():
+    for name, corrected in theirs.items():
         # Alone, it is corrected and scored on its own days of issue, where it is at its best.
         issues = data.outside[column_of(name, place, ISSUED)].dropna().index.to_numpy()
-        alone = outside_mixture(
-            TrainingData(data, place, FitSettings.of(study), issues), name, study
-        )
+        alone = outside_model(TrainingData(data, place, FitSettings.of(study), issues), name, study)
         made = _tested(alone.forecast(data, issues)[0], study)
-        notes += _outside_notes(own, study, place, tested=len(made))
+        notes += _outside_notes(corrected, study, place, tested=len(made))
         if len(made):
             parts.append(_summaries(made, seed))
             ours = pd.concat(each.forecast(data, issues)[0] for each in mixed)
@@ -117,9 +117,9 @@ def _outside_notes(
 
 def _model_rows(fits: Sequence[Fit | OutsideFit], blend: Blend) -> Iterator[dict[str, object]]:
     """Yield each fit's row. The weights are those of the weeks with any outside forecasts."""
-    first = {recipe.lead: recipe for recipe in reversed(blend.recipes)}
+    first = {model.lead: model for model in reversed(blend.lead_models)}
     for fit in fits:
-        weights = {part.fit.name: part.weight for part in first[fit.lead].parts}
+        weights = {each.fit.name: each.weight for each in first[fit.lead].fits}
         space = fit.forecaster.search_space() if isinstance(fit, Fit) else {}
         yield {
             "lead": fit.lead,

@@ -38,7 +38,8 @@ def skill_table(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
     Coverages are shares of 1.
     """
     return pd.DataFrame(
-        labels | _overall(weeks, own_seed) for labels, weeks, own_seed in _each(forecasts, seed)
+        labels | _overall(weeks, region_seed)
+        for labels, weeks, region_seed in _each(forecasts, seed)
     )
 
 
@@ -48,10 +49,12 @@ def skill_by_cell(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
     The false discovery rate is held over the cells of each map.
     """
     tables = []
-    for labels, table, own_seed in _each(forecasts, seed):
+    for labels, table, region_seed in _each(forecasts, seed):
         (weeks, cells), block = _by_week_and_cell(table), _block(table)
         scores, observed = _with_skills(_cell_scores(weeks)), weeks["observed"]
-        ours, reference = _resampled_rmse(weeks["forecast"] - observed, observed, own_seed, block)
+        ours, reference = _resampled_rmse(
+            weeks["forecast"] - observed, observed, region_seed, block
+        )
         p_value = scipy.stats.false_discovery_control(_p_value(1 - ours / reference))
         skilful = (p_value <= FALSE_DISCOVERY_RATE) & (scores["weeks"] >= 3 * block)
         tables.append(
