@@ -4,7 +4,6 @@ from .api.init import init as init
 from .api.models import export_model as export_model
 from .api.models import import_model as import_model
 from .api.models import list_models as list_models
-from .api.models import load_model as load_model
 from .api.models import pin as pin
 from .api.models import promote as promote
 from .api.models import prune as prune
@@ -12,6 +11,7 @@ from .api.models import show_model as show_model
 from .api.models import unpin as unpin
 from .api.plugins import check_installed_plugin as check_installed_plugin
 from .api.plugins import new_plugin as new_plugin
+from .api.predict import load_model as load_model
 from .api.predict import predict as predict
 from .api.retrain import retrain as retrain
 from .api.run import check as check

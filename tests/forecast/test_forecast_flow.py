@@ -14,7 +14,7 @@ from swelter.data.request import Request
 from swelter.errors import DataError
 from swelter.registry.reading import artifact_folder
 from swelter.registry.store import connect, tracking_uri
-from swelter_flows.api.models import load_model
+from swelter_flows import load_model
 
 NUMBERS = ["forecast", "lower", "upper", "forecast_temperature", "p_above"]
 

@@ -128,7 +128,7 @@ def test_a_corrupt_feed_reaches_neither_the_record_nor_the_reports_bulletin(serv
 
 def test_data_that_come_sooner_than_their_latency_give_no_issue_in_the_future(served, clock):
     write_data(served, "2013-01-14")
-    model = swelter_flows.load_model(BLEND)
+    model = swelter_flows.load_model(BLEND).fitted
     (response,) = model.reductions
     late = replace(response, series=response.series.model_copy(update={"latency": 5}))
     for today, issued in (("2013-01-25", "2013-01-20"), ("2013-01-17", "2013-01-17")):

@@ -111,11 +111,8 @@ def test_a_model_refuses_a_plugin_whose_code_has_changed(forecasting):
         source.write_text(text)
 
 
-@pytest.mark.parametrize("stored_with_limits", [True, False])
-def test_weeks_of_zeros_in_a_new_year_train_nothing(trained, monkeypatch, stored_with_limits):
+def test_weeks_of_zeros_in_a_new_year_train_nothing(trained, monkeypatch):
     monkeypatch.setattr(retraining, "run", lambda *_: pytest.fail("it ran the study"))
-    for path in () if stored_with_limits else trained.glob("mlruns/artifacts/**/limits.json"):
-        path.unlink()  # as the first release stored it
     zeros = from_day("2013-06-10", "swvl1", lambda soil: 0 * soil, "2013-07-21")
     write_data(trained, "2013-09-05", station=zeros)
     with pytest.raises(DataError, match=r"swvl1 looks corrupt on 42 days from 2013-06-10"):

@@ -25,11 +25,12 @@ def test_the_file_is_read_as_the_client_reads_it(retrained):
     assert sorted(each.version for each in found) == [1, 2, 3]
     for ours in found:
         theirs = client.get_model_version(ours.name, ours.version)
-        for field in ("creation_timestamp", "run_id", "aliases", "tags"):
+        for field in ("run_id", "aliases", "tags"):
             assert getattr(ours, field) == getattr(theirs, field)
+        assert round(1000 * ours.created.timestamp()) == theirs.creation_timestamp
         assert ours.source == client.get_model_version_download_uri(ours.name, ours.version)
         assert ours.is_copy == (ours.version == 3)
-        assert ours.metrics == client.get_run(ours.run_id).data.metrics
+        assert ours.scores == client.get_run(ours.run_id).data.metrics
     assert query(retrained / "mlruns/mlflow.db", SCHEMA) == [(internals.known_schemas()[0],)]
 
 

@@ -30,11 +30,11 @@ FINDINGS = [Finding(f"Finding {n}.", "Why.", "caution" if n > 3 else "result") f
 REPORT = Page("What drove it?", "Hot days.", [Section("Findings", FINDINGS)], "It is synthetic.")
 
 
-def with_report(report, path):
+def with_report(page, path):
     """The stored bundles were stripped of their reports."""
     (folder := path.parent / "bundle").mkdir()
     unpack(STORED / "attribution.zip", folder)
-    (folder / "results" / "report.html").write_text(report)
+    write_page(page, folder / "results" / "report.html")
     seal(folder, "bundle")
     pack(folder, path)
     return path
@@ -43,8 +43,7 @@ def with_report(report, path):
 @pytest.fixture(scope="module")
 def imported(tmp_path_factory):
     with working_in(tmp_path_factory.mktemp("imported")) as folder:
-        report = write_page(REPORT, folder / "report.html").read_text()
-        swelter_flows.import_model(with_report(report, folder / "attribution.zip"))
+        swelter_flows.import_model(with_report(REPORT, folder / "attribution.zip"))
         forecasters = swelter_flows.import_model(STORED / "forecast.zip")
     return folder, {each.name.rpartition(".")[2]: each.name for each in forecasters}
 
@@ -105,7 +104,7 @@ def test_a_study_has_its_reports_findings_and_marks_its_champion(client):
 
 
 def test_it_is_said_whether_the_findings_cover_a_challenger(client, tmp_path):
-    swelter_flows.import_model(with_report("<h1>Newer</h1>", tmp_path / "newer.zip"))
+    swelter_flows.import_model(with_report(Page("Newer", "", []), tmp_path / "newer.zip"))
     front = text_of(client.get("/"))
     assert "Finding 0." in front
     assert "1 challenger may be promoted." in front
@@ -160,8 +159,7 @@ def test_the_last_epoch_of_an_old_member_is_not_shown_as_its_score(client):
 
 
 def test_what_a_bundle_or_mlflows_pages_put_into_the_registry_stays_text(client, tmp_path):
-    finding = f"<strong>{html.escape(SCRIPT)}</strong>{SCRIPT}<img src=x onerror=alert(1)>"
-    report = f'<h1>{html.escape(SCRIPT)}</h1><p class="finding result">{finding}</p>{SCRIPT}'
+    report = Page(SCRIPT, SCRIPT, [Section("", [Finding(SCRIPT, "<img src=x onerror=alert(1)>")])])
     bundle = with_report(report, tmp_path / "<img src=x>.zip")
     swelter_flows.promote(f"{ENSEMBLE}/{swelter_flows.import_model(bundle)[0].version}")
     for tag in ("flaw", "pinned", "test_years"):

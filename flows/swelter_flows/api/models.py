@@ -15,11 +15,9 @@ from typing import TYPE_CHECKING, Any
 from swelter.errors import RegistryError
 from swelter.kinds import kind_named
 from swelter.registry import aliases, pruning, tags
-from swelter.registry.listing import Entry
 from swelter.registry.listing import list_models as list_models
 from swelter.registry.loader import describe_source, load_folder
 from swelter.registry.reading import (
-    find_quickly,
     find_served,
     find_version,
     model_folder,
@@ -27,10 +25,11 @@ from swelter.registry.reading import (
     study_folder,
     study_run_of,
 )
-from swelter.registry.runs import PROVENANCE, SERVED_ROLES, Registered
+from swelter.registry.runs import PROVENANCE, SERVED_ROLES
 from swelter.registry.store import existing, is_embedded
 from swelter.saved import verify
 from swelter.util.files import home
+from swelter.versions import CHALLENGER, Version
 from swelter_flows import cache
 from swelter_flows.engine.output import results_folders
 
@@ -52,33 +51,20 @@ class Pruned:
     """Why each version that has no alias stays."""
 
 
-def load_model(reference: str) -> Any:
-    """Return the model that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for.
-
-    It is rebuilt from its data by the installed swelter: a `swelter.model.Model`. Its ``predict``
-    refuses data far beyond those that it was trained on, unless it is given ``trust_data=True``.
-    """
-    from swelter_flows.api.screening import screened_predict
-
-    model = load_version(version := version_of(reference))
-    vars(model)["predict"] = functools.partial(screened_predict, model, version)
-    return model
-
-
-def version_of(reference: str) -> Any:
+def version_of(reference: str) -> Version:
     """Return the version that a reference stands for, and `announce` it."""
-    version = find_quickly(reference) or find_version(reference)
+    version = find_version(reference)
     announce(reference, version)
     return version
 
 
-def announce(reference: str, version: Any) -> None:
+def announce(reference: str, version: Version) -> None:
     """Log which version is used, whether a newer one waits, and whether it lacks skill."""
     known_as = f" ({', '.join(version.aliases)})" if version.aliases else ""
     log.info("Using %s version %s%s.", version.name, version.version, known_as)
     if reference == version.name and any(
-        aliases.CHALLENGER in each.aliases and each.version > int(version.version)
-        for each in list_models(version.tags.get(tags.STUDY))
+        CHALLENGER in each.aliases and each.version > version.version
+        for each in list_models(version.study)
         if each.name == version.name
     ):
         log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
@@ -86,10 +72,10 @@ def announce(reference: str, version: Any) -> None:
         log.warning("Draw no conclusion from it. It has too little skill: %s.", warning)
 
 
-def load_version(version: Any) -> Any:
+def load_version(version: Version) -> Any:
     """Rebuild the model of a version, which looks for its data beside a home that has moved."""
     # A member is loaded behind its ensemble, which MLflow finds.
-    client = None if version.tags.get(tags.ROLE) in SERVED_ROLES else existing()
+    client = None if version.role in SERVED_ROLES else existing()
     model = load_folder(model_folder(version), client)
     if tags.IMPORTED in version.tags:
         sources = "".join(f"\n  {describe_source(*each)}" for each in model.study.data.items())
@@ -107,18 +93,17 @@ def show_model(reference: str) -> dict[str, Any]:
     from swelter.study.document import read_document
 
     client = existing()
-    version = find_served(reference, client)
+    version = find_served(reference)
     announce(reference, version)
-    run, model = client.get_run(str(version.run_id)), model_folder(version, client)
-    results, whole = results_folder(version, client), study_folder(version, client)
+    run, model = client.get_run(version.run_id), model_folder(version)
+    results, whole = results_folder(version), study_folder(version)
     verify(model)
-    entry = Entry.of(version, version.aliases, run.data.metrics)
     study = read_document(model / "study.yaml")
-    tables = kind_named(entry.kind).model_tables(entry.name, Results(results))
-    lineage = aliases.lineage_of(version, run, client)
+    tables = kind_named(version.kind).model_tables(version.name, Results(results))
+    lineage = aliases.lineage_of(version, client)
     return {
-        **dataclasses.asdict(entry),
-        "members": len(lineage["parts"].get(f"{entry.name}.members", ())),
+        **version.as_dict(),
+        "members": len(lineage["parts"].get(f"{version.name}.members", ())),
         "years": study.get("years", {}),
         "first_day": version.tags[tags.FIRST_DAY],
         "last_day": version.tags[tags.LAST_DAY],
@@ -143,15 +128,15 @@ def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
-def promote(reference: str) -> Registered:
+def promote(reference: str) -> Version:
     """Serve a version. A bare ``NAME`` means its challenger; ``NAME@previous`` rolls back."""
     if "@" not in reference and "/" not in reference:
-        name = find_served(reference, existing()).name
-        if aliases.CHALLENGER not in aliases.aliases_of(name, existing()):
+        name = find_served(reference).name
+        if CHALLENGER not in aliases.aliases_of(name, existing()):
             raise RegistryError(
                 f"{name} has no challenger.", f"Name a version, as {name}/1 or {name}@previous."
             )
-        reference += f"@{aliases.CHALLENGER}"
+        reference += f"@{CHALLENGER}"
     return aliases.promote(reference)
 
 
@@ -166,12 +151,12 @@ def export_model(reference: str, path: str | Path | None = None) -> Path:
     from swelter.study.saved import load_saved_study
 
     client = existing()
-    version = find_served(reference, client)
+    version = find_served(reference)
     announce(reference, version)
     path = Path(path or f"{version.name}.v{version.version}.zip").absolute()
     if path.exists():
         raise RegistryError(f"{path} is already there.", "Remove it, or name another file.")
-    folder = model_folder(version, client)
+    folder = model_folder(version)
     texts = functools.partial(methods_texts, load_saved_study(folder, verify(folder)))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -181,7 +166,7 @@ def export_model(reference: str, path: str | Path | None = None) -> Path:
     return path
 
 
-def import_model(path: str | Path) -> list[Registered]:
+def import_model(path: str | Path) -> list[Version]:
     """Register a bundle's models. No code in it is run, and no champion is replaced."""
     from swelter.registry.bundles import read_bundle
     from swelter.registry.writing import register

@@ -11,7 +11,6 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -19,11 +18,10 @@ from swelter.errors import StudyError
 from swelter.extension import Request, Source
 from swelter.kinds import kind_named
 from swelter.registry import aliases
-from swelter.registry.listing import Entry, list_models
+from swelter.registry.listing import list_models
 from swelter.registry.loader import load_folder
 from swelter.registry.reading import find_version, model_folder, results_folder, study_folder
-from swelter.registry.runs import Registered
-from swelter.registry.store import check_registry, connect
+from swelter.registry.store import check_registry
 from swelter.retraining.changes import Changes
 from swelter.retraining.decision import ChampionEvaluator, Decision, decide
 from swelter.retraining.years import Seasons
@@ -33,6 +31,7 @@ from swelter.study.overlay import Overrides, override
 from swelter.tables import write_tables
 from swelter.util.reductions import numpy_reductions
 from swelter.util.years import year_spans
+from swelter.versions import CHAMPION, Version
 from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.run import run
 from swelter_flows.api.screening import InputCheck
@@ -93,13 +92,13 @@ def retrain(
     fetch_requests(_open_ended(studies), refresh=True)
     overrides, studies = _move_years(study, overrides, studies)
 
-    versions = [entry for entry in list_models(name) if _study_of(entry, studies)]
-    champions = [entry for entry in versions if aliases.CHAMPION in entry.aliases]
+    versions = [version for version in list_models(name) if _study_of(version, studies)]
+    champions = [version for version in versions if CHAMPION in version.aliases]
     stale = [each for each in champions if not _is_up_to_date(each, versions, studies)]
     if not stale and _covers(champions, studies):
-        return [Decision(entry.name, "unchanged", entry.version) for entry in champions]
+        return [Decision(version.name, "unchanged", version.version) for version in champions]
     screening = None if trust_data else InputCheck()
-    stale_champions = {entry.name: _evaluated(entry, studies, screening) for entry in stale}
+    stale_champions = {version.name: _evaluated(version, studies, screening) for version in stale}
     try:
         return _judge(run(study, overrides, folder, cluster).models, stale_champions, folder)
     except IncompleteError as error:
@@ -141,53 +140,55 @@ def _move_years(
     return overrides, load_studies(path, overrides)
 
 
-def _study_of(entry: Entry, studies: Mapping[str, Study]) -> Study | None:
+def _study_of(version: Version, studies: Mapping[str, Study]) -> Study | None:
     """Return the study that a model would be trained on now, if the file still asks for it."""
-    study = studies.get(entry.variant)
-    return study.for_model(entry.place, entry.name) if study and study.kind == entry.kind else None
+    study = studies.get(version.variant)
+    return (
+        study.for_model(version.place, version.name)
+        if study and study.kind == version.kind
+        else None
+    )
 
 
-def _covers(champions: Sequence[Entry], studies: Mapping[str, Study]) -> bool:
+def _covers(champions: Sequence[Version], studies: Mapping[str, Study]) -> bool:
     """Say whether every variant and site has a champion. A table names its own regions."""
-    served = {(entry.variant, entry.place) for entry in champions}
+    served = {(version.variant, version.place) for version in champions}
     return {variant for variant, _ in served} == set(studies) and all(
         (variant, site) in served for variant, study in studies.items() for site in study.places()
     )
 
 
 def _is_up_to_date(
-    champion: Entry, versions: Sequence[Entry], studies: Mapping[str, Study]
+    champion: Version, versions: Sequence[Version], studies: Mapping[str, Study]
 ) -> bool:
     """Say whether today's study and data made the champion, or a challenger that it beat."""
-    client, study = connect(), _study_of(champion, studies)
+    study = _study_of(champion, studies)
     assert study
-    for entry in (each for each in versions if each.name == champion.name and each.aliases):
-        version = find_version(f"{entry.name}/{entry.version}", client)
-        if entry is champion or _lost_to(champion.version, version):
-            folders = model_folder(version, client), study_folder(version, client)
+    for version in (each for each in versions if each.name == champion.name and each.aliases):
+        if version is champion or _lost_to(champion.version, version):
+            folders = model_folder(version), study_folder(version)
             if not Changes.since(*folders, study):
                 return True
     return False
 
 
-def _lost_to(champion: int, version: Any) -> bool:
+def _lost_to(champion: int, version: Version) -> bool:
     """Say whether a version was rejected, or rolled back, in favour of the champion.
 
     An earlier version has not lost: if it comes out again, the data went back, which is a change.
     """
-    return int(version.version) > champion and aliases.is_settled(version)
+    return version.version > champion and aliases.is_settled(version)
 
 
 def _evaluated(
-    champion: Entry, studies: Mapping[str, Study], screening: InputCheck | None
+    champion: Version, studies: Mapping[str, Study], screening: InputCheck | None
 ) -> _Champion:
     """Replay a champion on today's data, which refuses corrupt data before any training."""
-    client, study = connect(), _study_of(champion, studies)
+    study = _study_of(champion, studies)
     assert study
-    version = find_version(f"{champion.name}/{champion.version}", client)
-    folder, results = model_folder(version, client), results_folder(version, client)
-    model = load_folder(folder, client)
-    changes = Changes.since(folder, study_folder(version, client), study)
+    folder, results = model_folder(champion), results_folder(champion)
+    model = load_folder(folder)
+    changes = Changes.since(folder, study_folder(champion), study)
     evaluator = kind_named(study.kind).evaluator()
     lost = [f"data.{name}" for name in model.study.data if name not in study.data]
     if other := changes.among(*evaluator.question) + lost:
@@ -198,12 +199,12 @@ def _evaluated(
         )
     replayed = evaluator(model, results, study)
     if screening:
-        screening.check(version, model.study, study, study.needs())
+        screening.check(champion, model.study, study, study.needs())
     return _Champion(champion.version, changes.describe(model.study, study), replayed)
 
 
 def _judge(
-    models: Sequence[Registered], stale_champions: Mapping[str, _Champion], folder: Path
+    models: Sequence[Version], stale_champions: Mapping[str, _Champion], folder: Path
 ) -> list[Decision]:
     decisions = [_judge_one(model, stale_champions.get(model.name)) for model in models]
     rows = [
@@ -221,16 +222,14 @@ def _judge(
     return decisions
 
 
-def _judge_one(model: Registered, champion: _Champion | None) -> Decision:
-    client = connect()
-    version = find_version(f"{model.name}/{model.version}", client)
-    if model.alias == aliases.CHAMPION and model.new:
+def _judge_one(model: Version, champion: _Champion | None) -> Decision:
+    if model.alias == CHAMPION and model.new:
         return Decision(model.name, "first", model.version)
-    if champion is None or model.alias == aliases.CHAMPION or _lost_to(champion.version, version):
-        return Decision(model.name, "unchanged", int(find_version(model.name, client).version))
-    evidence = champion.evaluator.against(results_folder(version, client))
+    if champion is None or model.alias == CHAMPION or _lost_to(champion.version, model):
+        return Decision(model.name, "unchanged", find_version(model.name).version)
+    evidence = champion.evaluator.against(results_folder(model))
     decision = decide(model.name, champion.version, model.version, champion.changes, evidence)
-    aliases.record_decision(version, dataclasses.asdict(decision), str(decision))
+    aliases.record_decision(model, dataclasses.asdict(decision), str(decision))
     if decision.outcome == "promoted":
-        aliases.promote(f"{model.name}/{model.version}", instead_of=champion.version)
+        aliases.promote(model.reference, instead_of=champion.version)
     return decision

@@ -79,11 +79,11 @@ def open_ui(port: int = 5000, *, browser: bool = False) -> Iterator[Pages]:
         if "cause" in (reply := json.loads(server.reply())):
             raise RegistryError(**reply)
         origin, token = reply["origin"], reply["token"]
-        own = {name: f"{origin}/{name}/?token={token}" for name in reply["mounted"]}
+        mounted = {name: f"{origin}/{name}/?token={token}" for name in reply["mounted"]}
         pages = Pages(
             f"{origin}/?token={token}",
-            others.get(OTHER_MLFLOW) or own["mlflow"],
-            others.get(OTHER_PREFECT) or own.get("prefect"),
+            others.get(OTHER_MLFLOW) or mounted["mlflow"],
+            others.get(OTHER_PREFECT) or mounted.get("prefect"),
             token,
             server.wait,
         )

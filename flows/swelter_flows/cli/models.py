@@ -11,9 +11,9 @@ from rich.filesize import decimal
 import swelter_flows
 from swelter.errors import RegistryError
 from swelter.kinds import kind_named
+from swelter.versions import Version
 
 if TYPE_CHECKING:
-    from swelter.registry.listing import Entry
     from swelter_flows.api.models import Pruned
 
 app = typer.Typer(help="Browse and manage the registered models.", no_args_is_help=True)
@@ -26,14 +26,14 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 @app.command("list")
 def list_models(study: StudyName = None, as_json: Json = False) -> None:
     """List every version of the registered models."""
-    entries = swelter_flows.list_models(study)
+    versions = swelter_flows.list_models(study)
     if as_json:
-        typer.echo(_as_json(entries))
+        typer.echo(_as_json([each.as_dict() for each in versions]))
         return
-    if not entries:
+    if not versions:
         typer.echo("No models. `swelter run` registers some; SWELTER_HOME says where.")
         return
-    rows = [("name", "version", "alias", "registered", "test years", "skill"), *map(_row, entries)]
+    rows = [("name", "version", "alias", "registered", "test years", "skill"), *map(_row, versions)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -139,10 +139,17 @@ def _as_json(value: Any) -> str:
     return to_json(value, indent=2, inf_nan_mode="strings").decode()  # JSON has no infinity
 
 
-def _row(entry: Entry) -> tuple[str, ...]:
-    skill = kind_named(entry.kind).format_scores(entry.scores)
-    alias = ", ".join(entry.aliases) or "-"
-    return entry.name, str(entry.version), alias, entry.registered[:10], entry.test_years, skill
+def _row(version: Version) -> tuple[str, ...]:
+    skill = kind_named(version.kind).format_scores(version.scores)
+    alias = ", ".join(version.aliases) or "-"
+    return (
+        version.name,
+        str(version.version),
+        alias,
+        version.registered[:10],
+        version.test_years,
+        skill,
+    )
 
 
 def _facts(about: dict[str, Any]) -> dict[str, Any]:

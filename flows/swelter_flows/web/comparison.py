@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import TypeGuard
 
 from swelter.errors import RegistryError
-from swelter.kinds import StudyKind
+from swelter.kinds import StudyKind, kind_named
+from swelter.registry import tags
 from swelter.report.page import MISSING, Finding, listed
+from swelter.versions import Version
 from swelter_flows.web.tables import formatted
-from swelter_flows.web.versions import Member, Version, find
+from swelter_flows.web.versions import Member, find, run_of
 
 MAX_COMPARED = 100
 
@@ -50,8 +52,8 @@ class Comparison:
     def facts(self) -> Rows:
         """Return when each was made, and from which days."""
         facts: Mapping[str, Callable[[Version], str]] = {
-            "Registered": lambda version: f"{version.registered:%Y-%m-%d}",
-            "Data until": lambda version: version.last_day,
+            "Registered": lambda version: f"{version.created:%Y-%m-%d}",
+            "Data until": lambda version: version.tags.get(tags.LAST_DAY, ""),
             "Test years": lambda version: version.test_years,
         }
         rows = {label: list(map(read, self.versions)) for label, read in facts.items()}
@@ -60,15 +62,20 @@ class Comparison:
     def scores(self) -> Rows:
         """Return each score that any of them has."""
         labelled = [
-            {version.kind.score_label(name): value for name, value in each.scores.items()}
+            {
+                kind_named(version.kind).score_label(name): value
+                for name, value in each.scores.items()
+            }
             for each, version in zip(self.chosen, self.versions, strict=True)
         ]
-        return {key: [formatted(own.get(key)) for own in labelled] for key in _keys(labelled)}
+        return {key: [formatted(values.get(key)) for values in labelled] for key in _keys(labelled)}
 
     def settings(self) -> Rows:
         """Return the settings in which they differ."""
-        params = [version.run.data.params for version in self.versions]
-        rows = {key: [own.get(key, MISSING) for own in params] for key in sorted(_keys(params))}
+        params = [run_of(version).data.params for version in self.versions]
+        rows = {
+            key: [values.get(key, MISSING) for values in params] for key in sorted(_keys(params))
+        }
         return {key: row for key, row in rows.items() if len(set(row)) > 1}
 
     def cautions(self) -> Iterator[Finding]:
@@ -77,11 +84,9 @@ class Comparison:
             detail = "A score that differs may only tell of easier or harder years."
             yield Finding("They were tested on different years.", detail, "caution")
         for version in self.distinct:
-            if version.skill_warning:
+            if warning := version.tags.get(tags.SKILL_WARNING):
                 headline = f"Draw no conclusion from {version.reference}."
-                yield Finding(
-                    headline, f"It has too little skill: {version.skill_warning}.", "failure"
-                )
+                yield Finding(headline, f"It has too little skill: {warning}.", "failure")
         bare = {each.ensemble.reference for each in self.chosen if _is_unscored_member(each)}
         if bare:
             headline = f"The members of {listed(sorted(bare))} were registered without scores."
@@ -90,10 +95,10 @@ class Comparison:
     def judge(self, scratch: Path) -> Path | None:
         """Return the page of ``swelter compare``, if there are claims to judge over them."""
         versions = self.distinct
-        kinds = {version.kind for version in versions}
+        kinds = {kind_named(version.kind) for version in versions}
         if len(versions) < 2 or len(kinds) > 1:
             return None
-        runs = tuple((version.reference, version.stored.run_id) for version in versions)
+        runs = tuple((version.reference, version.run_id) for version in versions)
         with _drawing:
             return _judged(kinds.pop(), runs, scratch)
 

@@ -5,7 +5,6 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from starlette.background import BackgroundTask
 from starlette.responses import FileResponse
@@ -20,12 +19,13 @@ from swelter.registry.reading import (
     study_folder,
 )
 from swelter.registry.runs import SERVED_ROLES
-from swelter.registry.store import existing, is_embedded
-from swelter.report.page import FIGURES
+from swelter.registry.store import is_embedded
+from swelter.report.page import FIGURES, FINDINGS
 from swelter.saved import MANIFEST, verify
 from swelter.util.files import digest
+from swelter.versions import Version
 from swelter_flows.api.models import export_model
-from swelter_flows.web.versions import REPORT, ReportFiles, Version, study_named
+from swelter_flows.web.versions import REPORT, ReportFiles, run_of
 
 # A stored page may be from someone else's bundle. It gets no script, no cookie and no network.
 STORED_FILE_POLICY = (
@@ -35,16 +35,16 @@ STORED_FILE_POLICY = (
 SHOWN_IN_BROWSER = (".html", ".png")
 
 
-def own_folder(version: Version) -> Path:
+def tables_folder(version: Version) -> Path:
     """Return the tables of a version's place and variant."""
     return _folder(results_folder, version)
 
 
 def result_files(version: Version) -> dict[str, Path]:
     """Return the tables and other result files of a version and of its study, by name."""
-    paths = [*_folder(study_folder, version).iterdir(), *own_folder(version).iterdir()]
-    found = {path.name: path for path in paths if path.is_file()}
-    return {name: found[name] for name in sorted(found.keys() - {MANIFEST, REPORT})}
+    paths = [*_folder(study_folder, version).iterdir(), *tables_folder(version).iterdir()]
+    by_name = {path.name: path for path in paths if path.is_file()}
+    return {name: by_name[name] for name in sorted(by_name.keys() - {MANIFEST, REPORT, FINDINGS})}
 
 
 def figures(version: Version) -> dict[str, Path]:
@@ -58,7 +58,7 @@ def stored_file(version: Version, name: str) -> FileResponse:
     if name == REPORT:
         path: Path | None = _folder(study_folder, version) / REPORT
     elif name.startswith(f"{FIGURES}/"):
-        path = figures(version).get(name) or _figure_of_another_case(version, name)
+        path = figures(version).get(name)
     else:
         path = result_files(version).get(name)
     if not (path and path.is_file()):
@@ -79,7 +79,7 @@ def respond_with(path: Path, name: str | None = None) -> FileResponse:
 def download(reference: str, scratch: Path) -> FileResponse:
     """Return a served version as its bundle, a member as a zip file, or a file of SHAP values."""
     version = find_version(reference)
-    name, role = f"{version.name}.v{version.version}", version.tags.get(tags.ROLE)
+    name, role = f"{version.name}.v{version.version}", version.role
     if role not in (*SERVED_ROLES, "member"):
         path = _single_file(version)
         return respond_with(path, name + path.suffix)
@@ -88,7 +88,7 @@ def download(reference: str, scratch: Path) -> FileResponse:
     if role in SERVED_ROLES:
         export_model(reference, path)
     else:
-        verify(folder := model_folder(version, existing()))
+        verify(folder := model_folder(version))
         with zipfile.ZipFile(path, "w") as archive:
             for file in sorted(folder.rglob("*")):
                 archive.write(file, Path(name, file.relative_to(folder)))
@@ -97,37 +97,27 @@ def download(reference: str, scratch: Path) -> FileResponse:
     return response
 
 
-def _single_file(version: Any) -> Path:
+def _single_file(version: Version) -> Path:
     if tags.DIGEST not in version.tags:  # it is among its run's results, under their manifest
-        root = existing().get_run(version.run_id).info.artifact_uri
-        return results_folder(version, existing()) / version.source.removeprefix(f"{root}/")
-    folder, _, name = str(version.source).rpartition("/")
+        root = run_of(version).info.artifact_uri
+        return results_folder(version) / version.source.removeprefix(f"{root}/")
+    folder, _, name = version.source.rpartition("/")
     path = artifact_folder(folder) / name
     if not path.is_file() or digest(path) != version.tags[tags.DIGEST]:
         raise RegistryError(
-            f"{version.name}/{version.version}: {name} is missing or damaged.",
+            f"{version.reference}: {name} is missing or damaged.",
             "Restore it from a backup or a bundle, or use another version.",
         )
     return path
 
 
-def _figure_of_another_case(version: Version, name: str) -> Path | None:
-    """Find a figure that a report of swelter 0.1 links to. It stored each with its own case."""
-    words = set(Path(name).stem.split("."))
-    for other in study_named(version.study).versions:
-        same_report = other.variant in words and other.has_the_report_of(version)
-        if same_report and (path := figures(other).get(name)):
-            return path
-    return None
-
-
-def _folder(locate: Callable[..., Path], version: Version) -> Path:
+def _folder(locate: Callable[[Version], Path], version: Version) -> Path:
     # A home's files are checked at each use. A server's are copied, which is done only once.
-    return (_located if is_embedded() else _copied)(locate, version.reference, version.edition)
+    if is_embedded():
+        return locate(version)
+    return _copied(locate, version.reference, ReportFiles.of(version))
 
 
-def _located(locate: Callable[..., Path], reference: str, edition: ReportFiles) -> Path:
-    return locate(find_version(reference), existing())
-
-
-_copied = functools.cache(_located)
+@functools.cache
+def _copied(locate: Callable[[Version], Path], reference: str, files: ReportFiles) -> Path:
+    return locate(find_version(reference))

@@ -19,15 +19,18 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from swelter.errors import RegistryError, SwelterError
-from swelter.report.page import Block, Finding, templates
+from swelter.kinds import kind_named
+from swelter.registry import tags
+from swelter.registry.aliases import is_rejected
+from swelter.report.page import Block, Finding, ReportSummary, read_summary, templates
 from swelter.results import Results
 from swelter.util.files import home
+from swelter.versions import Version
 from swelter_flows.scheduling.schedules import is_served, named_registry, schedules
 from swelter_flows.web import files, versions
 from swelter_flows.web.comparison import Comparison
-from swelter_flows.web.findings import ReportSummary, read_opening
 from swelter_flows.web.tables import as_table
-from swelter_flows.web.versions import Member, Study, Version, in_order
+from swelter_flows.web.versions import Member, Study, in_order, is_main
 
 STUDIES_A_PAGE = 10
 FINE = ("", "completed")
@@ -61,7 +64,7 @@ class Links:
 
     def flows(self, study: Study) -> str:
         """Return the address of a study's flows. Unasked, Prefect shows only the last week's."""
-        first = min(each.registered for each in study.versions)
+        first = min(each.created for each in study.versions)
         span = {"start": first - timedelta(days=30), "end": datetime.now(UTC) + timedelta(days=1)}
         query = {name: f"{moment:%Y-%m-%dT00:00:00Z}" for name, moment in span.items()}
         return f"{self.prefect}/runs?{urlencode({'flow-run-search': study.name} | query)}"
@@ -78,7 +81,7 @@ class Summary:
     study: Study
     reported: Version | None = None
     """None if the study's kind is not installed, so that its models cannot be listed"""
-    opening: ReportSummary = field(default_factory=ReportSummary)
+    report: ReportSummary | None = None
     mixed: bool = False
     """Whether the findings also cover challengers."""
     latest: list[Block] = field(default_factory=list)
@@ -94,9 +97,9 @@ class Summary:
             summary.decided = study.decided()
         if version := summary.reported:
             with _noting(summary.problems, "Its report cannot be read"):
-                summary.opening, summary.mixed = version.opening(), study.is_report_mixed()
+                summary.report, summary.mixed = versions.report_of(version), study.is_report_mixed()
             with _noting(summary.problems, "Its record cannot be read"):
-                summary.latest = version.kind.latest(study.name)
+                summary.latest = kind_named(version.kind).latest(study.name)
         return summary
 
 
@@ -107,7 +110,13 @@ class Site:
         self._links, self._scratch = links, scratch
         self._templates = templates("swelter_flows.web")
         self._templates.filters["size"] = lambda path: decimal(path.stat().st_size)
-        self._templates.globals.update(links=links, home=home(), registry=named_registry())
+        self._templates.filters.update(
+            skill=versions.skill_of, decision=versions.decision_of, run=versions.run_of
+        )
+        self._templates.tests["rejected"] = is_rejected
+        self._templates.globals.update(
+            links=links, home=home(), registry=named_registry(), tags=tags
+        )
 
     def app(self, mounted: Mapping[str, ASGIApp]) -> ASGIApp:
         """Return the pages, with some other apps under their names."""
@@ -128,15 +137,15 @@ class Site:
     def front_page(self, search: str = "", page: int = 1) -> Response:
         """Return a page of the studies whose name holds ``search``, and the schedules."""
         every = versions.studies()
-        found = [each for each in every if search.casefold() in each.name.casefold()]
-        shown = found[(page - 1) * STUDIES_A_PAGE : page * STUDIES_A_PAGE]
+        matching = [each for each in every if search.casefold() in each.name.casefold()]
+        shown = matching[(page - 1) * STUDIES_A_PAGE : page * STUDIES_A_PAGE]
         return self._render(
             "index.html",
             summaries=[Summary.of(study) for study in shown],
             names={study.name for study in every},
             search=search,
             page=page,
-            pages=-(-len(found) // STUDIES_A_PAGE),
+            pages=-(-len(matching) // STUDIES_A_PAGE),
             searchable=len(every) > STUDIES_A_PAGE,
             **_scheduled(),
         )
@@ -148,15 +157,17 @@ class Site:
 
     def _study(self, request: Request) -> Response:
         study = versions.study_named(request.path_params["name"])
-        current = [each for each in study.versions if each.aliases or each.pinned]
-        earlier = [each for each in study.versions if not (each.aliases or each.pinned)]
+        current = [each for each in study.versions if each.aliases or tags.PINNED in each.tags]
+        earlier = [
+            each for each in study.versions if not (each.aliases or tags.PINNED in each.tags)
+        ]
         return self._render(
             "study.html",
             study=study,
             summary=Summary.of(study),
-            main=in_order(each for each in current if each.is_main),
-            others=in_order(each for each in current if not each.is_main),
-            earlier=sorted(earlier, key=lambda each: each.registered, reverse=True),
+            main=in_order(each for each in current if is_main(each)),
+            others=in_order(each for each in current if not is_main(each)),
+            earlier=sorted(earlier, key=lambda each: each.created, reverse=True),
             **_scheduled(study.name),
         )
 
@@ -165,12 +176,14 @@ class Site:
         if isinstance(version, Member):
             return RedirectResponse(f"{self._links.version(version.ensemble.reference)}#members")
         problems: list[Finding] = []
-        opening, tables, results, figures = ReportSummary(), [], {}, {}
+        report, tables, results, figures = None, [], {}, {}
         with _noting(problems, "Its results cannot be read"):
-            opening = version.opening()
+            report = versions.report_of(version)
             results, figures = files.result_files(version), files.figures(version)
-            own = version.kind.model_tables(version.name, Results(files.own_folder(version)))
-            tables = [as_table(rows, f"From {name}.csv.") for name, rows in own.items()]
+            by_name = kind_named(version.kind).model_tables(
+                version.name, Results(files.tables_folder(version))
+            )
+            tables = [as_table(rows, f"From {name}.csv.") for name, rows in by_name.items()]
         same_name = (
             v for v in versions.study_named(version.study).versions if v.name == version.name
         )
@@ -178,17 +191,20 @@ class Site:
             "version.html",
             version=version,
             problems=problems,
-            opening=opening,
+            report=report,
+            shap_files=versions.shap_files_of(version),
             tables=tables,
-            member_tables=[(each, Comparison(each).scores()) for each in version.members()],
+            member_tables=[
+                (each, Comparison(each).scores()) for each in versions.members_of(version)
+            ],
             results=results,
             figures=figures,
             history=in_order(same_name),
         )
 
     def _file(self, request: Request) -> Response:
-        (found,) = versions.find([_reference(request)])
-        version = found.ensemble if isinstance(found, Member) else found
+        (named,) = versions.find([_reference(request)])
+        version = named.ensemble if isinstance(named, Member) else named
         return files.stored_file(version, request.path_params["file"])
 
     def _download(self, request: Request) -> Response:
@@ -200,7 +216,7 @@ class Site:
         verdicts = None
         with _noting(problems, "The claims cannot be judged over these versions"):
             if report := comparison.judge(self._scratch):
-                verdicts = read_opening(report)
+                verdicts = read_summary(report.parent)
         return self._render(
             "comparison.html", comparison=comparison, verdicts=verdicts, problems=problems
         )
@@ -237,16 +253,14 @@ def _chosen(request: Request) -> Comparison:
 def _scheduled(study: str | None = None) -> dict[str, Any]:
     """Return what a template needs of the home's schedules, or of one study's."""
     problems: list[Finding] = []
-    found = []
+    due = []
     with _noting(problems, "The schedules cannot be read"):
-        found = [(each, each.next_time()) for each in schedules() if study in (None, each.name)]
-        if found and not is_served():
+        due = [(each, each.next_time()) for each in schedules() if study in (None, each.name)]
+        if due and not is_served():
             detail = "No scheduler is running. The command “swelter schedule” starts one."
             problems.append(Finding("Nothing will be retrained.", detail, "caution"))
-    troubled = {
-        each.name: status for each, _ in found if (status := each.last_status()) not in FINE
-    }
-    return {"schedules": found, "troubled": troubled, "schedule_problems": problems}
+    troubled = {each.name: status for each, _ in due if (status := each.last_status()) not in FINE}
+    return {"schedules": due, "troubled": troubled, "schedule_problems": problems}
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def _app(access: "Access", scratch: Path) -> tuple["ASGIApp", list[str]]:
     """Return all the pages behind their guard, and the names of the servers mounted among them."""
     from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-    from swelter.registry.pages import web_app
+    from swelter.registry.store import web_app
 
     mounted = {}
     mlflow, prefect = os.environ.get(OTHER_MLFLOW), os.environ.get(OTHER_PREFECT)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import textwrap
 from collections import defaultdict
@@ -9,18 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 from swelter.errors import RegistryError
 from swelter.registry import tags
-from swelter.registry.reading import find_served, model_folder, versions_in
+from swelter.registry.listing import versions_in
+from swelter.registry.reading import find_served, model_folder
 from swelter.registry.receipts import drop_receipt
-from swelter.registry.runs import Registered
 from swelter.registry.store import existing, writer_lock
 from swelter.saved import verify
+from swelter.versions import CHALLENGER, CHAMPION, PREVIOUS, Version
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
-    from mlflow.entities.model_registry import ModelVersion
 
-CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
 MAX_TAG_LENGTH = 8000
 
 
@@ -29,34 +28,43 @@ def aliases_of(name: str, client: MlflowClient) -> dict[str, int]:
     return {alias: int(n) for alias, n in client.get_registered_model(name).aliases.items()}
 
 
-def enter(client: MlflowClient, version: ModelVersion, *, new: bool) -> Registered:
-    """Give a version that a run has just registered, or found, its alias."""
-    name, number, run_id = version.name, int(version.version), str(version.run_id)
+def give_alias(version: Version, client: MlflowClient) -> int:
+    """Give a version that a run has just registered, or found, its alias. Return its number.
+
+    A name's first version is its champion, and a later one its challenger. A version that was
+    served or judged before keeps what it has.
+    """
+    name, number = version.name, version.version
     aliases = aliases_of(name, client)
     champion = aliases.get(CHAMPION, number)
     # The champion may be a copy of this version, made in MLflow's pages.
-    if champion == number or client.get_model_version(name, str(champion)).run_id == run_id:
+    if champion == number or client.get_model_version(name, str(champion)).run_id == version.run_id:
         alias, number = CHAMPION, champion
     elif is_settled(version):
-        alias = next((alias for alias in aliases if aliases[alias] == number), "")
+        return number
     else:
         alias = CHALLENGER
-    if alias and aliases.get(alias) != number:
+    if aliases.get(alias) != number:
         client.set_registered_model_alias(name, alias, str(number))
-    return Registered(name, number, alias, run_id, new)
+    return number
 
 
-def is_settled(version: ModelVersion) -> bool:
+def is_settled(version: Version) -> bool:
     """Say whether a version was once the champion, or was rejected as a challenger."""
-    return tags.REPLACED_BY in version.tags or decision_on(version).get("outcome") == "rejected"
+    return tags.REPLACED_BY in version.tags or is_rejected(version)
 
 
-def decision_on(version: ModelVersion) -> dict[str, Any]:
+def is_rejected(version: Version) -> bool:
+    """Say whether a retraining kept the champion in this version's place."""
+    return decision_on(version).get("outcome") == "rejected"
+
+
+def decision_on(version: Version) -> dict[str, Any]:
     """Return what `record_decision` wrote, if anything."""
     return dict(json.loads(version.tags.get(tags.DECISION, "{}")))
 
 
-def record_decision(version: ModelVersion, decision: dict[str, Any], text: str) -> None:
+def record_decision(version: Version, decision: dict[str, Any], text: str) -> None:
     """Store a decision with the challenger: as a tag, and in words as its description."""
     client = existing()
     while len(tag := json.dumps(decision)) > MAX_TAG_LENGTH:
@@ -65,20 +73,20 @@ def record_decision(version: ModelVersion, decision: dict[str, Any], text: str) 
         # MLflow shows a description as Markdown, and the text holds users' names.
         lines = (textwrap.fill(line, 100, subsequent_indent="    ") for line in text.splitlines())
         block = textwrap.indent("\n".join(lines), "    ")
-        client.update_model_version(version.name, version.version, block[:5000])
-        client.set_model_version_tag(version.name, version.version, tags.DECISION, tag)
+        client.update_model_version(version.name, str(version.version), block[:5000])
+        client.set_model_version_tag(version.name, str(version.version), tags.DECISION, tag)
 
 
-def promote(reference: str, *, instead_of: int | None = None) -> Registered:
+def promote(reference: str, *, instead_of: int | None = None) -> Version:
     """Make a version the champion, and the one that was the champion ``previous``.
 
     With ``instead_of``, refuse if the champion is no longer that version.
     """
     client = existing()
     with writer_lock():
-        version = find_served(reference, client)
-        name, number = version.name, int(version.version)
-        verify(model_folder(version, client))
+        version = find_served(reference)
+        name, number = version.name, version.version
+        verify(model_folder(version))
         aliases = aliases_of(name, client)
         outgoing = aliases.get(CHAMPION)
         if instead_of is not None and outgoing not in (instead_of, number):
@@ -93,29 +101,29 @@ def promote(reference: str, *, instead_of: int | None = None) -> Registered:
         client.set_registered_model_alias(name, CHAMPION, str(number))
         if aliases.get(CHALLENGER) == number:
             client.delete_registered_model_alias(name, CHALLENGER)
-    return Registered(name, number, CHAMPION, str(version.run_id), outgoing != number)
+    return dataclasses.replace(find_served(version.reference), new=outgoing != number)
 
 
 def set_pin(reference: str, reason: str | None) -> str:
     """Pin a version, or with None unpin it, and return it as ``NAME/VERSION``."""
     client = existing()
     with writer_lock():
-        version = find_served(reference, client)
-        name, number = version.name, version.version
-        drop_receipt(version.tags[tags.STUDY])  # a pin decides whether its report is replaced
+        version = find_served(reference)
+        name, number = version.name, str(version.version)
+        drop_receipt(version.study)  # a pin decides whether its report is replaced
         if reason is None:
             client.delete_model_version_tag(name, number, tags.PINNED)
         else:
             client.set_model_version_tag(name, number, tags.PINNED, reason[:MAX_TAG_LENGTH])
-    return f"{name}/{number}"
+    return version.reference
 
 
-def lineage_of(version: ModelVersion, run: Run, client: MlflowClient) -> dict[str, Any]:
+def lineage_of(version: Version, client: MlflowClient) -> dict[str, Any]:
     """Return where a version came from, what belongs to it, and what became of it."""
     parts = defaultdict(list)
-    for each in versions_in(run, client):
+    for each in versions_in(version.run_id, client):
         if each.name.startswith(f"{version.name}."):
-            parts[each.name].append(int(each.version))
+            parts[each.name].append(each.version)
     return {
         "parts": {name: sorted(numbers) for name, numbers in sorted(parts.items())},
         "imported_from": version.tags.get(tags.IMPORTED),

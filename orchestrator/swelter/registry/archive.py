@@ -14,7 +14,7 @@ from swelter.util.files import atomically
 MAX_FILES = 100_000
 MAX_BYTES = 20_000_000_000
 MAX_TEXT_BYTES = 100_000_000
-"""Of one JSON, YAML or HTML file, which is read whole."""
+"""The limit for one JSON, YAML or HTML file, which is read whole."""
 TEXT = (".json", ".yaml", ".html")
 # Nothing here is code to Python or MLflow, whose MLmodel file names what it imports.
 SUFFIXES = (*TEXT, ".csv", ".md", ".bib", ".nc", ".safetensors", ".png", ".pdf")

@@ -20,26 +20,24 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from swelter.errors import RegistryError
 from swelter.kinds import kind_names
 from swelter.registry.archive import PLACE, pack, unpack
+from swelter.registry.listing import children_of, versions_in
 from swelter.registry.loader import load_folder
 from swelter.registry.reading import (
     artifact_folder,
-    children_of,
-    is_copy,
     model_folder,
     results_folder,
     study_folder,
-    versions_in,
 )
 from swelter.registry.runs import DATA_LIMITS, PROVENANCE, SERVED_ROLES, Run, RunToRegister
-from swelter.registry.tags import DIGEST, IMPORTED, ROLE, STUDY
+from swelter.registry.tags import DIGEST, IMPORTED
 from swelter.saved import MANIFEST, seal, verify
 from swelter.study.blocks import Name
 from swelter.util.files import digest
+from swelter.versions import Version
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run as MlflowRun
-    from mlflow.entities.model_registry import ModelVersion
 
 MODEL_ROLES = (*SERVED_ROLES, "member")
 # The other tags describe a run's standing in one registry.
@@ -97,28 +95,28 @@ class _Contents(BaseModel, regex_engine="python-re"):
 
 
 def write_bundle(
-    version: ModelVersion,
+    version: Version,
     texts: Callable[[Path], Mapping[str, str]],
     path: Path,
     client: MlflowClient,
 ) -> None:
     """Write the run of a version, with the ``texts`` that its result files give, as a bundle."""
-    results_folder(version, client)
-    parent = client.get_run(str(version.run_id))
-    versions = [each for each in versions_in(parent, client) if not is_copy(each)]
+    results_folder(version)
+    parent = client.get_run(version.run_id)
+    versions = [each for each in versions_in(version.run_id, client) if not each.is_copy]
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
         folder = Path(scratch)
         contents = _Contents(
-            study=version.tags[STUDY],
+            study=version.study,
             parent=_copy(parent, versions, folder / "results", client),
             children=[
                 _copy(child, versions, folder / "children" / str(number), client)
                 for number, child in enumerate(children_of(parent, client))
             ],
         )
-        _add_study_files(study_folder(version, client), folder / "results", contents.parent.name)
-        own = {"bundle.json": contents.model_dump_json(indent=1)}
-        for name, text in {**texts(folder / "results"), **own}.items():
+        _add_study_files(study_folder(version), folder / "results", contents.parent.name)
+        listing = {"bundle.json": contents.model_dump_json(indent=1)}
+        for name, text in {**texts(folder / "results"), **listing}.items():
             (folder / name).write_text(text, encoding="utf-8")
         seal(folder, "bundle")
         pack(folder, path)
@@ -136,17 +134,14 @@ def _add_study_files(study: Path, results: Path, case: str) -> None:
             shutil.copyfile(path, copy)
 
 
-def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: MlflowClient) -> _Run:
+def _copy(run: MlflowRun, versions: list[Version], to: Path, client: MlflowClient) -> _Run:
     info, data = run.info, run.data
     to.mkdir(parents=True)
     if client.list_artifacts(info.run_id):
         shutil.copytree(artifact_folder(info.artifact_uri, client), to, dirs_exist_ok=True)
     places = {}
     for each in (each for each in versions if each.run_id == info.run_id):
-        place, role = (
-            str(each.source).removeprefix(f"{info.artifact_uri}/"),
-            each.tags[ROLE],
-        )
+        place, role = each.source.removeprefix(f"{info.artifact_uri}/"), each.role
         places[place] = each.name, role
         if role in MODEL_ROLES:
             verify(model := model_folder(each, client))
@@ -156,7 +151,7 @@ def _copy(run: MlflowRun, versions: list[ModelVersion], to: Path, client: Mlflow
             shutil.copytree(model, to / place)
         elif DIGEST in each.tags and digest(to / place) != each.tags[DIGEST]:
             raise RegistryError(
-                f"{each.name}/{each.version}: {place} is missing or damaged.",
+                f"{each.reference}: {place} is missing or damaged.",
                 "Restore it from a backup or a bundle, or use another version.",
             )
     curves = {name: client.get_metric_history(info.run_id, name) for name in sorted(data.metrics)}
@@ -173,7 +168,7 @@ def read_bundle(path: Path, folder: Path) -> RunToRegister:
     """Unpack a bundle into an empty folder, check that its models load, and return its run."""
     unpack(path, folder)
     try:
-        return _record_in(folder, path.name)
+        return _run_in(folder, path.name)
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"bundle.json: {'.'.join(map(str, first['loc']))!r:.200}: {first['msg']}"
@@ -184,7 +179,7 @@ def read_bundle(path: Path, folder: Path) -> RunToRegister:
     raise RegistryError(f"{path}: {cause.rstrip('.')}.", "Ask its sender to export it again.")
 
 
-def _record_in(folder: Path, origin: str) -> RunToRegister:
+def _run_in(folder: Path, origin: str) -> RunToRegister:
     if verify(folder).get("kind") != "bundle":
         raise RegistryError("it is not a bundle")
     contents = _Contents.model_validate_json((folder / "bundle.json").read_bytes())

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from swelter.errors import RegistryError
 from swelter.kinds import kind_named, kind_names
 from swelter.registry import tags
+from swelter.registry.listing import search_versions
 from swelter.registry.reading import model_folder
 from swelter.registry.runs import DATA_LIMITS
 from swelter.saved import verify
@@ -48,7 +49,7 @@ def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:
     """Return the ensemble that holds a member's preprocessing, which is stored only once."""
     if str(member["ensemble"]).isalnum():
         query = f"tags.{tags.MODEL} = '{member['ensemble']}' and tags.{tags.ROLE} = 'ensemble'"
-        for version in client.search_model_versions(query):
+        for version in search_versions(query, client):
             # Another bundle could claim the same tag, but cannot have the same content.
             if digest(folder := model_folder(version, client)) == member["ensemble"]:
                 return load_folder(folder)
@@ -66,7 +67,9 @@ def stored_limits(folder: Path) -> list[TrainingRange] | None:
     try:
         return LIMITS.validate_json(path.read_bytes()) if path.exists() else None
     except ValueError:
-        raise RegistryError(f"{path} is damaged.", "Delete it: it is then made anew.") from None
+        raise RegistryError(
+            f"{path} is damaged.", "Restore it from a backup, or run the study again."
+        ) from None
 
 
 def describe_source(name: str, source: Source) -> str:

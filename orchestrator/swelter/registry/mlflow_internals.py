@@ -7,17 +7,18 @@ public interface, and ``pyproject.toml`` to the minor version that they were tes
 from __future__ import annotations
 
 import functools
+import json
 import logging
 import os
 import sqlite3
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from swelter.registry import tags
-from swelter.registry.runs import SERVED_ROLES
+from swelter.registry.runs import SERVED_ROLES, make_version
 from swelter.util.files import remove
+from swelter.versions import Version
 
 if TYPE_CHECKING:
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
@@ -41,11 +42,32 @@ SERVED = f"""
     {{join}}
     WHERE role.workspace = 'default' AND role.key = '{tags.ROLE}' AND role.value IN {SERVED_ROLES}
         AND runs.status = 'FINISHED' AND served.current_stage != 'Deleted_Internal'
+        AND (:name IS NULL OR served.name = :name)
         AND (:study IS NULL OR EXISTS (
             SELECT 1 FROM model_version_tags AS s
             WHERE (s.workspace, s.name, s.version) = (served.workspace, served.name, served.version)
                 AND s.key = '{tags.STUDY}' AND s.value = :study))
 """
+# Without these, a browser's first visit shows a tour, a chat panel and pages on language models.
+FIRST_VISIT = {
+    "mlflow.workflowType_v1": '"machine_learning"',
+    "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": "true",
+    "_mlflow_model_registry_promo_modal_dismissed_v1": "true",
+}
+# MLflow frames a report so that its scripts run and its links do not work. This reverses both.
+REFRAME = """
+new MutationObserver(() => {
+  for (const frame of document.querySelectorAll(".mlflow-html-iframe[sandbox=allow-scripts]")) {
+    frame.sandbox = "allow-same-origin";
+    frame.src = frame.src;
+  }
+}).observe(document, {childList: true, subtree: true});
+"""
+PREAMBLE = (
+    f"<script>for (const [key, value] of Object.entries({json.dumps(FIRST_VISIT)})) "
+    f"localStorage[key] ??= value;{REFRAME}</script>"
+    "<style>button[data-assistant-ui] {display: none}</style>"
+)
 
 
 def configure_mlflow() -> None:
@@ -57,59 +79,41 @@ def configure_mlflow() -> None:
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
-@dataclass(frozen=True)
-class StoredVersion:
-    """What MLflow's ``ModelVersion`` has under the same names, and its run's metrics."""
-
-    name: str
-    version: int
-    creation_timestamp: int
-    run_id: str
-    source: str
-    """Where its files are. For a copy of another version, that version's."""
-    aliases: list[str]
-    tags: dict[str, str]
-    metrics: dict[str, float]
-    is_copy: bool = False
-    """Whether it was made from another version, as by *Promote model* in MLflow's pages."""
-
-
-def served_versions(database: sqlite3.Connection, study: str | None) -> list[StoredVersion]:
+def served_versions(
+    database: sqlite3.Connection, study: str | None, name: str | None
+) -> list[Version]:
     """Return the served models whose runs were registered in full, by SQL on a home's file.
 
-    With 5,000 versions this is ten times as fast as the client, and it spares ``models list`` and
-    ``predict`` the three seconds that importing MLflow and opening its store take.
+    With 5,000 versions this is several seconds faster than the client, as is each command that
+    can do without importing MLflow and opening its store.
     """
+    chosen = {"study": study, "name": name}
 
     def select(columns: str, join: str = "") -> list[Any]:
-        return database.execute(
-            SERVED.format(columns=columns, join=join), {"study": study}
-        ).fetchall()
+        return database.execute(SERVED.format(columns=columns, join=join), chosen).fetchall()
 
-    def by_version(columns: str, join: str) -> dict[tuple[str, int], dict[str, Any]]:
-        found: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
-        for name, version, key, value in select(
-            f"served.name, served.version, {columns}", f"JOIN {join}"
-        ):
-            found[name, version][key] = value
-        return found
+    def by_version(columns: str, table: str) -> dict[tuple[str, int], dict[str, Any]]:
+        values: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
+        join = f"JOIN {table} USING (workspace, name, version)"
+        for model, number, key, value in select(f"served.name, served.version, {columns}", join):
+            values[model, number][key] = value
+        return values
 
-    own = "USING (workspace, name, version)"
-    database.execute("BEGIN")  # so that all four see the registry at one moment
-    place = "COALESCE(storage_location, served.source), served.source LIKE 'models:%'"
-    rows = select(f"served.name, served.version, creation_time, run_id, {place}")
-    aliases = by_version("alias, NULL", f"registered_model_aliases {own}")
-    labels = by_version("t.key, t.value", f"model_version_tags AS t {own}")
-    scores: dict[str, dict[str, float]] = defaultdict(dict)  # by run, which versions may share
+    database.execute("BEGIN")  # so that all four queries see the registry at one moment
+    location = "COALESCE(storage_location, served.source), served.source LIKE 'models:%'"
+    rows = select(f"served.name, served.version, creation_time, run_id, {location}")
+    aliases = by_version("alias, NULL", "registered_model_aliases")
+    labels = by_version("t.key, t.value", "model_version_tags AS t")
+    metrics: dict[str, dict[str, float]] = defaultdict(dict)  # by run, which versions may share
     runs = SERVED.format(columns="run_id", join="")
     query = f"SELECT run_uuid, key, value FROM latest_metrics WHERE run_uuid IN ({runs})"
-    for run, key, value in database.execute(query, {"study": study}):
-        scores[run][key] = value
+    for run, key, value in database.execute(query, chosen):
+        metrics[run][key] = value
     return [
-        StoredVersion(
-            name, n, made, run, at, [*aliases[name, n]], labels[name, n], scores[run], bool(copy)
+        make_version(
+            m, n, created, run, source, bool(copy), aliases[m, n], labels[m, n], metrics[run]
         )
-        for name, n, made, run, at, copy in rows
+        for m, n, created, run, source, copy in rows
     ]
 
 
@@ -161,7 +165,7 @@ def artifacts_in(folder: Path, *uris: str | None) -> ArtifactRepository:
 
     class Repository(LocalArtifactRepository):
         def delete_artifacts(self, artifact_path: str | None = None) -> None:
-            # MLflow's own decodes the path twice, and would look for a home "a%41" in "aA".
+            # MLflow's method decodes the path twice, and would look for a home "a%41" in "aA".
             if not artifact_path:
                 remove(folder)
             elif (folder / artifact_path).exists():
@@ -187,8 +191,8 @@ def server_status(uri: str, seconds: float) -> int:
     return int(response.status_code)
 
 
-def server_app(uri: str, artifact_root: str, preamble: str) -> Any:
-    """Return MLflow's ASGI app, with some HTML at the head of its page.
+def server_app(uri: str, artifact_root: str) -> Any:
+    """Return the ASGI app of MLflow's pages, without its job runner and workers.
 
     ``mlflow ui`` takes 16 processes and 2.6 GB, and cannot be put behind a token.
     """
@@ -209,5 +213,5 @@ def server_app(uri: str, artifact_root: str, preamble: str) -> Any:
 
     assistant_router.routes.clear()  # it runs shell commands for whoever can use the pages
     page = Path(str(app.static_folder), "index.html").read_text(encoding="utf-8")
-    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{preamble}", 1)
+    app.view_functions["serve"] = lambda: page.replace("<head>", f"<head>{PREAMBLE}", 1)
     return create_fastapi_app()

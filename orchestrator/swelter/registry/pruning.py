@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING
 from swelter.errors import RegistryError
 from swelter.options import did_you_mean
 from swelter.registry import tags
-from swelter.registry.mlflow_internals import artifacts_at
-from swelter.registry.reading import (
+from swelter.registry.listing import (
     FINISHED,
     case_runs,
     children_of,
     every,
-    is_copy,
-    noted_digests,
+    search_versions,
     versions_in,
 )
+from swelter.registry.mlflow_internals import artifacts_at
+from swelter.registry.reading import noted_digests
 from swelter.registry.runs import PROVENANCE, SERVED_ROLES, STUDY_ROLE
 from swelter.registry.store import existing, writer_lock
+from swelter.versions import Version
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
-    from mlflow.entities.model_registry import ModelVersion
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
 
@@ -38,7 +38,7 @@ class Removal:
     spared: dict[str, str] = field(default_factory=dict)
     """Why each that has no alias stays."""
     size: int = 0
-    """Of the artifacts that go, in bytes."""
+    """The bytes of the artifacts that are removed."""
     kept_runs: set[str] = field(default_factory=set)
 
 
@@ -82,15 +82,15 @@ def prune(
             removal.kept_runs.add(run_id := parent.info.run_id)
             if parent.info.experiment_id not in chosen or run_id in aliased:
                 continue
-            family, versions = [parent, *children_of(parent, client)], versions_in(parent, client)
-            served = [each for each in versions if each.tags.get(tags.ROLE) in SERVED_ROLES]
-            names = [f"{each.name}/{each.version}" for each in served]
+            family, versions = [parent, *children_of(parent, client)], versions_in(run_id, client)
+            served = [each for each in versions if each.role in SERVED_ROLES]
+            names = [each.reference for each in served]
             if any(run.info.run_id in aliased for run in family):
                 continue
             known_as = [run_id, *names, noted_digests(parent).get(PROVENANCE) or run_id]
             # A user's own registration of one of its artifacts has none of swelter's tags.
             ids = (run.info.run_id for run in family)
-            others = (v for one in ids for v in client.search_model_versions(f"run_id = '{one}'"))
+            others = (v for one in ids for v in search_versions(f"run_id = '{one}'", client))
             if reason := referrer(known_as) or _reason_to_keep(others):
                 removal.spared |= dict.fromkeys(names, reason)
             # A name with no alias at all is one whose writer was interrupted.
@@ -112,7 +112,7 @@ def prune(
 
 
 def remove_unused_study_runs(client: MlflowClient, runs: Iterable[Run]) -> None:
-    """Remove those of some runs with the files of a whole study that no other run names."""
+    """Remove each of these runs with a study's files that no site's run refers to any more."""
     for run in runs:
         if not _users_of(run, client):
             remove_run(client, run)
@@ -120,9 +120,9 @@ def remove_unused_study_runs(client: MlflowClient, runs: Iterable[Run]) -> None:
 
 def remove_run(client: MlflowClient, parent: Run) -> None:
     """Remove a run with its children, versions and artifacts. If interrupted, call it again."""
-    versions = versions_in(parent, client)
-    for each in sorted(versions, key=lambda v: v.tags.get(tags.ROLE) not in SERVED_ROLES):
-        client.delete_model_version(each.name, each.version)
+    versions = versions_in(parent.info.run_id, client)
+    for each in sorted(versions, key=lambda v: v.role not in SERVED_ROLES):
+        client.delete_model_version(each.name, str(each.version))
     for run in [*children_of(parent, client), parent]:
         _artifacts(run, client).delete_artifacts()
         if run.info.status == "RUNNING":
@@ -130,22 +130,22 @@ def remove_run(client: MlflowClient, parent: Run) -> None:
         client.delete_run(run.info.run_id)
 
 
-def _reason_to_keep(versions: Iterable[ModelVersion]) -> str | None:
+def _reason_to_keep(versions: Iterable[Version]) -> str | None:
     for each in versions:
         if tags.PINNED in each.tags:
             return f"pinned ({each.tags[tags.PINNED]})"
-        if is_copy(each) or tags.ROLE not in each.tags:
-            return f"also registered as {each.name}/{each.version}"
+        if each.is_copy or not each.role:
+            return f"also registered as {each.reference}"
     return None
 
 
 def _users_of(study_run: Run, client: MlflowClient) -> set[str]:
-    """Return the runs that name a study's run, those too that were deleted but still serve."""
+    """Return the runs that refer to a study's run, including deleted ones that still serve."""
     naming = f"tags.{tags.STUDY_RUN} = '{study_run.info.run_id}'"
     return {
         run.info.run_id
         for run in case_runs(client, [study_run.info.experiment_id], naming, deleted=True)
-        if run.info.lifecycle_stage == "active" or versions_in(run, client)
+        if run.info.lifecycle_stage == "active" or versions_in(run.info.run_id, client)
     }
 
 

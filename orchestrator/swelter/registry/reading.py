@@ -6,40 +6,41 @@ import functools
 import json
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from swelter.errors import RegistryError
 from swelter.options import did_you_mean
 from swelter.registry import tags
 from swelter.registry.artifacts import ARTIFACT_ROOT
-from swelter.registry.mlflow_internals import StoredVersion, artifacts_at, is_local
+from swelter.registry.listing import from_mlflow
+from swelter.registry.mlflow_internals import artifacts_at, is_local
 from swelter.registry.runs import SERVED_ROLES
 from swelter.registry.store import existing, is_embedded, stored_versions
 from swelter.saved import verify
 from swelter.util.files import digest, home
+from swelter.versions import CHAMPION, Version
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
-    from mlflow.entities.model_registry import ModelVersion
-    from mlflow.store.entities import PagedList
-
-FINISHED = f"tags.{tags.WRITER} != '' and attributes.status = 'FINISHED'"
-"""Finds the runs without a parent that swelter has written in full."""
-T = TypeVar("T")
 
 
-def find_version(reference: str, client: MlflowClient | None = None) -> ModelVersion:
+def find_version(reference: str) -> Version:
     """Return the version that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for."""
-    client, (name, which) = client or existing(), _parsed(reference)
+    name, which = _parsed(reference)
+    for each in stored_versions(name=name) or ():
+        if which in (each.version, *each.aliases):
+            return each
+    client = existing()
     from mlflow.exceptions import MlflowException
 
     try:
         if isinstance(which, str):
-            return client.get_model_version_by_alias(name, which)
-        version = client.get_model_version(name, str(which))
+            version = client.get_model_version_by_alias(name, which)
+        else:
+            version = client.get_model_version(name, str(which))
     except MlflowException as error:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
@@ -49,17 +50,12 @@ def find_version(reference: str, client: MlflowClient | None = None) -> ModelVer
             f"the registry has no model '{reference}'.{hint}",
             "`swelter models list` shows what it has; SWELTER_HOME says which registry is meant.",
         ) from None
-    # Aliases are set last, so only a number can name a version whose run did not finish.
-    if (run := version.tags.get(tags.RUN)) and client.get_run(run).info.status != "FINISHED":
+    if tags.RUN not in version.tags:
+        return from_mlflow(version, client)
+    run = client.get_run(version.tags[tags.RUN])
+    if run.info.status != "FINISHED":
         raise RegistryError(f"{reference} was never fully registered.", "Run its study again.")
-    return version
-
-
-def find_quickly(reference: str) -> StoredVersion | None:
-    """Return a served version of the home's own registry, without importing MLflow."""
-    name, which = _parsed(reference)
-    found = stored_versions(name.partition(".")[0]) or ()
-    return next((v for v in found if v.name == name and which in (v.version, *v.aliases)), None)
+    return from_mlflow(version, client, run.data.metrics)
 
 
 def _parsed(reference: str) -> tuple[str, str | int]:
@@ -69,57 +65,17 @@ def _parsed(reference: str) -> tuple[str, str | int]:
             f"'{reference}' is not a model.", "Write NAME, NAME@ALIAS or NAME/VERSION."
         )
     name, alias, number = parts.groups()
-    return name, int(number) if number else alias or "champion"
+    return name, int(number) if number else alias or CHAMPION
 
 
-def find_served(reference: str, client: MlflowClient) -> ModelVersion:
+def find_served(reference: str) -> Version:
     """Return the version of a whole model, and refuse one of its parts."""
-    version = find_version(reference, client)
-    if version.tags.get(tags.ROLE) not in SERVED_ROLES:
+    version = find_version(reference)
+    if version.role not in SERVED_ROLES:
         raise RegistryError(
             f"{reference} is not an ensemble or a forecaster.", "`swelter models list` shows those."
         )
     return version
-
-
-def every(search: Callable[..., PagedList[T]], *arguments: Any) -> Iterator[T]:
-    """Yield the results on all pages of one of the client's searches."""
-    page = search(*arguments, max_results=1000)
-    yield from page
-    while page.token:
-        page = search(*arguments, max_results=1000, page_token=page.token)
-        yield from page
-
-
-def case_runs(
-    client: MlflowClient, experiments: list[str], *conditions: str, deleted: bool = False
-) -> list[Run]:
-    """Return the finished runs of sites and regions that meet some conditions on their tags.
-
-    ``deleted`` takes in those that were deleted in MLflow's pages, which still serve their models.
-    """
-    from mlflow.entities import ViewType
-
-    query = " and ".join([FINISHED, f"tags.{tags.KIND} != ''", *conditions])
-    view = ViewType.ALL if deleted else ViewType.ACTIVE_ONLY
-    return list(every(client.search_runs, experiments, query, view))
-
-
-def is_copy(version: ModelVersion) -> bool:
-    """Say whether a version was made from another, as by *Promote model* in MLflow's pages."""
-    return str(version.source).startswith("models:")
-
-
-def children_of(parent: Run, client: MlflowClient) -> list[Run]:
-    """Return the runs of a run's members and trials, in the order in which they were written."""
-    query = f"tags.{tags.RUN} = '{parent.info.run_id}'"
-    runs = every(client.search_runs, [parent.info.experiment_id], query)
-    return sorted(runs, key=lambda run: run.info.start_time)
-
-
-def versions_in(parent: Run, client: MlflowClient) -> list[ModelVersion]:
-    """Return the versions that a run and its children made."""
-    return list(every(client.search_model_versions, f"tags.{tags.RUN} = '{parent.info.run_id}'"))
 
 
 def artifact_folder(uri: str, client: MlflowClient | None = None) -> Path:
@@ -147,41 +103,35 @@ def _copies() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="swelter-")
 
 
-def model_folder(version: ModelVersion | StoredVersion, client: MlflowClient | None = None) -> Path:
+def model_folder(version: Version, client: MlflowClient | None = None) -> Path:
     """Return the sealed folder of a version, for the installed loader to rebuild it from."""
-    source = str(version.source)
-    if not isinstance(version, StoredVersion) and is_copy(version):
-        client = client or existing()
-        source = client.get_model_version_download_uri(version.name, version.version)
-    folders = sorted((artifact_folder(source, client) / "data").glob("*/"))
+    folders = sorted((artifact_folder(version.source, client) / "data").glob("*/"))
     if len(folders) != 1:
         raise RegistryError(
-            f"{version.name}/{version.version} holds no model that swelter can load.",
+            f"{version.reference} holds no model that swelter can load.",
             "Name an ensemble or a forecaster, or restore its artifacts from a backup or a bundle.",
         )
     return folders[0]
 
 
-def results_folder(
-    version: ModelVersion | StoredVersion, client: MlflowClient | None = None
-) -> Path:
+def results_folder(version: Version) -> Path:
     """Return the tables and SHAP values of a version's site or region, after checking them."""
-    if isinstance(version, StoredVersion):  # whose place is known without importing MLflow
-        folder = model_folder(version, client).parents[2]
+    if version.role in SERVED_ROLES:  # it lies at the top of its run's artifacts
+        uri = version.source.rpartition("/")[0]
     else:
-        client = client or existing()
-        folder = artifact_folder(client.get_run(str(version.run_id)).info.artifact_uri, client)
-    verify(folder)
+        uri = existing().get_run(version.run_id).info.artifact_uri
+    verify(folder := artifact_folder(uri))
     return folder
 
 
-def study_folder(version: ModelVersion, client: MlflowClient) -> Path:
+def study_folder(version: Version) -> Path:
     """Return the files of a version's whole study, after checking them.
 
-    They are ``report.html``, ``figures/``, ``study.yaml``, ``provenance.json`` and the tables that
-    span sites or variants, such as ``verdicts.csv``.
+    They are ``report.html``, ``findings.json``, ``figures/``, ``study.yaml``, ``provenance.json``
+    and the tables that span sites or variants, such as ``verdicts.csv``.
     """
-    return study_files_in(study_run_of(client.get_run(str(version.run_id)), client), client)
+    client = existing()
+    return study_files_in(study_run_of(client.get_run(version.run_id), client), client)
 
 
 def study_run_of(run: Run, client: MlflowClient) -> Run:
@@ -214,5 +164,5 @@ def noted_digests(run: Run) -> dict[str, str]:
 
 def damaged(noted: Mapping[str, str], folder: Path) -> list[str]:
     """Return those of a folder's files that are not as they were noted."""
-    found = digests_of({name: folder / name for name in noted if (folder / name).is_file()})
-    return [name for name, value in noted.items() if value and found.get(name) != value]
+    current = digests_of({name: folder / name for name in noted if (folder / name).is_file()})
+    return [name for name, value in noted.items() if value and current.get(name) != value]

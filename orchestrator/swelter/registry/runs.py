@@ -1,12 +1,17 @@
 """The runs that a study puts into the registry, and the versions that they become."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from swelter.registry.tags import TRIAL
+from swelter.errors import StudyError
+from swelter.kinds import kind_named
+from swelter.registry import tags
+from swelter.versions import Version
 
 SERVED_ROLES = ("ensemble", "forecaster", "model")
 """The roles of whole models, which get aliases. Members and SHAP values have others."""
@@ -44,7 +49,7 @@ class Run:
                 trial["settings"],
                 {"interim_score": [value for _, value in trial["reported"]]}
                 | ({} if trial["score"] is None else {"score": trial["score"]}),
-                {TRIAL: "pruned" if trial["score"] is None else "complete"},
+                {tags.TRIAL: "pruned" if trial["score"] is None else "complete"},
             )
             for trial in json.loads(path.read_text())
         ]
@@ -64,19 +69,36 @@ class RunToRegister:
     children: Sequence[Run] = ()
 
 
-@dataclass(frozen=True)
-class Registered:
-    """A served model's place in the registry."""
-
-    name: str
-    version: int
-    alias: str
-    """``champion`` for a name's first version, and ``challenger`` for later ones. A version that
-    was served or judged before keeps what it has: perhaps ``previous``, or none."""
-    run_id: str
-    new: bool
-
-    @property
-    def uri(self) -> str:
-        """What ``mlflow.pyfunc.load_model`` takes."""
-        return f"models:/{self.name}/{self.version}"
+def make_version(
+    name: str,
+    number: int,
+    created_ms: int,
+    run_id: str,
+    source: str,
+    is_copy: bool,
+    aliases: Iterable[str],
+    labels: Mapping[str, str],
+    metrics: Mapping[str, float],
+) -> Version:
+    """Return a version from what MLflow stores of it: its ``labels`` are its tags."""
+    kind, role, scores = labels.get(tags.KIND, ""), labels.get(tags.ROLE, ""), {}
+    if role in SERVED_ROLES and metrics:
+        with suppress(StudyError):  # a kind that is not installed must not hide the others
+            scores = kind_named(kind).scores(name, dict(sorted(metrics.items())))
+    return Version(
+        name,
+        number,
+        sorted(aliases),
+        kind,
+        labels.get(tags.STUDY, ""),
+        labels.get(tags.SITE) or labels.get(tags.REGION, ""),
+        labels.get(tags.VARIANT, ""),
+        labels.get(tags.TEST_YEARS, ""),
+        scores,
+        run_id,
+        datetime.fromtimestamp(created_ms / 1000, UTC),
+        role,
+        source,
+        labels,
+        is_copy,
+    )

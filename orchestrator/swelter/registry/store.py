@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -21,6 +21,7 @@ from swelter.registry import mlflow_internals as internals
 from swelter.registry.artifacts import ARTIFACT_ROOT
 from swelter.util.files import atomically, home, remove
 from swelter.util.urls import split_login
+from swelter.versions import Version
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -80,7 +81,7 @@ def connect() -> MlflowClient:
 
 
 def existing() -> MlflowClient:
-    """Return a client of a registry that is there, so that a slip makes no new home."""
+    """Return a client of a registry that is there, so that a wrong folder makes no new home."""
     if not exists():
         raise RegistryError(
             f"{home()} holds no registry.",
@@ -135,12 +136,18 @@ def check_registry() -> None:
         )
 
 
-def stored_versions(study: str | None = None) -> list[internals.StoredVersion] | None:
+def stored_versions(study: str | None = None, name: str | None = None) -> list[Version] | None:
     """Return the served versions straight from the home's file, or None if MLflow must be asked."""
     if not (is_embedded() and exists() and _schema() == internals.SQL_SCHEMA):
         return None
     with open_database() as database:
-        return internals.served_versions(database, study)
+        return internals.served_versions(database, study, name)
+
+
+def web_app() -> Any:
+    """Return MLflow's pages over this registry, as an ASGI app."""
+    existing()
+    return internals.server_app(tracking_uri(), ARTIFACT_ROOT)
 
 
 @contextmanager

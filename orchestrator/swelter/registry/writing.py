@@ -6,6 +6,7 @@ own. Other sites and variants change them, so the run of a site only names that 
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 import logging
@@ -21,15 +22,14 @@ from typing import TYPE_CHECKING, Any
 from swelter.errors import RegistryError
 from swelter.provenance import text_digest
 from swelter.registry import tags
-from swelter.registry.aliases import enter
+from swelter.registry.aliases import give_alias
 from swelter.registry.artifacts import ARTIFACT_ROOT
+from swelter.registry.listing import FINISHED, list_models, search_versions
 from swelter.registry.mlflow_internals import artifacts_at
 from swelter.registry.pruning import remove_run, remove_unused_study_runs
 from swelter.registry.reading import (
-    FINISHED,
     artifact_folder,
     digests_of,
-    is_copy,
     model_folder,
     noted_digests,
     study_files_in,
@@ -40,19 +40,18 @@ from swelter.registry.runs import (
     PROVENANCE,
     SERVED_ROLES,
     STUDY_ROLE,
-    Registered,
     Run,
     RunToRegister,
 )
 from swelter.registry.store import DATABASES, connect, is_embedded, tracking_uri, writer_lock
 from swelter.saved import MANIFEST, verify
 from swelter.util.files import atomically, digest, home
+from swelter.versions import Version
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run as MlflowRun
     from mlflow.entities import RunInfo
-    from mlflow.entities.model_registry import ModelVersion
 
 MAX_PARAM_LENGTH = 6000
 ROLES_IN_WORDS = {
@@ -72,7 +71,7 @@ def register(
     new_runs: Sequence[RunToRegister],
     study_files: Mapping[str, Path] | None = None,
     track: Callable[[Sequence[RunToRegister]], Iterable[RunToRegister]] = iter,
-) -> list[Registered]:
+) -> list[Version]:
     """Put the runs of a study into the registry, unless they are there, and return their models.
 
     Parameters
@@ -94,7 +93,9 @@ def register(
     with writer_lock():
         drop_receipt(study)
         writer = _Writer(client, study, study_files or {}, digests)
-        models = [model for new_run in track(new_runs) for model in writer.register(new_run)]
+        is_new = dict(pair for new_run in track(new_runs) for pair in writer.register(new_run))
+        listed = {each.reference: each for each in list_models(study)}
+        models = [dataclasses.replace(listed[key], new=new) for key, new in is_new.items()]
         remove_unused_study_runs(client, writer.left_study_runs)
         save_receipt(study, key, models, writer.reports)
     return models
@@ -133,14 +134,14 @@ class _Writer:
         for unfinished in client.search_runs([self._experiment], query):
             remove_run(client, unfinished)
 
-    def register(self, new_run: RunToRegister) -> list[Registered]:
-        """Write a run unless it is already registered, and give its served models their aliases."""
-        if found := self._already_there(new_run):
-            self._bring_up_to_date(found, new_run)
-        run_id = str(found.info.run_id) if found else self._write(new_run)
+    def register(self, new_run: RunToRegister) -> list[tuple[str, bool]]:
+        """Write a run unless it is registered. Return each served model, and whether it is new."""
+        if existing := self._already_there(new_run):
+            self._bring_up_to_date(existing, new_run)
+        run_id = str(existing.info.run_id) if existing else self._write(new_run)
         served = [new_run.parent.versions[place][0] for place in new_run.parent.models]
         return [
-            enter(self._client, each, new=not found)
+            (f"{each.name}/{give_alias(each, self._client)}", not existing)
             for each in self._versions_of(run_id)
             if each.name in served
         ]
@@ -172,14 +173,14 @@ class _Writer:
             if self._cases_in(run) is not None:
                 self.reports[run.info.artifact_uri] = self._digests
                 return str(run.info.run_id)
-        own = {
+        labels = {
             tags.STUDY: self._study,
             tags.ROLE: STUDY_ROLE,
             tags.WRITER: _writer(),
             tags.FINGERPRINT: fingerprint,
             tags.SHARED: json.dumps(self._digests),
         }
-        info = self._start(Run("report of the whole study", files=self._files), own)
+        info = self._start(Run("report of the whole study", files=self._files), labels)
         run_id, self.reports[info.artifact_uri] = info.run_id, self._digests
         text = f"The figures, settings and provenance of the whole study. {self._link(run_id)}."
         self._client.set_tag(run_id, tags.DESCRIPTION, text)
@@ -225,15 +226,15 @@ class _Writer:
         # Models last: by the time one has a version, everything that belongs to it is there.
         for place in sorted(run.versions, key=lambda place: place in run.models):
             name, role = run.versions[place]
-            own = {**links, **run.tags, tags.ROLE: role}
+            labels = {**links, **run.tags, tags.ROLE: role}
             if place in run.files:  # a single file, which has no manifest
-                own[tags.DIGEST] = digest(run.files[place])
-            source, text = f"{info.artifact_uri}/{place}", _in_words(role, own)
-            self._client.create_model_version(name, source, info.run_id, own, description=text)
+                labels[tags.DIGEST] = digest(run.files[place])
+            source, text = f"{info.artifact_uri}/{place}", _in_words(role, labels)
+            self._client.create_model_version(name, source, info.run_id, labels, description=text)
 
-    def _describe(self, run_id: str, study_run: str, own: Mapping[str, str]) -> None:
+    def _describe(self, run_id: str, study_run: str, labels: Mapping[str, str]) -> None:
         files = f"#/experiments/{self._experiment}/runs/{run_id}/artifacts"
-        text = f"{_case_in_words(own)}. {self._link(study_run)}, or see [its own files]({files})."
+        text = f"{_case_in_words(labels)}. {self._link(study_run)}, or see [its files]({files})."
         self._client.set_tag(run_id, tags.DESCRIPTION, text)
 
     def _link(self, run_id: str) -> str:
@@ -251,7 +252,7 @@ class _Writer:
                 if MANIFEST in new_run.parent.files:
                     verify(artifact_folder(run.info.artifact_uri, self._client))
                 for each in versions:
-                    if each.tags.get(tags.ROLE) in SERVED_ROLES:
+                    if each.role in SERVED_ROLES:
                         verify(model_folder(each, self._client))
             except RegistryError as error:
                 log.warning("A new version is registered in place of a damaged one. %s", error)
@@ -300,23 +301,23 @@ class _Writer:
         query = f"{FINISHED} and tags.{tags.FINGERPRINT} = '{fingerprint}'"
         return list(self._client.search_runs([self._experiment], query))
 
-    def _versions_of(self, run_id: str) -> list[ModelVersion]:
-        found = self._client.search_model_versions(f"run_id = '{run_id}'")
-        return [each for each in found if tags.ROLE in each.tags and not is_copy(each)]
+    def _versions_of(self, run_id: str) -> list[Version]:
+        versions = search_versions(f"run_id = '{run_id}'", self._client)
+        return [each for each in versions if each.role and not each.is_copy]
 
 
 def _cases(provenance: Path) -> set[str]:
     return set(json.loads(provenance.read_bytes())["read"])
 
 
-def _case_in_words(own: Mapping[str, str]) -> str:
+def _case_in_words(labels: Mapping[str, str]) -> str:
     """Return Markdown on what a run is about. Names stand as code, so that none is markup."""
-    place = own.get(tags.SITE) or own.get(tags.REGION)
-    return f"For `{place}`, in the variant `{own.get(tags.VARIANT)}`"
+    place = labels.get(tags.SITE) or labels.get(tags.REGION)
+    return f"For `{place}`, in the variant `{labels.get(tags.VARIANT)}`"
 
 
-def _in_words(role: str, own: Mapping[str, str]) -> str:
-    return f"{ROLES_IN_WORDS.get(role, 'The fitted model')}. {_case_in_words(own)}."
+def _in_words(role: str, labels: Mapping[str, str]) -> str:
+    return f"{ROLES_IN_WORDS.get(role, 'The fitted model')}. {_case_in_words(labels)}."
 
 
 def _save_pyfunc(folder: Path, destination: Path) -> None:
@@ -341,17 +342,17 @@ def _writer() -> str:
 
 
 def _experiment(client: MlflowClient, name: str) -> str:
-    found = client.get_experiment_by_name(name)
-    if found is None:
-        own = {
+    existing = client.get_experiment_by_name(name)
+    if existing is None:
+        labels = {
             "mlflow.experimentKind": "custom_model_development",
             tags.DESCRIPTION: f"The swelter study `{name}`: a run for each site or region in each "
             "variant, with its members and tuning trials below it, and one for each report.",
         }
-        return str(client.create_experiment(name, _artifact_root(), own))
-    if found.lifecycle_stage == "deleted":
-        client.restore_experiment(found.experiment_id)
-    return str(found.experiment_id)
+        return str(client.create_experiment(name, _artifact_root(), labels))
+    if existing.lifecycle_stage == "deleted":
+        client.restore_experiment(existing.experiment_id)
+    return str(existing.experiment_id)
 
 
 def _artifact_root() -> str | None:

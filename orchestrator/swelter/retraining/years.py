@@ -25,27 +25,27 @@ class Seasons:
     """Finds the seasons that are complete in all of a study's sources. Each is read once."""
 
     def __init__(self) -> None:
-        self._found: dict[tuple[object, ...], dict[str, set[int]]] = {}
+        self._by_request: dict[tuple[object, ...], dict[str, set[int]]] = {}
 
     def after(self, study: Study) -> list[int]:
         """Return the completed seasons after the study's last, each as the year that it ends in."""
         periods = study.periods()
         months = study.season_months()
         last, first_test = max(map(max, periods.values())), periods["test"][0]
-        found: dict[str, set[int]] = {}
+        by_variable: dict[str, set[int]] = {}
         # CO2, which is asked for whole, is estimated for a season that it does not reach.
         for need in (need for need in study.needs() if need.request.start):
             key = (repr(study.data[need.data]), need.request, months, last, first_test)
-            if key not in self._found:
+            if key not in self._by_request:
                 # The test years are asked for too, as a source refuses to give no days at all.
                 since = season_days([first_test], months)[0].date()
                 asked = DataRequest(need.data, need.request.replace(start=since, end=None))
-                self._found[key] = _completed(study, asked, months, last)
-            for name, years in self._found[key].items():
-                found[name] = found.get(name, years) & years
-        everywhere = set.intersection(*found.values())
-        for name, years in found.items():
-            if waiting := set().union(*found.values()) - years:
+                self._by_request[key] = _completed(study, asked, months, last)
+            for name, years in self._by_request[key].items():
+                by_variable[name] = by_variable.get(name, years) & years
+        everywhere = set.intersection(*by_variable.values())
+        for name, years in by_variable.items():
+            if waiting := set().union(*by_variable.values()) - years:
                 log.info("%s has not completed %s, which is left out.", name, format_years(waiting))
         return sorted(everywhere)
 
