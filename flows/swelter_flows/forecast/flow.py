@@ -55,7 +55,7 @@ async def forecast(
     region = RegionData(data.past, case.place, study.leads, FitSettings.of(study))
     trials = study.tuning.trials
     searches = await runner.submit_all(learning.tune(region, f, trials) for f in study.learners)
-    tuned = {f.name: tuned_in(found, f) for f, found in zip(study.learners, searches, strict=True)}
+    tuned = {f.name: tuned_in(each, f) for f, each in zip(study.learners, searches, strict=True)}
 
     selections = await runner.submit_all(
         learning.select(region, by_lead, study.selection) for by_lead in tuned.values()

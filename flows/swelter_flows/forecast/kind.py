@@ -12,6 +12,7 @@ from swelter.forecast.issuing.record import record_folder
 from swelter.forecast.model import ForecastModel
 from swelter.forecast.report.latest import latest_forecast
 from swelter.forecast.report.pages import report_page
+from swelter.forecast.result_tables import SCHEMAS
 from swelter.forecast.retraining import ForecastEvaluator
 from swelter.forecast.steps import now
 from swelter.forecast.study import ForecastStudy
@@ -49,6 +50,7 @@ class Forecast(StudyKind):
     place = "region"
     stages = ("prepare", "tune", "select", "fit", "blend")
     model_type = "forecaster"
+    schemas = SCHEMAS
     headline = Headline("RMSE {} K", "rmse.*")
     score_labels: ClassVar = {
         f"{score}.lead*": f"{label}, week {{}}" for score, label in SCORE_LABELS.items()
