@@ -16,7 +16,7 @@ from swelter_plugins.architectures.convnext import ConvNext
 class UntunedConvNext(ConvNext):
     """The same module through torch's own kernels and autograd."""
 
-    array_passes = Architecture.array_passes
+    passes = Architecture.passes
 
 
 def planted(shape=(2, 6, 9), scalars=2, days=400):

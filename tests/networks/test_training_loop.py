@@ -9,16 +9,17 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
+from timm.models.convnext import ConvNeXt
 from torch import nn
 
 from made_networks import UntunedConvNext, plan, planted, relative_error
 from swelter.attribution.study import Training
 from swelter.attribution.training import DivergenceError, resolve_device, train_members
-from swelter.attribution.training.adamw import AdamW
 from swelter.attribution.training.stacked import Stacked
 from swelter.errors import DataError, PluginError, StudyError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Inputs
+from swelter.extension.networks.array_passes import ArrayPasses
 from swelter.extension.networks.member import Member, Plan
 from swelter.extension.networks.modules import CombinedModel
 from swelter.extension.networks.network import Network
@@ -26,6 +27,7 @@ from swelter.extension.networks.passes import Passes
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.flow_analogues import FlowAnalogues
 from swelter_plugins.architectures.logistic import Logistic
+from swelter_plugins.architectures.logistic.passes import LinearPasses
 from swelter_plugins.explainers.expected_gradients import ExpectedGradients
 
 LAYOUT, INPUTS, EXTREME = planted()
@@ -79,37 +81,53 @@ def test_the_loop_is_adamw_on_weighted_cross_entropy_as_torch_computes_them():
         assert relative_error(member.weights[name], expected) < 1e-3, name
 
 
-def test_the_optimiser_for_arrays_is_torchs_adamw():
-    random = np.random.default_rng(0)
-    parameters, gradients = random.standard_normal(50, np.float32), np.zeros(50, np.float32)
-    theirs = torch.tensor(parameters, requires_grad=True)
-    ours, optimiser = (
-        AdamW(parameters, gradients),
-        torch.optim.AdamW([theirs], 0.01, weight_decay=1),
-    )
-    for _ in range(30):
-        gradients += random.standard_normal(50) * np.logspace(-12, 0, 50)
-        theirs.grad = torch.tensor(gradients)
-        ours.step(0.01, 1)
-        optimiser.step()
-    np.testing.assert_allclose(parameters, theirs.detach(), atol=1e-5)
+class DescendingArrays(LinearPasses):
+    """Logistic regression by gradient descent, as an outside plugin may offer it."""
+
+    solve = ArrayPasses.solve
+
+    def forward(self, inputs, days):
+        self.batch = inputs.take(days)
+        return self.log_odds(inputs, days)
+
+    def backward(self, slopes):
+        self.gradients["scalars"] += slopes @ self.batch.scalars
+        self.gradients["fields"] += np.tensordot(slopes, self.batch.fields, 1)
+        self.gradients["intercept"] += slopes.sum()
 
 
-def test_the_built_in_networks_need_no_torch_on_a_processor():
-    script = """if True:
-        import sys
-        from made_networks import *
-        from swelter_plugins.architectures import flow_analogues, logistic
-        from swelter_plugins.explainers.expected_gradients import ExpectedGradients
-        layout, inputs, extreme = planted()
-        for each in (ConvNext(), flow_analogues.FlowAnalogues(), logistic.Logistic()):
-            settings = Training(epochs=1, device="cpu")
-            (member,) = train_members(each, layout, inputs, extreme, [plan(3)], settings)
-            network, some = Network.restore(each, layout, member.weights), inputs.take(slice(9))
-            ExpectedGradients().explain(network, some, some, seed=0, maps=True)
-        assert "torch" not in sys.modules
-    """
-    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], check=True)
+class Descending(Architecture):
+    name = "descending"
+
+    def build(self, layout):
+        module = Logistic().build(layout)
+        module.register_forward_pre_hook(lambda module, _: IN_TRAINING_MODE.append(module.training))
+        return module
+
+    def array_passes(self):
+        return DescendingArrays
+
+
+IN_TRAINING_MODE = []
+
+
+def test_array_passes_that_descend_are_trained_as_their_module_is_by_autograd():
+    IN_TRAINING_MODE.clear()
+    (arrays,) = train([plan(0)], Descending(), learning_rate=0.01)
+    assert not any(IN_TRAINING_MODE)
+    (module,) = train([plan(0)], Descending(), learning_rate=0.01, stacked=True)
+    assert any(IN_TRAINING_MODE)
+    assert arrays.history.train_loss[1] < 0.8 * arrays.history.train_loss[0]
+    for name in ("scalars", "fields", "intercept"):
+        assert relative_error(arrays.weights[name], module.weights[name]) < 1e-4
+
+
+def test_convnext_starts_from_the_weights_that_timm_draws():
+    torch.manual_seed(7)
+    expected = ConvNeXt(2, 0, depths=(1, 2, 2, 1), dims=(4, 6, 6, 16)).state_dict()
+    weights = Network.untrained(ConvNext(), LAYOUT, seed=7).weights
+    for name, each in expected.items():
+        np.testing.assert_array_equal(weights[f"trunk.{name}"], each)
 
 
 @pytest.mark.parametrize("kind", [Logistic, FlowAnalogues])

@@ -6,13 +6,11 @@ import numba
 import numpy as np
 import pytest
 import torch
-from scipy.stats import ks_2samp
 from timm.layers import DropPath
 from timm.models.convnext import ConvNeXt
 
 from made_networks import UntunedConvNext, planted, relative_error, trained
 from swelter.extension.inputs import Inputs, PathPoints
-from swelter.extension.networks.architecture import array_passes_of
 from swelter.extension.networks.network import Network
 from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.architectures.convnext.tuned import lanes, paths, perceptron
@@ -28,26 +26,8 @@ def exact(inputs, days):
 
 
 def descending(network):
-    tuned = TunedPasses(network.layout, network.weights)
-    gradients = {name: np.zeros_like(each) for name, each in tuned.weights.items()}
-    tuned.start_descent(gradients, np.random.default_rng(0))
-    return tuned
-
-
-@pytest.mark.parametrize("scalars", [0, 3])
-def test_untrained_weights_are_drawn_as_timm_and_torch_draw_them(scalars):
-    layout = planted(scalars=scalars, days=1)[0]
-    ours, theirs = (
-        [Network.untrained(architecture, layout, seed).weights for seed in range(20)]
-        for architecture in (ConvNext(), UntunedConvNext())
-    )
-    assert ours[0].keys() == theirs[0].keys()
-    for name in theirs[0]:
-        found, expected = (np.array([each[name] for each in own]) for own in (ours, theirs))
-        assert (found.shape, found.dtype) == (expected.shape, expected.dtype), name
-        assert ks_2samp(found.ravel(), expected.ravel(), method="asymp").pvalue > 1e-4, name
-    parameters = dict(Network.untrained(UntunedConvNext(), layout, 0).module.named_parameters())
-    assert {k for k in ours[0] if not k.endswith(TunedPasses.statistics)} == parameters.keys()
+    torch.manual_seed(0)
+    return TunedPasses(copy.deepcopy(network.module), network.layout)
 
 
 def test_a_change_to_the_module_reaches_the_kernels():
@@ -62,7 +42,7 @@ def test_the_trunk_is_timms_and_runs_tuned_by_default():
     network, _ = trained()
     assert type(network.module.trunk) is ConvNeXt
     assert 10_000 < sum(each.numel() for each in network.module.parameters()) < 12_000
-    assert array_passes_of(ConvNext()) is TunedPasses
+    assert type(ConvNext().passes(network.module, network.layout, "cpu")) is TunedPasses
 
 
 def test_a_subclass_that_builds_something_else_is_not_given_the_kernels():
@@ -94,10 +74,10 @@ def test_a_training_step_matches_timm_in_every_gradient(shape, scalars):
     network, inputs = trained(shape, scalars)
     tuned, reference = descending(network), copy.deepcopy(network.module).double()
     random = np.random.default_rng(1)
-    days, slopes = random.choice(300, 41), random.standard_normal(41, np.float32)
+    days, gradients = random.choice(300, 41), random.standard_normal(41, np.float32)
 
     found = tuned.forward(inputs, days)
-    tuned.backward(slopes)
+    tuned.backward(gradients)
 
     survival = torch.tensor(tuned.latest.survival).flatten(1)[:, : len(days)]
     assert (survival == 0).any()
@@ -105,14 +85,14 @@ def test_a_training_step_matches_timm_in_every_gradient(shape, scalars):
     for block, factors in zip(blocks, survival, strict=True):
         block.drop_path.forward = lambda x, factors=factors: x * factors.view(-1, 1, 1, 1)
     expected = reference.train()(*exact(inputs, days))
-    expected.backward(torch.tensor(slopes))
+    expected.backward(torch.tensor(gradients))
 
     assert relative_error(found, expected.detach()) < TOLERANCE
     for name, parameter in reference.named_parameters():
         scale = parameter.grad.norm()
         if (scalars, name) == (1, "local.0.weight"):  # batch norm cancels a lone weight
             scale = reference.local[1].weight.grad.norm()
-        error = torch.tensor(tuned.gradients[name]) - parameter.grad
+        error = tuned.module.get_parameter(name).grad - parameter.grad
         assert error.norm() < TOLERANCE * scale, name
     for name, statistic in reference.named_buffers():
         assert relative_error(tuned.weights[name], statistic) < TOLERANCE, name
@@ -168,7 +148,7 @@ def test_every_cell_reaches_the_output_even_before_training(architecture, shape)
     assert (by_patch > 1e-6 * by_patch.max()).all()
 
 
-def test_a_days_value_does_not_depend_on_its_company():
+def test_a_days_value_does_not_depend_on_the_batch():
     network, inputs = trained()
     together = network.log_odds(inputs)
     for days in ([7], [399, 0, 0, 31], np.arange(400)[::-3]):

@@ -1,26 +1,21 @@
-"""The training loop: AdamW, stopped by the validation loss."""
+"""Training the members of an ensemble: solved directly, or by gradient descent."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swelter.attribution.study import Training
-from swelter.attribution.training.learner import DivergenceError, Learner
-from swelter.attribution.training.with_arrays import ArrayLearner
+from swelter.attribution.training.progress import DivergenceError, OnEpoch, Progress
 from swelter.extension import Architecture
-from swelter.extension.inputs import Floats, Inputs, Layout
-from swelter.extension.networks.architecture import array_passes_of, device_for
+from swelter.extension.inputs import Inputs, Layout
+from swelter.extension.networks.architecture import array_passes_of, device_for, initial_weights
 from swelter.extension.networks.member import Epoch, Member, Plan
 from swelter.extension.networks.network import check_shapes
 from swelter.extension.networks.runtime import resolve_device
+from swelter.util.reductions import one_blas_thread
 
 __all__ = ["DivergenceError", "resolve_device", "train_members"]
-
-OnEpoch = Callable[[int, Epoch], object]
-Differentiate = Callable[[Any], list[Floats]]
-"""Given members, each with its batch, it fills their gradients and returns their log-odds."""
 
 
 def train_members(
@@ -61,59 +56,36 @@ def train_members(
     device = resolve_device(device_for("training", settings.device, architecture, layout))
     if stacked is None:
         stacked = device == "cuda" and architecture.stackable and len(plans) > 1
-    kind: type[Learner] = ArrayLearner
-    if stacked or device != "cpu" or not array_passes_of(architecture):
-        from swelter.attribution.training.with_torch import TorchLearner
+    report = on_epoch or (lambda position, epoch: None)
+    members = {position: Progress(observed, plan, settings) for position, plan in enumerate(plans)}
+    with one_blas_thread():
+        for cohort in [members] if stacked else [dict([each]) for each in members.items()]:
+            if not stacked and device == "cpu":
+                ((position, progress),) = cohort.items()
+                if epoch := _solve_on_arrays(architecture, layout, inputs, progress):
+                    report(position, epoch)
+                    continue
+            # It imports torch, which takes longer than the models that were solved above.
+            from swelter.attribution.training.descent import train_modules
 
-        kind = TorchLearner
-    report = on_epoch or (lambda position, record: None)
-    positions = range(len(plans))
-    members: dict[int, Member] = {}
-    with kind.computing(device):
-        for cohort in [positions] if stacked else [[position] for position in positions]:
-            learners = {}
-            for position in cohort:
-                learner = kind(architecture, layout, observed, plans[position], settings, device)
-                if learner.solve(inputs):
-                    fitted = learner.passes.log_odds(inputs, learner.train.days)
-                    report(position, learner.validate(inputs, learner.train, fitted))
-                    members[position] = learner.member()
-                else:
-                    learners[position] = learner
-            if learners:
-                together = list(learners.values())
-                with together[0].descending():
-                    _descend(learners, _gradients(together, inputs, stacked), inputs, report)
-                members |= {position: learner.member() for position, learner in learners.items()}
-    return [members[position] for position in positions]
+            train_modules(architecture, layout, inputs, cohort, report, device, stacked=stacked)
+    return [progress.member() for progress in members.values()]
 
 
-def _gradients(learners: list[Learner], inputs: Inputs, stacked: bool) -> Differentiate:
-    """Return what fills the gradients of a step: in one pass, or member by member."""
-    if not stacked:
-        return lambda step: [learner.differentiate(inputs, batch) for learner, batch in step]
-    from swelter.attribution.training.stacked import Stacked
-
-    days = np.concatenate([learner.train.days for learner in learners])
-    return Stacked(learners[0].architecture, inputs, days, learners[0].device)
-
-
-def _descend(
-    learners: dict[int, Learner], differentiate: Differentiate, inputs: Inputs, report: OnEpoch
-) -> None:
-    """Run epochs until every member has stopped. One that has stopped takes no further part."""
-    while running := {each: position for position, each in learners.items() if not each.stopped}:
-        days, batches = {}, {}
-        for learner in running:
-            days[learner], batches[learner] = learner.shuffle()
-        seen: dict[Learner, list[Floats]] = {learner: [] for learner in running}
-        for turn in range(max(map(len, batches.values()))):
-            step = [(learner, own[turn]) for learner, own in batches.items() if turn < len(own)]
-            for (learner, _), log_odds in zip(step, differentiate(step), strict=True):
-                seen[learner].append(log_odds)
-            first = step[0][0]
-            first.update([learner for learner, _ in step], first.settings)
-        for learner, position in running.items():
-            record = learner.validate(inputs, days[learner], np.concatenate(seen[learner]))
-            with learner.interrupted():
-                report(position, record)
+def _solve_on_arrays(
+    architecture: Architecture, layout: Layout, inputs: Inputs, progress: Progress
+) -> Epoch | None:
+    """Return a member's only epoch, if the architecture has `ArrayPasses` that solve it."""
+    kind, weights = (
+        array_passes_of(architecture),
+        initial_weights(architecture, layout, progress.seed),
+    )
+    if not (kind and weights):
+        return None
+    passes, targets = kind(layout, weights), (progress.train, progress.validation)
+    if not (solution := passes.solve(inputs, *targets)):
+        return None
+    for name, values in solution.items():
+        passes.weights[name][...] = values
+    fitted, predicted = (passes.log_odds(inputs, each.days) for each in targets)
+    return progress.record(inputs, progress.train, fitted, predicted, lambda: passes.weights)

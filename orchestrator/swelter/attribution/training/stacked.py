@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.func import functional_call, vmap
 
-from swelter.attribution.training.with_torch import TorchLearner, trainable
+from swelter.attribution.training.learner import Learner
 from swelter.errors import PluginError
 from swelter.extension import Architecture
 from swelter.extension.inputs import Days, Floats, Inputs
 from swelter.extension.loss import Targets
 
-Step = Sequence[tuple[TorchLearner, Targets]]
+Step = Sequence[tuple[Learner, Targets]]
 """The members that take a step, each with its own batch."""
 
 UPLOAD_DAYS = 256
@@ -38,7 +38,7 @@ class Stacked:
         by_size = defaultdict(list)
         for learner, batch in step:
             by_size[len(batch)].append((learner, batch))
-        outputs: dict[TorchLearner, Floats] = {}
+        outputs: dict[Learner, Floats] = {}
         for alike in by_size.values():
             outputs |= zip((learner for learner, _ in alike), self._pass(alike), strict=True)
         return [outputs[learner] for learner, _ in step]
@@ -46,15 +46,15 @@ class Stacked:
     def _pass(self, step: Step) -> Floats:
         learners, batches = zip(*step, strict=True)
         template = learners[0].module.train()
-        shapes = {name: each.shape for name, each in trainable(template).items()}
+        shapes = {name: each.shape for name, each in learners[0].trained.items()}
         flat = torch.stack([learner.parameters for learner in learners]).requires_grad_()
         columns = flat.split([shape.numel() for shape in shapes.values()], dim=1)
         state = {
             name: column.view(len(learners), *shape)
             for (name, shape), column in zip(shapes.items(), columns, strict=True)
         }
-        own = [learner.other_state for learner in learners]
-        rest = {name: torch.stack([each[name] for each in own]) for name in own[0]}
+        others = [learner.other_state for learner in learners]
+        rest = {name: torch.stack([each[name] for each in others]) for name in others[0]}
         rows = np.searchsorted(self.days, np.stack([batch.days for batch in batches]))
         where = torch.from_numpy(rows).to(self.device)
 
@@ -73,12 +73,11 @@ class Stacked:
                 "Set training.device to cpu, or `stackable = False` in the plugin.",
             ) from error
         log_odds = output.numpy(force=True)
-        slopes = np.stack(
-            [batch.gradients(row) for batch, row in zip(batches, log_odds, strict=True)]
-        )
-        (gradients,) = torch.autograd.grad(output, flat, torch.from_numpy(slopes).to(self.device))
+        by_member = [batch.gradients(row) for batch, row in zip(batches, log_odds, strict=True)]
+        of_output = torch.from_numpy(np.stack(by_member)).to(self.device)
+        (gradients,) = torch.autograd.grad(output, flat, of_output)
 
         torch._foreach_copy_([learner.gradients for learner in learners], gradients.unbind())
         for name, updated in rest.items():
-            torch._foreach_copy_([each[name] for each in own], updated.unbind())
+            torch._foreach_copy_([each[name] for each in others], updated.unbind())
         return log_odds

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 Work = Literal["training", "explaining"]
 GPU_VALUES = 20_000
 """The values a day from which a GPU was measured to be faster. At a hundred it was far slower."""
-DEFINING = ("build", "passes", "solve", "solve_degrees")
-"""The methods of an architecture for which its `ArrayPasses` stand in."""
+REPLACED_BY_ARRAYS = ("build", "passes", "solve", "solve_degrees")
+"""The methods that `ArrayPasses` replace. A subclass that overrides one does not inherit them."""
 
 
 class Architecture(Plugin):
@@ -52,7 +52,7 @@ class Architecture(Plugin):
         return Passes(module, device)
 
     def array_passes(self) -> type[ArrayPasses] | None:
-        """Return the module's arithmetic on NumPy arrays, if any. A CPU then needs no torch.
+        """Return the module's arithmetic on NumPy arrays, if any. A CPU then uses it instead.
 
         The class is not given this plugin's options. If they matter, define it in this method.
         """
@@ -83,15 +83,17 @@ class Architecture(Plugin):
 
 
 def array_passes_of(architecture: Architecture) -> type[ArrayPasses] | None:
-    """Return what an architecture offers, unless it is a subclass that computes something else."""
+    """Return an architecture's `ArrayPasses`, unless it is a subclass that computes differently."""
     kind = type(architecture)
     owner = next(each for each in kind.__mro__ if "array_passes" in vars(each))
-    inherited = all(getattr(kind, name) is getattr(owner, name, None) for name in DEFINING)
+    inherited = all(
+        getattr(kind, name) is getattr(owner, name, None) for name in REPLACED_BY_ARRAYS
+    )
     return architecture.array_passes() if inherited else None
 
 
 def initial_weights(architecture: Architecture, layout: Layout, seed: int) -> Weights | None:
-    """Return the weights that a member starts from on any device, if they need no torch."""
+    """Return the weights that a member starts from on any device, if `ArrayPasses` draw them."""
     passes = array_passes_of(architecture)
     if not passes:
         return None

@@ -1,4 +1,4 @@
-"""A network's arithmetic on NumPy arrays. Importing torch takes longer than a small study."""
+"""A network's arithmetic on NumPy arrays, for models that are solved and need no torch."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -23,7 +23,7 @@ class ArrayPasses(ABC):
     """
 
     statistics: ClassVar[tuple[str, ...]] = ()
-    """How the names of the weights end that are no parameters, such as running statistics."""
+    """The suffixes of the weights that are not trained, such as running statistics."""
 
     def __init__(self, layout: Layout, weights: Weights) -> None:
         self.layout, self.weights = layout, weights
@@ -57,13 +57,13 @@ class ArrayPasses(ABC):
         return None
 
     def start_descent(self, gradients: Weights, random: np.random.Generator) -> None:
-        """Take note of where `backward` is to add, and of the stream for any dropout."""
+        """Keep the arrays that `backward` is to add to, and the generator for any dropout."""
         self.gradients, self.random = gradients, random
 
     def forward(self, inputs: Inputs, days: Days) -> Floats:
         """Return the log-odds of one batch in training mode, keeping what `backward` needs."""
         raise NotImplementedError("passes that do not `solve` need `forward` and `backward`")
 
-    def backward(self, slopes: Floats) -> None:
-        """Add to the gradients in place, given d loss / d log-odds ``(day)``."""
+    def backward(self, gradients: Floats) -> None:
+        """Add to ``self.gradients`` in place, given d loss / d log-odds ``(day)``."""
         raise NotImplementedError("passes that do not `solve` need `forward` and `backward`")

@@ -1,5 +1,7 @@
 """Building an architecture's torch module, and moving weights in and out of it."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import nn
 
@@ -17,6 +19,21 @@ def weights_of(module: nn.Module) -> Weights:
     return {name: each.numpy(force=True).copy() for name, each in module.state_dict().items()}
 
 
+def shared_weights(module: nn.Module) -> Weights:
+    """Return the ``state_dict`` of a module on the CPU, as arrays that share its memory."""
+    return {name: each.numpy() for name, each in module.state_dict().items()}
+
+
+def shared_gradients(tensors: Mapping[str, torch.Tensor]) -> Weights:
+    """Return each CPU tensor's ``grad`` as an array that shares its memory, zero if it had none."""
+    gradients = {}
+    for name, each in tensors.items():
+        if each.grad is None:
+            each.grad = torch.zeros_like(each)
+        gradients[name] = each.grad.numpy()
+    return gradients
+
+
 def load_weights(module: nn.Module, weights: Weights) -> nn.Module:
     """Copy weights into a module, and return it."""
     module.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
@@ -26,7 +43,7 @@ def load_weights(module: nn.Module, weights: Weights) -> nn.Module:
 @one_thread()
 def build(architecture: Architecture, layout: Layout, seed: int) -> nn.Module:
     """Return an architecture's untrained module, having tried it on a few days."""
-    blame = f"the architecture '{architecture.name}'"
+    subject = f"the architecture '{architecture.name}'"
     remedy = (
         "Its module must turn scalars (day, scalar) and fields (day, field, lat, lon) into "
         "log-odds (day): mend the plugin, or use another architecture."
@@ -38,18 +55,18 @@ def build(architecture: Architecture, layout: Layout, seed: int) -> nn.Module:
     with seeded(seed):
         module = architecture.build(layout)
         if not isinstance(module, nn.Module):
-            raise PluginError(f"{blame} built a {type(module).__name__}, not a module.", remedy)
+            raise PluginError(f"{subject} built a {type(module).__name__}, not a module.", remedy)
         try:
             with torch.no_grad():
                 output = module.eval()(*probe)
         except (RuntimeError, TypeError, ValueError) as error:
             raise PluginError(
-                f"{blame} fails on {len(layout.scalars)} scalars and fields of shape "
+                f"{subject} fails on {len(layout.scalars)} scalars and fields of shape "
                 f"{layout.field_shape} ({error}).",
                 remedy,
             ) from error
-    found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
-    if found != (PROBE_DAYS,):
-        raise PluginError(f"{blame} returned {found} for {PROBE_DAYS} days.", remedy)
+    returned = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output).__name__
+    if returned != (PROBE_DAYS,):
+        raise PluginError(f"{subject} returned {returned} for {PROBE_DAYS} days.", remedy)
     weights = initial_weights(architecture, layout, seed)
     return load_weights(module, weights) if weights else module

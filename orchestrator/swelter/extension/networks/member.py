@@ -1,4 +1,4 @@
-"""What a member is trained on, and what training leaves."""
+"""A member's training plan, its history and its trained weights."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -142,10 +142,10 @@ class Network:
 
 
 def _checked(architecture: Architecture, layout: Layout, weights: Weights) -> Weights:
-    """Return a copy of weights that have the right names and shapes. Kernels check neither."""
+    """Return a copy of weights that have the right names and shapes. Array passes check neither."""
     template = initial_weights(architecture, layout, seed=0) or {}
-    wanted, found = ({(k, np.shape(v)) for k, v in each.items()} for each in (template, weights))
-    if odd := wanted ^ found:
+    wanted, given = ({(k, np.shape(v)) for k, v in each.items()} for each in (template, weights))
+    if odd := wanted ^ given:
         raise _misfit(architecture, f"{min(odd)[0]} is missing, unknown or of another shape")
     return {name: np.array(weights[name], like.dtype, order="C") for name, like in template.items()}
 
@@ -159,7 +159,7 @@ def _misfit(architecture: Architecture, detail: str) -> PluginError:
 
 def check_shapes(layout: Layout, inputs: Inputs) -> None:
     """Refuse inputs of another layout, to which a convolutional network would still answer."""
-    found = inputs.scalars.shape, inputs.fields.shape
+    shapes = inputs.scalars.shape, inputs.fields.shape
     expected = (len(inputs), len(layout.scalars)), (len(inputs), *layout.field_shape)
-    if found != expected:
-        raise ValueError(f"the scalars and fields have shapes {found}; the layout has {expected}")
+    if shapes != expected:
+        raise ValueError(f"the scalars and fields have shapes {shapes}; the layout has {expected}")

@@ -31,9 +31,9 @@ class Passes:
         self._output = self.module(*map(self.tensor, (inputs.scalars[days], inputs.fields[days])))
         return self._output.numpy(force=True)
 
-    def backward(self, slopes: Floats) -> None:
+    def backward(self, gradients: Floats) -> None:
         """Add to each parameter's ``grad`` in place, given d loss / d log-odds ``(day)``."""
-        self._output.backward(self.tensor(slopes))
+        self._output.backward(self.tensor(gradients))
 
     def log_odds(self, inputs: Inputs, days: Days) -> Floats:
         """Return the log-odds of some days in evaluation mode."""
@@ -86,8 +86,8 @@ class Passes:
         ]
         with torch.enable_grad():
             output = self.module(*(each.requires_grad_().flatten(0, 1) for each in points))
-        slopes = weights.repeat(len(fractions))
-        gradients = torch.autograd.grad(output, points, slopes, materialize_grads=True)
+        of_output = weights.repeat(len(fractions))
+        gradients = torch.autograd.grad(output, points, of_output, materialize_grads=True)
         parts = (gradient * span for gradient, span in zip(gradients, spans, strict=True))
         return [part.sum(dim=1).numpy(force=True) for part in parts]
 

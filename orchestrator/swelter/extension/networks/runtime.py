@@ -51,9 +51,9 @@ def using(device: str) -> Iterator[None]:
     import torch
 
     card = torch.cuda.get_device_properties(device).uuid
-    turn = Path(tempfile.gettempdir(), f"swelter-{getpass.getuser()}-{card}.lock")
-    exactly = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with FileLock(turn, is_singleton=True), exactly:
+    lock = Path(tempfile.gettempdir(), f"swelter-{getpass.getuser()}-{card}.lock")
+    full_precision = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with FileLock(lock, is_singleton=True), full_precision:
         try:
             yield
         except torch.OutOfMemoryError as error:

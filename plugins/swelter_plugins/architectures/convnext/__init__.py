@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, ClassVar
 
 from swelter.extension import Architecture, hookimpl
-from swelter.extension.networks.architecture import array_passes_of
-from swelter.extension.networks.array_passes import ArrayPasses
 
 if TYPE_CHECKING:
     from torch import nn
 
     from swelter.extension.inputs import Layout
     from swelter.extension.networks.architecture import Work
+    from swelter.extension.networks.passes import Passes
 
 
 class ConvNext(Architecture):
@@ -25,15 +24,21 @@ class ConvNext(Architecture):
 
         return combined_model(layout)
 
-    def array_passes(self) -> type[ArrayPasses]:
+    def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
+        if device != "cpu" or not self._has_kernels():
+            return super().passes(module, layout, device)
         from swelter_plugins.architectures.convnext.tuned.passes import TunedPasses
 
-        return TunedPasses
+        return TunedPasses(module, layout)
 
     def faster_on_gpu(self, layout: Layout, work: Work) -> bool:
         # A step of so small a network is over before a GPU has launched its kernels.
-        by_kernels = work == "training" and array_passes_of(self)
+        by_kernels = work == "training" and self._has_kernels()
         return not by_kernels and super().faster_on_gpu(layout, work)
+
+    def _has_kernels(self) -> bool:
+        """Say whether the kernels know the module: not if a subclass builds another."""
+        return type(self).build is ConvNext.build
 
 
 @hookimpl

@@ -5,7 +5,11 @@ from torch import Tensor, nn
 
 from swelter.extension.inputs import Layout
 from swelter.extension.networks.modules import CombinedModel
-from swelter_plugins.architectures.convnext.weights import DEPTHS, PATCH, STOCHASTIC_DEPTH, WIDTHS
+
+PATCH = 4
+DEPTHS = (1, 2, 2, 1)
+WIDTHS = (4, 6, 6, 16)
+STOCHASTIC_DEPTH = 0.05
 
 
 def combined_model(layout: Layout) -> CombinedModel:

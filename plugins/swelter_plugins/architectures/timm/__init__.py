@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import Field, field_validator, model_validator
 
 from swelter.extension import Architecture, hookimpl
+from swelter.extension.networks.runtime import seeded
 
 if TYPE_CHECKING:
     from torch import nn
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 LARGEST_NUMBER = 16_384
 LOADING = ("pretrained", "checkpoint", "cache_dir")
-"""How the keywords start with which timm fetches or reads weights."""
-OURS = ("in_chans", "img_size", "num_classes", "features_only", "device", "dtype")
+"""The prefixes of the keywords with which timm fetches or reads weights."""
+SET_BY_SWELTER = ("in_chans", "img_size", "num_classes", "features_only", "device", "dtype")
 
 
 class Timm(Architecture):
@@ -54,7 +55,7 @@ class Timm(Architecture):
         for key, value in options.items():
             if key.startswith(LOADING):
                 raise ValueError(f"backbones are trained from scratch and load nothing. Drop {key}")
-            if key in OURS:
+            if key in SET_BY_SWELTER:
                 raise ValueError(f"swelter sets {key} to suit the study. Drop it")
             if not all(map(_plain, value if isinstance(value, list | tuple) else [value])):
                 raise ValueError(
@@ -66,7 +67,6 @@ class Timm(Architecture):
     @model_validator(mode="after")
     def _options_suit_the_backbone(self) -> Self:
         if self.options:
-            from swelter.extension.networks.runtime import seeded
             from swelter_plugins.architectures.timm.trunk import create
 
             with seeded(0):
@@ -84,7 +84,7 @@ class Timm(Architecture):
         return True  # even a small grid is padded to the size of a picture
 
     def passes(self, module: nn.Module, layout: Layout, device: str) -> Passes:
-        from swelter_plugins.architectures.timm.passes import CanvasPasses
+        from swelter_plugins.architectures.timm.trunk import CanvasPasses
 
         return CanvasPasses(module, device)
 

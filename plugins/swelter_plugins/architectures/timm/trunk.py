@@ -4,15 +4,31 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import timm
 import torch
 from torch import nn
 
 from swelter.errors import StudyError
+from swelter.extension.inputs import Floats
+from swelter.extension.networks.passes import Passes
 
-MOST_PARAMETERS, MOST_TENSORS = 200_000_000, 5_000
+MAX_PARAMETERS, MAX_TENSORS = 200_000_000, 5_000
 STRIDES = (32, 64, 56)
 """Nearly every backbone shrinks its input by a factor of one of these."""
+
+
+class CanvasPasses(Passes):
+    """Count a day's fields at their padded size when deciding how many days fit in a pass.
+
+    The canvas may be a thousand times the grid.
+    """
+
+    def _rows(self, *arrays: Floats) -> int:
+        canvas = next(each for each in self.module.modules() if isinstance(each, nn.ZeroPad2d))
+        west, east, south, north = canvas.padding
+        margins = (0, 0), (0, 0), (south, north), (west, east)
+        return super()._rows(*(np.pad(a[:0], margins) if a.ndim == 4 else a for a in arrays))
 
 
 def padded_trunk(
@@ -68,10 +84,10 @@ def _limited(backbone: str) -> Iterator[None]:
 
     def count(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
         sizes.append(parameter.numel())
-        if sum(sizes) > MOST_PARAMETERS or len(sizes) > MOST_TENSORS:
+        if sum(sizes) > MAX_PARAMETERS or len(sizes) > MAX_TENSORS:
             raise TooLargeError(
-                f"timm's {backbone} would have more than {MOST_PARAMETERS:,} parameters or "
-                f"{MOST_TENSORS:,} tensors. Choose a smaller backbone, or smaller options."
+                f"timm's {backbone} would have more than {MAX_PARAMETERS:,} parameters or "
+                f"{MAX_TENSORS:,} tensors. Choose a smaller backbone, or smaller options."
             )
 
     with nn.modules.module.register_module_parameter_registration_hook(count):

@@ -6,6 +6,7 @@ A patch is put together in the first-level cache, and again for the gradients.
 import numpy as np
 
 from swelter.extension.inputs import Floats
+from swelter_plugins.architectures.convnext.module import WIDTHS
 from swelter_plugins.architectures.convnext.tuned.dense import linear_tile
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     QUARTER,
@@ -27,7 +28,6 @@ from swelter_plugins.architectures.convnext.tuned.norms import (
     standardise_backward,
     weight_backward,
 )
-from swelter_plugins.architectures.convnext.weights import WIDTHS
 
 SIDE = 2
 CELLS = SIDE * SIDE

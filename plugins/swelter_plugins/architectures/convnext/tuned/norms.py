@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from swelter.extension.inputs import Floats
+from swelter_plugins.architectures.convnext.module import WIDTHS
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     LANES,
     QUARTER,
@@ -28,7 +29,6 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     total,
     zeros,
 )
-from swelter_plugins.architectures.convnext.weights import WIDTHS
 
 
 @inlined

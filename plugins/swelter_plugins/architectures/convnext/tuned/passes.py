@@ -1,60 +1,51 @@
-"""`ArrayPasses` for `convnext` on a CPU."""
+"""`Passes` for `convnext` on a CPU."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import torch
+from torch import nn
 
 from swelter.extension.inputs import Attribution, Days, Floats, Inputs, Layout, PathPoints
-from swelter.extension.networks.array_passes import ArrayPasses
-from swelter.extension.networks.member import Weights
+from swelter.extension.networks.building import shared_gradients, shared_weights
+from swelter.extension.networks.passes import Passes
+from swelter_plugins.architectures.convnext.module import DEPTHS, PATCH, STOCHASTIC_DEPTH
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 from swelter_plugins.architectures.convnext.tuned.moves import gather
 from swelter_plugins.architectures.convnext.tuned.paths import integrate
 from swelter_plugins.architectures.convnext.tuned.program import Job, Program, run
-from swelter_plugins.architectures.convnext.weights import (
-    DEPTHS,
-    PATCH,
-    STATISTICS,
-    STOCHASTIC_DEPTH,
-    initial_weights,
-)
 
 TILES_AT_ONCE = 64
 """On a small grid a pass takes several groups of days, so that Python's share stays small."""
-MOST_GROUPS = 10
+MAX_GROUPS = 10
 STEPS_DRAWN = 64
 
 
-class TunedPasses(ArrayPasses):
-    """The module's arithmetic as numba kernels."""
+class TunedPasses(Passes):
+    """The module's arithmetic as numba kernels, on its own tensors."""
 
-    statistics = STATISTICS
-
-    def __init__(self, layout: Layout, weights: Weights) -> None:
-        super().__init__(layout, weights)
+    def __init__(self, module: nn.Module, layout: Layout) -> None:
+        super().__init__(module)
+        self.layout, self.weights = layout, shared_weights(module)
         patches = math.ceil(len(layout.lat) / PATCH) * math.ceil(len(layout.lon) / PATCH)
-        self.groups = int(np.clip(TILES_AT_ONCE // patches, 1, MOST_GROUPS))
+        self.groups = int(np.clip(TILES_AT_ONCE // patches, 1, MAX_GROUPS))
         self._programs: dict[tuple[int, Job], Program] = {}
         self._survivals: dict[int, Iterator[Floats]] = {}
-
-    @classmethod
-    def initial_weights(cls, layout: Layout, random: np.random.Generator) -> Weights:
-        return initial_weights(layout, random)
 
     def forward(self, inputs: Inputs, days: Days) -> Floats:
         program = self.latest = self._program(math.ceil(len(days) / LANES), Job.TRAIN)
         share = program.share.reshape(-1)
         share[: len(days)], share[len(days) :] = 1 / len(days), 0
         if program.groups not in self._survivals:
-            self._survivals[program.groups] = _survivals(program.groups, self.random)
+            self._survivals[program.groups] = _survivals(program.groups)
         program.survival[:] = next(self._survivals[program.groups])
         return self._predict(program, inputs, days)
 
-    def backward(self, slopes: Floats) -> None:
+    def backward(self, gradients: Floats) -> None:
         seed = self.latest.log_odds.slope.reshape(-1)
-        seed[: len(slopes)], seed[len(slopes) :] = slopes, 0
+        seed[: len(gradients)], seed[len(gradients) :] = gradients, 0
         run(self.latest.backward)
         self.latest.embed_backward()
 
@@ -76,7 +67,7 @@ class TunedPasses(ArrayPasses):
     def head(self, scalars: Floats, embedding: Floats) -> Floats:
         # The head is the same on any grid, and the smallest leaves room for the most rows a pass.
         one_cell = replace(self.layout, lat=self.layout.lat[:1], lon=self.layout.lon[:1])
-        program = Program(one_cell, self.weights, {}, MOST_GROUPS, Job.PREDICT)
+        program = Program(one_cell, self.weights, {}, MAX_GROUPS, Job.PREDICT)
         log_odds = np.empty(len(scalars), np.float32)
         scalars, embedding = np.asarray(scalars, np.float32), np.asarray(embedding, np.float32)
         for rows in _cut(np.arange(len(scalars)), program):
@@ -93,9 +84,9 @@ class TunedPasses(ArrayPasses):
 
     def _program(self, groups: int, job: Job) -> Program:
         if (groups, job) not in self._programs:
-            self._programs[groups, job] = Program(
-                self.layout, self.weights, self.gradients, groups, job
-            )
+            trained = dict(self.module.named_parameters()) if job is Job.TRAIN else {}
+            arrays = self.weights, shared_gradients(trained)
+            self._programs[groups, job] = Program(self.layout, *arrays, groups, job)
         return self._programs[groups, job]
 
     def _predict(self, program: Program, inputs: Inputs, days: Days) -> Floats:
@@ -107,11 +98,11 @@ class TunedPasses(ArrayPasses):
         return program.log_odds.values.reshape(-1)[: len(days)].copy()
 
 
-def _survivals(groups: int, random: np.random.Generator) -> Iterator[Floats]:
-    """Yield each step's `Program.survival`. Many are drawn at once, which is quicker."""
+def _survivals(groups: int) -> Iterator[Floats]:
+    """Yield each step's `Program.survival`. Many are drawn at once, by torch's generator."""
     keep = 1 - np.linspace(0, STOCHASTIC_DEPTH, sum(DEPTHS), dtype=np.float32)[:, None, None]
     while True:
-        yield from (random.random((STEPS_DRAWN, len(keep), groups, LANES), "f4") < keep) / keep
+        yield from (torch.rand(STEPS_DRAWN, len(keep), groups, LANES).numpy() < keep) / keep
 
 
 def _cut(days: Days, program: Program) -> list[Days]:

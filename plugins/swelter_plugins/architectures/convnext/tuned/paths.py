@@ -17,11 +17,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from swelter.extension.inputs import Attribution, Floats, Inputs, PathPoints
+from swelter_plugins.architectures.convnext.module import PATCH
 from swelter_plugins.architectures.convnext.tuned import spans
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
 from swelter_plugins.architectures.convnext.tuned.moves import interpolate
 from swelter_plugins.architectures.convnext.tuned.program import Program, buffer, run
-from swelter_plugins.architectures.convnext.weights import PATCH
 
 VALUES_KEPT = 2**24
 """Slopes kept at once (64 MB); further draws are taken in further rounds."""

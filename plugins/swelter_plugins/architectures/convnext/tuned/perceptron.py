@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from swelter.extension.inputs import Floats
+from swelter_plugins.architectures.convnext.module import WIDTHS
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     QUARTER,
     ROW,
@@ -28,7 +29,6 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     zeros,
 )
 from swelter_plugins.architectures.convnext.tuned.norms import standardise, standardise_backward
-from swelter_plugins.architectures.convnext.weights import WIDTHS
 
 # With u = x * x, GELU(x) = x * (1/2 + x P(u) / Q(u)) and its slope is 1/2 + x R(u) / Q(u): a joint
 # minimax fit on |x| <= 5.3, good to 3e-6, that meets both limits there. Highest power first.

@@ -11,6 +11,7 @@ import numpy as np
 from swelter.extension.inputs import Days, Floats, Layout
 from swelter.extension.networks.member import Weights
 from swelter.extension.networks.modules import JOINT_WIDTHS, SCALAR_WIDTHS
+from swelter_plugins.architectures.convnext.module import DEPTHS, PATCH, WIDTHS
 from swelter_plugins.architectures.convnext.tuned import (
     dense,
     depthwise,
@@ -21,18 +22,11 @@ from swelter_plugins.architectures.convnext.tuned import (
     stem,
 )
 from swelter_plugins.architectures.convnext.tuned.lanes import CACHE_LINE, LANES, compiled_for
-from swelter_plugins.architectures.convnext.weights import (
-    BATCH_NORM_EPSILON,
-    DEPTHS,
-    LAYER_NORM_EPSILON,
-    MOMENTUM,
-    PATCH,
-    WIDTHS,
-)
 
 Call = Callable[[], object]
 NOTHING = np.zeros(0, np.float32)
-EPSILON = np.float32(LAYER_NORM_EPSILON)
+LAYER_NORM_EPSILON, BATCH_NORM_EPSILON, MOMENTUM = np.array([1e-6, 1e-5, 0.1], np.float32)
+"""timm's and torch's defaults, which the tests hold these to."""
 
 
 class Job(Enum):
@@ -179,7 +173,7 @@ class Program:
         out, factors = self._sharing(x.slope, x.grid), buffer(tiles)
         weight, bias = self._views(*_of(layer))
         given = tuple(range(channels)), x.values, weight
-        self._forward(norms.layer_norm, *given, bias, EPSILON, factors, out.values)
+        self._forward(norms.layer_norm, *given, bias, LAYER_NORM_EPSILON, factors, out.values)
         gradients = self._gradients(*_of(layer))
         self._back(norms.layer_norm_backward, *given, factors, x.slope, *gradients)
         return out
@@ -191,14 +185,14 @@ class Program:
         weights, scratch = self._views(*parameters), buffer(2, channels * halving.SIDE**2)
         out = self._sharing(buffer(self.groups * rows * columns, len(weights[-1])), (rows, columns))
         given = tuple(range(channels)), x.values, x.grid, buffer(tiles), weights, scratch
-        self._forward(halving.forward, *given, EPSILON, out.values)
+        self._forward(halving.forward, *given, LAYER_NORM_EPSILON, out.values)
         self._back(halving.backward, *given, out.slope, x.slope, self._gradients(*parameters))
         return out
 
     def _batch_norm(self, layer: str, x: Signal) -> Signal:
         out = Signal(buffer(*x.values.shape[:2]), x.slope)
         state = self._views(*_of(layer), f"{layer}.running_mean", f"{layer}.running_var")
-        constants = np.float32(BATCH_NORM_EPSILON), np.float32(MOMENTUM)
+        constants = BATCH_NORM_EPSILON, MOMENTUM
         factors = np.zeros_like(state[0])
         tracked = state, self._weights[f"{layer}.num_batches_tracked"].reshape(1)
         self._forward(
@@ -249,7 +243,7 @@ class Program:
         weights = self._views(*parameters)
         scratch = buffer(3, len(weights[2]))
         given = tuple(range(channels)), mixed, buffer(tiles), weights, survival, scratch
-        self._forward(perceptron.forward, *given, EPSILON, x.values, out.values)
+        self._forward(perceptron.forward, *given, LAYER_NORM_EPSILON, x.values, out.values)
         self._back(perceptron.backward, *given, out.slope, self._gradients(*parameters))
         return out
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from swelter.extension.inputs import Days, Floats
+from swelter_plugins.architectures.convnext.module import PATCH
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     GRID,
     LANES,
@@ -30,7 +31,6 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     transpose,
     zeros,
 )
-from swelter_plugins.architectures.convnext.weights import PATCH
 
 SOURCE = "Array(f4, 2, 'C', readonly=True), UniTuple(intp, 3), intp[::1]"
 """The fields as ``(day, value)``, the sizes of ``(field, lat, lon)``, and each lane's day."""
