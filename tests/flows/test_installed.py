@@ -13,7 +13,7 @@ from installing import install
 from studies import SMALL, small_study, write_study
 from swelter.data.request import Request
 from swelter.errors import PluginError
-from swelter.extension.contracts import MODULES
+from swelter.extension.contracts import SHORT_KINDS
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,7 +34,7 @@ def test_the_wheel_holds_three_packages_with_all_their_files(tmp_path):
 
 @pytest.fixture
 def new_plugins(workdir, monkeypatch):
-    for kind in MODULES.values():
+    for kind in SHORT_KINDS.values():
         folder = swelter_flows.new_plugin(f"my-{kind}", kind)
         install(folder, monkeypatch)
         own_test = next((folder / "tests").iterdir())

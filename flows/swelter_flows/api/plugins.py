@@ -6,7 +6,7 @@ from pathlib import Path
 
 from swelter.errors import PluginError
 from swelter.extension.catalogue import HOOKS, Catalogue
-from swelter.extension.contracts import MODULES, check_plugin
+from swelter.extension.contracts import SHORT_KINDS, check_plugin
 from swelter.study.load import parse_plugin
 from swelter.study.overlay import Overrides, override
 from swelter.util.files import atomically
@@ -45,14 +45,16 @@ def test_it_keeps_the_contract(tmp_path):
 
 def new_plugin(name: str, kind: str, folder: str | Path | None = None) -> Path:
     """Write a package with one working plugin and its test, by default in ``swelter-<name>``."""
-    if kind not in MODULES.values():
-        raise PluginError(f"'{kind}' is not a kind.", f"Use one of: {', '.join(MODULES.values())}.")
+    if kind not in SHORT_KINDS.values():
+        raise PluginError(
+            f"'{kind}' is not a kind.", f"Use one of: {', '.join(SHORT_KINDS.values())}."
+        )
     if not re.fullmatch(r"[a-z][a-z0-9]{0,30}(-[a-z0-9]{1,30}){0,5}", name):
         raise PluginError(
             f"'{name}' cannot name a plugin.", "Use lower-case words, as in my-index."
         )
     for taken in Catalogue().installed:
-        if (MODULES[taken.plugin.kind], taken.plugin.name) == (kind, name):
+        if (SHORT_KINDS[taken.plugin.kind], taken.plugin.name) == (kind, name):
             raise PluginError(f"{taken.package} already offers '{name}'.", "Choose another name.")
     folder = Path(folder or f"swelter-{name}")
     if folder.exists():

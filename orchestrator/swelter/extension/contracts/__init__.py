@@ -7,7 +7,10 @@ import pkgutil
 
 from swelter.errors import PluginError, SwelterError
 from swelter.extension import Plugin
+from swelter.extension.catalogue import HOOKS
 
+SHORT_KINDS = {protocol.kind: protocol.kind.split()[0] for protocol in HOOKS}
+"""Each kind of plugin as one word, as in ``swelter plugins new --kind land``."""
 PROMISES = {
     "source": "data:source_promises",
     "land proxy": "data:land_promises",
