@@ -12,6 +12,7 @@ from swelter.attribution.model import Ensemble
 from swelter.attribution.prediction import predict_days
 from swelter.attribution.report.event_page import event_answers, event_page
 from swelter.attribution.report.pages import answers, comparison_page, report_page
+from swelter.attribution.result_tables import SCHEMAS
 from swelter.attribution.retraining import EnsembleEvaluator
 from swelter.attribution.study import AttributionStudy
 from swelter.data.request import DataRequest
@@ -49,6 +50,7 @@ class Attribution(StudyKind):
 
     name = "attribution"
     place = "site"
+    schemas = SCHEMAS
     stages = ("prepare", "tune", "train", "explain", "refit", "degrees")
     model_type = "ensemble"
     headline = Headline("AUC {}", "auc", digits=3)
