@@ -74,7 +74,7 @@ def analyse(
         *_cautions_on_source(study, prepared, observed),
         *checks.cautions_on_fit(fit, goodness, numbers, len(years)),
     ]
-    spell = prepared.found.loc[record.event]
+    spell = prepared.extremes.loc[record.event]
     facts = {
         "event": observed.event if observed else record.event,
         "start": pd.NaT if observed else spell["start"],

@@ -18,10 +18,10 @@ from swelter.extremes.yearly_record import GLOBAL_MEAN, YearlyRecord
 from swelter.util.years import format_years
 
 SIMULATIONS = 499
-DOUBTFUL = 0.05
+SIGNIFICANCE = 0.05
 """The p-value below which a check fails."""
 MAX_CORRELATION = 0.4
-"""Of a further covariate with the global mean, beyond which it may take part of the warming."""
+"""A covariate that correlates more with the global mean may take part of the warming."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Goodness:
     p_distribution: float
     """The share of those records that fit worse, by Anderson and Darling's statistic."""
     autocorrelation: float
-    """Of the residuals of consecutive years. Resampling years assumes that there is none."""
+    """The correlation of consecutive years' residuals. Resampling years assumes none."""
     p_autocorrelation: float
     """The share of those records that have more."""
 
@@ -45,10 +45,10 @@ class Goodness:
         gumbel = np.random.default_rng(seed).gumbel(size=(SIMULATIONS, len(values)))
         drawn = fit.best.from_reduced(gumbel, design)
         refits, converged = fit_gev(drawn, design)
-        own = _statistics(fit.best, values, design, consecutive)
-        others = _statistics(refits[converged], drawn[converged], design, consecutive)
-        p = (1 + (others >= own).sum(axis=1)) / (1 + converged.sum())
-        return cls(own[0, 0], p[0], own[1, 0], p[1] if consecutive.any() else np.nan)
+        observed = _statistics(fit.best, values, design, consecutive)
+        simulated = _statistics(refits[converged], drawn[converged], design, consecutive)
+        p = (1 + (simulated >= observed).sum(axis=1)) / (1 + converged.sum())
+        return cls(observed[0, 0], p[0], observed[1, 0], p[1] if consecutive.any() else np.nan)
 
 
 def _statistics(gev: GEV, values: Array, design: Array, consecutive: Array) -> Array:
@@ -92,12 +92,12 @@ def ranked_years(fit: Fit, record: YearlyRecord) -> pd.DataFrame:
 
 def cautions_on_data(prepared: PreparedSite) -> Iterator[str]:
     """Yield a sentence on each thing that the gaps and the covariates cost."""
-    record, found, event = prepared.record, prepared.found, prepared.record.event
+    record, extremes, event = prepared.record, prepared.extremes, prepared.record.event
     if record.losses:
         lost = (record.table["left_out"] != "").sum()
         verb = "are" if lost > 1 else "is"
         yield f"{lost} of {len(record.table)} years {verb} left out: {record.losses}."
-    gappy = found.index[found["left_out"] != ""].intersection(record.extremes.index)
+    gappy = extremes.index[extremes["left_out"] != ""].intersection(record.extremes.index)
     if records := [year for year in gappy if year != event]:
         yield f"Fitted despite gaps, as no whole year is as extreme: {format_years(records)}."
     if count := prepared.series.attrs["partial_days"]:
@@ -117,16 +117,16 @@ def cautions_on_data(prepared: PreparedSite) -> Iterator[str]:
 
 
 def cautions_on_event(prepared: PreparedSite, named: bool) -> Iterator[str]:
-    """Yield a sentence on each doubt about the event's own value."""
+    """Yield a sentence on each doubt about the event's observed value."""
     event, last = prepared.record.event, prepared.series.indexes["time"][-1]
-    row = prepared.found.loc[event]
+    row = prepared.extremes.loc[event]
     if row["left_out"] and prepared.seasons.searched.years(pd.DatetimeIndex([last]))[0] == event:
         yield f"The data end on {last.day} {last:%B %Y}, so the event is the extreme so far."
     elif row["left_out"]:
         yield f"{event} has {row['left_out']}, so its true extreme may be beyond the event's value."
     if row["interpolated"]:
         yield f"Of the event's days, {row['interpolated']} had no value and are interpolated."
-    if not named and (later := [y for y in prepared.found["value"].dropna().index if y > event]):
+    if not named and (later := [y for y in prepared.extremes["value"].dropna().index if y > event]):
         yield (
             f"The event is that of {event}, since the data or the covariates of "
             f"{format_years(later)} are not complete enough."
@@ -147,12 +147,12 @@ def cautions_on_fit(
             f"The event lies far beyond the other years: its fitted return period is over "
             f"{wording.REACH} times the record's length. Quote neither that nor the ratio."
         )
-    if goodness.p_distribution < DOUBTFUL:
+    if goodness.p_distribution < SIGNIFICANCE:
         yield (
             f"The distribution fits the years poorly (p = {goodness.p_distribution:.3f}). Look for "
             "false values, a moved station or a missing covariate."
         )
-    if goodness.p_autocorrelation < DOUBTFUL:
+    if goodness.p_autocorrelation < SIGNIFICANCE:
         yield (
             f"Consecutive years depart from the fit alike (r = {goodness.autocorrelation:.2f}, "
             f"p = {goodness.p_autocorrelation:.3f}), so the intervals may be too narrow."

@@ -147,8 +147,8 @@ class Fit:
         def named(gev: GEV) -> dict[str, Array]:
             sign = sign_of(self.tail)
             slopes = zip(self.covariates, sign * gev.slopes.T, strict=True)
-            own = {"location": sign * gev.intercept, "scale": gev.scale, "shape": gev.shape}
-            return own | {f"slope_{name}": slope for name, slope in slopes}
+            fixed = {"location": sign * gev.intercept, "scale": gev.scale, "shape": gev.shape}
+            return fixed | {f"slope_{name}": slope for name, slope in slopes}
 
         resampled = named(self.resampled)
         return {name: Estimate.of(best, resampled[name]) for name, best in named(self.best).items()}

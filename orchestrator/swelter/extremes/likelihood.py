@@ -115,9 +115,9 @@ def _maximise(values: Array, covariates: Array) -> tuple[Array, NDArray[np.bool_
                 break
             trial = parameters[waiting] + step
             trial[:, -1] = np.clip(trial[:, -1], -SHAPE_BOUND, SHAPE_BOUND)
-            found = _unpack(trial).log_likelihood(values[waiting], covariates[waiting])
-            better = found > likelihood[waiting]
-            parameters[waiting[better]], likelihood[waiting[better]] = trial[better], found[better]
+            tried = _unpack(trial).log_likelihood(values[waiting], covariates[waiting])
+            better = tried > likelihood[waiting]
+            parameters[waiting[better]], likelihood[waiting[better]] = trial[better], tried[better]
             waiting, step = waiting[~better], step[~better] / 2
         active = np.setdiff1d(active, waiting)
     return parameters, converged

@@ -21,7 +21,7 @@ MIN_MEASURED = 2 / 3
 """The share of a spell's days that must have a value. The rest are interpolated."""
 MAX_GAP_ERROR = 0.25
 """The error that a year's gaps may cause, in standard deviations of the yearly extremes."""
-_DONORS = 30  # the most years that another's gaps are tried on
+_DONORS = 30  # the most complete years into which another year's gaps are cut
 _WHOLE_YEAR = tuple(range(1, 13))
 
 
@@ -69,7 +69,9 @@ def spell_means(values: Array, days: int) -> Array:
     The result is on ``(row, first day)``. It is NaN where less than `MIN_MEASURED` was measured.
     """
     measured = _running_mean(np.isfinite(values), days)
-    return np.where(measured >= MIN_MEASURED - 1e-9, _running_mean(_bridged(values), days), np.nan)
+    return np.where(
+        measured >= MIN_MEASURED - 1e-9, _running_mean(_interpolated(values), days), np.nan
+    )
 
 
 def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) -> pd.DataFrame:
@@ -107,7 +109,7 @@ def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) 
     rows, first = np.arange(len(years)), np.nan_to_num(means, nan=-np.inf).argmax(axis=1)
     extremes = means[rows, first]
     seen = np.isfinite(extremes)
-    found = pd.DataFrame(
+    table = pd.DataFrame(
         {
             "value": sign_of(tail) * extremes,
             "start": dates[rows, first],
@@ -116,22 +118,22 @@ def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) 
         },
         years,
     )[seen].reindex(years)
-    found["interpolated"] = found["interpolated"].round().fillna(0).astype(int)
-    if found.empty:
-        return found.assign(gap_error=np.nan, left_out="")
+    table["interpolated"] = table["interpolated"].round().fillna(0).astype(int)
+    if table.empty:
+        return table.assign(gap_error=np.nan, left_out="")
 
     donors = np.flatnonzero(seen)[_most_complete(values[seen])]
     error = _gap_errors(dates, values, donors, days)
     tolerance = MAX_GAP_ERROR * extremes[donors].std() + 1e-9
     # Suppose each missing day was hotter than the line across its gap, by a usual day's change.
     usual_change = pd.Series(np.diff(values[donors]).ravel()).std()
-    supposed = _running_mean(_bridged(values) + usual_change * np.isnan(values), days)
+    supposed = _running_mean(_interpolated(values) + usual_change * np.isnan(values), days)
     left_out = np.select(
         [~seen, error > tolerance, _highest(supposed) > extremes + 2 * tolerance],
         ["no data", "gaps in the season", "a gap at its peak"],
         "",
     )
-    return found.assign(gap_error=error, left_out=left_out)
+    return table.assign(gap_error=error, left_out=left_out)
 
 
 def _by_year_and_day(
@@ -153,7 +155,7 @@ def _gap_errors(dates: Dates, values: Array, donors: NDArray[np.intp], days: int
     """Return how far each year's gaps, cut into the donor years, move those years' extremes."""
     time = pd.DatetimeIndex(dates.ravel())
     month_and_day = (100 * time.month + time.day).to_numpy().reshape(dates.shape)  # NaN in padding
-    whole = _bridged(values[donors])
+    whole = _interpolated(values[donors])
     extremes, errors = _highest(_running_mean(whole, days)), np.zeros(len(values))
     for row, missing in enumerate(np.isnan(values)):
         gaps = np.isin(month_and_day[donors], month_and_day[row, missing])
@@ -163,7 +165,7 @@ def _gap_errors(dates: Dates, values: Array, donors: NDArray[np.intp], days: int
     return errors
 
 
-def _bridged(values: Array) -> Array:
+def _interpolated(values: Array) -> Array:
     """Return rows of days with straight lines across their gaps, but not beyond their ends."""
     bridged, day = values.copy(), np.arange(values.shape[1])
     for row, known in zip(bridged, np.isfinite(values), strict=True):

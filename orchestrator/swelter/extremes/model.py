@@ -166,11 +166,11 @@ class ExtremesModel(Model):
                 f"{origin_of(series)} is in {series.attrs['units']}, the model in {self.units}.",
                 "State the units under `variables`.",
             )
-        found = extremes_of(self.study, series, self.seasons.searched).dropna(subset="value")
+        extremes = extremes_of(self.study, series, self.seasons.searched).dropna(subset="value")
         if not start:
-            shown = [y for y in found.index if shows_its_extreme(found, y, self.fit.tail)]
-            found = found.loc[shown[-1:] or found.index[-1:]]
-        return found.reset_index()
+            shown = [y for y in extremes.index if shows_its_extreme(extremes, y, self.fit.tail)]
+            extremes = extremes.loc[shown[-1:] or extremes.index[-1:]]
+        return extremes.reset_index()
 
     def _rate(self, event: Any, others: Mapping[str, xr.DataArray]) -> dict[str, Any]:
         climate = self._climate(event, others) if others else self.fit.climate()

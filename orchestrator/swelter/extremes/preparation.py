@@ -59,13 +59,13 @@ def extremes_of(study: ExtremesStudy, series: xr.DataArray, season: Season) -> p
     """Return `yearly_extremes` of a daily series, or the values of a yearly one as they stand."""
     if series.attrs["spacing"] == "yearly":
         return given_extremes(series.to_series().astype(float).set_axis(series["time"].dt.year))
-    found = yearly_extremes(series, study.target.days, season, study.target.tail)
-    if found.empty:
+    extremes = yearly_extremes(series, study.target.days, season, study.target.tail)
+    if extremes.empty:
         raise DataError(
             f"{origin_of(series)}: the season never has values for {study.target.days} days.",
             "Check `target.months` and `target.days`.",
         )
-    return found
+    return extremes
 
 
 def covariates_for(
@@ -78,18 +78,20 @@ def covariates_for(
     """Return the smoothed global mean and each further covariate by year, if all reach ``year``."""
     yearly: dict[str, pd.Series] = {}
     for name, array in series.items():
-        with _blaming(array):
+        with _naming_source(array):
             if name == GLOBAL_MEAN:
-                found = covariates.global_mean(array.to_series(), year, ended, study.warming.smooth)
+                values = covariates.global_mean(
+                    array.to_series(), year, ended, study.warming.smooth
+                )
             else:
                 block = study.covariates[name]
-                found = covariates.seasonal_mean(
+                values = covariates.seasonal_mean(
                     array.to_series(), block.months or peak.months, peak
                 )
-                covariates.require_year(found, year, f"The covariate {name}")
+                covariates.require_year(values, year, f"The covariate {name}")
                 if block.detrend:
-                    found = covariates.detrended(found, yearly[GLOBAL_MEAN])
-        yearly[name] = found
+                    values = covariates.detrended(values, yearly[GLOBAL_MEAN])
+        yearly[name] = values
     return yearly
 
 
@@ -101,7 +103,7 @@ class PreparedSite:
     seasons: Seasons
     change: float
     """By how many degC the cooler climate lies below the event's year."""
-    found: pd.DataFrame
+    extremes: pd.DataFrame
     """The yearly extremes as they were found, before any year was let in despite its gaps."""
     series: xr.DataArray
 
@@ -131,34 +133,36 @@ class PreparedSite:
             If there are too few years, or the target or a covariate does not reach the event.
         """
         seasons, tail = Seasons.of(study, site, series), study.target.tail
-        found = extremes_of(study, series, seasons.searched)
+        extremes = extremes_of(study, series, seasons.searched)
         if observed:
             # A run may end before the event. Its shift and its ratio are the same in any year.
-            whole = found.index[found["left_out"] == ""]
+            whole = extremes.index[extremes["left_out"] == ""]
             candidates = sorted(whole, key=lambda year: abs(year - observed.event))
         elif study.event:
             candidates = [study.event]
         else:
             candidates = [
-                year for year in found.index[::-1] if shows_its_extreme(found, year, tail)
+                year for year in extremes.index[::-1] if shows_its_extreme(extremes, year, tail)
             ]
             candidates = [year for year in candidates if year in (study.fitted_years or candidates)]
-        candidates = candidates or [found.index[-1]]
-        with _blaming(series):
-            require_event(found, candidates[0], tail)
-        event, yearly = _first_reached(study, others, seasons.peak, found, candidates)
-        with _blaming(series):
-            record = YearlyRecord.of(found, yearly, event, tail, study.fitted_years)
-        with _blaming(others[GLOBAL_MEAN]):
+        candidates = candidates or [extremes.index[-1]]
+        with _naming_source(series):
+            require_event(extremes, candidates[0], tail)
+        event, yearly = _first_year_with_covariates(
+            study, others, seasons.peak, extremes, candidates
+        )
+        with _naming_source(series):
+            record = YearlyRecord.of(extremes, yearly, event, tail, study.fitted_years)
+        with _naming_source(others[GLOBAL_MEAN]):
             change = (observed.change if observed else study.warming.change) or (
                 covariates.warming_since_preindustrial(yearly[GLOBAL_MEAN], event)
             )
-        return cls(record, seasons, change, found, series)
+        return cls(record, seasons, change, extremes, series)
 
     @property
     def magnitude(self) -> float:
         """The extreme of the event's year."""
-        return float(self.found.at[self.record.event, "value"])
+        return float(self.extremes.at[self.record.event, "value"])
 
     def describe(self) -> str:
         """Return what would be fitted, in a line."""
@@ -170,17 +174,17 @@ class PreparedSite:
         )
 
 
-def _first_reached(
+def _first_year_with_covariates(
     study: ExtremesStudy,
     others: Mapping[str, xr.DataArray],
     peak: Season,
-    found: pd.DataFrame,
+    extremes: pd.DataFrame,
     candidates: list[int],
 ) -> tuple[int, dict[str, pd.Series]]:
     """Return the first of some years that every covariate reaches, or raise the first's error."""
     errors = []
     for year in candidates:
-        ended = found.at[year, "end"]
+        ended = extremes.at[year, "end"]
         try:
             return int(year), covariates_for(
                 study, others, peak, year, None if pd.isna(ended) else ended
@@ -191,7 +195,7 @@ def _first_reached(
 
 
 @contextmanager
-def _blaming(series: xr.DataArray) -> Iterator[None]:
+def _naming_source(series: xr.DataArray) -> Iterator[None]:
     """Put the name of a series' file before the cause of an error."""
     try:
         yield

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 
 from swelter.extremes.fit import MAX_LOWER_BOUND, Estimate
 from swelter.extremes.gev import Array
@@ -52,8 +53,6 @@ def of_models(estimates: Sequence[Estimate]) -> Estimate:
     The shared variance is zero, unless the models differ by more than their intervals allow. Then
     it brings chi-squared down to the degrees of freedom.
     """
-    from scipy.optimize import brentq  # slow to import, and most studies have no models
-
     value, sides = _sides(estimates)
     errors = _closed(sides) / Z
 
@@ -157,8 +156,11 @@ def _rows(
     observed = [fit.variant for fit in fits if not fit.model and fit.variant not in left_out]
 
     def overlaps(model: str, parameter: str) -> bool:
-        own, seen = lookup[site, model, parameter], [lookup[site, v, parameter] for v in observed]
-        return any(own.low <= each.high and each.low <= own.high for each in seen)
+        modelled, seen = (
+            lookup[site, model, parameter],
+            [lookup[site, v, parameter] for v in observed],
+        )
+        return any(modelled.low <= each.high and each.low <= modelled.high for each in seen)
 
     if not observed:
         return

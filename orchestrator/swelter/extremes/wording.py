@@ -1,6 +1,7 @@
 """An event's numbers in words, no more exact than the record allows."""
 
 import math
+from datetime import date
 
 from swelter.climate.tails import Tail
 from swelter.extremes.fit import MAX_LOWER_BOUND, Estimate, EventNumbers
@@ -41,6 +42,20 @@ def degrees(value: float, units: str = "degC") -> str:
 def symbol(units: str) -> str:
     """Return units as they are printed: nothing if there are none, or they are not known."""
     return "" if units in ("unknown", "1") else TEMPERATURES.get(units, units)
+
+
+def dates(start: date, end: date) -> str:
+    """Return a run of days, such as ``30 July to 12 August 2003``."""
+    last = f"{end.day} {end:%B %Y}"
+    if start == end:
+        return last
+    if start.year != end.year:
+        return f"{start.day} {start:%B %Y} to {last}"
+    return (
+        f"{start.day} to {last}"
+        if start.month == end.month
+        else f"{start.day} {start:%B} to {last}"
+    )
 
 
 def with_interval(estimate: Estimate, *, ratio: bool) -> str:

@@ -76,8 +76,8 @@ def draw_series(
                 **_DOT,
             )
         if event:
-            own = years[years["year"] == event]
-            ax.plot(own[x], own["value"], label=f"the event of {event}", **_EVENT)
+            event_year = years[years["year"] == event]
+            ax.plot(event_year[x], event_year["value"], label=f"the event of {event}", **_EVENT)
         ax.grid(axis="y")
     for period, dashes in ((2, "-"), (20, "--")):
         look: dict[str, Any] = {"color": style.VERMILION, "linestyle": dashes, "linewidth": 1}

@@ -68,7 +68,8 @@ class CaseResults:
         target, hot = self.study["target"], self.tail == "hot"
         name, days = target["variable"], target["days"]
         if name not in _SPELLS:
-            return f"{'highest' if hot else 'lowest'} {f'{days}-day mean of ' * (days > 1)}{name}"
+            quantity = f"{days}-day mean of {name}" if days > 1 else name
+            return f"{'highest' if hot else 'lowest'} {quantity}"
         if days == 1 and self.fit.spacing == "yearly":  # the table does not say of how many days
             return f"worst {'heat' if hot else 'cold'}"
         return f"{'hottest' if hot else 'coldest'} {_SPELLS[name][days > 1].format(days)}"
@@ -85,10 +86,7 @@ class CaseResults:
         """The event's days, such as ``30 July to 12 August 2003``, if they are known."""
         if pd.isna(self.fit.end):
             return ""
-        start, end = pd.Timestamp(self.fit.start), pd.Timestamp(self.fit.end)
-        first = f"{start.day}{f' {start:%B}' * (start.month != end.month)}"
-        first += f" {start.year}" * (start.year != end.year)
-        return f"{f'{first} to ' * (start != end)}{end.day} {end:%B %Y}"
+        return wording.dates(pd.Timestamp(self.fit.start), pd.Timestamp(self.fit.end))
 
     def sentence(self) -> str:
         """Return the result in one sentence, from the synthesis if this variant has one."""
@@ -121,9 +119,8 @@ class CaseResults:
     def headline(self) -> Finding:
         """Return the sentence, with what it rests on."""
         fit = self.fit
-        dates = f"That was {'on' if fit.start == fit.end else 'from'} {self.dates}. " * bool(
-            self.dates
-        )
+        preposition = "on" if fit.start == fit.end else "from"
+        dates = f"That was {preposition} {self.dates}. " if self.dates else ""
         basis = f"It rests on {fit.years} years in {fit.first_year}-{fit.last_year}"
         if len(self.synthesis):
             variants = listed(self.synthesis["variants"].iloc[0].split(", "))

@@ -63,7 +63,7 @@ def report_page(results: Results) -> Page:
     sources = [source["use"] for case in cases for source in case.study["data"].values()]
     return Page(
         f"How rare was this {'heat' if first.tail == 'hot' else 'cold'}?",
-        f"The {first.extreme} of each year{f' ({first.season})' * bool(first.season)}, set against "
+        f"The {first.extreme} of each year{_bracketed(first.season)}, set against "
         f"the global mean, in {listed(names) if len(names) <= 6 else f'{len(names)} places'}.",
         [Section("Findings", opening), *sites],
         SYNTHETIC if "synthetic" in sources else "",
@@ -128,7 +128,7 @@ def _details(case: CaseResults) -> Iterator[Block]:
         "its return period there, and the height between the curves is the change in intensity.",
         height=3,
     )
-    held = " Further covariates are held at the event's values." * bool(case.study["covariates"])
+    held = " Further covariates are held at the event's values." if case.study["covariates"] else ""
     event = None if pd.notna(fit.observed_in) else fit.event
     yield Plot(
         f"{name}.series",
@@ -205,7 +205,9 @@ def _variants(cases: Sequence[CaseResults]) -> Iterator[Block]:
         groups = list(case.table("synthesis").groupby("evidence", sort=False))
         for evidence, table in groups if len(groups) > 2 else groups[:1]:
             ratio, shift = (Estimate(*row) for row in table[list(Estimate._fields)].to_numpy())
-            label = f"synthesis of {evidence}{f' like {case.variant}' * (case is not cases[0])}"
+            label = f"synthesis of {evidence}"
+            if case is not cases[0]:
+                label += f" like {case.variant}"
             rows.append((label, evidence, True, shift, ratio))
             combined.append(
                 {
