@@ -10,6 +10,7 @@ from swelter.extremes.fit import Estimate
 from swelter.extremes.model import ExtremesModel
 from swelter.extremes.report.findings import cases_of, first_at_each_site
 from swelter.extremes.report.pages import numbers_rows, report_page
+from swelter.extremes.result_tables import SCHEMAS
 from swelter.extremes.retraining import ExtremesEvaluator
 from swelter.extremes.study import ExtremesStudy
 from swelter.extremes.wording import with_interval
@@ -52,6 +53,7 @@ class Extremes(StudyKind):
     uses_workers = False
     predict_options = ("value",)
     score_labels = SCORE_LABELS
+    schemas = SCHEMAS
 
     def study_class(self) -> type[Study]:
         return ExtremesStudy
