@@ -1,7 +1,7 @@
-"""The saved figures' font: the Latin and Greek letters of DejaVu Sans, which matplotlib ships.
+"""The figures' fonts: DejaVu Sans, which matplotlib ships, and the machine's for other scripts.
 
 Each PDF embeds the letters that it uses. Finding them among the whole font's 6,000 would take as
-long as drawing the figure. The font is added to matplotlib's list when a figure is first saved.
+long as drawing the figure, so saved figures try a subset of Latin and Greek letters first.
 """
 
 import logging
@@ -10,7 +10,9 @@ from pathlib import Path
 
 import matplotlib
 from fontTools import subset
-from matplotlib.font_manager import FontEntry, findfont, fontManager
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, findfont, fontManager, get_font
+from matplotlib.text import Text
 
 from swelter.util.files import atomically
 
@@ -32,3 +34,29 @@ def families() -> list[str]:
             font.save(temporary)
     fontManager.ttflist.append(FontEntry(fname=str(path), name=SLIM, size="scalable"))
     return [SLIM, WHOLE]
+
+
+def add_fallbacks(figure: Figure) -> list[str]:
+    """Give each text the fonts that its script needs. Return the texts that no font can draw."""
+    undrawable = []
+    for text in figure.findobj(Text):
+        if not text.get_text().isascii():
+            fonts = {_font_with(letter) for letter in text.get_text() if letter.isprintable()}
+            if fallbacks := sorted(font for font in fonts if font and font != WHOLE):
+                text.set_fontfamily([*text.get_fontfamily(), *fallbacks])
+            if None in fonts:
+                undrawable.append(text.get_text())
+    return undrawable
+
+
+@cache
+def _font_with(letter: str) -> str | None:
+    """Return the family of an installed font that has a letter, preferring a plain sans-serif."""
+    upright = [font for font in fontManager.ttflist if (font.style, font.weight) == ("normal", 400)]
+    upright.sort(key=lambda font: (font.name != WHOLE, "Sans" not in font.name, font.name))
+    for font in upright:
+        # Last Resort has a box for every letter.
+        is_real = Path(font.fname).exists() and "Last Resort" not in font.name
+        if is_real and get_font(font.fname).get_char_index(ord(letter)):
+            return font.name
+    return None

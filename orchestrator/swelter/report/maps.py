@@ -39,12 +39,12 @@ def land_outlines(lat: Span, lon: Span) -> list[NDArray[np.float32]]:
     outlines, points = _shorelines("i" if width < FINE_BELOW_DEGREES else "l")
     visible = outlines["km2"] > (width / 3) ** 2  # smaller islands would be specks
     outlines = outlines[visible & (outlines["north"] > lat[0]) & (outlines["south"] < lat[1])]
-    found = []
+    shifted = []
     for turn in (-360, 0, 360, 720):
         near = outlines[(outlines["east"] + turn > lon[0]) & (outlines["west"] + turn < lon[1])]
         for start, count in zip(near["start"], near["count"], strict=True):
-            found.append(points[start : start + count] + np.array([turn, 0], np.float32))
-    return found
+            shifted.append(points[start : start + count] + np.array([turn, 0], np.float32))
+    return shifted
 
 
 def coastline(lat: Span, lon: Span) -> NDArray[np.float32]:

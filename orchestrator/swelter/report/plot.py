@@ -1,6 +1,8 @@
 """A figure described as a job that any process can draw."""
 
 import io
+import logging
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,8 @@ from swelter.util.files import atomically
 from swelter.util.reductions import numpy_reductions
 
 SCREEN_DPI = 130
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Plot:
             FigureCanvasAgg(figure)
             figure.set_layout_engine(ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05, wspace=0.04))
             self.draw(figure)
+            font.add_fallbacks(figure)
         return figure
 
 

@@ -26,19 +26,27 @@ from swelter.extension import (
 )
 from swelter.extension.catalogue import Catalogue
 from swelter.options import one_or_many
+from swelter.util.names import composed, is_mark
 from swelter.util.years import year_spans
 
-MAX_NAME_LENGTH = 60
+MAX_NAME_BYTES = 60
 
 
 def _name(text: str) -> str:
     # Names become file names, and parts of registered names, which dots separate.
-    if not re.fullmatch(r"[^\W_]([\w -]*\w)?", text) or len(text.encode()) > MAX_NAME_LENGTH:
+    name = composed(text)
+    letters = "".join(each for each in name if not is_mark(each))
+    if is_mark(name[:1]) or not re.fullmatch(r"[^\W_]([\w -]*\w)?", letters):
         raise ValueError(
             f"{text!r} cannot be a name. Start with a letter or digit, and go on with letters, "
-            f"digits, spaces, '-' and '_', up to {MAX_NAME_LENGTH} characters"
+            "digits, spaces, '-' and '_'"
         )
-    return text
+    if len(name.encode()) > MAX_NAME_BYTES:
+        raise ValueError(
+            f"{text!r} cannot be a name, as file names would grow too long. Shorten it to "
+            f"{MAX_NAME_BYTES} characters, or {MAX_NAME_BYTES // 3} in a script such as Thai"
+        )
+    return name
 
 
 Name = Annotated[
@@ -86,8 +94,8 @@ def _slot(protocol: type[Plugin]) -> BeforeValidator:
             plugin = catalogue.find(protocol, options["use"])
         except PluginError as error:
             raise ValueError(str(error)) from None
-        own = {key: value for key, value in options.items() if key != "use"}
-        return plugin.model_validate(own, context=info.context)
+        settings = {key: value for key, value in options.items() if key != "use"}
+        return plugin.model_validate(settings, context=info.context)
 
     return BeforeValidator(create)
 

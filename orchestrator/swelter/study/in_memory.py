@@ -4,10 +4,12 @@ Each is written once into the home, under the digest of its content, and is then
 other file. So it passes the same checks, is cached alike, and is still there after a restart.
 """
 
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
+import xarray as xr
 
 from swelter.errors import DataError
 from swelter.util.files import digest, home
@@ -33,13 +35,7 @@ def with_stored_data(document: dict[str, Any]) -> dict[str, Any]:
 
 def is_in_memory(value: object) -> bool:
     """Say whether a value is an xarray Dataset or DataArray, or a pandas DataFrame or Series."""
-    classes = {"xarray": ("Dataset", "DataArray"), "pandas": ("DataFrame", "Series")}
-    # A library that has not been imported has made no objects, and is slow to import.
-    return any(
-        isinstance(value, getattr(sys.modules[library], name))
-        for library in classes.keys() & sys.modules.keys()
-        for name in classes[library]
-    )
+    return isinstance(value, xr.Dataset | xr.DataArray | pd.DataFrame | pd.Series)
 
 
 def inputs_folder() -> Path:
@@ -65,9 +61,6 @@ def store(name: str, data: Any) -> Path:
 
 
 def _write(data: Any, folder: Path) -> Path:
-    import pandas as pd
-    import xarray as xr
-
     if isinstance(data, xr.Dataset | xr.DataArray):
         dataset = data.to_dataset() if isinstance(data, xr.DataArray) else data
         # The packing of the file that it came from would clip values that have changed since.

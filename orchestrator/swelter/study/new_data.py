@@ -83,12 +83,12 @@ def with_sources(
     """
     if lacking := [name for name in study.data if name not in sources]:
         raise StudyError(f"{file}: data: the model also reads '{lacking[0]}'.", "Add that source.")
-    for name, own in study.data.items():
-        providers = {own.name, sources[name].name}
+    for name, trained_on in study.data.items():
+        providers = {trained_on.name, sources[name].name}
         if len(providers) > 1 and providers.isdisjoint(READERS.values()):
             error = StudyError(
                 f"{file}: data.{name} is {sources[name].name}, but the model was trained on "
-                f"{own.name}. Any difference between the two would pass for weather.",
+                f"{trained_on.name}. Any difference between the two would pass for weather.",
                 "Run the study again, and promote the new models.",
             )
             if not asked:

@@ -1,5 +1,6 @@
-"""Where and how the inputs act: SHAP maps, and the paper's Figures 6 and D1."""
+"""The explanation in detail: SHAP maps, the paper's Figures 6 and D1, and its checks."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from swelter.attribution.explain.values import LOCAL_KM
 from swelter.attribution.report import words
 from swelter.attribution.report.case import CaseResults, mean_totals
 from swelter.report import maps, style
-from swelter.report.page import Block, number
+from swelter.report.page import Block, Table, listed, number
 from swelter.report.plot import Plot
 
 MAX_PANELS = 12
@@ -37,7 +38,9 @@ def explanation_blocks(case: CaseResults) -> list[Block]:
 def _largest(features: pd.DataFrame) -> tuple[list[str], str]:
     """Return the inputs that a figure has room for, and a sentence if that is not all."""
     kept = features["share"].nlargest(MAX_PANELS).index
-    note = f" The {MAX_PANELS} largest of {len(features)} are shown." * (len(features) > MAX_PANELS)
+    note = ""
+    if len(features) > MAX_PANELS:
+        note = f" The {MAX_PANELS} largest of {len(features)} are shown."
     return [name for name in features.index if name in kept], note
 
 
@@ -143,3 +146,45 @@ def _value_label(feature: str, driver: str) -> str:
     if feature.startswith(("spi", "spei")):
         return "Index (s.d.; dry to wet)"
     return {"co2": "Concentration (ppm)", "year": "Year"}.get(feature, "Value")
+
+
+def check_blocks(cases: Sequence[CaseResults]) -> list[Block]:
+    """Return what each check of the explanation means, and a row of values for each case."""
+    checks = pd.concat([case.table("checks") for case in cases])
+    if checks.empty:
+        return []
+    rows = [
+        {"Site": site, "Variant": variant}
+        | {
+            _check_name(row.check): number(row.value) + ("" if row.passed else " (FAILED)")
+            for row in of_case.itertuples()
+        }
+        for (site, variant), of_case in checks.groupby(["site", "variant"], sort=False)
+    ]
+    caption = " ".join(
+        f"{_check_name(row.check)} is {row.meaning}, and passes up to {row.limit:g}."
+        for row in checks.drop_duplicates(["check", "meaning"]).itertuples()
+    )
+    return [
+        "An explanation should add up to the prediction, depend on what the networks learnt, and "
+        "not hang on the method of explaining.",
+        Table(pd.DataFrame(rows), caption, labels=2),
+    ]
+
+
+def failed_checks(cases: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
+    """Yield a headline and its detail for each check that any of a site's variants fails."""
+    checks = pd.concat([case.table("checks") for case in cases])
+    if checks.empty:
+        return
+    for check, rows in checks[~checks["passed"].astype(bool)].groupby("check", sort=False):
+        first = rows.iloc[0]
+        values = listed(f"{number(row.value)} in “{row.variant}”" for row in rows.itertuples())
+        detail = f"{words.capitalised(first['meaning'])} is {values}, above {first['limit']:g}."
+        if check == "completeness":
+            detail += " Raise the explainer's draws or steps, or use exact-shapley."
+        yield f"The explanation fails a check: {_check_name(str(check)).lower()}.", detail
+
+
+def _check_name(check: str) -> str:
+    return words.capitalised(check.replace("_", " "))

@@ -10,7 +10,7 @@ from swelter.attribution.explain.shares import CONFIDENT_PERCENT
 from swelter.attribution.explain.verdicts import MIN_AUC
 from swelter.attribution.report import words
 from swelter.attribution.report.case import CaseResults
-from swelter.attribution.report.checks import failed_checks
+from swelter.attribution.report.explanation import failed_checks
 from swelter.attribution.report.controls import control_findings
 from swelter.attribution.report.counts import trend_findings
 from swelter.attribution.report.degrees import degree_findings, truth_findings
@@ -52,8 +52,8 @@ def site_findings(cases: Sequence[CaseResults]) -> list[Finding]:
 def answer(cases: Sequence[CaseResults]) -> list[Finding]:
     """Return what a site's findings open with: degrees, or else shares, and any doubt on them."""
     first = cases[0]
-    found = degree_findings(first) if len(first.table("decades")) else _shares(first)
-    opening = [withheld(first)] if first.skill_warning else found
+    result = degree_findings(first) if len(first.table("decades")) else _shares(first)
+    opening = [withheld(first)] if first.skill_warning else result
     return [*opening, *_record_faults(cases), *raw_fields(first.about)]
 
 
@@ -211,10 +211,10 @@ def site_faults(sites: dict[str, list[CaseResults]]) -> list[Finding]:
     return [
         Finding(
             headline,
-            f"At {'every site' if len(own) == len(sites) else listed(own)}. {where}",
+            f"At {'every site' if len(names) == len(sites) else listed(names)}. {where}",
             "caution",
         )
-        for headline, own in at.items()
+        for headline, names in at.items()
     ]
 
 

@@ -20,10 +20,8 @@ from swelter.attribution.report import (
     words,
 )
 from swelter.attribution.report.case import CaseResults, read_sites
-from swelter.attribution.report.checks import check_blocks
-from swelter.attribution.report.explanation import explanation_blocks
+from swelter.attribution.report.explanation import check_blocks, explanation_blocks
 from swelter.attribution.report.places import Places
-from swelter.attribution.report.tuning import tuning_blocks
 from swelter.climate.calendar import format_season
 from swelter.report.page import Block, Finding, Page, Section, listed
 from swelter.results import Results
@@ -76,7 +74,7 @@ def report_page(results: Results) -> Page:
         ),
         Section("Degrees", _by_site(sites, lambda variants: degrees.degree_blocks(variants[0]))),
         Section("Drivers", _by_site(sites, lambda variants: _drivers(variants[0]))),
-        Section("Skill", [*_by_site(sites, lambda own: _skill(own[0])), *tuning_blocks(cases)]),
+        Section("Skill", [*_by_site(sites, lambda own: _skill(own[0])), *skill.tuning_blocks(cases)]),
         _robustness(sites, robustness.variant_blocks(results.folder / "study.yaml")),
         Section(
             "Extreme days",

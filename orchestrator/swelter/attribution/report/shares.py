@@ -28,8 +28,10 @@ def share_blocks(case: CaseResults) -> list[Block]:
     drivers, features = case.shares("driver"), case.shares("feature")
     caption = (
         f"Shares of the mean absolute SHAP value, {case.averaged_over}. Each field is summed over "
-        f"its cells before the absolute value is taken.{LOWERED * _any_lowers(features)}"
+        f"its cells before the absolute value is taken."
     )
+    if _any_lowers(features):
+        caption += LOWERED
     if drivers["low"].notna().any():
         caption += " The interval comes from networks refitted on resampled years."
     draw = partial(draw_shares, drivers=drivers, features=features)
@@ -41,8 +43,8 @@ def _table(drivers: pd.DataFrame, features: pd.DataFrame) -> Table:
     rows = []
     for driver, total in drivers.iterrows():
         name = words.capitalised(words.driver_name(str(driver)))
-        own = features[features["driver"] == driver]
-        parts = [(f"{f}: {words.feature_meaning(str(f))}", row) for f, row in own.iterrows()]
+        inputs = features[features["driver"] == driver]
+        parts = [(f"{f}: {words.feature_meaning(str(f))}", row) for f, row in inputs.iterrows()]
         for label, row in [("all", total), *parts] if len(parts) > 1 else [(parts[0][0], total)]:
             columns = {
                 "Share": row["share"],
@@ -101,7 +103,7 @@ def draw_shares(figure: Figure, drivers: pd.DataFrame, features: pd.DataFrame) -
 def side_by_side(name: str, cases: dict[str, CaseResults], caption: str) -> Plot:
     """Return a figure with a panel for each driver, and in it a labelled row for each case."""
     labels = [
-        fill(label, LABEL_LETTERS) + " *" * bool(case.skill_warning)
+        fill(label, LABEL_LETTERS) + (" *" if case.skill_warning else "")
         for label, case in cases.items()
     ]
     lines = len(cases) + sum(label.count("\n") for label in labels)
@@ -115,7 +117,8 @@ def side_by_side(name: str, cases: dict[str, CaseResults], caption: str) -> Plot
     )
     if len(shares) < len(cases) * len(shares.index.unique("name")):
         caption += " A dash marks a driver that has no share in that row."
-    caption += LOWERED * _any_lowers(shares)
+    if _any_lowers(shares):
+        caption += LOWERED
     if shares["unskilled"].any():
         caption += " * Too little skill to be interpreted; shown pale."
     if pooled := any("circulation" in case.shares("feature").index for case in cases.values()):

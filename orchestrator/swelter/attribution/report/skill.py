@@ -15,7 +15,7 @@ from swelter.attribution.report import words
 from swelter.attribution.report.case import CaseResults
 from swelter.attribution.skill import most_confident
 from swelter.report import style
-from swelter.report.page import Table, number
+from swelter.report.page import Block, Table, number
 from swelter.report.plot import Plot
 
 ROC_COVERAGES = {CONFIDENT_PERCENT: style.SKY, 20: style.GREEN}
@@ -97,7 +97,7 @@ def _roc_curve(probability: NDArray[np.floating], extreme: NDArray[np.bool_]) ->
     if not 0 < extreme.sum() < len(extreme):
         return [], []
     rank = np.unique(-probability, return_inverse=True)[1] + 1
-    return [np.bincount(rank, own).cumsum() / own.sum() for own in (~extreme, extreme)]
+    return [np.bincount(rank, days).cumsum() / days.sum() for days in (~extreme, extreme)]
 
 
 def draw_skill(
@@ -149,3 +149,29 @@ def _draw_roc(ax: Axes, days: pd.DataFrame, models: list[str]) -> None:
     ax.set(xlim=(-0.02, 1), ylim=(0, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
     ax.legend(title="Ensemble", title_fontsize=7, loc="lower right", alignment="left")
+
+
+def tuning_blocks(cases: Sequence[CaseResults]) -> list[Block]:
+    """Return the settings that each tuned case's networks were trained with."""
+    rows = []
+    for case in cases:
+        if len(trials := case.table("trials")):
+            best = trials.iloc[trials["score"].argmax()]
+            rows.append(
+                {
+                    "Site": case.site,
+                    "Variant": case.variant,
+                    "Trials (pruned)": f"{len(trials)} ({trials['score'].isna().sum()})",
+                    "Learning rate": f"{best['learning_rate']:.2g}",
+                    "Weight decay": f"{best['weight_decay']:.2g}",
+                    "Batch": number(best["batch_size"], 0),
+                    "Multiplier": number(best["multiplier"], 1),
+                    "Score": number(best["score"], 3),
+                    "Untuned score": number(trials["score"].iloc[0], 3),
+                }
+            )
+    caption = (
+        "The settings of the best tuning trial, with which every network was then trained. The "
+        "score is balanced accuracy less the class-balanced loss, on the validation years."
+    )
+    return [Table(pd.DataFrame(rows), caption, labels=2)] if rows else []

@@ -31,7 +31,7 @@ _DRIVERS = {
     "unexplained": ("unexplained", "#b8c0c8"),
     "anomaly": ("anomaly", style.INK),
 }
-_OWN_COLOURS = (style.ORANGE, style.PURPLE, style.SKY, style.YELLOW)
+_SPARE_COLOURS = (style.ORANGE, style.PURPLE, style.SKY, style.YELLOW)
 _TEMPERATURES = {"tasmax": "maximum", "tasmin": "minimum", "tas": "mean"}
 _FEATURES = {
     r"g(\d+)": r"geopotential at \1 hPa",
@@ -151,8 +151,8 @@ def driver_colour(driver: str) -> str:
 
 def driver_colours(drivers: Iterable[str]) -> dict[str, str]:
     """Return colours for drivers that share one axis, where the user's own must be told apart."""
-    own = cycle(_OWN_COLOURS)
-    return {name: driver_colour(name) if name in _DRIVERS else next(own) for name in drivers}
+    spare = cycle(_SPARE_COLOURS)
+    return {name: driver_colour(name) if name in _DRIVERS else next(spare) for name in drivers}
 
 
 def feature_label(feature: str) -> str:
