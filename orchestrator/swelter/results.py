@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pandas as pd
 
 from swelter.errors import StudyError
+from swelter.findings import ReportSummary, read_summary
 from swelter.installed_kinds import DEFAULT_KIND, load_kind
 from swelter.options import did_you_mean
 from swelter.study.document import read_document
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
     from swelter.report.page import Page
 
+MAX_LISTED = 40
 PLACES = ("site", "region")
 PAGES = ("report.html", "comparison.html", "event.html")
 
@@ -75,8 +77,20 @@ class Results:
 
     @property
     def figures(self) -> list[str]:
-        """The names that `figure` takes, in the report's order."""
+        """The names of the report's figures, in its order."""
         return list(self._page.plots())
+
+    @property
+    def more_figures(self) -> list[str]:
+        """The names of the figures that only `figure` draws: other variants' and places' own."""
+        shown = self._page.plots()
+        return [name for name in self._page.on_request if name not in shown]
+
+    @property
+    def findings(self) -> ReportSummary:
+        """What the report says, as data: its ``answers``, ``cautions`` and other ``findings``."""
+        stored = read_summary(self.folder)
+        return stored if stored.title else self._page.summary()  # results from before 0.3
 
     def table(
         self, name: str, place: str | None = None, variant: str | None = None
@@ -139,18 +153,20 @@ class Results:
         Parameters
         ----------
         name
-            One of `figures`, such as ``trier.base.shares``.
+            One of `figures` or `more_figures`, such as ``trier.base.shares``.
         use_rcparams
             Take fonts, sizes and lines from matplotlib's current settings, not from swelter's.
         """
-        self._require("figure", name, self.figures)
-        return self._page.plots()[name].figure(use_rcparams=use_rcparams)
+        shown, on_request = self._page.plots(), self._page.on_request
+        self._require("figure", name, [*shown, *on_request])
+        plot = shown[name] if name in shown else on_request[name]()
+        return plot.figure(use_rcparams=use_rcparams)
 
     def __repr__(self) -> str:
         return f"<Results in {self.folder}: {', '.join(self.tables)}>"
 
     def _repr_html_(self) -> str:
-        return self._page.overview({"Tables": self.tables, "Figures": self.figures})
+        return self._page.overview(self.findings, {"Tables": self.tables, "Figures": self.figures})
 
     @functools.cached_property
     def _page(self) -> Page:
@@ -158,9 +174,12 @@ class Results:
 
     def _require(self, what: str, name: str, known: Sequence[str]) -> None:
         if name not in known:
+            more = f" and {len(known) - MAX_LISTED:,} more" if len(known) > MAX_LISTED else ""
             raise StudyError(
                 f"{self.folder} has no {what} '{name}'.{did_you_mean(name, known)}",
-                f"Use one of: {', '.join(known)}." if known else "This study writes none.",
+                f"Use one of: {', '.join(known[:MAX_LISTED])}{more}."
+                if known
+                else "This study writes none.",
             )
 
 

@@ -1,4 +1,5 @@
-from swelter.report.page import Finding, Page, Section, read_summary, write_page
+from swelter.findings import read_summary
+from swelter.report.page import Finding, Page, Section, write_page
 
 MARKUP = '</p><script>alert(1)</script> &amp; <p class="finding result">'
 
@@ -17,3 +18,16 @@ def test_the_summary_is_read_back_as_it_was_written(tmp_path):
 def test_a_page_from_an_earlier_release_has_no_findings(tmp_path):
     (tmp_path / "report.html").write_text('<p class="finding result">Warm.</p>')
     assert not read_summary(tmp_path).findings
+
+
+def test_the_first_screen_has_the_answer_and_three_cautions_and_the_rest_folds(tmp_path):
+    cautions = [Finding(f"Doubt {n}.", tone="caution") for n in range(5)]
+    sections = [Section("More", [Finding("Also.")])]
+    page = Page("Why?", "", sections, answers=[Finding("So.")], cautions=cautions, variant="base")
+    shown, _, folded = write_page(page, tmp_path / "report.html").read_text().partition("2 more")
+    assert "Doubt 2." in shown
+    assert "Doubt 3." not in shown
+    assert '<details class="part"><summary><h2>More' in folded
+    summary = read_summary(tmp_path)
+    assert (summary.cautions, summary.findings["More"]) == (cautions, [Finding("Also.")])
+    assert summary.text().splitlines()[::4] == ["So.", "The report has 2 more."]

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 from functools import partial
 
 import matplotlib
@@ -6,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from swelter.report import maps
+from swelter.report import font, maps
 from swelter.report.page import Finding, Page, Section, Table, number, write_page
 from swelter.report.plot import Plot
 
@@ -40,6 +41,22 @@ def test_a_users_text_stays_text_on_the_page_and_in_figures(tmp_path):
 def test_a_name_outside_the_slim_font_is_still_drawn(tmp_path):
     write_page(page_of(plot("a", "Ереван, CO₂")), tmp_path / "report.html")
     assert b"/Type3" not in (tmp_path / "figures" / "a.pdf").read_bytes()
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_letters_that_no_font_has_are_named_once(tmp_path, caplog):
+    rare = "\N{CYPRO-MINOAN SIGN CM001}"
+    html = write_page(page_of(plot("a", rare), plot("b", "Ереван")), tmp_path / "report.html")
+    said = f"No installed font has the letters of “{rare}”"
+    assert said in html.read_text("utf-8")
+    assert caplog.text.count(said) == 1
+
+
+def test_a_letter_outside_dejavu_sans_is_taken_from_another_font():
+    figure = plot("a", "\N{HIRAGANA LETTER NO}").figure()  # of matplotlib's fonts, only STIX has it
+    with warnings.catch_warnings(action="error"):
+        figure.canvas.draw()
+    assert not font.undrawable(figure)
 
 
 def test_each_figure_is_one_picklable_job_and_the_users_settings_are_untouched(tmp_path):

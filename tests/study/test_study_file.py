@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 
 from studies import SMALL, small_study, write_study
@@ -226,3 +228,20 @@ def test_a_model_keeps_its_own_days_when_it_is_given_a_study_file(tmp_path):
     assert silent.data["world"].timezone == "UTC"
     named = write_study(tmp_path, data={"world": files | {"timezone": "UTC-8"}})
     assert with_data(trained, named).data["world"].timezone != "UTC"
+
+
+@pytest.mark.parametrize("name", ["दिल्ली", "กรุงเทพมหานคร", "São Tomé", "Hà Nội", "ශ්\u200dරී"])
+def test_a_name_in_any_script_has_one_spelling(tmp_path, name):
+    typed = unicodedata.normalize("NFD", name)
+    path = write_study(tmp_path, name=typed, variants={typed: {"seed": 1}})
+    path.write_text(path.read_text("utf-8").replace("here", typed).replace("world", typed), "utf-8")
+    studies = load_studies(path, [f"sites.{name}.lat=47"])
+    assert list(studies) == ["base", name]
+    assert (studies[name].name, studies[name].sites[name].lat) == (name, 47)
+    assert list(studies[name].data) == [studies[name].land.data] == [name]
+
+
+@pytest.mark.parametrize("name", ["\u093fa", "a\u202eb", "a.\u0301b", "ก" * 21])
+def test_a_name_that_is_unsafe_in_a_path_is_refused_in_any_script(tmp_path, name):
+    with pytest.raises(StudyError, match="cannot be a name"):
+        load_studies(write_study(tmp_path, name=name))

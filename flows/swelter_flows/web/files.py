@@ -10,6 +10,7 @@ from starlette.background import BackgroundTask
 from starlette.responses import FileResponse
 
 from swelter.errors import RegistryError
+from swelter.findings import FINDINGS
 from swelter.registry import tags
 from swelter.registry.reading import (
     artifact_folder,
@@ -20,7 +21,7 @@ from swelter.registry.reading import (
 )
 from swelter.registry.runs import SERVED_ROLES
 from swelter.registry.store import is_embedded
-from swelter.report.page import FIGURES, FINDINGS
+from swelter.report.page import FIGURES
 from swelter.saved import MANIFEST, verify
 from swelter.util.files import digest
 from swelter.versions import Version

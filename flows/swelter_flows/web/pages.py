@@ -19,10 +19,11 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from swelter.errors import RegistryError, SwelterError
+from swelter.findings import ReportSummary, read_summary
 from swelter.kinds import kind_named
 from swelter.registry import tags
 from swelter.registry.aliases import is_rejected
-from swelter.report.page import Block, Finding, ReportSummary, read_summary, templates
+from swelter.report.page import Block, Finding, templates
 from swelter.results import Results
 from swelter.util.files import home
 from swelter.versions import Version

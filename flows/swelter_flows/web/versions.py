@@ -11,13 +11,13 @@ from functools import cached_property
 from typing import Any
 
 from swelter.errors import RegistryError
+from swelter.findings import Finding, ReportSummary, read_summary
 from swelter.kinds import kind_named
 from swelter.registry import tags
 from swelter.registry.aliases import decision_on, is_rejected
 from swelter.registry.listing import children_of, list_models, versions_in
 from swelter.registry.reading import find_version, study_files_in, study_run_of
 from swelter.registry.store import existing
-from swelter.report.page import Finding, ReportSummary, read_summary
 from swelter.retraining.decision import Decision
 from swelter.study.load import BASE
 from swelter.versions import CHALLENGER, CHAMPION, Version

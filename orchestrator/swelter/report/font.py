@@ -36,17 +36,20 @@ def families() -> list[str]:
     return [SLIM, WHOLE]
 
 
-def add_fallbacks(figure: Figure) -> list[str]:
-    """Give each text the fonts that its script needs. Return the texts that no font can draw."""
-    undrawable = []
+def add_fallbacks(figure: Figure) -> None:
+    """Give each text of a figure the further fonts that its script needs."""
     for text in figure.findobj(Text):
-        if not text.get_text().isascii():
-            fonts = {_font_with(letter) for letter in text.get_text() if letter.isprintable()}
-            if fallbacks := sorted(font for font in fonts if font and font != WHOLE):
-                text.set_fontfamily([*text.get_fontfamily(), *fallbacks])
-            if None in fonts:
-                undrawable.append(text.get_text())
-    return undrawable
+        if fallbacks := sorted(font for font in _fonts_for(text) if font and font != WHOLE):
+            text.set_fontfamily([*text.get_fontfamily(), *fallbacks])
+
+
+def undrawable(figure: Figure) -> list[str]:
+    """Return the texts of a figure that have a letter which no installed font has."""
+    return [text.get_text() for text in figure.findobj(Text) if None in _fonts_for(text)]
+
+
+def _fonts_for(text: Text) -> set[str | None]:
+    return {_font_with(c) for c in text.get_text() if c.isprintable() and not c.isascii()}
 
 
 @cache

@@ -1,19 +1,26 @@
-"""A self-contained HTML page, findings first. Every piece of text on it is escaped."""
+"""A self-contained HTML page, with the answer first. Every piece of text on it is escaped."""
 
 import base64
+import dataclasses
 import html
+import json
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
-from urllib.parse import unquote
+from typing import Any
 
 import jinja2
 import pandas as pd
-from pydantic import TypeAdapter
 
+from swelter.extension import Source
+from swelter.extension.catalogue import Catalogue
+from swelter.extension.source import Credit
+from swelter.findings import ANSWERS, CAUTIONS, MAX_CAUTIONS, ReportSummary
+from swelter.findings import Finding as Finding
 from swelter.report.plot import Plot, save
 from swelter.report.style import WIDTH
 from swelter.util.files import atomically
@@ -22,21 +29,11 @@ RunMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Like the built-in `map`; an executor's ``map`` draws the figures in its processes."""
 
 FIGURES = "figures"
-FINDINGS = "findings.json"
 MAX_EMBEDDED = 300
 """Further figures are only named, or a browser could not open the page."""
 MISSING = "\N{EN DASH}"
 
-
-@dataclass(frozen=True)
-class Finding:
-    """One thing that the reader should take away."""
-
-    headline: str
-    """A short sentence, set in bold."""
-    detail: str = ""
-    """The evidence, or what follows from it."""
-    tone: Literal["result", "caution", "failure"] = "result"
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -78,46 +75,45 @@ Block = str | Finding | Table | Plot | Section
 
 
 @dataclass(frozen=True)
-class ReportSummary:
-    """A page's header and findings as plain text, which ``findings.json`` beside it holds."""
-
-    title: str = ""
-    subtitle: str = ""
-    banner: str = ""
-    findings: dict[str, list[Finding]] = field(default_factory=dict)
-    """By the heading that they stand under, such as a site's name. The first may be empty."""
-
-    def in_order(self) -> list[tuple[str, Finding]]:
-        """Return each finding after its heading."""
-        return [(heading, each) for heading, group in self.findings.items() for each in group]
-
-
-def read_summary(folder: Path) -> ReportSummary:
-    """Return the summary of the page in a folder. It is empty for pages from before 0.3."""
-    path = folder / FINDINGS
-    if not path.exists():
-        return ReportSummary()
-    return TypeAdapter(ReportSummary).validate_json(path.read_bytes())
-
-
-@dataclass(frozen=True)
 class Page:
-    """A report. Its first section holds the findings."""
+    """A report: a first screen with the answer, and below it sections that fold.
+
+    The first section holds further findings. Without ``answers``, the sections lie open.
+    """
 
     title: str
+    """The question and the place."""
     subtitle: str
     sections: Sequence[Section]
     banner: str = ""
     """What nobody may miss, such as that the data are synthetic."""
     footer: str = ""
+    _: KW_ONLY
+    answers: Sequence[Finding] = ()
+    """The answer in a sentence; or one for each of a few places. Their details fold."""
+    picture: Plot | None = None
+    """The answer's figure. A phone shows it whole, so it should be under 5 inches wide."""
+    cautions: Sequence[Finding] = ()
+    """What changes how to read the answer, the gravest first. All but `MAX_CAUTIONS` fold."""
+    variant: str = ""
+    """The variant whose numbers the answers give."""
+    credits: Sequence[Credit] = ()
+    """By default those of the sources in the ``provenance.json`` beside the page."""
+    on_request: Mapping[str, Callable[[], Plot]] = field(default_factory=dict)
+    """By name, figures that only `Results.figure` draws, such as one place's among many."""
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield every block in reading order."""
+        picture = [self.picture] if self.picture else []
+        return walk([*self.answers, *picture, *self.cautions, *self.sections])
 
     def plots(self) -> dict[str, Plot]:
-        """Return the figures by name, in reading order."""
-        return {block.name: block for block in walk(self.sections) if isinstance(block, Plot)}
+        """Return the page's figures by name, in reading order."""
+        return {block.name: block for block in self.blocks() if isinstance(block, Plot)}
 
     def summary(self) -> ReportSummary:
-        """Return the header, and the findings of the first section."""
-        findings: dict[str, list[Finding]] = {}
+        """Return the first screen, and the findings of the first section."""
+        findings = {ANSWERS: list(self.answers), CAUTIONS: list(self.cautions)}
 
         def collect(blocks: Sequence[Block], heading: str) -> None:
             for block in blocks:
@@ -127,14 +123,35 @@ class Page:
                     collect(block.blocks, block.title)
 
         for section in self.sections[:1]:
-            collect(section.blocks, "")
-        return ReportSummary(self.title, self.subtitle, self.banner, findings)
+            collect(section.blocks, section.title if self.answers else ANSWERS)
+        return ReportSummary(
+            self.title,
+            self.subtitle,
+            self.banner,
+            {heading: group for heading, group in findings.items() if group},
+            self.variant,
+            self.picture.name if self.picture else "",
+            tuple(self.credits),
+        )
 
-    def overview(self, contents: Mapping[str, Sequence[str]]) -> str:
-        """Return the findings as a piece of HTML for a notebook, above some lists of names."""
-        findings = [block for block in walk(self.sections[:1]) if isinstance(block, Finding)]
+    def overview(self, summary: ReportSummary, contents: Mapping[str, Sequence[str]]) -> str:
+        """Return stored findings as a piece of HTML for a notebook, above some lists of names."""
         template = templates().get_template("overview.html")
-        return template.render(page=self, findings=findings, contents=contents)
+        return template.render(summary=summary, contents=contents)
+
+
+def credits_of(sources: Iterable[Source | type[Source]]) -> list[Credit]:
+    """Return the credits that some sources ask for, each once."""
+    return list(dict.fromkeys(source.credit for source in sources if source.credit))
+
+
+def _credits_in(folder: Path) -> list[Credit]:
+    """Return the credits of the installed sources that a folder of results came from."""
+    if not (path := folder / "provenance.json").exists():
+        return []
+    used = {(each["kind"], each["name"]) for each in json.loads(path.read_bytes())["plugins"]}
+    plugins = (each.plugin for each in Catalogue().installed)
+    return credits_of(p for p in plugins if issubclass(p, Source) and (p.kind, p.name) in used)
 
 
 def number(value: float, digits: int = 2, *, signed: bool = False) -> str:
@@ -163,7 +180,15 @@ def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
     """Write a page to ``path``, with ``figures/`` and ``findings.json`` beside it."""
     folder = path.parent / FIGURES
     plots = page.plots()
-    list(run_map(partial(save, folder=folder), list(plots.values())))
+    undrawable = run_map(partial(save, folder=folder), list(plots.values()))
+    page = dataclasses.replace(page, credits=page.credits or _credits_in(path.parent))
+    if texts := sorted({text for each in undrawable for text in each or ()}):
+        note = (
+            f"No installed font has the letters of “{texts[0]}”, so figures show boxes for them. "
+            "Install one, such as Noto Sans, and delete matplotlib's font cache."
+        )
+        log.warning("%s", note)
+        page = dataclasses.replace(page, footer=f"{note} {page.footer}".strip())
     _remove_stale_figures(path, keep=set(plots))
 
     def embedded(plot: Plot) -> str:
@@ -172,12 +197,15 @@ def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
     environment = templates()
     environment.filters["embedded"] = embedded
     text = environment.get_template("page.html").render(
-        page=page, full_width=WIDTH, max_embedded=MAX_EMBEDDED
+        page=page,
+        version=version("swelter"),
+        full_width=WIDTH,
+        max_embedded=MAX_EMBEDDED,
+        max_cautions=MAX_CAUTIONS,
     )
     with atomically(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
-    with atomically(path.with_name(FINDINGS)) as temporary:
-        temporary.write_bytes(TypeAdapter(ReportSummary).dump_json(page.summary(), indent=1))
+    page.summary().write(path.parent)
     return path
 
 
@@ -186,8 +214,7 @@ def _remove_stale_figures(page: Path, keep: set[str]) -> None:
     if page.exists():
         text = page.read_text(encoding="utf-8")
         named = map(html.unescape, re.findall(rf"<code>{FIGURES}/([^</]+)\.pdf<", text))
-        linked = map(unquote, re.findall(rf'href="{FIGURES}/([^"/]+)\.pdf"', text))  # up to 0.1
-        for name in {Path(name).name for name in (*named, *linked)} - keep:
+        for name in {Path(name).name for name in named} - keep:
             for suffix in ("png", "pdf"):
                 (page.parent / FIGURES / f"{name}.{suffix}").unlink(missing_ok=True)
 

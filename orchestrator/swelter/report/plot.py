@@ -1,7 +1,6 @@
 """A figure described as a job that any process can draw."""
 
 import io
-import logging
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,8 +17,6 @@ from swelter.util.files import atomically
 from swelter.util.reductions import numpy_reductions
 
 SCREEN_DPI = 130
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -60,9 +57,10 @@ class _NotebookFigure(Figure):
         return image.getvalue()
 
 
-def save(plot: Plot, folder: Path) -> None:
-    """Draw a plot, and write it into a folder as PNG and PDF."""
-    with styled():
+def save(plot: Plot, folder: Path) -> list[str]:
+    """Write a plot into a folder as PNG and PDF. Return its texts that no font can draw."""
+    with styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the page says it, and only once
         matplotlib.rcParams["font.family"] = font.families()
         figure = plot.figure(use_rcparams=True)
         if layout := figure.get_layout_engine():  # once here, and not again for each file format
@@ -72,3 +70,4 @@ def save(plot: Plot, folder: Path) -> None:
             figure.savefig(path, pil_kwargs={"compress_level": 4})
         with atomically(folder / f"{plot.name}.pdf") as path:
             figure.savefig(path, metadata={"CreationDate": None})
+    return font.undrawable(figure)

@@ -9,6 +9,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from swelter.errors import StudyError
+from swelter.util.names import composed
 
 MAX_BYTES = 250_000
 MAX_DEPTH = 20
@@ -55,7 +56,7 @@ def parse(text: str | bytes, origin: str) -> Any:
 
 
 def as_plain(document: Any, origin: str) -> Any:
-    """Return nested values as dicts with text keys and lists, so that a site 8410 is found."""
+    """Return nested values as lists and dicts. Keys become text in one spelling, even 8410."""
     count = 0
 
     def plain(value: Any, depth: int) -> Any:
@@ -69,7 +70,10 @@ def as_plain(document: Any, origin: str) -> Any:
                 f"{origin}: expands to over {MAX_VALUES:,} values.", "Use fewer aliases."
             )
         if isinstance(value, dict):
-            return {str(key): plain(item, depth + 1) for key, item in value.items()}
+            block = {composed(str(key)): plain(item, depth + 1) for key, item in value.items()}
+            if isinstance(block.get("data"), str):  # it names one of the keys under `data`
+                block["data"] = composed(block["data"])
+            return block
         if isinstance(value, list | tuple | range):
             return [plain(item, depth + 1) for item in value]
         return value

@@ -6,6 +6,7 @@ from typing import Any
 from swelter.errors import StudyError
 from swelter.options import did_you_mean
 from swelter.study.document import MAX_DEPTH, as_plain, parse
+from swelter.util.names import composed
 
 Overrides = Iterable[str] | Mapping[str, Any]
 """Either ``["training.members=5"]`` or ``{"training.members": 5}``."""
@@ -68,7 +69,7 @@ def as_overlay(overrides: Overrides, slots: Slots = ()) -> dict[str, Any]:
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides)
     overlay: dict[str, Any] = {}
     for place, value in pairs:
-        *parents, last = place.split(".")
+        *parents, last = composed(place).split(".")
         if len(parents) >= MAX_DEPTH:
             raise StudyError(f"--set {place[:40]}...: a key has at most {MAX_DEPTH} parts.")
         block = overlay

@@ -83,7 +83,10 @@ def count_blocks(case: CaseResults) -> list[Block]:
         return [plot(f"{caption} Under {MIN_TREND_YEARS} seasons are too few for a trend.")]
     caption += " Trends have 95% intervals; a filled dot and a star mark significance at 5%."
     rows = pd.DataFrame(
-        [(period, trend.years, _slope(trend), _p_value(trend)) for period, trend in by_period.items()],
+        [
+            (period, trend.years, _slope(trend), _p_value(trend))
+            for period, trend in by_period.items()
+        ],
         columns=["Period", "Seasons", "Days a decade (95% interval)", "p"],
     )
     about = (

@@ -10,10 +10,10 @@ from swelter.attribution.explain.shares import CONFIDENT_PERCENT
 from swelter.attribution.explain.verdicts import MIN_AUC
 from swelter.attribution.report import words
 from swelter.attribution.report.case import CaseResults
-from swelter.attribution.report.explanation import failed_checks
 from swelter.attribution.report.controls import control_findings
 from swelter.attribution.report.counts import trend_findings
 from swelter.attribution.report.degrees import degree_findings, truth_findings
+from swelter.attribution.report.explanation import failed_checks
 from swelter.attribution.report.robustness import verdict_findings
 from swelter.report.page import Finding, listed, number
 

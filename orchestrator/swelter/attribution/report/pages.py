@@ -74,7 +74,9 @@ def report_page(results: Results) -> Page:
         ),
         Section("Degrees", _by_site(sites, lambda variants: degrees.degree_blocks(variants[0]))),
         Section("Drivers", _by_site(sites, lambda variants: _drivers(variants[0]))),
-        Section("Skill", [*_by_site(sites, lambda own: _skill(own[0])), *skill.tuning_blocks(cases)]),
+        Section(
+            "Skill", [*_by_site(sites, lambda own: _skill(own[0])), *skill.tuning_blocks(cases)]
+        ),
         _robustness(sites, robustness.variant_blocks(results.folder / "study.yaml")),
         Section(
             "Extreme days",
