@@ -9,13 +9,14 @@ from swelter.climate.boxes import site_cells
 from swelter.climate.distributions import DISTRIBUTIONS
 from swelter.climate.drought import (
     BOUND,
+    extraterrestrial_radiation,
     fit_index,
+    hargreaves,
     rainfall,
     site_index,
     standardised_index,
     water_balance,
 )
-from swelter.climate.evapotranspiration import extraterrestrial_radiation, hargreaves
 from swelter.climate.geometry import Site
 from swelter.climate.windows import trailing_mean
 from swelter.errors import DataError

@@ -361,8 +361,12 @@ class TestLocalDays:
             "Berlin": frame.index.tz_convert("Europe/Berlin"),
         }[written]
         text = csv(time=time, tas=frame.tas.values, pr=frame.pr.values)
-        assert_like(read_text(tmp_path, text, request=self.SEATTLE), by_pandas(frame))
-        assert_like(read_text(tmp_path, text, timezone="UTC-8"), by_pandas(frame))
+        stated = {"unnamed UTC": "utc", "unnamed local": "local"}.get(written)
+        for place in ({"request": self.SEATTLE}, {"timezone": "UTC-8"}):
+            assert_like(read_text(tmp_path, text, written_in=stated, **place), by_pandas(frame))
+            if stated:
+                with pytest.raises(DataError, match=r"8 hours from UTC.*`written_in: utc`"):
+                    read_text(tmp_path, text, **place)
 
     @pytest.mark.parametrize("start", ["2003-03-24", "2003-10-20"])
     def test_days_of_23_and_25_hours(self, tmp_path, start):
@@ -404,13 +408,6 @@ class TestLocalDays:
         frame, tonga = weather("Pacific/Tongatapu"), Request(site=Site(lat=-21, lon=-175.2))
         text = csv(time=frame.index, tas=frame.tas.values, pr=frame.pr.values)
         assert_like(read_text(tmp_path, text, request=tonga), by_pandas(frame))
-
-    def test_a_civil_clock_ahead_of_the_sun_is_not_taken_for_utc(self, tmp_path):
-        frame = weather("Etc/GMT+5").tz_convert("Etc/GMT+3")
-        frame["tas"] = frame.tas.rolling(2, min_periods=1).mean()  # warmest at 17:30
-        text = csv(time=frame.index.tz_localize(None), tas=frame.tas.values, pr=frame.pr.values)
-        santiago = Request(site=Site(lat=-33.4, lon=-70.7))
-        assert_like(read_text(tmp_path, text, request=santiago), by_pandas(frame))
 
     def test_open_meteos_files_keep_the_days_of_greenwich_if_asked(self, tmp_path):
         frame, path = weather("Etc/GMT+8").tz_convert("UTC"), tmp_path / "a.csv"

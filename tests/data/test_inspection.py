@@ -111,7 +111,7 @@ def test_the_command_shows_every_file_and_then_refuses_the_broken(tmp_path):
     assert "empty.nc is empty" in str(result.exception)
     for words in (
         *("2000-01-01 to 2000-01-04, daily, 4 days", "2 x 3, lat 40 to 41, lon 0 to 2", "25.0%"),
-        *("degC, but labelled as kelvin", "sites a, b", "tasmax states no units"),
+        *("degC, but labelled as kelvin", "sites a, b", "knows for tasmax"),
     ):
         assert words in result.stdout
 

@@ -11,6 +11,7 @@ from data_files import days, field, hours, read_text
 from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.errors import DataError
+from swelter.study.in_memory import store
 from swelter_plugins.sources.gridded import Gridded
 
 DAYS = days(70, "2004-01-20")
@@ -60,7 +61,7 @@ SHAPES = {
     "seconds since 1970": table("time,tmax", "{unix},{v}"),
     "milliseconds": table("time,tmax", "{unix}000,{v}"),
     "a row for the station": table("date,tmax,number\n,,0999", ISO + ","),
-    "metadata above": POSITIONS + "\n" + table("from,day of it,tmax", "{d:%Y-%m-%d} 18:00," + ISO),
+    "metadata above": POSITIONS + "\n" + table("day of it,tmax", ISO),
     "names on several lines": table(
         ",place,place\nnengappi,tmax(℃),tmax(℃)\n,,\n,,quality", "{d:%Y/%m/%d},{v},8"
     ),
@@ -76,9 +77,6 @@ SHAPES = {
     "names aligned with tabs": table("date\t\train\ttmax\ttmin", "{d:%Y-%m-%d}\t0\t{v}\t-9"),
     "a name on two lines": table('date,"tmax\n(degC)"', ISO),
     "spaces in the date, tabs beyond": table("Year Mnth Day\ttmax", "{d:%Y %m %d}\t{v}"),
-    "when each row was entered": table(
-        "entered,seen,tmax", "2020-{d:%m}-01,{d:%Y-%m-%d} 00:00,{v}"
-    ),
     "31 rows a month": table("year,month,day,tmax", "{d.year},{d.month},{d.day},{v}")
     + "2004,2,30,-99.9\n2004,2,31,\n",
     "a column for each month": wide("day", "month", MONTHS),
@@ -123,6 +121,20 @@ def test_columns_replace_a_header_and_keep_its_units(tmp_path):
     assert_read(tmp_path, text, columns=["date", "tasmax"], variables={})
 
 
+def test_one_of_several_dates_is_named_by_the_user(tmp_path):
+    text = table("entered,seen,tmax", "2020-{d:%m}-01,{d:%Y-%m-%d} 00:00,{v}")
+    with pytest.raises(DataError, match=r"several columns of dates: entered, seen.*date_column"):
+        read_text(tmp_path, text, variables=TMAX)
+    assert_read(tmp_path, text, date_column="seen")
+
+
+def test_the_values_of_a_long_table_are_named_by_the_user(tmp_path):
+    text = table("lat,what,date,reading", "4{d.month}.5,tmax,{d:%Y-%m-%d},{v:.0f}")
+    with pytest.raises(DataError, match=r"`value_column`: one of lat, .*reading"):
+        read_text(tmp_path, text, variables=TMAX)
+    assert_read(tmp_path, table("what,date,reading", "tmax," + ISO), value_column="reading")
+
+
 def test_another_encoding_is_named(tmp_path):
     content = table("年月日,最高気温(℃)", ISO).encode("shift_jis")
     variables = {"tasmax": "最高気温"}
@@ -143,6 +155,20 @@ def test_a_workbook_with_a_sheet_of_notes(tmp_path):
 @pytest.mark.parametrize("frame", [CLEAN, CLEAN.set_index("date").tz_localize("Asia/Tokyo")])
 def test_parquet(tmp_path, frame):
     assert_read(tmp_path, frame.to_parquet())
+
+
+def test_a_dataframe_is_read_by_its_own_names(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWELTER_HOME", str(tmp_path))
+    # In text, a row that begins with # is a comment, and a name like a date begins the rows.
+    frame = CLEAN.assign(**{"2004-01-01": [1, "M"] * 35}, note="#1")[["note", *CLEAN, "2004-01-01"]]
+    assert_read(tmp_path, store("station", frame).read_bytes())
+    assert_read(tmp_path, store("station", CLEAN.set_index("date").tmax.to_period()).read_bytes())
+
+
+def test_a_providers_layout_is_recognised_in_parquet(tmp_path):
+    frame = pd.DataFrame({"STAID": 1, "DATE": DAYS.strftime("%Y%m%d"), "Q_TX": 0})
+    frame["TX"] = (HEAT * 10).round().astype(int)
+    assert_read(tmp_path, frame.to_parquet(), variables={})
 
 
 def test_a_broken_part_of_an_archive_is_not_passed_over(tmp_path):

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -74,14 +71,3 @@ def test_a_fill_value_is_missing_only_where_it_is_impossible():
     assert conversion("g1000", "m2 s-2", "x")(marks)[0] == -999
     assert conversion("psl", "hPa", "x")(np.array([999.9]))[0] == 99_990
     assert conversion("tas", "0.1 degC", "x")(np.array([-99]))[0] == pytest.approx(-9.9)
-
-
-def test_the_usual_units_need_no_pint():
-    script = """
-import sys
-from swelter.data.units import conversion
-for pair in [("tas", "K"), ("g500", "m"), ("g500", "m**2 s**-2"), ("pr", "mm"), ("psl", "Pa")]:
-    conversion(*pair, "x")
-assert "pint" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)

@@ -140,11 +140,11 @@ def check_reference(reference: xr.DataArray, has_value: ArrayLike) -> None:
     days = reference.indexes["time"][has_value]
     subject = f"{origin_of(reference)}: {reference.name or 'the variable'}"
     if np.bincount(day_positions(days), minlength=1).max() < 2:
-        found = (
+        extent = (
             f"has values only from {days[0]:%Y-%m-%d} to {days[-1]:%Y-%m-%d}" if len(days) else ""
         )
         raise DataError(
-            f"{subject} {found or 'has no values'} in the reference years, and a calendar day "
+            f"{subject} {extent or 'has no values'} in the reference years, and a calendar day "
             "needs at least two.",
             "Choose `years.reference` within the record",
         )

@@ -90,11 +90,11 @@ def _daily_moments(reference: xr.DataArray) -> tuple[Array, Array]:
     at_once = max(BLOCK_VALUES // max(steps.shape[1] * values.shape[1], 1), 1)
     with np.errstate(invalid="ignore", divide="ignore"):
         for days in (present[at : at + at_once] for at in range(0, len(present), at_once)):
-            own = steps[days]
-            years = values[own].astype(float, copy=False)
-            years[own < 0] = np.nan
+            rows = steps[days]
+            years = values[rows].astype(float, copy=False)
+            years[rows < 0] = np.nan
             missing = np.isnan(years)
-            has_value[own[~missing.all(axis=2)]] = True
+            has_value[rows[~missing.all(axis=2)]] = True
             count = years.shape[1] - missing.sum(axis=1, dtype=np.int16)
             np.copyto(years, 0, where=missing)
             mean[days] = years.sum(axis=1) / count

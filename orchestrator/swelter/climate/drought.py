@@ -1,4 +1,4 @@
-"""Daily standardised drought indices, SPI and SPEI, at any time scale."""
+"""Daily standardised drought indices, SPI and SPEI, with evapotranspiration as in FAO paper 56."""
 
 import numpy as np
 import xarray as xr
@@ -13,7 +13,6 @@ from swelter.climate.annual_cycle import (
 )
 from swelter.climate.boxes import box_mean
 from swelter.climate.distributions import DISTRIBUTIONS
-from swelter.climate.evapotranspiration import hargreaves
 from swelter.climate.windows import MIN_PRESENT, trailing_mean
 from swelter.errors import DataError
 
@@ -21,6 +20,34 @@ BOUND = 3.09
 """The index of a chance of one in a thousand, beyond which a few decades say nothing."""
 MIN_YEARS = 5
 """The fewest windows that a calendar day's distribution is fitted to."""
+SOLAR_CONSTANT = 0.0820 * 24 * 60
+"""MJ m-2 a day."""
+MM_PER_MJ = 0.408
+"""The depth of water that 1 MJ m-2 evaporates."""
+
+
+def extraterrestrial_radiation(time: xr.DataArray, lat: xr.DataArray) -> xr.DataArray:
+    """Return the day's sunlight at the top of the atmosphere in MJ m-2; ``lat`` is in degrees."""
+    orbit = 2 * np.pi * time.dt.dayofyear / 365
+    declination = 0.409 * np.sin(orbit - 1.39)
+    phi = np.radians(lat)
+    # Past the polar circles there are days when the sun does not set, or does not rise.
+    sunset = np.arccos(np.clip(-np.tan(declination) * np.tan(phi), -1, 1))
+    height = sunset * np.sin(declination) * np.sin(phi)
+    height = height + np.cos(declination) * np.cos(phi) * np.sin(sunset)
+    return SOLAR_CONSTANT / np.pi * (1 + 0.033 * np.cos(orbit)) * height
+
+
+def hargreaves(tasmax: xr.DataArray, tasmin: xr.DataArray) -> xr.DataArray:
+    """Return Hargreaves evapotranspiration in mm/day, from degC with ``time`` and ``lat``.
+
+    It is never negative. A day whose minimum is above its maximum, as happens where the two are
+    interpolated apart, has no range and so gets zero.
+    """
+    radiation = extraterrestrial_radiation(tasmax["time"], tasmax["lat"])
+    warmth = ((tasmax + tasmin) / 2 + 17.8).clip(min=0)
+    demand = 0.0023 * warmth * (tasmax - tasmin).clip(min=0) ** 0.5 * MM_PER_MJ * radiation
+    return demand.rename("pet").drop_attrs(deep=False).assign_attrs(units="mm/day")
 
 
 def rainfall(cells: xr.Dataset) -> xr.DataArray:

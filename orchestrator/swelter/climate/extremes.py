@@ -106,8 +106,8 @@ def in_base_thresholds(
     fitted = fit_threshold(
         reference.where(years != withheld), percentile, remove_cycle=remove_cycle
     )
-    own = xr.DataArray(np.searchsorted(withheld, years), dims="time")
-    return on_dates(fitted, reference["time"]).isel(withheld=own)
+    position = xr.DataArray(np.searchsorted(withheld, years), dims="time")
+    return on_dates(fitted, reference["time"]).isel(withheld=position)
 
 
 def _has_value(reference: xr.DataArray) -> Array:

@@ -75,10 +75,12 @@ class OutlineFile(Options):
     def read(self) -> Outline:
         """Return the union of the chosen polygons."""
         try:
-            found = list(_polygons(json.loads(self._bytes()), ()))
-            names = sorted({name for own, _ in found for name in own})
-            chosen = [rings for own, rings in found if self.feature in (None, *own)]
-            if not found:
+            polygons = list(_polygons(json.loads(self._bytes()), ()))
+            names = sorted({name for properties, _ in polygons for name in properties})
+            chosen = [
+                rings for properties, rings in polygons if self.feature in (None, *properties)
+            ]
+            if not polygons:
                 raise DataError(
                     f"{self.path} holds no polygon.", "Give areas, not points or lines."
                 )
@@ -114,8 +116,8 @@ def _polygons(node: Any, names: tuple[str, ...]) -> Iterator[tuple[tuple[str, ..
     """Yield each polygon's rings, the outer one first, with the values of its properties."""
     match node:
         case {"type": "Feature"}:
-            own = tuple(map(_text, dict(node.get("properties") or {}).values()))
-            yield from _polygons(node["geometry"], own)
+            properties = tuple(map(_text, dict(node.get("properties") or {}).values()))
+            yield from _polygons(node["geometry"], properties)
         case {"features": [*parts]} | {"geometries": [*parts]}:
             for part in parts:
                 yield from _polygons(part, names)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
+from matplotlib.path import Path
 
 from swelter.climate.annual_cycle import Array
 from swelter.climate.axes import Axis
@@ -44,8 +45,6 @@ def _outline_shares(lat: Axis, lon: Axis, outline: Outline) -> Array:
 
 def _rings_around(x: Array, y: Array, rings: Sequence[Ring]) -> Array:
     """Return how many rings enclose the centre of each cell of a lattice with these edges."""
-    from matplotlib.path import Path
-
     step, x, y = (x[1] - x[0], y[1] - y[0]), (x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2
     count = np.zeros((len(y), len(x)), int)
     for corners in map(np.array, rings):

@@ -20,7 +20,7 @@ from swelter.data.gridded.reader import read_gridded
 from swelter.data.gridded.subset import describe_grid
 from swelter.data.messages import OTHER_ENCODING, OptionNeededError, listed
 from swelter.data.plausibility import plausible
-from swelter.data.reading import on_own_dates
+from swelter.data.reading import with_spacing
 from swelter.data.request import Request
 from swelter.data.sources import GriddedSource, TableSource
 from swelter.data.stamps import coarser_than_daily
@@ -57,7 +57,7 @@ class Summary:
     first: date
     last: date
     spacing: str
-    """That of the file: ``hourly``, ``6-hourly``, ``daily``, ``monthly`` and so on."""
+    """The file's time step: ``hourly``, ``6-hourly``, ``daily``, ``monthly`` and so on."""
     calendar: str
     steps: int
     """The days (or months) that the file has."""
@@ -84,7 +84,7 @@ class Inspection:
 
 
 @dataclass(frozen=True)
-class _Found:
+class _FileVariable:
     """A variable in a file, and how to read it under some name."""
 
     name: str
@@ -105,10 +105,10 @@ def inspect_file(path: Path | str) -> Inspection:
         try:
             with ExitStack() as open_files:
                 find = partial(_gridded, open_files) if kinds else _tables
-                found = list(find(path, options))
-                if stated := _to_be_stated(found, notes):
-                    found = list(find(path, options | {"variables": _with_any_units(stated)}))
-                variables = _summaries(found, stated, path.name, notes)
+                candidates = list(find(path, options))
+                if stated := _to_be_stated(candidates, notes):
+                    candidates = list(find(path, options | {"variables": _with_any_units(stated)}))
+                variables = _summaries(candidates, stated, path.name, notes)
             break
         except OptionNeededError as error:
             if not error.options.keys() - options.keys():
@@ -116,10 +116,12 @@ def inspect_file(path: Path | str) -> Inspection:
             assumed.append(f"{error} What is shown assumes so.")
             options |= error.options
     if not variables:
-        raise DataError(notes[-1])
+        raise DataError(" ".join([*assumed, notes[-1]]))
     source = {"use": "gridded" if kinds else "table", "path": given} | options
     packing = f" in a {format_of(path)}" if members != [path] else ""
-    kind = listed(kinds) or _kind_of_table(max(members, key=lambda one: one.stat().st_size))
+    kind = listed(kinds) or _kind_of_table(
+        max(members, key=lambda variable: variable.stat().st_size)
+    )
     return Inspection(
         path=path,
         format=kind + packing,
@@ -132,12 +134,13 @@ def inspect_file(path: Path | str) -> Inspection:
 def _with_any_units(stated: Stated) -> Stated:
     """Fill in units that change no number, so that a variable's days can be shown."""
 
-    def own_units(name: str) -> str:
+    def neutral_units(name: str) -> str:
         known = quantity(name)
         return "mm" if known is None or known.statistic == "sum" else known.units
 
     return {
-        n: one | {"units": own_units(n)} if "units" in one else one for n, one in stated.items()
+        n: variable | {"units": neutral_units(n)} if "units" in variable else variable
+        for n, variable in stated.items()
     }
 
 
@@ -148,48 +151,48 @@ def _kind_of_table(path: Path) -> str:
     return f"{layout[0]} table" if layout else "table"
 
 
-def _gridded(open_files: ExitStack, path: Path, options: dict[str, Any]) -> Iterator[_Found]:
+def _gridded(open_files: ExitStack, path: Path, options: dict[str, Any]) -> Iterator[_FileVariable]:
     source = GriddedSource(path=(path,), **options)
 
     def read(name: str, under: str) -> xr.Dataset:
-        fields = [replace(one, name=under) for one in contents[name]]
+        fields = [replace(variable, name=under) for variable in contents[name]]
         in_doubt = under != name and fields[0].time.lost_bounds
         lenient = source.model_copy(update={"stamped": "start"}) if in_doubt else source
         return read_gridded({under: fields}, Request(), lenient)
 
     contents = source.contents(Request(), open_files)
     for name, (first, *_) in contents.items():
-        yield _Found(name, str(first.array.name), first.units, partial(read, name))
+        yield _FileVariable(name, str(first.array.name), first.units, partial(read, name))
 
 
-def _tables(path: Path, options: dict[str, Any]) -> Iterator[_Found]:
+def _tables(path: Path, options: dict[str, Any]) -> Iterator[_FileVariable]:
     source = TableSource(path=(path,), **options)
 
     def read(name: str, under: str) -> xr.Dataset:
-        columns = [replace(one, name=under) for one in contents[name]]
+        columns = [replace(variable, name=under) for variable in contents[name]]
         lenient = source if under == name else source.model_copy(update={"timezone": "UTC"})
         return read_table({under: columns}, Request(), lenient)
 
     contents = source.contents(Request())
     for name, (first, *_) in contents.items():
-        yield _Found(name, first.title, first.units, partial(read, name))
+        yield _FileVariable(name, first.title, first.units, partial(read, name))
 
 
 def _summaries(
-    found: list[_Found], stated: Stated, origin: str, notes: list[str]
+    candidates: list[_FileVariable], stated: Stated, origin: str, notes: list[str]
 ) -> dict[str, Summary]:
     """Summarise each variable. One that a study cannot yet read is marked with ``?``."""
     summaries = {}
     unitless = {entry["name"] for entry in stated.values() if "units" in entry}
-    for one in found:
-        for name in (one.name, f"{one.name}?"):
+    for variable in candidates:
+        for name in (variable.name, f"{variable.name}?"):
             try:
-                dataset = one.read(name)
+                dataset = variable.read(name)
                 array = dataset[name].assign_attrs(dataset.attrs)
-                if one.title in unitless:
-                    array = array.rename(f"{one.name}?").assign_attrs(units=UNKNOWN)
-                units = None if one.title in unitless else one.units
-                summaries[str(array.name)] = _summary(array, one.title, units, origin, notes)
+                if variable.title in unitless:
+                    array = array.rename(f"{variable.name}?").assign_attrs(units=UNKNOWN)
+                units = None if variable.title in unitless else variable.units
+                summaries[str(array.name)] = _summary(array, variable.title, units, origin, notes)
                 break
             except OptionNeededError:
                 raise
@@ -197,47 +200,55 @@ def _summaries(
                 notes.append(str(error))
     unchanging = [
         name
-        for name, one in summaries.items()
-        if one.steps > 9 and not one.least < one.greatest and not quantity(name.rstrip("?"))
+        for name, variable in summaries.items()
+        if variable.steps > 9
+        and not variable.least < variable.greatest
+        and not quantity(name.rstrip("?"))
     ]
     if 0 < len(unchanging) < len(summaries):
         notes.append(f"Left out, as empty or always the same: {listed(unchanging)}.")
-        return {name: one for name, one in summaries.items() if name not in unchanging}
+        return {name: variable for name, variable in summaries.items() if name not in unchanging}
     return summaries
 
 
-def _to_be_stated(found: list[_Found], notes: list[str]) -> Stated:
+def _to_be_stated(candidates: list[_FileVariable], notes: list[str]) -> Stated:
     """Return the entries of `variables` for what the file names or measures unclearly."""
     stated: Stated = {}
     guesses = []
-    clear = {one.name for one in found if quantity(one.name) and one.units}
-    for one in sorted(found, key=lambda one: common_meaning(one.name) is None):
-        meaning, word = getattr(common_meaning(one.name), "name", ""), one.name.casefold()
+    clear = {variable.name for variable in candidates if quantity(variable.name) and variable.units}
+    for variable in sorted(candidates, key=lambda variable: common_meaning(variable.name) is None):
+        meaning, word = getattr(common_meaning(variable.name), "name", ""), variable.name.casefold()
         if "\N{REPLACEMENT CHARACTER}" in word:
             notes.append(f"Some names are garbled. {OTHER_ENCODING}")
-        if meaning in ("g", "t") and one.units and one.name == one.title:
+        if meaning in ("g", "t") and variable.units and variable.name == variable.title:
             notes.append(
-                f"{one.title} names no pressure level. If it has one, say so, as in "
-                f"`variables: {{{meaning}500: {one.title}}}`."
+                f"{variable.title} names no pressure level. If it has one, say so, as in "
+                f"`variables: {{{meaning}500: {variable.title}}}`."
             )
             continue
         alike = (name for name, look in _LOOKS_LIKE.items() if re.search(look, word))
-        name = one.name if quantity(one.name) else meaning if quantity(meaning) else next(alike, "")
+        name = (
+            variable.name
+            if quantity(variable.name)
+            else meaning
+            if quantity(meaning)
+            else next(alike, "")
+        )
         known = quantity(name)
         if known is None or name in {*clear, *stated} or re.search(_FLAGS, word):
             continue
         try:
-            conversion(name, one.units, one.title)
-            stated[name] = {"name": one.title}
+            conversion(name, variable.units, variable.title)
+            stated[name] = {"name": variable.title}
         except DataError:
-            stated[name] = {"name": one.title, "units": TO_FILL_IN}
-        if name not in (meaning, one.name):
-            guesses.append(f"{one.title} for {name}")
+            stated[name] = {"name": variable.title, "units": TO_FILL_IN}
+        if name not in (meaning, variable.name):
+            guesses.append(f"{variable.title} for {name}")
     if guesses:
         notes.append(f"Check what was taken by its name alone: {listed(guesses)}.")
     if unitless := [entry["name"] for entry in stated.values() if "units" in entry]:
         notes.append(
-            f"{listed(unitless)} state{'s' * (len(unitless) == 1)} no units that swelter knows. "
+            f"The file gives no units that swelter knows for {listed(unitless)}. "
             f"Put the provider's in place of `{TO_FILL_IN}`: degC, degF, K, 0.1 degC, mm, inch."
         )
     if not (clear or stated):
@@ -251,8 +262,8 @@ def _to_be_stated(found: list[_Found], notes: list[str]) -> Stated:
 def _summary(
     array: xr.DataArray, title: str, units: str | None, origin: str, notes: list[str]
 ) -> Summary:
-    own = on_own_dates(array)
-    array = array if own.attrs["spacing"] == "daily" else own
+    dated = with_spacing(array)
+    array = array if dated.attrs["spacing"] == "daily" else dated
     figures = xr.Dataset(
         {
             "least": array.fillna(np.inf).min(skipna=False),

@@ -92,6 +92,11 @@ class TableOptions(FileOptions):
     """The column that names each row's site or region, in a table of several."""
     date_column: str | None = None
     """The column of dates, if it is not the only one that holds dates."""
+    value_column: str | None = None
+    """In a long table, whose rows name their variable, the column of values if not ``value``."""
+    written_in: Literal["utc", "local"] | None = None
+    """The clock of times that name no zone: by default ``local``, or ``utc`` if `timezone` is
+    given. Needed for hourly temperature where the two are 3 hours or more apart."""
     columns: tuple[str, ...] | None = Field(None, min_length=2)
     """A name for each column, in a table with no header or in place of its own."""
     day_first: bool | None = None
@@ -99,4 +104,4 @@ class TableOptions(FileOptions):
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only if all numbers are like 1,234."""
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
-    """That of the text, such as ``cp1252``, ``shift_jis`` or ``utf-16``."""
+    """The text's encoding, such as ``cp1252``, ``shift_jis`` or ``utf-16``."""

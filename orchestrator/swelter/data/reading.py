@@ -6,6 +6,7 @@ import xarray as xr
 from swelter.data.messages import file_names, require_variables
 from swelter.data.plausibility import plausible
 from swelter.data.request import Request
+from swelter.data.schema import CALENDARS, structural_fault
 from swelter.data.stamps import coarser_than_daily, in_period, period_starts, spacing_of
 from swelter.data.units import extremes
 from swelter.data.vocabulary import quantity
@@ -43,8 +44,6 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
     PluginError
         If the source broke its contract.
     """
-    from swelter.data.schema import CALENDARS, structural_fault  # a cached study needs no pandera
-
     try:
         dataset = source.read(request)
     except DataError as error:
@@ -54,25 +53,31 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
     files = dataset.encoding.get("files")  # left by the shared readers
     origin = f"data.{name} ({file_names(files) if files else source.name})"
 
-    truths = [str(word) for word in dataset.data_vars if str(word).startswith(TRUTH)]
-    present = [str(word) for word in dataset.data_vars if word not in truths]
-    require_variables([word for word in request.variables if word not in truths], present, origin)
-    names = [word for word in dict.fromkeys(request.variables or present) if word not in truths]
+    truths = [str(variable) for variable in dataset.data_vars if str(variable).startswith(TRUTH)]
+    present = [str(variable) for variable in dataset.data_vars if variable not in truths]
+    require_variables(
+        [variable for variable in request.variables if variable not in truths], present, origin
+    )
+    names = [
+        variable
+        for variable in dict.fromkeys(request.variables or present)
+        if variable not in truths
+    ]
     calendar = dataset.attrs.get("source_calendar", "standard")
     if calendar not in CALENDARS:
         raise _breach(source, name, f"source_calendar is {calendar!r}, not one of {CALENDARS}")
     if "time" not in dataset.coords:
         raise _breach(source, name, "it returned no coordinate time")
-    for word in names:
-        if fault := structural_fault(dataset[word]):
-            raise _breach(source, name, f"in {word}, {fault}")
+    for variable in names:
+        if fault := structural_fault(dataset[variable]):
+            raise _breach(source, name, f"in {variable}, {fault}")
 
     dataset = _trimmed(dataset[[*names, *truths]], names, request, origin)
     dataset = dataset.assign_coords(time=dataset["time"].values.astype("datetime64[ns]"))
     # A file's packing must not follow its values into a file that someone writes (it would clip).
     dataset = dataset.drop_encoding()
-    for word in names:
-        dataset[word] = _checked(dataset[word], origin)
+    for variable in names:
+        dataset[variable] = _checked(dataset[variable], origin)
     _refuse_exchanged_extremes(dataset, origin)
     for labelled in (dataset, *dataset.data_vars.values()):
         labelled.attrs.update(origin=origin, source_calendar=calendar)
@@ -90,7 +95,7 @@ def _trimmed(dataset: xr.Dataset, names: list[str], request: Request, origin: st
     """Return the requested period, with each variable's spacing, refusing one too coarse."""
     coarse = {}
     for name in names:
-        array = on_own_dates(dataset[name])
+        array = with_spacing(dataset[name])
         spacing = array.attrs["spacing"]
         if spacing == "daily":
             dataset[name] = array
@@ -113,14 +118,14 @@ def _trimmed(dataset: xr.Dataset, names: list[str], request: Request, origin: st
     return xr.merge([daily, *coarse.values()], join="outer", compat="override")[list(dataset)]
 
 
-def on_own_dates(array: xr.DataArray) -> xr.DataArray:
+def with_spacing(array: xr.DataArray) -> xr.DataArray:
     """Label a variable's spacing. A weekly column among daily ones loses its empty rows."""
     spacing = array.attrs.get("spacing") or spacing_of(array["time"].values)
     if array.chunks is None and "lat" not in array.dims:
         filled = array.dropna("time", how="all")
-        own = spacing_of(filled["time"].values)
-        if own != spacing and coarser_than_daily(own):
-            array, spacing = filled, own
+        filled_spacing = spacing_of(filled["time"].values)
+        if filled_spacing != spacing and coarser_than_daily(filled_spacing):
+            array, spacing = filled, filled_spacing
     if not coarser_than_daily(spacing):
         return array.assign_attrs(spacing="daily")
     days = period_starts(array["time"].values, spacing).astype("datetime64[s]")

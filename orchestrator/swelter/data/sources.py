@@ -1,26 +1,24 @@
 """The bases of sources that read files, over the one gridded reader and the one table reader."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import xarray as xr
+
+from swelter.data.derived import DERIVED
+from swelter.data.gridded import reader as gridded
+from swelter.data.gridded.opening import gridded_among, open_datasets
+from swelter.data.gridded.variables import fields_of
 from swelter.data.messages import encoding_remedy, file_names, listed
 from swelter.data.options import FileOptions, GriddedOptions, TableOptions
 from swelter.data.request import Request
+from swelter.data.tables import reader as table
+from swelter.data.tables.columns import Column
 from swelter.data.vocabulary import Meaning, Variable
 from swelter.errors import DataError, StudyError
 from swelter.extension import Source
 from swelter.util.files import expand
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from swelter.data.gridded import reader as gridded
-    from swelter.data.tables import reader as table
-    from swelter.data.tables.columns import Column
 
 __all__ = ["FileSource", "GriddedSource", "Meaning", "TableSource", "Variable"]
 
@@ -34,25 +32,28 @@ class FileSource(FileOptions, Source):
             raise StudyError(f"The source {self.name} needs a `path` to its files.", "Add one.")
         return expand(self.path)
 
-    def _require(self, request: Request, found: Mapping[str, str]) -> None:
-        """Refuse files in which nothing was found, or not what `variables` says is there."""
-        if not found:
+    def _require(self, request: Request, titles: Mapping[str, str]) -> None:
+        """Refuse files that hold no variable, or lack one that `variables` names.
+
+        ``titles`` gives, for each variable that the files hold, what they call it.
+        """
+        if not titles:
             raise DataError(
                 f"{file_names(self.files(request))} holds no numbers along a time axis that "
                 "swelter can read.",
                 "A table needs a column of values beside its dates; in NetCDF, "
                 "time needs units such as 'days since 1950-01-01'.",
             )
-        # Hourly temperature gives the extremes too.
-        by_mean = {"tasmax", "tasmin"} & {*request.variables} - {*found, *self.variables}
-        for name in (*(request.variables or self.variables), *(["tas"] if by_mean else [])):
-            word = self.variables.get(name, Variable()).name
-            if word and name not in found:
-                there = (f"{w} (as {n})" if w != n else w for n, w in found.items())
+        to_derive = (DERIVED.keys() & set(request.variables)) - {*titles, *self.variables}
+        derived_from = [DERIVED[name].source for name in to_derive]
+        for name in (*(request.variables or self.variables), *derived_from):
+            title = self.variables.get(name, Variable()).name
+            if title and name not in titles:
+                present = (f"{t} (as {n})" if t != n else t for n, t in titles.items())
                 raise DataError(
-                    f"{file_names(self.files(request))} has no variable {word!r} that gives "
-                    f"{name}. It has: {listed(there)}.",
-                    encoding_remedy(found.values(), word) or f"Correct `variables.{name}`.",
+                    f"{file_names(self.files(request))} has no variable {title!r} that gives "
+                    f"{name}. It has: {listed(present)}.",
+                    encoding_remedy(titles.values(), title) or f"Correct `variables.{name}`.",
                 )
 
 
@@ -94,24 +95,18 @@ class GriddedSource(FileSource, GriddedOptions):
 
     def read(self, request: Request) -> xr.Dataset:
         """Return the requested days and cells: in memory, or as dask arrays if they are many."""
-        from swelter.data.gridded.reader import read_gridded
-
         with ExitStack() as open_files:
-            return read_gridded(self.contents(request, open_files), request, self)
+            return gridded.read_gridded(self.contents(request, open_files), request, self)
 
     def contents(self, request: Request, open_files: ExitStack) -> gridded.Contents:
         """Return where each variable lies in the files, without reading any."""
-        from swelter.data.gridded.opening import gridded_among, open_datasets
-        from swelter.data.gridded.reader import contents_of
-        from swelter.data.gridded.variables import fields_of
-
         fields = []
         for path in gridded_among(self.files(request)):
             for dataset in open_datasets(path):
                 open_files.enter_context(dataset)  # a lazy array opens its file again
                 fields += fields_of(self.mend(dataset, path), path, self.variables, self.meanings)
         self._require(request, {field.name: str(field.array.name) for field in fields})
-        return contents_of(fields)
+        return gridded.contents_of(fields)
 
 
 class TableSource(FileSource, TableOptions):
@@ -127,20 +122,14 @@ class TableSource(FileSource, TableOptions):
 
         If the request's ``site_name`` is one of the table's sites, only that one is returned.
         """
-        from swelter.data.tables.reader import read_table
-
-        return read_table(self.contents(request), request, self)
+        return table.read_table(self.contents(request), request, self)
 
     def contents(self, request: Request) -> table.Contents:
         """Return the columns of the files, by the name of their variable."""
-        from swelter.data.tables.reader import contents_of
-
         columns = self.parsed_columns(request)
         self._require(request, {column.name: column.title for column in columns})
-        return contents_of(columns, request.site_name)
+        return table.contents_of(columns, request.site_name)
 
     def parsed_columns(self, request: Request) -> list[Column]:
         """Return the columns of the files. Each file is parsed once in a process."""
-        from swelter.data.tables.reader import columns_in
-
-        return [column for path in self.files(request) for column in columns_in(path, self)]
+        return [column for path in self.files(request) for column in table.columns_in(path, self)]

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
+import pint
 from numpy.typing import NDArray
 
 from swelter.data.vocabulary import GRAVITY, Quantity, quantity
@@ -121,13 +122,13 @@ class Conversion:
 
 def _among(raw: NDArray[Any], marks: Collection[float]) -> NDArray[np.bool_]:
     """Mark the numbers that are one of some codes, to within single precision."""
-    found = np.zeros(raw.shape, bool)
+    matches = np.zeros(raw.shape, bool)
     least, most = extremes(np.where(np.abs(raw) < _HUGE, raw, np.nan)) if marks else (0, 0)
     for mark in marks:
         slack = 1e-6 * abs(mark)
         if least - slack <= mark <= most + slack:
-            found |= np.abs(raw - np.float64(mark)) <= slack
-    return found
+            matches |= np.abs(raw - np.float64(mark)) <= slack
+    return matches
 
 
 def extremes(values: NDArray[Any]) -> tuple[float, float]:
@@ -149,11 +150,9 @@ def conversion(name: str, units: str | None, origin: str) -> Conversion:
             f"State those of the file, as in {remedy}.",
         )
     choices = [(known.units, 1.0, False), *_EQUIVALENTS.get(known.units, [])]
-    # A choice that is spelt the same spares the import of pint.
-    choices.sort(key=lambda choice: _parsed(choice[0])[1] != _parsed(units)[1])
     for target, factor, amount in choices:
-        if line := linear_map(units, target):
-            return Conversion(known.units, line[0] * factor, line[1], amount, known)
+        if mapping := linear_map(units, target):
+            return Conversion(known.units, mapping[0] * factor, mapping[1], amount, known)
     raise DataError(
         f"{origin} is in {units!r}, which cannot be converted to {known.units} for {name} "
         f"({known.long_name}).",
@@ -161,7 +160,7 @@ def conversion(name: str, units: str | None, origin: str) -> Conversion:
     )
 
 
-class Measured(Protocol):
+class FilePart(Protocol):
     """A variable in one file, gridded or a table."""
 
     @property
@@ -170,16 +169,16 @@ class Measured(Protocol):
 
     @property
     def units(self) -> str | None:
-        """Those of the file."""
+        """The units that the file states."""
 
     @property
     def running_total(self) -> bool:
         """Whether the values add up through the day."""
 
 
-def require_one_measure(parts: Sequence[tuple[Measured, Conversion]]) -> None:
+def require_one_measure(parts: Sequence[tuple[FilePart, Conversion]]) -> None:
     """Refuse to join files whose values, once converted, still stand for different things."""
-    kinds = {(line.units, line.amount, part.running_total): part for part, line in parts}
+    kinds = {(mapping.units, mapping.amount, part.running_total): part for part, mapping in parts}
     if len(kinds) > 1:
         one, other, *_ = kinds.values()
         raise DataError(
@@ -228,6 +227,4 @@ def _parsed(units: str) -> tuple[float, str]:
 
 @cache
 def _registry() -> Any:
-    import pint
-
     return pint.UnitRegistry()

@@ -1,22 +1,18 @@
 """The protocol of a data source, and the request that it answers."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
+import xarray as xr
 from rich.filesize import decimal
 
 from swelter.climate.geometry import Area, Site
 from swelter.extension.plugin import Plugin
 from swelter.options import Options
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 class Request(Options):
@@ -44,7 +40,7 @@ class Request(Options):
     """Whether another centre's forecasts are wanted, by day of issue and lead, in place of
     observations."""
 
-    def replace(self, **changes: Any) -> Request:
+    def replace(self, **changes: Any) -> Self:
         """Return a copy with some fields changed."""
         return self.model_copy(update=changes)
 

@@ -11,10 +11,11 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from swelter.data.tables.text import flattened
 from swelter.errors import DataError
 from swelter.util.files import digest, home
 
-READERS = {".nc": "gridded", ".csv": "table"}
+READERS = {".nc": "gridded", ".parquet": "table"}
 
 
 def with_stored_data(document: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +45,7 @@ def inputs_folder() -> Path:
 
 
 def store(name: str, data: Any) -> Path:
-    """Write an xarray object as NetCDF or a pandas object as CSV, and return the file's path."""
+    """Write an xarray object as NetCDF or a pandas object as Parquet, and return its path."""
     inputs_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=inputs_folder()) as scratch:
         try:
@@ -66,11 +67,11 @@ def _write(data: Any, folder: Path) -> Path:
         # The packing of the file that it came from would clip values that have changed since.
         dataset.drop_encoding().to_netcdf(folder / "data.nc", engine="netcdf4")
         return folder / "data.nc"
-    table = pd.DataFrame(data)
-    counts_rows = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
-    labels = [level or "date" for level in table.index.names]
-    table.to_csv(folder / "data.csv", index=not counts_rows, index_label=labels)
-    return folder / "data.csv"
+    table = flattened(pd.DataFrame(data))
+    # A column of Parquet has one type, and one of pandas may mix numbers with marks such as "M".
+    mixed = {name: str for name, dtype in table.dtypes.items() if dtype.kind == "O"}
+    table.astype(mixed).to_parquet(folder / "data.parquet", index=False)
+    return folder / "data.parquet"
 
 
 def _as_block(name: str, source: Any) -> Any:

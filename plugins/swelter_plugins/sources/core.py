@@ -1,16 +1,13 @@
 """CORe, the Conventional Observation Reanalysis with which NOAA replaced NCEP/NCAR in 2026."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
+from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Mirror, Routed
 from swelter.data.sources import GriddedSource, Meaning
 from swelter.extension import Source, hookimpl
-
-if TYPE_CHECKING:
-    from swelter.data.downloads.route import Route
+from swelter_plugins.sources.downloads.core import CoreRoute
 
 
 class Core(Routed, GriddedSource):
@@ -25,8 +22,6 @@ class Core(Routed, GriddedSource):
     """A mirror of the folder ``grib/day``."""
 
     def route(self) -> Route:
-        from swelter_plugins.sources.downloads.core import CoreRoute
-
         return CoreRoute(self.coarsen, self.url)
 
 

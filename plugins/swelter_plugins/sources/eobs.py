@@ -1,23 +1,19 @@
 """E-OBS, the gridded station observations of the European Climate Assessment & Dataset."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
+import xarray as xr
 from pydantic import field_validator
 
+from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Mirror, Routed
 from swelter.data.sources import GriddedSource, Meaning
 from swelter.errors import DataError
 from swelter.extension import Source, hookimpl
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from swelter.data.downloads.route import Route
+from swelter_plugins.sources.downloads.knmi import KnmiRoute
 
 
 class Eobs(Routed, GriddedSource):
@@ -50,8 +46,6 @@ class Eobs(Routed, GriddedSource):
         return dataset
 
     def route(self) -> Route:
-        from swelter_plugins.sources.downloads.knmi import KnmiRoute
-
         return KnmiRoute(self.version, self.grid, self.url)
 
 

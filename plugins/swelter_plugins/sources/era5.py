@@ -1,17 +1,15 @@
 """ERA5, ECMWF's reanalysis, from the Copernicus Climate Change Service."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Mirror, Routed
 from swelter.data.sources import GriddedSource
 from swelter.extension import Source, hookimpl
-
-if TYPE_CHECKING:
-    from swelter.data.downloads.route import Route
+from swelter_plugins.sources.downloads.cds import Era5Route
+from swelter_plugins.sources.downloads.weatherbench import WeatherBenchRoute
 
 
 class Era5(Routed, GriddedSource):
@@ -32,9 +30,6 @@ class Era5(Routed, GriddedSource):
         return self
 
     def route(self) -> Route:
-        from swelter_plugins.sources.downloads.cds import Era5Route
-        from swelter_plugins.sources.downloads.weatherbench import WeatherBenchRoute
-
         return Era5Route() if self.via == "cds" else WeatherBenchRoute(self.url)
 
 

@@ -1,18 +1,16 @@
 """ERA5-Land, ECMWF's reanalysis of the land surface, from the Copernicus Climate Change Service."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+import xarray as xr
+
+from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Routed
+from swelter.data.gridded.ecmwf import is_running_total
 from swelter.data.sources import GriddedSource
 from swelter.extension import Source, hookimpl
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from swelter.data.downloads.route import Route
+from swelter_plugins.sources.downloads.cds import Era5LandRoute
 
 
 class Era5Land(Routed, GriddedSource):
@@ -21,15 +19,11 @@ class Era5Land(Routed, GriddedSource):
     name: ClassVar[str] = "era5-land"
 
     def mend(self, dataset: xr.Dataset, path: Path) -> xr.Dataset:
-        from swelter.data.gridded.ecmwf import is_running_total
-
         if "tp" in dataset:
             dataset["tp"].attrs["running_total"] = is_running_total(dataset, path)
         return dataset
 
     def route(self) -> Route:
-        from swelter_plugins.sources.downloads.cds import Era5LandRoute
-
         return Era5LandRoute()
 
 

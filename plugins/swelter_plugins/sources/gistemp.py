@@ -1,10 +1,11 @@
 """The global mean surface temperature of NASA's GISTEMP."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+import pandas as pd
+import xarray as xr
 
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.source import Mirror, Whole
@@ -12,12 +13,9 @@ from swelter.data.downloads.whole import WholeFile
 from swelter.data.messages import file_name, file_names
 from swelter.data.request import Request
 from swelter.data.sources import Meaning, TableSource
+from swelter.data.tables.text import read_text
 from swelter.errors import DataError
 from swelter.extension import Source, hookimpl
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
 
 URL = "https://data.giss.nasa.gov/gistemp/tabledata_v4"
 FILE = "GLB.Ts+dSST.csv"
@@ -45,8 +43,6 @@ class Gistemp(Whole, TableSource):
         return [WholeFile("NASA GISS", f"{self.url or URL}/{FILE}", path, 13_000, every_days=7)]
 
     def read(self, request: Request) -> xr.Dataset:
-        from swelter.data.tables.text import read_text
-
         paths = self.files(request)
         text = read_text(paths[0])
         if not (header := _HEADER.search(text)):
@@ -68,8 +64,6 @@ class Gistemp(Whole, TableSource):
 
 def _monthly(text: str, separator: str, origin: str) -> pd.Series:
     """Read rows of a year and its twelve months, in which stars stand for no value."""
-    import pandas as pd
-
     values: dict[pd.Timestamp, float] = {}
     for number, line in enumerate(text.splitlines(), 1):
         cells = [cell.strip('" ') for cell in line.split(separator.strip() or None)]

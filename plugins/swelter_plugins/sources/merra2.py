@@ -1,16 +1,13 @@
 """MERRA-2, the reanalysis of NASA's Global Modeling and Assimilation Office."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Routed
 from swelter.data.sources import GriddedSource, Meaning
 from swelter.extension import Source, hookimpl
-
-if TYPE_CHECKING:
-    from swelter.data.downloads.route import Route
+from swelter_plugins.sources.downloads.merra2 import Merra2Route
 
 
 class Merra2(Routed, GriddedSource):
@@ -23,8 +20,6 @@ class Merra2(Routed, GriddedSource):
     }
 
     def route(self) -> Route:
-        from swelter_plugins.sources.downloads.merra2 import Merra2Route
-
         return Merra2Route()
 
 

@@ -1,18 +1,15 @@
 """NCEP/NCAR Reanalysis 1, from NOAA's Physical Sciences Laboratory."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+import xarray as xr
+
+from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Mirror, Routed
 from swelter.data.sources import GriddedSource
 from swelter.extension import Source, hookimpl
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from swelter.data.downloads.route import Route
+from swelter_plugins.sources.downloads.psl import PslRoute
 
 
 class Ncep(Routed, GriddedSource):
@@ -39,8 +36,6 @@ class Ncep(Routed, GriddedSource):
         return dataset
 
     def route(self) -> Route:
-        from swelter_plugins.sources.downloads.psl import PslRoute
-
         return PslRoute(self.url)
 
 

@@ -87,7 +87,7 @@ class Cache:
             log.info("Downloading %s", download)
             download.run()
         months = [first for first, _ in months_wanted(self.route, request)]
-        found = []
+        paths = []
         for store in Planner(self.route).place(request):
             files = (store.by_month.get(month) for month in months)
             names = dict.fromkeys(cached.file for cached in files if cached and cached.file)
@@ -97,8 +97,8 @@ class Cache:
                     f"{months[0]} on.",
                     "Try again in a few days.",
                 )
-            found.append([store.folder / name for name in names])
-        return found
+            paths.append([store.folder / name for name in names])
+        return paths
 
     def _fill(self, requests: Sequence[Request], refresh: bool, optional: bool) -> None:
         folder = self.route.folder

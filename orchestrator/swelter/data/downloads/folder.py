@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from swelter.data.downloads import clock, retries
 from swelter.errors import DownloadError
 from swelter.util.files import home
@@ -22,8 +24,6 @@ def folder_for(name: str, *settings: str | None) -> Path:
 @contextmanager
 def exclusively(folder: Path) -> Iterator[None]:
     """Be the only process that writes in a folder. Reading needs no lock."""
-    from filelock import FileLock, Timeout
-
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock")

@@ -104,8 +104,8 @@ class Planner:
 
     def _stores_holding(self, variable: str, area: Area) -> list[VariableCache]:
         if variable not in self.stores:
-            found = VariableCache.all_of(self.route.folder, variable)
-            self.stores[variable] = {store.area: store for store in found}
+            stores = VariableCache.all_of(self.route.folder, variable)
+            self.stores[variable] = {store.area: store for store in stores}
         known = self.stores[variable]
         known.setdefault(area, VariableCache(self.route.folder, variable, area))
         return [store for store in known.values() if areas.holds(store.area, area)]

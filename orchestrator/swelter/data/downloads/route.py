@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
+from importlib import import_module
 from pathlib import Path
 
 import xarray as xr
@@ -12,6 +13,7 @@ from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.order import DownloadOrder
 from swelter.data.request import Request
+from swelter.errors import PluginError
 from swelter.util.files import remove
 
 BYTES_PER_VALUE = 4
@@ -105,6 +107,17 @@ class Route(ABC):
         # What was provisional on one day must not be resumed on another, and pass for final.
         stamp = "" if self.is_final(order.last) else f"-{clock.today()}"
         return self.folder / "partial" / f"{order.tag}{stamp}"
+
+
+def require_extra(module: str, provider: str) -> None:
+    """Import a module of the extra `download`, or raise with the command that installs it."""
+    try:
+        import_module(module)
+    except ImportError as error:
+        raise PluginError(
+            f"Downloading from {provider} needs the extra `download` ({error}).",
+            "Install it with: pip install 'swelter[download]'",
+        ) from None
 
 
 @contextmanager

@@ -1,26 +1,21 @@
 """Mixins that give a file source its download, for when it has no `path`."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 from urllib.parse import urlsplit
 
+import xarray as xr
 from pydantic import AfterValidator, model_validator
 
+from swelter.data.downloads.cache import Cache
+from swelter.data.downloads.route import Route
 from swelter.data.downloads.whole import WholeFile
 from swelter.data.request import Request
 from swelter.data.sources import FileSource
 from swelter.extension.source import Download
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from swelter.data.downloads.cache import Cache
-    from swelter.data.downloads.route import Route
 
 
 def _public(url: str) -> str:
@@ -48,7 +43,7 @@ class Routed(FileSource):
 
     @abstractmethod
     def route(self) -> Route:
-        """Return the route. Import it here, so that listing the plugins stays quick."""
+        """Return the route to the provider."""
 
     @model_validator(mode="after")
     def _no_option_is_ignored(self) -> Self:
@@ -78,8 +73,6 @@ class Routed(FileSource):
         return 0 if self.path else self.route().latency()
 
     def _cache(self) -> Cache:
-        from swelter.data.downloads.cache import Cache
-
         return Cache(self.route())
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from swelter.data.downloads import clock
+from swelter.data.downloads import clock, http, remote_zip
 from swelter.data.downloads.folder import exclusively, failed_today, optional_update
 from swelter.data.request import Request
 from swelter.errors import DownloadError
@@ -77,8 +77,6 @@ class WholeFile:
         return refresh or (stale and not failed_today(self.path.parent))
 
     def _fill(self, requests: Sequence[Request], refresh: bool) -> None:
-        from swelter.data.downloads import http, remote_zip
-
         folder = self.path.parent
         optional = not refresh and self._receipt() is not None
         with optional_update(folder) if optional else nullcontext(), exclusively(folder):

@@ -48,9 +48,9 @@ def with_coordinates(dataset: xr.Dataset) -> xr.Dataset:
 
 def position(array: xr.DataArray, short: str) -> xr.DataArray | None:
     """Return the coordinate that gives ``lat`` or ``lon``, with any number of dimensions."""
-    found = [c for name, c in array.coords.items() if _is_horizontal(name, c.variable, short)]
+    candidates = [c for name, c in array.coords.items() if _is_horizontal(name, c.variable, short)]
     # An index beside the true positions of a curvilinear grid may well be called lat.
-    return max(found, key=lambda axis: axis.ndim, default=None)
+    return max(candidates, key=lambda axis: axis.ndim, default=None)
 
 
 def horizontal_axis(array: xr.DataArray, short: str) -> xr.DataArray | None:

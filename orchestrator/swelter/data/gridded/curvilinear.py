@@ -6,6 +6,10 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from pyproj import CRS, Transformer
+from pyproj.exceptions import ProjError
+from scipy.sparse import csr_array
+from scipy.spatial import Delaunay, KDTree
 
 from swelter.data.gridded.axes import Degrees, degrees, position
 from swelter.data.gridded.subset import Subset, continuous, outside, require_degrees
@@ -54,9 +58,6 @@ def _unprojected(
     y = along("y", "rlat", "projection_y_coordinate", "grid_latitude")
     if mapping is None or x is None or y is None:
         return None, None
-    from pyproj import CRS, Transformer
-    from pyproj.exceptions import ProjError
-
     try:
         crs = CRS.from_cf(mapping.attrs)
         earth = crs.source_crs if crs.is_derived and crs.is_geographic else crs.geodetic_crs
@@ -129,8 +130,6 @@ def _subset(
     corners, shares = _corners(_on_sphere(lat[wanted], lon[wanted]), targets, np.radians(longest))
     if request.area and not shares.any():
         raise outside(request, request.area, grid)
-    from scipy.sparse import csr_array
-
     new, corner = np.nonzero(shares)
     entries = shares[new, corner].astype(np.float32), (new, read[corners[new, corner]])
     weights = csr_array(entries, shape=(len(targets), int(np.prod(shape))))
@@ -145,8 +144,6 @@ def _on_sphere(lat: Degrees, lon: Degrees) -> NDArray[np.float64]:
 def _spacing(lat: Degrees, lon: Degrees, placed: NDArray[np.bool_]) -> tuple[float, float]:
     """Return the usual distance between neighbours and the greatest, in degrees of arc."""
     if lat.ndim == 1 or 1 in lat.shape:
-        from scipy.spatial import KDTree
-
         points = _on_sphere(lat[placed], lon[placed])
         sample = points[:: max(len(points) // 2000, 1)]
         nearest, fourth = KDTree(points).query(sample, k=[2, min(5, len(points))])[0].T
@@ -166,8 +163,6 @@ def _corners(
     cells: NDArray[np.float64], targets: NDArray[np.float64], spacing: float
 ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """Return the three cells around each target, and their weights in a linear interpolation."""
-    from scipy.spatial import Delaunay, KDTree
-
     # Beyond the outermost centres a cell stands for its own square, and further out none does.
     distance, nearest = KDTree(cells).query(targets, distance_upper_bound=spacing)
     near = np.isfinite(distance)

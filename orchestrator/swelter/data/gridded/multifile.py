@@ -66,7 +66,7 @@ class MultiFileVariable:
         blocks = [plan.rows[start : start + length] for start in range(0, len(days), length)]
         if len(days) * cells <= EAGER_VALUES:
             return np.concatenate([self._read_days(rows) for rows in blocks])
-        import dask.array
+        import dask.array  # it may import numba, which listing the plugins should not
 
         name, corner = f"read-{uuid.uuid4().hex}", (0,) * len(self._cells)
         tasks = {

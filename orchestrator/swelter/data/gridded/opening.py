@@ -95,9 +95,9 @@ def _open_grib(path: Path) -> list[xr.Dataset]:
         valid = dataset["valid_time"]
         for name, array in list(dataset.data_vars.items()):
             kind = tuple(array.attrs[f"GRIB_{key}"] for key in _GRIB_KIND)
-            found = [steps[kind, end] for end in valid.values.astype("datetime64[s]").ravel()]
-            dataset[name].attrs[OVERLAPS] = any(len(each) > 1 for each in found)
-            lengths = seconds([max(each, default=(0, 0))[0] for each in found])
+            messages = [steps[kind, end] for end in valid.values.astype("datetime64[s]").ravel()]
+            dataset[name].attrs[OVERLAPS] = any(len(each) > 1 for each in messages)
+            lengths = seconds([max(each, default=(0, 0))[0] for each in messages])
             start = valid.values - lengths.reshape(valid.shape)
             dataset.coords[START.format(name)] = valid.dims, start
     return list(datasets)

@@ -2,35 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 import xarray as xr
 
+from swelter.data.derived import with_derived
 from swelter.data.gridded.file import require_alike
 from swelter.data.gridded.multifile import joined
 from swelter.data.gridded.variables import GriddedField
 from swelter.data.messages import file_names, require_variables
 from swelter.data.options import GriddedOptions
 from swelter.data.request import Request
-from swelter.data.stamps import coarser_than_daily, distinct, in_period, resolves_extremes
+from swelter.data.stamps import coarser_than_daily, in_period
 from swelter.errors import DataError
 
 Contents = Mapping[str, Sequence[GriddedField]]
 
 
 def contents_of(fields: Iterable[GriddedField]) -> Contents:
-    """Gather the fields of many files by name. Hourly temperature also gives its daily extremes."""
+    """Gather the fields of many files by name, with the variables that derive from them."""
     contents: dict[str, list[GriddedField]] = defaultdict(list)
     for field in fields:
         contents[field.name].append(field)
-    if "tas" in contents:
-        stamps = distinct(np.concatenate([field.time.stamps for field in contents["tas"]]))
-        if resolves_extremes(stamps[~np.isnat(stamps)]):
-            for name in ("tasmax", "tasmin"):
-                contents.setdefault(name, [replace(field, name=name) for field in contents["tas"]])
-    return dict(contents)
+    return with_derived(contents, lambda parts: [np.concatenate([f.time.stamps for f in parts])])
 
 
 def read_gridded(

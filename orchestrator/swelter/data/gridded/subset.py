@@ -2,20 +2,18 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from swelter.climate.geometry import Area
 from swelter.data.gridded.axes import Degrees, degrees, position
 from swelter.data.messages import listed
 from swelter.data.request import Request
 from swelter.errors import DataError
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 COARSEST_CELL = 2.5
 """Degrees by which a reanalysis's or a model's nearest point may miss a site's square."""
@@ -29,7 +27,7 @@ class Subset:
     """The positions to read along each of the file's dimensions."""
     coords: Mapping[str, NDArray[Any]]
     """The coordinates that result: ``lat`` and ``lon``, or ``site``."""
-    weights: "csr_array | None" = None
+    weights: csr_array | None = None
     """For a curvilinear grid, on ``(resulting cell, cell that is read)``."""
 
     @property

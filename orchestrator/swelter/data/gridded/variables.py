@@ -45,7 +45,7 @@ def fields_of(
     """Name a file's variables: as the study says, or else the provider, or else common usage."""
     _refuse_ragged(dataset, path)
     dataset = with_coordinates(dataset)
-    found: dict[str, GriddedField] = {}
+    fields: dict[str, GriddedField] = {}
     for word, array in dataset.data_vars.items():
         if str(word).endswith(("_bnds", "_bounds")) or array.dtype.kind not in "fiu":
             continue
@@ -59,19 +59,19 @@ def fields_of(
         whole = GriddedField(str(word), path, array, time, units, running_total, brief)
         stated = [n for n in variables if _spelt(variables[n].name or n, dataset) == word]
         for name in stated:
-            found |= {one.name: one for one in _as_stated(whole, name, variables[name])}
+            fields |= {part.name: part for part in _as_stated(whole, name, variables[name])}
         # What the study calls tasmax is not tas as well, but its other levels keep their names.
         if stated and pressure_axis(array) is None:
             continue
-        for one in _as_meant(whole, meaning.name):
-            variable = variables.get(one.name)
+        for part in _as_meant(whole, meaning.name):
+            variable = variables.get(part.name)
             if variable and variable.name and not stated and word not in variables:
-                found.setdefault(str(word), whole)  # the study gives its usual name to another
-            if variable and (variable.name or one.name in found):
+                fields.setdefault(str(word), whole)  # the study gives its usual name to another
+            if variable and (variable.name or part.name in fields):
                 continue
-            if one.name not in found or word == one.name:
-                found[one.name] = _overruled(one, variable) if variable else one
-    return list(found.values())
+            if part.name not in fields or word == part.name:
+                fields[part.name] = _overruled(part, variable) if variable else part
+    return list(fields.values())
 
 
 def _refuse_ragged(dataset: xr.Dataset, path: Path) -> None:
@@ -126,20 +126,20 @@ def _as_stated(whole: GriddedField, name: str, variable: Variable) -> Iterator[G
         yield replace(named, level={dim: int(position)} if dim else {})
 
 
-def _overruled(one: GriddedField, variable: Variable) -> GriddedField:
-    running_total = one.running_total if variable.running_total is None else variable.running_total
-    return replace(one, units=variable.units or one.units, running_total=running_total)
+def _overruled(part: GriddedField, variable: Variable) -> GriddedField:
+    running_total = part.running_total if variable.running_total is None else variable.running_total
+    return replace(part, units=variable.units or part.units, running_total=running_total)
 
 
-def member_of(one: GriddedField, member: str | None) -> dict[Hashable, int] | None:
+def member_of(part: GriddedField, member: str | None) -> dict[Hashable, int] | None:
     """Return the position of the chosen ensemble member, or None if the file holds others."""
-    axis = member_axis(one.array)
+    axis = member_axis(part.array)
     if axis is None:
         return {}
     members = labels(axis)
     if member is None and len(members) > 1:
         raise OptionNeededError(
-            f"{one.origin} has {len(members)} ensemble members ({listed(members, most=10)}), and "
+            f"{part.origin} has {len(members)} ensemble members ({listed(members, most=10)}), and "
             "their mean would have no extremes.",
             f"Choose one, as in `member: {members[0]}`.",
             {"member": members[0]},

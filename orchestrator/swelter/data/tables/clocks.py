@@ -1,51 +1,42 @@
 """The clock of a table's times, where the table does not name it or leaves the day in doubt."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from swelter.climate.geometry import Site
-from swelter.data.stamps import DAY, HOUR, clock_time, seconds_of_day, spacing_of
+from swelter.data.stamps import (
+    HOUR,
+    clock_time,
+    distinct,
+    resolves_extremes,
+    seconds_of_day,
+    spacing_of,
+)
 from swelter.data.timing import LOCAL_DAY_OFFSET, Clock, Times, hours_apart
 from swelter.errors import DataError
-
-WARMEST_HOUR = 14.5
-"""The local time about which the daily wave of air temperature peaks, anywhere on land."""
-
-log = logging.getLogger(__name__)
 
 
 def _as_utc(times: Times) -> Times:
     return replace(times, offsets=np.zeros(len(times.stamps), np.int64))
 
 
-def written_in_utc(
-    times: Times, temperature: NDArray[np.float32], clock: Clock, origin: str
-) -> bool | None:
-    """Tell by the warmest hour whether unnamed times are in UTC or local, if it can tell."""
-    shift = float(np.median((clock.shows(_as_utc(times), times.stamps) - times.stamps).astype(int)))
-    known = np.isfinite(temperature)
-    if abs(shift) < LOCAL_DAY_OFFSET or known.sum() < 48:
-        return None
-    stamps, values = times.stamps[known], pd.Series(temperature[known], dtype=float)
-    wave = (values - values.groupby(stamps.astype("M8[D]")).transform("mean")).to_numpy()
-    harmonic = np.mean(wave * np.exp(2j * np.pi * seconds_of_day(stamps) / DAY))
-    if 2 * abs(harmonic) ** 2 <= 0.2 * wave.var():
-        return None
-    peak = float(np.angle(harmonic)) * 12 / np.pi % 24
-    if_local, if_utc = (hours_apart(peak + s, WARMEST_HOUR) for s in (0, shift / HOUR))
-    # A civil clock may be well ahead of the sun: in Chile the warmest hour is after 17:00.
-    in_utc = bool(if_utc < if_local) and (clock.zone is not None or not 12 <= peak <= 18)
-    if in_utc and clock.zone is None:
-        log.info("%s is warmest at %02.0f:00, so its times are taken to be in UTC.", origin, peak)
-    return in_utc
+def require_named_clock(times: Times, clock: Clock, origin: str) -> None:
+    """Refuse hourly temperature on an unnamed clock, where UTC and local time give other days."""
+    if times.offsets is not None or (clock.zone is None and not clock.site_offset):
+        return
+    ahead = np.median((clock.shows(_as_utc(times), times.stamps) - times.stamps).astype(int))
+    if abs(ahead) >= LOCAL_DAY_OFFSET and resolves_extremes(distinct(times.stamps)):
+        raise DataError(
+            f"{origin} does not say whether its hours are in UTC or in local time, which is "
+            f"{abs(ahead) / HOUR:g} hours from UTC.",
+            "Add `written_in: utc` or `written_in: local` to the source.",
+        )
 
 
-def on_named_clock(times: Times, clock: Clock, in_utc: bool | None) -> Times:
-    """Name the clock of one site's times. With `timezone` it is UTC, unless they show otherwise."""
+def on_named_clock(times: Times, clock: Clock, written_in: str | None) -> Times:
+    """Name the clock of one site's times: as stated, or else UTC if `timezone` is given."""
     if times.offsets is not None:
         return times
     if times.once_a_day:
@@ -58,7 +49,8 @@ def on_named_clock(times: Times, clock: Clock, in_utc: bool | None) -> Times:
             return times
         offsets = times.stamps - local.tz_convert(None).to_numpy("datetime64[s]")
         return replace(times, offsets=offsets.astype(np.int64))
-    return _as_utc(times) if (clock.zone is not None if in_utc is None else in_utc) else times
+    in_utc = written_in == "utc" if written_in else clock.zone is not None
+    return _as_utc(times) if in_utc else times
 
 
 def refuse_shifted_midnights(times: Times, clock: Clock, site: Site | None, origin: str) -> None:

@@ -18,7 +18,7 @@ from swelter.data.tables.dates import whole_numbers
 from swelter.data.tables.header import key, split_title
 from swelter.data.tables.numbers import holds_numbers, parse_numbers
 from swelter.data.tables.shapes import tidied
-from swelter.data.tables.text import Cells, read_cells
+from swelter.data.tables.text import Cells, Sheet, cells_of, read_cells
 from swelter.data.tables.times import DatedRows, dated_rows
 from swelter.data.timing import Times
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, quantity
@@ -80,12 +80,15 @@ def row_groups(sites: pd.Series | None, models: pd.Series | None = None) -> RowG
 
 
 def columns_of(
-    text: str, path: Path, options: TableOptions, model_column: str | None = None
+    table: Sheet, path: Path, options: TableOptions, model_column: str | None = None
 ) -> Iterator[Column]:
     """Name a table's columns: as the study says, or else the provider, or else their titles."""
     wanted = [variable.name or name for name, variable in options.variables.items()]
     wanted += filter(None, (options.date_column, options.site_column, model_column))
-    cells = read_cells(text, file_name(path), options.columns, wanted)
+    if isinstance(table, str):
+        cells = read_cells(table, file_name(path), options.columns, wanted)
+    else:
+        cells = cells_of(table, file_name(path), options.columns)
     for part in tidied(cells, options, file_name(path)):
         yield from _named(part, path, options, model_column)
 
@@ -115,7 +118,7 @@ def _named(
         word, units = split_title(title)
         meaning = options.meanings.get(word) or common_meaning(word) or Meaning(word)
         units = units or cells.units[number] or meaning.units
-        names = [name for name, found in stated.items() if found == number]
+        names = [name for name, position in stated.items() if position == number]
         if not names:
             counts = re.search(f"{_HOURS_COVERED}|{_DAYS_COVERED}", key(title))
             if number in taken or counts or not title or not holds_numbers(body[number]):
@@ -152,10 +155,10 @@ def _covering(
         return times, of_one_day
 
     def counts(pattern: str) -> NDArray[np.int64] | None:
-        found = [n for n, title in enumerate(cells.header) if re.search(pattern, key(title))]
+        matches = [n for n, title in enumerate(cells.header) if re.search(pattern, key(title))]
         # Where each variable has such a column, that stands after it.
-        own = next((n for n in found if n > number), found[-1] if found else None)
-        return None if own is None else whole_numbers(rows.body[own]).to_numpy()
+        nearest = next((n for n in matches if n > number), matches[-1] if matches else None)
+        return None if nearest is None else whole_numbers(rows.body[nearest]).to_numpy()
 
     days, hours = counts(_DAYS_COVERED), counts(_HOURS_COVERED)
     if days is not None and (days == 1).any():

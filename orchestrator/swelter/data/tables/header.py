@@ -96,7 +96,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], spaced: bool) -> H
     """
     filled = [n for n, row in enumerate(rows) if any(row)]
     asked = {key(name) for name in wanted}
-    found = [
+    candidates = [
         one for at in range(len(filled[:HEADER_LINES])) if (one := _at(rows, filled[at:], spaced))
     ]
 
@@ -118,7 +118,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], spaced: bool) -> H
         return differs or is_asked(later) or _names_a_date(later.names)
 
     def rank(header: Header) -> tuple[int, ...]:
-        end = next((later.line for later in found if ends(header, later)), len(rows))
+        end = next((later.line for later in candidates if ends(header, later)), len(rows))
         dated, named = _names_a_date(header.names), is_asked(header)
         count = sum(bool(date_places(row, dated)) for row in rows[header.start : end])
         sure = count >= 5 and (named or dated)
@@ -130,7 +130,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], spaced: bool) -> H
             *(grouped * sum(map(bool, header.names)), header.line),
         )
 
-    best = max(found, key=rank, default=None)
+    best = max(candidates, key=rank, default=None)
     return best if best and rank(best)[0] else None
 
 

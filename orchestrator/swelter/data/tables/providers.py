@@ -17,8 +17,9 @@ from swelter.data.options import TableOptions
 from swelter.data.stamps import Stamps, dates_from
 from swelter.data.tables.columns import Column, row_groups
 from swelter.data.tables.dates import parse_dates
+from swelter.data.tables.header import key
 from swelter.data.tables.numbers import parse_numbers
-from swelter.data.tables.text import Cells, first_lines, key, read_cells
+from swelter.data.tables.text import Cells, first_lines, read_cells
 from swelter.data.tables.times import dates_in_columns, without_footnotes
 from swelter.data.timing import Times
 from swelter.errors import DataError
@@ -99,10 +100,10 @@ def _named(text: str, path: Path, date: str) -> tuple[Cells, Callable[[str], pd.
     cells = read_cells(text, file_name(path))
 
     def number(name: str) -> int:
-        found = cells.find(name)
-        if found is None:
+        position = cells.find(name)
+        if position is None:
             raise DataError(f"{file_name(path)} lacks its column {name}.", "Download it again.")
-        return found
+        return position
 
     body = without_footnotes(cells.body, number(date))
     return cells, lambda name: body[number(name)]

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from swelter.data.archives import unpacked
 from swelter.data.daily import DailyPlan, Sampling, plan_days
+from swelter.data.derived import with_derived
 from swelter.data.messages import (
     UNPACKED,
     OptionNeededError,
@@ -24,12 +25,13 @@ from swelter.data.messages import (
 )
 from swelter.data.options import TableOptions, numbers_among
 from swelter.data.request import Request
-from swelter.data.stamps import distinct, resolves_extremes, times_of_day
-from swelter.data.tables.clocks import on_named_clock, refuse_shifted_midnights, written_in_utc
+from swelter.data.stamps import times_of_day
+from swelter.data.tables.clocks import on_named_clock, refuse_shifted_midnights, require_named_clock
 from swelter.data.tables.columns import Column, columns_of
+from swelter.data.tables.header import key
 from swelter.data.tables.providers import layout_of
-from swelter.data.tables.text import key, sheets_of
-from swelter.data.timing import LOCAL_DAY_OFFSET, Clock, Times
+from swelter.data.tables.text import Sheet, as_text, sheets_of
+from swelter.data.timing import Clock, Times
 from swelter.data.units import Codes, conversion, require_one_measure
 from swelter.data.vocabulary import common_meaning, quantity
 from swelter.errors import DataError
@@ -66,18 +68,18 @@ def columns_in(path: Path, options: TableOptions, model_column: str | None = Non
     read: dict[Path, list[Column]] = {}
     refused: dict[Path, tuple[str, DataError]] = {}
     for member in unpacked([path]):
-        part, text = member, ""
+        part = member
         try:
             sheets = sheets_of(member, options.encoding)
         except DataError as error:
             refused[member], sheets = ("", error), {}
-        for sheet, text in sheets.items():
+        for sheet, table in sheets.items():
             if len(sheets) > 1:
                 part = member.with_name(member.name + UNPACKED) / sheet
             try:
-                read[part] = _open_table(text, part, options, model_column)
+                read[part] = _open_table(table, part, options, model_column)
             except DataError as error:
-                refused[part] = text, error
+                refused[part] = as_text(table, rows=1), error
 
     def is_data(column: Column) -> bool:
         known = quantity(column.name) or common_meaning(column.name)
@@ -98,13 +100,13 @@ def columns_in(path: Path, options: TableOptions, model_column: str | None = Non
 
 
 def _open_table(
-    text: str, path: Path, options: TableOptions, model_column: str | None
+    table: Sheet, path: Path, options: TableOptions, model_column: str | None
 ) -> list[Column]:
     """Return a table's columns under their names in the vocabulary."""
-    layout = None if options.columns or model_column else layout_of(text)
+    layout = None if options.columns or model_column else layout_of(as_text(table, rows=50))
     if layout is None:
-        return list(columns_of(text, path, options, model_column))
-    columns = list(layout[1](text, path, options))
+        return list(columns_of(table, path, options, model_column))
+    columns = list(layout[1](as_text(table), path, options))
     renamed = [
         replace(column, name=name, units=variable.units or column.units)
         for name, variable in options.variables.items()
@@ -115,10 +117,7 @@ def _open_table(
 
 
 def contents_of(columns: Iterable[Column], site: str | None = None) -> Contents:
-    """Gather columns by name: only those of ``site``, if it has every variable.
-
-    Hourly temperature gives daily extremes too.
-    """
+    """Gather columns by name, with derived variables: only ``site``'s, if it has every variable."""
     contents: dict[str, list[Column]] = defaultdict(list)
     for column in columns:
         contents[column.name].append(column)
@@ -127,14 +126,7 @@ def contents_of(columns: Iterable[Column], site: str | None = None) -> Contents:
         local = {name: [c for c in contents[name] if c.site in (site, "")] for name in contents}
         if all(any(column.site for column in group) for group in local.values()):
             contents = local
-    if "tas" in contents and all(map(_resolves_extremes, contents["tas"])):
-        for name in ("tasmax", "tasmin"):
-            contents.setdefault(name, [replace(column, name=name) for column in contents["tas"]])
-    return dict(contents)
-
-
-def _resolves_extremes(column: Column) -> bool:
-    return resolves_extremes(distinct(column.times.stamps))
+    return with_derived(contents, lambda parts: (column.times.stamps for column in parts))
 
 
 def read_table(contents: Contents, request: Request, options: TableOptions) -> xr.Dataset:
@@ -145,10 +137,11 @@ def read_table(contents: Contents, request: Request, options: TableOptions) -> x
     paths = tuple(column.path for columns in contents.values() for column in columns)
     origin, clock = file_names(paths), Clock.of(options, request)
     require_variables(request.variables, contents, origin)
-    in_utc = _written_in_utc(contents, clock)
+    if options.written_in is None:
+        for column in (*contents.get("tas", ()), *contents.get("tasmax", ())):
+            require_named_clock(column.times, clock, column.origin)
     series = {
-        name: _by_site(contents[name], request, options, in_utc)
-        for name in request.variables or contents
+        name: _by_site(contents[name], request, options) for name in request.variables or contents
     }
     sites = sorted({site for one in series.values() for site in one})
     if len(sites) > 1 and "" in sites:
@@ -181,36 +174,19 @@ def read_table(contents: Contents, request: Request, options: TableOptions) -> x
     return dataset
 
 
-def _written_in_utc(contents: Contents, clock: Clock) -> bool | None:
-    """Tell from its hourly temperature, if it has any, whether a table's times are in UTC."""
-    if clock.zone is None and abs(clock.site_offset or 0) < LOCAL_DAY_OFFSET:
-        return None
-    for column in (*contents.get("tas", ()), *contents.get("tasmax", ())):
-        one_site = len({c.site for c in contents[column.name] if c.path == column.path}) == 1
-        if (
-            column.times.offsets is None
-            and column.units
-            and one_site
-            and _resolves_extremes(column)
-        ):
-            values = conversion(column.name, column.units, column.origin)(column.values())
-            return written_in_utc(column.times, values, clock, column.origin)
-    return None
-
-
 def _by_site(
-    columns: Sequence[Column], request: Request, options: TableOptions, in_utc: bool | None
+    columns: Sequence[Column], request: Request, options: TableOptions
 ) -> dict[str, tuple[DailyPlan, NDArray[np.float32]]]:
     """Return each site's days and daily values of one variable."""
     require_one_measure([(c, conversion(c.name, c.units, c.origin)) for c in columns])
     sites = defaultdict(list)
     for column in columns:
         sites[column.site].append(column)
-    return {site: _daily(parts, request, options, in_utc) for site, parts in sites.items()}
+    return {site: _daily(parts, request, options) for site, parts in sites.items()}
 
 
 def _daily(
-    columns: Sequence[Column], request: Request, options: TableOptions, in_utc: bool | None
+    columns: Sequence[Column], request: Request, options: TableOptions
 ) -> tuple[DailyPlan, NDArray[np.float32]]:
     """Join the columns of one variable at one site in time, and reduce them to days."""
     first, clock = columns[0], Clock.of(options, request)
@@ -224,7 +200,9 @@ def _daily(
     values = np.concatenate(
         [convert(part, Codes(zero=zero)) for convert, part in zip(conversions, raw, strict=True)]
     )
-    times = on_named_clock(Times.joined([column.times for column in columns]), clock, in_utc)
+    times = on_named_clock(
+        Times.joined([column.times for column in columns]), clock, options.written_in
+    )
     if repeat := times.first_repeat():
         raise _duplicate(columns, np.array(repeat), times.stamps[repeat[0]])
     refuse_shifted_midnights(times, clock, request.site, origin)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from swelter.data.messages import listed
 from swelter.data.options import TableOptions
 from swelter.data.tables.dates import MONTHS, looks_like_date, month_number
 from swelter.data.tables.header import YEAR, YEAR_NAMES, key
@@ -25,7 +26,7 @@ def tidied(cells: Cells, options: TableOptions, origin: str) -> list[Cells]:
     if any(cells.find(name) is not None for name in stated):
         return [cells]
     unstacked = _unstacked(cells, origin)
-    if parts := _by_element(unstacked or cells, stated, origin):
+    if parts := _by_element(unstacked or cells, stated, options.value_column, origin):
         return parts
     if unstacked and len(stated) == 1:  # nothing in a wide table says what its numbers are
         return [replace(unstacked, header=[*unstacked.header[:-1], stated[0]])]
@@ -76,24 +77,25 @@ def _unstacked(cells: Cells, origin: str) -> Cells | None:
     return Cells(rows, header, [""] * len(header), values=len(header) - 1)
 
 
-def _by_element(cells: Cells, stated: list[str], origin: str) -> list[Cells]:
+def _by_element(
+    cells: Cells, stated: list[str], value_column: str | None, origin: str
+) -> list[Cells]:
     """Split a table in which one column names the variable and another holds its value."""
     body, wanted = cells.body, set(map(key, stated))
     few = [n for n in body if body[n].nunique() <= MAX_ELEMENTS] if wanted else []
     naming = (n for n in few if wanted & set(map(key, body[n].unique())))
     element, value = next(naming, None), cells.find(*_VALUE_NAMES)
+    if value_column:
+        value = cells.required(value_column, "value_column", origin)
     if element is None:
         element = cells.find(*_ELEMENT_NAMES)
     elif value is None:
-        decimals = [n for n in body if body[n].str.fullmatch(r"-?\d+[.,]\d+").mean() > 0.5]
-        varied = [n for n in decimals if body[n].nunique() > 1]
-        if len(varied) != 1:
-            raise DataError(
-                f"{origin} is a long table, whose column {cells.header[element]} names the "
-                "variable, but it has no column `value`.",
-                "Give the column of values that name with `columns`.",
-            )
-        (value,) = varied
+        numeric = (cells.header[n] for n in body if holds_numbers(body[n]))
+        raise DataError(
+            f"{origin} is a long table, whose column {cells.header[element]} names the "
+            "variable, but it has no column `value`.",
+            f"Name the column of values with `value_column`: one of {listed(numeric)}.",
+        )
     if value is None or element is None or body[element].nunique() > MAX_ELEMENTS:
         return []
     unit, parts = cells.find("unit", "units"), []

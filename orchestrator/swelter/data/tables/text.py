@@ -5,12 +5,14 @@ import io
 import re
 import statistics
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
+from pyarrow.parquet import read_metadata
 
 from swelter.data.formats import GRIDDED_FORMATS, damaged, format_of
 from swelter.data.messages import OTHER_ENCODING, OptionNeededError, encoding_remedy, listed
@@ -28,10 +30,11 @@ from swelter.data.tables.header import (
 )
 from swelter.errors import DataError
 
-__all__ = ["Cells", "first_lines", "key", "read_cells", "read_text", "sheets_of"]
-
 MAX_TABLE_BYTES = 512 * 2**20
 MAX_COLUMNS = 2000
+
+Sheet: TypeAlias = str | pd.DataFrame
+"""A table as text, whose header must be looked for, or with columns that are already named."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +52,9 @@ class Cells:
         """Return the column of the first of some names, whatever its letter case and spacing."""
         for name in names:
             for spelt in (str, key, lambda title: key(split_title(title)[0])):
-                found = [n for n, title in enumerate(self.header) if spelt(title) == spelt(name)]
-                if found:
-                    return found[0]
+                matches = [n for n, title in enumerate(self.header) if spelt(title) == spelt(name)]
+                if matches:
+                    return matches[0]
         return None
 
     def required(self, name: str, option: str, origin: str) -> int:
@@ -68,10 +71,15 @@ class Cells:
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
     """Return a table's text, or that of a workbook's first sheet as CSV."""
-    return next(iter(sheets_of(path, encoding).values()), "")
+    return as_text(next(iter(sheets_of(path, encoding).values()), ""))
 
 
-def sheets_of(path: Path, encoding: str) -> dict[str, str]:
+def as_text(table: Sheet, rows: int | None = None) -> str:
+    """Return text as it is, and a DataFrame, or its first ``rows``, as CSV."""
+    return table if isinstance(table, str) else table.iloc[:rows].to_csv(sep="\t", index=False)
+
+
+def sheets_of(path: Path, encoding: str) -> Mapping[str, Sheet]:
     """Return each sheet of a workbook as CSV, or any other table as the one sheet without a name.
 
     Only names can hold a byte that is not in the encoding; no number does.
@@ -124,13 +132,39 @@ def _workbook(path: Path) -> dict[str, str]:
     return {str(name): text for name, text in texts.items() if text.strip()} or {"": ""}
 
 
-def _parquet(path: Path) -> str:
-    from pyarrow.parquet import read_metadata
-
+def _parquet(path: Path) -> pd.DataFrame:
     metadata = read_metadata(path)
     _require_small(path, 8 * metadata.num_rows * metadata.num_columns)
-    table = pd.read_parquet(path)
-    return str(table.to_csv(sep="\t", index=not isinstance(table.index, pd.RangeIndex)))
+    return flattened(pd.read_parquet(path))
+
+
+def flattened(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table whose index is among its columns, and whose columns are named by text."""
+    names = [" ".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in table.columns]
+    table = table.set_axis(names, axis=1)
+    counts_rows = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
+    labels = [str(level or "date") for level in table.index.names]
+    return table.reset_index(drop=counts_rows or set(labels) <= set(names), names=labels)
+
+
+def cells_of(table: pd.DataFrame, origin: str, columns: Sequence[str] | None = None) -> Cells:
+    """Return the cells of a DataFrame, under its own names or under ``columns``."""
+    titles = [title.strip() for title in table.columns]
+    if columns is not None and len(columns) != len(titles):
+        raise _miscounted(origin, len(titles), columns)
+    body = table.astype(str).fillna("").apply(lambda column: column.str.strip())
+    body = body.set_axis(range(len(titles)), axis=1).set_axis(range(1, len(body) + 1))
+    body = body[(body != "").any(axis=1)]
+    if body.empty:
+        raise DataError(f"{origin} has no rows.", "Give it a row for each day.")
+    return Cells(body, list(columns or titles), [split_title(title)[1] or "" for title in titles])
+
+
+def _miscounted(origin: str, count: int, names: Sequence[str]) -> DataError:
+    return DataError(
+        f"{origin} has {count} columns, but {len(names)} are named: {listed(names)}.",
+        "Give `columns` a name for each.",
+    )
 
 
 def first_lines(text: str) -> list[str]:
@@ -200,10 +234,7 @@ def read_cells(
         beyond |= (body[len(titles) - 1] == "") & body[0].str.contains(r"^\d")
     usual = statistics.mode(widths)
     if columns is not None and not further_columns and (usual < len(titles) or beyond.mean() > 0.5):
-        raise DataError(
-            f"{origin} has {usual} columns, but {len(titles)} are named: {listed(titles)}.",
-            "Give `columns` a name for each.",
-        )
+        raise _miscounted(origin, usual, titles)
     if separator == " " and beyond.mean() > 0.5 and usual > len(titles):
         raise DataError(
             f"{origin} is a table of fixed widths, whose rows have {usual} cells under "

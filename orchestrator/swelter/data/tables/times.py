@@ -1,13 +1,12 @@
 """Which of a table's columns give each row's time, and what those times are."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from swelter.data.messages import listed
+from swelter.data.messages import OptionNeededError, listed
 from swelter.data.options import TableOptions, numbers_among
 from swelter.data.stamps import DAY, HOUR, Stamps, dates_from, seconds, seconds_of_day
 from swelter.data.tables.dates import (
@@ -89,8 +88,6 @@ def _date_columns(cells: Cells, options: TableOptions, origin: str) -> dict[str,
         return {"date": both[0]}
     if year is not None and month is not None and day is not None:
         return {"year": year, "month": month, "day": day}
-    if len(dated) > 1:
-        dated = _likeliest(body, dated, options)
     months = 0 if year is None or month is None else len(body[[year, month]].drop_duplicates())
     if len(dated) == 1 and body[dated[0]].nunique() > months:
         return {"date": dated[0]}
@@ -98,45 +95,24 @@ def _date_columns(cells: Cells, options: TableOptions, origin: str) -> dict[str,
         return {"year": year, "doy": doy}
     if not dated and (roles := roles_by_content(body)):
         return roles
+    if len(dated) > 1 and max(body[n].nunique() for n in dated) > months:
+        example = cells.header[min(dated, key=lambda n: ":" in first_row[n])]
+        raise OptionNeededError(
+            f"{origin} has several columns of dates: {listed(cells.header[n] for n in dated)}.",
+            f"Name the one that gives each value's day, as in `date_column: {example}`.",
+            {"date_column": example},
+        )
     if year is not None and month is not None:
         return {"year": year, "month": month}
     if named and not re.fullmatch(YEAR, first_row[named[0]]):
         return {"date": named[0]}
     if (years := [n for n in (year, *named) if n is not None]) and not dated:
         return {"year": years[0]}
-    if dated:
-        raise DataError(
-            f"{origin} has several columns of dates: {listed(cells.header[n] for n in dated)}.",
-            "Name the one that gives each value's day with `date_column`.",
-        )
     raise DataError(
         f"{origin} has no column of dates, nor columns `year`, `month` and `day`, among: "
         f"{listed(cells.header)}.",
         "Name the first with `date_column`, or give all the columns new names with `columns`.",
     )
-
-
-def _likeliest(body: pd.DataFrame, dated: list[int], options: TableOptions) -> list[int]:
-    """Narrow several columns of dates to those that step most evenly, and then to plain dates.
-
-    One is left if they agree on the day.
-    """
-    stamps = {}
-    for number in dated:
-        with suppress(DataError):
-            cells = without_footnotes(body, number)[number].iloc[:1000]
-            stamps[number] = parse_times(cells, options.day_first, "").stamps
-
-    def evenness(number: int) -> int:
-        steps = np.diff(np.unique(stamps[number]))
-        return int(np.unique(steps, return_counts=True)[1].max(initial=0))
-
-    most = max(map(evenness, stamps), default=0)
-    dated = [number for number in stamps if evenness(number) >= 0.8 * most] or dated
-    dated = [number for number in dated if ":" not in body[number].iloc[0]] or dated
-    days = [stamps[number].astype("M8[D]") for number in dated if number in stamps]
-    agree = days and all(len(d) == len(days[0]) and np.mean(d == days[0]) > 0.9 for d in days)
-    return dated[:1] if agree else dated
 
 
 def _dated(

@@ -1,7 +1,6 @@
 """ERA5 and ERA5-Land from the Copernicus Climate Data Store."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,12 +12,14 @@ import xarray as xr
 
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import folder_for
+from swelter.data.downloads.http import patient
 from swelter.data.downloads.order import DAY, DownloadOrder
-from swelter.data.downloads.route import Deliveries, Route
+from swelter.data.downloads.route import Deliveries, require_extra
 from swelter.data.vocabulary import Variable
 from swelter_plugins.sources.downloads.cds_account import find_account
+from swelter_plugins.sources.downloads.cds_client import CdsClient
+from swelter_plugins.sources.downloads.cds_queue import CdsQueue, JobRoute
 from swelter_plugins.sources.downloads.decoding import decoded
-from swelter_plugins.sources.downloads.extra import require_extra
 
 # As users found the queue in 2026. The store promises neither figure.
 JOBS_AT_ONCE = 3  # for each dataset
@@ -57,27 +58,21 @@ ATMOSPHERE = {
 }
 
 
-class CdsRoute(Route):
+class CdsRoute(JobRoute):
     """Daily statistics of all 24 hours in UTC, on the native grid, one variable to a job."""
 
     variables: Mapping[str, Field]
     delay_days = 6
     provisional_days = 120  # the final version follows two to three months after a month ends
 
-    @abstractmethod
-    def dataset(self, variable: str) -> tuple[str, dict[str, Any]]:
-        """Return the dataset that holds a variable, and the keys that only its form has."""
-
     def forms(self, order: DownloadOrder) -> tuple[str, list[dict[str, Any]]]:
-        """Return the dataset and the requests that make up an order."""
         field = self.variables[order.variables[0]]
-        dataset, own = self.dataset(order.variables[0])
+        dataset, keys = self.dataset(order.variables[0])
         daily = {"daily_statistic": field.statistic, "time_zone": "utc+00:00"}
         form = self._form(order, order.first, order.last)
-        return dataset, [form | daily | {"frequency": "1_hourly"} | own]
+        return dataset, [form | daily | {"frequency": "1_hourly"} | keys]
 
     def decode(self, order: DownloadOrder, replies: Sequence[Path]) -> xr.Dataset:
-        """Return the data in an order's replies. Only the order knows which statistic they are."""
         name = order.variables[0]
         return decoded(replies, {name: self.variables[name].in_file})
 
@@ -86,10 +81,6 @@ class CdsRoute(Route):
         find_account()
 
     def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
-        from swelter.data.downloads.http import patient
-        from swelter_plugins.sources.downloads.cds_client import CdsClient
-        from swelter_plugins.sources.downloads.cds_queue import CdsQueue
-
         with patient() as session:
             yield from CdsQueue(self, CdsClient(session), orders, JOBS_AT_ONCE)
 
@@ -140,11 +131,11 @@ class Era5Route(CdsRoute):
 
     def dataset(self, variable: str) -> tuple[str, dict[str, Any]]:
         field = self.variables[variable]
-        own: dict[str, Any] = {"product_type": "reanalysis"}
+        keys: dict[str, Any] = {"product_type": "reanalysis"}
         if field.level is None:
-            return "derived-era5-single-levels-daily-statistics", own
-        own["pressure_level"] = [str(field.level)]
-        return "derived-era5-pressure-levels-daily-statistics", own
+            return "derived-era5-single-levels-daily-statistics", keys
+        keys["pressure_level"] = [str(field.level)]
+        return "derived-era5-pressure-levels-daily-statistics", keys
 
 
 class Era5LandRoute(CdsRoute):
@@ -161,17 +152,17 @@ class Era5LandRoute(CdsRoute):
     def dataset(self, variable: str) -> tuple[str, dict[str, Any]]:
         if variable != "pr":
             return "derived-era5-land-daily-statistics", {}
-        own = {"time": ["00:00"], "data_format": "netcdf", "download_format": "unarchived"}
-        return "reanalysis-era5-land", own  # the daily statistics leave precipitation out
+        keys = {"time": ["00:00"], "data_format": "netcdf", "download_format": "unarchived"}
+        return "reanalysis-era5-land", keys  # the daily statistics leave precipitation out
 
     def forms(self, order: DownloadOrder) -> tuple[str, list[dict[str, Any]]]:
         if order.variables != ("pr",):
             return super().forms(order)
         # A day's total is the running total at the next midnight, and a form is a product of
         # months and days: the last midnight takes its own.
-        dataset, own = self.dataset("pr")
+        dataset, keys = self.dataset("pr")
         spans = ((order.first, order.last), (order.last + DAY, order.last + DAY))
-        return dataset, [self._form(order, *span) | own for span in spans]
+        return dataset, [self._form(order, *span) | keys for span in spans]
 
     def decode(self, order: DownloadOrder, replies: Sequence[Path]) -> xr.Dataset:
         if order.variables != ("pr",):

@@ -1,16 +1,18 @@
 """Keeping a few jobs in the Climate Data Store's queue, and picking them up after a restart."""
 
 import logging
+from abc import abstractmethod
 from collections import Counter, deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
+import xarray as xr
 from pydantic import BaseModel
 
 from swelter.data.downloads import clock
 from swelter.data.downloads.order import DAY, DownloadOrder
-from swelter.data.downloads.route import Deliveries, discarding
+from swelter.data.downloads.route import Deliveries, Route, discarding
 from swelter.util.files import atomically
 from swelter_plugins.sources.downloads.cds_client import (
     CdsClient,
@@ -21,15 +23,28 @@ from swelter_plugins.sources.downloads.cds_client import (
     UnpublishedError,
 )
 
-if TYPE_CHECKING:
-    from swelter_plugins.sources.downloads.cds import CdsRoute
-
 log = logging.getLogger(__name__)
 
 LONGEST_POLL_SECONDS = 120
 PAUSE_AFTER_REJECTION_SECONDS = 20 * 60
 REJECTED_SECONDS = 2 * 86400  # for so long, no job is taken; spells of many hours are usual
 RESUBMISSIONS = {TooLargeError: 0, GoneError: 2, FailedError: 2}
+
+
+class JobRoute(Route):
+    """What the queue needs of a route: how an order becomes jobs, and their replies data."""
+
+    @abstractmethod
+    def dataset(self, variable: str) -> tuple[str, dict[str, Any]]:
+        """Return the dataset that holds a variable, and the keys that only its form has."""
+
+    @abstractmethod
+    def forms(self, order: DownloadOrder) -> tuple[str, list[dict[str, Any]]]:
+        """Return the dataset and the requests that make up an order."""
+
+    @abstractmethod
+    def decode(self, order: DownloadOrder, replies: Sequence[Path]) -> xr.Dataset:
+        """Return the data in an order's replies. Only the order knows which statistic they are."""
 
 
 class Submission(BaseModel):
@@ -49,7 +64,7 @@ class CdsQueue:
     """
 
     def __init__(
-        self, route: "CdsRoute", client: CdsClient, orders: Sequence[DownloadOrder], at_once: int
+        self, route: JobRoute, client: CdsClient, orders: Sequence[DownloadOrder], at_once: int
     ) -> None:
         self.route = route
         self.client = client

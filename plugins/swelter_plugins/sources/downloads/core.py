@@ -4,24 +4,21 @@ import re
 from collections.abc import Sequence
 from datetime import date
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import requests
 import xarray as xr
 from numpy.typing import NDArray
 
-from swelter.data.downloads import areas
+from swelter.data.downloads import areas, http
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.retries import in_parallel
-from swelter.data.downloads.route import Deliveries, Route
+from swelter.data.downloads.route import Deliveries, Route, require_extra
 from swelter.errors import DownloadError
 from swelter_plugins.sources.downloads.decoding import translated
-from swelter_plugins.sources.downloads.extra import require_extra
-
-if TYPE_CHECKING:
-    import requests
 
 URL = "https://storage.googleapis.com/noaa-nws-ncep-core/grib/day"
 LEVELS = (10, 20, 30, 50, 70, 100, 150, 200, 250, 300, 400, 500, 600, 700, 850, 925, 1000)
@@ -80,8 +77,6 @@ class CoreRoute(Route):
         require_extra("eccodes", self.provider)
 
     def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
-        from swelter.data.downloads import http
-
         with http.patient() as session:
             for order in orders:
                 days = pd.date_range(order.first, order.last)
@@ -103,11 +98,9 @@ class CoreRoute(Route):
         return 2  # a day's file comes during the second day after it
 
     def _messages(
-        self, session: "requests.Session", variables: Sequence[str], day: date
+        self, session: requests.Session, variables: Sequence[str], day: date
     ) -> dict[str, bytes]:
         """Return a day's GRIB message for each variable that the archive has whole."""
-        from swelter.data.downloads import http
-
         file = FIELDS[variables[0]].file
         stem = f"{self.url}/{file}/{day:%Y/%m}/{file}.{day:%Y%m%d}"
         try:
@@ -142,9 +135,9 @@ class CoreRoute(Route):
         data = xr.Dataset(coords={"time": days, "lat": inside["lat"], "lon": inside["lon"]})
         for name in order.variables:
             values = np.full((len(days), inside["lat"].size, inside["lon"].size), np.nan, "float32")
-            for position, (day, found) in enumerate(zip(days.date, messages, strict=True)):
-                if name in found:
-                    globe = _unpacked(found[name], name, day)
+            for position, (day, of_day) in enumerate(zip(days.date, messages, strict=True)):
+                if name in of_day:
+                    globe = _unpacked(of_day[name], name, day)
                     values[position] = _coarsened(globe, self.coarsen)[cells]
             data[name] = (("time", "lat", "lon"), values, {"units": FIELDS[name].units})
         return translated(data, {name: name for name in order.variables}, self.provider)
@@ -188,8 +181,8 @@ def _unpacked(message: bytes, name: str, day: date) -> NDArray[np.float64]:
         try:
             # An index that is older than its file would point at some other field.
             for key, value in expected.items():
-                if (found := eccodes.codes_get_long(handle, key)) != value:
-                    raise ValueError(f"its {key} is {found}, not {value}")
+                if (actual := eccodes.codes_get_long(handle, key)) != value:
+                    raise ValueError(f"its {key} is {actual}, not {value}")
             eccodes.codes_set(handle, "missingValue", 1e30)
             values = eccodes.codes_get_values(handle).reshape(ROWS, COLUMNS)
             north_first = eccodes.codes_get_long(handle, "latitudeOfFirstGridPoint") > 0

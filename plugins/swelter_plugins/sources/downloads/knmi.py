@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from swelter.climate.geometry import Area
-from swelter.data.downloads import areas
+from swelter.data.downloads import areas, http
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.route import Deliveries, Route
@@ -94,8 +94,6 @@ class KnmiRoute(Route):
         return self.folder / "whole" / f"{stem}_{first}-{last}_v{self.version}.nc"
 
     def _download(self, path: Path) -> None:
-        from swelter.data.downloads import http
-
         url = f"{self.url}/Grid_{self.spacing}deg_reg_ensemble/{path.name}"
         with http.patient() as session:
             try:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import xarray as xr
 
@@ -12,12 +12,15 @@ from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.retries import in_parallel
-from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route, discarding
+from swelter.data.downloads.route import (
+    BYTES_PER_VALUE,
+    Deliveries,
+    Route,
+    discarding,
+    require_extra,
+)
 from swelter_plugins.sources.downloads.decoding import decoded, side_by_side
-from swelter_plugins.sources.downloads.extra import require_extra
-
-if TYPE_CHECKING:
-    from swelter_plugins.sources.downloads.earthdata import Earthdata
+from swelter_plugins.sources.downloads.earthdata import Earthdata
 
 VERSION = "5.12.4"
 LAT_STEP, LON_STEP, COLUMNS = 0.5, 0.625, 576
@@ -65,8 +68,6 @@ class Merra2Route(Route):
         self.folder = folder_for("merra2")
 
     def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
-        from swelter_plugins.sources.downloads.earthdata import Earthdata
-
         earthdata = Earthdata()
         with earthdata.session:
             for order in orders:
@@ -96,7 +97,7 @@ class Merra2Route(Route):
         )
         return round(values * BYTES_PER_VALUE)
 
-    def _download(self, earthdata: "Earthdata", order: DownloadOrder) -> list[list[Path]]:
+    def _download(self, earthdata: Earthdata, order: DownloadOrder) -> list[list[Path]]:
         """Return each published day's files, one for each side of the date line."""
         collection = FIELDS[order.variables[0]].collection
         urls = earthdata.subsetting_urls(collection, VERSION, order.first, order.last)

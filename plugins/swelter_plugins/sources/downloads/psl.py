@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from swelter.data.downloads import areas
+from swelter.data.downloads import areas, http
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DownloadOrder
 from swelter.data.downloads.route import Deliveries, Route, discarding
@@ -43,8 +43,6 @@ class PslRoute(Route):
         self.folder = folder_for("ncep", url)
 
     def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
-        from swelter.data.downloads import http
-
         # Under load the service answers 403, and then serves the same request.
         with http.patient(passing=http.PASSING | {403}, pace=SECONDS_A_REQUEST) as session:
             for order in orders:

@@ -6,10 +6,9 @@ from datetime import date
 from swelter.data.downloads import areas
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DownloadOrder
-from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route
+from swelter.data.downloads.route import BYTES_PER_VALUE, Deliveries, Route, require_extra
 from swelter.errors import DownloadError
 from swelter_plugins.sources.downloads.decoding import translated
-from swelter_plugins.sources.downloads.extra import require_extra
 
 URL = (
     "https://storage.googleapis.com/weatherbench2/datasets/era5_daily/"
