@@ -2,14 +2,21 @@ PYTHON ?= python3
 UV_FLAGS ?= --compile-bytecode
 BIN := .venv/bin
 
-.PHONY: demo test lint docs install constraints
+.PHONY: demo quick quick-tests test lint docs install constraints
 
 demo: install
 	$(BIN)/swelter demo
 
+# A contributor's loop: lint, and the tests that start no server.
+quick: install
+	$(MAKE) --no-print-directory --jobs 2 --output-sync lint quick-tests
+
+quick-tests: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+
 # Three workers on two cores, as many tests wait for a server.
 test: install
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --durations=25
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Writes the manual's generated pages: every key of a study file, and every command."""
+"""Writes the manual's generated pages: every key of a study file, command and result table."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,10 @@ from typing import Any
 
 import typer
 
+from swelter.kinds import DEFAULT_KIND, kind_named, kind_names
+from swelter.retraining.result_tables import SCHEMAS as RETRAINING
 from swelter.study.reference import reference_page
+from swelter.tables import Schemas
 from swelter_flows.cli import app
 
 INTRODUCTION = """\
@@ -14,6 +17,14 @@ INTRODUCTION = """\
 
 Written by `make docs` from the commands' own help. Results go to stdout, and progress to stderr. A
 mistake gets one message and exit status 2."""
+TABLES_INTRODUCTION = """\
+# Table reference
+
+Written by `make docs` from the pandera schemas that each table is checked against before it is
+published. The tables of a run begin with `site` or `region`, and most with `variant`. A name
+such as `<driver>` stands for any number of columns."""
+CASE_COLUMNS = ("site", "region", "variant")
+TABLE_HEAD = ("| Column | Holds |", "|---|---|")
 
 
 def commands_page() -> str:
@@ -33,7 +44,42 @@ def _sections(context: Any) -> Iterator[str]:
         yield from _sections(command.context_class(command, context, name))
 
 
-PAGES = {"study-reference.md": reference_page, "commands.md": commands_page}
+def tables_page() -> str:
+    """Return the page with the columns of every result table."""
+    default = kind_named(DEFAULT_KIND)
+    shared = {n: s for n, s in default.table_schemas().items() if n not in default.schemas}
+    groups = {f"`kind: {name}`": kind_named(name).schemas for name in kind_names()}
+    groups["Every kind"] = {**shared, **RETRAINING}
+    sections = (f"## {title}\n\n" + "\n\n".join(_tables(each)) for title, each in groups.items())
+    return "\n\n".join([TABLES_INTRODUCTION, *sections]) + "\n"
+
+
+def _tables(schemas: Schemas) -> Iterator[str]:
+    """Yield each table's section. Columns that an earlier table has described are only named."""
+    described: dict[tuple[str, str], str] = {}
+    for name, schema in schemas.items():
+        rows, repeated = [], {}
+        for column in schema.columns.values():
+            if column.title in CASE_COLUMNS:
+                continue
+            choices = ", ".join(f"`{choice}`" for choice in column.metadata["choices"])
+            meaning = f"{column.description}: {choices}" if choices else column.description
+            first = described.setdefault((column.title, meaning), name)
+            if first == name:
+                rows.append(f"| `{column.title}` | {meaning} |")
+            else:
+                repeated.setdefault(first, []).append(column.title)
+        rows += [
+            f"| `{', '.join(names)}` | As in `{first}.csv` |" for first, names in repeated.items()
+        ]
+        yield "\n".join([f"### `{name}.csv`", "", schema.description, "", *TABLE_HEAD, *rows])
+
+
+PAGES = {
+    "study-reference.md": reference_page,
+    "commands.md": commands_page,
+    "table-reference.md": tables_page,
+}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

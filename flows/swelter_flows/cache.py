@@ -4,17 +4,20 @@ It is what lets an interrupted run resume, and an unchanged study run again with
 Registered models need none of it.
 """
 
+import json
 import logging
 import shutil
 import time
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
+from swelter.provenance import installed_version
 from swelter.util.files import atomically, home, remove
 
 RESUME_DAYS = 7
@@ -57,19 +60,32 @@ def was_interrupted() -> bool:
         return bool(ended)
 
 
+class Entry(NamedTuple):
+    """What the cache holds under a call's key."""
+
+    digest: str
+    """The name of its folder in `store`."""
+    libraries: Mapping[str, str | None]
+    """The versions of the libraries that it used."""
+
+
 def result_of(key: str) -> Path | None:
-    """Return the folder that the call with this key gave, if it is known. It may be damaged."""
+    """Return the folder that the call with this key gave, with the libraries that are installed.
+
+    The folder may be damaged.
+    """
     try:
-        name = (home() / "cache" / "keys" / key).read_text()
-    except (OSError, ValueError):
+        entry = Entry(*json.loads((home() / "cache" / "keys" / key).read_bytes()))
+    except (OSError, ValueError, TypeError):
         return None
-    return store() / name if name.isalnum() else None
+    current = all(installed_version(name) == used for name, used in entry.libraries.items())
+    return store() / entry.digest if current and entry.digest.isalnum() else None
 
 
-def note_result(key: str, digest: str) -> None:
-    """Note the name of the folder in `store` that the call with this key gave."""
+def note_result(key: str, entry: Entry) -> None:
+    """Note what the call with this key gave."""
     with atomically(_folder("keys") / key) as temporary:
-        temporary.write_text(digest)
+        temporary.write_text(json.dumps(entry))
 
 
 def store() -> Path:

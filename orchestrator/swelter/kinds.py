@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import pandas as pd
-from pandera.pandas import DataFrameSchema
 
 from swelter.installed_kinds import DEFAULT_KIND, kind_names, load_kind
-from swelter.tables import TableFormat
+from swelter.tables import Schemas, TableFormat, case_columns, number, schema, text
 
 if TYPE_CHECKING:
     from swelter.data.request import DataRequest
@@ -61,7 +60,7 @@ class StudyKind(ABC):
     """If not, its stages are so quick that they run in the command's own process."""
     predict_options: ClassVar[tuple[str, ...]] = ()
     """The further arguments that `predict` takes."""
-    schemas: ClassVar[Mapping[str, DataFrameSchema]] = {}
+    schemas: ClassVar[Schemas] = {}
     """By name, the schema of each table that the kind publishes (`swelter.tables.schema`)."""
     headline: ClassVar[Headline] = Headline()
     score_labels: ClassVar[Mapping[str, str]] = {}
@@ -151,6 +150,22 @@ class StudyKind(ABC):
     def after_retraining(self, study: StudySource, overrides: Overrides) -> list[str]:
         """Do whatever else a scheduled run does for this kind, and return a sentence on each."""
         return []
+
+    def table_schemas(self) -> Schemas:
+        """Return `schemas`, with those of the tables that every kind writes.
+
+        A kind that gives no schemas has none, and its tables go unchecked.
+        """
+        timings = schema(
+            "The time that this run spent on each stage. What was cached counts as nothing.",
+            {"stage": text("The stage"), "seconds": number("Time by the clock", 0)},
+        )
+        failures = schema(
+            "The cases that were left out of the other tables. Written only if there are any.",
+            {**case_columns(self.place), "error": text("Why it failed")},
+        )
+        common = {"timings": timings, "failures": failures}
+        return {**self.schemas, **common} if self.schemas else {}
 
     def format_scores(self, scores: Mapping[str, float]) -> str:
         """Return the `headline` of a model's `scores`, for ``swelter models list``."""

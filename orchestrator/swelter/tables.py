@@ -1,17 +1,26 @@
 """Result tables: their schemas, CSV files that read back as they were written, and plain text."""
 
+import copy
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pandas.api.types import infer_dtype
+from pandera.errors import SchemaErrors
 from pandera.pandas import Check, Column, DataFrameSchema
 
+from swelter.errors import SwelterError
+
+INTERVAL_QUANTILES = (0.05, 0.95)
+"""The ends of the 90% intervals of attribution and forecasts."""
 # A site may be called "2003" or "NA".
 NAME_COLUMNS = ("site", "region", "variant", "against", "broken_by")
 DATE_COLUMNS = ("date", "issued", "valid")
+Schemas = Mapping[str, DataFrameSchema]
+"""By the name of the table."""
 _PLACEHOLDER = re.compile(r"<[^>]+>")
 _NUMBERS = {"integer", "floating", "mixed-integer-float"}
 
@@ -25,7 +34,7 @@ def schema(description: str, columns: Mapping[str, Column]) -> DataFrameSchema:
     named = "|".join(re.escape(name) for name in columns if not _PLACEHOLDER.search(name))
     keyed = {}
     for name, column in columns.items():
-        properties = column.properties | {"title": name, "name": None}
+        properties: dict[str, Any] = column.properties | {"title": name, "name": None}
         if _PLACEHOLDER.search(name):
             pattern = ".+".join(map(re.escape, _PLACEHOLDER.split(name)))
             name = f"^(?!(?:{named})$){pattern}$"
@@ -77,6 +86,33 @@ def day(description: str, *, optional: bool = False, empty: bool = False) -> Col
 def case_columns(place: str) -> dict[str, Column]:
     """Return the first two columns of most tables. ``place`` is ``site`` or ``region``."""
     return {place: text(f"The {place}"), "variant": text("The variant")}
+
+
+def check_table(name: str, table: pd.DataFrame, schemas: Schemas) -> None:
+    """Refuse a table that is not as the manual describes it. No schemas at all check nothing."""
+    if not schemas:
+        return
+    remedy = "This is a fault of the code that made it, and not of your study. Please report it."
+    if name not in schemas:
+        raise SwelterError(f"the table {name}.csv has no schema.", remedy)
+    try:
+        schemas[name].validate(table, lazy=True)
+    except SchemaErrors as error:
+        faults = error.failure_cases.drop_duplicates(["column", "check"]).itertuples()
+        listed = "; ".join(
+            f"{f.column or 'the table'}: {f.check}: {f.failure_case}" for f in faults
+        )
+        raise SwelterError(f"{name}.csv does not fit its schema ({listed}).", remedy) from None
+
+
+def relaxed(schemas: Schemas) -> Schemas:
+    """Return schemas for tables of stored runs, which an earlier release gave other columns."""
+    loosened = copy.deepcopy(dict(schemas))
+    for each in loosened.values():
+        each.strict = False
+        for column in each.columns.values():
+            column.required, column.nullable = False, True
+    return loosened
 
 
 def _holds(what: str, test: Callable[[pd.Series], bool]) -> Check:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -22,6 +23,7 @@ def test_a_mistake_gets_one_line_and_status_two(tmp_path):
     ("arguments", "shown", "unwanted"),
     [
         (["--help"], "demo", ["numpy", "pydantic"]),
+        (["--version"], f"swelter {version('swelter')}", ["numpy"]),
         (["plugins"], "days [30]", ["torch", "numba", "sklearn", "mlflow", "prefect"]),
     ],
 )

@@ -66,4 +66,4 @@ def test_editing_a_caption_redraws_the_report_and_retrains_nothing(tmp_path):
     same_train, other_report = keys_after_editing("swelter/attribution/report/shares.py")
     assert same_train == train
     assert other_report != report
-    assert keys_after_editing("swelter/attribution/training/with_arrays.py")[0] != train
+    assert keys_after_editing("swelter/attribution/training/learner.py")[0] != train

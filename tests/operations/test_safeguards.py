@@ -106,7 +106,7 @@ def test_prefect_names_the_site_that_a_run_lost_and_why(toy):
                 time.sleep(0.2)
     assert run.state.is_failed()
     assert re.search(r"here \(typo\): .*tasmax is 300", run.state.message)
-    assert [task.name for task in failed] == ["Averaging: here (typo)"]
+    assert [task.name for task in failed] == ["average: here (typo)"]
     assert "tasmax is 300" in failed[0].state.message
 
 

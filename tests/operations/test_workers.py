@@ -19,9 +19,9 @@ if sys.argv[1] == "threaded":
     threading.Thread(target=threading.Event().wait, daemon=True).start()
 workers = Processes(2)
 with computing_on(workers):
-    workers.warm_up(["wave"])
+    workers.start()
     has = lambda name: name in sys.modules
-    print(compute(lambda: [has("this_process"), has("wave"), *compute_each(abs, [-1])]))
+    print(compute(lambda: [has("this_process"), *compute_each(abs, [-1])]))
 workers.close()
 """
 
@@ -65,4 +65,4 @@ def test_workers_are_copies_only_of_a_process_that_is_set_up_and_has_no_threads(
 ):
     command = [sys.executable, "-c", WHO_IMPORTED, threads]
     said = subprocess.check_output(command, env=os.environ | environment, text=True, timeout=120)
-    assert said.strip() == str([is_copy, True, 1])
+    assert said.strip() == str([is_copy, 1])

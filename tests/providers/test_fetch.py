@@ -14,7 +14,7 @@ from swelter.data.reading import read_source
 from swelter.errors import DataError, DownloadError
 from swelter.study.load import load_studies
 from swelter_flows.api.fetch import fetch, fetch_studies
-from swelter_flows.cli.fetch import fetch as command
+from swelter_flows.cli.studies import fetch as command
 from swelter_plugins.sources.core import Core
 from swelter_plugins.sources.mauna_loa import MaunaLoa
 from swelter_plugins.sources.merra2 import Merra2

@@ -58,6 +58,6 @@ def event(
     if not trust_data:
         InputCheck().check(version, loaded.study, study, needs)
     folder = Path(out or Path("results", f"{loaded.name}.{first:%Y-%m-%d}"))
-    with published_in(folder, "event") as draft:
+    with published_in(folder, "event", kind.table_schemas()) as draft:
         page = kind.write_event(model, version, loaded, first, last, data, draft)
     return folder.absolute() / page.name

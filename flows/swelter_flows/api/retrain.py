@@ -24,11 +24,12 @@ from swelter.registry.reading import find_version, model_folder, results_folder,
 from swelter.registry.store import check_registry
 from swelter.retraining.changes import Changes
 from swelter.retraining.decision import ChampionEvaluator, Decision, decide
+from swelter.retraining.result_tables import SCHEMAS
 from swelter.retraining.years import Seasons
 from swelter.study.base import Study
 from swelter.study.load import BASE, StudySource, load_studies, read_study
 from swelter.study.overlay import Overrides, override
-from swelter.tables import write_tables
+from swelter.tables import check_table, write_tables
 from swelter.util.reductions import numpy_reductions
 from swelter.util.years import year_spans
 from swelter.versions import CHAMPION, Version
@@ -218,7 +219,9 @@ def _judge(
         if each.challenger
     ]
     if rows:
-        write_tables({"decisions": pd.DataFrame(rows)}, folder)
+        table = pd.DataFrame(rows)
+        check_table("decisions", table, SCHEMAS)
+        write_tables({"decisions": table}, folder)
     return decisions
 
 

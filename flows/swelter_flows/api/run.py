@@ -1,39 +1,37 @@
 """Running and checking a study."""
 
-from __future__ import annotations
-
-import functools
-import importlib
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from swelter.errors import DataError
+from swelter.extension.catalogue import Catalogue
 from swelter.kinds import DEFAULT_KIND, kind_named
-from swelter.registry.store import check_registry, exists, open_registry, stored_versions
+from swelter.provenance import require_unedited
+from swelter.registry.store import check_registry, connect, exists, open_registry
+from swelter.results import Results
+from swelter.study.base import Study
+from swelter.study.load import BASE, StudySource, label_of, load_studies
+from swelter.study.overlay import Overrides
 from swelter.util.files import home
 from swelter.util.reductions import numpy_reductions
 from swelter_flows import cache
+from swelter_flows.api.fetch import fetch_studies, pending_downloads, requests_of, total
+from swelter_flows.compute.clusters import choose_workers
 from swelter_flows.compute.workers import Workers, computing_on
+from swelter_flows.engine.executors import Executor
+from swelter_flows.engine.job import IncompleteError, Job, Outcome
+from swelter_flows.engine.names import check_name, claim_name
 from swelter_flows.engine.output import check_folder
+from swelter_flows.engine.runner import NotCachedError, StageRunner
 from swelter_flows.errors import MachineError, full_disk_explained
 from swelter_flows.servers.prefect import prefect_server
 
-if TYPE_CHECKING:
-    from swelter.extension.catalogue import Catalogue
-    from swelter.results import Results
-    from swelter.study.base import Study
-    from swelter.study.load import StudySource
-    from swelter.study.overlay import Overrides
-    from swelter_flows.engine.job import Job, Outcome
-
 FEW_CASES = 8
-XARRAY_LOADS = ("dask.array", "pint")
-"""What xarray imports when it first makes an array."""
-Ended = TypeVar("Ended", "Results", "Outcome")
+Ended = TypeVar("Ended", Results, Outcome)
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +62,6 @@ def run(
         If the study or its data are at fault. If only some sites or variants failed it is an
         `IncompleteError`, whose ``outcome`` has the results of the others.
     """
-    from swelter_flows.api.fetch import fetch_studies
-    from swelter_flows.engine.names import check_name, claim_name
-
     studies, catalogue = _load(study, overrides)
     name, workers = studies["base"].name, _workers_for(studies, cluster)
     folder = Path(out or Path("results", name)).absolute()
@@ -88,12 +83,6 @@ def check(study: StudySource, overrides: Overrides = ()) -> Outcome:
     study, overrides
         As for `run`.
     """
-    from swelter.study.load import label_of
-    from swelter_flows.api.fetch import pending_downloads, requests_of, total
-    from swelter_flows.engine.job import Job, Outcome
-    from swelter_flows.engine.names import check_name
-    from swelter_flows.engine.runner import StageRunner, in_threads
-
     studies, catalogue = _load(study, overrides)
     if pending := pending_downloads(requests_of(studies.values())):
         raise DataError(
@@ -108,7 +97,7 @@ def check(study: StudySource, overrides: Overrides = ()) -> Outcome:
     workers = _workers_for(studies) if elsewhere else Workers()
     with _working(name, workers):
         runner = StageRunner(kind.stages, for_models=False)
-        runner.execute = in_threads(workers.calls_at_once)
+        runner.executor = Executor(workers.calls_at_once)
         outcome = Outcome(
             kind.check(Job(kind, studies, home(), catalogue, runner)), runner.failures
         )
@@ -131,9 +120,6 @@ def demo(
 
 
 def _load(study: StudySource, overrides: Overrides) -> tuple[dict[str, Study], Catalogue]:
-    from swelter.extension.catalogue import Catalogue
-    from swelter.provenance import require_unedited
-    from swelter.study.load import BASE, load_studies
 
     catalogue = Catalogue()
     studies = load_studies(study, overrides, catalogue)
@@ -144,7 +130,6 @@ def _load(study: StudySource, overrides: Overrides) -> tuple[dict[str, Study], C
 
 
 def _workers_for(studies: dict[str, Study], cluster: str | Path | None = None) -> Workers:
-    from swelter_flows.compute.clusters import choose_workers
 
     wanted = cluster or kind_named(studies["base"].kind).uses_workers
     return choose_workers(cluster) if wanted else Workers()
@@ -174,41 +159,21 @@ def _working(name: str, workers: Workers, *folders: Path) -> Iterator[None]:
 def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Workers) -> Results:
     """Run a study from the cache alone if that has all of it, and else as a Prefect flow."""
     kind = kind_named(studies["base"].kind)
-
-    @functools.cache
-    def job() -> Job:
-        from swelter_flows.engine.job import Job
-        from swelter_flows.engine.runner import StageRunner
-
-        return Job(kind, studies, out, catalogue, StageRunner(kind.stages))
-
-    is_new = not exists() or stored_versions(studies["base"].name) == []
-    missing: object = None
-    if not (is_new or cache.was_interrupted()):
-        from swelter_flows.engine.runner import NotCachedError
-
-        try:
-            return kind.run(job())
-        except NotCachedError as error:
-            missing = error.stage
-    with prefect_server() as server:
-        for_report = (*XARRAY_LOADS, type(kind).__module__)
-        if missing != "report":
-            workers.warm_up(for_report)
+    job = Job(kind, studies, out, catalogue, StageRunner(kind.stages))
+    if exists() and not cache.was_interrupted():
+        with suppress(NotCachedError):
+            return kind.run(job)
+    with prefect_server() as server:  # which starts meanwhile
+        workers.start()
         open_registry()
-        from swelter.registry.writing import prepare_to_register
+        connect()
+        # Prefect reads its settings when it is imported, which `prefect_server` has made.
         from swelter_flows.engine.flow import as_flow
 
-        if workers.calls_at_once == 1:  # this process will compute, and has only this time to spare
-            prepare_to_register()
-        else:
-            imports = (functools.partial(importlib.import_module, name) for name in for_report)
-            job().runner.warmup_tasks += [prepare_to_register, *imports]
-        return as_flow(server, job(), kind.run, workers)
+        return as_flow(server, job, kind.run, workers)
 
 
 def _complete(outcome: Ended) -> Ended:
-    from swelter_flows.engine.job import IncompleteError
 
     if outcome.failures:
         raise IncompleteError(outcome)

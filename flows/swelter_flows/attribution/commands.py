@@ -10,11 +10,12 @@ from typing import Any
 from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.report import write_comparison
 from swelter.errors import RegistryError
+from swelter.kinds import kind_named
 from swelter.registry import tags
 from swelter.registry.reading import results_folder
 from swelter.results import Results
 from swelter.saved import verify
-from swelter.tables import join_tables, write_tables
+from swelter.tables import join_tables, relaxed, write_tables
 from swelter.util.reductions import numpy_reductions
 from swelter_flows.api.models import version_of
 from swelter_flows.engine.output import published_in
@@ -33,7 +34,11 @@ def compare(models: Sequence[str], *, out: str | Path = "results/comparison") ->
     runs = {version: (Results(folder), verify(folder)) for version, folder in folders.items()}
     uses = Counter((facts["site"], facts["variant"]) for _, facts in runs.values())
 
-    with published_in(Path(out), "compare") as draft, tempfile.TemporaryDirectory() as scratch:
+    schemas = relaxed(kind_named("attribution").table_schemas())
+    with (
+        published_in(Path(out), "compare", schemas) as draft,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         parts = [Path(scratch, str(number)) for number in range(len(runs))]
         (draft / "shap").mkdir()
         for part, (version, (results, facts)) in zip(parts, runs.items(), strict=True):

@@ -5,6 +5,8 @@ import gc
 import os
 import signal
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -12,7 +14,6 @@ from swelter.errors import SwelterError
 from swelter.util.console import log_to_stderr, stderr
 from swelter_flows.attribution import cli as attribution
 from swelter_flows.cli import (
-    fetch,
     inspect,
     models,
     plugins,
@@ -36,7 +37,7 @@ for command in (
     studies.init,
     studies.check,
     inspect.inspect,
-    fetch.fetch,
+    studies.fetch,
     studies.run,
     serving.predict,
     serving.event,
@@ -52,13 +53,30 @@ app.add_typer(models.app, name="models")
 app.add_typer(plugins.app, name="plugins")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"swelter {version('swelter')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     """Run the command. A user's mistake gets one message and exit status 2."""
-    if sys.argv[1:2] in (["run"], ["demo"]):
-        os.environ.update(WORKER_ENVIRONMENT)  # so that workers can be copies of this process
+    # Workers can be forked from this process if NumPy finds their thread limits on import.
+    if sys.argv[1:2] in (["run"], ["demo"]) and "numpy" not in sys.modules:
+        os.environ.update(WORKER_ENVIRONMENT)
     log_to_stderr()
-    gc.set_threshold(1_000_000)  # imports make millions of objects and no garbage
-    atexit.register(gc.freeze)  # and looking through them all at exit takes a second
+    # Imports make millions of objects and no garbage. Searching them costs a run two seconds.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     try:
         app()

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 
 import swelter_flows
 from swelter.errors import RegistryError
-from swelter.kinds import kind_named
+from swelter.installed_kinds import load_kind
 from swelter.versions import Version
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def show(model: Model, as_json: Json = False) -> None:
     known_as = f" ({', '.join(about['aliases'])})" if about["aliases"] else ""
     typer.echo(f"{about['name']} version {about['version']}{known_as}\n")
     for name in about["tables"]:
-        typer.echo(kind_named(about["kind"]).format_model_table(name, pd.DataFrame(about[name])))
+        typer.echo(load_kind(about["kind"]).format_model_table(name, pd.DataFrame(about[name])))
     for label, text in _facts(about).items():
         if text:
             typer.echo(f"{label + ':':<12}{str(text).replace(chr(10), chr(10) + ' ' * 12)}")
@@ -140,7 +140,7 @@ def _as_json(value: Any) -> str:
 
 
 def _row(version: Version) -> tuple[str, ...]:
-    skill = kind_named(version.kind).format_scores(version.scores)
+    skill = load_kind(version.kind).format_scores(version.scores)
     alias = ", ".join(version.aliases) or "-"
     return (
         version.name,

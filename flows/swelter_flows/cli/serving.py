@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import swelter_flows
-from swelter.kinds import kind_named
+from swelter.installed_kinds import load_kind
 from swelter_flows.arguments import Cluster, Sets, StudyFile, TrustData
 from swelter_flows.cli.models import Model
 
@@ -34,7 +34,7 @@ def predict(
         check_prediction_file(out)
     options = {"value": value} if value else {}
     table = swelter_flows.predict(model, start, end, data=data, trust_data=trust_data, **options)
-    typer.echo(kind_named(table.attrs["kind"]).format_prediction(table))
+    typer.echo(load_kind(table.attrs["kind"]).format_prediction(table))
     if out:
         write_prediction_file(out, table.to_csv(index=False, lineterminator="\n"))
 
@@ -52,7 +52,7 @@ def event(
 
     page = swelter_flows.event(model, start, end, data=data, out=out, trust_data=trust_data)
     results = Results(page.parent)
-    typer.echo(kind_named(results.kind).summary(results))
+    typer.echo(load_kind(results.kind).summary(results))
     typer.echo(f"Case study: {page}")
 
 

@@ -1,4 +1,4 @@
-"""The commands that run and check studies."""
+"""The commands that write, check, fetch for and run studies."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import typer
 
 import swelter_flows
 from swelter.errors import SwelterError
-from swelter.kinds import DEFAULT_KIND
+from swelter.installed_kinds import DEFAULT_KIND
 from swelter_flows.arguments import Cluster, Out, Sets, StudyFile
 
 if TYPE_CHECKING:
@@ -42,6 +42,25 @@ def init(
     """Write a commented study file that needs no account, by default of Vienna."""
     written = swelter_flows.init(path, kind=kind, name=name, lat=lat, lon=lon)
     typer.echo(f"Wrote {written}. Read it, then: swelter run {shlex.quote(str(written))}")
+
+
+def fetch(
+    study: StudyFile,
+    overrides: Sets = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="State the size and time, and download nothing.")
+    ] = False,
+) -> None:
+    """Download the data that a study needs, and whatever is new or was preliminary."""
+    from swelter_flows.api.fetch import total
+
+    downloads = swelter_flows.fetch(study, overrides or (), dry_run=dry_run)
+    if not downloads:
+        typer.echo("Nothing to download.")
+    elif dry_run:
+        typer.echo("\n".join([*map(str, downloads), total(downloads)]))
+    else:
+        typer.echo("\n".join(f"Fetched {each.provider}: {each.contents}." for each in downloads))
 
 
 def run(study: StudyFile, overrides: Sets = None, out: Out = None, cluster: Cluster = None) -> None:

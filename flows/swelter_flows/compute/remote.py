@@ -14,6 +14,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+import dask
+from threadpoolctl import threadpool_limits
+
+from swelter.provenance import code_digest, package_versions
 from swelter.util.files import home
 from swelter_flows.compute.environment import ONE_THREAD
 from swelter_flows.errors import MachineError
@@ -29,17 +34,12 @@ def dask_setup(worker: Any) -> None:
 
 def pack(call: Callable[[], Any], scratch: Path) -> bytes:
     """Return a call as bytes, which the scheduler passes on without importing what is in them."""
-    import cloudpickle
-
     packages = [name for name in _packages() if name in sys.modules]
     return pickle.dumps((home(), scratch, _installation(*packages), cloudpickle.dumps(call)))
 
 
 def unpack_and_call(parcel: bytes) -> Any:
     """Make a call as the flow's own process would, if this worker has the same files and code."""
-    import dask
-    from threadpoolctl import threadpool_limits
-
     their_home, scratch, theirs, call = pickle.loads(parcel)
     worker = f"the Dask worker on {socket.gethostname()}"
     if not scratch.is_dir():
@@ -68,8 +68,6 @@ def _packages() -> list[str]:
     return sorted(filter(find_spec, {"swelter", "swelter_flows", *plugins}))
 
 
-def _installation(*packages: str) -> dict[str, str]:
-    from swelter.provenance import code_digest, package_versions
-
+def _installation(*packages: str) -> dict[str, str | None]:
     code = {importlib.import_module(name).__name__: code_digest(name) for name in packages}
     return package_versions() | code

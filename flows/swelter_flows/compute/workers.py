@@ -5,7 +5,6 @@ Training is chaotic, so a second thread would make a result depend on the number
 
 import functools
 import gc
-import importlib
 import multiprocessing
 import os
 import signal
@@ -30,6 +29,8 @@ T = TypeVar("T")
 
 BYTES_PER_WORKER = 1_500_000_000
 MAX_DEFAULT_WORKERS = 20
+GC_THRESHOLD = (2000, 10, 10)
+"""Python's default."""
 
 
 class Workers:
@@ -57,8 +58,8 @@ class Workers:
 
         return may_be_gpu(setting) and _finds_gpu(for_the_work())
 
-    def warm_up(self, modules: Sequence[str]) -> None:
-        """Start importing modules that are sure to be needed."""
+    def start(self) -> None:
+        """Get ready, as there will be calls. This comes before any thread is started."""
 
     def close(self) -> None:
         """Stop at once, failing the calls that are under way."""
@@ -91,12 +92,11 @@ class Processes(Workers):
                 f"some memory, {RESUME}",
             ) from None
 
-    def warm_up(self, modules: Sequence[str]) -> None:
-        """Start the workers with some modules imported: here before forking, or else by each."""
-        if _can_be_copied():
-            _import(modules)
-            self._pools["cpu"] = _pool(self.count, (), multiprocessing.get_context("fork"))
-        self._submit(os.getpid, modules)
+    def start(self) -> None:
+        """Fork the workers if that is safe, which spares each of them seconds of imports."""
+        if _can_fork():
+            self._pools["cpu"] = _pool(self.count, multiprocessing.get_context("fork"))
+        self._submit(os.getpid)
 
     def close(self) -> None:
         """Stop at once, failing the calls that are under way."""
@@ -105,15 +105,13 @@ class Processes(Workers):
         for pool in pools.values():
             pool.shutdown(kill_workers=True)
 
-    def _submit(
-        self, call: Callable[[], Any], modules: Sequence[str] = (), *, on_gpu: bool = False
-    ) -> loky.Future:
+    def _submit(self, call: Callable[[], Any], *, on_gpu: bool = False) -> loky.Future:
         with self._lock:
             if self._closed:
                 raise MachineError("the run has stopped.")
             if (device := "gpu" if on_gpu else "cpu") not in self._pools:
-                self._pools[device] = _pool(1 if on_gpu else self.count, modules)
-            return self._pools[device].submit(_and_tidy, call)
+                self._pools[device] = _pool(1 if on_gpu else self.count)
+            return self._pools[device].submit(call)
 
 
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
@@ -164,7 +162,7 @@ def _finds_gpu(device: str) -> bool:
     return device == "cuda"
 
 
-def _can_be_copied() -> bool:
+def _can_fork() -> bool:
     """Say whether workers can be forked, so that libraries are imported once and not by each.
 
     The command sets its process up as a worker. A notebook or a program may hold threads and
@@ -174,18 +172,17 @@ def _can_be_copied() -> bool:
     return sys.platform == "linux" and is_set_up and threading.active_count() == 1
 
 
-def _pool(count: int, modules: Sequence[str], context: Any = None) -> loky.ProcessPoolExecutor:
-    arguments = os.getpid(), modules
+def _pool(count: int, context: Any = None) -> loky.ProcessPoolExecutor:
     return loky.ProcessPoolExecutor(
         count,
         context=context,
         initializer=_start_worker,
-        initargs=arguments,
+        initargs=(os.getpid(),),
         env=WORKER_ENVIRONMENT,
     )
 
 
-def _start_worker(parent: int, modules: Sequence[str]) -> None:
+def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.environ[PARENT] = str(parent)
@@ -193,18 +190,4 @@ def _start_worker(parent: int, modules: Sequence[str]) -> None:
     log_to_stderr()
     _workers.set(None)
     gc.freeze()  # looking through a copy's objects would unshare their memory
-    gc.set_threshold(100_000)  # imports make millions of objects and no garbage
-    _import(modules)
-
-
-def _and_tidy(call: Callable[[], T]) -> T:
-    """Make a call, and free the arrays that it left in cycles. Collections are rare otherwise."""
-    try:
-        return call()
-    finally:
-        gc.collect(1)
-
-
-def _import(modules: Sequence[str]) -> None:
-    for module in modules:
-        importlib.import_module(module)
+    gc.set_threshold(*GC_THRESHOLD)  # and not the command's, under which arrays would pile up

@@ -24,7 +24,7 @@ def clean_up_ended_runs() -> None:
 
     with cache.list_runs() as (alive, ended):
         if len(alive) == 1:  # these are not named after their run, so they wait until it is alone
-            for folder in ("journals", "keys", "needs", "receipts", "summaries"):
+            for folder in ("journals", "keys", "needs", "receipts"):
                 for path in (home() / "cache" / folder).glob(".partial-*"):
                     remove(path)
         if ended:

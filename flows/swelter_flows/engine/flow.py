@@ -1,15 +1,23 @@
-"""Running a job's calls as the tasks of a Prefect flow."""
+"""Running a job as a Prefect flow, whose tasks and their dependencies show the method."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import as_completed
+from prefect.states import Completed, Failed, State
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from swelter.study.load import BASE
 from swelter_flows import cache
 from swelter_flows.compute.workers import Workers
 from swelter_flows.engine.cleanup import clean_up_ended_runs
+from swelter_flows.engine.executors import Executor, Task
 from swelter_flows.engine.job import Job
-from swelter_flows.engine.runner import Task
-from swelter_flows.servers.prefect import configure_prefect, connected
+from swelter_flows.servers.prefect import connected, tag_flow_run
 
 T = TypeVar("T")
 
@@ -19,11 +27,6 @@ def as_flow(server: Callable[[], str], job: Job, body: Callable[[Job], T], worke
 
     The flow ends as failed if any site or variant did, though the others' results are returned.
     """
-    configure_prefect()
-    from prefect import flow  # while the server starts
-    from prefect.states import Completed, Failed
-    from prefect.task_runners import ThreadPoolTaskRunner
-
     with connected(server()):
         clean_up_ended_runs()
         outcome: list[T] = []
@@ -37,7 +40,8 @@ def as_flow(server: Callable[[], str], job: Job, body: Callable[[Job], T], worke
             persist_result=False,
         )
         def study() -> Any:
-            job.runner.execute = _as_tasks
+            tag_flow_run(job.studies[BASE].name)
+            job.runner.executor = PrefectExecutor()
             with closing(workers):  # or else Ctrl-C would wait for the tasks under way
                 outcome.append(body(job))
             if lost := [f"{case}: {why}" for case, why in job.runner.errors().items()]:
@@ -50,20 +54,45 @@ def as_flow(server: Callable[[], str], job: Job, body: Callable[[Job], T], worke
     return outcome[0]
 
 
-def _as_tasks(tasks: Sequence[Task]) -> Iterator[tuple[Task, str | Exception]]:
-    from prefect import task
-    from prefect.cache_policies import NO_CACHE
-    from prefect.futures import as_completed
+class PrefectExecutor(Executor):
+    """Runs each task as Prefect's, downstream of those whose results it reads.
 
+    A result that came from the stage cache has no task. Prefect's own cache is off.
+    """
+
+    def __init__(self) -> None:
+        self._producers: dict[str, State] = {}
+        """By the digest of its result, the final state of each task so far."""
+
+    def run(self, task: Task) -> Any:
+        """Run a task in this thread, and return its result."""
+        return _prefect_task(task.function)(task.compute, task.cases, wait_for=self._upstream(task))
+
+    def run_all(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+        """Run tasks side by side. As each ends, yield its position and its result or error."""
+        futures = {}
+        for position, each in enumerate(tasks):
+            submit = _prefect_task(each.function).submit
+            futures[submit(each.compute, each.cases, wait_for=self._upstream(each))] = position
+        for future in as_completed(list(futures)):
+            if isinstance(result := future.result(raise_on_failure=False), str):
+                self._producers[result] = future.state
+            yield futures[future], result
+
+    def _upstream(self, task: Task) -> list[State]:
+        return [self._producers[digest] for digest in task.inputs if digest in self._producers]
+
+
+@functools.cache
+def _prefect_task(function: str) -> Any:
     @task(
-        name=tasks[0].stage,
-        task_run_name="{name}",
+        name=function,
+        task_run_name=function + ": {cases}",
         cache_policy=NO_CACHE,
         persist_result=False,
     )
-    def compute(number: int, name: str) -> str:
-        """Compute one call of a stage, and store its result in the home's stage cache."""
-        return tasks[number].compute()
+    def compute(work: Callable[[], T], cases: str) -> T:
+        """Run one of swelter's stages. Its result goes into the home's stage cache."""
+        return work()
 
-    futures: dict[Any, Task] = {compute.submit(n, each.name): each for n, each in enumerate(tasks)}
-    return ((futures[f], f.result(raise_on_failure=False)) for f in as_completed(list(futures)))
+    return compute

@@ -1,11 +1,9 @@
 """The files that a run reads, and noticing one that changes while it is read."""
 
-import dataclasses
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-from pydantic import BaseModel
 
 from swelter.data.request import DataRequest
 from swelter.errors import DataError
@@ -14,7 +12,7 @@ from swelter.provenance import file_stamp, input_digest
 from swelter.study.base import Study
 from swelter.study.saved import outside_files
 from swelter.util.files import expand
-from swelter_flows.engine.stages import Call, Reading, Stored
+from swelter_flows.engine.stages import Call, Reading, parts_of
 
 
 class InputFiles:
@@ -24,6 +22,7 @@ class InputFiles:
         self.digests: dict[Path, str] = {}
         self._stamps: dict[Path, Any] = {}
         self._readings: dict[tuple[str, DataRequest], Reading] = {}
+        self._plugin_files = functools.cache(outside_files)
 
     def digest(self, path: Path) -> str:
         """Return the digest of an input file."""
@@ -43,7 +42,7 @@ class InputFiles:
 
     def watch(self, call: Call) -> None:
         """Note the state of the files that a call reads. This comes before its key is made."""
-        for path, is_data in _files_in([call.args, call.kwargs]):
+        for path, is_data in self._files_of(call):
             if is_data and path.is_file():
                 self.digest(path)
             elif path not in self._stamps:
@@ -51,12 +50,24 @@ class InputFiles:
 
     def refuse_changed(self, call: Call) -> None:
         """Refuse what a call has made, if a file that it reads is not as the run first saw it."""
-        for path, _ in _files_in([call.args, call.kwargs]):
+        for path in {path for path, _ in self._files_of(call)}:
             if _stamp(path) != self._stamps[path]:
                 raise DataError(
                     f"{path} changed during the run, so nothing that was made from it is kept.",
                     "Run the same command again once nothing writes to it.",
                 )
+
+    def _files_of(self, call: Call) -> Iterator[tuple[Path, bool]]:
+        """Yield what a call's arguments name, and whether `digests` should list it as data."""
+        for part in parts_of([call.args, call.kwargs]):
+            if isinstance(part, Reading):
+                yield from ((path, False) for path in (*part.files, *_patterns_of(part.source)))
+            elif isinstance(part, Path) and not part.is_dir():
+                yield part, True
+            elif isinstance(part, Plugin):  # a worker may import it only after it was edited
+                yield from ((path, False) for path in self._plugin_files(type(part)))
+                options = () if isinstance(part, Source) else parts_of(part)
+                yield from ((p, False) for p in options if isinstance(p, Path) and p.is_dir())
 
 
 def _stamp(path: Path) -> Any:
@@ -70,24 +81,3 @@ def _stamp(path: Path) -> Any:
 def _patterns_of(source: Source) -> list[Path]:
     paths = getattr(source, "path", None)
     return [path for path in paths if not path.exists()] if isinstance(paths, tuple) else []
-
-
-def _files_in(value: Any) -> Iterator[tuple[Path, bool]]:
-    """Yield the files that a stage's arguments name, and whether each is data and not code."""
-    if isinstance(value, Plugin):  # a worker may import it only after it was edited
-        yield from ((path, False) for path in outside_files(type(value)))
-    match value:
-        case Reading():
-            yield from ((path, False) for path in (*value.files, *_patterns_of(value.source)))
-            yield from _files_in(value.source)
-        case Source() | Stored():  # a source's files are read only through a `Reading`
-            pass
-        case Path() if not value.is_dir():
-            yield value, True
-        case Mapping():
-            yield from _files_in(list(value.values()))
-        case list() | tuple():
-            for item in value:
-                yield from _files_in(item)
-        case _ if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
-            yield from _files_in(vars(value))

@@ -4,7 +4,6 @@ import dataclasses
 import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -16,7 +15,7 @@ import pandas as pd
 from swelter.errors import SwelterError
 from swelter.extension.catalogue import Catalogue
 from swelter.kinds import StudyKind
-from swelter.provenance import digests_by_setting, provenance, text_digest
+from swelter.provenance import digests_by_setting, provenance
 from swelter.registry import tags
 from swelter.registry.runs import DATA_LIMITS, Run, RunToRegister
 from swelter.registry.writing import log_files, register
@@ -24,9 +23,7 @@ from swelter.results import Case, Results
 from swelter.study.base import Study
 from swelter.study.document import as_text
 from swelter.study.load import BASE, as_document
-from swelter.tables import write_tables
-from swelter.util.code import used_code_digest
-from swelter.util.files import atomically, home
+from swelter.tables import check_table, write_tables
 from swelter.util.years import format_years
 from swelter_flows import cache
 from swelter_flows.engine.output import check_folder, note_runs, publish
@@ -96,20 +93,25 @@ class Job:
         """
         runner, name = self.runner, self.studies[BASE].name
         new_runs = [self._with_limits(new_run) for new_run in new_runs]
-        with runner.timing("report"), cache.home_lock():  # one run at a time
-            check_folder(self.out, study=name)
-            publish([*sorted(report.path.iterdir()), *large], self.out)
+        published = [*sorted(report.path.iterdir()), *large]
+        with runner.timing("report"):
+            runner.step("publish", published, partial(self._publish, published))
         with runner.timing("register"):
             files, track = _study_files(report, new_runs), partial(runner.track, "Registering")
-            models = register(name, new_runs, files, track)
+            stored = [report.path, *(path for each in new_runs for path in _paths_in(each))]
+            models = runner.step(
+                "register", stored, partial(register, name, new_runs, files, track)
+            )
         timings = pd.DataFrame(runner.seconds.items(), columns=["stage", "seconds"]).round(2)
         with cache.home_lock():
+            check_table("timings", timings, self.kind.table_schemas())
             write_tables({"timings": timings}, self.out)
             note_runs(self.out, {model.run_id for model in models})
         log_files({model.run_id for model in models if model.new}, self.out / "timings.csv")
         cache.remember({model.run_id for model in models}, runner.used)
         results = Results(self.out, models, runner.failures, runner.computed)
-        return dataclasses.replace(results, summary=self._summary(report, results))
+        with cache.home_lock():
+            return dataclasses.replace(results, summary=self.kind.summary(results))
 
     def run_to_register(
         self,
@@ -172,17 +174,10 @@ class Job:
             common[tags.TEST_YEARS] = format_years(test)
         return common
 
-    def _summary(self, report: Stored, results: Results) -> str:
-        """Return the summary of what was published. Making it may import the report's libraries."""
-        key = text_digest([report.digest, used_code_digest(type(self.kind).__module__)])
-        memo = home() / "cache" / "summaries" / f"{self.studies[BASE].name}.json"
-        with suppress(OSError, ValueError, KeyError):
-            return str(json.loads(memo.read_bytes())[key])
-        with cache.home_lock():
-            summary = self.kind.summary(results)
-        with atomically(memo) as temporary:
-            temporary.write_text(json.dumps({key: summary}))
-        return summary
+    def _publish(self, paths: Sequence[Path]) -> None:
+        with cache.home_lock():  # one run at a time
+            check_folder(self.out, study=self.studies[BASE].name)
+            publish(paths, self.out, schemas=self.kind.table_schemas())
 
     def _with_limits(self, new_run: RunToRegister) -> RunToRegister:
         """Add to a run the limits of the data that its models were trained on."""
@@ -196,9 +191,13 @@ class Job:
         return dataclasses.replace(new_run, parent=dataclasses.replace(run, data_limits=path))
 
 
+def _paths_in(new_run: RunToRegister) -> list[Path]:
+    return [*new_run.parent.files.values(), *new_run.parent.models.values()]
+
+
 def _study_files(report: Stored, new_runs: Sequence[RunToRegister]) -> dict[str, Path]:
     """Return the files of the whole study by their place, less the tables that each case has."""
-    own = {place for each in new_runs for place in each.parent.files}
+    of_cases = {place for each in new_runs for place in each.parent.files}
     files = [*filter(Path.is_file, report.path.iterdir()), *report.path.glob("figures/*")]
     places = {path.relative_to(report.path).as_posix(): path for path in sorted(files)}
-    return {place: path for place, path in places.items() if place not in own}
+    return {place: path for place, path in places.items() if place not in of_cases}

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from swelter.errors import StudyError, SwelterError
 from swelter.registry.runs import PROVENANCE
+from swelter.study.document import read_document
+from swelter.tables import Schemas, check_table, read_table
 from swelter.util.files import atomically, digest, home
 
 LISTING = ".swelter-{command}.json"
@@ -41,8 +43,13 @@ def check_folder(out: Path, command: str = "run", *, study: str | None = None) -
         )
 
 
-def publish(sources: Iterable[Path], out: Path, command: str = "run") -> None:
-    """Copy files and folders into ``out``, and remove what only an earlier run wrote there."""
+def publish(
+    sources: Iterable[Path], out: Path, command: str = "run", schemas: Schemas | None = None
+) -> None:
+    """Copy files and folders into ``out``, and remove what only an earlier run wrote there.
+
+    If a table does not fit its schema, the earlier results stay as they are.
+    """
     files = {
         file.relative_to(source.parent).as_posix(): file
         for source in sources
@@ -57,6 +64,9 @@ def publish(sources: Iterable[Path], out: Path, command: str = "run") -> None:
         leftover.unlink()
     # What is right already stays, as another run of the same study may be about to read it.
     kept = {name for name in earlier if name in files and _same(files[name], out / name)}
+    for name in sorted(files.keys() - kept):
+        if schemas and name.endswith(".csv") and "/" not in name:
+            check_table(name.removesuffix(".csv"), read_table(files[name]), schemas)
     # The rest of the earlier run goes first, so that an interruption cannot leave a mixture of two.
     for name in set(earlier) - kept:
         if (out / name).parent.resolve().is_relative_to(out.resolve()):
@@ -69,12 +79,12 @@ def publish(sources: Iterable[Path], out: Path, command: str = "run") -> None:
 
 
 @contextmanager
-def published_in(out: Path, command: str) -> Iterator[Path]:
+def published_in(out: Path, command: str, schemas: Schemas | None = None) -> Iterator[Path]:
     """Yield a scratch folder, whose files replace those of an earlier result in ``out``."""
     check_folder(out, command)
     with tempfile.TemporaryDirectory() as draft:
         yield Path(draft)
-        publish(sorted(Path(draft).iterdir()), out, command)
+        publish(sorted(Path(draft).iterdir()), out, command, schemas)
 
 
 def note_runs(out: Path, run_ids: Iterable[str]) -> None:
@@ -94,13 +104,13 @@ def results_folders() -> dict[str, Path]:
     notes = (home() / "outputs" / "results").glob("[!.]*")
     places = {Path(note.read_text(encoding="utf-8")) for note in notes}
     places |= {Path("results").absolute(), home().parent / "results"}
-    found: dict[str, Path] = {}
+    folders: dict[str, Path] = {}
     for path in (path for place in sorted(places) for path in place.glob(f"*/{PROVENANCE}")):
         with suppress(OSError):  # somebody else's, in a shared folder
             listing = path.with_name(RUNS)
             keys = listing.read_text().split() if listing.exists() else [digest(path)[:16]]
-            found |= dict.fromkeys(keys, path.parent)
-    return found
+            folders |= dict.fromkeys(keys, path.parent)
+    return folders
 
 
 def check_prediction_file(path: Path) -> None:
@@ -132,8 +142,6 @@ def _note_on(path: Path, topic: str) -> Path:
 
 
 def _study_in(out: Path) -> str | None:
-    from swelter.study.document import read_document
-
     try:
         return read_document(out / "study.yaml").get("name")
     except SwelterError:

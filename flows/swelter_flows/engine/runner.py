@@ -4,10 +4,9 @@ import logging
 import time
 import traceback
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from contextvars import copy_context
-from typing import Generic, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Generic, TypeVar
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -18,6 +17,7 @@ from swelter.study.base import Study
 from swelter.util.console import stderr
 from swelter_flows import cache
 from swelter_flows.compute.workers import compute
+from swelter_flows.engine.executors import Executor, Task
 from swelter_flows.engine.inputs import InputFiles
 from swelter_flows.engine.limits import note_limits
 from swelter_flows.engine.stages import Call, Reading, Stored
@@ -28,44 +28,8 @@ MAX_NAMED = 3
 logger = logging.getLogger(__name__)
 
 
-class Task(NamedTuple):
-    """A call that is not in the cache."""
-
-    stage: str
-    name: str
-    """What it does, and for which sites and variants."""
-    compute: Callable[[], str]
-
-
-Executor = Callable[[Sequence[Task]], Iterator[tuple[Task, str | Exception]]]
-"""Starts tasks side by side. The result yields each as it ends, with its outcome or error."""
-
-
 class NotCachedError(Exception):
     """Raised by a runner that has no executor, as soon as there is something to compute."""
-
-    def __init__(self, stage: str | None = None) -> None:
-        self.stage = stage
-
-
-def in_threads(count: int) -> Executor:
-    """Return an executor that needs no server. One thread is the caller's own."""
-
-    def attempt(task: Task) -> tuple[Task, str | Exception]:
-        try:
-            return task, task.compute()
-        except Exception as error:
-            return task, error
-
-    def execute(tasks: Sequence[Task]) -> Iterator[tuple[Task, str | Exception]]:
-        pool = ThreadPoolExecutor(count)
-        try:
-            futures = [pool.submit(copy_context().run, attempt, task) for task in tasks]
-            yield from (future.result() for future in as_completed(futures))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-
-    return execute if count > 1 else lambda tasks: map(attempt, tasks)
 
 
 class Pending(Generic[T]):
@@ -89,10 +53,8 @@ class StageRunner:
     """
 
     def __init__(self, stages: Sequence[str], *, for_models: bool = True) -> None:
-        self.execute: Executor | None = None
+        self.executor: Executor | None = None
         """What computes the calls that are not in the cache."""
-        self.warmup_tasks: list[Callable[[], object]] = []
-        """What this process does ahead of time, once the workers are past the short first stage."""
         self.failures: dict[Case, Exception] = {}
         self.seconds = dict.fromkeys([*stages, "register", "report"], 0.0)
         self.computed = dict.fromkeys(self.seconds, 0)
@@ -167,6 +129,14 @@ class StageRunner:
             self._run([call], here=True)
         return self._stored(call)
 
+    def step(self, name: str, inputs: Iterable[Path], work: Callable[[], T]) -> T:
+        """Do what is never cached, such as registering, as a task that reads some stored files."""
+        store = cache.store()
+        digests = {p.relative_to(store).parts[0] for p in inputs if p.is_relative_to(store)}
+        task = Task(name, "the whole study", sorted(digests), work)
+        result: T = (self.executor or Executor()).run(task)
+        return result
+
     def track(self, label: str, items: Sequence[T]) -> Iterator[T]:
         """Yield items under a progress bar."""
         with _progress() as progress:
@@ -225,40 +195,38 @@ class StageRunner:
             for call in calls:
                 if (path := cache.result_of(call.key)) and (stored := Stored(path)).is_intact():
                     self._keep(call, stored)
-            tasks = {self._task(c, here): c for c in calls if c.key not in self._outcomes}
-            if not tasks:
+            missing = [call for call in calls if call.key not in self._outcomes]
+            if not missing:
                 return
-            if not self.execute:
-                raise NotCachedError(calls[0].stage)
+            if not self.executor:
+                raise NotCachedError
             with _progress() as progress:
-                bar = progress.add_task(calls[0].label, total=len(tasks))
-                under_way = self.execute(list(tasks))
-                preparing = calls[0].stage == next(iter(self.seconds))
-                while self.warmup_tasks and not (preparing or here):
-                    self.warmup_tasks.pop(0)()
-                for task, result in under_way:
+                bar = progress.add_task(calls[0].label, total=len(missing))
+                tasks = [self._task(call, here) for call in missing]
+                for position, result in self.executor.run_all(tasks):
                     if isinstance(result, MachineError):
                         raise result
-                    self.computed[task.stage] += 1
+                    self.computed[missing[position].stage] += 1
                     outcome = Stored(cache.store() / result) if isinstance(result, str) else result
-                    self._keep(tasks[task], outcome)
+                    self._keep(missing[position], outcome)
                     progress.advance(bar)
 
     def _task(self, call: Call, here: bool) -> Task:
-        on_gpu = bool(self.execute) and call.on_gpu
+        on_gpu = call.on_gpu
 
         def run() -> str:
             places = cache.store(), cache.scratch()
             try:
-                digest = call.run(*places) if here else compute(call.run, *places, on_gpu=on_gpu)
+                entry = call.run(*places) if here else compute(call.run, *places, on_gpu=on_gpu)
             finally:  # a file that was half written is also the cause of any error
                 self.inputs.refuse_changed(call)
-            cache.note_result(call.key, digest)
-            return digest
+            cache.note_result(call.key, entry)
+            return entry.digest
 
         cases = [str(case) for case in self._cases_of.get(call.key, ())] or ["the whole study"]
         more = f" and {len(cases) - MAX_NAMED} more" if len(cases) > MAX_NAMED else ""
-        return Task(call.stage, f"{call.label}: {', '.join(cases[:MAX_NAMED])}{more}", run)
+        function = call.function.partition(":")[2]
+        return Task(function, f"{', '.join(cases[:MAX_NAMED])}{more}", call.inputs, run)
 
     def _keep(self, call: Call, outcome: Stored | Exception) -> None:
         self._outcomes[call.key] = outcome
@@ -266,7 +234,7 @@ class StageRunner:
             self.used.add(outcome.digest)
 
     def _set_aside(self, failed: dict[Case, Exception]) -> None:
-        if failed and not self.execute:  # so that it is on record in Prefect
+        if failed and not self.executor:  # so that it is on record in Prefect
             raise NotCachedError
         for case, error in failed.items():
             mistake = isinstance(error, SwelterError)

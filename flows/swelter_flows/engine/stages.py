@@ -9,7 +9,7 @@ import functools
 import pkgutil
 import tempfile
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -19,18 +19,22 @@ import xarray as xr
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from swelter.data.reading import read_source
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Plugin, Source
 from swelter.provenance import (
     input_digest,
-    package_versions,
+    libraries_used,
     plugin_digest,
+    plugin_modules,
     text_digest,
 )
 from swelter.study.base import Study
 from swelter.util.code import used_code_digest
 from swelter.util.files import digest, remove
+from swelter.util.outside_code import files_in
 from swelter.util.reductions import numpy_reductions
+from swelter_flows.cache import Entry
 from swelter_flows.errors import full_disk_explained
 
 P = ParamSpec("P")
@@ -71,10 +75,18 @@ class Call:
 
     @functools.cached_property
     def key(self) -> str:
-        """A digest of all that the result depends on: settings, data, and the code that it uses."""
+        """A digest of the settings, the data and the code that the result depends on.
+
+        Which libraries it uses shows only when it runs, so their versions are in its `Entry`.
+        """
         code = used_code_digest(self.function.partition(":")[0])
         arguments = _identity([self.args, self.kwargs])
-        return text_digest([self.function, arguments, code, package_versions()])
+        return text_digest([self.function, arguments, code])
+
+    @functools.cached_property
+    def inputs(self) -> list[str]:
+        """The digests of the stages' results that it is given."""
+        return digests_in([self.args, self.kwargs])
 
     @property
     def on_gpu(self) -> bool:
@@ -82,8 +94,8 @@ class Call:
         return bool(pkgutil.resolve_name(self.function).on_gpu(*self.args))
 
     @numpy_reductions()
-    def run(self, store: Path, scratch: Path) -> str:
-        """Run the stage in this process, and return the name of its folder in ``store``."""
+    def run(self, store: Path, scratch: Path) -> Entry:
+        """Run the stage in this process, and put its folder into ``store``."""
         store.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=scratch) as partial, full_disk_explained(store):
             out = Path(partial, "out")
@@ -97,7 +109,9 @@ class Call:
             except OSError:
                 if not stored.is_intact():  # else the same result is there already
                     raise
-        return stored.digest
+        plugins = (each for each in parts_of([self.args, self.kwargs]) if isinstance(each, Plugin))
+        modules = {name for plugin in plugins for name in plugin_modules(plugin)}
+        return Entry(stored.digest, libraries_used({self.function.partition(":")[0], *modules}))
 
 
 def stage(
@@ -135,13 +149,15 @@ def only(settings: Settings, *names: str) -> Settings:
     A stage that is given them is not run again when another field changes. It cannot depend on
     one unnoticed either, as the others are not there to read.
     """
-    kept = {}
-    for head in dict.fromkeys(name.partition(".")[0] for name in names):
-        tails = [name.removeprefix(f"{head}.") for name in names if name.startswith(f"{head}.")]
-        value = getattr(settings, head)
-        kept[head] = only(value, *tails) if tails else value
-    part = settings.model_copy()
-    object.__setattr__(part, "__dict__", kept)
+    nested: dict[str, list[str]] = {}
+    for head, _, tail in (name.partition(".") for name in names):
+        nested.setdefault(head, []).extend([tail] if tail else [])
+    blocks = {head: getattr(settings, head) for head in nested}
+    part = settings.model_copy(
+        update={head: only(blocks[head], *tails) for head, tails in nested.items() if tails}
+    )
+    for name in vars(settings).keys() - nested.keys():
+        object.__delattr__(part, name)  # as settings are frozen
     return part
 
 
@@ -167,32 +183,57 @@ class Reading:
 
     def read(self) -> xr.Dataset:
         """Return the validated Dataset."""
-        from swelter.data.reading import read_source
-
         return read_source(self.source, self.request, self.name)
 
 
-def _identity(value: Any) -> Any:
-    """Return plain values that are equal only for arguments that give the same result."""
+def parts_of(value: Any) -> Iterator[Any]:
+    """Yield a stage's argument and all that it holds, down to sources and stages' results."""
+    yield value
+    match value:
+        case Source() | Stored():
+            return
+        case Reading():
+            yield value.source
+        case Mapping():
+            yield from parts_of(list(value.values()))
+        case list() | tuple():
+            for item in value:
+                yield from parts_of(item)
+        case _ if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+            yield from parts_of(vars(value))
+
+
+def digests_in(value: Any) -> list[str]:
+    """Return the digests of the stages' results in an argument."""
+    return [*dict.fromkeys(each.digest for each in parts_of(value) if isinstance(each, Stored))]
+
+
+def _identity(value: Any, *, folders: bool = False) -> Any:
+    """Return plain values that are equal only for arguments that give the same result.
+
+    A file counts by its content. So does a folder that a plugin's option names; but of a source's
+    folder, only the files that a `Reading` lists.
+    """
     match value:
         case None | bool() | int() | float() | str():
             return value
         case Stored():
             return value.digest
-        case Path():  # a plugin's option may name a file, such as pretrained weights
-            return [str(value), input_digest(value) if value.is_file() else None]
+        case Path():
+            files = files_in([value]) if folders or value.is_file() else ()
+            return [str(value), [[str(file), input_digest(file)] for file in files]]
         case date():
             return value.isoformat()
         case Plugin():
-            return [value.kind, value.name, plugin_digest(value), _identity(vars(value))]
-        case BaseModel():
-            return [used_code_digest(type(value).__module__), _identity(vars(value))]
+            options = _identity(vars(value), folders=not isinstance(value, Source))
+            return [value.kind, value.name, plugin_digest(value), options]
         case Mapping():
-            return [[repr(key), _identity(item)] for key, item in value.items()]
+            return [[repr(key), _identity(item, folders=folders)] for key, item in value.items()]
         case list() | tuple() | range():
-            return [_identity(item) for item in value]
+            return [_identity(item, folders=folders) for item in value]
         case set() | frozenset():
             return sorted(map(repr, value))
-        case _ if dataclasses.is_dataclass(value):
-            return [used_code_digest(type(value).__module__), _identity(vars(value))]
+        case _ if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+            code = used_code_digest(type(value).__module__)
+            return [code, _identity(vars(value), folders=folders)]
     return to_jsonable_python(value)

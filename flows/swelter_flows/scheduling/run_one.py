@@ -1,6 +1,5 @@
 """One scheduled run: ``python -m swelter_flows.scheduling.run_one NAME FLOW_RUN_ID``."""
 
-import gc
 import logging
 import os
 import signal
@@ -120,10 +119,8 @@ def main(name: str, flow_run: uuid.UUID) -> None:
 if __name__ == "__main__":
     exit_with_parent()
     log_to_stderr()
-    gc.set_threshold(100_000)  # imports make millions of objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main(sys.argv[1], uuid.UUID(sys.argv[2]))
     except KeyboardInterrupt:
         sys.exit(130)
-    gc.freeze()

@@ -159,6 +159,20 @@ def connected(url: str) -> Iterator[None]:
             send_task_states(ANSWER_SECONDS)
 
 
+def study_tag(study: str) -> str:
+    """Return the tag of a study's flow runs. Prefect lists them at ``/runs?tag=TAG``."""
+    return f"study:{study}"
+
+
+def tag_flow_run(study: str) -> None:
+    """Tag the current flow run. Under ``prefect.tags``, each task would wait for a slot."""
+    from prefect import get_client
+    from prefect.runtime import flow_run
+
+    with get_client(sync_client=True) as client:
+        client.update_flow_run(flow_run.id, tags=[study_tag(study)])
+
+
 def _check_server(address: str) -> None:
     from prefect import get_client
     from prefect.settings import temporary_settings

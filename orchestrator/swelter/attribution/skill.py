@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
+from swelter.tables import INTERVAL_QUANTILES
+
 COVERAGES = (100, 90, 80, 70, 60, 50, 40, 30, 20, 10)
 CUT = 0.5
 RESAMPLES = 1000
@@ -137,7 +139,7 @@ def _interval(name: str, values: NDArray[np.float64], years: int) -> dict[str, f
     """Return bounds that hold the 90% interval of each row of ``(kind of block, resample)``."""
     low = high = np.nan
     if years >= 3 and np.isfinite(values).any(axis=1).all():
-        lows, highs = np.nanpercentile(values, [5, 95], axis=1)
+        lows, highs = np.nanquantile(values, INTERVAL_QUANTILES, axis=1)
         low, high = lows.min(), highs.max()
     return {f"{name}_low": low, f"{name}_high": high}
 

@@ -21,6 +21,7 @@ from swelter.retraining.decision import (
     corrupt,
     refuse_losses,
 )
+from swelter.tables import INTERVAL_QUANTILES
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
 
@@ -138,7 +139,7 @@ def _weekly(errors: pd.Series) -> np.ndarray:
 def _gain(errors: np.ndarray, reference: np.ndarray, seed: int) -> Gain:
     enough = len(errors) >= 3 * BLOCK_WEEKS
     resampled = resampled_skill(errors, reference, seed)
-    low, high = np.quantile(resampled, [0.05, 0.95]) if enough else (np.nan, np.nan)
+    low, high = np.quantile(resampled, INTERVAL_QUANTILES) if enough else (np.nan, np.nan)
     return Gain(1 - _rms(errors) / _rms(reference), float(low), float(high))
 
 

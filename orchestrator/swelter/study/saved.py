@@ -4,25 +4,24 @@ import hashlib
 import inspect
 import logging
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from swelter.errors import PluginError, SwelterError
+from swelter.errors import PluginError
 from swelter.extension import Plugin, Source
 from swelter.extension.catalogue import Catalogue, Installed
-from swelter.extension.hooks import ENTRY_POINT_GROUP
 from swelter.installed_kinds import load_kind
 from swelter.study.base import Study
 from swelter.study.document import as_text, read_document
 from swelter.study.load import parse_study
-from swelter.util.code import OWN_PACKAGES, package_files
+from swelter.util.code import package_files
+from swelter.util.files import digest
+from swelter.util.outside_code import OWN_PACKAGES, files_in, outside_code
 
 log = logging.getLogger(__name__)
 
 
-def save_study(study: Study, folder: Path) -> list[dict[str, str]]:
+def save_study(study: Study, folder: Path) -> list[dict[str, Any]]:
     """Write ``study.yaml``, less unused sources, and return where its plugins come from."""
     document = study.model_dump(mode="json")
     used = {need.data for need in study.needs()}
@@ -33,15 +32,7 @@ def save_study(study: Study, folder: Path) -> list[dict[str, str]]:
 
 def load_saved_study(folder: Path, manifest: Mapping[str, Any]) -> Study:
     """Read what `save_study` wrote, saying what to install if one of its plugins is missing."""
-    # Importing every installed plugin is slow, and an entry point usually has its plugin's name.
-    names = {plugin["name"] for plugin in manifest["plugins"]}
-    likely = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name in names]
-    with suppress(SwelterError):
-        return _load_with(Catalogue(likely), folder, manifest)
-    return _load_with(Catalogue(), folder, manifest)
-
-
-def _load_with(catalogue: Catalogue, folder: Path, manifest: Mapping[str, Any]) -> Study:
+    catalogue = Catalogue()
     installed = {(each.plugin.kind, each.plugin.name) for each in catalogue.installed}
     disabled = {each.name for each in catalogue.disabled}
     for plugin in manifest["plugins"]:
@@ -56,33 +47,38 @@ def _load_with(catalogue: Catalogue, folder: Path, manifest: Mapping[str, Any]) 
     return parse_study(document, str(path), {"catalogue": catalogue})
 
 
-def plugin_origins(plugins: Iterable[Plugin], catalogue: Catalogue) -> list[dict[str, str]]:
-    """Return each plugin's kind, name, package and version, and a digest of any outside code."""
-    used = dict.fromkeys((plugin.kind, plugin.name) for plugin in plugins)
-    return [_origin(catalogue.entry(kind, name)) for kind, name in used]
+def plugin_origins(plugins: Iterable[Plugin], catalogue: Catalogue) -> list[dict[str, Any]]:
+    """Return each plugin's kind, name, package and version, and digests of any outside one."""
+    named: dict[tuple[str, str], list[Path]] = {}
+    for plugin in plugins:
+        paths = named.setdefault((plugin.kind, plugin.name), [])
+        # What a source's options name are its data, which are meant to grow.
+        paths += () if isinstance(plugin, Source) else _paths_in(plugin.model_dump())
+    return [_origin(catalogue.entry(*key), paths) for key, paths in named.items()]
 
 
 def outside_files(plugin: type[Plugin]) -> list[Path]:
-    """Return the source files of the other packages than swelter's that a plugin is made from."""
-    lineage = [each for each in inspect.getmro(plugin) if issubclass(each, Plugin)]
-    packages = {each.__module__.partition(".")[0] for each in lineage} - set(OWN_PACKAGES)
-    return [path for package in sorted(packages) for path in package_files(package)]
+    """Return the source and data files from outside swelter that a plugin is made from."""
+    return [path for package in _outside_packages(plugin) for path in outside_code(package).files]
 
 
-def changed_plugins(origins: Iterable[Mapping[str, str]]) -> list[Mapping[str, str]]:
-    """Return those of a model's plugins from other packages whose code is not what it was.
+def changed_plugins(origins: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Return those of a model's plugins from other packages that are not what they were.
 
-    The first release stored no digest, so for its models only a version can tell.
+    Format 1 stored no digest, so only a version can tell, and format 2 only that of the source.
+    A file that an option names may be gone, as it may have served only in training.
     """
     changed = []
     for origin in (origin for origin in origins if origin["package"] != "swelter"):
-        now = _origin(Catalogue().entry(origin["kind"], origin["name"]))
-        key = "code" if "code" in origin else "version"
-        changed += [origin] if now.get(key) != origin[key] else []
+        named = origin.get("named", {})
+        now = _origin(Catalogue().entry(origin["kind"], origin["name"]), map(Path, named))
+        key = next(key for key in ("files", "code", "version") if key in origin)
+        if now.get(key) != origin[key] or not now.get("named", {}).items() <= named.items():
+            changed.append(origin)
     return changed
 
 
-def require_same_code(model: str, origins: Iterable[Mapping[str, str]]) -> None:
+def require_same_code(model: str, origins: Iterable[Mapping[str, Any]]) -> None:
     """Refuse a model whose weights would now pass through other code than they were fitted in.
 
     swelter's own plugins are held to every stored format by its tests. A source must be free to
@@ -91,7 +87,8 @@ def require_same_code(model: str, origins: Iterable[Mapping[str, str]]) -> None:
     for origin in changed_plugins(origins):
         cause = (
             f"{model} was trained with the {origin['kind']} '{origin['name']}' of "
-            f"{origin['package']} {origin['version']}, whose code has changed since."
+            f"{origin['package']} {origin['version']}, whose code has changed since, "
+            "or a file that it reads."
         )
         if origin["kind"] == Source.kind or "code" not in origin:
             log.warning("%s Its answers may differ.", cause)
@@ -103,11 +100,43 @@ def require_same_code(model: str, origins: Iterable[Mapping[str, str]]) -> None:
             )
 
 
-def _origin(entry: Installed) -> dict[str, str]:
+def _origin(entry: Installed, named: Iterable[Path]) -> dict[str, Any]:
     plugin = entry.plugin
-    origin = {"kind": plugin.kind, "name": plugin.name}
+    origin: dict[str, Any] = {"kind": plugin.kind, "name": plugin.name}
     origin |= {"package": entry.package, "version": entry.version}
-    # This digest is stored, so the way in which it is made must never change.
-    if texts := [path.read_bytes().splitlines() for path in outside_files(plugin)]:
-        origin["code"] = hashlib.sha256(repr(sorted(texts)).encode()).hexdigest()
+    # These digests are stored, so the ways in which they are made must never change.
+    if sources := [path for each in _outside_packages(plugin) for path in package_files(each)]:
+        origin["code"] = _unordered_digest(path.read_bytes().splitlines() for path in sources)
+        origin["files"] = _unordered_digest(map(_content, outside_files(plugin)))
+    if _outside_packages(plugin) and (paths := sorted(filter(Path.exists, named))):
+        origin["named"] = {
+            str(path): _unordered_digest(
+                (file.relative_to(path).as_posix(), digest(file)) for file in files_in([path])
+            )
+            for path in paths
+        }
     return origin
+
+
+def _outside_packages(plugin: type[Plugin]) -> list[str]:
+    lineage = [each for each in inspect.getmro(plugin) if issubclass(each, Plugin)]
+    return sorted({each.__module__.partition(".")[0] for each in lineage} - set(OWN_PACKAGES))
+
+
+def _paths_in(options: Any) -> list[Path]:
+    if isinstance(options, Mapping):
+        options = list(options.values())
+    if isinstance(options, list | tuple):
+        return [path for each in options for path in _paths_in(each)]
+    return [options] if isinstance(options, Path) else []
+
+
+def _content(path: Path) -> str:
+    """Return a file's name and content. Source counts by lines, as git may change their ends."""
+    return repr(
+        (path.name, path.read_bytes().splitlines() if path.suffix == ".py" else digest(path))
+    )
+
+
+def _unordered_digest(items: Iterable[Any]) -> str:
+    return hashlib.sha256(repr(sorted(items)).encode()).hexdigest()

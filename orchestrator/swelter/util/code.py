@@ -12,13 +12,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from swelter.util.files import digest
+from swelter.util.outside_code import OWN_PACKAGES, outside_code
 
-OWN_PACKAGES = ("swelter", "swelter_flows", "swelter_plugins")
 RESOURCES = (".css", ".geojson", ".html")
 """Files that the modules beside them read, from their folder or from its ``templates``."""
 
 _MODULE = rf"((?:{'|'.join(OWN_PACKAGES)})\b[\w.]*)"
 _IMPORT = re.compile(rf"^ *(?:from {_MODULE} import (\([^)]*\)|.*)|import {_MODULE})", re.MULTILINE)
+_IMPORTED_PACKAGE = re.compile(r"^ *(?:from|import) (\w+)", re.MULTILINE)
 _FOR_ANNOTATIONS = re.compile(r"^if TYPE_CHECKING:\n(?:(?:    .*)?\n)*", re.MULTILINE)
 
 
@@ -26,23 +27,32 @@ _FOR_ANNOTATIONS = re.compile(r"^if TYPE_CHECKING:\n(?:(?:    .*)?\n)*", re.MULT
 def used_code_digest(module: str) -> str:
     """Return a digest that changes when any code that a module can run changes.
 
-    Another package than swelter's counts whole, as it may load its parts in any way.
+    Another package than swelter's counts whole (see `outside_code`).
     """
     digests = sorted((path.name, digest(path)) for path in used_files(module))
     return hashlib.sha256(repr(digests).encode()).hexdigest()
 
 
 def used_files(module: str) -> set[Path]:
-    """Return the source files of a module and of all that it imports from swelter."""
+    """Return the files of a module and of all that it imports from swelter."""
     package = module.partition(".")[0]
-    own = package in OWN_PACKAGES
-    waiting = [path for path in [_source_of(module)] if path] if own else package_files(package)
-    found: set[Path] = set()
+    if package in OWN_PACKAGES:
+        waiting = [path for path in [_source_of(module)] if path]
+    else:
+        waiting = list(outside_code(package).files)
+    used: set[Path] = set()
     while waiting:
-        if (path := waiting.pop()) not in found:
-            found.add(path)
+        if (path := waiting.pop()) not in used:
+            used.add(path)
             waiting += _imported_by(path) if path.suffix == ".py" else ()
-    return found
+    return used
+
+
+@functools.cache
+def imported_packages(module: str) -> frozenset[str]:
+    """Return the top-level packages that any of a module's `used_files` may import."""
+    sources = (path for path in used_files(module) if path.suffix == ".py")
+    return frozenset(name for path in sources for name in _IMPORTED_PACKAGE.findall(_code(path)))
 
 
 def package_files(package: str) -> list[Path]:
@@ -55,10 +65,14 @@ def package_files(package: str) -> list[Path]:
 
 
 @functools.cache
+def _code(path: Path) -> str:
+    return _FOR_ANNOTATIONS.sub("", path.read_text(encoding="utf-8", errors="replace"))
+
+
+@functools.cache
 def _imported_by(path: Path) -> list[Path]:
-    text = _FOR_ANNOTATIONS.sub("", path.read_text(encoding="utf-8", errors="replace"))
     beside = (*path.parent.iterdir(), *path.parent.glob("templates/*"))
-    sources = [source for module in _modules_in(text) if (source := _source_of(module))]
+    sources = [source for module in _modules_in(_code(path)) if (source := _source_of(module))]
     return [*sources, *(file for file in beside if file.suffix in RESOURCES)]
 
 

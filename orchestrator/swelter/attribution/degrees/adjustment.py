@@ -19,8 +19,9 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from swelter.attribution.explain.shares import INTERVAL_LEVEL, by_driver
+from swelter.attribution.explain.shares import by_driver
 from swelter.attribution.study import CONTROL_INPUTS, AttributionStudy
+from swelter.tables import INTERVAL_QUANTILES
 from swelter.util.reductions import one_blas_thread
 from swelter.util.seeds import derive_seed
 
@@ -107,7 +108,7 @@ class Adjustment:
         folds = self.fitted.indexes["term"].str.startswith("fold ").sum()
         inflation = years / freedom * folds / (folds - 1)
         error = resampled.std("resample", skipna=False) * np.sqrt(inflation)
-        half = stdtrit(freedom, (1 + INTERVAL_LEVEL) / 2) * error
+        half = stdtrit(freedom, INTERVAL_QUANTILES[1]) * error
         return xr.Dataset({"value": value, "low": value - half, "high": value + half})
 
 

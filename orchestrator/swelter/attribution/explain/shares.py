@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from swelter.attribution.skill import CUT, most_confident
+from swelter.tables import INTERVAL_QUANTILES
 
 CONFIDENT_PERCENT = 50
-INTERVAL_LEVEL = 0.9
 
 
 def explained_days(probability: NDArray[np.floating]) -> NDArray[np.bool_]:
@@ -42,7 +42,7 @@ def interval(members: xr.DataArray, refits: xr.DataArray) -> tuple[xr.DataArray,
     """
     floor = _variance(members).fillna(0) / members.sizes["member"]
     error = _variance(refits).clip(min=floor) ** 0.5
-    half = stdtrit(refits.count("member") - 1, (1 + INTERVAL_LEVEL) / 2) * error
+    half = stdtrit(refits.count("member") - 1, INTERVAL_QUANTILES[1]) * error
     estimate = members.mean("member", skipna=False)
     return estimate - half, estimate + half
 

@@ -14,10 +14,11 @@ from filelock import FileLock
 from swelter.errors import StudyError
 from swelter.forecast.data.trend import THRESHOLDS
 from swelter.forecast.fitting.blend import CELL, PROBABILITIES
+from swelter.forecast.result_tables import SCHEMAS
 from swelter.forecast.scoring.skill import skill_table
 from swelter.forecast.steps import now
 from swelter.forecast.study import BLEND
-from swelter.tables import read_table
+from swelter.tables import check_table, read_table, relaxed
 from swelter.util.files import atomically, home
 
 ISSUE = ["region", "variant", "model", "issued"]
@@ -169,5 +170,6 @@ def _time() -> str:
 
 
 def _write(table: pd.DataFrame, path: Path) -> None:
+    check_table(f"record/{path.stem}", table, relaxed(SCHEMAS))  # it keeps earlier releases' rows
     with atomically(path) as temporary:
         table.to_csv(temporary, index=False, lineterminator="\n")

@@ -10,6 +10,7 @@ import scipy  # whose `stats` is slow to import, and loads on first use
 
 from swelter.climate.annual_cycle import Array
 from swelter.forecast.data.trend import THRESHOLDS
+from swelter.tables import INTERVAL_QUANTILES
 from swelter.util.seeds import derive_seed
 
 RESAMPLES = 2000
@@ -240,7 +241,7 @@ def _overall(table: pd.DataFrame, seed: int) -> dict[str, Any]:
     skill = resampled_skill(weeks["forecast"] - observed, observed, seed, block)
     # With fewer blocks than this, resampling them says nothing.
     enough = len(observed) >= 3 * block
-    low, high = np.quantile(skill, [0.05, 0.95]) if enough else (np.nan, np.nan)
+    low, high = np.quantile(skill, INTERVAL_QUANTILES) if enough else (np.nan, np.nan)
     return {name: float(row.get(name, np.nan)) for name in SCORES} | {
         "skill_low": low,
         "skill_high": high,
