@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from swelter.data.forecasts.reader import checked_forecasts
 from swelter.data.messages import file_names, require_variables
 from swelter.data.plausibility import plausible
 from swelter.data.request import Request
@@ -52,6 +53,8 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
         raise _breach(source, name, f"it returned {type(dataset).__name__}, not a Dataset")
     files = dataset.encoding.get("files")  # left by the shared readers
     origin = f"data.{name} ({file_names(files) if files else source.name})"
+    if request.forecast:
+        return checked_forecasts(dataset, request, origin)
 
     truths = [str(variable) for variable in dataset.data_vars if str(variable).startswith(TRUTH)]
     present = [str(variable) for variable in dataset.data_vars if variable not in truths]

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar
 import xarray as xr
 from pydantic import InstanceOf
 
+from swelter.data.forecasts.options import ForecastOptions
 from swelter.data.request import Request
 from swelter.errors import DataError, StudyError
 from swelter.extension import Source
@@ -55,7 +56,8 @@ def with_data(study: S, given: DataOverride, variant: str = BASE) -> S:
     for name, value in given.items():
         if name not in sources:
             raise StudyError(f"the model reads no '{name}'.", f"Use any of: {', '.join(sources)}.")
-        if isinstance(value, xr.Dataset) and not _was_in_memory(sources[name]):
+        needs_reader = _was_in_memory(sources[name]) or isinstance(sources[name], ForecastOptions)
+        if isinstance(value, xr.Dataset) and not needs_reader:
             sources[name] = InMemory(dataset=value)
         elif "path" in type(sources[name]).model_fields:
             path = store(name, value) if is_in_memory(value) else value

@@ -32,8 +32,11 @@ def gridded_among(paths: Iterable[Path]) -> Iterator[Path]:
         yield from [one for one in members if format_of(one) in GRIDDED_FORMATS] or members
 
 
-def open_datasets(path: Path) -> list[xr.Dataset]:
-    """Open a gridded file, with its times decoded. GRIB may hold several Datasets."""
+def open_datasets(path: Path, *, by_issue: bool = False) -> list[xr.Dataset]:
+    """Open a gridded file, with its times decoded. GRIB may hold several Datasets.
+
+    GRIB's messages are laid out by their valid time or, with ``by_issue``, by issue and lead.
+    """
     kind = format_of(path)
     if kind not in GRIDDED_FORMATS:
         raise DataError(
@@ -53,7 +56,7 @@ def open_datasets(path: Path) -> list[xr.Dataset]:
         warnings.simplefilter("ignore")
         try:
             if kind == "GRIB":
-                return _open_grib(path)
+                return _open_grib_forecasts(path) if by_issue else _open_grib(path)
             engine = "zarr" if kind == "Zarr" else "netcdf4"
             raw = xr.open_dataset(path, engine=engine, cache=False, decode_cf=False)
             if kind == "NetCDF":
@@ -80,6 +83,13 @@ def _require_whole(raw: xr.Dataset, path: Path) -> None:
     if classic and path.stat().st_size < raw.nbytes:
         raw.close()
         raise EOFError(f"it has {path.stat().st_size} bytes, but declares {raw.nbytes}")
+
+
+def _open_grib_forecasts(path: Path) -> list[xr.Dataset]:
+    import cfgrib
+
+    options = {"indexpath": "", "errors": "raise"}
+    return list(cfgrib.open_datasets(str(path), backend_kwargs=options, decode_timedelta=False))
 
 
 def _open_grib(path: Path) -> list[xr.Dataset]:
