@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,7 @@ from swelter.extension.catalogue import Catalogue
 from swelter.kinds import DEFAULT_KIND, kind_named
 from swelter.provenance import require_unedited
 from swelter.registry.store import check_registry, connect, exists, open_registry
-from swelter.results import Results
+from swelter.results import Case, Results
 from swelter.study.base import Study
 from swelter.study.load import BASE, StudySource, label_of, load_studies
 from swelter.study.overlay import Overrides
@@ -62,6 +62,17 @@ def run(
         If the study or its data are at fault. If only some sites or variants failed it is an
         `IncompleteError`, whose ``outcome`` has the results of the others.
     """
+    return run_except({}, study, overrides, out, cluster)
+
+
+def run_except(
+    refused: Mapping[Case, Exception],
+    study: StudySource,
+    overrides: Overrides,
+    out: str | Path | None,
+    cluster: str | Path | None,
+) -> Results:
+    """Do as `run`, but count some cases as failed from the start, with these errors."""
     studies, catalogue = _load(study, overrides)
     name, workers = studies["base"].name, _workers_for(studies, cluster)
     folder = Path(out or Path("results", name)).absolute()
@@ -71,7 +82,7 @@ def run(
         fetch_studies(studies.values())
     with _working(name, workers, folder), _registry_loss_explained():
         claim_name(study, name)
-        results = _run(studies, catalogue, folder, workers)
+        results = _run(studies, catalogue, folder, workers, refused)
     return _complete(results)
 
 
@@ -156,10 +167,17 @@ def _working(name: str, workers: Workers, *folders: Path) -> Iterator[None]:
             raise
 
 
-def _run(studies: dict[str, Study], catalogue: Catalogue, out: Path, workers: Workers) -> Results:
+def _run(
+    studies: dict[str, Study],
+    catalogue: Catalogue,
+    out: Path,
+    workers: Workers,
+    refused: Mapping[Case, Exception],
+) -> Results:
     """Run a study from the cache alone if that has all of it, and else as a Prefect flow."""
     kind = kind_named(studies["base"].kind)
     job = Job(kind, studies, out, catalogue, StageRunner(kind.stages))
+    job.runner.failures |= refused
     if exists() and not cache.was_interrupted():
         with suppress(NotCachedError):
             return kind.run(job)

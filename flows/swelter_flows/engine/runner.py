@@ -74,9 +74,12 @@ class StageRunner:
 
         A case that fails is set aside and the others go on. If none is left, its error is raised.
         """
-        running, finished = dict(methods), {}
+        running = {case: method for case, method in methods.items() if case not in self.failures}
+        finished = {}
         stage = next(iter(self.seconds))
         try:
+            if methods and not running:
+                raise self.failures[next(iter(methods))]
             while running:
                 failed: dict[Case, Exception] = {}
                 with self.timing(stage):

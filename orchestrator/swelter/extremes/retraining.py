@@ -28,7 +28,8 @@ class ExtremesEvaluator(ChampionEvaluator):
     unless they spoil it.
     """
 
-    question = ("target",)
+    question = ("target", "sites")
+    viewpoint = ("event", "warming.change")
 
     @numpy_reductions()
     def __init__(self, model: ExtremesModel, results: Path, study: ExtremesStudy) -> None:

@@ -209,6 +209,11 @@ class ExtremesStudy(Study):
         targets = map(self.target_need, self.sites or [None])
         return list(dict.fromkeys([*targets, *self.covariate_needs().values()]))
 
+    def sites_read(self, need: DataRequest, place: str) -> Collection[str] | None:
+        """Return the model's own site for the target. A covariate is one series."""
+        is_target = (need.data, *need.request.variables) == (self.target.data, self.target.variable)
+        return [place] if is_target else None
+
     def plugins(self) -> list[Plugin]:
         """Return the sources that the study reads."""
         return [self.data[name] for name in dict.fromkeys(need.data for need in self.needs())]

@@ -47,6 +47,7 @@ class ForecastEvaluator(ChampionEvaluator):
             before.get((each.data, each.variable), each.latency) < each.latency
             for each in study.series()
         )
+        self._methods = model.study.method, study.method
         self._tested = self._weeks_in(results)
         reading = self._study.model_copy(update={"data": study.data})
         first, last = self._study.years.test[0], max(*self._study.years.test, *study.years.test)
@@ -78,6 +79,12 @@ class ForecastEvaluator(ChampionEvaluator):
             f"champion {_rms(both['champion']):.3f} K, a gain of {gain.format('+.1%')}.",
             f"Its skill against climatology is {skill.format('+.1%')}.",
         ]
+        if (methods := self._methods)[0] != methods[1]:
+            remarks.append(
+                f"The method changes from `{methods[0]}` to `{methods[1]}`, so the forecasts move "
+                f"for that reason too. To keep the champion's, add `method: {methods[0]}` to the "
+                "study."
+            )
         if self._looks_ahead:
             remarks.append(
                 "That gain does not count: the champion's forecasts use data that, by today's "

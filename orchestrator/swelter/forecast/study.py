@@ -1,6 +1,6 @@
 """The study file of ``kind: forecast``. ``method: paper`` is another set of defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from itertools import pairwise
 from pathlib import Path
@@ -415,6 +415,16 @@ class ForecastStudy(Study):
     def needs(self) -> list[DataRequest]:
         """Return everything that the study reads."""
         return list(dict.fromkeys(map(self.need, self.series())))
+
+    def sites_read(self, need: DataRequest, place: str) -> Collection[str] | None:
+        """Return the sites that any region names, as each is a predictor for all the others."""
+        asked = (need.data, *need.request.variables)
+        named = [
+            each.regions or {} for each in self.series() if (each.data, each.variable) == asked
+        ]
+        if not (named and all(named)):
+            return None
+        return {site if isinstance(site, str) else n for each in named for n, site in each.items()}
 
     def plugins(self) -> list[Plugin]:
         """Return every plugin that the study uses."""

@@ -98,6 +98,8 @@ class ChampionEvaluator(ABC):
 
     question: ClassVar[tuple[str, ...]]
     """The settings that say what is predicted. Models that differ in them cannot be compared."""
+    viewpoint: ClassVar[tuple[str, ...]] = ()
+    """Further settings that change what an answer means, though the fits can still be compared."""
 
     @abstractmethod
     def __init__(self, model: Any, results: Path, study: Any) -> None:
