@@ -135,3 +135,19 @@ def test_a_missing_library_names_the_extra_before_any_request(noaa, monkeypatch)
     with pytest.raises(PluginError, match=r"swelter\[download\]"):
         Core(url=noaa.url).files(ask("psl", *RECENT))
     assert not noaa.calls
+
+
+def test_the_coarsest_grid_is_downloaded_once_for_every_place(noaa):
+    source = Core(url=noaa.url, coarsen=4)
+    fetch(source, ask("g500", *RECENT))
+    calls, elsewhere = len(noaa.calls), ask("g500", *RECENT, DATE_LINE)
+    data = source.read(elsewhere)
+    assert len(noaa.calls) == calls
+    assert 170 < data["lon"][0] < 178 < 182 < data["lon"][-1] < 190
+    np.testing.assert_allclose(data["g500"], expected(data, "z500"), rtol=1e-3)
+
+
+def test_years_without_sea_level_pressure_advise_to_drop_it(noaa):
+    noaa.absent = pd.date_range("2001-02-01", "2001-02-28")
+    with pytest.raises(DownloadError, match="Drop `psl`"):
+        Core(url=noaa.url).files(ask("psl", "2001-02-01", "2001-02-28"))

@@ -10,12 +10,14 @@ import pytest
 from pydantic import ValidationError
 
 from providers.asking import ask, contents, fetch
-from providers.servers.loopback import Reply
+from providers.servers.loopback import Files, Reply
 from providers.servers.tables import co2, ecad, ghcn
 from swelter.data.request import Request
 from swelter.errors import DownloadError, StudyError
+from swelter_flows.api.fetch import fetch_requests
 from swelter_plugins.sources.ecad import Ecad
 from swelter_plugins.sources.ghcn import Ghcn
+from swelter_plugins.sources.gistemp import Gistemp
 from swelter_plugins.sources.mauna_loa import MaunaLoa
 
 CO2 = Request(variables=("co2",))
@@ -136,3 +138,16 @@ def test_real_station_files_give_their_first_values(real_data):
     ):
         tasmax = source.read(Request(variables=("tasmax",)))["tasmax"]
         assert float(tasmax.sel(time=day)) == pytest.approx(int(tenths) / 10)
+
+
+def test_a_provider_that_is_down_does_not_pass_for_an_offline_machine(noaa, calendar):
+    with Files() as gone:
+        pass
+    first = (Gistemp(url=gone.url), Request(variables=("gmst",)))  # the smaller goes first
+    with pytest.raises(DownloadError, match="Check the network"):
+        fetch_requests([first])
+    assert sum(calendar.sleeps) <= 6
+    with pytest.raises(DownloadError, match="Other providers answer"):
+        fetch_requests([first, (noaa, CO2)])
+    assert noaa.downloads([CO2]) == []
+    assert sum(calendar.sleeps) > 600

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from rich.filesize import decimal
 
 from swelter.data.downloads.clock import format_duration
-from swelter.data.downloads.retries import one_fetch
+from swelter.data.downloads.retries import run_in_turn
 from swelter.data.request import Request
 from swelter.extension.source import Download, Source
 from swelter.study.base import Study
@@ -87,9 +87,8 @@ def fetch_requests(wanted: SourceRequests, refresh: bool = False) -> list[Downlo
     for download in downloads:
         download.check()
     # The quickest go first, so that a long queue does not hide another provider's refusal.
-    with one_fetch():
-        for download in sorted(downloads, key=lambda d: d.seconds + d.size / BYTES_A_SECOND):
-            download.run()
+    in_order = sorted(downloads, key=lambda d: d.seconds + d.size / BYTES_A_SECOND)
+    run_in_turn(download.run for download in in_order)
     return downloads
 
 

@@ -14,6 +14,7 @@ import xarray as xr
 from rich.filesize import decimal
 from rich.progress import track
 
+from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, clock
 from swelter.data.downloads.folder import exclusively, failed_today, optional_update
 from swelter.data.downloads.order import DownloadOrder, months_between
@@ -68,7 +69,7 @@ class Cache:
     def read(self, request: Request) -> xr.Dataset:
         """Return a request's data, lazily if they are many, downloading what is missing."""
         area = self.route.area_for(request)
-        variables = [areas.cut(_joined(paths), area) for paths in self._files_by_variable(request)]
+        variables = [_joined(paths, area) for paths in self._files_by_variable(request)]
         try:
             aligned = xr.align(*variables, join="exact", exclude=["time"])
         except ValueError:
@@ -134,7 +135,7 @@ class Cache:
             store.put(order, values)
             return
         if len(empty) == order.days and order.first not in store.by_month:
-            raise _nothing_sent(provider, variable, order)
+            raise _nothing_sent(self.route, variable, order)
         log.warning(
             "%s has no %s for %s. That counts as missing, and `swelter fetch` will ask again.",
             *(provider, variable, listed(empty.strftime("%Y-%m-%d"))),
@@ -151,7 +152,7 @@ class Cache:
         if data is None and not final:
             return None
         if data is None or store.variable not in data:
-            raise _nothing_sent(self.route.provider, store.variable, order)
+            raise _nothing_sent(self.route, store.variable, order)
         values = areas.cut(data[[store.variable]], store.area)[store.variable]
         if 0 in values.shape[1:]:
             raise DownloadError(
@@ -192,19 +193,18 @@ class Cache:
         return ""
 
 
-def _nothing_sent(provider: str, variable: str, order: DownloadOrder) -> DownloadError:
+def _nothing_sent(route: Route, variable: str, order: DownloadOrder) -> DownloadError:
     return DownloadError(
-        f"{provider} sent no {variable} when asked for {order}.",
-        "Try again later. If it lacks those years for good, choose others, or another source.",
+        f"{route.provider} sent no {variable} when asked for {order}.", route.if_absent(variable)
     )
 
 
-def _joined(paths: Sequence[Path]) -> xr.Dataset:
+def _joined(paths: Sequence[Path], area: Area) -> xr.Dataset:
     if sum(path.stat().st_size for path in paths) <= EAGER_BYTES:
         files = [xr.load_dataset(path, engine="netcdf4") for path in paths]
     else:
         files = [xr.open_dataset(path, engine="netcdf4", chunks={}) for path in paths]
-    return xr.concat(files, "time", join="exact")
+    return xr.concat([areas.cut(file, area) for file in files], "time", join="exact")
 
 
 def _with_progress(items: Iterable[Item], total: int, provider: str) -> Iterator[Item]:

@@ -120,10 +120,14 @@ def reaching(url: str) -> Iterator[None]:
         yield
     except (requests.RequestException, TransportError) as error:
         # The library's own message quotes headers and queries, so only its kind is passed on.
-        raise DownloadError(
-            f"{shown(url)} cannot be reached ({type(error).__name__}).",
-            "Check the network and any "
-            f"proxy, or run `swelter fetch` on a machine that is online. {RESUMES}",
+        remedy = (
+            "Other providers answer, so it is probably down: try again later."
+            if retries.hosts_that_answered() - {urlsplit(shown(url)).netloc}
+            else "Check the network and any proxy, or run `swelter fetch` on a machine that is "
+            "online."
+        )
+        raise retries.UnreachableError(
+            f"{shown(url)} cannot be reached ({type(error).__name__}).", f"{remedy} {RESUMES}"
         ) from None
 
 

@@ -107,7 +107,8 @@ class Planner:
             stores = VariableCache.all_of(self.route.folder, variable)
             self.stores[variable] = {store.area: store for store in stores}
         known = self.stores[variable]
-        known.setdefault(area, VariableCache(self.route.folder, variable, area))
+        kept = self.route.area_to_keep(area)
+        known.setdefault(kept, VariableCache(self.route.folder, variable, kept))
         return [store for store in known.values() if areas.holds(store.area, area)]
 
     def _is_due(self, store: VariableCache, month: Month, request: Request) -> bool:

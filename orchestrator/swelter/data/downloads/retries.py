@@ -28,6 +28,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class UnreachableError(DownloadError):
+    """No answer came from a provider."""
+
+
 class Backoff:
     """The pauses between the tries of one request, which double up to five minutes."""
 
@@ -81,6 +85,26 @@ def one_fetch() -> Iterator[None]:
         yield
     finally:
         _answered.reset(token)
+
+
+def run_in_turn(transfers: Iterable[Callable[[], None]]) -> None:
+    """Run some downloads, and conclude that the machine is offline only if no provider answers.
+
+    A provider that is out of reach before any has answered gets another, patient try at the end.
+    """
+    postponed = []
+    with one_fetch():
+        for transfer in transfers:
+            try:
+                transfer()
+            except UnreachableError as error:
+                if hosts_that_answered():
+                    raise
+                postponed.append((transfer, error))
+        for transfer, first_error in postponed:
+            if not hosts_that_answered():
+                raise first_error
+            transfer()
 
 
 def hosts_that_answered() -> set[str]:

@@ -79,11 +79,21 @@ class Route(ABC):
         return ""
 
     def area_for(self, request: Request) -> Area:
-        """Return the area to keep: one cell wider than asked, for overlaps and interpolation."""
+        """Return the area to read: one cell wider than asked, for overlaps and interpolation."""
         if request.area is None:
             return areas.GLOBE
         margin = self.spacing + (request.resolution or 0) / 2
         return areas.widened(request.area, margin, self.spacing)
+
+    def area_to_keep(self, area: Area) -> Area:
+        """Return the area to cache when one is read: wider, if that costs no more transfer."""
+        return area
+
+    def if_absent(self, variable: str) -> str:
+        """Return the remedy for when the provider sends nothing of a variable for some months."""
+        return (
+            "Try again later. If it lacks those years for good, choose others, or another source."
+        )
 
     def cells(self, area: Area) -> int:
         """Return about how many grid cells an area has."""

@@ -12,6 +12,7 @@ import requests
 import xarray as xr
 from numpy.typing import NDArray
 
+from swelter.climate.geometry import Area
 from swelter.data.downloads import areas, http
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DownloadOrder
@@ -86,6 +87,19 @@ class CoreRoute(Route):
 
     def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         return FIELDS[order.variables[0]].file == FIELDS[other.variables[0]].file
+
+    def area_to_keep(self, area: Area) -> Area:
+        # Every field arrives whole. At 2.8 degrees the globe takes less room than its transfer,
+        # and keeping it spares the next place the same download.
+        return areas.GLOBE if self.coarsen == 4 else area
+
+    def if_absent(self, variable: str) -> str:
+        if variable != "psl":
+            return super().if_absent(variable)
+        return (
+            "Its files may lack sea-level pressure in those years. Drop `psl` from the study's "
+            "variables, or begin in a later year. What has arrived is kept."
+        )
 
     def size(self, orders: Sequence[DownloadOrder]) -> int:
         return sum(o.days * (BYTES_AN_INDEX + BYTES_A_FIELD * len(o.variables)) for o in orders)
