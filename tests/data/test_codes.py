@@ -6,7 +6,10 @@ import pytest
 
 from data_files import corner, days, field, hours, read_grids, read_text
 from swelter.data.gridded.ecmwf import is_running_total
+from swelter.data.reading import read_source
+from swelter.data.request import Request
 from swelter.errors import DataError
+from swelter.extension import Source
 
 HEAT = np.linspace(20, 36, 30)
 
@@ -174,3 +177,47 @@ def test_a_total_that_never_starts_anew_is_refused(tmp_path):
     total = field("pr", "mm", hours(24 * 8, "2000-01-01 01:00"), np.arange(24 * 8) / 10)
     with pytest.raises(DataError, match="never does"):
         read_grids(tmp_path, total, variables={"pr": {"running_total": True}})
+
+
+class TestSeriesWithoutARange:
+    INDEX = np.random.default_rng(0).normal(size=400).round(2)
+
+    @staticmethod
+    def by_table(folder, values):
+        text = pd.DataFrame({"date": days(len(values)), "x": values}).to_csv(index=False)
+        return read_text(folder, text).x.values
+
+    @staticmethod
+    def by_grid(folder, values):
+        return corner(read_grids(folder, field("x", "1", days(len(values)), values)).x)
+
+    @staticmethod
+    def by_plugin(folder, values):
+        class Plain(Source):
+            name = "plain"
+
+            def read(self, request):
+                return field("x", "1", days(len(values)), values).isel(latitude=0, longitude=0)
+
+        return read_source(Plain(), Request(), "plain").x.values
+
+    @pytest.mark.parametrize("reader", ["by_table", "by_grid", "by_plugin"])
+    @pytest.mark.parametrize("code", [99.99, -99.99, -99.9, -9.9, -9.999, 999, -999, 1e36])
+    def test_a_code_is_missing_in_any_reader(self, tmp_path, reader, code):
+        read = getattr(self, reader)(tmp_path, np.r_[self.INDEX, code])
+        np.testing.assert_allclose(read, np.r_[self.INDEX, np.nan], rtol=1e-6)
+
+    def test_within_the_range_only_a_repeated_code_is_missing(self, tmp_path):
+        heights = np.r_[self.INDEX * 123.4, -99.99, 99.9, -9]
+        np.testing.assert_allclose(self.by_table(tmp_path, heights), heights, rtol=1e-6)
+        for gaps in ([398, 399], list(range(0, 400, 20))):
+            heights = self.INDEX * 123.4
+            heights[gaps] = -99.99
+            assert np.flatnonzero(np.isnan(self.by_table(tmp_path, heights))).tolist() == gaps
+
+    def test_measurements_that_spell_a_code_are_kept(self, tmp_path):
+        humidity = np.clip((85 + 12 * self.INDEX).round(), 0, 99)
+        pressure = (1002 + 4 * self.INDEX).round()
+        assert min((humidity == 99).sum(), (pressure == 999).sum()) > 20
+        for values in (humidity, pressure):
+            np.testing.assert_array_equal(self.by_table(tmp_path, values), values)

@@ -158,3 +158,19 @@ def test_monthly_files_are_dated_even_where_a_study_would_refuse_them(tmp_path):
     )
     shown, _ = printed_source(tmp_path / "a.nc")
     assert "2000-01-01 to 2001-02-01, monthly, 14 months" in shown
+
+
+@pytest.mark.parametrize(
+    ("title", "proposed"),
+    [
+        ("TEMPERATURA ORVALHO MAX. NA HORA ANT.", False),
+        ("Taupunkttemperatur max", False),
+        ("max_td", False),
+        ("Max wet-bulb temp", False),
+        ("Maximum air temperature", True),
+        ("MaxTemp", True),
+    ],
+)
+def test_only_the_airs_temperature_is_proposed_as_tasmax(tmp_path, title, proposed):
+    (tmp_path / "a.csv").write_text(f"date,{title} (degC)\n2000-01-01,19\n2000-01-02,20\n")
+    assert list(printed_source(tmp_path / "a.csv")[1].get("variables", {})) == ["tasmax"] * proposed

@@ -24,6 +24,7 @@ SAVED = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": table(row='{day:%Y-%m-%d},"{value}"').replace(".", ","),
     "tabs": CLEAN.replace(",", "\t"),
+    "a tab before each date": table(row="\t{day:%Y-%m-%d},{value}"),
     "aligned": table("  date    tmax", " {day:%Y-%m-%d} {value:8}"),
     "mark and carriage returns": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "windows title": "Córdoba, 1959\n".encode("cp1252") + CLEAN.encode(),
@@ -156,3 +157,30 @@ def test_a_table_that_is_read_again_shows_its_edits_and_none_of_a_callers(tmp_pa
     np.testing.assert_allclose(tasmax(tmp_path, CLEAN), VALUES, atol=1e-5)
     assert tasmax(tmp_path, CLEAN.replace(",14.5", ",15.5"))[-1] == 15.5
     assert tasmax(tmp_path, CLEAN, missing=[14.5]).dropna("time")[-1] == 14
+
+
+def test_a_requested_name_finds_its_column_in_any_letter_case(tmp_path):
+    np.testing.assert_allclose(read_text(tmp_path, table("date,NAO"), "nao").nao, VALUES, rtol=1e-6)
+
+
+def test_stations_have_composed_names_and_their_positions(tmp_path):
+    rows = ["station,Latitude,Longitude,date,tmax", "Co\u0301rdoba,37.8,-4.8,2000-01-01,9"]
+    text = "\n".join([*rows, "Oslo,59.9,10.7,2000-01-01,1"])
+    read = tasmax(tmp_path, text, site_column="station")
+    assert read.site.values.tolist() == ["C\u00f3rdoba", "Oslo"]
+    assert (read.lat.values.tolist(), read.lon.values.tolist()) == ([37.8, 59.9], [-4.8, 10.7])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            "% Year, Month,  Anomaly, Unc.\n" + "  2010  1  0.61  0.05\n" * 2,
+            "Berkeley Earth's text",
+        ),
+        (f" 2010{'  0.569' * 13}\n 2010{'     99' * 12}\n", "CRU's text"),
+    ],
+)
+def test_global_means_as_text_are_named_with_their_csv(tmp_path, text, cause):
+    with pytest.raises(DataError, match=f"{cause}.*CSV"):
+        read_text(tmp_path, text)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from swelter.data.codes import extremes
+from swelter.data.messages import listed
 from swelter.data.stamps import (
     DAY,
     HOUR,
@@ -16,10 +18,10 @@ from swelter.data.stamps import (
     seconds_of_day,
     spacing_of,
     spans_the_day,
+    stamped_month,
     times_of_day,
 )
 from swelter.data.timing import Clock, Times, hours_apart
-from swelter.data.units import extremes
 from swelter.data.vocabulary import Statistic, quantity
 from swelter.errors import DataError
 
@@ -65,6 +67,16 @@ class DailyPlan:
     sampling: Sampling
     spacing: str
     """The spacing of the record itself, such as ``6-hourly``, ``daily`` or ``monthly``."""
+    stamped_month: int | None = None
+    """The one month in which yearly values are dated, if nothing says what time they cover."""
+    fault: str | None = None
+    """Why no day has a value, if that is so."""
+
+    @property
+    def attrs(self) -> dict[str, str | int]:
+        """What the daily variable's attributes say of the record."""
+        facts = {"spacing": self.spacing, "stamped_month": self.stamped_month, "fault": self.fault}
+        return {name: fact for name, fact in facts.items() if fact is not None}
 
     def on(self, days: Stamps) -> "DailyPlan":
         """Return the plan for other days. Those that the record lacks will be NaN."""
@@ -163,6 +175,10 @@ def _plan_whole_days(times: Times, sampling: Sampling, clock: Clock) -> DailyPla
         times = _with_stated_bounds(times, sampling, clock, spacing)
     if times.bounds is None:
         days = _local_stamps(times, clock).astype("datetime64[D]")
+    elif spacing == "yearly":
+        # A season or a year counts to the year in which it ends, bar its last few days.
+        days = np.maximum(times.middles, times.bounds[:, 1] - seconds(15 * DAY))
+        days = days.astype("datetime64[D]")
     else:
         start, end = times.bounds.T
         if _follow_the_clock(times, clock):
@@ -180,7 +196,8 @@ def _plan_whole_days(times: Times, sampling: Sampling, clock: Clock) -> DailyPla
             f"{twice[0]}.",
             "Remove one of them.",
         )
-    return DailyPlan(period_starts(days, spacing), order[:, None], sampling, spacing)
+    month = stamped_month(days) if spacing == "yearly" and times.bounds is None else None
+    return DailyPlan(period_starts(days, spacing), order[:, None], sampling, spacing, month)
 
 
 def _follow_the_clock(times: Times, clock: Clock) -> bool:
@@ -221,8 +238,10 @@ def _with_stated_bounds(times: Times, sampling: Sampling, clock: Clock, spacing:
         read_then = hours_apart(usual / HOUR, clock.day_starts) <= 2
         stamped = "end" if read_then else None
     if stamped:
-        start = times.stamps - seconds(DAY if stamped == "end" else 0)
-        return times.covering(start, start + seconds(DAY))
+        whole_years = clock.stamped and spacing == "yearly" and stamped_month(times.stamps)
+        length = seconds(365 * DAY if whole_years else DAY)
+        start = times.stamps - length if stamped == "end" else times.stamps
+        return times.covering(start, start + length)
     accumulates = sampling.statistic in ("max", "sum") and not sampling.may_cover_one_hour
     if _in_the_morning(of_day) and accumulates and clock.day_starts is None and spacing == "daily":
         raise DataError(
@@ -271,7 +290,14 @@ def _plan_steps(times: Times, sampling: Sampling, clock: Clock) -> DailyPlan:
     days, rows = _by_day(day_of(expected + (local - moments)[nearest]), steps)
     rows[(rows == ABSENT).any(axis=1)] = ABSENT
     begun = np.isin(days, day_of(local))
-    return DailyPlan(days[begun], rows[begun], sampling, spacing)
+    fault = None
+    if begun.sum() > 3 and (rows == ABSENT).all():
+        fault = (
+            f"{sampling.origin} is read at hours that change ({listed(map(clock_time, of_day))}). "
+            "No day has them all, and means of different hours would make false steps, so there "
+            "are no daily values."
+        )
+    return DailyPlan(days[begun], rows[begun], sampling, spacing, fault=fault)
 
 
 def _plan_intervals(times: Times, sampling: Sampling, clock: Clock) -> DailyPlan:

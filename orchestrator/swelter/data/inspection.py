@@ -22,7 +22,7 @@ from swelter.data.messages import OTHER_ENCODING, OptionNeededError, listed
 from swelter.data.plausibility import plausible
 from swelter.data.reading import with_spacing
 from swelter.data.request import Request
-from swelter.data.sources import GriddedSource, TableSource
+from swelter.data.sources import GriddedSource, TableSource, recognised
 from swelter.data.stamps import coarser_than_daily
 from swelter.data.tables.providers import layout_of
 from swelter.data.tables.reader import read_table
@@ -43,7 +43,14 @@ _LOOKS_LIKE = {
     "tas": r"^(tg|tm|tt_|t$|t2$|t2m$|tavg|temp)|(mean|air).*temp",
     "pr": r"^(rr|rsk?$|prcp|prec|rain)|precip|rainfall",
 }
-_FLAGS = r"flag|qual|attrib|count|days|hour|soil|grass|dew|_q$"
+# A title suggests a variable only if it is made of these words. Any other may change its meaning,
+# as "dew point", "soil" and "flag" do in any language.
+_PLAIN_WORDS = (
+    r"t(xx?|nn?|g|u)?|k|c|f|m|temp(eratur[ae]?)?|(max|min)(im(um|[ao]|ale?))?|mean|med(ia)?"
+    r"|average|avg|air|luft"
+    r"|daily|deg(rees?)?|celsius|rr|rs|prcp|prec(ip(itation)?)?|rain(fall)?|total|sum|amount"
+    r"|millimet(er|re)s|htm[xn]"
+)
 
 
 @dataclass(frozen=True)
@@ -98,15 +105,17 @@ def inspect_file(path: Path | str) -> Inspection:
     given, path = str(path), Path(path).absolute()
     members = list(unpacked([path]))
     kinds = [kind for kind in map(format_of, members) if kind in GRIDDED_FORMATS]
+    known = None if kinds else recognised(path)
     options: dict[str, Any] = {}
+    table_source = known[0] if known else TableSource
     assumed: list[str] = []
     while True:
         notes = list(assumed)
         try:
             with ExitStack() as open_files:
-                find = partial(_gridded, open_files) if kinds else _tables
+                find = partial(_gridded, open_files) if kinds else partial(_tables, table_source)
                 candidates = list(find(path, options))
-                if stated := _to_be_stated(candidates, notes):
+                if stated := {} if known else _to_be_stated(candidates, notes):
                     candidates = list(find(path, options | {"variables": _with_any_units(stated)}))
                 variables = _summaries(candidates, stated, path.name, notes)
             break
@@ -122,6 +131,12 @@ def inspect_file(path: Path | str) -> Inspection:
     kind = listed(kinds) or _kind_of_table(
         max(members, key=lambda variable: variable.stat().st_size)
     )
+    if known:
+        source["use"], kind = known[0].name, known[1].name
+        if "value" in variables:
+            notes.append(
+                "The file does not name its index. Do so, as in `variables: {pdo: value}`."
+            )
     return Inspection(
         path=path,
         format=kind + packing,
@@ -148,7 +163,7 @@ def _kind_of_table(path: Path) -> str:
     if format_of(path) != "text":
         return format_of(path)
     layout = layout_of(read_text(path))
-    return f"{layout[0]} table" if layout else "table"
+    return f"{layout.name} table" if layout else "table"
 
 
 def _gridded(open_files: ExitStack, path: Path, options: dict[str, Any]) -> Iterator[_FileVariable]:
@@ -165,8 +180,10 @@ def _gridded(open_files: ExitStack, path: Path, options: dict[str, Any]) -> Iter
         yield _FileVariable(name, str(first.array.name), first.units, partial(read, name))
 
 
-def _tables(path: Path, options: dict[str, Any]) -> Iterator[_FileVariable]:
-    source = TableSource(path=(path,), **options)
+def _tables(
+    kind: type[TableSource], path: Path, options: dict[str, Any]
+) -> Iterator[_FileVariable]:
+    source = kind(path=(path,), **options)
 
     def read(name: str, under: str) -> xr.Dataset:
         columns = [replace(variable, name=under) for variable in contents[name]]
@@ -226,7 +243,8 @@ def _to_be_stated(candidates: list[_FileVariable], notes: list[str]) -> Stated:
                 f"`variables: {{{meaning}500: {variable.title}}}`."
             )
             continue
-        alike = (name for name, look in _LOOKS_LIKE.items() if re.search(look, word))
+        plain = re.fullmatch(f"({_PLAIN_WORDS})+", re.sub(r"[\W\d_]", "", word))
+        alike = (name for name, look in _LOOKS_LIKE.items() if plain and re.search(look, word))
         name = (
             variable.name
             if quantity(variable.name)
@@ -235,7 +253,7 @@ def _to_be_stated(candidates: list[_FileVariable], notes: list[str]) -> Stated:
             else next(alike, "")
         )
         known = quantity(name)
-        if known is None or name in {*clear, *stated} or re.search(_FLAGS, word):
+        if known is None or name in {*clear, *stated}:
             continue
         try:
             conversion(name, variable.units, variable.title)
@@ -275,6 +293,8 @@ def _summary(
     least, greatest = (
         float(figures[end]) if missing < 1 else np.nan for end in ("least", "greatest")
     )
+    if fault := array.attrs.get("fault"):
+        notes.append(fault)
     known = quantity(str(array.name))
     if known and (least < known.low or greatest > known.high):
         try:

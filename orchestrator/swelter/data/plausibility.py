@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from swelter.data.units import extremes
+from swelter.data.codes import extremes
 from swelter.data.vocabulary import GRAVITY, Quantity, quantity
 from swelter.errors import DataError
 

@@ -3,13 +3,19 @@
 import numpy as np
 import xarray as xr
 
+from swelter.data.codes import extremes, without_codes
 from swelter.data.forecasts.reader import checked_forecasts
 from swelter.data.messages import file_names, require_variables
 from swelter.data.plausibility import plausible
 from swelter.data.request import Request
 from swelter.data.schema import CALENDARS, structural_fault
-from swelter.data.stamps import coarser_than_daily, in_period, period_starts, spacing_of
-from swelter.data.units import extremes
+from swelter.data.stamps import (
+    coarser_than_daily,
+    in_period,
+    period_starts,
+    spacing_of,
+    stamped_month,
+)
 from swelter.data.vocabulary import quantity
 from swelter.errors import DataError, PluginError
 from swelter.extension import Source
@@ -36,6 +42,8 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
         ``source_calendar``. Each variable has ``spacing``: ``daily`` or, for ``co2`` and if the
         request allows, ``weekly``, ``monthly``, ``yearly`` or such as ``5-daily``. Those are NaN on
         the other variables' days, and `swelter.data.stamps.days_covered` gives their periods.
+        Yearly values that were all dated in one month after January, with nothing to say what
+        time they cover, have that month as ``stamped_month``.
 
     Raises
     ------
@@ -80,7 +88,16 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
     # A file's packing must not follow its values into a file that someone writes (it would clip).
     dataset = dataset.drop_encoding()
     for variable in names:
-        dataset[variable] = _checked(dataset[variable], origin)
+        array = dataset[variable].astype(np.float32, copy=False)
+        if not files and quantity(variable) is None:  # the shared readers have done so
+            array = xr.apply_ufunc(
+                without_codes,
+                array,
+                dask="parallelized",
+                output_dtypes=[np.float32],
+                keep_attrs=True,
+            )
+        dataset[variable] = _checked(array, origin)
     _refuse_exchanged_extremes(dataset, origin)
     for labelled in (dataset, *dataset.data_vars.values()):
         labelled.attrs.update(origin=origin, source_calendar=calendar)
@@ -131,13 +148,17 @@ def with_spacing(array: xr.DataArray) -> xr.DataArray:
             array, spacing = filled, filled_spacing
     if not coarser_than_daily(spacing):
         return array.assign_attrs(spacing="daily")
+    if spacing == "yearly" and (month := stamped_month(array["time"].values)):
+        array = array.assign_attrs(stamped_month=month)
     days = period_starts(array["time"].values, spacing).astype("datetime64[s]")
     return array.assign_coords(time=days).assign_attrs(spacing=spacing)
 
 
 def _checked(array: xr.DataArray, origin: str) -> xr.DataArray:
     name = str(array.name)
-    array = plausible(array.astype(np.float32, copy=False), origin)
+    if fault := array.attrs.get("fault"):
+        raise DataError(f"{origin}: {fault}", "Give daily values, or readings at fixed hours.")
+    array = plausible(array, origin)
     if known := quantity(name):
         array = array.assign_attrs(units=known.units, long_name=known.long_name)
     if name == "pr" and array.chunks is None and array.sizes["time"] >= 1000:

@@ -1,12 +1,17 @@
-"""Taking one site's data from a source, which may be a whole grid."""
+"""Taking each site's data from a source, which may be a whole grid."""
+
+from collections.abc import Sequence
+from contextlib import suppress
 
 import xarray as xr
 
 from swelter.climate.annual_cycle import origin_of
 from swelter.climate.boxes import site_cells
+from swelter.data.messages import file_names, listed
 from swelter.data.reading import TRUTH
 from swelter.data.request import Request
-from swelter.errors import DataError
+from swelter.errors import DataError, StudyError
+from swelter.extension import Source
 
 
 def at_site(data: xr.Dataset, request: Request) -> xr.Dataset:
@@ -23,3 +28,20 @@ def at_site(data: xr.Dataset, request: Request) -> xr.Dataset:
             "Give a table with one row for each date.",
         )
     return series.compute()
+
+
+def require_distinct_sites(source: Source, requests: Sequence[Request]) -> None:
+    """Refuse a source that would report one series as the weather of several places."""
+    local = [request for request in requests if request.site_name and not request.shared]
+    names = dict.fromkeys(request.site_name for request in local)
+    places = {(r.site.lat, r.site.lon) if r.site else r.area for r in local}
+    if len(names) < 2 or len(places) < 2:
+        return
+    with suppress(DataError):  # files that cannot be read fail the cases that read them
+        if source.is_one_series(local[0]):
+            raise StudyError(
+                f"{file_names(source.files(local[0]) or ())} holds one series of "
+                f"{listed(local[0].variables)}, but would stand for the sites {listed(names)}.",
+                "Keep the one site that it is for, or give data for each: a table with a "
+                "`site_column`, or a grid.",
+            )

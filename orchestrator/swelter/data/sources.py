@@ -1,26 +1,35 @@
 """The bases of sources that read files, over the one gridded reader and the one table reader."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
+from math import prod
 from pathlib import Path
+from typing import ClassVar
 
 import xarray as xr
 
+from swelter.data.archives import unpacked
 from swelter.data.derived import DERIVED
 from swelter.data.gridded import reader as gridded
+from swelter.data.gridded.file import FileVariable
 from swelter.data.gridded.opening import gridded_among, open_datasets
-from swelter.data.gridded.variables import fields_of
+from swelter.data.gridded.variables import GriddedField, fields_of, member_of
 from swelter.data.messages import encoding_remedy, file_names, listed
 from swelter.data.options import FileOptions, GriddedOptions, TableOptions
 from swelter.data.request import Request
 from swelter.data.tables import reader as table
 from swelter.data.tables.columns import Column
+from swelter.data.tables.header import key
+from swelter.data.tables.providers import Layout
+from swelter.data.tables.text import read_text
 from swelter.data.vocabulary import Meaning, Variable
 from swelter.errors import DataError, StudyError
 from swelter.extension import Source
+from swelter.extension.catalogue import Catalogue
 from swelter.util.files import expand
 
-__all__ = ["FileSource", "GriddedSource", "Meaning", "TableSource", "Variable"]
+__all__ = ["FileSource", "GriddedSource", "Meaning", "TableSource", "Variable", "recognised"]
 
 
 class FileSource(FileOptions, Source):
@@ -100,36 +109,101 @@ class GriddedSource(FileSource, GriddedOptions):
 
     def contents(self, request: Request, open_files: ExitStack) -> gridded.Contents:
         """Return where each variable lies in the files, without reading any."""
-        fields = []
+        fields = list(self._fields(request, open_files))
+        self._require(request, {field.name: str(field.array.name) for field in fields})
+        return gridded.contents_of(fields)
+
+    def is_one_series(self, request: Request) -> bool:
+        """Tell whether the files in `path` hold one point, by the first that has the variable."""
+        if self.path is None:
+            return False
+        names = {
+            *request.variables,
+            *(DERIVED[n].source for n in request.variables if n in DERIVED),
+        }
+        with ExitStack() as open_files:
+            for field in self._fields(request, open_files):
+                if field.name in names and (member := member_of(field, self.member)) is not None:
+                    subset = FileVariable(field, member, Request(), self).subset
+                    return prod(subset.shape) == 1 and "site" not in subset.coords
+        return False
+
+    def _fields(self, request: Request, open_files: ExitStack) -> Iterator[GriddedField]:
         for path in gridded_among(self.files(request)):
             for dataset in open_datasets(path):
                 open_files.enter_context(dataset)  # a lazy array opens its file again
-                fields += fields_of(self.mend(dataset, path), path, self.variables, self.meanings)
-        self._require(request, {field.name: str(field.array.name) for field in fields})
-        return gridded.contents_of(fields)
+                yield from fields_of(self.mend(dataset, path), path, self.variables, self.meanings)
 
 
 class TableSource(FileSource, TableOptions):
     """A source of tables (text, workbooks or Parquet), zipped or not.
 
     The layouts of ECA&D, GHCN-Daily and NOAA's CO2 are recognised, with their units and quality
-    flags. A provider's subclass adds its column names and units in `meanings`, and its download
-    by overriding `files` for when `path` is None.
+    flags. A provider's subclass adds its column names and units in `meanings`, any form of table
+    that the reader cannot take in `layouts`, and its download by overriding `files` for when `path`
+    is None.
     """
+
+    layouts: ClassVar[tuple[Layout, ...]] = ()
+    """The forms of table that only this source reads. `swelter inspect` proposes it for them."""
 
     def read(self, request: Request) -> xr.Dataset:
         """Return the whole record of the requested variables, on ``(time)`` or ``(time, site)``.
 
         If the request's ``site_name`` is one of the table's sites, only that one is returned.
         """
-        return table.read_table(self.contents(request), request, self)
+        paths = self.files(request)
+        try:
+            return table.read_table(self.contents(request), request, self)
+        except DataError as error:
+            known = recognised(paths[0])
+            if known is None or isinstance(self, known[0]):
+                raise
+            remedy = (
+                f"The file has the layout of {known[1].name}: read it with `use: {known[0].name}`."
+            )
+            raise DataError(error.cause, remedy) from error
+
+    def is_one_series(self, request: Request) -> bool:
+        """Tell whether the files in `path` hold no more than one station's record."""
+        if self.path is None or self.site_column:
+            return False
+        return len({column.site for column in self.parsed_columns(request)}) == 1
 
     def contents(self, request: Request) -> table.Contents:
         """Return the columns of the files, by the name of their variable."""
         columns = self.parsed_columns(request)
+        # A requested name finds its column in any letter case.
+        names = {column.name for column in columns}
+        spellings = {key(name): name for name in request.variables if name not in names}
+        columns = [
+            replace(column, name=spellings[key(column.name)])
+            if spellings and column.name not in request.variables and key(column.name) in spellings
+            else column
+            for column in columns
+        ]
         self._require(request, {column.name: column.title for column in columns})
         return table.contents_of(columns, request.site_name)
 
     def parsed_columns(self, request: Request) -> list[Column]:
         """Return the columns of the files. Each file is parsed once in a process."""
-        return [column for path in self.files(request) for column in table.columns_in(path, self)]
+        return [
+            column
+            for path in self.files(request)
+            for column in table.columns_in(path, self, self.layouts)
+        ]
+
+
+def recognised(path: Path) -> tuple[type[TableSource], Layout] | None:
+    """Return the installed source among whose `layouts` a file's is, with that layout."""
+    try:
+        member = next(unpacked([path]), path)
+        text = read_text(member)
+    except DataError:
+        return None
+    plugins = (installed.plugin for installed in Catalogue().installed)
+    for source in (plugin for plugin in plugins if issubclass(plugin, TableSource)):
+        for layout in source.layouts:
+            if layout.is_evident(text, member):
+                return source, layout
+    return None

@@ -83,6 +83,12 @@ def period_starts(days: Stamps, spacing: str) -> Stamps:
     return (starts if len(np.unique(starts)) == len(days) else days).astype("datetime64[D]")
 
 
+def stamped_month(days: Stamps) -> int | None:
+    """Return the month in which all of some dates lie, unless that is January."""
+    months = np.unique(days.astype("datetime64[M]").astype(int) % 12 + 1)
+    return int(months[0]) if len(months) == 1 and months[0] > 1 else None
+
+
 def days_covered(days: Stamps, spacing: str) -> tuple[Stamps, Stamps]:
     """Return the first and the last day for which each value of a record stands.
 

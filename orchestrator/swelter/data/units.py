@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol
@@ -11,22 +11,12 @@ import numpy as np
 import pint
 from numpy.typing import NDArray
 
+from swelter.data.codes import HUGE, MISSING_MARKS, SHORT_MARKS, among, extremes, without_codes
 from swelter.data.vocabulary import GRAVITY, Quantity, quantity
 from swelter.errors import DataError
 
 UNKNOWN = "unknown"
 """The units of a variable outside the vocabulary whose file states none."""
-
-MISSING_MARKS = (
-    *(-99999, -32768, -32767, -9999.9, -9999, -999.9, -999, -99.99, -99.9, -99),
-    *(999, 999.9, 9999, 9999.9, 32766, 32767, 99999),
-)
-# Codes that are also ordinary numbers: nines, and the limits of a short integer once it is scaled.
-_SHORT_MARKS = (
-    *(-9, -9.9, -9.99, 99, 99.9, 99.99, 999.99, 9999.99, -999.99, -9999.99),
-    *(limit / scale for limit in (-32768, -32767, 32767, 65535) for scale in (1, 10, 100)),
-)
-_HUGE = 9e14  # MERRA-2 fills with 1e15, CMIP with 1e20 and the NetCDF library with 1e37
 
 # Spellings that pint lacks, or reads as something else: to it C is a coulomb, mb a millibarn.
 _ALIASES = {
@@ -91,10 +81,12 @@ class Conversion:
             values = np.asarray(values, dtype=np.float32)
         is_rain = self.quantity is not None and self.quantity.statistic == "sum"
         if is_rain and codes.zero:
-            values = np.where(_among(raw, codes.zero), np.float32(0), values)
+            values = np.where(among(raw, codes.zero), np.float32(0), values)
         if codes.missing:
-            values = np.where(_among(raw, codes.missing), np.float32(np.nan), values)
-        low, high = self.quantity.likely if self.quantity else (-998, _HUGE)
+            values = np.where(among(raw, codes.missing), np.float32(np.nan), values)
+        if self.quantity is None:
+            values = without_codes(values)
+        low, high = self.quantity.likely if self.quantity else (-998, HUGE)
         if self.quantity and codes.packing != (1, 0):
             # Any value may pack to a mark, so there it must be impossible.
             low, high = self.quantity.low, self.quantity.high
@@ -105,12 +97,12 @@ class Conversion:
         if least < low or most > high:
             suspect = (values < low) | (values > high)
             odd, (scale, shift) = raw[suspect], codes.packing
-            marks = {*MISSING_MARKS, *_SHORT_MARKS, *(m * scale + shift for m in MISSING_MARKS)}
-            suspect[suspect] = (np.abs(odd) >= _HUGE) | _among(odd, marks)
+            marks = {*MISSING_MARKS, *SHORT_MARKS, *(m * scale + shift for m in MISSING_MARKS)}
+            suspect[suspect] = (np.abs(odd) >= HUGE) | among(odd, marks)
             values = np.where(suspect, np.float32(np.nan), values)
         if codes.valid_range:
             outside = (raw < codes.valid_range[0]) | (raw > codes.valid_range[1])
-            if (outside := outside & ~np.isnan(values) & ~_among(raw, codes.zero)).any():
+            if (outside := outside & ~np.isnan(values) & ~among(raw, codes.zero)).any():
                 # The range outlives a conversion of units. If it has, many values are beyond it.
                 few = len(np.unique(raw[outside])) <= 3
                 some_inside = (~outside & ~np.isnan(values)).any()
@@ -118,24 +110,6 @@ class Conversion:
                     outside &= ((values < low) | (values > high)) & (few or some_inside)
                 values = np.where(outside, np.float32(np.nan), values)
         return values
-
-
-def _among(raw: NDArray[Any], marks: Collection[float]) -> NDArray[np.bool_]:
-    """Mark the numbers that are one of some codes, to within single precision."""
-    matches = np.zeros(raw.shape, bool)
-    least, most = extremes(np.where(np.abs(raw) < _HUGE, raw, np.nan)) if marks else (0, 0)
-    for mark in marks:
-        slack = 1e-6 * abs(mark)
-        if least - slack <= mark <= most + slack:
-            matches |= np.abs(raw - np.float64(mark)) <= slack
-    return matches
-
-
-def extremes(values: NDArray[Any]) -> tuple[float, float]:
-    """Return the least and the greatest value that is not NaN, or NaN if there is none."""
-    if values.size == 0:
-        return np.nan, np.nan
-    return float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
 
 
 def conversion(name: str, units: str | None, origin: str) -> Conversion:

@@ -34,6 +34,8 @@ class Request(Options):
     """The place, when the data are for one site; `area` is then its box."""
     site_name: str | None = None
     """What the study calls that place."""
+    shared: bool = False
+    """Whether one series may answer for several sites, as an index does."""
     daily: bool = True
     """Whether a value is needed for each day. If not, weekly, monthly or yearly ones will do."""
     forecast: bool = False
@@ -118,6 +120,13 @@ class Source(Plugin):
         With ``refresh``, whatever may have been extended or revised is asked for again.
         """
         return []
+
+    def is_one_series(self, request: Request) -> bool:
+        """Tell whether it would answer any site with the same series, as a station's table does.
+
+        A study that takes such a source for several sites is refused.
+        """
+        return False
 
     def models(self) -> list[str]:
         """Return the names of the climate-model runs that it holds. One record has none."""

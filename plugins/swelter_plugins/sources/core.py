@@ -7,6 +7,7 @@ from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Mirror, Routed
 from swelter.data.sources import GriddedSource, Meaning
 from swelter.extension import Source, hookimpl
+from swelter.extension.source import Credit
 from swelter_plugins.sources.downloads.core import CoreRoute
 
 
@@ -14,6 +15,12 @@ class Core(Routed, GriddedSource):
     """NOAA's CORe from 1950 to days ago at 0.7 degrees: files, or downloaded without a login."""
 
     name: ClassVar[str] = "core"
+    credit: ClassVar[Credit] = Credit(
+        "CORe, from NOAA's Climate Prediction Center",
+        "https://www.cpc.ncep.noaa.gov",
+        "NOAA's terms of use",
+        "https://www.weather.gov/disclaimer",
+    )
     meanings: ClassVar[Mapping[str, Meaning]] = {"mslet": Meaning("psl", "Pa")}
 
     coarsen: Literal[1, 2, 4] = 1

@@ -10,6 +10,7 @@ from swelter.data.downloads.whole import WholeFile
 from swelter.data.request import Request
 from swelter.errors import DownloadError
 from swelter.extension import Source, hookimpl
+from swelter.extension.source import Credit
 from swelter_plugins.sources.stations import StationSource
 
 URL = "https://knmi-ecad-assets-prd.s3.amazonaws.com/download"
@@ -25,6 +26,12 @@ class Ecad(StationSource):
     """ECA&D station files such as ``TX_STAID002207.txt``. Suspect values count as missing."""
 
     name: ClassVar[str] = "ecad"
+    credit: ClassVar[Credit] = Credit(
+        "Station data from the data providers in the ECA&D project",
+        "https://www.ecad.eu",
+        "ECA&D's data policy: non-commercial research and education",
+        "https://www.ecad.eu/documents/ECAD_datapolicy.pdf",
+    )
     latency_days: ClassVar[int] = 60  # a month comes out whole, towards the end of the next
 
     station: Id | dict[str, Id] | None = None

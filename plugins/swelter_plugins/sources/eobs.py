@@ -13,6 +13,7 @@ from swelter.data.downloads.source import Mirror, Routed
 from swelter.data.sources import GriddedSource, Meaning
 from swelter.errors import DataError
 from swelter.extension import Source, hookimpl
+from swelter.extension.source import Credit
 from swelter_plugins.sources.downloads.knmi import KnmiRoute
 
 
@@ -20,6 +21,12 @@ class Eobs(Routed, GriddedSource):
     """E-OBS over Europe's land from 1950: files, or downloaded without a login."""
 
     name: ClassVar[str] = "eobs"
+    credit: ClassVar[Credit] = Credit(
+        "E-OBS, from the Copernicus Climate Change Service and the data providers in ECA&D",
+        "https://surfobs.climate.copernicus.eu",
+        "ECA&D's data policy: non-commercial research and education",
+        "https://www.ecad.eu/documents/ECAD_datapolicy.pdf",
+    )
     meanings: ClassVar[Mapping[str, Meaning]] = {"pp": Meaning("psl", "hPa")}
 
     version: str = "33.0e"

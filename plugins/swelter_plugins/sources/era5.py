@@ -8,6 +8,7 @@ from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Mirror, Routed
 from swelter.data.sources import GriddedSource
 from swelter.extension import Source, hookimpl
+from swelter.extension.source import Credit
 from swelter_plugins.sources.downloads.cds import Era5Route
 from swelter_plugins.sources.downloads.weatherbench import WeatherBenchRoute
 
@@ -16,6 +17,12 @@ class Era5(Routed, GriddedSource):
     """ERA5 from 1940: files in any layout of the Climate Data Store, or downloaded as needed."""
 
     name: ClassVar[str] = "era5"
+    credit: ClassVar[Credit] = Credit(
+        "Contains modified Copernicus Climate Change Service information (ERA5)",
+        "https://cds.climate.copernicus.eu/datasets/reanalysis-era5-single-levels",
+        "CC BY 4.0",
+        "https://creativecommons.org/licenses/by/4.0/",
+    )
 
     via: Literal["cds", "zarr"] = "cds"
     """``cds`` is the whole record at 0.25 degrees and needs an account. ``zarr`` needs none, and

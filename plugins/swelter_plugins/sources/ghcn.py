@@ -9,6 +9,7 @@ from swelter.data.downloads.source import Mirror
 from swelter.data.downloads.whole import WholeFile
 from swelter.data.request import Request
 from swelter.extension import Source, hookimpl
+from swelter.extension.source import Credit
 from swelter_plugins.sources.stations import StationSource
 
 URL = "https://www.ncei.noaa.gov/data/global-historical-climatology-network-daily/access"
@@ -21,6 +22,12 @@ class Ghcn(StationSource):
     """GHCN-Daily, as ``.dly`` or either CSV. Values that failed a quality check are missing."""
 
     name: ClassVar[str] = "ghcn"
+    credit: ClassVar[Credit] = Credit(
+        "GHCN-Daily, from NOAA's National Centers for Environmental Information",
+        "https://doi.org/10.7289/V5D21VHZ",
+        "NOAA's terms of use",
+        "https://www.weather.gov/disclaimer",
+    )
     latency_days: ClassVar[int] = 3
 
     station: Id | dict[str, Id] | None = None

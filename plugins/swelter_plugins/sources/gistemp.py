@@ -1,25 +1,73 @@
 """The global mean surface temperature of NASA's GISTEMP."""
 
+import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import ClassVar
 
-import pandas as pd
-import xarray as xr
+import numpy as np
 
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.source import Mirror, Whole
 from swelter.data.downloads.whole import WholeFile
-from swelter.data.messages import file_name, file_names
+from swelter.data.messages import file_name
+from swelter.data.options import TableOptions
 from swelter.data.request import Request
 from swelter.data.sources import Meaning, TableSource
-from swelter.data.tables.text import read_text
+from swelter.data.stamps import dates_from
+from swelter.data.tables.columns import Column
+from swelter.data.tables.providers import Layout
+from swelter.data.timing import Times
 from swelter.errors import DataError
 from swelter.extension import Source, hookimpl
+from swelter.extension.source import Credit
 
 URL = "https://data.giss.nasa.gov/gistemp/tabledata_v4"
 FILE = "GLB.Ts+dSST.csv"
-_HEADER = re.compile(r"^\W*Year\"?([,;\s])\W*Jan\W+Feb\W+Mar\b", re.IGNORECASE | re.MULTILINE)
+_HEADER = r'^\W*Year"? *?([,;|\t ]) *"?Jan\W+Feb\W+Mar\b'
+_NOT_GLOBAL = "hemi|zonal"
+
+
+def _monthly(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
+    """Read rows of a year and its twelve months, in which stars stand for no value."""
+    header, origin = re.search(_HEADER, text, re.IGNORECASE | re.MULTILINE), file_name(path)
+    assert header
+    if re.search(_NOT_GLOBAL, text[: header.start()], re.IGNORECASE):
+        raise DataError(f"{origin} is not the global mean, by its title.", f"Use {FILE}.")
+    rows: dict[int, tuple[int, list[float]]] = {}
+    for number, cells in _lines(text, header[1]):
+        if not (cells and re.fullmatch(r"\d{4}", cells[0])):
+            continue  # titles, notes and repeated headers
+        year, months = int(cells[0]), [cell.replace(",", ".") for cell in cells[1:13]]
+        if year in rows:
+            raise DataError(
+                f"{origin}, line {number}: {year} comes again.", f"Download {FILE} again."
+            )
+        if len(months) < 12 or not all(re.fullmatch(r"\**|-?\d*\.?\d+", m) for m in months):
+            raise DataError(
+                f"{origin}, line {number}: this is not a year and twelve months.",
+                f"Download {FILE} again.",
+            )
+        rows[year] = number, [float(cell.strip("*") or "nan") for cell in months]
+    values = np.ravel([months for _, months in rows.values()])
+    if not (known := ~np.isnan(values)).any():
+        raise DataError(f"{origin} has a header but no values.", f"Download {FILE} again.")
+    stamps = dates_from(np.repeat(list(rows), 12), np.tile(np.arange(1, 13), len(rows)), 1)
+    lines, values = np.repeat([number for number, _ in rows.values()], 12), values[known]
+    # The text edition counts in hundredths of a degree.
+    values = values / 100 if (values % 1 == 0).all() else values
+    yield Column(
+        "gmst", "Jan to Dec", path, "degC", Times(stamps[known]), lines[known], values.copy
+    )
+
+
+def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        cells = (
+            line.split() if separator == " " else next(csv.reader([line], delimiter=separator), [])
+        )
+        yield number, [cell.strip('" ') for cell in cells]
 
 
 class Gistemp(Whole, TableSource):
@@ -29,10 +77,19 @@ class Gistemp(Whole, TableSource):
     """
 
     name: ClassVar[str] = "gistemp"
+    credit: ClassVar[Credit] = Credit(
+        "GISTEMP v4, from NASA's Goddard Institute for Space Studies",
+        "https://data.giss.nasa.gov/gistemp/",
+        "NASA's data use guidance",
+        "https://www.earthdata.nasa.gov/engage/open-data-services-software-policies/data-use-guidance",
+    )
     latency_days: ClassVar[int] = 20
     meanings: ClassVar[Mapping[str, Meaning]] = {
         word: Meaning("gmst", "degC") for word in ("gmst", "J-D", "No_Smoothing")
     }
+    layouts: ClassVar[tuple[Layout, ...]] = (
+        Layout("GISTEMP", _HEADER, _monthly, rf"(?s)\A(?!.*(?:{_NOT_GLOBAL})).*\bDec\W+J-D\b"),
+    )
 
     url: Mirror | None = None
     """A mirror of the folder that holds ``GLB.Ts+dSST.csv``."""
@@ -41,50 +98,6 @@ class Gistemp(Whole, TableSource):
         path = folder_for("gistemp", self.url) / FILE
         # A month is added in the middle of the next, and an event's study waits for it.
         return [WholeFile("NASA GISS", f"{self.url or URL}/{FILE}", path, 13_000, every_days=7)]
-
-    def read(self, request: Request) -> xr.Dataset:
-        paths = self.files(request)
-        text = read_text(paths[0])
-        if not (header := _HEADER.search(text)):
-            return super().read(request)
-        if len(paths) > 1:
-            raise DataError(
-                f"{file_names(paths)}: each edition of GISTEMP revises the years before it.",
-                "Name only one file.",
-            )
-        if re.search(r"hemi|zonal", text[: header.start()], re.IGNORECASE):
-            raise DataError(
-                f"{file_name(paths[0])} is not the global mean, by its title.", f"Use {FILE}."
-            )
-        gmst = _monthly(text, header[1], file_name(paths[0])).to_xarray()
-        dataset = gmst.assign_attrs(units="degC", spacing="monthly").to_dataset(name="gmst")
-        dataset.encoding["files"] = paths
-        return dataset
-
-
-def _monthly(text: str, separator: str, origin: str) -> pd.Series:
-    """Read rows of a year and its twelve months, in which stars stand for no value."""
-    values: dict[pd.Timestamp, float] = {}
-    for number, line in enumerate(text.splitlines(), 1):
-        cells = [cell.strip('" ') for cell in line.split(separator.strip() or None)]
-        if not (cells and re.fullmatch(r"\d{4}", cells[0])):
-            continue  # titles, notes and repeated headers
-        months = [cell.replace(",", ".") for cell in cells[1:13]]
-        again = pd.Timestamp(int(cells[0]), 1, 1) in values
-        if (
-            again
-            or len(months) < 12
-            or not all(re.fullmatch(r"\**|-?\d*\.?\d+", m) for m in months)
-        ):
-            fault = f"{cells[0]} comes again" if again else "this is not a year and twelve months"
-            raise DataError(f"{origin}, line {number}: {fault}.", f"Download {FILE} again.")
-        for month, cell in enumerate(months, 1):
-            values[pd.Timestamp(int(cells[0]), month, 1)] = float(cell.strip("*") or "nan")
-    series = pd.Series(values, dtype=float).dropna().sort_index().rename_axis("time")
-    if series.empty:
-        raise DataError(f"{origin} has a header but no values.", f"Download {FILE} again.")
-    # The text edition counts in hundredths of a degree.
-    return series / 100 if (series % 1 == 0).all() else series
 
 
 @hookimpl

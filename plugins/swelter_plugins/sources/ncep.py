@@ -9,6 +9,7 @@ from swelter.data.downloads.route import Route
 from swelter.data.downloads.source import Mirror, Routed
 from swelter.data.sources import GriddedSource
 from swelter.extension import Source, hookimpl
+from swelter.extension.source import Credit
 from swelter_plugins.sources.downloads.psl import PslRoute
 
 
@@ -16,6 +17,12 @@ class Ncep(Routed, GriddedSource):
     """NCEP/NCAR Reanalysis 1 from 1948 at 2.5 degrees: files, or downloaded without a login."""
 
     name: ClassVar[str] = "ncep"
+    credit: ClassVar[Credit] = Credit(
+        "NCEP/NCAR Reanalysis 1, provided by NOAA PSL, Boulder, Colorado",
+        "https://psl.noaa.gov/data/gridded/data.ncep.reanalysis.html",
+        "NOAA's terms of use",
+        "https://www.weather.gov/disclaimer",
+    )
 
     url: Mirror | None = None
     """A mirror of the THREDDS subsetting service, down to the folder ``Dailies``."""

@@ -52,7 +52,9 @@ class Table(ModelRuns, TableSource):
 
     def _all_runs(self, request: Request) -> list[Column]:
         paths = self.files(request)
-        return [column for path in paths for column in columns_in(path, self, self.model_column)]
+        return [
+            column for path in paths for column in columns_in(path, self, (), self.model_column)
+        ]
 
 
 @hookimpl

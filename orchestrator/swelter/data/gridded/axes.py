@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from swelter.data.units import linear_map
+from swelter.util.names import composed
 
 Degrees = NDArray[np.float64]
 
@@ -92,7 +93,7 @@ def labels(axis: xr.DataArray) -> list[str]:
     if values.dtype.kind == "f":
         return [f"{value:.15g}" for value in values]
     texts = (v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in values)
-    return [text.strip() for text in texts]
+    return [composed(text.strip()) for text in texts]
 
 
 def _names_sites(name: Hashable, axis: xr.Variable) -> bool:

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from swelter.data.formats import damaged
-from swelter.data.gridded.axes import position, site_labels
+from swelter.data.gridded.axes import Degrees, degrees, position, site_labels
 from swelter.data.gridded.curvilinear import curvilinear_subset, interpolated, positions_of
 from swelter.data.gridded.subset import Subset, regular_subset, require_near
 from swelter.data.gridded.variables import GriddedField
@@ -54,6 +54,18 @@ class FileVariable:
         return np.broadcast_to(
             int(numbers.mean()) if mixed else numbers, self.field.time.stamps.shape
         )
+
+    @property
+    def site_positions(self) -> dict[str, tuple[str, Degrees]]:
+        """The coordinates ``lat`` and ``lon`` along ``site``, if the file places its stations."""
+        axes = {short: position(self.field.array, short) for short in ("lat", "lon")}
+        along_sites = tuple(self.subset.rows) if "site" in self.subset.coords else None
+        placed = {
+            short: ("site", degrees(axis))
+            for short, axis in axes.items()
+            if axis is not None and axis.dims == along_sites
+        }
+        return placed if len(placed) == 2 else {}
 
     @property
     def steps_stored_together(self) -> int:

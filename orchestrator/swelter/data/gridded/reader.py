@@ -61,7 +61,9 @@ def read_gridded(
     for (name, record), first in zip(records.items(), firsts, strict=True):
         coords = record.subset.coords
         dataset = dataset.assign_coords({dim: coords[dim] for dim in coords if dim not in dataset})
-        attrs = {"units": first.conversion.units, "spacing": record.plan.spacing}
+        attrs = {"units": first.conversion.units, **record.plan.attrs}
         dataset[name] = ("time", *coords), record.on(days, length), attrs
+    for first in firsts:
+        dataset = dataset.assign_coords(first.site_positions)
     dataset.encoding["files"] = paths
     return dataset

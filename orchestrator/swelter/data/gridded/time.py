@@ -143,7 +143,7 @@ def _as_times(name: Hashable, axis: xr.Variable) -> xr.Variable | None:
     """Return a variable that holds times, with text (as in WRF), 20030801 and years made dates."""
     if _is_time(axis):
         return axis
-    if str(name).casefold() in ("time", "times", "date") and "units" not in axis.attrs:
+    if str(name).casefold() in ("time", "times", "date") and axis.attrs.get("units", "1") == "1":
         text = pd.Series(axis.values.ravel().astype(str)).str.replace("_", "T")
         if text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:]+)?|[12]\d{3}[01]\d[0-3]\d").all():
             dates = pd.to_datetime(text, format="ISO8601", errors="coerce")

@@ -23,6 +23,7 @@ from swelter.data.tables.times import DatedRows, dated_rows
 from swelter.data.timing import Times
 from swelter.data.vocabulary import Meaning, Variable, common_meaning, quantity
 from swelter.errors import DataError
+from swelter.util.names import composed
 
 # The titles of columns that say how many hours or days a reading covers.
 _HOURS_COVERED = r"\bhours? (count|cnt|of accumulation)\b|\bperiod\b.*\b(hours|hrs)\b"
@@ -112,11 +113,12 @@ def _named(
         for name, variable in variables.items()
     }
     given_away = {name for name in variables if variables[name].name or stated[name] is not None}
+    meanings = {key(word): meaning for word, meaning in options.meanings.items()}
     titles = Counter(map(key, cells.header))
     for number in range(len(cells.header)) if cells.values is None else [cells.values]:
         title = cells.header[number]
         word, units = split_title(title)
-        meaning = options.meanings.get(word) or common_meaning(word) or Meaning(word)
+        meaning = meanings.get(key(word)) or common_meaning(word) or Meaning(word)
         units = units or cells.units[number] or meaning.units
         names = [name for name, position in stated.items() if position == number]
         if not names:
@@ -209,5 +211,5 @@ def _labels(cells: pd.Series, role: str, origin: str) -> pd.Series:
         )
     # R1 and r1 are one site, under its commonest spelling.
     keys = {name: key(name).rstrip(".") for name in cells.value_counts(ascending=True).index}
-    spellings = {plain: name for name, plain in keys.items()}
+    spellings = {plain: composed(name) for name, plain in keys.items()}
     return cells.map({name: spellings[plain] for name, plain in keys.items()})

@@ -30,7 +30,8 @@ def key(name: str) -> str:
 def split_title(title: str) -> tuple[str, str | None]:
     """Split ``Tmax (degC)`` or ``Tmax [degC]`` into the name and the units."""
     match = re.fullmatch(r"(.+?)\s*[(\[\uff08](.+)[)\]\uff09]", title)
-    return (match[1], match[2]) if match else (title, None)
+    # A remark in brackets may stand before them.
+    return (match[1], match[2].rpartition(") (")[2]) if match else (title, None)
 
 
 @dataclass(frozen=True)

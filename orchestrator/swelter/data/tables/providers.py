@@ -5,7 +5,8 @@ the file.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,6 @@ from swelter.data.tables.text import Cells, first_lines, read_cells
 from swelter.data.tables.times import dates_in_columns, without_footnotes
 from swelter.data.timing import Times
 from swelter.errors import DataError
-
-ECAD, GHCN, NOAA_CO2 = "ECA&D", "GHCN-Daily", "NOAA CO2"
 
 _ECAD_ELEMENTS = {
     "TX": ("tasmax", "0.1 degC"),
@@ -49,21 +48,34 @@ _NOAA_COLUMNS = ["year", "month", "decimal date", "average"]
 Reader = Callable[[str, Path, TableOptions], Iterator[Column]]
 
 
-def layout_of(text: str) -> tuple[str, Reader] | None:
-    """Return the provider whose layout a table has, and the function that reads it."""
-    start = "\n".join(first_lines(text))
-    signatures: list[tuple[str, str, Reader]] = [
-        (_ECAD_HEADER, ECAD, _ecad),
-        (r"^[A-Z]{2}\w{9}\d{6}[A-Z]\w{3}[ \d-]{4}\d", GHCN, _ghcn_fixed),
-        (r"^\W?[A-Z]{2}\w{9}\W+[\d/.-]{8,10}\W+(TMAX|TMIN|TAVG|PRCP)\W", GHCN, _ghcn_long),
-        (_GHCN_WIDE, GHCN, _ghcn_wide),
-        (_NOAA_HEADER, NOAA_CO2, _noaa_co2),
-        (r"^\W*(\d{4})\W+\d\d?\W+\1[.,]\d+\W+[3-9]\d\d[.,]\d", NOAA_CO2, _noaa_co2),
-    ]
-    for pattern, provider, reader in signatures:
-        if re.search(pattern, start, re.IGNORECASE | re.MULTILINE):
-            return provider, reader
-    return None
+@dataclass(frozen=True)
+class Layout:
+    """A provider's form of table, and the function that reads it."""
+
+    name: str
+    signature: str
+    """A regular expression that the first lines of such a table match, in any letter case."""
+    read: Reader
+    hallmark: str = ""
+    """What the file's name or those lines must match as well, before `swelter inspect` proposes
+    this layout. It is for a signature that other tables may have."""
+
+    def fits(self, text: str) -> bool:
+        """Tell whether a table has this layout's signature."""
+        return _has(self.signature, text)
+
+    def is_evident(self, text: str, path: Path) -> bool:
+        """Tell whether a table has this layout, though nobody has said where it is from."""
+        return self.fits(text) and _has(self.hallmark, f"{path.name}\n{text}")
+
+
+def _has(pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, "\n".join(first_lines(text)), re.IGNORECASE | re.MULTILINE))
+
+
+def layout_of(text: str, further: Sequence[Layout] = ()) -> Layout | None:
+    """Return a table's layout: one of a source's ``further`` ones, or one that all sources know."""
+    return next((layout for layout in (*further, *_LAYOUTS) if layout.fits(text)), None)
 
 
 def _column(
@@ -198,3 +210,35 @@ def _noaa_co2(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
     yield from _column(
         "average", ("co2", "ppm"), path, options, stamps, mean, np.zeros(len(mean), bool), None
     )
+
+
+def _berkeley_earth(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
+    raise DataError(
+        f"{file_name(path)} is Berkeley Earth's text, whose names stand in a comment and which may "
+        "hold two versions of the record.",
+        "Use Berkeley Earth's series as CSV, which the Met Office's Climate Dashboard offers, or "
+        "save one section as CSV with the columns `year`, `month` and `gmst (degC)`.",
+    )
+
+
+def _cru(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
+    raise DataError(
+        f"{file_name(path)} is CRU's text of HadCRUT, with a line of values and a line of coverage "
+        "for each year.",
+        "Use the Met Office's CSV of HadCRUT5, whose name ends in "
+        "summary_series.global.monthly.csv.",
+    )
+
+
+_LAYOUTS = (
+    Layout("ECA&D", _ECAD_HEADER, _ecad),
+    Layout("GHCN-Daily", r"^[A-Z]{2}\w{9}\d{6}[A-Z]\w{3}[ \d-]{4}\d", _ghcn_fixed),
+    Layout(
+        "GHCN-Daily", r"^\W?[A-Z]{2}\w{9}\W+[\d/.-]{8,10}\W+(TMAX|TMIN|TAVG|PRCP)\W", _ghcn_long
+    ),
+    Layout("GHCN-Daily", _GHCN_WIDE, _ghcn_wide),
+    Layout("NOAA CO2", _NOAA_HEADER, _noaa_co2),
+    Layout("NOAA CO2", r"^\W*(\d{4})\W+\d\d?\W+\1[.,]\d+\W+[3-9]\d\d[.,]\d", _noaa_co2),
+    Layout("Berkeley Earth", r"^% *Year, +Month, +Anomaly, +Unc\.", _berkeley_earth),
+    Layout("CRU", r"^ *(\d{4})( +-?\d\.\d+){13} *\n *\1( +\d+){12} *$", _cru),
+)

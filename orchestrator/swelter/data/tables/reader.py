@@ -29,7 +29,7 @@ from swelter.data.stamps import times_of_day
 from swelter.data.tables.clocks import on_named_clock, refuse_shifted_midnights, require_named_clock
 from swelter.data.tables.columns import Column, columns_of
 from swelter.data.tables.header import key
-from swelter.data.tables.providers import layout_of
+from swelter.data.tables.providers import Layout, layout_of
 from swelter.data.tables.text import Sheet, as_text, sheets_of
 from swelter.data.timing import Clock, Times
 from swelter.data.units import Codes, conversion, require_one_measure
@@ -40,6 +40,7 @@ MAX_SITE_DAYS = 2**27
 """A variable may have this many days times sites: 100 years of 3,600 stations."""
 CACHED_CELLS = 3 * 2**24
 """Parsed tables are kept up to this many cells in all, and three tables whatever their size."""
+_POSITIONS = {"lat": (("lat", "latitude"), 90), "lon": (("lon", "long", "longitude"), 360)}
 
 Contents = Mapping[str, Sequence[Column]]
 
@@ -50,16 +51,26 @@ def _cache_size(columns: list[Column]) -> int:
     return min(1000 + sum(len(column.lines) for column in columns), CACHED_CELLS // 3)
 
 
-def _cache_key(path: Path, options: TableOptions, model_column: str | None = None) -> Hashable:
+def _cache_key(
+    path: Path,
+    options: TableOptions,
+    layouts: Sequence[Layout] = (),
+    model_column: str | None = None,
+) -> Hashable:
     """Identify a file's contents and the options that parse it, which all its runs share."""
     status = path.stat()
     version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     settings = [getattr(options, name) for name in TableOptions.model_fields if name != "path"]
-    return path, version, type(options), repr(settings), model_column
+    return path, version, type(options), repr(settings), tuple(layouts), model_column
 
 
 @cached(LRUCache(CACHED_CELLS, _cache_size), key=_cache_key, lock=threading.Lock())
-def columns_in(path: Path, options: TableOptions, model_column: str | None = None) -> list[Column]:
+def columns_in(
+    path: Path,
+    options: TableOptions,
+    layouts: Sequence[Layout] = (),
+    model_column: str | None = None,
+) -> list[Column]:
     """Return the columns of a file, or of the tables of data in an archive or a workbook.
 
     Providers pack metadata beside their data. A member is passed over if it gives no variable
@@ -77,7 +88,7 @@ def columns_in(path: Path, options: TableOptions, model_column: str | None = Non
             if len(sheets) > 1:
                 part = member.with_name(member.name + UNPACKED) / sheet
             try:
-                read[part] = _open_table(table, part, options, model_column)
+                read[part] = _open_table(table, part, options, layouts, model_column)
             except DataError as error:
                 refused[part] = as_text(table, rows=1), error
 
@@ -100,13 +111,19 @@ def columns_in(path: Path, options: TableOptions, model_column: str | None = Non
 
 
 def _open_table(
-    table: Sheet, path: Path, options: TableOptions, model_column: str | None
+    table: Sheet,
+    path: Path,
+    options: TableOptions,
+    layouts: Sequence[Layout],
+    model_column: str | None,
 ) -> list[Column]:
     """Return a table's columns under their names in the vocabulary."""
-    layout = None if options.columns or model_column else layout_of(as_text(table, rows=50))
+    layout = (
+        None if options.columns or model_column else layout_of(as_text(table, rows=50), layouts)
+    )
     if layout is None:
         return list(columns_of(table, path, options, model_column))
-    columns = list(layout[1](as_text(table), path, options))
+    columns = list(layout.read(as_text(table), path, options))
     renamed = [
         replace(column, name=name, units=variable.units or column.units)
         for name, variable in options.variables.items()
@@ -165,13 +182,31 @@ def read_table(contents: Contents, request: Request, options: TableOptions) -> x
         first = contents[name][0]
         attrs = {
             "units": conversion(name, first.units, first.origin).units,
-            "spacing": plan.spacing,
+            **plan.attrs,
         }
         dataset[name] = ("time", "site"), values, attrs
-    if len(sites) == 1 and not options.site_column:
+    if options.site_column:
+        if not {"lat", "lon"} & set(series):
+            dataset = dataset.assign_coords(_site_positions(contents, sites))
+    elif len(sites) == 1:
         dataset = dataset.squeeze("site", drop=True)
     dataset.encoding["files"] = paths
     return dataset
+
+
+def _site_positions(contents: Contents, sites: list[str]) -> dict[str, tuple[str, list[float]]]:
+    """Return ``lat`` and ``lon`` along ``site``, if columns give them. The last row's count."""
+    positions = {}
+    for short, (spellings, limit) in _POSITIONS.items():
+        name = next((name for name in contents if key(name) in spellings), None)
+        try:
+            degrees = {column.site: column.values()[-1] for column in contents.get(name or "", ())}
+        except DataError:  # degrees and minutes, say. Only a map misses them
+            return {}
+        if not all(abs(degrees.get(site, np.nan)) <= limit for site in sites):
+            return {}
+        positions[short] = "site", [degrees[site] for site in sites]
+    return positions
 
 
 def _by_site(

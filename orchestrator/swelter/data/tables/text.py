@@ -305,7 +305,7 @@ def _separator(lines: list[str]) -> str:
     if 2 * sum(bool(re.match(r" *\d{4}( +\d\d?){2,3}\t", line)) for line in body) > len(body):
         return " "  # tabs between the values, but spaces between the parts of the date
     for separator in "\t;|,":
-        if 2 * sum(len(_split(line, separator)) > 1 for line in body) > len(body):
+        if 2 * sum(len(_split(line.lstrip(), separator)) > 1 for line in body) > len(body):
             return separator
     return " "
 

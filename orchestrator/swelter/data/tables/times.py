@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from swelter.data.codes import MISSING_MARKS
 from swelter.data.messages import OptionNeededError, listed
 from swelter.data.options import TableOptions, numbers_among
 from swelter.data.stamps import DAY, HOUR, Stamps, dates_from, seconds, seconds_of_day
@@ -22,7 +23,6 @@ from swelter.data.tables.header import DATE_NAMES, YEAR, YEAR_NAMES, key
 from swelter.data.tables.numbers import BLANK, holds_numbers
 from swelter.data.tables.text import Cells
 from swelter.data.timing import Times
-from swelter.data.units import MISSING_MARKS
 from swelter.errors import DataError
 
 MONTH_NAMES = ("month", "mon", "mo", "MM", "monat", "mes", "mês", "mois")
@@ -119,7 +119,9 @@ def _dated(
     cells: Cells, body: pd.DataFrame, roles: dict[str, int], options: TableOptions, origin: str
 ) -> DatedRows:
     used = [number for role, number in roles.items() if role != "hour"]
-    if "date" in roles:
+    if len(roles) == 1 and (years := _ending_years(body[used[0]])) is not None:
+        times, hours_end = Times(dates_from(years, 1, 1)), False
+    elif "date" in roles:
         times = parse_times(body[roles["date"]], options.day_first, origin)
         hours_end = bool(body[roles["date"]].str.contains(r"\b24:00|^\d{8}24").any())
     else:
@@ -145,6 +147,17 @@ def _dated(
     ):
         times = replace(times, offsets=np.zeros(len(body), np.int64))
     return DatedRows(body, times, used, hours_end)
+
+
+def _ending_years(cells: pd.Series) -> pd.Series | None:
+    """Read seasons such as 1950/51 as the years in which they end, if every cell is one."""
+    split_year = r"^(\d{4}) ?[-/\u2013] ?(\d\d|\d{4})$"
+    if not re.match(split_year, cells.iloc[0]):
+        return None
+    first, second = (part.astype(float) for _, part in cells.str.extract(split_year).items())
+    follows = (second == first + 1) | (second == (first + 1) % 100)
+    # 2010/11 alone may be November.
+    return first + 1 if follows.all() and (first.nunique() > 1 or second.max() > 12) else None
 
 
 def _divide(minutes: pd.Series, hours: Stamps) -> bool:
