@@ -102,6 +102,11 @@ class TestYearsAcrossNewYear:
         text = self.table([label.format(*pair) for pair in itertools.pairwise(self.JULYS)])
         self.assert_counted_to_their_end(read_text(tmp_path, text, request=self.YEARLY).tasmax)
 
+    def test_a_first_season_without_a_value_is_no_line_of_units(self, tmp_path):
+        text = "year,tasmax (degC)\n1950/51,about 30\n1951/52,31\n1952/53,32\n"
+        with pytest.raises(DataError, match="line 2: 'about 30' is not a number"):
+            read_text(tmp_path, text, request=self.YEARLY)
+
     def test_by_stamped_and_without_it_the_month_is_told(self, tmp_path):
         text = self.table(self.JULYS[:-1])
         stated = read_text(tmp_path, text, request=self.YEARLY, stamped="start")

@@ -25,6 +25,7 @@ SAVED = {
     "quoted decimal commas": table(row='{day:%Y-%m-%d},"{value}"').replace(".", ","),
     "tabs": CLEAN.replace(",", "\t"),
     "a tab before each date": table(row="\t{day:%Y-%m-%d},{value}"),
+    "copied from a web page": table("date tmax", "{day:%Y-%m-%d}\xa0{value}"),
     "aligned": table("  date    tmax", " {day:%Y-%m-%d} {value:8}"),
     "mark and carriage returns": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "windows title": "Córdoba, 1959\n".encode("cp1252") + CLEAN.encode(),

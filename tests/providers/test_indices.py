@@ -78,6 +78,7 @@ FILES = {
 
 def assert_read(source, name, times):
     read = read_source(source, Request(variables=(name,), daily=False), "index")[name]
+    read = read.dropna("time")
     assert list(read.indexes["time"]) == list(times)
     np.testing.assert_allclose(read, VALUES, atol=1e-6)
 

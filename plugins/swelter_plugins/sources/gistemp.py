@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.source import Mirror, Whole
@@ -17,6 +18,7 @@ from swelter.data.request import Request
 from swelter.data.sources import Meaning, TableSource
 from swelter.data.stamps import dates_from
 from swelter.data.tables.columns import Column
+from swelter.data.tables.numbers import parse_numbers
 from swelter.data.tables.providers import Layout
 from swelter.data.timing import Times
 from swelter.errors import DataError
@@ -25,7 +27,7 @@ from swelter.extension.source import Credit
 
 URL = "https://data.giss.nasa.gov/gistemp/tabledata_v4"
 FILE = "GLB.Ts+dSST.csv"
-_HEADER = r'^\W*Year"? *?([,;|\t ]) *"?Jan\W+Feb\W+Mar\b'
+_HEADER = r'^\W*Year"? *?([,;|\t \xa0])[ \xa0]*"?Jan\W+Feb\W+Mar\b'
 _NOT_GLOBAL = "hemi|zonal"
 
 
@@ -35,28 +37,25 @@ def _monthly(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
     assert header
     if re.search(_NOT_GLOBAL, text[: header.start()], re.IGNORECASE):
         raise DataError(f"{origin} is not the global mean, by its title.", f"Use {FILE}.")
-    rows: dict[int, tuple[int, list[float]]] = {}
+    rows: dict[int, tuple[int, list[str]]] = {}
     for number, cells in _lines(text, header[1]):
-        if not (cells and re.fullmatch(r"\d{4}", cells[0])):
+        if not (cells and re.fullmatch(r"\d{4}(\.0)?", cells[0])):
             continue  # titles, notes and repeated headers
-        year, months = int(cells[0]), [cell.replace(",", ".") for cell in cells[1:13]]
-        if year in rows:
-            raise DataError(
-                f"{origin}, line {number}: {year} comes again.", f"Download {FILE} again."
+        year = int(cells[0][:4])
+        if year in rows or len(cells) < 13:
+            fault = (
+                f"{year} comes again" if year in rows else "this is not a year and twelve months"
             )
-        if len(months) < 12 or not all(re.fullmatch(r"\**|-?\d*\.?\d+", m) for m in months):
-            raise DataError(
-                f"{origin}, line {number}: this is not a year and twelve months.",
-                f"Download {FILE} again.",
-            )
-        rows[year] = number, [float(cell.strip("*") or "nan") for cell in months]
-    values = np.ravel([months for _, months in rows.values()])
+            raise DataError(f"{origin}, line {number}: {fault}.", f"Download {FILE} again.")
+        rows[year] = number, cells[1:13]
+    lines = np.repeat([number for number, _ in rows.values()], 12)
+    months = pd.Series([cell for _, cells in rows.values() for cell in cells], lines, dtype=str)
+    values = parse_numbers(months, options.decimal, options.missing, origin)
     if not (known := ~np.isnan(values)).any():
         raise DataError(f"{origin} has a header but no values.", f"Download {FILE} again.")
     stamps = dates_from(np.repeat(list(rows), 12), np.tile(np.arange(1, 13), len(rows)), 1)
-    lines, values = np.repeat([number for number, _ in rows.values()], 12), values[known]
     # The text edition counts in hundredths of a degree.
-    values = values / 100 if (values % 1 == 0).all() else values
+    values = values[known] / (100 if (values[known] % 1 == 0).all() else 1)
     yield Column(
         "gmst", "Jan to Dec", path, "degC", Times(stamps[known]), lines[known], values.copy
     )
@@ -65,7 +64,9 @@ def _monthly(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
 def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(text.split("\n"), 1):
         cells = (
-            line.split() if separator == " " else next(csv.reader([line], delimiter=separator), [])
+            line.split()
+            if separator in " \xa0"
+            else next(csv.reader([line], delimiter=separator), [])
         )
         yield number, [cell.strip('" ') for cell in cells]
 

@@ -18,6 +18,7 @@ DATE_NAMES = (
 )
 YEAR_NAMES = ("year", "yr", "yyyy", "yy", "jahr", "año", "ano", "année")
 YEAR = r"(1[6-9]|2[0-2])\d\d"
+_YEAR_OR_SEASON = YEAR + r"([-/\u2013]\d\d|/\d{4})?"  # as in 1950/51
 
 Row = list[str]
 
@@ -67,7 +68,7 @@ def is_comment(row: Row) -> bool:
 def is_wordy(row: Row) -> bool:
     """Tell whether a row holds names or a comment, and no number or date."""
     cells = [cell for cell in row if cell]
-    valued = (re.fullmatch(r"[-+\d.,]*\d", cell) or looks_like_date(cell) for cell in cells)
+    valued = (re.fullmatch(r"[-+\d.,/\u2013]*\d", cell) or looks_like_date(cell) for cell in cells)
     return bool(cells) and (is_comment(cells) or not any(valued))
 
 
@@ -79,7 +80,7 @@ def date_places(row: Row, years_alone: bool = False) -> tuple[int, ...]:
     years = (
         n
         for n, cell in enumerate(row)
-        if re.fullmatch(YEAR, cell)
+        if re.fullmatch(_YEAR_OR_SEASON, cell)
         and (years_alone or any(map(_is_day_or_month, row[max(n - 1, 0) : n] + row[n + 1 : n + 2])))
     )
     return dates or tuple(years)[:1]

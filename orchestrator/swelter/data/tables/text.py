@@ -294,7 +294,7 @@ def _unbroken(lines: list[str]) -> list[str]:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    line = line.strip().replace("\t", " ") if separator == " " else line
+    line = re.sub(r"[\t\xa0]", " ", line.strip()) if separator == " " else line
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
@@ -304,8 +304,10 @@ def _separator(lines: list[str]) -> str:
     body = [line for line in lines if re.search(r"\d", line)][-40:]
     if 2 * sum(bool(re.match(r" *\d{4}( +\d\d?){2,3}\t", line)) for line in body) > len(body):
         return " "  # tabs between the values, but spaces between the parts of the date
+    # A tab before a cell keeps a spreadsheet from converting it, and separates nothing.
+    body = [re.sub(r"(^|(?<=[,;]))\t", "", line) for line in body]
     for separator in "\t;|,":
-        if 2 * sum(len(_split(line.lstrip(), separator)) > 1 for line in body) > len(body):
+        if 2 * sum(len(_split(line, separator)) > 1 for line in body) > len(body):
             return separator
     return " "
 
@@ -313,6 +315,8 @@ def _separator(lines: list[str]) -> str:
 def _body(text: str, start: int, separator: str, width: int, origin: str) -> pd.DataFrame:
     # The lines above the body stay, empty, so that pandas counts lines as an editor does.
     text = "\n" * start + "".join(text.split("\n", start)[start:])
+    if separator == " ":
+        text = text.replace("\N{NO-BREAK SPACE}", " ")  # as in a table copied from a web page
     if "#" in text or "%" in text:
         text = re.sub(r"(?m)^[ \t]*(#(?!N/A)|%).*$", "", text)
     try:

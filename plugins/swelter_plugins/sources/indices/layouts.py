@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from swelter.data.codes import HUGE
 from swelter.data.messages import file_name
 from swelter.data.options import TableOptions
 from swelter.data.stamps import Stamps
-from swelter.data.tables.columns import Column
+from swelter.data.tables.columns import Column, columns_of
 from swelter.data.tables.dates import parse_dates
 from swelter.data.tables.numbers import parse_numbers
 from swelter.data.tables.providers import Layout
@@ -26,7 +27,7 @@ _GAP = r"[^\w\n]"  # what stands between the cells of a line
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _YEAR_FIRST = r"\d{4}\b"
 _PSL_YEARS = rf"^{_GAP}*(\d{{4}}){_GAP}+\d{{4}}{_GAP}*\n(?=\W*\1(?:{_GAP}+\d+){{12}})"
-_CPC_TITLE = r"\byear\W+month\W+day\W+([a-z]+)_index_[a-z]+\W*?$"
+_CPC_TITLE = r"\b([a-z]+)[_ ]index[_ ]cdas\b"
 _REGIONS = rf"^{_GAP}*(?:Ni[nñ]o ?[\d+.]+{_GAP}*)+\n(?=\W*Week\W+SST\W+SSTA\b)"
 
 Series = Mapping[str, tuple[str, pd.Series]]
@@ -147,25 +148,30 @@ def _cpc_weekly(text: str, path: Path, options: TableOptions) -> Iterator[Column
     return _columns(series, stamps, path, options, units="degC")
 
 
-def _cpc_daily(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
-    """Read year, month, day and value: as CSV with a header, or as text without one."""
-    header = re.search(_CPC_TITLE, text, re.IGNORECASE | re.MULTILINE)
-    named = header or re.match(r"norm\.daily\.([a-z]+)\.", path.name)
-    # The CSV leaves a missing day's value empty.
-    rows = _rows(re.sub(r"(?m)^(\d{4}([,;])\d+\2\d+\2)$", r"\1NA", text), path, _YEAR_FIRST, 4)
+def _cpc_csv(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
+    """Read an ordinary table, in which ``nao_index_cdas`` is ``nao``."""
+    for column in columns_of(text, path, options):
+        index = re.fullmatch(_CPC_TITLE, column.name, re.IGNORECASE)
+        yield replace(column, name=index[1].lower()) if index else column
+
+
+def _cpc_text(text: str, path: Path, options: TableOptions) -> Iterator[Column]:
+    """Read year, month, day and value. Only the file's name says which index it is."""
+    rows = _rows(text, path, _YEAR_FIRST, 4)
     stamps = dates_in_columns(file_name(path), rows[0], rows[1], rows[2])
-    name = _name_of_lone_series(named[1].lower() if named else None, options)
+    named = re.match(r"norm\.daily\.([a-z]+)\.", path.name)
+    name = _name_of_lone_series(named[1] if named else None, options)
     return _columns({name: ("value", rows[3])}, stamps, path, options, ("-99",))
 
 
-ONI = Layout("CPC's ONI", r"^\W*SEAS\W+YR\W+TOTAL\W+ANOM\W*?$", _oni)
+ONI = Layout("CPC's ONI", r"^\W*SEAS\W+YR\W+TOTAL\W+ANOM\b", _oni)
 _DATE = rf"^{_GAP}*\d{{4}}(?:{_GAP}+\d\d?){{2}}"
 LAYOUTS = (
     Layout("PSL's monthly index", _PSL_YEARS, _psl),
     ONI,
     Layout("BoM's RMM", r"\byear\W+month\W+day\W+RMM1\W+RMM2\W+phase\W+amplitude\b", _rmm),
     Layout("CPC's weekly SST", _REGIONS, _cpc_weekly),
-    Layout("CPC's daily index", _CPC_TITLE, _cpc_daily),
+    Layout("CPC's daily index", _CPC_TITLE, _cpc_csv),
     # These have no header, so any table of that many numbers would pass for one in `inspect`.
     Layout(
         "PSL's ROMI",
@@ -176,7 +182,7 @@ LAYOUTS = (
     Layout(
         "CPC's daily index",
         rf"\A\W*{_DATE}{_GAP}+{_NUMBER}{_GAP}*$",
-        _cpc_daily,
+        _cpc_text,
         hallmark=r"\Anorm\.daily\.",
     ),
 )
