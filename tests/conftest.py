@@ -1,5 +1,7 @@
+import functools
 import gc
 import os
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +16,26 @@ xr.set_options(use_numbagg=False, use_bottleneck=False)
 for name in ("SWELTER_HOME", "MLFLOW_TRACKING_URI", "PREFECT_API_URL"):
     os.environ.pop(name, None)  # tests never touch the developer's own registry or servers
 
+STARTS_PROGRAMS = {"browsing", "composing", "crashing", "distributed", "nbclient", "subprocess"}
+"""A test is slow if its module imports one of these."""
 
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
-    """Begin with the slowest folders, so that the workers end together."""
+    """Mark slow tests. Begin with the slowest folders, so that the workers end together."""
+    for item in items:
+        if {"prefect_api", "real_data"} & set(item.fixturenames) or _starts_programs(item.path):
+            item.add_marker(pytest.mark.slow)
     slow = ["manual", "registry", "operations", "flows", "interface"]
     rank = {folder: place for place, folder in enumerate(slow)}
     items.sort(key=lambda item: rank.get(item.path.parent.name, len(slow)))
+
+
+@functools.cache
+def _starts_programs(path):
+    return bool(
+        STARTS_PROGRAMS & set(re.findall(r"^(?:from|import) (\w+)", path.read_text(), re.M))
+    )
 
 
 @pytest.fixture(scope="module")

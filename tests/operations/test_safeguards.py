@@ -10,7 +10,11 @@ from pathlib import Path
 import pytest
 
 import swelter
-from swelter.errors import DataError, StudyError
+from swelter.errors import DataError, StudyError, SwelterError
+from swelter.kinds import kind_named
+from swelter.provenance import installed_version
+from swelter.tables import case_columns, day, number, schema
+from swelter_flows import cache
 from swelter_flows.api import run as running
 from swelter_flows.engine.stages import Reading
 from swelter_flows.servers.prefect import connected
@@ -108,6 +112,56 @@ def test_prefect_names_the_site_that_a_run_lost_and_why(toy):
     assert re.search(r"here \(typo\): .*tasmax is 300", run.state.message)
     assert [task.name for task in failed] == ["average: here (typo)"]
     assert "tasmax is 300" in failed[0].state.message
+
+
+def test_prefect_has_the_stages_as_a_graph_under_the_studys_tag(toy):
+    swelter.run(toy, {"name": "drawn"})
+    with connected(os.environ["PREFECT_API_URL"]):
+        from prefect import get_client
+        from prefect.client.schemas.filters import FlowRunFilter
+
+        with get_client(sync_client=True) as client:
+            tagged = FlowRunFilter(tags={"all_": ["study:drawn"]})
+            (run,) = client.read_flow_runs(flow_run_filter=tagged)
+            for _ in range(100):  # the server stores task states in batches
+                tasks = client.read_task_runs(flow_run_filter=tagged)
+                names = {task.id: task.name.partition(":")[0] for task in tasks}
+                if "register" in names.values():
+                    break
+                time.sleep(0.2)
+    arrows = {(names[each.id], names[t.id]) for t in tasks for each in t.task_inputs["work"]}
+    assert run.name.startswith("drawn")
+    assert arrows >= {("average", "report"), ("report", "publish"), ("report", "register")}
+
+
+def test_a_new_library_repeats_only_the_stages_that_used_it(toy, monkeypatch):
+    def repeated_after_upgrading(library):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                cache, "installed_version", lambda n: "99" if n == library else installed_version(n)
+            )
+            computed = swelter.run(toy).computed
+        return {stage for stage in ("average", "report") if computed[stage]}
+
+    swelter.run(toy)
+    assert repeated_after_upgrading("timm") == set()
+    assert repeated_after_upgrading("numpy") == {"average", "report"}
+
+
+def test_a_table_that_does_not_fit_its_schema_replaces_nothing(toy, monkeypatch):
+    first = swelter.run(toy)
+    Path("station.csv").write_text("date,tx\n2003-08-01,40\n2003-08-02,42\n")
+    columns = case_columns("site") | {"first": day("A day"), "last": day("A day")}
+    for schemas, complaint in [
+        ({"others": schema("", columns)}, r"means\.csv has no schema"),
+        ({"means": schema("", columns)}, r"means\.csv does not fit.*mean"),
+        ({"means": schema("", columns | {"mean": number("", high=35)})}, r"mean: less.*35.*41"),
+    ]:
+        monkeypatch.setattr(type(kind_named("mean")), "schemas", schemas)
+        with pytest.raises(SwelterError, match=complaint):
+            swelter.run(toy)
+        assert mean_of(first) == 31
+    assert all(kind_named(name).schemas for name in ("attribution", "extremes", "forecast"))
 
 
 def test_a_check_and_an_unchanged_run_need_no_server_and_no_registry(toy, monkeypatch):

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
@@ -54,6 +54,14 @@ def as_flow(server: Callable[[], str], job: Job, body: Callable[[Job], T], worke
     return outcome[0]
 
 
+class _Work(NamedTuple):
+    """A task's one argument, as Prefect's page counts each arrow again for every further one."""
+
+    compute: Callable[[], Any]
+    cases: str
+    upstream: list[State]
+
+
 class PrefectExecutor(Executor):
     """Runs each task as Prefect's, downstream of those whose results it reads.
 
@@ -63,36 +71,46 @@ class PrefectExecutor(Executor):
     def __init__(self) -> None:
         self._producers: dict[str, State] = {}
         """By the digest of its result, the final state of each task so far."""
+        self._ancestors: dict[str, set[str]] = {}
+        """For the same digests, those of all the results that went into each."""
 
     def run(self, task: Task) -> Any:
         """Run a task in this thread, and return its result."""
-        return _prefect_task(task.function)(task.compute, task.cases, wait_for=self._upstream(task))
+        return _prefect_task(task.function)(self._work(task))
 
     def run_all(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
         """Run tasks side by side. As each ends, yield its position and its result or error."""
         futures = {}
         for position, each in enumerate(tasks):
-            submit = _prefect_task(each.function).submit
-            futures[submit(each.compute, each.cases, wait_for=self._upstream(each))] = position
+            futures[_prefect_task(each.function).submit(self._work(each))] = position
         for future in as_completed(list(futures)):
             if isinstance(result := future.result(raise_on_failure=False), str):
+                inputs = tasks[futures[future]].inputs
                 self._producers[result] = future.state
+                self._ancestors[result] = self._ancestors_of(inputs) | set(inputs)
             yield futures[future], result
 
-    def _upstream(self, task: Task) -> list[State]:
-        return [self._producers[digest] for digest in task.inputs if digest in self._producers]
+    def _work(self, task: Task) -> _Work:
+        """Name only the nearest tasks before one: Prefect's page hides arrows beyond 500."""
+        implied = self._ancestors_of(task.inputs)
+        nearest = (digest for digest in task.inputs if digest not in implied)
+        upstream = [self._producers[digest] for digest in nearest if digest in self._producers]
+        return _Work(task.compute, task.cases, upstream)
+
+    def _ancestors_of(self, digests: Sequence[str]) -> set[str]:
+        return set().union(*(self._ancestors.get(digest, set()) - {digest} for digest in digests))
 
 
 @functools.cache
 def _prefect_task(function: str) -> Any:
     @task(
         name=function,
-        task_run_name=function + ": {cases}",
+        task_run_name=function + ": {work.cases}",
         cache_policy=NO_CACHE,
         persist_result=False,
     )
-    def compute(work: Callable[[], T], cases: str) -> T:
+    def compute(work: _Work) -> Any:
         """Run one of swelter's stages. Its result goes into the home's stage cache."""
-        return work()
+        return work.compute()
 
     return compute

@@ -160,7 +160,7 @@ def connected(url: str) -> Iterator[None]:
 
 
 def study_tag(study: str) -> str:
-    """Return the tag of a study's flow runs. Prefect lists them at ``/runs?tag=TAG``."""
+    """Return the tag of a study's flow runs. Prefect lists them at ``/runs?tags=TAG``."""
     return f"study:{study}"
 
 
