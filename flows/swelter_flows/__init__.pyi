@@ -1,3 +1,4 @@
+from .api.compare import compare as compare
 from .api.event import event as event
 from .api.fetch import fetch as fetch
 from .api.init import init as init
@@ -18,7 +19,6 @@ from .api.run import check as check
 from .api.run import demo as demo
 from .api.run import run as run
 from .api.ui import open_ui as open_ui
-from .attribution.commands import compare as compare
 from .engine.job import IncompleteError as IncompleteError
 from .engine.job import Outcome as Outcome
 from .forecast.commands import record_forecasts as record_forecasts

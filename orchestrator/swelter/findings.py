@@ -57,9 +57,12 @@ class ReportSummary:
         """Return each finding after its heading."""
         return [(heading, each) for heading, group in self.findings.items() for each in group]
 
-    def text(self) -> str:
-        """Return the report's first screen for a terminal: answers, cautions and credits."""
+    def text(self, *, in_full: bool = False) -> str:
+        """Return the report's first screen for a terminal and, ``in_full``, its other findings."""
         lines = [answer.headline for answer in self.answers]
+        for heading, findings in self.findings.items() if in_full else ():
+            if heading not in (ANSWERS, CAUTIONS):
+                lines += [f"{heading}:", *(f"  {finding.headline}" for finding in findings)]
         lines += [f"Caution: {each.headline}" for each in self.cautions[:MAX_CAUTIONS]]
         if (more := len(self.cautions) - MAX_CAUTIONS) > 0:
             lines.append(f"The report has {more} more.")

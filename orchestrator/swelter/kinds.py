@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,7 +15,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import pandas as pd
 
+from swelter.errors import RegistryError
 from swelter.installed_kinds import DEFAULT_KIND, kind_names, load_kind
+from swelter.sweep.estimates import Estimates, Quantity
+from swelter.sweep.event import DESCRIPTION, EventByVariants
+from swelter.sweep.report import side_by_side
+from swelter.sweep.result_tables import SCHEMAS as SWEEP_SCHEMAS
 from swelter.tables import Schemas, TableFormat, case_columns, number, schema, text
 
 if TYPE_CHECKING:
@@ -112,12 +117,28 @@ class StudyKind(ABC):
         """Say whether a registered model is the one to use, of those for its place and variant."""
         return True
 
-    def compare(self, models: Sequence[str], folder: Path) -> Results | None:
-        """Judge the claims over some registered versions, if this kind makes claims.
+    def estimates(self, results: Results) -> Estimates | None:
+        """Return the quantities by which variants are compared.
 
-        The results, with their page, go into ``folder``.
+        Without any, a sweep is told by the runs' metrics, and ``swelter compare`` is refused.
         """
         return None
+
+    def tables_to_compare(
+        self, model: str, tables: Mapping[str, pd.DataFrame]
+    ) -> Mapping[str, pd.DataFrame]:
+        """Return the part of a run's tables that stands for one of its models in a comparison."""
+        return tables
+
+    def compare_variants(self, results: Results) -> None:
+        """Write the tables that span the variants of a comparison, such as its verdicts."""
+        return
+
+    def comparison_page(self, results: Results) -> Page:
+        """Return the page of ``swelter compare``, from the joined result files alone."""
+        if not (estimates := self.estimates(results)):
+            raise RegistryError(f"models of the kind {self.name} name no quantities to compare.")
+        return side_by_side("Do these models agree?", "Registered models side by side.", estimates)
 
     def latest(self, study: str) -> list[Block]:
         """Return what a study's champions last issued, for the front page. It must be quick."""
@@ -147,6 +168,14 @@ class StudyKind(ABC):
         """Write the case study of some days into ``folder``, and return its page."""
         raise NotImplementedError
 
+    def event_numbers(
+        self, model: Any, start: date, end: date, data: DataOverride
+    ) -> tuple[pd.DataFrame, Mapping[str, Quantity]]:
+        """Return a case study's ``quantity, value, low, high`` and their words, drawing nothing."""
+        raise RegistryError(
+            f"models of the kind {self.name} study an event one at a time.", "Name one model."
+        )
+
     def after_retraining(self, study: StudySource, overrides: Overrides) -> list[str]:
         """Do whatever else a scheduled run does for this kind, and return a sentence on each."""
         return []
@@ -164,8 +193,15 @@ class StudyKind(ABC):
             "The cases that were left out of the other tables. Written only if there are any.",
             {**case_columns(self.place), "error": text("Why it failed")},
         )
-        common = {"timings": timings, "failures": failures}
+        common = {"timings": timings, "failures": failures, **SWEEP_SCHEMAS}
         return {**self.schemas, **common} if self.schemas else {}
+
+    def page_in(self, results: Results) -> Page:
+        """Return the page that a folder holds: a report, a comparison or a case study."""
+        if (results.folder / DESCRIPTION).exists():
+            return EventByVariants.read(results).page(results)
+        is_comparison = results.report.name == "comparison.html"
+        return self.comparison_page(results) if is_comparison else self.page(results)
 
     def format_scores(self, scores: Mapping[str, float]) -> str:
         """Return the `headline` of a model's `scores`, for ``swelter models list``."""

@@ -170,7 +170,7 @@ class Results:
 
     @functools.cached_property
     def _page(self) -> Page:
-        return load_kind(self.kind).page(self)
+        return load_kind(self.kind).page_in(self)
 
     def _require(self, what: str, name: str, known: Sequence[str]) -> None:
         if name not in known:

@@ -68,3 +68,13 @@ def test_it_runs_registers_lists_predicts_retrains_and_travels(installed, monkey
 def test_a_kind_that_is_not_installed_is_named_with_those_that_are(tmp_path):
     with pytest.raises(StudyError, match=r"kind: 'median' is not a kind.*attribution.*forecast"):
         swelter.check({"name": "toy", "kind": "median"})
+
+
+def test_its_sweep_is_told_by_the_metrics_that_it_registers(installed):
+    observe(30.0, 31.0, 35.0)
+    Path("cooler.csv").write_text("date,tx\n2003-08-01,20.5\n2003-08-02,21.5\n")
+    sweep = {"data.station.path": {"warm": "station.csv", "cool": "cooler.csv"}, "seed": [0, 1]}
+    results = swelter.run("study.yaml", {"sweep": sweep})
+    choices = results.table("choices").set_index("factor")[["share", "low", "high"]]
+    assert choices.to_numpy().tolist() == [[1, 21, 32], [0, 26.5, 26.5]]
+    assert "matters most is data.station.path" in results.report.read_text("utf-8")

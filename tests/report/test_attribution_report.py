@@ -12,13 +12,13 @@ from swelter.attribution.report.event_page import event_page
 from swelter.attribution.report.pages import report_page
 from swelter.attribution.report.words import Target, ordinal
 from swelter.climate.calendar import format_season
-from swelter.report.page import Finding, Table, walk
+from swelter.report.page import Finding, Table
 from swelter.report.plot import Plot
 from swelter.results import Results
 
 
 def blocks(page, kind):
-    return [block for block in walk(page.sections) if isinstance(block, kind)]
+    return [block for block in page.blocks() if isinstance(block, kind)]
 
 
 def findings(page):
@@ -124,10 +124,11 @@ def test_the_papers_method_says_what_it_cannot_tell(study):
     assert "confident" not in shares
 
 
-def test_a_variant_repeats_no_figure_that_it_leaves_unchanged(tmp_path):
-    shown = plots(page_of(tmp_path, made_up.case(), made_up.case(variant="same", members=2)))
-    assert "here.same.shares" in shown
-    assert "here.same.counts" not in shown
+def test_another_variants_figures_are_drawn_only_on_request(tmp_path):
+    results = made_up.write(tmp_path, made_up.case(), made_up.case(variant="other", members=2))
+    assert not [name for name in results.figures if "other" in name]
+    assert "here.other.shares" in results.more_figures
+    assert results.figure("here.other.shares").axes
 
 
 def test_the_comparison_stands_alone(study):

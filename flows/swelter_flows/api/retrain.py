@@ -7,7 +7,6 @@ retraining that is interrupted anywhere leaves the champion, and the next one fi
 from __future__ import annotations
 
 import dataclasses
-import json
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,17 +26,17 @@ from swelter.retraining.decision import ChampionEvaluator, Decision, decide
 from swelter.retraining.result_tables import SCHEMAS
 from swelter.retraining.years import Seasons
 from swelter.study.base import Study
-from swelter.study.load import BASE, StudySource, load_studies, read_study
-from swelter.study.overlay import Overrides, override
+from swelter.study.load import BASE, StudySource, load_studies
+from swelter.study.overlay import Overrides
+from swelter.study.variants import Studies
 from swelter.tables import check_table, write_tables
 from swelter.util.reductions import numpy_reductions
-from swelter.util.years import year_spans
 from swelter.versions import CHAMPION, Version
 from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.run import run
 from swelter_flows.api.screening import InputCheck
 from swelter_flows.engine.job import IncompleteError
-from swelter_flows.engine.names import check_name
+from swelter_flows.engine.names import check_name, claim_name
 from swelter_flows.engine.output import check_folder
 
 log = logging.getLogger(__name__)
@@ -83,7 +82,6 @@ def retrain(
     swelter.errors.SwelterError
         If the data cannot be read, or look corrupt. Every champion then stays.
     """
-    overrides = overrides if isinstance(overrides, Mapping) else list(overrides)
     studies = load_studies(study, overrides)
     name = studies[BASE].name
     folder = Path(out or Path("results", f"{name}.retrained")).absolute()
@@ -91,7 +89,7 @@ def retrain(
     check_folder(folder, study=name)
     check_registry()
     fetch_requests(_open_ended(studies), refresh=True)
-    overrides, studies = _move_years(study, overrides, studies)
+    studies = _move_years(studies)
 
     versions = [version for version in list_models(name) if _study_of(version, studies)]
     champions = [version for version in versions if CHAMPION in version.aliases]
@@ -100,8 +98,9 @@ def retrain(
         return [Decision(version.name, "unchanged", version.version) for version in champions]
     screening = None if trust_data else InputCheck()
     stale_champions = {version.name: _evaluated(version, studies, screening) for version in stale}
+    claim_name(study, name)
     try:
-        return _judge(run(study, overrides, folder, cluster).models, stale_champions, folder)
+        return _judge(run(studies, (), folder, cluster).models, stale_champions, folder)
     except IncompleteError as error:
         for decision in _judge(error.outcome.models, stale_champions, folder):
             log.info("%s", decision)
@@ -114,31 +113,13 @@ def _open_ended(studies: Mapping[str, Study]) -> list[tuple[Source, Request]]:
     return [(source, request.replace(end=None)) for source, request in requests]
 
 
-def _move_years(
-    path: StudySource, overrides: Overrides, studies: Mapping[str, Study]
-) -> tuple[Overrides, dict[str, Study]]:
-    """Return the overrides that move each variant's years forward, and the studies they give."""
+def _move_years(studies: Studies) -> Studies:
+    """Return the studies with each variant's years moved on to the seasons that its data have."""
     seasons = Seasons()
-    wanted = {
-        name: each.moved_forward(seasons.after(each))
-        for name, each in studies.items()
-        if "test" in each.periods()
-    }
-    if all(studies[name].periods() == periods for name, periods in wanted.items()):
-        return overrides, dict(studies)
-    # Controls are not under `variants`, and take the years of the base.
-    declared = override(read_study(path), overrides).get("variants") or {}
-    blocks = {BASE: "years"} | {name: f"variants.{name}.years" for name in declared}
-    spans = {
-        f"{block}.{use}": year_spans(years)
-        for name, block in blocks.items()
-        for use, years in wanted[name].items()
-    }
-    if isinstance(overrides, Mapping):
-        overrides = {**overrides, **spans}
-    else:
-        overrides = [*overrides, *(f"{key}={json.dumps(value)}" for key, value in spans.items())]
-    return overrides, load_studies(path, overrides)
+    moving = {name: each for name, each in studies.items() if "test" in each.periods()}
+    return studies.with_periods(
+        {n: each.moved_forward(seasons.after(each)) for n, each in moving.items()}
+    )
 
 
 def _study_of(version: Version, studies: Mapping[str, Study]) -> Study | None:

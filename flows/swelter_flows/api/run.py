@@ -16,6 +16,7 @@ from swelter.results import Case, Results
 from swelter.study.base import Study
 from swelter.study.load import BASE, StudySource, label_of, load_studies
 from swelter.study.overlay import Overrides
+from swelter.study.variants import Studies
 from swelter.util.files import home
 from swelter.util.reductions import numpy_reductions
 from swelter_flows import cache
@@ -109,10 +110,9 @@ def check(study: StudySource, overrides: Overrides = ()) -> Outcome:
     with _working(name, workers):
         runner = StageRunner(kind.stages, for_models=False)
         runner.executor = Executor(workers.calls_at_once)
-        outcome = Outcome(
-            kind.check(Job(kind, studies, home(), catalogue, runner)), runner.failures
-        )
-    return _complete(outcome)
+        descriptions = kind.check(Job(kind, studies, home(), catalogue, runner))
+    stages = studies.distinct_stages(kind.stages)
+    return _complete(Outcome(descriptions, runner.failures, len(studies), stages))
 
 
 def demo(
@@ -130,8 +130,7 @@ def demo(
     return run(kind_named(kind).file("demo.yaml"), overrides, out)
 
 
-def _load(study: StudySource, overrides: Overrides) -> tuple[dict[str, Study], Catalogue]:
-
+def _load(study: StudySource, overrides: Overrides) -> tuple[Studies, Catalogue]:
     catalogue = Catalogue()
     studies = load_studies(study, overrides, catalogue)
     require_unedited(plugin for each in studies.values() for plugin in each.plugins())
@@ -168,7 +167,7 @@ def _working(name: str, workers: Workers, *folders: Path) -> Iterator[None]:
 
 
 def _run(
-    studies: dict[str, Study],
+    studies: Studies,
     catalogue: Catalogue,
     out: Path,
     workers: Workers,

@@ -1,21 +1,26 @@
 """Attribution as a kind of study."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 
+from swelter.attribution.case_study import case_study
+from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.grid.model import GridModel
 from swelter.attribution.model import Ensemble
 from swelter.attribution.prediction import predict_days
 from swelter.attribution.report.event_page import event_answers, event_page
-from swelter.attribution.report.pages import answers, comparison_page, report_page
+from swelter.attribution.report.pages import comparison_page, estimates_of, report_page
+from swelter.attribution.report.variants import event_quantities
+from swelter.attribution.report.words import Target
 from swelter.attribution.result_tables import SCHEMAS
 from swelter.attribution.retraining import EnsembleEvaluator
 from swelter.attribution.study import AttributionStudy
 from swelter.data.request import DataRequest
+from swelter.errors import RegistryError
 from swelter.kinds import Headline, StudyKind
 from swelter.model import Model
 from swelter.report.page import Page
@@ -23,9 +28,9 @@ from swelter.results import Case, Results
 from swelter.retraining.decision import ChampionEvaluator
 from swelter.study.base import Study
 from swelter.study.new_data import DataOverride
+from swelter.sweep.estimates import Estimates, Quantity, read_variants
 from swelter.tables import TableFormat, format_table
 from swelter_flows.attribution import flow, grid_flow
-from swelter_flows.attribution.commands import compare
 from swelter_flows.attribution.event import write_case_study
 from swelter_flows.engine.job import Job
 
@@ -74,16 +79,12 @@ class Attribution(StudyKind):
     def page(self, results: Results) -> Page:
         if results.report.name == "event.html":
             return event_page(results.folder / "event.nc")
-        compared = results.report.name == "comparison.html"
-        return comparison_page(results) if compared else report_page(results)
+        return report_page(results)
 
     def summary(self, results: Results) -> str:
         if results.report.name == "event.html":
             return "\n".join(each.headline for each in event_answers(results.folder / "event.nc"))
-        skill = results.table("skill").query("coverage == 100")
-        columns = ["site", "variant", "model", "auc", "balanced_accuracy"]
-        tables = [format_table(skill.filter(columns), 3), format_shares(results)]
-        return "\n".join([*tables, *answers(results)])
+        return "\n".join([*_score_tables(results), results.findings.text()])
 
     def load_model(self, folder: Path) -> Model:
         return (GridModel if (folder / "cells.nc").exists() else Ensemble).load(folder)
@@ -91,8 +92,23 @@ class Attribution(StudyKind):
     def evaluator(self) -> type[ChampionEvaluator]:
         return EnsembleEvaluator
 
-    def compare(self, models: Sequence[str], folder: Path) -> Results:
-        return compare(models, out=folder)
+    def estimates(self, results: Results) -> Estimates:
+        return estimates_of(results)
+
+    def tables_to_compare(
+        self, model: str, tables: Mapping[str, pd.DataFrame]
+    ) -> Mapping[str, pd.DataFrame]:
+        if "claims" not in tables:
+            raise RegistryError(
+                f"{model} is the model of a grid.", "Compare grids as variants of one study."
+            )
+        return tables
+
+    def compare_variants(self, results: Results) -> None:
+        write_robustness(results)
+
+    def comparison_page(self, results: Results) -> Page:
+        return comparison_page(results)
 
     def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
         skill = results.table("skill").query("coverage == 100")
@@ -108,6 +124,13 @@ class Attribution(StudyKind):
 
     def event_requests(self, model: Any, start: date, end: date) -> list[DataRequest]:
         return model.requests(start, end, observed=True) if isinstance(model, Ensemble) else []
+
+    def event_numbers(
+        self, model: Any, start: date, end: date, data: DataOverride
+    ) -> tuple[pd.DataFrame, Mapping[str, Quantity]]:
+        studied = case_study(model, start, end, data)
+        table = studied.tables["event"]
+        return table, event_quantities(table, Target.of(studied.values.attrs).units)
 
     def write_event(
         self,
@@ -126,10 +149,22 @@ def _has_grid(job: Job) -> bool:
     return any(study.target.grid for study in job.studies.values())
 
 
-def format_shares(results: Results) -> str:
-    """Return the drivers' shares in percent, and the verdicts, as text."""
-    columns = ["site", "variant", "name", "share", "sem", "low", "high", "true_share"]
-    drivers = results.table("shares").query("level == 'driver'").filter(columns)
-    drivers = drivers.rename(columns={"name": "driver"}).dropna(axis="columns", how="all")
+def _score_tables(results: Results) -> list[str]:
+    """Return the skill, the drivers' shares and the verdicts, less a sweep's many rows."""
+    swept = read_variants(results).query("role == 'sweep' and variant != 'base'")["variant"]
+
+    def shown(name: str, columns: str) -> pd.DataFrame:
+        table = results.table(name)
+        table = table[~table["variant"].isin(swept)]
+        table = table.query("coverage == 100" if name == "skill" else "level == 'driver'")
+        return table.filter(["site", "variant", *columns.split()]).dropna(axis="columns", how="all")
+
+    skill = shown("skill", "model auc balanced_accuracy")
+    drivers = shown("shares", "name share sem low high true_share").rename(
+        columns={"name": "driver"}
+    )
     verdicts = results.optional_table("verdicts").filter(["site", "claim", "verdict", "broken_by"])
-    return format_table(drivers, 1) + (f"\n{format_table(verdicts)}" if len(verdicts) else "")
+    if len(swept):
+        verdicts = verdicts.drop(columns="broken_by", errors="ignore")
+    tables = [(skill, 3), (drivers, 1), (verdicts, 2)]
+    return [format_table(table, digits) for table, digits in tables if len(table)]

@@ -12,7 +12,6 @@ import typer
 
 from swelter.errors import SwelterError
 from swelter.util.console import log_to_stderr, stderr
-from swelter_flows.attribution import cli as attribution
 from swelter_flows.cli import (
     inspect,
     models,
@@ -41,7 +40,7 @@ for command in (
     studies.run,
     serving.predict,
     serving.event,
-    attribution.compare,
+    serving.compare,
     serving.retrain,
     forecast.record,
     forecast.retract,

@@ -40,7 +40,9 @@ def predict(
 
 
 def event(
-    model: Model,
+    model: Annotated[
+        str, typer.Argument(help="NAME, NAME@ALIAS or NAME/VERSION; or a study, for all variants.")
+    ],
     start: Annotated[str, typer.Argument(help="The first day, as 2003-08-01.")],
     end: Annotated[str, typer.Argument(help="The last day.")],
     data: Annotated[Path | None, typer.Option(help="A study file whose data to read.")] = None,
@@ -52,8 +54,19 @@ def event(
 
     page = swelter_flows.event(model, start, end, data=data, out=out, trust_data=trust_data)
     results = Results(page.parent)
-    typer.echo(load_kind(results.kind).summary(results))
+    by_variants = "variants" in results.tables
+    typer.echo(results.findings.text() if by_variants else load_kind(results.kind).summary(results))
     typer.echo(f"Case study: {page}")
+
+
+def compare(
+    models: Annotated[list[str], typer.Argument(help="NAME, NAME@ALIAS or NAME/VERSION.")],
+    out: Annotated[Path, typer.Option(help="The folder to write.")] = Path("results/comparison"),
+) -> None:
+    """Set registered models of one kind side by side, and say whether they agree."""
+    results = swelter_flows.compare(models, out=out)
+    typer.echo(results.findings.text(in_full=True))
+    typer.echo(f"Comparison: {results.report}")
 
 
 def retrain(

@@ -15,10 +15,11 @@ from swelter.installed_kinds import DEFAULT_KIND
 from swelter_flows.arguments import Cluster, Out, Sets, StudyFile
 
 if TYPE_CHECKING:
-    from swelter.results import Results
+    from swelter.results import Case, Results
     from swelter_flows.engine.job import Outcome
 
 KINDS = "The kind of study: attribution, extremes or forecast."
+MAX_LISTED = 20
 T = TypeVar("T")
 
 
@@ -83,16 +84,32 @@ def _show(work: Callable[[], T], show: Callable[[T], None]) -> None:
 
 
 def _print_check(outcome: Outcome) -> None:
+    alike: dict[tuple[str, str], list[Case]] = {}
     for case, description in outcome.descriptions.items():
-        typer.echo(f"{case}: {description}\n")
+        alike.setdefault((case.place, description), []).append(case)
+    for (_, description), (case, *others) in alike.items():
+        likewise = f"\nLikewise in {len(others)} more of the variants." if others else ""
+        typer.echo(f"{case}: {description}{likewise}\n")
+    if outcome.variants > 1:
+        counts = ", ".join(f"{stage} {count}" for stage, count in outcome.stages.items())
+        distinct, total = sum(outcome.stages.values()), outcome.variants * len(outcome.stages)
+        typer.echo(
+            f"{outcome.variants} variants make {distinct} distinct stages at each place, "
+            f"in place of {total}: {counts}."
+        )
 
 
 def _print_run(results: Results) -> None:
     typer.echo(results.summary)
-    for model in results.models:
+    for model in results.models[: MAX_LISTED if len(results.models) <= MAX_LISTED else 1]:
         state = "Registered" if model.new else "Already registered"
         alias = f" ({model.alias})" if model.alias else ""
         typer.echo(f"{state}: {model.name} version {model.version}{alias}")
+    if len(results.models) > MAX_LISTED:
+        new = sum(model.new for model in results.models[1:])
+        typer.echo(
+            f"And {len(results.models) - 1:,} more, {new:,} of them new: `swelter models list`."
+        )
     if any(model.alias == "challenger" for model in results.models):
         typer.echo("A challenger is served only after `swelter models promote NAME`.")
     typer.echo(f"Report: {results.report}")

@@ -14,21 +14,26 @@ import pandas as pd
 
 from swelter.errors import SwelterError
 from swelter.extension.catalogue import Catalogue
+from swelter.findings import read_summary
 from swelter.kinds import StudyKind
 from swelter.provenance import digests_by_setting, provenance
 from swelter.registry import tags
-from swelter.registry.runs import DATA_LIMITS, Run, RunToRegister
+from swelter.registry.runs import DATA_LIMITS, SWEEP, Run, RunToRegister
 from swelter.registry.writing import log_files, register
+from swelter.report.page import with_versions
 from swelter.results import Case, Results
 from swelter.study.base import Study
 from swelter.study.document import as_text
 from swelter.study.load import BASE, as_document
 from swelter.tables import check_table, write_tables
+from swelter.util.files import atomically
 from swelter.util.years import format_years
+from swelter.versions import Version
 from swelter_flows import cache
 from swelter_flows.engine.output import check_folder, note_runs, publish
 from swelter_flows.engine.runner import StageRunner
 from swelter_flows.engine.stages import Stored
+from swelter_flows.engine.sweeps import add_sweep
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Outcome:
     descriptions: Mapping[Case, str]
     """What each site or region, in each variant, would be trained on."""
     failures: Mapping[Case, Exception]
+    variants: int = 1
+    """How many distinct variants the study makes."""
+    stages: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    """How many different runs of each stage those need, at each place."""
 
 
 class IncompleteError(SwelterError):
@@ -54,14 +63,18 @@ class Job:
     """A study's variants, what runs their stages, and where their results go."""
 
     kind: StudyKind
-    studies: Mapping[str, Any]
-    """By variant, ``base`` first. Each is of the kind's `study_class`."""
+    studies: Any
+    """The `Studies`: by variant, ``base`` first. Each is of the kind's `study_class`."""
     out: Path
     catalogue: Catalogue
     runner: StageRunner
 
+    def __post_init__(self) -> None:
+        for variant, error in self.studies.invalid.items():
+            self.runner.failures[Case(f"all {self.kind.place}s", variant)] = error
+
     def texts(self, cases: Mapping[Case, Study]) -> dict[str, str]:
-        """Return ``study.yaml``, ``provenance.json`` and any ``failures.csv``.
+        """Return ``study.yaml``, ``provenance.json``, any ``variants.csv`` and ``failures.csv``.
 
         ``cases`` are those that succeeded, each with the study that its model is saved with.
         """
@@ -78,6 +91,8 @@ class Job:
             "study.yaml": as_text(as_document(self.studies)),
             "provenance.json": json.dumps(origins, indent=2),
         }
+        if len(variants := self.studies.table()) > 1:
+            texts["variants.csv"] = variants.to_csv(index=False, lineterminator="\n")
         if rows := [(*case, error) for case, error in runner.errors().items()]:
             failures = pd.DataFrame(rows, columns=[self.kind.place, "variant", "error"])
             texts["failures.csv"] = failures.to_csv(index=False, lineterminator="\n")
@@ -92,7 +107,10 @@ class Job:
         the results folder, which the runs already hold.
         """
         runner, name = self.runner, self.studies[BASE].name
-        new_runs = [self._with_limits(new_run) for new_run in new_runs]
+        new_runs = [self._with_factors(self._with_limits(new_run)) for new_run in new_runs]
+        if self.studies.combinations and not (report / "sweep.csv").exists():
+            metrics = {self._case_of(each.parent): each.parent.metrics for each in new_runs}
+            report = runner.run_once(add_sweep(report, metrics))
         published = [*sorted(report.path.iterdir()), *large]
         with runner.timing("report"):
             runner.step("publish", published, partial(self._publish, published))
@@ -107,6 +125,7 @@ class Job:
             check_table("timings", timings, self.kind.table_schemas())
             write_tables({"timings": timings}, self.out)
             note_runs(self.out, {model.run_id for model in models})
+            self._name_versions(models)
         log_files({model.run_id for model in models if model.new}, self.out / "timings.csv")
         cache.remember({model.run_id for model in models}, runner.used)
         results = Results(self.out, models, runner.failures, runner.computed)
@@ -178,6 +197,25 @@ class Job:
         with cache.home_lock():  # one run at a time
             check_folder(self.out, study=self.studies[BASE].name)
             publish(paths, self.out, schemas=self.kind.table_schemas())
+
+    def _name_versions(self, models: Sequence[Version]) -> None:
+        """Name the registered versions in the published report, which was drawn before them."""
+        results = Results(self.out)
+        variant = read_summary(self.out).variant or BASE
+        main = [each for each in models if each.variant == variant and self.kind.is_main(each.name)]
+        if main and results.report.exists():
+            html = with_versions(results.report.read_text(encoding="utf-8"), main)
+            with atomically(results.report) as temporary:
+                temporary.write_text(html, encoding="utf-8")
+
+    def _case_of(self, run: Run) -> Case:
+        return Case(run.tags[tags.PLACES[self.kind.place]], run.tags[tags.VARIANT])
+
+    def _with_factors(self, new_run: RunToRegister) -> RunToRegister:
+        """Give a run the parameter ``sweep.<factor>`` for each factor, with its level's label."""
+        run = new_run.parent
+        params = {**run.params, SWEEP: dict(self.studies.levels_of(run.tags[tags.VARIANT]))}
+        return dataclasses.replace(new_run, parent=dataclasses.replace(run, params=params))
 
     def _with_limits(self, new_run: RunToRegister) -> RunToRegister:
         """Add to a run the limits of the data that its models were trained on."""

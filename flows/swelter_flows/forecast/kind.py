@@ -10,6 +10,7 @@ from swelter.forecast.grid import mean_over_cells
 from swelter.forecast.issuing.bulletin import Bulletin
 from swelter.forecast.issuing.record import record_folder
 from swelter.forecast.model import ForecastModel
+from swelter.forecast.report import variants
 from swelter.forecast.report.latest import latest_forecast
 from swelter.forecast.report.pages import report_page
 from swelter.forecast.result_tables import SCHEMAS
@@ -24,6 +25,7 @@ from swelter.retraining.decision import ChampionEvaluator
 from swelter.study.base import Study
 from swelter.study.load import StudySource
 from swelter.study.overlay import Overrides
+from swelter.sweep.estimates import Estimates
 from swelter.tables import TableFormat, format_table
 from swelter_flows.engine.job import Job
 from swelter_flows.forecast import flow
@@ -90,6 +92,20 @@ class Forecast(StudyKind):
 
     def is_main(self, model: str) -> bool:
         return _forecaster_of(model) == "blend"
+
+    def estimates(self, results: Results) -> Estimates:
+        return variants.estimates_of(results)
+
+    def tables_to_compare(
+        self, model: str, tables: Mapping[str, pd.DataFrame]
+    ) -> Mapping[str, pd.DataFrame]:
+        return variants.as_blend(tables, _forecaster_of(model))
+
+    def compare_variants(self, results: Results) -> None:
+        variants.write_variant_tables(results)
+
+    def comparison_page(self, results: Results) -> Page:
+        return variants.comparison_page(results)
 
     def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
         skill = results.table("skill")

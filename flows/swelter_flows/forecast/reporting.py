@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from swelter.forecast.data.reduction import Reduction
+from swelter.forecast.report.variants import write_variant_tables
 from swelter.forecast.scoring.maps import leading_patterns, read_maps, write_maps, write_patterns
 from swelter.forecast.scoring.skill import with_verdicts
 from swelter.results import Case, Results
@@ -47,4 +48,5 @@ def report(
     write_patterns(patterns, out)
     for name, text in texts.items():
         (out / name).write_text(text, encoding="utf-8")
+    write_variant_tables(results)
     write_report(out, compute_each)

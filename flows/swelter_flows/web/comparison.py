@@ -15,6 +15,7 @@ from swelter.kinds import StudyKind, kind_named
 from swelter.registry import tags
 from swelter.report.page import MISSING, Finding, listed
 from swelter.versions import Version
+from swelter_flows.api.compare import compare
 from swelter_flows.web.tables import formatted
 from swelter_flows.web.versions import Member, find, run_of
 
@@ -93,7 +94,7 @@ class Comparison:
             yield Finding(headline, "Only the ensemble has them.", "caution")
 
     def judge(self, scratch: Path) -> Path | None:
-        """Return the page of ``swelter compare``, if there are claims to judge over them."""
+        """Return the page of ``swelter compare``, if they are of one kind that has one."""
         versions = self.distinct
         kinds = {kind_named(version.kind) for version in versions}
         if len(versions) < 2 or len(kinds) > 1:
@@ -105,10 +106,9 @@ class Comparison:
 
 @functools.cache
 def _judged(kind: StudyKind, runs: Sequence[tuple[str, str]], scratch: Path) -> Path | None:
-    results = kind.compare(
-        [reference for reference, _ in runs], Path(tempfile.mkdtemp(dir=scratch))
-    )
-    return results.report if results else None
+    if type(kind).estimates is StudyKind.estimates:  # it names no quantities to compare
+        return None
+    return compare([reference for reference, _ in runs], out=tempfile.mkdtemp(dir=scratch)).report
 
 
 def _is_unscored_member(each: Version | Member) -> TypeGuard[Member]:

@@ -292,6 +292,15 @@ class AttributionStudy(Study):
         "noise": {"extras": {"noise": True}},
         "yesterday": {"extras": {"yesterday": True}},
     }
+    question: ClassVar = ("target.variable", "target.days", "target.tail", "target.months")
+    ignored_by: ClassVar = {
+        "prepare": (
+            *("tuning", "architecture", "baseline", "training"),
+            *("explainer", "second_explainer"),
+        ),
+        "tune": ("explainer", "second_explainer"),
+        "train": ("explainer", "second_explainer"),
+    }
 
     @classmethod
     def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:

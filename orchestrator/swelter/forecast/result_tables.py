@@ -85,6 +85,24 @@ _SCORED = {
 
 SCHEMAS: dict[str, DataFrameSchema] = {
     "forecasts": schema("Each model's forecast of each test week at each lead.", _FORECAST),
+    "pairs": schema(
+        "Two levels of a factor, or two variants, compared on the same weeks.",
+        {
+            "region": text("The region, or `all` together"),
+            "lead": text("The lead, or `all` together"),
+            "factor": text("The key under `sweep`, or `variant`"),
+            "level": text("One level"),
+            "against": text("The other"),
+            "difference": number("The RMSE of `level` less that of `against`, in K"),
+            "low": number("The lower end of its 90% interval over weeks and seeds"),
+            "high": number("The upper end"),
+            "p_value": _share("Two-sided, by the test of Diebold and Mariano"),
+            "seed_spread": number("The standard deviation of one run's RMSE over the seeds", 0),
+            "weeks": integer("The number that both forecast"),
+            "seeds": integer("The number that both were run with"),
+            "differs": flag("Whether it counts, at a false discovery rate of 5%"),
+        },
+    ),
     "bulletin": schema("The blend's latest issue, as `swelter predict` gives it.", _ISSUED),
     "skill": schema(
         "Each model's scores at each lead, over the test years.",

@@ -36,6 +36,7 @@ from swelter.util.years import format_years
 
 BLEND = "blend"
 CLIMATOLOGY = "climatology"
+BLEND_KEYS = ("blend_shrinkage", "intervals")
 ALWAYS_RUN = (CLIMATOLOGY, "persistence")
 MIN_TRAINING_YEARS = 6
 
@@ -285,6 +286,13 @@ class ForecastStudy(Study):
 
     # The periods follow one another, and the final fit includes the validation years.
     after_testing: ClassVar[str] = "validation"
+    question: ClassVar = ("response.variable", "response.grid", "years.test", "issue")
+    ignored_by: ClassVar = {
+        "prepare": ("tuning", "forecasters", "inputs", "selection", "extreme_weight", *BLEND_KEYS),
+        "tune": ("selection", *BLEND_KEYS),
+        "select": BLEND_KEYS,
+        "fit": BLEND_KEYS,
+    }
 
     @classmethod
     def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:

@@ -18,6 +18,8 @@ SERVED_ROLES = ("ensemble", "forecaster", "model")
 STUDY_ROLE = "study"
 """The role of the run that holds the files of a whole study."""
 PROVENANCE = "provenance.json"
+SWEEP = "sweep"
+"""The parameters under this key are the labels of a run's levels."""
 DATA_LIMITS = "limits.json"
 
 

@@ -11,6 +11,7 @@ import functools
 import json
 import logging
 import math
+import re
 import tempfile
 import time
 import uuid
@@ -40,6 +41,7 @@ from swelter.registry.runs import (
     PROVENANCE,
     SERVED_ROLES,
     STUDY_ROLE,
+    SWEEP,
     Run,
     RunToRegister,
 )
@@ -265,8 +267,14 @@ class _Writer:
 
         A quick run without the variant that broke a claim must not make that claim robust.
         """
+        from mlflow.entities import Param
+
         client, run_id = self._client, run.info.run_id
         self._add_limits(run.info, new_run.parent)
+        # It may have been registered before its study had a sweep. A parameter cannot be changed.
+        levels = dict(_flat({SWEEP: new_run.parent.params.get(SWEEP, {})}))
+        if lacking := [Param(k, v) for k, v in levels.items() if k not in run.data.params]:
+            client.log_batch(run_id, params=lacking)
         if not self._files:
             return
         holder = study_run_of(run, client)
@@ -377,4 +385,5 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}", value
+            # MLflow takes no other characters, not even the vowel signs of Hindi or Thai.
+            yield re.sub(r"[^\w. /-]", lambda c: f"_{ord(c[0]):x}", f"{prefix}{key}"), value

@@ -24,6 +24,7 @@ from swelter.findings import Finding as Finding
 from swelter.report.plot import Plot, save
 from swelter.report.style import WIDTH
 from swelter.util.files import atomically
+from swelter.versions import Version
 
 RunMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Like the built-in `map`; an executor's ``map`` draws the figures in its processes."""
@@ -31,6 +32,8 @@ RunMap = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 FIGURES = "figures"
 MAX_EMBEDDED = 300
 """Further figures are only named, or a browser could not open the page."""
+MAX_NAMED_VERSIONS = 2
+_REGISTERED = '<span id="registered"></span>'
 MISSING = "\N{EN DASH}"
 
 log = logging.getLogger(__name__)
@@ -207,6 +210,15 @@ def write_page(page: Page, path: Path, run_map: RunMap = map) -> Path:
         temporary.write_text(text, encoding="utf-8")
     page.summary().write(path.parent)
     return path
+
+
+def with_versions(page: str, versions: Sequence[Version]) -> str:
+    """Return a page's HTML with the registered versions that it describes named in its header."""
+    named = listed(f"{each.name} version {each.version}" for each in versions)
+    if len(versions) > MAX_NAMED_VERSIONS:
+        numbers = listed(map(str, sorted({each.version for each in versions})))
+        named = f"{len(versions):,} models, version {numbers}"
+    return page.replace(_REGISTERED, f"Registered as {html.escape(named)}. ", 1)
 
 
 def _remove_stale_figures(page: Path, keep: set[str]) -> None:

@@ -2,16 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
+from swelter.data.model_runs import ModelRuns
 from swelter.data.request import DataRequest
+from swelter.errors import StudyError
 from swelter.extension import Plugin, Request, Source
+from swelter.extension.catalogue import Catalogue
 from swelter.options import Options
 from swelter.study.blocks import Name, SourceSlot
+from swelter.util.years import year_spans
 
 Periods = dict[str, tuple[int, ...]]
 
@@ -38,6 +43,11 @@ class Study(Options, ABC):
     """Ready-made variants by name, which a study file asks for under ``controls``."""
     after_testing: ClassVar[str] = "train"
     """The period that test years join when retraining has later ones."""
+    question: ClassVar[tuple[str, ...]] = ()
+    """The dotted keys that say what is asked. A variant that differs from the base in one of them
+    is shown beside the others, and counts in no range or verdict."""
+    ignored_by: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """By stage, the keys that it does not depend on. ``swelter check`` counts stages by these."""
 
     @classmethod
     def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:
@@ -69,13 +79,45 @@ class Study(Options, ABC):
         """Return the sites or regions, if the study names them. A table may name its own."""
         return ()
 
+    def sites_read(self, need: DataRequest, place: str) -> Collection[str] | None:
+        """Return the sites of a table that a place's model uses of a need; None for all."""
+        return [need.request.site_name] if need.request.site_name else None
+
     def for_model(self, place: str, name: str) -> Self | None:
         """Return the study that a registered model would be saved with, if it still makes one."""
         return self if place in (self.places() or [place]) else None
 
+    def question_settings(self) -> dict[str, Any]:
+        """Return the value of each key in `question`, as a study file would write it."""
+        blocks = self.model_dump(mode="json", include={k.partition(".")[0] for k in self.question})
+
+        def inside(block: Any, key: str) -> Any:
+            return block.get(key) if isinstance(block, dict) else block
+
+        return {key: reduce(inside, key.split("."), blocks) for key in self.question}
+
+    def climate_model(self) -> str | None:
+        """Return the name of the climate-model run that it studies, if not the observations."""
+        runs = {
+            name: source.model
+            for name, source in self.data.items()
+            if isinstance(source, ModelRuns) and source.model
+        }
+        return next((runs[n.data] for n in self.needs() if n.data in runs), None) if runs else None
+
     def periods(self) -> Periods:
         """Return the years by their use. With ``test`` among them, retraining moves them on."""
         return {}
+
+    def with_periods(self, periods: Periods) -> Self:
+        """Return the study with other `periods`, checked as a study file's would be."""
+        years = {use: year_spans(years) for use, years in periods.items()}
+        try:
+            document = self.model_dump(mode="json") | {"years": years}
+            return self.model_validate(document, context={"catalogue": Catalogue()})
+        except ValidationError as error:
+            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise StudyError(f"{self.name}, with its years moved forward: {cause}.") from None
 
     def season_months(self) -> tuple[int, ...]:
         """Return the months that the data must complete before retraining takes in a new year."""

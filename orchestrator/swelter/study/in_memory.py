@@ -31,7 +31,17 @@ def with_stored_data(document: dict[str, Any]) -> dict[str, Any]:
             name: with_stored_data(body) if isinstance(body, dict) else body
             for name, body in variants.items()
         }
+    if isinstance(sweep := document.get("sweep"), dict):
+        changed["sweep"] = {key: _stored_levels(key, levels) for key, levels in sweep.items()}
     return changed
+
+
+def _stored_levels(key: str, levels: Any) -> Any:
+    """Store the objects among the labelled levels of a factor ``data.NAME``."""
+    block, _, name = key.partition(".")
+    if block != "data" or not isinstance(levels, dict):
+        return levels
+    return {label: _as_block(name, source) for label, source in levels.items()}
 
 
 def is_in_memory(value: object) -> bool:

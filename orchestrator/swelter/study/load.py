@@ -1,7 +1,8 @@
 """From a study file to one validated study for each variant, and back."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,11 +14,24 @@ from swelter.installed_kinds import DEFAULT_KIND, load_kind
 from swelter.options import Options, did_you_mean, one_or_many
 from swelter.study.base import Study
 from swelter.study.blocks import Name
+from swelter.study.combinations import add_combinations
 from swelter.study.document import as_plain, read_document
+from swelter.study.factors import (
+    FIXED_KEYS,
+    Level,
+    chooses_runs,
+    first_runs,
+    read_factors,
+    with_levels,
+    with_runs,
+)
 from swelter.study.in_memory import with_stored_data
 from swelter.study.overlay import Overrides, as_overlay, check_nulls, merge, override
+from swelter.study.variants import BASE as BASE
+from swelter.study.variants import Studies
 
-BASE = "base"
+FAMILY_KEYS = ("variants", "controls", "sweep")
+"""The keys that make variants, and are no setting of any one of them."""
 MAX_VARIANTS = 200
 Block = TypeVar("Block", bound=Options)
 StudySource = str | os.PathLike[str] | Mapping[str, Any] | Study
@@ -26,8 +40,8 @@ StudySource = str | os.PathLike[str] | Mapping[str, Any] | Study
 
 def load_studies(
     path: StudySource, overrides: Overrides = (), catalogue: Catalogue | None = None
-) -> dict[str, Study]:
-    """Return the study of each variant by name, ``base`` first. No data are read.
+) -> Studies:
+    """Return the study of each variant by name, ``base`` first. No data values are read.
 
     Parameters
     ----------
@@ -38,6 +52,10 @@ def load_studies(
     catalogue
         The plugins to choose from, by default all that are installed.
     """
+    if isinstance(path, Studies):
+        if overrides:
+            raise StudyError("these studies are loaded already.", "Override their file instead.")
+        return path
     label, written = label_of(path), read_study(path)
     slots = _study_class(written, label).default_plugins(written)
     changes = with_stored_data(as_overlay(overrides, slots))
@@ -46,20 +64,37 @@ def load_studies(
     model = _study_class(document, label)
     document = _with_plugins_named(document, model.default_plugins(document))
     overlays = _overlays(document, model.controls, label)
-    base = {key: value for key, value in document.items() if key not in ("variants", "controls")}
+    base = {key: value for key, value in document.items() if key not in FAMILY_KEYS}
     folder = Path(path).absolute().parent if isinstance(path, str | os.PathLike) else Path.cwd()
     context = {"folder": folder, "catalogue": catalogue or Catalogue()}
     origin = f"{label} (with --set)" if changes else label
-    studies = {}
+
+    def parse(variant: dict[str, Any], where: str) -> Study:
+        named = _with_plugins_named(variant, model.default_plugins(variant))
+        return parse_study(named, where, context)
+
+    def parse_levels(levels: Sequence[Level]) -> Study:
+        named = ", ".join(f"{level.factor} = {level.label}" for level in levels)
+        return parse(with_levels(base, levels, slots), f"{origin}, sweep with {named}")
+
+    with _within(f"{origin}: sweep"):
+        factors = read_factors(document.get("sweep") or {}, slots, MAX_VARIANTS)
+    if any(map(chooses_runs, factors)):
+        as_written = parse(base, origin)
+        with _within(f"{origin}: sweep"):
+            factors = with_runs(factors, as_written.data, MAX_VARIANTS)
+        base = with_levels(base, first_runs(factors, as_written), slots)
+    studies = Studies({})
     for name, overlay in overlays.items():
         where = origin if name == BASE else f"{origin}, variant {name}"
-        variant = merge(base, overlay, slots)
-        variant = _with_plugins_named(variant, model.default_plugins(variant))
-        studies[name] = parse_study(variant, where, context)
+        studies[name] = parse(merge(base, overlay, slots), where)
         check_nulls(overlay, written, base, studies[name].model_dump(mode="json"), origin=where)
-    if isinstance(variants := changes.get("variants"), dict):  # their own nulls are checked above
-        changes["variants"] = {name: None for name, body in variants.items() if body is None}
-    known = studies[BASE].model_dump(mode="json") | {"variants": None, "controls": None}
+    if factors:
+        add_combinations(studies, factors, parse_levels, MAX_VARIANTS, origin)
+    for key in ("variants", "sweep"):  # the nulls inside these are checked above
+        if isinstance(changed := changes.get(key), dict):
+            changes[key] = {name: None for name, body in changed.items() if body is None}
+    known = studies[BASE].model_dump(mode="json") | dict.fromkeys(FAMILY_KEYS)
     check_nulls(changes, written, known, origin=origin)
     return studies
 
@@ -88,7 +123,7 @@ def parse_study(
     """Return one variant's study from plain values. ``origin`` names them in messages."""
     model = _study_class(document, origin)
     for key in document.keys() - model.model_fields.keys():
-        if nearest := did_you_mean(key, ["variants", "controls"]):
+        if nearest := did_you_mean(key, FAMILY_KEYS):
             raise StudyError(f"{origin}: unknown key '{key}'.{nearest}")
     try:
         return model.model_validate(document, context=context or {"catalogue": Catalogue()})
@@ -131,10 +166,8 @@ def _difference(base: Any, changed: Any) -> Any:
 
 
 def _study_class(document: Mapping[str, Any], origin: str) -> type[Study]:
-    try:
+    with _within(f"{origin}: kind"):
         return load_kind(document.get("kind", DEFAULT_KIND)).study_class()
-    except StudyError as error:
-        raise error.within(f"{origin}: kind") from None
 
 
 def _with_plugins_named(
@@ -178,11 +211,19 @@ def _overlays(
         if names.count(name) > 1:
             raise StudyError(f"{origin}: variants: the name '{name}' is taken.", "Choose another.")
     for name, overlay in variants.items():
-        if fixed := overlay.keys() & {"name", "kind", "variants", "controls"}:
+        if fixed := overlay.keys() & FIXED_KEYS:
             raise StudyError(
                 f"{origin}: variants.{name}: a variant cannot change `{min(fixed)}`.", "Remove it."
             )
     return {BASE: {}, **variants, **{name: known[name] for name in controls}}
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except StudyError as error:
+        raise error.within(place) from None
 
 
 def _explain(error: ValidationError, origin: str) -> str:

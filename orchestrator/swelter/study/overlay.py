@@ -47,6 +47,11 @@ def override(document: dict[str, Any], overrides: Overrides, slots: Slots = ()) 
         # Null removes a whole variant, but inside one it is that variant's own null.
         merged = merge(variants, changes, slots, keep_null=True)
         changed["variants"] = {name: body for name, body in merged.items() if body is not None}
+    if isinstance(factors := overlay.get("sweep"), dict):
+        # A factor is replaced whole, and the nulls among its levels are levels.
+        written = document.get("sweep")
+        merged = (written if isinstance(written, dict) else {}) | factors
+        changed["sweep"] = {key: levels for key, levels in merged.items() if levels is not None}
     return changed
 
 
@@ -69,7 +74,7 @@ def as_overlay(overrides: Overrides, slots: Slots = ()) -> dict[str, Any]:
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_assignment, overrides)
     overlay: dict[str, Any] = {}
     for place, value in pairs:
-        *parents, last = composed(place).split(".")
+        *parents, last = composed(place).split(".", 1 if place.startswith("sweep.") else -1)
         if len(parents) >= MAX_DEPTH:
             raise StudyError(f"--set {place[:40]}...: a key has at most {MAX_DEPTH} parts.")
         block = overlay

@@ -6,15 +6,21 @@ import xarray as xr
 
 from swelter.attribution.explain.verdicts import verdicts_table, without_repeats
 from swelter.results import Results
+from swelter.sweep.estimates import asking_otherwise
 from swelter.tables import write_tables
 
 COLUMNS = "site variant against rank_correlation map_correlation largest_difference"
 
 
 def write_robustness(results: Results) -> None:
-    """Judge a folder's claims over its variants, in ``verdicts.csv`` and ``agreement.csv``."""
-    claims = without_repeats(results.table("claims"))
-    tables = {"claims": claims, "verdicts": verdicts_table(claims)}
+    """Judge a folder's claims over its variants, in ``verdicts.csv`` and ``agreement.csv``.
+
+    A variant that asks another question keeps its claims, and has no part in a verdict.
+    """
+    claims = results.table("claims")
+    counted = ~claims["variant"].isin(asking_otherwise(results))
+    claims[counted] = without_repeats(claims[counted])
+    tables = {"claims": claims, "verdicts": verdicts_table(claims[counted])}
     write_tables(tables | {"agreement": agreement_table(results)}, results.folder)
 
 

@@ -18,15 +18,6 @@ from swelter.report.plot import Plot
 SPLITS = {"train": "Training", "validation": "Validation", "test": "Test"}
 
 
-def same_extremes(one: CaseResults, other: CaseResults) -> bool:
-    """Return whether two cases have the same thresholds and counts, and so the same figures."""
-
-    def values(case: CaseResults, name: str) -> pd.DataFrame:
-        return case.table(name).drop(columns="variant").reset_index(drop=True)
-
-    return all(values(one, name).equals(values(other, name)) for name in ("thresholds", "counts"))
-
-
 def extreme_blocks(case: CaseResults) -> list[Block]:
     """Return the figures of one case's threshold, and of its yearly counts with their trends."""
     return [_climatology_plot(case), *count_blocks(case)]

@@ -16,6 +16,7 @@ from swelter.attribution.report.degrees import degree_findings, truth_findings
 from swelter.attribution.report.explanation import failed_checks
 from swelter.attribution.report.robustness import verdict_findings
 from swelter.report.page import Finding, listed, number
+from swelter.sweep.estimates import asking_otherwise
 
 GOOD_AUC, FAIR_AUC = 0.9, 0.8
 NEAR_TRUTH_POINTS = 10
@@ -32,14 +33,17 @@ RECORD_FAULTS = {
 }
 
 
+def answer(case: CaseResults) -> Finding:
+    """Return a case's answer in a sentence: in degrees, or else in shares."""
+    return withheld(case) if case.skill_warning else _results(case)[0]
+
+
 def site_findings(cases: Sequence[CaseResults]) -> list[Finding]:
-    """Return one site's findings: those of its first variant, and the verdicts over them all."""
+    """Return what follows a site's answer: more of its first variant, and the verdicts."""
     first = cases[0]
-    has_degrees = len(first.table("decades")) > 0
     return [
-        *answer(cases),
+        *([] if first.skill_warning else _results(first)[1:]),
         *truth_findings(first),
-        *(_shares(first) if has_degrees and not first.skill_warning else []),
         *_truth(first),
         *verdict_findings(cases),
         *control_findings(cases),
@@ -49,16 +53,14 @@ def site_findings(cases: Sequence[CaseResults]) -> list[Finding]:
     ]
 
 
-def answer(cases: Sequence[CaseResults]) -> list[Finding]:
-    """Return what a site's findings open with: degrees, or else shares, and any doubt on them."""
-    first = cases[0]
-    result = degree_findings(first) if len(first.table("decades")) else _shares(first)
-    opening = [withheld(first)] if first.skill_warning else result
-    return [*opening, *_record_faults(cases), *raw_fields(first.about)]
+def _results(case: CaseResults) -> list[Finding]:
+    return [*(degree_findings(case) if len(case.table("decades")) else ()), *_shares(case)]
 
 
 def _record_faults(cases: Sequence[CaseResults]) -> Iterator[Finding]:
     """Yield each kind of fault in the target's record, as the first variant to show it tells it."""
+    others = asking_otherwise(cases[0].tables.results)  # their records are not the answer's
+    cases = [cases[0], *(case for case in cases[1:] if case.variant not in others)]
     for topic, headline in RECORD_FAULTS.items():
         notes = ((case, row) for case in cases for row in case.table("notes").itertuples())
         for case, row in islice((each for each in notes if each[1].topic == topic), 1):
@@ -204,8 +206,7 @@ def site_faults(sites: dict[str, list[CaseResults]]) -> list[Finding]:
     """Return the kinds of caution that apply to many sites, each with the sites that it is for."""
     at: dict[str, list[str]] = {}
     for site, cases in sites.items():
-        headlines = [each.headline for each in _record_faults(cases)]
-        for headline in (*headlines, *(headline for headline, _ in _cautions(cases))):
+        for headline, _ in _cautions(cases):
             at.setdefault(headline, []).append(site)
     where = "See notes.csv and checks.csv."
     return [
@@ -219,7 +220,7 @@ def site_faults(sites: dict[str, list[CaseResults]]) -> list[Finding]:
 
 
 def cautions(sites: dict[str, list[CaseResults]]) -> list[Finding]:
-    """Return what limits the findings. What several sites share is said once."""
+    """Return what limits the findings, the gravest first. What sites share is said once."""
     places: dict[str, dict[str, list[str]]] = {}
     for site, cases in sites.items():
         for headline, detail in _cautions(cases):
@@ -235,6 +236,9 @@ def cautions(sites: dict[str, list[CaseResults]]) -> list[Finding]:
 
 
 def _cautions(cases: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
+    for fault in (*_record_faults(cases), *raw_fields(cases[0].about)):
+        yield fault.headline, fault.detail
+    yield from failed_checks(cases)
     notes = cases[0].table("notes")
     for topic, headline in CAUTIONS.items():
         if said := [row.note for row in notes.itertuples() if row.topic == topic]:
@@ -243,7 +247,6 @@ def _cautions(cases: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
         f"In “{case.variant}”, {case.skill_warning}." for case in cases[1:] if case.skill_warning
     ]:
         yield "Not every variant has the skill to be explained.", " ".join(weak)
-    yield from failed_checks(cases)
 
 
 def failures(table: pd.DataFrame) -> list[Finding]:
@@ -252,7 +255,9 @@ def failures(table: pd.DataFrame) -> list[Finding]:
         return []
     return [
         Finding(
-            f"No results for {listed(rows['site'] + ' (' + rows['variant'] + ')')}.",
+            f"No results for {listed(rows['site'] + ' (' + rows['variant'] + ')')}."
+            if len(rows) <= words.MAX_QUOTED
+            else f"No results for {len(rows)} sites or variants: see failures.csv.",
             f"{error} The verdicts leave out what failed.",
             "failure",
         )

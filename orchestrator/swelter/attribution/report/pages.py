@@ -1,9 +1,11 @@
 """The order of the report, and of the comparison that is one part of it."""
 
-from collections.abc import Callable, Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -22,9 +24,14 @@ from swelter.attribution.report import (
 from swelter.attribution.report.case import CaseResults, read_sites
 from swelter.attribution.report.explanation import check_blocks, explanation_blocks
 from swelter.attribution.report.places import Places
+from swelter.attribution.report.variants import grid_estimates, site_estimates
 from swelter.climate.calendar import format_season
+from swelter.errors import StudyError
 from swelter.report.page import Block, Finding, Page, Section, listed
+from swelter.report.plot import Plot
 from swelter.results import Results
+from swelter.sweep.estimates import Estimates
+from swelter.sweep.report import MAX_PLACES, side_by_side, with_variants
 
 Sites = dict[str, list[CaseResults]]
 MAX_OPEN_SITES = 6
@@ -53,30 +60,78 @@ ON_A_GRID = (
 
 def report_page(results: Results) -> Page:
     """Return the whole report of a study."""
-    if variants := _many_places(results):
-        return _map_page(results, variants)
-    sites = read_sites(results)
     failed = findings.failures(results.optional_table("failures"))
-    if not sites:
+    answered: list[str | None] = [None]
+    if grids := _grids(results):
+        page, estimates = _grid_page(results, grids), grid_estimates(results, grids)
+    elif sites := read_sites(results):
+        page = (
+            _map_page(results, sites) if len(sites) > MAX_SECTIONS else _sites_page(results, sites)
+        )
+        page = replace(page, on_request=_figures_on_request(_cases(sites)))
+        estimates = site_estimates(results, _cases(sites))
+        answered = [*sites] if len(sites) <= MAX_PLACES else answered
+    else:
         return Page("No results", "Every site and variant failed.", [Section("Findings", failed)])
-    cases = [case for variants in sites.values() for case in variants]
-    firsts = [variants[0] for variants in sites.values()]
+    page = replace(page, banner=_banner(results), cautions=[*failed, *page.cautions])
+    return with_variants(page, estimates, answered)
+
+
+def estimates_of(results: Results) -> Estimates:
+    """Return what each variant of a study, or each run of a comparison, estimates."""
+    if grids := _grids(results):
+        return grid_estimates(results, grids)
+    return site_estimates(results, _cases(read_sites(results)))
+
+
+def comparison_page(results: Results) -> Page:
+    """Return the range of the answer, the verdicts and the robustness section alone."""
+    sites = read_sites(results)
+    cases, estimates = _cases(sites), site_estimates(results, _cases(sites))
+    subtitle = f"A comparison of {words.counted(len(cases), 'run')} at {listed(sites)}."
+    page = side_by_side("Which conclusions are robust?", subtitle, estimates)
+    verdicts = [
+        *_overview([variants[0] for variants in sites.values()]),
+        *_by_site(sites, robustness.verdict_findings),
+    ]
+    first, *rest = page.sections
+    return replace(
+        page,
+        banner=_banner(results),
+        cautions=[
+            *findings.failures(results.optional_table("failures")),
+            *findings.cautions(sites),
+        ],
+        sections=[
+            Section("Findings", [*verdicts, *first.blocks]),
+            *rest,
+            _robustness(sites, [robustness.runs_table(cases)]),
+            Section("What the words mean", GLOSSARY),
+        ],
+    )
+
+
+def _sites_page(results: Results, sites: Sites) -> Page:
+    """Return the report of a few sites, each of which has its figures."""
+    cases, firsts = _cases(sites), [variants[0] for variants in sites.values()]
+    answers = {case.site: findings.answer(case) for case in firsts}
+    if len(sites) > MAX_PLACES:
+        opening, where = [next(places.place_findings(_as_places(firsts)))], f"{len(sites)} sites"
+    else:
+        opening, where = list(answers.values()), ", ".join(sites)
+        if len(sites) > 1:
+            opening = [replace(a, headline=f"{site}: {a.headline}") for site, a in answers.items()]
+
+    def site_findings(variants: list[CaseResults]) -> list[Block]:
+        answer = [answers[variants[0].site]] if len(sites) > MAX_PLACES else []
+        return [*answer, *findings.site_findings(variants)]
+
+    pictures = _plots(_overview(firsts)) or _plots(_main_blocks(firsts[0]))[:1]
     sections = [
-        Section(
-            "Findings",
-            [
-                *failed,
-                *_overview(firsts),
-                *_by_site(sites, findings.site_findings),
-                Section("Read with care", findings.cautions(sites)),
-                Section("What the words mean", GLOSSARY),
-            ],
-        ),
+        Section("More findings", [*pictures[1:], *_by_site(sites, site_findings)]),
         Section("Degrees", _by_site(sites, lambda variants: degrees.degree_blocks(variants[0]))),
         Section("Drivers", _by_site(sites, lambda variants: _drivers(variants[0]))),
-        Section(
-            "Skill", [*_by_site(sites, lambda own: _skill(own[0])), *skill.tuning_blocks(cases)]
-        ),
+        Section("Skill", [*_by_site(sites, lambda v: _skill(v[0])), *skill.tuning_blocks(cases)]),
         _robustness(sites, robustness.variant_blocks(results.folder / "study.yaml")),
         Section(
             "Extreme days",
@@ -87,109 +142,122 @@ def report_page(results: Results) -> Page:
         ),
         Section("Data", [data.domain_plot(firsts), *_by_site(sites, _data)]),
         Section("Checks", check_blocks(cases)),
-        Section("Variants in full", [v for own in sites.values() for v in _variants(own)]),
-    ]
-    where = ", ".join(sites) if len(sites) <= 3 else f"{len(sites)} sites"
-    title = f"What drove the {firsts[0].target.extremes}? ({where})"
-    return Page(title, _definition(firsts[0]), sections, _banner(results), _footer())
-
-
-def _footer() -> str:
-    return f"Written by swelter {version('swelter')} from the result files beside this page."
-
-
-def _many_places(results: Results) -> dict[str, Places]:
-    """Return each variant's results by place, if the study is of a grid or of many sites."""
-    skill, variants = results.optional_table("skill"), {}
-    if "cell_claims" in results.tables:
-        for variant in skill["variant"].unique():
-            grid = xr.load_dataset(results.folder / maps_name(variant))
-            claims = results.optional_table("cell_claims", variant=variant)
-            variants[variant] = Places(
-                grid.to_dataframe().reset_index(), claims, grid.attrs, "cell"
-            )
-    elif skill["site"].nunique() > MAX_SECTIONS:
-        cases = [case for own in read_sites(results).values() for case in own]
-        for variant in skill["variant"].unique():
-            own = {case.site: case for case in cases if case.variant == variant}
-            names = "decades", "shares", "skill", "claims"
-            tables = {name: results.optional_table(name, variant=variant) for name in names}
-            rows = by_place(tables, ["site"]).loc[list(own)]
-            rows["lat"] = [case.about["site_lat"] for case in own.values()]
-            rows["lon"] = [case.about["site_lon"] for case in own.values()]
-            first = next(iter(own.values()))
-            about = first.about | {"years": next(iter(first.latest("all")["years"]), "")}
-            variants[variant] = Places(rows, claim_counts(tables["claims"]), about, "site")
-    return variants
-
-
-def _map_page(results: Results, variants: dict[str, Places]) -> Page:
-    def blocks(variant: str, own: Places) -> list[Block]:
-        table = [places.site_table(own)] if own.noun == "site" else []
-        return [
-            *places.map_blocks(own, f"{'grid' if own.noun == 'cell' else 'sites'}.{variant}"),
-            *table,
-        ]
-
-    (name, first), *others = variants.items()
-    if first.noun == "site":
-        sites = read_sites(results)
-        cautions, verdicts = findings.site_faults(sites), [robustness.verdict_counts(results)]
-    else:
-        notes = results.table("notes").query("topic == 'cells'")["note"].unique()
-        cautions, verdicts = [Finding("Mind the cells.", note, "caution") for note in notes], []
-    found: list[Block] = [
-        *findings.failures(results.optional_table("failures")),
-        *places.place_findings(first),
-        Section("Read with care", cautions),
-        Section("What the words mean", [*GLOSSARY, *[ON_A_GRID] * (first.noun == "cell")]),
-    ]
-    sections = [
-        Section("Findings", found),
-        Section("Maps", blocks(name, first)),
-        Section("Robustness", verdicts),
-    ]
-    folded = [
-        Section(v, [*places.place_findings(own), *blocks(v, own)], folded=True) for v, own in others
-    ]
-    target, count = first.target, words.counted(int(first.rows["auc"].count()), first.noun)
-    return Page(
-        f"What drove the {target.extremes}? ({count})",
-        f"{_extreme_days(target, first.about['months'])} Tested on {first.about['test_years']}.",
-        [*sections, Section("Variants", folded)],
-        _banner(results),
-        _footer(),
-    )
-
-
-def comparison_page(results: Results) -> Page:
-    """Return the verdicts and the robustness section alone."""
-    sites = read_sites(results)
-    cases = [case for variants in sites.values() for case in variants]
-    found = [
-        *findings.failures(results.optional_table("failures")),
-        *_overview([variants[0] for variants in sites.values()]),
-        *_by_site(sites, robustness.verdict_findings),
-        Section("Read with care", findings.cautions(sites)),
         Section("What the words mean", GLOSSARY),
     ]
     return Page(
-        "Which conclusions are robust?",
-        f"A comparison of {words.counted(len(cases), 'run')} at {listed(sites)}.",
-        [Section("Findings", found), _robustness(sites, [robustness.runs_table(cases)])],
-        _banner(results),
+        f"What drove the {firsts[0].target.extremes}? ({where})",
+        _definition(firsts[0]),
+        sections,
+        answers=opening,
+        picture=pictures[0],
+        cautions=findings.cautions(sites),
+        variant=firsts[0].variant,
     )
 
 
-def answers(results: Results) -> list[str]:
-    """Return each site's answer in degrees and what casts doubt on it, as lines of text."""
-    if variants := _many_places(results):
-        return [each.headline for each in places.place_findings(next(iter(variants.values())))]
-    return [
-        f"{site}: {finding.headline}"
-        for site, cases in read_sites(results).items()
-        for finding in findings.answer(cases)
-    ]
+def _map_page(results: Results, sites: Sites) -> Page:
+    """Return the report of many sites: maps, and a row for each."""
+    cases = _cases(sites)
+    variant = cases[0].variant
+    shown = _as_places([case for case in cases if case.variant == variant])
+    page = _places_page(shown, variant, [places.site_table(shown)])
+    sections = [*page.sections, Section("Robustness", [robustness.verdict_counts(results)])]
+    return replace(page, sections=sections, cautions=findings.site_faults(sites))
+
+
+def _grid_page(results: Results, grids: Mapping[str, Places]) -> Page:
+    variant, cells = next(iter(grids.items()))
+    page = _places_page(cells, variant, [ON_A_GRID])
+    notes = results.table("notes").query("topic == 'cells'")["note"].unique()
+    maps = (
+        plot for name, each in grids.items() for plot in places.map_blocks(each, f"grid.{name}")
+    )
+    return replace(
+        page,
+        cautions=[*page.cautions, *(Finding("Mind the cells.", n, "caution") for n in notes)],
+        on_request={plot.name: partial(replace, plot) for plot in _plots(maps)},
+    )
+
+
+def _places_page(shown: Places, variant: str, below_maps: Sequence[Block]) -> Page:
+    answer, *others = places.place_findings(shown)
+    name = f"{'grid' if shown.noun == 'cell' else 'sites'}.{variant}"
+    maps = places.map_blocks(shown, name)
+    count = words.counted(int(shown.rows["auc"].count()), shown.noun)
+    definition = _extreme_days(shown.target, shown.about["months"])
+    return Page(
+        f"What drove the {shown.target.extremes}? ({count})",
+        f"{definition} Tested on {shown.about['test_years']}.",
+        [
+            Section("More findings", [each for each in others if each.tone == "result"]),
+            Section("Maps", [*maps[1:], *below_maps]),
+            Section("What the words mean", GLOSSARY),
+        ],
+        answers=[answer],
+        picture=_plots(maps)[0],
+        cautions=[each for each in others if each.tone != "result"],
+        variant=variant,
+    )
+
+
+def _cases(sites: Sites) -> list[CaseResults]:
+    return [case for variants in sites.values() for case in variants]
+
+
+def _grids(results: Results) -> dict[str, Places]:
+    """Return each variant's results by cell, if the study is of a grid."""
+    grids = {}
+    for variant in (
+        results.table("skill")["variant"].unique() if "cell_claims" in results.tables else ()
+    ):
+        grid = xr.load_dataset(results.folder / maps_name(variant))
+        claims = results.optional_table("cell_claims", variant=variant)
+        grids[variant] = Places(grid.to_dataframe().reset_index(), claims, grid.attrs, "cell")
+    return grids
+
+
+def _as_places(cases: Sequence[CaseResults]) -> Places:
+    """Return one case of each site as the rows of a map."""
+    names = "decades", "shares", "skill", "claims"
+    tables = {name: pd.concat([case.table(name) for case in cases]) for name in names}
+    rows = by_place(tables, ["site"]).loc[[case.site for case in cases]]
+    rows["lat"] = [case.about["site_lat"] for case in cases]
+    rows["lon"] = [case.about["site_lon"] for case in cases]
+    about = cases[0].about | {"years": next(iter(cases[0].latest("all")["years"]), "")}
+    return Places(rows, claim_counts(tables["claims"]), about, "site")
+
+
+def _main_blocks(case: CaseResults) -> list[Block]:
+    return degrees.degree_blocks(case) or _drivers(case) + _skill(case)
+
+
+def _plots(blocks: Iterable[Block]) -> list[Plot]:
+    return [block for block in blocks if isinstance(block, Plot)]
+
+
+def _figures_on_request(cases: Sequence[CaseResults]) -> dict[str, Callable[[], Plot]]:
+    """Return every case's own figures by name, without making any."""
+
+    def plot(
+        blocks: Callable[[CaseResults], Sequence[Block]], case: CaseResults, name: str
+    ) -> Plot:
+        plots = {each.name: each for each in _plots(blocks(case))}
+        if name not in plots:
+            raise StudyError(f"{name}: that variant has no results for such a figure.")
+        return plots[name]
+
+    subjects = {
+        degrees.degree_blocks: ["degrees"],
+        _drivers: ["shares", "maps", "dependence"],
+        _skill: ["skill"],
+        extremes.extreme_blocks: ["climatology", "counts"],
+    }
+    return {
+        name: partial(plot, blocks, case, name)
+        for case in cases
+        for blocks, of_blocks in subjects.items()
+        for name in map(case.figure_name, of_blocks)
+    }
 
 
 def _banner(results: Results) -> str:
@@ -243,20 +311,10 @@ def _skill(case: CaseResults) -> list[Block]:
 
 
 def _robustness(sites: Sites, what_differs: Sequence[Block]) -> Section:
-    cases = [case for variants in sites.values() for case in variants]
+    cases = _cases(sites)
     blocks = [robustness.RULE, *what_differs, *_by_site(sites, robustness.robustness_blocks)]
-    return Section("Robustness", blocks + [skill.skill_overview(cases)] * (len(cases) > 1))
+    return Section("Robustness", [*blocks, skill.skill_overview(cases)] if cases[1:] else blocks)
 
 
 def _data(cases: list[CaseResults]) -> list[Block]:
     return [*data.correlation_blocks(cases), *data.note_blocks(cases)]
-
-
-def _variants(cases: list[CaseResults]) -> list[Section]:
-    sections = []
-    for case in cases[1:]:
-        blocks = [_definition(case), *degrees.degree_blocks(case), *_drivers(case), *_skill(case)]
-        if not extremes.same_extremes(case, cases[0]):
-            blocks += extremes.extreme_blocks(case)
-        sections.append(Section(f"{case.site}: {case.variant}", blocks, folded=True))
-    return sections

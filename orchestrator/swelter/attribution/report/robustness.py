@@ -14,6 +14,7 @@ from swelter.report.maps import format_lat, format_lon
 from swelter.report.page import Block, Finding, Table, number
 from swelter.results import Results
 from swelter.study.document import read_document
+from swelter.sweep.estimates import asking_otherwise, read_variants
 
 RULE = (
     "A claim holds in a variant when its margin is positive, and so is its whole 90% interval from "
@@ -23,7 +24,8 @@ RULE = (
     "the first variant, and otherwise inconclusive. The verdict is withheld when the first variant "
     f"has no interval or too little skill: a test AUC under {MIN_AUC} or not clearly above chance, "
     f"or fewer than {MIN_EXPLAINED_DAYS} test days called extreme. A verdict is about what the "
-    "models have learnt, and answers only the objections that the variants raise."
+    "models have learnt, and answers only the objections that the variants raise. Variants that "
+    "ask another question, and climate models beside observations, have no part in it."
 )
 _HEADLINES = {
     "robust": "{Claim}: robust.",
@@ -42,7 +44,9 @@ _IN_WORDS = {
 
 def verdict_findings(cases: Sequence[CaseResults]) -> list[Finding]:
     """Return the verdict on each claim at one site, in plain words."""
+    others = asking_otherwise(cases[0].tables.results)
     claims = pd.concat([case.table("claims") for case in cases])
+    claims = claims[~claims["variant"].isin(others)]
     return [
         _verdict(words.typeset(row.claim), row.verdict, claims[claims["claim"] == row.claim])
         for row in (verdicts_table(claims).itertuples() if len(claims) else ())
@@ -138,8 +142,9 @@ def _changes(overlay: Any, keys: tuple[str, ...] = ()) -> Iterator[str]:
 def robustness_blocks(cases: Sequence[CaseResults]) -> list[Block]:
     """Return one site's shares side by side, its claims, and the agreement of its variants."""
     blocks: list[Block] = []
-    if len(cases) > 1:
-        variants = {case.variant: case for case in cases}
+    typed = read_variants(cases[0].tables.results).query("role != 'sweep'")["variant"].tolist()
+    variants = {case.variant: case for case in cases if case.variant in typed or not typed}
+    if len(variants) > 1:  # a sweep has its curve
         caption = "The parts of the anomaly on the latest decade's extreme days, in each variant."
         blocks += degrees.side_by_side(f"{cases[0].site}.variants-degrees", variants, caption)
         caption = "Driver shares in each variant."

@@ -21,6 +21,7 @@ RAW_FIELDS = (
     "warming is credited to them and too little to the forcing. `circulation.remove_rise`, which "
     "is on unless `method` is `paper`, takes the rise out."
 )
+MAX_QUOTED = 8
 _DRIVERS = {
     "circulation": ("circulation", style.BLUE),
     "land": ("land", style.GREEN),
@@ -183,7 +184,10 @@ def capitalised(text: str) -> str:
 
 def quoted(names: Iterable[str]) -> str:
     """Return variants' names in a sentence, where they would otherwise read as plain words."""
-    return listed(f"“{name}”" for name in names)
+    names = [f"“{name}”" for name in names]
+    if len(names) > MAX_QUOTED:
+        names[MAX_QUOTED - 1 :] = [f"{len(names) - MAX_QUOTED + 1} more"]
+    return listed(names)
 
 
 def counted(count: int, noun: str) -> str:

@@ -12,6 +12,7 @@ import xarray as xr
 from swelter.forecast.report import figures, findings, grid_maps, tables
 from swelter.forecast.report.bulletin import bulletin_blocks
 from swelter.forecast.report.findings import percent, weeks_ahead
+from swelter.forecast.report.variants import with_comparisons
 from swelter.forecast.scoring.maps import by_predictor, read_maps, read_patterns
 from swelter.forecast.study import BLEND, CLIMATOLOGY
 from swelter.report import maps
@@ -97,7 +98,7 @@ def report_page(results: Results) -> Page:
         where = f"{int(first.maps['weeks'].notnull().any(['model', 'lead']).sum()):,} cells"
     years = {period: ", ".join(spans) for period, spans in first.study["years"].items()}
     sources = [source["use"] for each in variants for source in each.study["data"].values()]
-    return Page(
+    page = Page(
         "How warm will the coming weeks be?",
         f"Weekly means of {TEMPERATURES[first.study['response']['variable']]}, "
         f"{weeks_ahead(first.study['leads'])}, for "
@@ -108,6 +109,7 @@ def report_page(results: Results) -> Page:
         SYNTHETIC if "synthetic" in sources else "",
         f"Written by swelter {version('swelter')} from the result files beside this page.",
     )
+    return with_comparisons(page, results)
 
 
 def _findings(variant: Variant) -> list[Block]:

@@ -1,0 +1,32 @@
+"""The quantities by which the variants of a study of extremes are compared."""
+
+import pandas as pd
+
+from swelter.extremes import wording
+from swelter.results import Results
+from swelter.sweep.estimates import BOUNDS, Estimates, Quantity
+
+
+def estimates_of(results: Results) -> Estimates:
+    """Return the event's numbers from each variant's own data."""
+    units = str(results.table("fits")["units"].fillna("unknown").iloc[0])
+    table = leading_numbers(results.table("extremes"), ["site", "variant"])
+    return Estimates(results, table, quantities_of(table, units))
+
+
+def leading_numbers(extremes: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Return each quantity once for each case: of an event rated twice, its first rating."""
+    return extremes.drop_duplicates([*keys, "quantity"])[[*keys, "quantity", *BOUNDS]]
+
+
+def quantities_of(table: pd.DataFrame, units: str) -> dict[str, Quantity]:
+    """Return how the event's numbers are shown. The change in rain is in percent."""
+    symbol, in_percent = wording.symbol(units), "intensity_change_percent" in set(table["quantity"])
+    label = "the change in intensity"
+    return {
+        "intensity_change_percent": Quantity(label, "%", 0, signed=True),
+        "intensity_change": Quantity(label, symbol, signed=True, in_answer=not in_percent),
+        "probability_ratio": Quantity("the probability ratio", ratio=True),
+        "return_period": Quantity("the return period", "years", ratio=True),
+        "magnitude": Quantity("the event", symbol, in_answer=False),
+    }

@@ -1,0 +1,63 @@
+"""One event by all of a study's variants, as one table and one figure."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Self
+
+from pydantic import TypeAdapter
+
+from swelter.extension.source import Credit
+from swelter.report.page import Finding, Page, listed
+from swelter.results import Results
+from swelter.sweep.estimates import Estimates, Quantity
+from swelter.sweep.report import side_by_side
+
+DESCRIPTION = "event.json"
+MAX_NAMED = 3
+
+
+@dataclass(frozen=True)
+class EventByVariants:
+    """What the page needs beside ``event.csv`` and ``variants.csv``."""
+
+    start: date
+    end: date
+    quantities: dict[str, Quantity]
+    credits: list[Credit]
+    is_synthetic: bool
+
+    @classmethod
+    def read(cls, results: Results) -> Self:
+        """Return what `write` stored."""
+        return TypeAdapter(cls).validate_json((results.folder / DESCRIPTION).read_bytes())
+
+    def write(self, results: Results) -> None:
+        """Store it among the results, with the tables of any sweep."""
+        (results.folder / DESCRIPTION).write_bytes(TypeAdapter(type(self)).dump_json(self))
+        self._estimates(results).write_tables()
+
+    def page(self, results: Results) -> Page:
+        """Return the range of the event's numbers, their curve and their table."""
+        estimates = self._estimates(results)
+        sites = estimates.places
+        where = listed(sites) if len(sites) <= MAX_NAMED else f"{len(sites)} sites"
+        days = " to ".join(
+            dict.fromkeys(f"{day.day} {day:%B %Y}" for day in (self.start, self.end))
+        )
+        subtitle = "By the champion of each variant. Nothing was trained."
+        page = side_by_side(f"{days} in every variant ({where})", subtitle, estimates)
+        failed = [
+            Finding(f"No answer from {len(rows)} of the models.", str(error), "failure")
+            for error, rows in results.optional_table("failures")
+            .reindex(columns=["error"])
+            .groupby("error")
+        ]
+        banner = (
+            "These data are synthetic, and describe no real place." if self.is_synthetic else ""
+        )
+        return replace(page, banner=banner, cautions=failed, credits=self.credits)
+
+    def _estimates(self, results: Results) -> Estimates:
+        table = results.table("event")
+        weak = table.loc[~table["reliable"], ["site", "variant"]].itertuples(index=False, name=None)
+        return Estimates(results, table, self.quantities, set(weak))
