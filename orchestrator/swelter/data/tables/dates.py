@@ -116,16 +116,17 @@ def parse_dates(cells: pd.Series, day_first: bool | None, origin: str) -> Stamps
 
 def parse_times(cells: pd.Series, day_first: bool | None, origin: str) -> Times:
     """Read a column of text, indexed by line number, as times on the clock that it names."""
-    if cells.str.fullmatch(_ISO + r"(Z|[+-]\d\d:\d\d)?").all():  # needs no loop in Python
-        zones, texts = pd.factorize(cells.str.replace("^" + _ISO, "", regex=True))
-        written = cells.str.replace(r"(Z|[+-]\d\d:\d\d)$", "", regex=True)
+    # Each date comes once for every station, and is parsed once.
+    codes, texts = pd.factorize(cells)
+    if texts.str.fullmatch(_ISO + r"(Z|[+-]\d\d:\d\d)?").all():  # needs no loop in Python
+        zone_codes, zones = pd.factorize(texts.str.replace("^" + _ISO, "", regex=True))
+        written = texts.str.replace(r"(Z|[+-]\d\d:\d\d)$", "", regex=True)
         plain = pd.to_datetime(written, format="ISO8601", errors="coerce")
         if plain.notna().all():
-            stamps = checked(plain.to_numpy("datetime64[s]"), cells, origin)
-            return _times(stamps, np.array(list(map(_ahead, texts)))[zones])
+            stamps = checked(plain.to_numpy("datetime64[s]")[codes], cells, origin)
+            return _times(stamps, np.array(list(map(_ahead, zones)))[zone_codes[codes]])
     if cells.str.fullmatch(r"-?[0-9]{1,15}").all() and (counted := _unix_times(cells)) is not None:
         return Times(checked(counted, cells, origin), np.zeros(len(cells), np.int64))
-    codes, texts = pd.factorize(cells)
     parts = np.array([_parts(text) for text in texts])[codes].T
     year, first, second, of_day, offsets, either, short = parts
     if short.any():

@@ -6,7 +6,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,7 @@ from swelter.data.messages import (
 )
 from swelter.data.options import TableOptions, numbers_among
 from swelter.data.request import Request
-from swelter.data.stamps import times_of_day
+from swelter.data.stamps import distinct, times_of_day
 from swelter.data.tables.clocks import on_named_clock, refuse_shifted_midnights, require_named_clock
 from swelter.data.tables.columns import Column, columns_of
 from swelter.data.tables.header import key
@@ -100,7 +99,7 @@ def columns_in(
     names = {re.sub(r"\d+", "", part.name) for part in data}
     titles = {column.title for columns in data.values() for column in columns if is_data(column)}
     given = {column.name for columns in data.values() for column in columns}
-    lacking = [one.name or name for name, one in options.variables.items() if name not in given]
+    lacking = [entry.name or name for name, entry in options.variables.items() if name not in given]
     for part, (text, refusal) in sorted(refused.items(), key=lambda item: -len(item[1][0])):
         alike = re.sub(r"\d+", "", part.name) in names and any(t in text for t in titles)
         if not data or alike or any(word in text for word in lacking):
@@ -160,13 +159,15 @@ def read_table(contents: Contents, request: Request, options: TableOptions) -> x
     series = {
         name: _by_site(contents[name], request, options) for name in request.variables or contents
     }
-    sites = sorted({site for one in series.values() for site in one})
+    sites = sorted({site for by_site in series.values() for site in by_site})
     if len(sites) > 1 and "" in sites:
         raise DataError(
             f"{origin}: only some of these files name their station.",
             "Give the others their own entry under `data`.",
         )
-    days = reduce(np.union1d, (plan.days for one in series.values() for plan, _ in one.values()))
+    days = distinct(
+        np.concatenate([plan.days for by_site in series.values() for plan, _ in by_site.values()])
+    )
     if len(days) * len(sites) > MAX_SITE_DAYS:
         raise DataError(
             f"{origin} has {len(sites)} sites over {len(days)} days, more than the {MAX_SITE_DAYS} "
@@ -175,9 +176,9 @@ def read_table(contents: Contents, request: Request, options: TableOptions) -> x
         )
     dataset = xr.Dataset(coords={"time": days.astype("datetime64[s]"), "site": sites})
     positions = {site: position for position, site in enumerate(sites)}
-    for name, one in series.items():
+    for name, by_site in series.items():
         values = np.full((len(days), len(sites)), np.nan, np.float32)
-        for site, (plan, daily) in one.items():
+        for site, (plan, daily) in by_site.items():
             values[np.searchsorted(days, plan.days), positions[site]] = daily
         first = contents[name][0]
         attrs = {
