@@ -214,7 +214,7 @@ def test_another_explainer_trains_nothing_and_a_failing_variant_spares_the_rest(
         return Path(swelter_flows.show_model(NAME)["study_folder"])
 
     swelter_flows.run("study.yaml", out="again")
-    for name in ("verdicts.csv", "failures.csv", "report.html"):
+    for name in ("verdicts.csv", "failures.csv", "findings.json"):
         assert (stored() / name).read_bytes() == (outcome.folder / name).read_bytes()
 
     (stored() / "verdicts.csv").write_text("site,claim,verdict")

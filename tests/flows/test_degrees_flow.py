@@ -10,11 +10,9 @@ from typer.testing import CliRunner
 
 import swelter_flows
 from studies import DEFAULT, write_study
-from swelter.attribution.report.pages import report_page
 from swelter.errors import StudyError
 from swelter.extension import Request
 from swelter.registry.store import connect
-from swelter.report.page import Finding, walk
 from swelter.results import open_results
 from swelter_flows.cli import app
 
@@ -48,9 +46,7 @@ def test_the_report_opens_with_degrees_and_says_what_the_control_showed(results)
         "years == '2003-2012' and days == 'extreme'"
     )
     anomaly, circulation = hot.iloc[0], hot.iloc[1]
-    said = [
-        each.headline for each in walk(report_page(results).sections) if isinstance(each, Finding)
-    ]
+    said = [finding.headline for _, finding in results.findings.in_order()]
     assert said[0].startswith(
         f"The hot days of 2003-2012 were {anomaly.value:.1f}\xa0°C above the 1980-2000 normal: "
         f"circulation {circulation.value:+.1f}\xa0°C ({circulation.low:+.1f} to "
