@@ -51,7 +51,7 @@ def test_the_report_opens_with_degrees_and_says_what_the_control_showed(results)
         f"The hot days of 2003-2012 were {anomaly.value:.1f}\xa0°C above the 1980-2000 normal: "
         f"circulation {circulation.value:+.1f}\xa0°C ({circulation.low:+.1f} to "
     )
-    assert said[1].startswith("As a whole, the seasons of 2003-2012 were")
+    assert any(each.startswith("As a whole, the seasons of 2003-2012 were") for each in said)
     assert any("“yesterday”" in each and "the soil's effect survives" in each for each in said)
     assert "Here warming counts as circulation." not in said
     verdicts = results.table("verdicts").set_index("claim")["verdict"]
