@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from providers.servers.loopback import Files
+from swelter.data.inspection import inspect_file
 from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.errors import DataError
@@ -39,8 +40,8 @@ def read(tmp_path, text):
 
 @pytest.mark.parametrize(
     "text",
-    [CSV, TEXT, "\ufeff" + CSV.replace(",", ";").replace(".", ",")],
-    ids=["csv", "text", "from a German spreadsheet"],
+    [CSV, TEXT, CSV.replace(",", " ,"), "\ufeff" + CSV.replace(",", ";").replace(".", ",")],
+    ids=["csv", "text", "padded", "from a German spreadsheet"],
 )
 def test_every_edition_gives_the_same_months(tmp_path, text):
     gmst = read(tmp_path, text)
@@ -48,7 +49,9 @@ def test_every_edition_gives_the_same_months(tmp_path, text):
     assert (str(gmst["time"].values[-1])[:10], gmst.attrs["spacing"]) == ("2002-02-01", "monthly")
 
 
-@pytest.mark.parametrize("header", ["year,gmst", "Land-Ocean Index (C)\nYear,No_Smoothing"])
+@pytest.mark.parametrize(
+    "header", ["year,gmst", "Year,GMST", "Land-Ocean Index (C)\nYear,No_Smoothing"]
+)
 def test_a_table_of_years_is_read_too(tmp_path, header):
     gmst = read(tmp_path, f"{header}\n2001,0.5\n2002,0.6\n2003,0.55\n2004,0.7\n")
     np.testing.assert_allclose(gmst, [0.5, 0.6, 0.55, 0.7], atol=1e-6)
@@ -66,6 +69,13 @@ def test_a_table_of_years_is_read_too(tmp_path, header):
 def test_other_and_damaged_files_are_refused(tmp_path, text, cause):
     with pytest.raises(DataError, match=cause):
         read(tmp_path, text)
+
+
+def test_inspect_proposes_this_source_for_the_text_edition(tmp_path):
+    (tmp_path / "nasa.txt").write_text(TEXT)
+    inspection = inspect_file(tmp_path / "nasa.txt")
+    assert inspection.source["use"] == "gistemp"
+    assert inspection.variables["gmst"].greatest == pytest.approx(1.22)
 
 
 def test_it_is_downloaded_once(tmp_path, monkeypatch):

@@ -12,7 +12,6 @@ from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.errors import DataError, DownloadError
 from swelter_flows.cli import app
-from swelter_plugins.sources.gistemp import Gistemp
 from swelter_plugins.sources.indices import Indices
 from swelter_plugins.sources.table import Table
 
@@ -129,19 +128,3 @@ def test_each_index_is_downloaded_once_and_only_when_asked_for(files):
         source.files(Request(variables=("ao",)))
     with pytest.raises(ValidationError, match="either `path`"):
         Indices()
-
-
-GISTEMP = "Year" + "".join(f" {month:%b}" for month in MONTHS[:12]) + " J-D\n"
-GISTEMP += by_year(lambda value: f" {100 * value:.0f}", " ****")
-
-
-@pytest.mark.parametrize("separator", [" ", " ,"])
-def test_gistemps_text_is_proposed_to_its_own_source(tmp_path, separator):
-    (path := tmp_path / "a.txt").write_text(GISTEMP.replace("\n ", "\n").replace(" ", separator))
-    assert "use: gistemp" in CliRunner().invoke(app, ["inspect", str(path)]).output
-    assert_read(Gistemp(path=path), "gmst", MONTHS)
-
-
-def test_a_providers_name_is_known_in_any_letter_case(tmp_path):
-    (path := tmp_path / "a.csv").write_text(lines("Date,GMST\n", "{t:%F},{v}", MONTHS))
-    assert_read(Gistemp(path=path), "gmst", MONTHS)
