@@ -38,9 +38,12 @@ def require_distinct_sites(source: Source, requests: Sequence[Request]) -> None:
     if len(names) < 2 or len(places) < 2:
         return
     with suppress(DataError):  # files that cannot be read fail the cases that read them
-        if source.is_one_series(local[0]):
+        if not source.is_one_series(local[0]):
+            return
+        files = {tuple(source.files(request) or ()) for request in local}
+        if len(files) == 1:  # a plugin may choose a file for each site
             raise StudyError(
-                f"{file_names(source.files(local[0]) or ())} holds one series of "
+                f"{file_names(files.pop())} holds one series of "
                 f"{listed(local[0].variables)}, but would stand for the sites {listed(names)}.",
                 "Keep the one site that it is for, or give data for each: a table with a "
                 "`site_column`, or a grid.",

@@ -281,6 +281,13 @@ def _flat(weekly: xr.DataArray) -> xr.DataArray:
 
 def _regions(weekly: xr.DataArray, series: Series) -> dict[str, AnyRegion]:
     if series.regions:
+        named = [name for name, region in series.regions.items() if isinstance(region, str)]
+        if len(named) > 1 and weekly.ndim == 1:
+            raise DataError(
+                f"{origin_of(weekly)} holds one series of {weekly.name}, but would stand for the "
+                f"regions {', '.join(named)}.",
+                "Keep the one region that it is for, or give a table with a `site_column`.",
+            )
         return dict(series.regions)
     if "lat" in weekly.dims:
         return {name: name for name in series.default_regions}
