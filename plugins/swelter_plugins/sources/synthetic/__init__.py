@@ -29,7 +29,7 @@ class Synthetic(World, Source):
         """Return where g500 acts on a site: weights on ``(lat, lon)`` that sum to one.
 
         The site's circulation term is proportional to the weighted sum of the previous day's
-        standardised g500 anomalies.
+        standardised g500 anomalies. With ``buildup``, that day's sum drives it.
         """
         return ridge(self, self.sites[site])
 

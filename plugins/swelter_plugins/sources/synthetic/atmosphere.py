@@ -4,12 +4,13 @@ import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from swelter_plugins.sources.synthetic.forcing import excess_co2
+from swelter_plugins.sources.synthetic.forcing import GLOBAL_KELVIN_PER_100_PPM, excess_co2
 from swelter_plugins.sources.synthetic.processes import Series, Simulation, remember
 from swelter_plugins.sources.synthetic.settings import PlantedSite, World
 
@@ -26,7 +27,17 @@ DEGREES_A_DAY = 5
 DAILY_PERSISTENCE = 0.85
 RIDGE_RADIUS = 4
 """Standard deviation of the planted pattern, in degrees of arc."""
+RIDGING_RADIUS = 7
 OCEAN_MEMORY_DAYS = 45
+
+
+class Lift(NamedTuple):
+    """How far the places' heat lifts the 500 hPa surface: the product of the two, in metres."""
+
+    heat: NDArray[np.float32]
+    """``(time, place)``, in kelvin."""
+    domes: NDArray[np.float32]
+    """``(place, lat, lon)``, in metres per kelvin."""
 
 
 @dataclass(frozen=True)
@@ -97,20 +108,52 @@ def _harmonics(wavenumbers: NDArray[np.int_], degrees: Series) -> NDArray[np.com
     return np.exp(1j * np.outer(wavenumbers, np.radians(degrees))).astype(np.complex64)
 
 
+def bell(world: World, lat: float, lon: float, radius: float, east: float = 0) -> xr.DataArray:
+    """Return a Gaussian on ``(lat, lon)`` that is 1 at a point ``east`` degrees east of a place."""
+    lats, lons = grid(world)
+    across = ((lons - lon - east + 180) % 360 - 180) * np.cos(np.radians(lat))
+    values = np.exp(-0.5 * ((lats[:, None] - lat) ** 2 + across**2) / radius**2)
+    return xr.DataArray(values, {"lat": lats, "lon": lons}, name="pattern")
+
+
 def ridge(world: World, site: PlantedSite) -> xr.DataArray:
-    """Return the planted pattern: a bell centred where tomorrow's air is today, just upstream."""
-    lat, lon = grid(world)
-    east = ((lon - site.lon + DEGREES_A_DAY / 2 + 180) % 360 - 180) * np.cos(np.radians(site.lat))
-    bell = np.exp(-0.5 * ((lat[:, None] - site.lat) ** 2 + east**2) / RIDGE_RADIUS**2)
-    return xr.DataArray(bell / bell.sum(), {"lat": lat, "lon": lon}, name="pattern")
+    """Return the planted pattern: a bell overhead, or where tomorrow's air is today."""
+    east = 0 if site.buildup else -DEGREES_A_DAY / 2
+    weights = bell(world, site.lat, site.lon, RIDGE_RADIUS, east)
+    return weights / weights.to_numpy().sum()
 
 
-def pattern_index(simulation: Simulation, pattern: xr.DataArray) -> Series:
-    """Return the weighted sum of the standardised g500 anomalies, scaled to unit variance."""
+def southerly(world: World, site: PlantedSite) -> xr.DataArray:
+    """Return the pattern of pressure that brings air from the south: high east, low west."""
+    east, west = (
+        bell(world, site.lat, site.lon, RIDGE_RADIUS, sign * DEGREES_A_DAY) for sign in (1, -1)
+    )
+    return east - west
+
+
+def ridging(world: World) -> NDArray[np.float64]:
+    """Return ``(lat, lon)``: by how many standard deviations g500 grows per 100 ppm."""
+    middle = np.mean(world.domain.lat), np.mean(world.domain.lon)
+    places = [middle] if world.cells else [(s.lat, s.lon) for s in world.sites.values()]
+    bells = [bell(world, *place, RIDGING_RADIUS) for place in places]
+    return world.ridging * GLOBAL_KELVIN_PER_100_PPM * np.max(bells, axis=0)
+
+
+def pattern_index(
+    world: World, simulation: Simulation, pattern: xr.DataArray, name: str = "g500"
+) -> Series:
+    """Return a weighted sum of a field's weather, without any rise or lift, at unit variance."""
+    normal = climatology(name)
+    assert normal
     lat, lon = pattern["lat"].to_numpy(), pattern["lon"].to_numpy()
     response = _harmonics(MERIDIONAL, lat) @ pattern.to_numpy() @ _harmonics(ZONAL, lon).T
-    response /= np.sqrt((SPECTRUM * np.abs(response) ** 2).sum())
-    return np.einsum("tmz,mz->t", waves(simulation, "g500"), response).real
+    sd = np.sqrt((SPECTRUM * np.abs(response) ** 2).sum())
+    response /= sd
+    index = np.einsum("tmz,mz->t", waves(simulation, name, normal.like_g500), response).real
+    if not world.ridging:
+        return index
+    trend = normal.like_g500 * (pattern.to_numpy() * ridging(world)).sum() / sd
+    return index + trend * excess_co2(simulation) / 100
 
 
 def ocean_index(simulation: Simulation) -> Series:
@@ -122,10 +165,18 @@ class Field:
     """One gridded variable, which is drawn on the grid a year at a time."""
 
     def __init__(
-        self, world: World, simulation: Simulation, name: str, normal: Climatology
+        self,
+        world: World,
+        simulation: Simulation,
+        name: str,
+        normal: Climatology,
+        lift: Lift | None = None,
     ) -> None:
-        self.normal = normal
+        self.normal, self.lift = normal, lift
         self.lat, self.lon = grid(world)
+        self.unevenness = 1 + world.rise_gradient * np.linspace(-1, 1, len(self.lat))
+        self.ridging = normal.like_g500 * ridging(world) if world.ridging else None
+        self.warming = excess_co2(simulation) / 100
         self.summer = simulation.summer
         self.risen = normal.rise * world.rise * excess_co2(simulation) / 100
         self.waves = waves(simulation, name, normal.like_g500)
@@ -146,10 +197,14 @@ class Field:
         if self.ocean is not None:
             anomaly[:, self.in_patch] *= 0.6
             anomaly[:, self.in_patch] += 0.8 * self.ocean[days, None]
+        if self.ridging is not None:
+            anomaly += self.warming[days, None, None] * self.ridging
         normal, poleward = self.normal, np.abs(self.lat) - 45
         summer = self.summer[days, None] * np.clip(self.lat / 45, -1, 1)
         mean = normal.mean + normal.poleward * poleward + normal.seasonal * summer
-        mean += self.risen[days, None]
+        mean += self.risen[days, None] * self.unevenness
         anomaly *= (normal.sd * (1 + poleward / 60) * (1 - 0.25 * summer))[..., None]
         anomaly += mean[..., None]
+        if self.lift:
+            anomaly += normal.rise * np.tensordot(self.lift.heat[days], self.lift.domes, 1)
         return anomaly

@@ -1,5 +1,6 @@
 """Answering a request from the synthetic climate."""
 
+import functools
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -38,17 +39,21 @@ def generate(world: World, request: Request) -> xr.Dataset:
             "the years asked for is among them.",
             "Widen the source's `years`.",
         )
-    simulation = Simulation(world.seed, world.years[0], last)
+    simulation = Simulation(world.seed, world.years[0], last, world.variability)
     starts = simulation.time.year.searchsorted(range(first, last + 2))
     days = slice(starts[0], None)
     names = request.variables or USUAL_VARIABLES
     data = _surfaces(world, simulation, [name for name in names if name in SITE_UNITS], days)
+    lift = functools.cache(lambda: _lift(world, simulation))
     for name in (name for name in names if name not in SITE_UNITS):
         if name in SERIES:
             draw, units = SERIES[name]
             data[name] = xr.DataArray(draw(simulation)[days], dims="time", attrs={"units": units})
         elif normal := atmosphere.climatology(name):
-            data[name] = _gridded(atmosphere.Field(world, simulation, name, normal), starts)
+            field = atmosphere.Field(
+                world, simulation, name, normal, lift() if normal.rise else None
+            )
+            data[name] = _gridded(field, starts)
         else:
             raise DataError(
                 f"The synthetic climate has no variable '{name}'.",
@@ -70,7 +75,7 @@ def _surfaces(
     shape, dtype = (len(simulation.time[days]), len(sites)), np.float32 if world.cells else float
     values = {name: np.empty(shape, dtype) for name in (*names, *truths)}
     for number, (label, site) in enumerate(sites.items() if values else ()):
-        place_series = surface.Surface(world, simulation, label, site)
+        place_series = surface.surface_of(world, simulation, label, site)
         for name, array in values.items():
             series = (
                 place_series.terms.get(truths[name], 0 * place_series.summer)
@@ -86,6 +91,21 @@ def _surfaces(
         )
         for name, array in values.items()
     }
+
+
+def _lift(world: World, simulation: Simulation) -> atmosphere.Lift | None:
+    """Return the heat of the places that lift the fields, and the dome over each."""
+    heat, domes, metres = [], [], []
+    for name, site in _places(world)[0].items():
+        if site.buildup and site.buildup.lift:
+            heat.append(surface.surface_of(world, simulation, name, site).heat.astype(np.float32))
+            domes.append(atmosphere.bell(world, site.lat, site.lon, site.buildup.lift_radius))
+            metres.append(site.buildup.lift)
+    if not heat:
+        return None
+    # Where domes overlap, the air is lifted by the places' mean heat, not by its sum.
+    shares = np.array(domes) / np.maximum(np.sum(domes, axis=0), 1)
+    return atmosphere.Lift(np.array(heat).T, (shares.T * metres).T.astype(np.float32))
 
 
 def _places(world: World) -> tuple[dict[str, PlantedSite], dict[str, Any]]:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from swelter_plugins.sources.synthetic.processes import Series, Simulation
+from swelter_plugins.sources.synthetic.processes import Series, Simulation, remember
 
 GLOBAL_KELVIN_PER_100_PPM = 1.0
 INDEX_MEMORY_DAYS = 15
+YEARLY_PERSISTENCE = 0.4
 
 
 def co2(simulation: Simulation) -> Series:
@@ -17,8 +18,15 @@ def co2(simulation: Simulation) -> Series:
 
 
 def excess_co2(simulation: Simulation) -> Series:
-    """Return, for each day, its year's midsummer CO2 above 330 ppm."""
-    return _co2_trend(simulation.time.year.to_numpy() + 0.54) - 330
+    """Return, for each day, its year's midsummer CO2 above 330 ppm.
+
+    The global mean's variability is added as the ppm that would warm as much.
+    """
+    year = simulation.time.year.to_numpy()
+    shocks = simulation.stream("gmst").standard_normal(year[-1] - year[0] + 1)
+    kelvin = remember(shocks * np.sqrt(1 - YEARLY_PERSISTENCE**2), YEARLY_PERSISTENCE)
+    natural = 100 * simulation.variability / GLOBAL_KELVIN_PER_100_PPM * kelvin[year - year[0]]
+    return _co2_trend(year + 0.54) - 330 + natural
 
 
 def gmst(simulation: Simulation) -> Series:

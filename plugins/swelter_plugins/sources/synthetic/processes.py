@@ -24,6 +24,8 @@ class Simulation:
     seed: int
     first_year: int
     last_year: int
+    variability: float = 0
+    """The standard deviation of the global mean about the warming that CO2 gives, in kelvin."""
 
     @cached_property
     def time(self) -> pd.DatetimeIndex:

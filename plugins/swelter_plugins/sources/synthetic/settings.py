@@ -9,6 +9,27 @@ from swelter.options import Options
 from swelter.study.blocks import Name, Years
 
 
+class Buildup(Options):
+    """Heat that builds up over days, as in the air, and that the fields themselves hold."""
+
+    relaxation: float = Field(2.5, gt=0, le=30)
+    """Days in which ``tasmax`` relaxes towards what that day's flow, soil and warming give."""
+    wind: float = 1.0
+    """Kelvin per standard deviation of the southerly wind, from the gradient of ``psl``."""
+    curvature: float = Field(0.1, ge=-1, le=1)
+    """The fraction by which the ridge's effect steepens per standard deviation of it."""
+    lift: float = Field(3, ge=0, le=20)
+    """Metres by which each kelvin of the anomaly lifts the 500 hPa surface overhead."""
+    lift_radius: float = Field(6, gt=0, le=30)
+    """The standard deviation of that dome, in degrees of arc."""
+    soil_days: float | None = Field(None, ge=2, le=200)
+    """The top soil's memory. By default the climate's."""
+    saturation: float = Field(0, ge=0, le=2)
+    """The soil's effect levels off as tanh(saturation x dryness). With 0 it is linear."""
+    noise: float = Field(1, ge=0, le=10)
+    """The standard deviation, in kelvin, of the heat that no driver explains."""
+
+
 class Planted(Options):
     """How strongly each driver acts."""
 
@@ -30,6 +51,8 @@ class Planted(Options):
     """Days for which the heat that no driver explains persists."""
     teleconnection: float = 1.5
     """Kelvin of ``tas`` per standard deviation of the `ocean` patch, 1 to 4 weeks earlier."""
+    buildup: Buildup | None = None
+    """Without it, a day's heat is a sum of the very inputs that the classifier is given."""
 
 
 class PlantedSite(Planted):
@@ -63,6 +86,12 @@ class World(Options):
     """The patch where ``ts`` has weeks of memory and drives the sites' ``tas``."""
     rise: float = Field(0, ge=0, le=200)
     """Metres by which the 500 hPa surface rises per 100 ppm of CO2, which changes no weather."""
+    rise_gradient: float = Field(0, ge=-1, le=1)
+    """The fraction by which that rise is greater at the north edge, and smaller at the south."""
+    ridging: float = Field(0, ge=-2, le=2)
+    """Standard deviations by which ridges over the sites grow per kelvin of global warming."""
+    variability: float = Field(0, ge=0, le=1)
+    """Kelvin by which the global mean strays from CO2's line. Warming and the rise follow it."""
     sites: dict[Name, PlantedSite] = Field(
         {
             "humid": PlantedSite(lat=46.5, lon=3.5),

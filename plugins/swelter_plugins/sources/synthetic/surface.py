@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from scipy.special import logit, ndtr
@@ -51,7 +52,8 @@ class Surface:
 
     @cached_property
     def _ridge(self) -> Series:
-        return atmosphere.pattern_index(self.simulation, atmosphere.ridge(self.world, self.site))
+        pattern = atmosphere.ridge(self.world, self.site)
+        return atmosphere.pattern_index(self.world, self.simulation, pattern)
 
     @cached_property
     def _showers(self) -> Series:
@@ -64,9 +66,11 @@ class Surface:
     @cached_property
     def _wetness(self) -> list[Series]:
         """Each layer's water as a multiple of its mean. A layer is fed by the one above."""
-        supply = self._showers / self.regime.wet_days
-        top = self._dried(supply) if self.site.drying else _soaked(supply, self.regime.drying_days)
+        top = self._top_soil(self._showers / self.regime.wet_days)
         return list(accumulate(LOWER_LAYERS_MEMORY_DAYS, _soaked, initial=top))
+
+    def _top_soil(self, supply: Series) -> Series:
+        return self._dried(supply) if self.site.drying else _soaked(supply, self.regime.drying_days)
 
     def _dried(self, supply: Series) -> Series:
         """Step the top soil day by day: dry soil heats the air, and the heat dries the soil."""
@@ -119,21 +123,21 @@ class Surface:
         return logit(ndtr(self.simulation.red_noise(f"{self.name}/heat", self.site.memory)))
 
     @cached_property
-    def _heat(self) -> Series:
+    def heat(self) -> Series:
         """The tasmax anomaly."""
         return sum(self.terms.values()) + self._noise
 
     @cached_property
     def tasmax(self) -> Series:
         """Daily maximum temperature, in degC."""
-        return self.regime.tasmax + 11 * self.summer + self._heat
+        return self.regime.tasmax + 11 * self.summer + self.heat
 
     @cached_property
     def tas(self) -> Series:
         """Daily mean temperature, in degC. The ocean acts on it through the nights."""
         ocean = mean_before(atmosphere.ocean_index(self.simulation), 7, 28)
         nights = self.site.teleconnection * ocean + self.simulation.red_noise(f"{self.name}/tas", 2)
-        return self.tasmax - np.maximum(6 + 0.4 * self._heat - nights, 0.5)
+        return self.tasmax - np.maximum(6 + 0.4 * self.heat - nights, 0.5)
 
     @property
     def tasmin(self) -> Series:
@@ -159,6 +163,81 @@ class Surface:
     def swvl3(self) -> Series:
         """Water in the deep layer, in m3 m-3."""
         return self._soil(2)
+
+
+class RelaxingSurface(Surface):
+    """A site with `Buildup`. Its truth comes from running the process without each driver."""
+
+    def __init__(self, world: World, simulation: Simulation, name: str, site: PlantedSite) -> None:
+        super().__init__(world, simulation, name, site)
+        assert site.buildup
+        self.buildup = site.buildup
+        self.kept = math.exp(-1 / site.buildup.relaxation)
+        self.soil_kept = math.exp(-1 / (site.buildup.soil_days or self.regime.drying_days))
+        variance = (1.5 / self.regime.wet_days - 1) * (1 - self.soil_kept) / (1 + self.soil_kept)
+        self.soil_sd = math.sqrt(variance)
+
+    def _relaxed(self, equilibrium: Series) -> Series:
+        return remember((1 - self.kept) * equilibrium, self.kept)
+
+    @cached_property
+    def _flow(self) -> Series:
+        """The kelvin towards which each day's ridge and wind drive the air."""
+        pattern = atmosphere.southerly(self.world, self.site)
+        wind = atmosphere.pattern_index(self.world, self.simulation, pattern, "psl")
+        ridge = self._ridge + self.buildup.curvature * (self._ridge**2 - 1) / 2
+        return self.site.circulation * ridge + self.buildup.wind * wind
+
+    @cached_property
+    def _noise(self) -> Series:
+        """Red noise that has passed through the relaxation, with the wanted spread."""
+        memory = max(self.site.memory, 1e-3)
+        shocks = self.simulation.red_noise(f"{self.name}/heat", memory)
+        both = self.kept * math.exp(-1 / memory)
+        variance = (1 - self.kept) / (1 + self.kept) * (1 + both) / (1 - both)
+        return self.buildup.noise * self._relaxed(shocks) / math.sqrt(variance)
+
+    @cached_property
+    def _without_weather(self) -> dict[str, Series]:
+        """The terms that add to the others, whatever the flow and the soil."""
+        terms = {"co2": self.site.forcing * forcing.excess_co2(self.simulation) / 100}
+        if self.site.index:
+            terms["index"] = self.site.index * mean_before(forcing.index(self.simulation), 1, 1)
+        return {feature: self._relaxed(term) for feature, term in terms.items()}
+
+    def _dryness(self, water: Any) -> Any:
+        dryness, saturation = (1 - water) / self.soil_sd, self.buildup.saturation
+        return np.tanh(saturation * dryness) / saturation if saturation else dryness
+
+    def _top_soil(self, supply: Series) -> Series:
+        """Step the soil day by day: rain wets it at once, and yesterday's heat dries it."""
+        other_heat = self._relaxed(self._flow) + sum(self._without_weather.values()) + self._noise
+        gain = self.site.land * (1 + self.site.coupling * self._ridge)
+        water, heat, soil_heat = [1.0], 0.0, 0.0
+        for rain, other, slope in np.column_stack([supply, other_heat, gain]).tolist():
+            evaporation = math.exp(self.site.drying * min(max(heat, -DRYING_LIMIT), DRYING_LIMIT))
+            water.append(water[-1] * self.soil_kept**evaporation + (1 - self.soil_kept) * rain)
+            soil_heat += (1 - self.kept) * (slope * self._dryness(water[-1]) - soil_heat)
+            heat = other + soil_heat
+        return np.array(water[1:])
+
+    def _run(self, *, flow: bool, soil: bool) -> Series:
+        """Return the heat that the flow and the soil give, with either one held at its normal."""
+        gain = self.site.land * (1 + self.site.coupling * self._ridge * flow)
+        return self._relaxed(self._flow * flow + gain * self._dryness(self._wetness[0]) * soil)
+
+    @cached_property
+    def terms(self) -> dict[str, Series]:
+        """Each planted feature's Shapley value over those runs, in kelvin."""
+        both = self._run(flow=True, soil=True)
+        flow, soil = self._run(flow=True, soil=False), self._run(flow=False, soil=True)
+        shapley = {"g500": (flow + both - soil) / 2, "swvl1": (soil + both - flow) / 2}
+        return shapley | self._without_weather
+
+
+def surface_of(world: World, simulation: Simulation, name: str, site: PlantedSite) -> Surface:
+    """Return the series of a site, by the process that its options name."""
+    return (RelaxingSurface if site.buildup else Surface)(world, simulation, name, site)
 
 
 def _soaked(supply: Series, memory_days: float) -> Series:
