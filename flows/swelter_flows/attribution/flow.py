@@ -144,7 +144,7 @@ async def make_fields(
         study.circulation.remove_rise,
     )
     blocks = "years", "circulation", "degrees", "target.months", "target.days"
-    settings = only(study, *blocks, *["forcing"] * follows)
+    settings = only(_without_drawn_years(study), *blocks, *(["forcing"] if follows else []))
     series = await forcing if follows and forcing else None
     return await runner.submit(preparing.make_fields(reading, series, settings))
 
@@ -187,8 +187,16 @@ def _soil_correlations(runner: StageRunner, study: AttributionStudy) -> list[Cal
     if not (needs := study.correlation_needs(site)):
         return []
     soil, weather = (runner.reading(study, need) for need in needs)
-    periods, required = only(study, "years", "target.months"), study.soil_correlations is not None
+    periods = only(_without_drawn_years(study), "years", "target.months")
+    required = study.soil_correlations is not None
     return [preparing.correlate_soil(soil, weather, periods, required=required)]
+
+
+def _without_drawn_years(study: AttributionStudy) -> AttributionStudy:
+    """Forget which training years validate, so that variants with other seeds share a stage."""
+    if not set(study.validation_years) <= set(study.years.train):
+        return study
+    return study.model_copy(update={"years": study.years.model_copy(update={"validation": None})})
 
 
 def _numbers(setup: TrainingSetup, count: int) -> list[range]:

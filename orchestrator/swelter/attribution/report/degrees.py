@@ -18,6 +18,8 @@ from swelter.report.page import Block, Finding, Table, listed, number
 from swelter.report.plot import Plot
 
 NEAR_TRUTH_DEGREES = 0.4
+ANSWER_INCHES = 4.6
+PART_COLUMNS = ["value", "low", "high", "true_value"]
 
 
 def degree_findings(case: CaseResults) -> Iterator[Finding]:
@@ -58,6 +60,29 @@ def truth_findings(case: CaseResults) -> Iterator[Finding]:
         how = "recovered to within" if near else "missed by up to"
         headline = f"The planted degrees are {how} {number(error)}\N{NBSP}{units}."
         yield Finding(headline, f"{detail}.", "result" if near else "caution")
+
+
+def answer_plot(case: CaseResults) -> Plot:
+    """Return the picture of the answer: the parts of the latest decade's extreme days, as bars."""
+    target, parts = case.target, case.latest("extreme")
+    days = target.extremes if len(parts) else "seasons"
+    parts = parts if len(parts) else case.latest("all")
+    caption = f"The {days} of {parts['years'].iloc[0]}, from the {target.reference_years} normal."
+    return parts_plot(case.figure_name("answer"), parts, target.units, caption)
+
+
+def parts_plot(name: str, parts: pd.DataFrame, units: str, caption: str) -> Plot:
+    """Return bars of ``value, low, high`` by quantity, narrow enough for a phone."""
+    draw = partial(draw_parts, parts=parts.reindex(columns=PART_COLUMNS), units=units)
+    return Plot(name, draw, caption, 1.0 + INCHES_A_ROW * len(parts), ANSWER_INCHES)
+
+
+def draw_parts(figure: Figure, parts: pd.DataFrame, units: str) -> None:
+    """Draw an anomaly and its parts, with their intervals."""
+    ax, colours = figure.add_subplot(), words.driver_colours(parts.index)
+    _bars(ax, parts, [colours[name] for name in parts.index], units)
+    ax.set_yticks(range(len(parts)), map(words.part_name, parts.index))
+    style.legend_below(figure, ax)
 
 
 def degree_blocks(case: CaseResults) -> list[Block]:

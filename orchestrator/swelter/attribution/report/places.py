@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from swelter.attribution.explain.verdicts import MIN_AUC
 from swelter.attribution.report import words
+from swelter.attribution.report.degrees import ANSWER_INCHES
 from swelter.attribution.report.findings import raw_fields
 from swelter.climate.calendar import format_season
 from swelter.report import maps, style
@@ -121,7 +122,7 @@ def map_blocks(places: Places, name: str) -> list[Block]:
     """Return the maps of degrees, shares and skill, whose figures' names begin with ``name``."""
     target, rows, years = places.target, places.rows, places.about.get("years")
     parts = {part: words.capitalised(words.part_name(part)) for part in places.parts}
-    shares = {c: words.capitalised(words.driver_name(c[6:])) for c in rows.filter(regex="^share_")}
+    shares = _share_titles(rows)
     season = format_season(np.atleast_1d(places.about["months"]).tolist())
     normal = f"from the {target.reference_years} normal, and its parts"
     figures = [
@@ -151,33 +152,48 @@ def map_blocks(places: Places, name: str) -> list[Block]:
             "Skill on the test years.",
         ),
     ]
-    blocks: list[Block] = []
-    lat, lon = _window(places)
-    for subject, titles, label, caption in figures:
-        if not (shown := {column: title for column, title in titles.items() if column in rows}):
-            continue
-        columns = 2 if len(shown) == 4 else min(len(shown), COLUMNS)
-        shape = maps.height_over_width(lat, lon)
-        tall = min(shape * (style.WIDTH - 0.7) / columns, 2.4)
-        height, width = (
-            0.1 + -(-len(shown) // columns) * (tall + 1.05),
-            columns * tall / shape + 0.8,
+    return [
+        _maps(places, f"{name}.{subject}", shown, label, caption)
+        for subject, titles, label, caption in figures
+        if (shown := {column: title for column, title in titles.items() if column in rows})
+    ]
+
+
+def answer_map(places: Places, name: str) -> Plot:
+    """Return the picture of the answer: the drivers' degrees, or else their shares."""
+    target, rows = places.target, places.rows
+    drivers = [p for p in places.parts if p in rows and p not in ("anomaly", "unexplained")]
+    titles = {part: words.capitalised(words.part_name(part)) for part in drivers}
+    caption = f"What each driver added to the {target.extremes} of {places.about.get('years')}."
+    label = target.units
+    if not titles:
+        titles, label, caption = (
+            _share_titles(rows),
+            "Share (%)",
+            "Each driver's share in the risk.",
         )
-        draw = partial(
-            draw_maps,
-            places=places,
-            titles=shown,
-            label=label,
-            columns=columns,
-            signed=subject not in ("shares", "skill"),
-            one_scale=subject == "skill",
-        )
-        if len(shown) > 1 and subject != "skill":
-            caption += " Each panel has its own scale."
-        blocks.append(
-            Plot(f"{name}.{subject}", draw, caption, height, min(style.WIDTH, max(width, 3.5)))
-        )
-    return blocks
+    return _maps(places, f"{name}.answer", titles, label, caption, ANSWER_INCHES)
+
+
+def _share_titles(rows: pd.DataFrame) -> dict[str, str]:
+    return {c: words.capitalised(words.driver_name(c[6:])) for c in rows.filter(regex="^share_")}
+
+
+def _maps(
+    places: Places,
+    name: str,
+    titles: Mapping[str, str],
+    label: str,
+    caption: str,
+    widest: float = style.WIDTH,
+) -> Plot:
+    """Return a figure with a map of each column that ``titles`` names."""
+    columns = 2 if len(titles) == 4 else min(len(titles), COLUMNS)
+    shape = maps.height_over_width(*_window(places))
+    tall = min(shape * (widest - 0.7) / columns, 2.4)
+    height, width = 0.7 + -(-len(titles) // columns) * (tall + 0.5), columns * tall / shape + 0.8
+    draw = partial(draw_maps, places=places, titles=titles, label=label, columns=columns)
+    return Plot(name, draw, caption, height, min(widest, max(width, 3.5)))
 
 
 def _window(places: Places) -> tuple[maps.Span, maps.Span]:
@@ -189,25 +205,17 @@ def _window(places: Places) -> tuple[maps.Span, maps.Span]:
 
 
 def draw_maps(
-    figure: Figure,
-    places: Places,
-    titles: Mapping[str, str],
-    label: str,
-    columns: int,
-    signed: bool,
-    one_scale: bool,
+    figure: Figure, places: Places, titles: Mapping[str, str], label: str, columns: int
 ) -> None:
-    """Draw some columns: as a mesh for a grid, and as dots for sites.
-
-    Parts have a colour scale each: on the anomaly's, the soil's pattern would not show.
-    """
+    """Draw some columns on one colour scale: as a mesh for a grid, and as dots for sites."""
     rows, axes = places.rows, style.panels(figure, len(titles), columns, sharey=True)
+    signed = not next(iter(titles)).startswith(("share_", "auc"))
     colours = (style.DIVERGING if signed else colormaps["viridis"]).with_extremes(bad=maps.MASKED)
+    values = rows[list(titles)].stack().dropna()
+    limit = float(values.abs().max()) if values.any() else 1.0
+    scale = Normalize(-limit, limit) if signed else Normalize(values.min(), values.max())
+    look: dict[str, Any] = {"cmap": colours, "norm": scale}
     for ax, column in zip(axes, titles, strict=True):
-        values = rows[list(titles) if one_scale else [column]].stack().dropna()
-        limit = float(values.abs().max()) if values.any() else 1.0
-        scale = Normalize(-limit, limit) if signed else Normalize(values.min(), values.max())
-        look: dict[str, Any] = {"cmap": colours, "norm": scale}
         if places.noun == "cell":
             field = rows.pivot(index="lat", columns="lon", values=column)
             edges = maps.edges(field.columns), maps.edges(field.index)
@@ -218,10 +226,10 @@ def draw_maps(
             )
         maps.draw_map(ax, *_window(places), fill_land=places.noun == "site")
         ax.locator_params(axis="x", nbins=4)
-        bar = figure.colorbar(
-            ScalarMappable(**look), ax=ax, label=label, location="bottom", shrink=0.85, pad=0.03
-        )
-        bar.outline.set_linewidth(0.5)
+    bar = figure.colorbar(
+        ScalarMappable(**look), ax=axes, label=label, location="bottom", shrink=0.6, aspect=30
+    )
+    bar.outline.set_linewidth(0.5)
     style.title_panels(axes, list(titles.values()))
 
 
