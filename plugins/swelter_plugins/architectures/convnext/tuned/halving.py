@@ -3,17 +3,15 @@
 A patch is put together in the first-level cache, and again for the gradients.
 """
 
-import numpy as np
-
 from swelter.extension.inputs import Floats
 from swelter_plugins.architectures.convnext.module import WIDTHS
 from swelter_plugins.architectures.convnext.tuned.dense import linear_tile
 from swelter_plugins.architectures.convnext.tuned.lanes import (
-    QUARTER,
     ROW,
     TILES,
     Width,
     accumulate,
+    accumulators,
     fma,
     inlined,
     kernel_by_width,
@@ -98,32 +96,34 @@ def backward(
     factors: Floats,
     parameters: Arrays,
     scratch: Floats,
-    slope: Floats,
+    gradient: Floats,
     out: Floats,
-    gradients: Arrays,
+    of_parameters: Arrays,
 ) -> None:
-    """Set ``out`` to the slope at the input, and add the gradients unless they are empty."""
+    """Set ``out`` to the gradient at the input, and add the gradients unless they are empty."""
     gain, _, weight, bias = parameters
-    of_gain, of_shift, of_weight, of_bias = gradients
+    of_gain, of_shift, of_weight, of_bias = of_parameters
     channels, values, training = len(width), len(width) * CELLS, len(of_bias) > 0
     backwards, no_bias = weight.T, bias[:0]
-    at_norm = np.zeros((2, channels * QUARTER), np.float32)
-    at_weight = np.zeros((len(of_bias), (values + 1) * QUARTER), np.float32)
-    for patch in range(slope.shape[0]):
+    at_norm = accumulators(2, channels)
+    at_weight = accumulators(len(of_bias), values + 1)
+    for patch in range(gradient.shape[0]):
         tiles = _tiles(patch, grid)
         if training:
             _assemble(channels, standard, tiles, parameters, scratch)
             for o in range(len(of_bias)):
-                own = load(slope, (patch, o))
+                after = load(gradient, (patch, o))
                 for v in range(values):
-                    accumulate(at_weight, o, v, own, load(scratch, (0, v)))
-                accumulate(at_weight, o, values, own, zeros() + 1)
-        linear_tile(slope, patch, backwards, no_bias, scratch, 1)
+                    accumulate(at_weight, o, v, after, load(scratch, (0, v)))
+                accumulate(at_weight, o, values, after, zeros() + 1)
+        linear_tile(gradient, patch, backwards, no_bias, scratch, 1)
         for k, t in enumerate(tiles):
             if t >= 0:
                 for c in range(channels):
-                    value, own = load(standard, (t, c)), load(scratch, (1, c * CELLS + k))
-                    store(scratch, (0, c), weight_backward(gain, c, value, own, at_norm, training))
+                    value, after = load(standard, (t, c)), load(scratch, (1, c * CELLS + k))
+                    store(
+                        scratch, (0, c), weight_backward(gain, c, value, after, at_norm, training)
+                    )
                 standardise_backward(channels, standard, t, factors, scratch, out)
     for c in range(len(of_gain)):
         of_gain[c] += summed(at_norm, 0, c)

@@ -4,16 +4,18 @@ LLVM maps the vectors to whatever registers the processor has. Nothing is left t
 auto-vectoriser and no sum is reordered, so a lane's result never depends on its neighbours.
 An index is a tuple, taken as padded with zeros, and is not checked.
 
-numba renews a cached kernel only when the kernel's own file changes: after editing this one
-or an `inlined` function, delete the ``__pycache__`` beside it.
+numba renews a cached kernel only when the kernel's own file changes: after editing this one,
+`blocks` or an `inlined` function, delete the ``__pycache__`` beside it.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
-from llvmlite import ir
+import numpy as np
+from llvmlite import binding, ir
 from numba import extending
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
@@ -21,6 +23,18 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 LANES = 32
 """The length of the last axis of every activation, and of every array of more than two axes."""
 HALF, QUARTER = LANES // 2, LANES // 4
+
+_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+AVX512 = "+avx512f" in (
+    binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
+)
+"""Whether there are 32 registers of 16 floats. Otherwise kernels assume AVX2's 16 of 8."""
+REGISTER = HALF if AVX512 else QUARTER
+PART = LANES if AVX512 else QUARTER
+"""The lanes to take at a time where fourteen vectors must stay in registers."""
+SUMS = (0,) * (8 * REGISTER // LANES)
+"""An item for each vector of sums that a loop must keep to fill eight registers. Two units that
+each take four cycles for a multiply-add are idle with fewer."""
 
 TILES, MATRIX, ROW = "f4[:, :, ::1]", "f4[:, :]", "f4[::1]"
 """For signatures: ``(tile, channel, lane)``, a matrix with any strides, and a vector."""
@@ -51,14 +65,13 @@ def kernel_by_width(signature: str, widths: Iterable[int]) -> Callable[[Callable
     return kernel(*(f"UniTuple(intp, {width}), {signature}" for width in sorted(set(widths))))
 
 
-def compiled_for(kernel: Any, first: object) -> Any:
-    """Return a kernel's machine code, which skips the look at its arguments' types.
+@functools.cache
+def compiled_for(kernel: Any, width: Width | None) -> Any:
+    """Return a kernel's machine code, which does not check its arguments' types.
 
-    On a small grid that look takes a fifth of a step. ``first`` is the call's first argument.
+    On a small grid that check takes a fifth of a step. ``width`` is for a `kernel_by_width`.
     """
-    signatures = kernel.signatures
-    if len(signatures) > 1:
-        signatures = [each for each in signatures if each[0] == numba.typeof(first)]
+    signatures = [each for each in kernel.signatures if not width or len(each[0]) == len(width)]
     return kernel.get_overload(*signatures)
 
 
@@ -81,7 +94,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(FLOAT, vector.width))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
     """Point at an element of the first argument, indexed by the second."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     strides = cgutils.unpack_tuple(builder, array.strides)
@@ -102,12 +115,14 @@ def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT, len(picks)), picks))
 
 
-def _repeat(builder: Any, number: Any, width: int) -> Any:
+def broadcast(builder: Any, number: Any, width: int) -> Any:
+    """Emit code that puts a number in every lane."""
     one = builder.insert_element(ir.Constant(ir.VectorType(number.type, 1), None), number, INT(0))
     return _shuffle(builder, one, one, [0] * width)
 
 
-def _call(builder: Any, name: str, *vectors: Any) -> Any:
+def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
+    """Emit a call of one of LLVM's functions of vectors."""
     kind = vectors[0].type
     declared = ir.FunctionType(kind, [kind] * len(vectors))
     name = f"llvm.{name}.v{kind.count}f32"
@@ -119,7 +134,7 @@ def _loader(width: int) -> Any:
     def load(typing: Any, array: Any, index: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             kind = ir.VectorType(FLOAT, width)
-            return builder.load(_address(context, builder, signature, arguments, kind), align=4)
+            return builder.load(address_of(context, builder, signature, arguments, kind), align=4)
 
         return Vector(width)(array, index), generate
 
@@ -134,8 +149,10 @@ def _zeros(width: int) -> Any:
     return zeros
 
 
-load, load_half, load_quarter = map(_loader, (LANES, HALF, QUARTER))
-zeros, zeros_half, zeros_quarter = map(_zeros, (LANES, HALF, QUARTER))
+load, load_half, load_quarter, load_register, load_part = map(
+    _loader, (LANES, HALF, QUARTER, REGISTER, PART)
+)
+zeros, zeros_half, zeros_part = map(_zeros, (LANES, HALF, PART))
 
 
 @intrinsic
@@ -144,9 +161,9 @@ def load_some(typing: Any, array: Any, index: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind, positions = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
-        limit = _repeat(builder, builder.trunc(arguments[2], INT), LANES)
+        limit = broadcast(builder, builder.trunc(arguments[2], INT), LANES)
         wanted = builder.icmp_signed("<", positions([*range(LANES)]), limit)
-        given = _address(context, builder, signature, arguments, kind), INT(4), wanted, kind(None)
+        given = address_of(context, builder, signature, arguments, kind), INT(4), wanted, kind(None)
         declared = ir.FunctionType(kind, [each.type for each in given])
         name = f"llvm.masked.load.v{LANES}f32.p0"
         return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), given)
@@ -159,7 +176,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start bringing a vector into the cache. It may lie outside the array."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, ir.IntType(8))
+        address = address_of(context, builder, signature, arguments, ir.IntType(8))
         declared = ir.FunctionType(ir.VoidType(), [address.type, INT, INT, INT])
         function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
         for line in range(0, 4 * LANES, CACHE_LINE):  # for reading, second-level cache, data
@@ -173,7 +190,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector from an element onwards."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, arguments[2].type)
+        address = address_of(context, builder, signature, arguments, arguments[2].type)
         builder.store(arguments[2], address, align=4)
 
     return types.void(array, index, vector), generate
@@ -184,8 +201,8 @@ def spread(typing: Any, array: Any, index: Any) -> Any:
     """Return one element in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        number = builder.load(_address(context, builder, signature, arguments, FLOAT))
-        return _repeat(builder, number, LANES)
+        number = builder.load(address_of(context, builder, signature, arguments, FLOAT))
+        return broadcast(builder, number, LANES)
 
     return Vector(LANES)(array, index), generate
 
@@ -210,7 +227,9 @@ def _picker(width: int, picks: list[int]) -> Any:
     @intrinsic
     def pick(typing: Any, array: Any, index: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            address = _address(context, builder, signature, arguments, ir.VectorType(FLOAT, width))
+            address = address_of(
+                context, builder, signature, arguments, ir.VectorType(FLOAT, width)
+            )
             loaded = builder.load(address, align=4)
             return _shuffle(builder, loaded, loaded, picks)
 
@@ -239,31 +258,45 @@ def sums_of_four(typing: Any, vector: Any) -> Any:
     return Vector(QUARTER)(vector), generate
 
 
+@numba.njit(forceinline=True)  # type: ignore[call-overload]
+def accumulators(rows: int, columns: int) -> Any:
+    """Return a matrix of registers of zeros. None straddles two cache lines, which is slow."""
+    size = rows * columns * REGISTER
+    spare = np.zeros(size + CACHE_LINE // 4, np.float32)
+    start = -np.intp(spare.ctypes.data) % CACHE_LINE // 4
+    return spare[start : start + size].reshape(rows, columns * REGISTER)
+
+
+def add_products(builder: Any, address: Any, first: Any, second: Any) -> None:
+    """Emit code that adds two vectors' products, register by register, to one in memory."""
+    result = builder.load(address, align=4)
+    for at in range(0, first.type.count, REGISTER):
+        parts = (
+            _shuffle(builder, each, each, [*range(at, at + REGISTER)]) for each in (first, second)
+        )
+        result = call_llvm(builder, "fmuladd", *parts, result)
+    builder.store(result, address, align=4)
+
+
 @intrinsic
-def add_products(typing: Any, sums: Any, first: Any, second: Any) -> Any:
-    """Return a quarter vector plus the products of two whole ones, quarter by quarter."""
+def _accumulate(typing: Any, sums: Any, index: Any, first: Any, second: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = address_of(context, builder, signature, arguments, ir.VectorType(FLOAT, REGISTER))
+        add_products(builder, address, *arguments[2:])
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result, *factors = arguments
-        for at in range(0, LANES, QUARTER):
-            parts = (_shuffle(builder, each, each, [*range(at, at + QUARTER)]) for each in factors)
-            result = _call(builder, "fmuladd", *parts, result)
-        return result
-
-    return sums(sums, first, second), generate
+    return types.void(sums, index, first, second), generate
 
 
 @inlined
 def accumulate(sums: Any, row: int, column: int, first: Any, second: Any) -> None:
-    """Add two vectors' products to a matrix of quarter vectors, which `summed` reads."""
-    at = row, column * QUARTER
-    store(sums, at, add_products(load_quarter(sums, at), first, second))
+    """Add two vectors' products to one of some `accumulators`, which `summed` reads."""
+    _accumulate(sums, (row, column * REGISTER), first, second)
 
 
 @inlined
 def summed(sums: Any, row: int, column: int) -> Any:
     """Return the sum of all that `accumulate` has added at one place."""
-    return total(load_quarter(sums, (row, column * QUARTER)))
+    return total(load_register(sums, (row, column * REGISTER)))
 
 
 @intrinsic
@@ -303,7 +336,7 @@ def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> Any:
         vectors = [
             value
             if isinstance(kind, Vector)
-            else _repeat(builder, context.cast(builder, value, kind, types.float32), width)
+            else broadcast(builder, context.cast(builder, value, kind, types.float32), width)
             for kind, value in zip(signature.args, arguments, strict=True)
         ]
         return emit(builder, *vectors)
@@ -326,9 +359,9 @@ _lanewise(operator.sub, 2, ir.IRBuilder.fsub)
 _lanewise(operator.mul, 2, ir.IRBuilder.fmul)
 _lanewise(operator.truediv, 2, ir.IRBuilder.fdiv)
 
-fma = _new("fma", 3, lambda builder, *abc: _call(builder, "fmuladd", *abc))
+fma = _new("fma", 3, lambda builder, *abc: call_llvm(builder, "fmuladd", *abc))
 """``a * b + c``."""
-sqrt = _new("sqrt", 1, lambda builder, a: _call(builder, "sqrt", a))
+sqrt = _new("sqrt", 1, lambda builder, a: call_llvm(builder, "sqrt", a))
 # These two pass a NaN on, so that a diverged training is noticed.
 at_least = _new("at_least", 2, lambda do, a, b: do.select(do.fcmp_ordered(">", b, a), b, a))
 at_most = _new("at_most", 2, lambda do, a, b: do.select(do.fcmp_ordered("<", b, a), b, a))

@@ -12,6 +12,8 @@ from swelter_plugins.architectures.convnext.tuned.lanes import (
     store,
 )
 
+SLOTS_AT_ONCE = 128
+
 
 @kernel(f"Array(f4, 2, 'A', readonly=True), intp[::1], {TILES}")
 def gather(source: Floats, days: Days, out: Floats) -> None:
@@ -20,6 +22,15 @@ def gather(source: Floats, days: Days, out: Floats) -> None:
         (g, lane), day = divmod(at, LANES), days[min(at, len(days) - 1)]
         for v in range(out.shape[1]):
             out[g, v, lane] = source[day, v]
+
+
+@kernel("f4[:, ::1], intp[::1], f4[:, ::1]")
+def add_by_day(source: Floats, slots: Days, out: Floats) -> None:
+    """Add some slots of ``(slot, lane)`` to ``(day, value)``, a cache's worth at a time."""
+    for first in range(0, len(slots), SLOTS_AT_ONCE):
+        for day in range(len(out)):
+            for v in range(first, min(first + SLOTS_AT_ONCE, len(slots))):
+                out[day, v] += source[slots[v], day]
 
 
 @kernel(f"{TILES}, intp[::1], {TILES}, intp[::1]")

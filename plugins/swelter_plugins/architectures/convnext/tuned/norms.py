@@ -1,7 +1,7 @@
 """Layer norm over the channels of ``(tile, channel, lane)``, and batch norm over its days.
 
-A forward pass leaves the standardised values in place of its input. Gradients of length zero are
-not wanted.
+A forward pass leaves the standardised values in place of its input. Parameters' gradients are
+skipped if their arrays are empty.
 """
 
 from typing import Any
@@ -12,11 +12,11 @@ from swelter.extension.inputs import Floats
 from swelter_plugins.architectures.convnext.module import WIDTHS
 from swelter_plugins.architectures.convnext.tuned.lanes import (
     LANES,
-    QUARTER,
     ROW,
     TILES,
     Width,
     accumulate,
+    accumulators,
     fma,
     inlined,
     kernel,
@@ -49,18 +49,18 @@ def standardise(channels: int, x: Floats, t: int, epsilon: float, factors: Float
 
 @inlined
 def standardise_backward(
-    channels: int, standard: Floats, t: int, factors: Floats, slope: Floats, out: Floats
+    channels: int, standard: Floats, t: int, factors: Floats, gradient: Floats, out: Floats
 ) -> None:
-    """Carry the one tile of ``slope`` back through `standardise`, to tile ``t`` of ``out``."""
-    plain = load(slope, (0, 0))
+    """Carry the one tile of ``gradient`` back through `standardise`, to tile ``t`` of ``out``."""
+    plain = load(gradient, (0, 0))
     weighted = plain * load(standard, (t, 0))
     for c in range(1, channels):
-        plain = plain + load(slope, (0, c))
-        weighted = fma(load(slope, (0, c)), load(standard, (t, c)), weighted)
+        plain = plain + load(gradient, (0, c))
+        weighted = fma(load(gradient, (0, c)), load(standard, (t, c)), weighted)
     factor = load(factors, (t,))
     plain, weighted = plain * (-1 / channels), weighted * (-1 / channels)
     for c in range(channels):
-        centred = load(slope, (0, c)) + plain
+        centred = load(gradient, (0, c)) + plain
         store(out, (t, c), factor * fma(load(standard, (t, c)), weighted, centred))
 
 
@@ -83,13 +83,13 @@ def layer_norm(
 
 @inlined
 def weight_backward(
-    weight: Floats, c: int, standard: Any, slope: Any, sums: Floats, training: bool
+    weight: Floats, c: int, standard: Any, gradient: Any, sums: Floats, training: bool
 ) -> Any:
-    """Return the slope before a channel's weight; accumulate its and the bias's gradient."""
+    """Return the gradient before a channel's weight; accumulate its and the bias's gradient."""
     if training:
-        accumulate(sums, 0, c, slope, standard)
-        accumulate(sums, 1, c, slope, zeros() + 1)
-    return slope * spread(weight, (c,))
+        accumulate(sums, 0, c, gradient, standard)
+        accumulate(sums, 1, c, gradient, zeros() + 1)
+    return gradient * spread(weight, (c,))
 
 
 @kernel_by_width(f"{TILES}, {ROW}, f4[:, ::1], {TILES}, {ROW}, {ROW}", (WIDTHS[0], WIDTHS[-1]))
@@ -98,18 +98,18 @@ def layer_norm_backward(
     standard: Floats,
     weight: Floats,
     factors: Floats,
-    slope: Floats,
+    gradient: Floats,
     of_weight: Floats,
     of_bias: Floats,
 ) -> None:
-    """Carry a slope back through `layer_norm` in place, and add the gradients."""
+    """Carry a gradient back through `layer_norm` in place, and add the gradients."""
     scaled = np.empty((1, len(width), LANES), np.float32)
-    sums, training = np.zeros((2, len(width) * QUARTER), np.float32), len(of_weight) > 0
+    sums, training = accumulators(2, len(width)), len(of_weight) > 0
     for t in range(standard.shape[0]):
         for c in range(len(width)):
-            value, own = load(standard, (t, c)), load(slope, (t, c))
-            store(scaled, (0, c), weight_backward(weight, c, value, own, sums, training))
-        standardise_backward(len(width), standard, t, factors, scaled, slope)
+            value, after = load(standard, (t, c)), load(gradient, (t, c))
+            store(scaled, (0, c), weight_backward(weight, c, value, after, sums, training))
+        standardise_backward(len(width), standard, t, factors, scaled, gradient)
     for c in range(len(of_weight)):
         of_weight[c] += summed(sums, 0, c)
         of_bias[c] += summed(sums, 1, c)
@@ -160,23 +160,23 @@ def batch_norm_backward(
     share: Floats,
     weight: Floats,
     factors: Floats,
-    slope: Floats,
+    gradient: Floats,
     of_weight: Floats,
     of_bias: Floats,
 ) -> None:
-    """Carry a slope back through `batch_norm` in place, and in training add the gradients."""
-    groups, channels, _ = slope.shape
+    """Carry a gradient back through `batch_norm` in place, and in training add the gradients."""
+    groups, channels, _ = gradient.shape
     for c in range(channels):
         plain = weighted = zeros()
         for g in range(share.shape[0]):
-            plain = plain + load(slope, (g, c))
-            weighted = fma(load(slope, (g, c)), load(standard, (g, c)), weighted)
+            plain = plain + load(gradient, (g, c))
+            weighted = fma(load(gradient, (g, c)), load(standard, (g, c)), weighted)
         if share.shape[0]:
             of_weight[c] += total(weighted)
             of_bias[c] += total(plain)
         for g in range(groups):
-            own = load(slope, (g, c))
+            result = load(gradient, (g, c))
             if share.shape[0]:
                 shared = fma(load(standard, (g, c)), total(weighted), total(plain))
-                own = own - load(share, (g,)) * shared
-            store(slope, (g, c), own * (weight[c] * factors[c]))
+                result = result - load(share, (g,)) * shared
+            store(gradient, (g, c), result * (weight[c] * factors[c]))

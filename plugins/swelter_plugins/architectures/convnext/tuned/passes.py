@@ -29,6 +29,9 @@ class TunedPasses(Passes):
     def __init__(self, module: nn.Module, layout: Layout) -> None:
         super().__init__(module)
         self.layout, self.weights = layout, shared_weights(module)
+        for name, each in self.weights.items():  # the kernels are called unchecked
+            if not each.flags.c_contiguous or each.dtype not in (np.float32, np.int64):
+                raise TypeError(f"convnext's kernels need {name} as a contiguous float32 tensor")
         patches = math.ceil(len(layout.lat) / PATCH) * math.ceil(len(layout.lon) / PATCH)
         self.groups = int(np.clip(TILES_AT_ONCE // patches, 1, MAX_GROUPS))
         self._programs: dict[tuple[int, Job], Program] = {}
@@ -44,7 +47,7 @@ class TunedPasses(Passes):
         return self._predict(program, inputs, days)
 
     def backward(self, gradients: Floats) -> None:
-        seed = self.latest.log_odds.slope.reshape(-1)
+        seed = self.latest.log_odds.gradient.reshape(-1)
         seed[: len(gradients)], seed[len(gradients) :] = gradients, 0
         run(self.latest.backward)
         self.latest.embed_backward()

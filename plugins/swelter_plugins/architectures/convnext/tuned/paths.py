@@ -1,8 +1,8 @@
-"""Gradients along straight paths, taken behind the stem.
+"""Gradients along straight paths, taken after the stem.
 
-The stem is linear, so a path between two days is also straight behind it, where a day has a
-twelfth of the numbers at three fields. Slopes are collected there for many draws and carried back
-to the cells together. The lanes hold 32 explained days, and each group one draw.
+The stem is linear, so a path between two days is also straight after it, where a day has a
+twelfth of the numbers at three fields. Gradients are collected there for many draws and carried
+back to the cells together. The lanes hold 32 explained days, and each group one draw.
 
 A layer norm follows the stem and sees only differences between its channels. So they are counted
 from the last one, which then has no part in any attribution.
@@ -20,11 +20,11 @@ from swelter.extension.inputs import Attribution, Floats, Inputs, PathPoints
 from swelter_plugins.architectures.convnext.module import PATCH
 from swelter_plugins.architectures.convnext.tuned import spans
 from swelter_plugins.architectures.convnext.tuned.lanes import LANES
-from swelter_plugins.architectures.convnext.tuned.moves import interpolate
+from swelter_plugins.architectures.convnext.tuned.moves import add_by_day, interpolate
 from swelter_plugins.architectures.convnext.tuned.program import Program, buffer, run
 
 VALUES_KEPT = 2**24
-"""Slopes kept at once (64 MB); further draws are taken in further rounds."""
+"""Gradients kept at once (64 MB); further draws are taken in further rounds."""
 FEW_DAYS = 4
 
 
@@ -61,16 +61,16 @@ def integrate(
 ) -> Attribution:
     """Return the weighted sum over draws of gradient x (day - origin)."""
     if not maps and len(days) <= FEW_DAYS and len(paths.origins) >= LANES:
-        return _walked_backwards(program, days, background, paths)
+        return _integrate_by_draw(program, days, background, paths)
     result, (fields, lats, lons) = Attribution.zeros(days, maps=maps), days.fields.shape[1:]
     rows, columns = program.embedded.grid
     # Where each of (field, lat, lon) is in (p * f * k).
     slots = np.arange(rows * columns * fields * PATCH**2).reshape(rows, columns, -1, PATCH, PATCH)
     slots = slots.transpose(2, 0, 3, 1, 4).reshape(fields, rows * PATCH, -1)[:, :lats, :lons]
     weight = _from_last(program.stem[0])
-    slopes_a_draw = rows * columns * (len(weight) - 1)
-    step = min(max(VALUES_KEPT // max(slopes_a_draw * LANES, slots.size), 1), len(paths.origins))
-    kept, cells = buffer(slopes_a_draw, step), buffer(maps * rows * columns, weight.shape[1])
+    values_a_draw = rows * columns * (len(weight) - 1)
+    step = min(max(VALUES_KEPT // max(values_a_draw * LANES, slots.size), 1), len(paths.origins))
+    kept, cells = buffer(values_a_draw, step), buffer(maps * rows * columns, weight.shape[1])
     for start in range(0, len(paths.origins), step):
         draws = slice(start, start + step)
         origins = Ends.of(background.take(paths.origins[draws]), program)
@@ -84,21 +84,18 @@ def integrate(
             totals = np.zeros((fields, LANES), np.float32)
             both = (origins.by_field, ends.by_field), (origins.cells, ends.cells)
             spans.attribute(kept, weight, *both, totals, cells)
-            by_cell = cells.reshape(-1, LANES)[slots] if maps else None
-            real = slice(len(days) - first)
-            found = Attribution(
-                scalars.T[real],
-                totals.T[real],
-                None if by_cell is None else np.moveaxis(by_cell, -1, 0)[real],
-            )
-            result.add(slice(first, first + LANES), found)
+            some, real = slice(first, first + LANES), slice(len(days) - first)
+            result.add(some, Attribution(scalars.T[real], totals.T[real]))
+            if result.maps is not None:
+                by_day = result.maps[some].reshape(-1, slots.size)
+                add_by_day(cells.reshape(-1, LANES), slots.ravel(), by_day)
     return result
 
 
-def _walked_backwards(
+def _integrate_by_draw(
     program: Program, days: Inputs, background: Inputs, paths: PathPoints
 ) -> Attribution:
-    """Give the lanes to the draws, which a few days would leave empty.
+    """Put the draws in the lanes, most of which a few days would leave empty.
 
     The same points lie on the paths from a day to its origins, where each span has the other sign.
     """
@@ -108,8 +105,8 @@ def _walked_backwards(
         origins, weights = background.take(paths.origins[draws]), -paths.weights[None, draws]
         for day in range(len(days)):
             back = PathPoints(np.array([day]), 1 - paths.fractions[day, draws, None], alone)
-            found = integrate(program, origins, days, back, maps=False)
-            part = Attribution(weights @ found.scalars, weights @ found.fields)
+            reverse = integrate(program, origins, days, back, maps=False)
+            part = Attribution(weights @ reverse.scalars, weights @ reverse.fields)
             result.add(slice(day, day + 1), part)
     return result
 
@@ -122,12 +119,12 @@ def _walk(
     weights: Floats,
     kept: Floats,
 ) -> Floats:
-    """Keep the slopes behind the stem, and return the scalars' ``(n, s, d)``.
+    """Keep the gradients after the stem, and return the scalars' ``(n, s, d)``.
 
-    ``starts`` are the origins behind the stem, ``(n, p * o)``, and their scalars ``(n, s)``.
+    ``starts`` are the origins after the stem, ``(n, p * o)``, and their scalars ``(n, s)``.
     """
     draws = len(weights)
-    at_scalars = np.empty((draws, *program.scalars.slope.shape[1:]), np.float32)
+    at_scalars = np.empty((draws, *program.scalars.gradient.shape[1:]), np.float32)
     points = program.by_group(program.embedded.values), program.scalars.values
     lines = list(zip(starts, (ends.embedded, ends.scalars), points, strict=True))
     calls = program.trunk + program.head + program.backward
@@ -136,10 +133,10 @@ def _walk(
         some, used = slice(first, first + program.groups), min(program.groups, draws - first)
         for start, end, point in lines:
             interpolate(start[some], end, fractions[some], point)
-        program.log_odds.slope[:used, 0] = weights[some, None]
+        program.log_odds.gradient[:used, 0] = weights[some, None]
         run(calls)
-        spans.keep(program.embedded.slope[: used * patches], first, kept)
-        at_scalars[some] = program.scalars.slope[:used]
+        spans.keep(program.embedded.gradient[: used * patches], first, kept)
+        at_scalars[some] = program.scalars.gradient[:used]
     return at_scalars
 
 

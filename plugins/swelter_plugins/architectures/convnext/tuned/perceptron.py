@@ -10,12 +10,20 @@ import numpy as np
 
 from swelter.extension.inputs import Floats
 from swelter_plugins.architectures.convnext.module import WIDTHS
+from swelter_plugins.architectures.convnext.tuned.blocks import (
+    accumulate_each,
+    add_outer,
+    copies,
+    dot,
+    load_channels,
+)
 from swelter_plugins.architectures.convnext.tuned.lanes import (
-    QUARTER,
+    AVX512,
     ROW,
     TILES,
     Width,
     accumulate,
+    accumulators,
     at_least,
     at_most,
     fma,
@@ -48,6 +56,8 @@ Arrays = tuple[Floats, ...]
 PARAMETERS = f"Tuple(({ROW}, {ROW}, f4[:, ::1], {ROW}, f4[:, ::1], {ROW}, {ROW}))"
 """The weight and bias of the norm, the widening layer and the narrowing one; the layer scale."""
 SHARED = f"{TILES}, f4[:, ::1], {PARAMETERS}, f4[:, ::1], {TILES}"
+NARROWED = 8 if AVX512 else 2
+"""The most channels whose sums over the hidden units are kept in registers."""
 
 
 @inlined
@@ -99,46 +109,54 @@ def fold(parameters: Arrays, widen: Floats, narrow: Floats, reach: Any) -> None:
 
 
 @kernel(f"{PARAMETERS}, f4[:, ::1], f4[:, ::1], {PARAMETERS}")
-def unfold(parameters: Arrays, at_widen: Floats, at_narrow: Floats, gradients: Arrays) -> None:
+def unfold(parameters: Arrays, at_widen: Floats, at_narrow: Floats, of_parameters: Arrays) -> None:
     """Add the parameters' gradients, from what `backward` has accumulated for `fold`'s matrices."""
     gain, shift, first, _, second, second_bias, scale = parameters
-    of_gain, of_shift, of_first, of_first_bias, of_second, of_second_bias, of_scale = gradients
+    of_gain, of_shift, of_first, of_first_bias, of_second, of_second_bias, of_scale = of_parameters
     hidden, channels = first.shape
     for h in range(hidden):
         at_bias, at_last = summed(at_widen, h, channels - 1), np.float32(0)
         of_first_bias[h] += at_bias
         for c in range(channels):
-            own = summed(at_widen, h, c) if c < channels - 1 else at_last
-            at_last -= own
-            of_first[h, c] += own * gain[c] + at_bias * shift[c]
-            of_gain[c] += own * first[h, c]
+            folded = summed(at_widen, h, c) if c < channels - 1 else at_last
+            at_last -= folded
+            of_first[h, c] += folded * gain[c] + at_bias * shift[c]
+            of_gain[c] += folded * first[h, c]
             of_shift[c] += at_bias * first[h, c]
-            own = summed(at_narrow, h, c)
-            of_second[c, h] += own * scale[c]
-            of_scale[c] += own * second[c, h]
+            folded = summed(at_narrow, h, c)
+            of_second[c, h] += folded * scale[c]
+            of_scale[c] += folded * second[c, h]
     for c in range(channels):
-        own = summed(at_narrow, hidden, c)
-        of_second_bias[c] += own * scale[c]
-        of_scale[c] += own * second_bias[c]
+        folded = summed(at_narrow, hidden, c)
+        of_second_bias[c] += folded * scale[c]
+        of_scale[c] += folded * second_bias[c]
 
 
 @inlined
-def _widened(channels: int, widen: Floats, h: int, standard: Floats, t: int) -> Any:
-    value = spread(widen, (h, channels - 1))
-    for c in range(channels - 1):
-        value = fma(spread(widen, (h, c)), load(standard, (t, c)), value)
-    return value
+def _channels(tiles: Floats, t: int, held: Any) -> Any:
+    """Return a tile's channels: those held in registers or, where those are too few, a new load."""
+    return held if AVX512 else load_channels(tiles, (t,), held)
 
 
 @inlined
-def _narrowed(matrix: Floats, c: int, hidden: int, scratch: Floats) -> tuple[Any, Any]:
-    """Return two columns of a matrix times the first tile of ``scratch``."""
-    first = second = zeros()
-    for h in range(hidden):
-        value = load(scratch, (0, h))
-        first = fma(spread(matrix, (h, c)), value, first)
-        second = fma(spread(matrix, (h, c + 1)), value, second)
-    return first, second
+def _widened(widen: Floats, h: int, standard: Any) -> Any:
+    """Return a hidden unit's input, given a tuple of the standardised channels."""
+    return dot(widen, (h, 0), standard[:-1], spread(widen, (h, len(standard) - 1)))
+
+
+@inlined
+def _narrowed_back(narrow: Floats, h: int, at_branch: Any) -> Any:
+    """Return the gradient at a hidden unit's output, given a tuple of those at the channels."""
+    return dot(narrow, (h, 1), at_branch[1:], spread(narrow, (h, 0)) * at_branch[0])
+
+
+@inlined
+def _over_hidden(like: Any, matrix: Floats, c: int, hidden: Floats) -> Any:
+    """Return some columns of ``(hidden, channel)``, from ``c`` on, times the first tile."""
+    sums = copies(like, zeros())
+    for h in range(len(matrix)):
+        sums = add_outer(matrix, (h, c), load(hidden, (0, h)), sums)
+    return sums
 
 
 @kernel_by_width(f"{SHARED}, f4, {TILES}, {TILES}", WIDTHS)
@@ -156,7 +174,7 @@ def forward(
     """Set ``out = shortcut + survival * scale * narrow(GELU(widen(norm(x))))``.
 
     ``x`` is standardised in place. ``survival`` is stochastic depth's factor ``(group, lane)``, and
-    ``scratch`` has three tiles of hidden units.
+    ``scratch`` has two tiles of hidden units.
     """
     channels, tiles = len(width), x.shape[0]
     widen, narrow = np.empty_like(parameters[2]), np.empty_like(parameters[2])
@@ -168,13 +186,15 @@ def forward(
             standardise(channels, x, t + 1, epsilon, factors)
         if t < 0:
             continue
+        standard = load_channels(x, (t,), width)
         for h in range(len(widen)):
-            store(scratch, (0, h), gelu(_widened(channels, widen, h, x, t), reach[h])[0])
-        survives = load(survival, (t // cells,))
-        for c in range(0, channels, 2):
-            first, second = _narrowed(narrow, c, len(widen), scratch)
-            store(out, (t, c), fma(first + bias[c], survives, load(shortcut, (t, c))))
-            store(out, (t, c + 1), fma(second + bias[c + 1], survives, load(shortcut, (t, c + 1))))
+            store(scratch, (0, h), gelu(_widened(widen, h, _channels(x, t, standard)), reach[h])[0])
+        survives, block = load(survival, (t // cells,)), width[:NARROWED]
+        for first in range(0, channels, len(block)):
+            branch = _over_hidden(block, narrow, first, scratch)
+            for k in range(len(block)):
+                c = first + k
+                store(out, (t, c), fma(branch[k] + bias[c], survives, load(shortcut, (t, c))))
 
 
 @kernel_by_width(f"{SHARED}, {TILES}, {PARAMETERS}", WIDTHS)
@@ -185,45 +205,45 @@ def backward(
     parameters: Arrays,
     survival: Floats,
     scratch: Floats,
-    slope: Floats,
-    gradients: Arrays,
+    gradient: Floats,
+    of_parameters: Arrays,
 ) -> None:
-    """Replace ``x`` by the slope at it, and add the gradients unless they are empty."""
-    channels, tiles, training = len(width), x.shape[0], len(gradients[0]) > 0
+    """Replace ``x`` by the gradient at it, and add the gradients unless they are empty."""
+    channels, tiles, training = len(width), x.shape[0], len(of_parameters[0]) > 0
     widen, narrow = np.empty_like(parameters[2]), np.empty_like(parameters[2])
     reach = np.empty(len(widen))
     fold(parameters, widen, narrow, reach)
     hidden, cells, ones = len(widen), tiles // survival.shape[0], zeros() + 1
-    at_widen = np.zeros((training * hidden, channels * QUARTER), np.float32)
-    at_narrow = np.zeros((training * (hidden + 1), channels * QUARTER), np.float32)
-    at_branch, at_standard = scratch[1:], scratch[2:]
+    at_widen = accumulators(training * hidden, channels)
+    at_narrow = accumulators(training * (hidden + 1), channels)
+    by_channel, block = scratch[1:], width[:NARROWED]
     for t in range(tiles):
         survives = load(survival, (t // cells,))
         for c in range(channels):
-            store(at_branch, (0, c), load(slope, (t, c)) * survives)
-            if training:
-                accumulate(at_narrow, hidden, c, load(at_branch, (0, c)), ones)
-        for h in range(hidden):
-            back = spread(narrow, (h, 0)) * load(at_branch, (0, 0))
-            for c in range(1, channels):
-                back = fma(spread(narrow, (h, c)), load(at_branch, (0, c)), back)
-            widened = _widened(channels, widen, h, x, t)
-            if training:
-                value, gate = gelu(widened, reach[h])
-                back = back * gate
-                for c in range(channels):
-                    accumulate(at_narrow, h, c, value, load(at_branch, (0, c)))
-                for c in range(channels - 1):
-                    accumulate(at_widen, h, c, back, load(x, (t, c)))
+            store(by_channel, (0, c), load(gradient, (t, c)) * survives)
+        standard, at_branch = load_channels(x, (t,), width), load_channels(by_channel, (0,), width)
+        if training:
+            accumulate_each(at_narrow, (hidden,), ones, at_branch)
+            for h in range(hidden):
+                value, slope = gelu(_widened(widen, h, _channels(x, t, standard)), reach[h])
+                back = _narrowed_back(narrow, h, _channels(by_channel, 0, at_branch)) * slope
+                store(scratch, (0, h), back)
+                accumulate_each(at_narrow, (h,), value, _channels(by_channel, 0, at_branch))
+                accumulate_each(at_widen, (h,), back, _channels(x, t, standard)[:-1])
                 accumulate(at_widen, h, channels - 1, back, ones)
-            else:
-                back = back * gelu(widened, reach[h])[1]
-            store(scratch, (0, h), back)
-        for c in range(0, channels, 2):
-            first, second = _narrowed(widen, c, hidden, scratch)
-            store(at_standard, (0, c), first)
-            store(at_standard, (0, c + 1), second)
-        store(at_standard, (0, channels - 1), zeros())  # that column was the bias
-        standardise_backward(channels, x, t, factors, at_standard, x)
+        else:
+            for h in range(hidden):
+                slope = gelu(_widened(widen, h, _channels(x, t, standard)), reach[h])[1]
+                store(
+                    scratch,
+                    (0, h),
+                    _narrowed_back(narrow, h, _channels(by_channel, 0, at_branch)) * slope,
+                )
+        for first in range(0, channels, len(block)):
+            at_standard = _over_hidden(block, widen, first, scratch)
+            for k in range(len(block)):
+                store(by_channel, (0, first + k), at_standard[k])
+        store(by_channel, (0, channels - 1), zeros())  # that column was the bias
+        standardise_backward(channels, x, t, factors, by_channel, x)
     if training:
-        unfold(parameters, at_widen, at_narrow, gradients)
+        unfold(parameters, at_widen, at_narrow, of_parameters)

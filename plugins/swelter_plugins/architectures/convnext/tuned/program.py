@@ -46,10 +46,10 @@ def buffer(*shape: int) -> Floats:
 
 @dataclass(frozen=True)
 class Signal:
-    """Values ``(tile, channel, lane)`` between two layers, and the slope of the loss at them."""
+    """Values ``(tile, channel, lane)`` between two layers, and the gradient of the loss at them."""
 
     values: Floats
-    slope: Floats
+    gradient: Floats
     grid: tuple[int, int] = (1, 1)
 
     @classmethod
@@ -63,7 +63,7 @@ class Program:
     """One pass over ``groups`` times 32 days, reading the network's own weights as it goes.
 
     Fill `scalars`, `embed` some fields, run `trunk` and `head`, and read `log_odds`. To go back,
-    fill that one's slope, run `backward`, and in training call `embed_backward`.
+    fill that one's gradient, run `backward`, and in training call `embed_backward`.
     """
 
     def __init__(
@@ -85,7 +85,9 @@ class Program:
         """That convolution's weight ``(channel, field * cell)`` and its bias."""
         self._of_stem = self._gradients(*_of("trunk.stem.0"))
         embedded = self.embedded
-        self._at_stem = [self._grid(each, embedded) for each in (embedded.values, embedded.slope)]
+        self._at_stem = [
+            self._grid(each, embedded) for each in (embedded.values, embedded.gradient)
+        ]
         self._lanes = np.arange(groups * LANES)
 
         self.trunk = self._part()
@@ -132,9 +134,8 @@ class Program:
         return self._calls
 
     def _call(self, kernel: Callable[..., object], *arguments: object) -> Call:
-        # Only in training are all the arrays sure to be of our own making, and so of these types.
-        unchecked = self.job is Job.TRAIN
-        return partial(compiled_for(kernel, arguments[0]) if unchecked else kernel, *arguments)
+        width = arguments[0] if isinstance(arguments[0], tuple) else None
+        return partial(compiled_for(kernel, width), *arguments)
 
     def _forward(self, kernel: Callable[..., object], *arguments: object) -> None:
         self._calls.append(self._call(kernel, *arguments))
@@ -143,39 +144,43 @@ class Program:
         """Put a call before all that are in the backward pass so far."""
         self.backward.insert(0, self._call(kernel, *arguments))
 
-    def _learn(self, kernel: Callable[..., object], x: Floats, slope: Floats, layer: str) -> None:
+    def _learn(
+        self, kernel: Callable[..., object], x: Floats, gradient: Floats, layer: str
+    ) -> None:
         if self.job is Job.TRAIN:
-            self._back(kernel, x, slope, *self._gradients(*_of(layer)))
+            self._back(kernel, x, gradient, *self._gradients(*_of(layer)))
 
     def _linear(self, layer: str, x: Signal) -> Signal:
         weight, bias = self._views(*_of(layer))
         out = Signal.new(self.groups, len(weight), x.grid)
         self._forward(dense.linear, x.values, weight, bias, out.values)
-        self._learn(dense.linear_gradients, x.values, out.slope, layer)
-        self._back(dense.linear, out.slope, weight.T, NOTHING, x.slope)
+        self._learn(dense.linear_gradients, x.values, out.gradient, layer)
+        self._back(dense.linear, out.gradient, weight.T, NOTHING, x.gradient)
         return out
 
-    def _sharing(self, slope: Floats, grid: tuple[int, int]) -> Signal:
-        """Return a signal whose values, unless gradients need them, give way to its slope."""
-        return Signal(buffer(*slope.shape[:2]) if self.job is Job.TRAIN else slope, slope, grid)
+    def _sharing(self, gradient: Floats, grid: tuple[int, int]) -> Signal:
+        """Return a signal whose gradient overwrites its values, unless training needs those."""
+        return Signal(
+            buffer(*gradient.shape[:2]) if self.job is Job.TRAIN else gradient, gradient, grid
+        )
 
     def _views(self, *names: str) -> tuple[Floats, ...]:
         return tuple(_as_rows(self._weights.get(name, NOTHING)) for name in names)
 
     def _gradients(self, *names: str) -> tuple[Floats, ...]:
-        """Return where the parameters' gradients are added, with no room unless in training."""
+        """Return where the parameters' gradients are added, or empty arrays outside training."""
         if self.job is Job.TRAIN:
             return tuple(_as_rows(self._of_weights.get(name, NOTHING)) for name in names)
         return tuple(each[:0] for each in self._views(*names))
 
     def _layer_norm(self, layer: str, x: Signal) -> Signal:
         tiles, channels, _ = x.values.shape
-        out, factors = self._sharing(x.slope, x.grid), buffer(tiles)
+        out, factors = self._sharing(x.gradient, x.grid), buffer(tiles)
         weight, bias = self._views(*_of(layer))
         given = tuple(range(channels)), x.values, weight
         self._forward(norms.layer_norm, *given, bias, LAYER_NORM_EPSILON, factors, out.values)
         gradients = self._gradients(*_of(layer))
-        self._back(norms.layer_norm_backward, *given, factors, x.slope, *gradients)
+        self._back(norms.layer_norm_backward, *given, factors, x.gradient, *gradients)
         return out
 
     def _halve(self, layers: str, x: Signal) -> Signal:
@@ -186,11 +191,11 @@ class Program:
         out = self._sharing(buffer(self.groups * rows * columns, len(weights[-1])), (rows, columns))
         given = tuple(range(channels)), x.values, x.grid, buffer(tiles), weights, scratch
         self._forward(halving.forward, *given, LAYER_NORM_EPSILON, out.values)
-        self._back(halving.backward, *given, out.slope, x.slope, self._gradients(*parameters))
+        self._back(halving.backward, *given, out.gradient, x.gradient, self._gradients(*parameters))
         return out
 
     def _batch_norm(self, layer: str, x: Signal) -> Signal:
-        out = Signal(buffer(*x.values.shape[:2]), x.slope)
+        out = Signal(buffer(*x.values.shape[:2]), x.gradient)
         state = self._views(*_of(layer), f"{layer}.running_mean", f"{layer}.running_var")
         constants = BATCH_NORM_EPSILON, MOMENTUM
         factors = np.zeros_like(state[0])
@@ -198,20 +203,20 @@ class Program:
         self._forward(
             norms.batch_norm, x.values, self.share, *tracked, *constants, factors, out.values
         )
-        given = x.values, self.share, state[0], factors, x.slope
+        given = x.values, self.share, state[0], factors, x.gradient
         self._back(norms.batch_norm_backward, *given, *self._gradients(*_of(layer)))
         return out
 
     def _relu(self, x: Signal) -> Signal:
         self._forward(moves.gate, x.values, x.values)
-        self._back(moves.gate, x.values, x.slope)
+        self._back(moves.gate, x.values, x.gradient)
         return x
 
     def _place(self, x: Signal, out: Signal, slots: Days) -> None:
         """Copy all of ``x`` to some slots of ``out``; the others stay zero."""
         every, view = np.arange(len(slots)), self.by_group
         self._forward(moves.move, view(x.values), every, view(out.values), slots)
-        self._back(moves.move, view(out.slope), slots, view(x.slope), every)
+        self._back(moves.move, view(out.gradient), slots, view(x.gradient), every)
 
     def _join(self, left: Signal, right: Signal) -> Signal:
         middle, end = left.values.shape[1], left.values.shape[1] + right.values.shape[1]
@@ -225,26 +230,26 @@ class Program:
         out = Signal.new(self.groups, channels)
         mean = np.tile(np.eye(channels, dtype=np.float32) / cells, cells)
         self._forward(dense.linear, self.by_group(x.values), mean, NOTHING, out.values)
-        self._back(dense.linear, out.slope, mean.T, NOTHING, self.by_group(x.slope))
+        self._back(dense.linear, out.gradient, mean.T, NOTHING, self.by_group(x.gradient))
         return out
 
     def _block(self, block: str, survival: Floats, x: Signal) -> Signal:
         tiles, channels, _ = x.values.shape
         grid = partial(self._grid, like=x)
-        mixed = buffer(tiles, channels)  # on the way back, its slope takes its place
+        mixed = buffer(tiles, channels)  # on the way back, its gradient takes its place
         taps, bias = self._views(*_of(convolution := f"{block}.conv_dw"))
         self._forward(depthwise.depthwise, grid(x.values), taps, bias, grid(mixed))
-        # The shortcut's slope is the output's, so they share a buffer and the branch's is added.
-        self._back(depthwise.depthwise, grid(mixed), taps[:, ::-1], NOTHING, grid(x.slope))
+        # The shortcut's gradient is the output's, so they share a buffer and the branch's is added.
+        self._back(depthwise.depthwise, grid(mixed), taps[:, ::-1], NOTHING, grid(x.gradient))
         self._learn(depthwise.depthwise_gradients, grid(x.values), grid(mixed), convolution)
 
-        out = self._sharing(x.slope, x.grid)
+        out = self._sharing(x.gradient, x.grid)
         parameters = *_of(f"{block}.norm", f"{block}.mlp.fc1", f"{block}.mlp.fc2"), f"{block}.gamma"
         weights = self._views(*parameters)
-        scratch = buffer(3, len(weights[2]))
+        scratch = buffer(2, len(weights[2]))
         given = tuple(range(channels)), mixed, buffer(tiles), weights, survival, scratch
         self._forward(perceptron.forward, *given, LAYER_NORM_EPSILON, x.values, out.values)
-        self._back(perceptron.backward, *given, out.slope, self._gradients(*parameters))
+        self._back(perceptron.backward, *given, out.gradient, self._gradients(*parameters))
         return out
 
 
