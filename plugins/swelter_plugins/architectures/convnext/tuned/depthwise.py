@@ -32,10 +32,10 @@ def depthwise(x: Floats, taps: Floats, bias: Floats, out: Floats) -> None:
     that fall outside the grid are skipped.
     """
     groups, rows, columns, channels, _ = x.shape
-    for west in range(0, columns, len(STRIP)):
-        for g in range(groups):
+    for g in range(groups):
+        for a in range(rows):
             for c in range(channels):
-                for a in range(rows):
+                for west in range(0, columns, len(STRIP)):
                     sums = copies(STRIP, spread(bias, (c,)) if len(bias) else zeros())
                     for row in range(max(a - REACH, 0), min(a + REACH + 1, rows)):
                         weights = load_numbers(taps, (c, (row - a + REACH) * SIDE), TAPS)
