@@ -10,7 +10,7 @@ ENV PIP_NO_CACHE_DIR=1 \
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY=false
 
 RUN --mount=target=/source \
-    pip install --constraint /source/constraints.txt "/source[cluster,download,grib,postgres]"
+    pip install --constraint /source/constraints.txt "/source[cluster,download,grib,postgres]" "mlflow[auth]"
 
 # A new volume takes the owner of the folder that it is mounted on.
 RUN useradd --create-home --uid 1000 swelter && install -d -o swelter -g swelter /work

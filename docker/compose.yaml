@@ -18,6 +18,7 @@ x-files: &files
 # Passwords are in variables of their own, as URLs end up in logs.
 x-passwords:
   - &database ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in docker/.env}
+  - &mlflow ${MLFLOW_PASSWORD:?set MLFLOW_PASSWORD in docker/.env, to 12 characters or more}
   - &prefect swelter:${PREFECT_PASSWORD:?set PREFECT_PASSWORD in docker/.env}
 
 x-patience: &patience
@@ -44,17 +45,23 @@ services:
     command:
       - mlflow
       - server
+      - --app-name=basic-auth  # every user of the machine can reach its port
       - --host=0.0.0.0
-      - --port=5000
+      - --port=5001  # on a Mac, AirPlay holds 5000
       - --workers=1
-      - --allowed-hosts=mlflow:5000,127.0.0.1:5000,localhost:5000
+      - --allowed-hosts=mlflow:5001,127.0.0.1:5001,localhost:5001
       - --backend-store-uri=postgresql+psycopg2://swelter@postgres:5432/mlflow
       - --artifacts-destination=/work/artifacts
     environment:
       PGPASSWORD: *database
+      MLFLOW_AUTH_ADMIN_PASSWORD: *mlflow
+      MLFLOW_AUTH_CONFIG_PATH: /settings/mlflow-auth.ini
+      MLFLOW_FLASK_SERVER_SECRET_KEY: *mlflow
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
-    volumes: [artifacts:/work]
-    ports: ["127.0.0.1:5000:5000"]
+    volumes:
+      - artifacts:/work
+      - ./mlflow-auth.ini:/settings/mlflow-auth.ini:ro
+    ports: ["127.0.0.1:5001:5001"]
     depends_on:
       postgres: {condition: service_healthy}
     healthcheck:
@@ -63,7 +70,7 @@ services:
         - CMD
         - python
         - -c
-        - import urllib.request as r; r.urlopen("http://127.0.0.1:5000/health")
+        - import urllib.request as r; r.urlopen("http://127.0.0.1:5001/health")
 
   prefect:
     <<: *swelter
@@ -118,7 +125,9 @@ services:
     <<: *swelter
     command: [swelter, schedule]
     environment:
-      MLFLOW_TRACKING_URI: http://mlflow:5000
+      MLFLOW_TRACKING_URI: http://mlflow:5001
+      MLFLOW_TRACKING_USERNAME: swelter
+      MLFLOW_TRACKING_PASSWORD: *mlflow
       PREFECT_API_URL: http://prefect:4200/api
       PREFECT_API_AUTH_STRING: *prefect
       SWELTER_CLUSTER: tcp://dask:8786

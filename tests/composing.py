@@ -17,8 +17,12 @@ from crashing import Process
 
 DOCKER = Path(__file__).parents[1] / "docker"
 SERVICES = YAML(typ="safe").load(DOCKER / "compose.yaml")["services"]
-PASSWORDS = {"POSTGRES_PASSWORD": "s3cret/of@postgres", "PREFECT_PASSWORD": "s3cret-of-prefect"}
-PORTS = {"postgres": "5432", "mlflow": "5000", "prefect": "4200", "dask": "8786"}
+PASSWORDS = {
+    "POSTGRES_PASSWORD": "s3cret/of@postgres",
+    "MLFLOW_PASSWORD": "s3cret-of-mlflow",
+    "PREFECT_PASSWORD": "s3cret-of-prefect",
+}
+PORTS = {"postgres": "5432", "mlflow": "5001", "prefect": "4200", "dask": "8786"}
 
 
 def free_port():
@@ -39,7 +43,8 @@ class Services:
             text = re.sub(rf"\b{port}\b", self.ports[name], text)
             text = text.replace(f"{name}:{self.ports[name]}", f"127.0.0.1:{self.ports[name]}")
         text = re.sub(r"\$\{(\w+):\?.*?\}", lambda match: PASSWORDS[match[1]], text)
-        return text.replace("0.0.0.0", "127.0.0.1").replace("/work", str(self.folder))
+        text = text.replace("/work", str(self.folder))
+        return text.replace("0.0.0.0", "127.0.0.1").replace("/settings/", f"{DOCKER}/")
 
     def environment(self, name):
         of_image = re.findall(r"(?:ENV|   ) ([A-Z_]+)=(\S+)", (DOCKER / "Dockerfile").read_text())

@@ -98,10 +98,10 @@ class TestSize:
 
     def test_reservoirs_that_would_not_fit_are_refused(self):
         huge = {"use": "eesn", "members": 500, "units": 2000, "lags": 12, "quadratic": True}
-        with pytest.raises(StudyError, match=r"'eesn' .* about 1,\d+ GB .* machine has \d+ GB"):
+        with pytest.raises(StudyError, match=r"'eesn' .* about 1,\d+ GB .* is [\d.]+ GB"):
             check_study(study(forecasters=[huge], predictors=[{"data": "world", "components": 99}]))
 
     def test_a_grid_that_would_not_fit_is_refused_before_it_is_made(self):
         fine = study(predictors=[{"data": "world", "variables": "ts", "resolution": 1e-4}])
-        with pytest.raises(DataError, match=r"834 weeks of .* GB of memory, and this machine has"):
+        with pytest.raises(DataError, match=r"834 weeks of .* GB of memory, and the limit here is"):
             SourceValues(daily_world(), fine.series()[1])

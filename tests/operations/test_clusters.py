@@ -5,7 +5,6 @@ import os
 import pickle
 import signal
 import sys
-import time
 import traceback
 from contextlib import closing
 from unittest import mock
@@ -16,10 +15,13 @@ import pytest
 from distributed import Client, get_worker
 
 from composing import free_port
+from crashing import finished_tasks, start, tables
 from growing import working_in
+from slurm import slurm_on_loopback
 from swelter.errors import PluginError, RegistryError, StudyError
 from swelter.registry.listing import list_models
 from swelter.registry.store import open_registry
+from swelter.util.memory import memory_limit
 from swelter_flows import cache
 from swelter_flows.compute import clusters, remote, slurm
 from swelter_flows.compute.clusters import choose_workers
@@ -28,24 +30,15 @@ from swelter_flows.servers.prefect import connected, prefect_server
 
 SLURM = """
 use: slurm
-cores: 2
+cores: 1
 memory: 4GB
 walltime: 02:00:00
 queue: short
 account: heat
 interface: lo
-directives: [--qos=test]
+directives: [--comment=trial]
 prologue: [export LOADED=modules]
 """
-# Stand-ins for Slurm's commands, which run the job on this machine.
-SBATCH = """#!/bin/sh
-cp "$1" job.sh
-setsid bash -c 'exec bash job.sh > mlruns/slurm/swelter-$$.err 2>&1' > /dev/null 2>&1 &
-echo $! >> submitted
-echo Submitted job $!
-"""
-SCANCEL = '#!/bin/bash\nkill -- "-$1"\necho "$1" > cancelled\n'
-SQUEUE = "#!/bin/sh\nps -o pid=,stat= -p $(paste -sd, submitted) | awk '$2 !~ /Z/ {print $1}'\n"
 
 
 @pytest.fixture(autouse=True)
@@ -54,16 +47,20 @@ def in_a_run(tmp_path):
         yield
 
 
+@pytest.fixture(scope="module")
+def real_slurm():
+    with slurm_on_loopback() as running:
+        yield running
+
+
 @pytest.fixture
-def stand_in_slurm(tmp_path, monkeypatch):
-    files = {"sbatch": SBATCH, "scancel": SCANCEL, "squeue": SQUEUE, "slurm.yaml": SLURM}
-    for name, script in files.items():
-        (tmp_path / name).write_text(script)
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+def cluster(real_slurm, tmp_path, monkeypatch):
+    (tmp_path / "slurm.yaml").write_text(SLURM)
+    monkeypatch.setenv("SLURM_CONF", real_slurm.environment["SLURM_CONF"])
     monkeypatch.setenv("SWELTER_CLUSTER", "slurm.yaml")
     monkeypatch.setattr(slurm, "WATCH_SECONDS", 0.2)
-    monkeypatch.setattr(slurm, "QUEUE_SECONDS", 0.5)
+    monkeypatch.setattr(slurm, "QUEUE_SECONDS", 1)
+    return real_slurm
 
 
 def pages_served(workers):
@@ -75,42 +72,60 @@ def pages_served(workers):
     return [page for page in pages if replies[page].is_success]
 
 
-def test_jobs_that_die_before_they_connect_end_the_run(tmp_path, stand_in_slurm):
+def test_jobs_that_die_before_they_connect_end_the_run(tmp_path, cluster):
     (tmp_path / "slurm.yaml").write_text(SLURM.replace("export LOADED=modules", "exec modul load"))
     complaint = r"(?s)ended before its workers.*modul: not found"
     with closing(choose_workers()) as workers, pytest.raises(MachineError, match=complaint):
         workers.compute([os.getpid])
-    assert len((tmp_path / "submitted").read_text().split()) == 1 + slurm.RETRIES
+    assert len(cluster.jobs("FAILED")) == 1 + slurm.RETRIES
 
 
-def test_a_job_that_slurm_refuses_ends_the_run(tmp_path, stand_in_slurm):
-    (tmp_path / "sbatch").write_text("#!/bin/sh\necho Invalid account >&2\nexit 1\n")
-    with closing(choose_workers()) as workers, pytest.raises(MachineError, match="Invalid account"):
+def test_a_job_that_slurm_refuses_ends_the_run(tmp_path, cluster):
+    (tmp_path / "slurm.yaml").write_text(SLURM.replace("short", "long"))
+    with (
+        closing(choose_workers()) as workers,
+        pytest.raises(MachineError, match="nvalid partition"),
+    ):
         workers.compute([os.getpid])
 
 
-def test_a_slurm_job_starts_workers_is_replaced_and_is_cancelled(tmp_path, stand_in_slurm):
+def test_a_job_is_as_the_file_asks_and_its_workers_know_its_memory(cluster):
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
     with closing(choose_workers()) as workers:
-        assert not (tmp_path / "job.sh").exists()
+        assert not cluster.jobs()
         assert workers.compute([functools.partial(os.getenv, "LOADED")]) == ["modules"]
         assert workers.compute([lambda: get_worker().memory_manager.memory_limit]) == [None]
+        assert workers.compute([memory_limit]) == [min(memory_limit(), 4 * 2**30)]
         assert pages_served(workers) == []
-        (job,) = workers.compute([os.getpgrp])
-        time.sleep(2 * slurm.WATCH_SECONDS)
-        os.killpg(job, signal.SIGKILL)  # as at its time limit
-        assert workers.compute([os.getpgrp]) != [job]
-    script = (tmp_path / "job.sh").read_text()
-    for line in (
-        "-p short",
-        "-A heat",
-        "--cpus-per-task=2",
-        "--mem=4G",
-        "-t 02:00:00",
-        "--qos=test",
-    ):
-        assert f"#SBATCH {line}\n" in script
-    assert "tls://127.0.0.1:" in script
-    assert (tmp_path / "cancelled").exists()
+        (job,) = cluster.jobs()
+        facts = cluster("scontrol", "show", "job", job).split()
+        assert "tls://127.0.0.1:" in cluster("scontrol", "write", "batch_script", job, "-")
+    assert set(facts) >= {
+        *("Partition=short", "Account=heat", "CPUs/Task=1", "MinMemoryNode=4G"),
+        *("TimeLimit=02:00:00", "Comment=trial"),
+    }
+    assert not cluster.jobs()
+    assert signal.getsignal(signal.SIGINT) is on_ctrl_c
+
+
+def test_the_command_outlives_a_cancelled_job_and_ctrl_c_leaves_none(
+    cluster, undisturbed, tmp_path
+):
+    def run():
+        arguments = "run", undisturbed / "study.yaml", "--out", "results", "--cluster", "slurm.yaml"
+        return start(*arguments, cwd=tmp_path)
+
+    with run() as stopped:
+        stopped.until(cluster.jobs)
+        assert "Traceback" not in stopped.interrupt()
+    assert not cluster.jobs()
+    with run() as running:
+        running.until(lambda: finished_tasks(tmp_path / "mlruns"), every=0.1)
+        cluster("scancel", *cluster.jobs())
+        assert "A Slurm job has ended" in running.finish()
+        assert "Traceback" not in running.output
+    assert not cluster.jobs()
+    assert tables(tmp_path / "results") == tables(undisturbed / "results")
 
 
 def test_a_call_is_repeated_when_its_worker_is_killed(tmp_path):

@@ -1,6 +1,7 @@
 import itertools
 import json
 import logging
+import re
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -13,6 +14,7 @@ from crashing import damage, query, start
 from growing import FORECAST, working_in, write_data
 from studies import write_study
 from swelter.errors import DataError, StudyError
+from swelter.retraining.decision import Decision, Evidence, decide
 from swelter_flows.cli import app
 from swelter_flows.scheduling import run_one
 from swelter_flows.scheduling.run_one import keep_up_to_date
@@ -96,7 +98,7 @@ def test_a_command_hears_of_refused_data(study):
         keep_up_to_date(schedule)
     heard = (study.parent / "heard").read_text()
     assert heard.startswith("refused\nswelter, weeks: refused.")
-    assert "station.nc: no such file" in heard
+    assert "station.nc: no such file" in heard.splitlines()[1]
 
 
 def test_a_stale_feed_is_an_alert_though_another_schedule_is_damaged(study, monkeypatch):
@@ -108,7 +110,35 @@ def test_a_stale_feed_is_an_alert_though_another_schedule_is_damaged(study, monk
     swelter_flows.schedule(study, "0 3 * * *", notify="sh -c 'cat > heard'")
     (study.parent / "mlruns/schedules/other.json").write_text("{")
     keep_up_to_date(run_one.find_schedule("weeks"))
-    assert (study.parent / "heard").read_text() == "swelter, weeks: stale.\nIt stopped.\n"
+    assert (study.parent / "heard").read_text() == "swelter, weeks: stale. It stopped.\n"
+
+
+def test_a_script_beside_the_study_is_notified_from_any_folder(study, monkeypatch):
+    (script := study.parent / "alert").write_text('#!/bin/sh\ncat > "$1"\n')
+    script.chmod(0o700)
+    command(str(study), "--cron", "0 3 * * *", "--notify", "./alert ./heard", "--no-serve")
+    monkeypatch.chdir(study.parent / "mlruns")
+    command("--test", "weeks")
+    assert (study.parent / "heard").read_text().startswith("swelter, weeks: test.")
+
+
+def test_a_rejection_gives_its_reason_in_the_first_line(study, monkeypatch):
+    evidence = Evidence("it has no skill", None, ["A remark."])
+    decisions = [Decision("weeks.a", "unchanged", 1), decide("weeks.b", 1, 2, ["New."], evidence)]
+    monkeypatch.setattr(run_one, "_retrain", lambda schedule: (decisions, []))
+    keep_up_to_date(swelter_flows.schedule(study, "0 3 * * *", notify="sh -c 'cat > heard'"))
+    first_line = (study.parent / "heard").read_text().splitlines()[0]
+    assert re.fullmatch(r"swelter, weeks: rejected\. weeks\.b: .*it has no skill\.", first_line)
+
+
+@pytest.mark.parametrize("change", [("{", "["), ("0 3", "0 33"), ("UTC", "Nowhere")])
+def test_a_damaged_schedule_hides_no_other_and_can_be_removed(study, change):
+    swelter_flows.schedule(study, "0 3 * * *")
+    sound = study.parent / "mlruns/schedules/weeks.json"
+    sound.with_stem("broken").write_text(sound.read_text().replace(*change))
+    assert command("--list").count("weeks: '") == 1
+    assert "Removed" in command("--remove", "broken")
+    assert not sound.with_stem("broken").exists()
 
 
 def test_a_webhook_hears_of_a_failure_and_its_address_stays_secret(study, caplog):

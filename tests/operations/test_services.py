@@ -7,6 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import httpx
 import psutil
 import pytest
 
@@ -20,7 +21,7 @@ COMPOSE = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "
 
 def test_ports_are_on_loopback_and_nothing_runs_as_root():
     ports = [port for service in SERVICES.values() for port in service.get("ports", ())]
-    assert ports == ["127.0.0.1:5000:5000", "127.0.0.1:4200:4200"]
+    assert ports == ["127.0.0.1:5001:5001", "127.0.0.1:4200:4200"]
     lines = (DOCKER / "Dockerfile").read_text().splitlines()
     assert [line for line in lines if line.startswith("USER")] == ["USER 1000"]
     for line in (DOCKER / "Dockerfile.dockerignore").read_text().splitlines():
@@ -59,7 +60,10 @@ def first_run(undisturbed, services):
     """A run on the services, given their logins in URLs, that loses a worker while it trains."""
     workers = [services.start("worker") for _ in range(2)]
     settings = services.environment("scheduler")
-    login = f"//{settings['PREFECT_API_AUTH_STRING']}@"
+    logins = {
+        "MLFLOW_TRACKING_URI": f"swelter:{settings['MLFLOW_TRACKING_PASSWORD']}",
+        "PREFECT_API_URL": settings["PREFECT_API_AUTH_STRING"],
+    }
 
     def kill_a_worker():
         workers[0].until(lambda: finished_members(services.folder / "mlruns"), every=0.1)
@@ -68,13 +72,24 @@ def first_run(undisturbed, services):
 
     with working_in(services.folder), mock.patch.dict(os.environ), ThreadPoolExecutor() as thread:
         for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "SWELTER_CLUSTER"):
-            os.environ[name] = settings[name].replace("http://", f"http:{login}")
+            os.environ[name] = settings[name].replace("http://", f"http://{logins.get(name)}@")
         write_data(services.folder)
         shutil.copy(undisturbed / "study.yaml", services.folder)
         killing = thread.submit(kill_a_worker)
         outcome = swelter_flows.run("study.yaml", out="results")
         killing.result()
         yield outcome
+
+
+def test_the_registry_takes_no_request_without_its_password(services):
+    api = f"http://127.0.0.1:{services.ports['mlflow']}/api/2.0/mlflow/registered-models"
+    for login, status in [
+        (None, 401),
+        (("swelter", "not-the-password"), 401),
+        (("swelter", PASSWORDS["MLFLOW_PASSWORD"]), 200),
+    ]:
+        reply = httpx.post(f"{api}/create", json={"name": "new"}, auth=login, trust_env=False)
+        assert reply.status_code == status
 
 
 def standing():

@@ -3,10 +3,12 @@
 import html
 import json
 import os
+import sys
 import tempfile
+import threading
 import webbrowser
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,7 +49,7 @@ def open_ui(port: int = 5000, *, browser: bool = False) -> Iterator[Pages]:
     port
         If it is taken, a free one is used.
     browser
-        Open the front page in a browser.
+        Open the front page in a browser, if there is a display.
 
     Notes
     -----
@@ -87,16 +89,27 @@ def open_ui(port: int = 5000, *, browser: bool = False) -> Iterator[Pages]:
             token,
             server.wait,
         )
-        if browser:
-            _open_in_browser(pages.url, Path(scratch, "open.html"))
-        yield pages
+        with _in_browser(pages.url) if browser and _has_browser() else nullcontext():
+            yield pages
 
 
-def _open_in_browser(url: str, file: Path) -> None:
+def _has_browser() -> bool:
+    """Without a display, as over SSH, Python would start a text browser in the terminal."""
+    named = any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
+    return named or sys.platform in ("darwin", "win32")
+
+
+@contextmanager
+def _in_browser(url: str) -> Iterator[None]:
     """Open an address by way of a file: every user can read the browser's command line."""
-    address = html.escape(url)
-    file.write_text(
-        f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={address}">'
-        f'<a href="{address}">Open swelter</a>'
-    )
-    webbrowser.open(file.as_uri())
+    # A browser from a snap, as on Ubuntu, sees neither /tmp nor hidden folders.
+    place = Path.home() if os.access(Path.home() / "snap", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="swelter-ui-", dir=place) as folder:
+        address, file = html.escape(url), Path(folder, "open.html")
+        file.write_text(
+            f'<!DOCTYPE html><meta http-equiv="refresh" content="0; url={address}">'
+            f'<a href="{address}">Open swelter</a>'
+        )
+        # Some browsers return only when they are closed.
+        threading.Thread(target=webbrowser.open, args=[file.as_uri()], daemon=True).start()
+        yield

@@ -79,9 +79,9 @@ def _test_alert(name: str) -> None:
 
 
 def _print_whether_served() -> None:
-    from swelter_flows.scheduling.schedules import is_served
+    from swelter_flows.scheduling.schedules import is_served, read_schedules
 
-    if not swelter_flows.schedules():
+    if not any(read_schedules()):
         typer.echo("This home has no schedule.")
     elif is_served():
         typer.echo("A scheduler is running for this home, and takes up changes by itself.")

@@ -4,6 +4,7 @@ Prefect's tasks stay in the process that runs the flow, and only their arithmeti
 workers need neither Prefect's server nor the registry, and a cached study queues no job.
 """
 
+import importlib
 import logging
 import os
 import threading
@@ -13,6 +14,9 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest import mock
+
+import dask
 
 from swelter.errors import PluginError, StudyError
 from swelter.study.document import read_document
@@ -61,6 +65,9 @@ class Cluster(Workers):
                 "A cluster needs the extra `cluster`.",
                 "Install it with: pip install 'swelter[cluster]'",
             )
+        self._slurm_cluster: Any = (
+            _import_slurm_cluster() if isinstance(self._target, Slurm) else None
+        )
         self._stack = ExitStack()
         self._client: Any = None
         self._failure: MachineError | None = None
@@ -117,18 +124,15 @@ class Cluster(Workers):
             return self._client
 
     def _start(self) -> None:
-        import dask
         from distributed import Client, LocalCluster
 
         # Its own account of a lost worker or scheduler is pages of tracebacks.
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         hold, cluster = self._stack.enter_context, self._target
         if isinstance(cluster, Slurm):
-            from dask_jobqueue import SLURMCluster
-
             with dask.config.set(NO_PAGES):
                 arguments = cluster.arguments(cache.scratch())
-                cluster = hold(SLURMCluster(**arguments, scheduler_options=SCHEDULER))
+                cluster = hold(self._slurm_cluster(**arguments, scheduler_options=SCHEDULER))
         elif isinstance(cluster, int):
             hold(dask.config.set(NO_PAGES | {"temporary-directory": str(cache.scratch())}))
             cluster = hold(
@@ -154,6 +158,16 @@ class Cluster(Workers):
     def _give_up(self, failure: MachineError) -> None:
         self._failure = failure
         self._client.close()  # which cancels the calls that wait
+
+
+def _import_slurm_cluster() -> Any:
+    """Return dask-jobqueue's class, without the handler for Ctrl-C that its import sets.
+
+    Outside the main thread that would fail. Inside, Ctrl-C would end the command with status 0.
+    """
+    importlib.import_module("distributed")
+    with mock.patch("signal.signal"):
+        return importlib.import_module("dask_jobqueue").SLURMCluster
 
 
 def _target_of(choice: str) -> int | str | Slurm:

@@ -70,9 +70,26 @@ class Slurm(Options):
                 "--memory-limit=0",
             ],
             "log_directory": str(home() / "slurm"),
-            "security": True,
-            "shared_temp_directory": str(scratch),
+            "security": _security(scratch),
         }
+
+
+def _security(scratch: Path) -> Any:
+    """Return TLS settings with a new key in a run's folder, where the jobs can read it.
+
+    dask-jobqueue's own files complain, when they are collected, that this folder is gone.
+    """
+    from distributed import Security
+
+    made = Security.temporary()
+    key, certificate = scratch / "tls.key", scratch / "tls.crt"
+    key.touch(0o600)
+    key.write_text(made.tls_client_key)
+    certificate.write_text(made.tls_ca_file)
+    files = {"tls_ca_file": str(certificate)}
+    for role in ("client", "scheduler", "worker"):
+        files |= {f"tls_{role}_key": str(key), f"tls_{role}_cert": str(certificate)}
+    return Security(require_encryption=True, **files)
 
 
 @contextmanager

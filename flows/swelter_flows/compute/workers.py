@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from swelter.errors import StudyError
 from swelter.util.console import log_to_stderr
+from swelter.util.memory import memory_limit
 from swelter_flows.compute.environment import WORKER_ENVIRONMENT
 from swelter_flows.errors import RESUME, MachineError
 from swelter_flows.servers.process import PARENT, exit_with_parent
@@ -28,6 +29,8 @@ from swelter_flows.servers.process import PARENT, exit_with_parent
 T = TypeVar("T")
 
 BYTES_PER_WORKER = 1_500_000_000
+COMMAND_BYTES = 1_000_000_000
+"""For the command itself and Prefect's server."""
 MAX_DEFAULT_WORKERS = 20
 GC_THRESHOLD = (2000, 10, 10)
 """Python's default."""
@@ -123,7 +126,9 @@ def worker_count() -> int:
         if not chosen.isdecimal():
             raise StudyError(f"SWELTER_WORKERS is '{chosen}'.", "Set it to a whole number.")
         return int(chosen)
-    room = psutil.virtual_memory().available // BYTES_PER_WORKER
+    room = (
+        min(psutil.virtual_memory().available, memory_limit() - COMMAND_BYTES) // BYTES_PER_WORKER
+    )
     return int(max(1, min(loky.cpu_count(), room, MAX_DEFAULT_WORKERS)))
 
 

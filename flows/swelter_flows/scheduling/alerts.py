@@ -7,6 +7,8 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import requests
+
 from swelter.errors import StudyError
 
 ANSWER_SECONDS = 30
@@ -20,12 +22,15 @@ def checked_target(target: str) -> str:
         program, *arguments = shlex.split(target)
     except ValueError:
         program = ""
-    if not (found := shutil.which(Path(program).expanduser())):
+    # Not through Path, which would turn ./script into a name to look up on PATH.
+    if not (executable := shutil.which(os.path.expanduser(program))):  # noqa: PTH111
         raise StudyError(
             "--notify: this is neither an http(s) address nor a program that is installed.",
             "Write an address, or a command in quotes, as 'mail -s swelter me@example.org'.",
         )
-    return shlex.join([str(Path(found).absolute()), *arguments])
+    # The scheduler may be started in another folder.
+    arguments = [str(Path(a).absolute()) if a.startswith(("./", "../")) else a for a in arguments]
+    return shlex.join([str(Path(executable).absolute()), *arguments])
 
 
 def describe_target(target: str) -> str:
@@ -34,14 +39,12 @@ def describe_target(target: str) -> str:
 
 
 def send(target: str, study: str, status: str, message: str) -> str | None:
-    """Pass a message on, and return why that failed, if it did.
+    """Pass on a message whose first line is its reason. Return why that failed, if it did.
 
     A webhook is sent JSON with ``text``, ``study`` and ``status``. A command runs without a shell,
     with the text on its standard input and the others in ``SWELTER_STUDY`` and ``SWELTER_STATUS``.
     """
-    import requests
-
-    text = f"swelter, {study}: {status}.\n{message}\n"
+    text = f"swelter, {study}: {status}. {message}\n"
     try:
         if _is_webhook(target):
             content = {"text": text, "study": study, "status": status}

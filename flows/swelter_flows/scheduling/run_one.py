@@ -13,12 +13,15 @@ from typing import Any
 from swelter.errors import DataError, StudyError, SwelterError
 from swelter.kinds import kind_named
 from swelter.retraining.decision import Decision
+from swelter.study.load import BASE, load_studies
 from swelter.util.console import log_to_stderr
 from swelter.util.files import home
+from swelter_flows.api.retrain import retrain
+from swelter_flows.engine.job import IncompleteError
 from swelter_flows.scheduling.schedules import FLOW, Schedule, find_schedule, named_registry
-from swelter_flows.servers.prefect import configure_prefect, connected
+from swelter_flows.servers.prefect import configure_prefect, connected, tag_flow_run
 from swelter_flows.servers.prefect_internals import carry_out
-from swelter_flows.servers.process import exit_with_parent
+from swelter_flows.servers.process import STOP, exit_with_parent
 
 log = logging.getLogger("swelter_flows.scheduling.run_one")
 
@@ -32,13 +35,18 @@ def keep_up_to_date(schedule: Schedule) -> str:
         with _warnings() as warnings:
             decisions, afterwards = _retrain(schedule)
     except Exception as error:
-        schedule.note("refused" if _is_about_data(error) else "failed", _message(error))
+        schedule.note(
+            "refused" if _is_about_data(error) else "failed", _message(error), _reason(error)
+        )
         raise
     warned = dict.fromkeys(each.getMessage() for each in warnings)
     outcome = "\n".join([*map(str, decisions), *afterwards, *warned])
-    stale = any(getattr(each, "stale", False) for each in warnings)
-    rejected = any(decision.outcome == "rejected" for decision in decisions)
-    schedule.note("rejected" if rejected else "stale" if stale else "completed", outcome)
+    stale = [each.getMessage() for each in warnings if getattr(each, "stale", False)]
+    rejected = [
+        f"{each.name}: {each.reasons[-1]}" for each in decisions if each.outcome == "rejected"
+    ]
+    status = "rejected" if rejected else "stale" if stale else "completed"
+    schedule.note(status, outcome, next(iter(rejected + stale), None))
     return outcome
 
 
@@ -55,8 +63,6 @@ def _warnings() -> Iterator[list[logging.LogRecord]]:
 
 
 def _retrain(schedule: Schedule) -> tuple[list[Decision], list[str]]:
-    from swelter_flows.api.retrain import retrain
-
     if schedule.registry != named_registry():  # it would find no champion, and judge nothing
         raise StudyError(
             f"{schedule.name} was scheduled for the registry at {schedule.registry or home()}.",
@@ -74,10 +80,14 @@ def _retrain(schedule: Schedule) -> tuple[list[Decision], list[str]]:
 
 
 def _is_about_data(error: Exception) -> bool:
-    from swelter_flows.engine.job import IncompleteError
-
     causes = error.outcome.failures.values() if isinstance(error, IncompleteError) else [error]
     return any(isinstance(cause, DataError) for cause in causes)
+
+
+def _reason(error: Exception) -> str | None:
+    """Return why the first site failed, where the error's first line only says that some did."""
+    failures = error.outcome.failures.items() if isinstance(error, IncompleteError) else ()
+    return next((f"{case}: {why}" for case, why in failures), None)
 
 
 def _message(error: Exception) -> str:
@@ -85,8 +95,6 @@ def _message(error: Exception) -> str:
 
 
 def _after_retraining(schedule: Schedule) -> list[str]:
-    from swelter.study.load import BASE, load_studies
-
     kind = kind_named(load_studies(schedule.study, schedule.overrides)[BASE].kind)
     return kind.after_retraining(schedule.study, schedule.overrides)
 
@@ -102,6 +110,7 @@ def main(name: str, flow_run: uuid.UUID) -> None:
     @flow(name=FLOW, flow_run_name=f"Retrain {name}", persist_result=False)
     def scheduled() -> Any:
         """Retrain a study on its schedule, and record its latest forecasts."""
+        tag_flow_run(name)
         try:
             outcome = keep_up_to_date(schedule)
         except Exception as error:
@@ -119,7 +128,8 @@ def main(name: str, flow_run: uuid.UUID) -> None:
 if __name__ == "__main__":
     exit_with_parent()
     log_to_stderr()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in {signal.SIGTERM, STOP}:
+        signal.signal(stop, signal.default_int_handler)
     try:
         main(sys.argv[1], uuid.UUID(sys.argv[2]))
     except KeyboardInterrupt:

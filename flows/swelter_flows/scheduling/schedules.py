@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from filelock import FileLock, Timeout
@@ -19,16 +19,18 @@ from filelock import FileLock, Timeout
 from swelter.errors import StudyError
 from swelter.options import did_you_mean
 from swelter.registry.store import is_embedded, tracking_uri
+from swelter.study.load import BASE, load_studies
+from swelter.study.overlay import Overrides
 from swelter.util.files import atomically, home
 from swelter.util.urls import split_login
+from swelter_flows.compute.clusters import choose_workers
+from swelter_flows.engine.names import check_name, claim_name
 from swelter_flows.engine.output import check_folder
 from swelter_flows.scheduling import alerts
 from swelter_flows.servers.prefect import configure_prefect
 
-if TYPE_CHECKING:
-    from swelter.study.overlay import Overrides
-
 FLOW = "swelter-retrain"
+DAMAGED = "%s is damaged, and does not run. Schedule its study again, or remove it."
 ALERTED = ("failed", "refused", "rejected", "stale")
 
 log = logging.getLogger(__name__)
@@ -61,12 +63,12 @@ class Schedule:
     def last_outcome(self) -> str:
         """Return when it last ran and what came of that, or nothing if it has not run."""
         path = folder() / f"{self.name}.last"
-        return path.read_text(encoding="utf-8") if path.exists() else ""
+        return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
 
     def last_status(self) -> str:
         """Return ``completed``, ``stopped``, one of `ALERTED`, or nothing if it has not run."""
         path = folder() / f"{self.name}.status"
-        return path.read_text() if path.exists() else ""
+        return path.read_text(errors="replace") if path.exists() else ""
 
     def notifies(self) -> str | None:
         """Return the host or the program that is told when a run goes wrong, if any is."""
@@ -80,11 +82,12 @@ class Schedule:
         reason = alerts.send(path.read_text(encoding="utf-8"), self.name, status, message)
         return reason and f"{self.notifies()} could not be notified ({reason})."
 
-    def note(self, status: str, outcome: str) -> None:
-        """Record what a run came to, and pass it on if it went wrong."""
+    def note(self, status: str, outcome: str, reason: str | None = None) -> None:
+        """Record what a run came to. If it went wrong, pass that on, after any ``reason``."""
         with atomically(folder() / f"{self.name}.status") as temporary:
             temporary.write_text(status)
-        if status in ALERTED and (failure := self.notify(status, outcome)):
+        message = f"{reason}\n{outcome}" if reason and reason != outcome else outcome
+        if status in ALERTED and (failure := self.notify(status, message)):
             log.error("%s", failure)
             outcome += f"\n{failure}"
         now = datetime.now(ZoneInfo(self.timezone))
@@ -116,10 +119,6 @@ def schedule(
         The address of a webhook, or a command, to tell when a run fails, refuses its data or
         rejects a challenger.
     """
-    from swelter.study.load import BASE, load_studies
-    from swelter_flows.compute.clusters import choose_workers
-    from swelter_flows.engine.names import check_name, claim_name
-
     if timezone not in (zones := available_timezones()):
         raise StudyError(
             f"--timezone: there is no time zone '{timezone}'.{did_you_mean(timezone, zones)}",
@@ -163,24 +162,27 @@ def named_registry() -> str | None:
 
 
 def schedules() -> list[Schedule]:
-    """Return the home's schedules."""
-    found, damaged = read_schedules()
-    if damaged:
-        raise StudyError(f"{damaged[0]} is damaged.", "Delete it, and schedule the study again.")
-    return found
+    """Return the home's schedules. A damaged one is left out, with a warning."""
+    sound, damaged = read_schedules()
+    for path in damaged:
+        log.warning(DAMAGED, path)
+    return sound
 
 
 def read_schedules() -> tuple[list[Schedule], list[Path]]:
     """Return the home's sound schedules, and the files of the damaged ones."""
-    found, damaged = [], []
+    sound, damaged = [], []
     for path in sorted(folder().glob("[!.]*.json")):
         try:
-            found.append(Schedule(**json.loads(path.read_text())))
+            saved = Schedule(**json.loads(path.read_text()))
+            saved.next_time()
         except FileNotFoundError:  # removed this instant
             continue
-        except (ValueError, TypeError):
+        except (OSError, ValueError, TypeError, KeyError):
             damaged.append(path)
-    return found, damaged
+        else:
+            sound.append(saved)
+    return sound, damaged
 
 
 def find_schedule(name: str) -> Schedule:
@@ -196,7 +198,8 @@ def find_schedule(name: str) -> Schedule:
 
 def unschedule(name: str) -> None:
     """Remove a study's schedule. A run that has begun is left to finish."""
-    find_schedule(name)
+    if name not in (path.stem for path in read_schedules()[1]):
+        find_schedule(name)
     for suffix in ("json", "last", "status", "notify"):
         (folder() / f"{name}.{suffix}").unlink(missing_ok=True)
 

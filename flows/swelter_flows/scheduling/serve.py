@@ -24,8 +24,16 @@ from filelock import Timeout
 from swelter.provenance import text_digest
 from swelter.util.files import atomically, home
 from swelter_flows import cache
-from swelter_flows.scheduling.schedules import FLOW, Schedule, folder, read_schedules, serving_lock
-from swelter_flows.servers.prefect import connected, prefect_server
+from swelter_flows.engine.cleanup import clean_up_ended_runs, mark_crashed
+from swelter_flows.scheduling.schedules import (
+    DAMAGED,
+    FLOW,
+    Schedule,
+    folder,
+    read_schedules,
+    serving_lock,
+)
+from swelter_flows.servers.prefect import connected, prefect_server, study_tag
 from swelter_flows.servers.process import child_process
 
 if TYPE_CHECKING:
@@ -103,20 +111,21 @@ class _Scheduler:
         for path in damaged:  # the others go on, and it keeps the runs that come due
             existing.pop(path.stem, None)
             if path not in self._damaged:
-                log.error("%s is damaged, and does not run. Schedule its study again.", path)
+                log.error(DAMAGED, path)
         self._damaged, deployments = damaged, []
         for each in saved:
             version = text_digest(dataclasses.asdict(each))[:12]
-            found = existing.pop(each.name, None)
+            deployed = existing.pop(each.name, None)
             # Deploying again would discard the runs that came due while nothing served them.
-            if found and found.version == version:
-                deployments.append((each, found.id))
+            if deployed and deployed.version == version:
+                deployments.append((each, deployed.id))
                 continue
             cron = CronSchedule(cron=each.cron, timezone=each.timezone)
             created = self._client.create_deployment(
                 self._client.create_flow_from_name(FLOW),
                 each.name + suffix,
                 version=version,
+                tags=[study_tag(each.name)],
                 schedules=[DeploymentScheduleCreate(schedule=cron)],
                 description=f"Retrains the study `{each.name}` if its data have changed, and "
                 "promotes the new models unless they are worse.",
@@ -192,8 +201,6 @@ class _Scheduler:
         self._client.set_flow_run_state(run.id, state, force=True)
 
     def _tidy_after(self, run: FlowRun) -> None:
-        from swelter_flows.engine.cleanup import clean_up_ended_runs, mark_crashed
-
         mark_crashed(self._client, [self._client.read_flow_run(run.id)])
         with cache.in_use("scheduler"):
             clean_up_ended_runs()

@@ -18,13 +18,15 @@ import psutil
 PARENT = "SWELTER_PARENT"
 GRACE_SECONDS = 8
 WATCH_SECONDS = 0.3
+STOP = getattr(signal, "SIGBREAK", signal.SIGTERM)
+"""What asks a child to finish. On Windows, SIGTERM kills outright."""
 
 
 @contextmanager
 def child_process(
     module: str, *arguments: str, environment: Mapping[str, str], **streams: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Run a module until the block ends, when it gets SIGTERM and a few seconds to finish.
+    """Run a module until the block ends, when it gets `STOP` and a few seconds to finish.
 
     Ctrl-C does not reach it. The module calls `exit_with_parent`, in case this process is killed.
     """
@@ -33,13 +35,15 @@ def child_process(
         stdin=subprocess.DEVNULL,
         env={**environment, PARENT: str(os.getpid())},
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
         **streams,
     ) as process:
         try:
             yield process
         finally:
             try:
-                process.terminate()
+                with suppress(OSError):  # a Windows service has no console to signal through
+                    process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM))
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(GRACE_SECONDS)
             finally:
@@ -49,7 +53,7 @@ def child_process(
 def exit_with_parent(*, gently: bool = False) -> None:
     """Make this process exit once the one that `PARENT` names is gone, even if that was killed.
 
-    With ``gently`` it first gets SIGTERM, and a few seconds to finish.
+    With ``gently`` it first gets `STOP`, and a few seconds to finish.
     """
     pid = int(os.environ[PARENT])  # on Windows the direct parent is only a launcher
 
@@ -59,7 +63,7 @@ def exit_with_parent(*, gently: bool = False) -> None:
             while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(WATCH_SECONDS)
         if gently:
-            signal.raise_signal(signal.SIGTERM)
+            signal.raise_signal(STOP)
             time.sleep(GRACE_SECONDS)
         os._exit(1)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 import xarray as xr
 
 from swelter.attribution.samples.forcing import forcing_of_days
@@ -21,6 +20,7 @@ from swelter.climate.grids import on_grid
 from swelter.data.request import Request
 from swelter.errors import DataError
 from swelter.extension.inputs import Floats
+from swelter.util.memory import memory_limit
 
 # A variable is held with its anomalies and its reference years while it is prepared.
 WORKING_COPIES = 3
@@ -259,10 +259,10 @@ def _fill(
 def _check_size(data: xr.Dataset, days: int, circulation: Circulation) -> None:
     maps = days * len(field_names(circulation)) + WORKING_COPIES * data.sizes["time"]
     needed = 4 * maps * data.sizes["lat"] * data.sizes["lon"]
-    limit = psutil.virtual_memory().total
+    limit = memory_limit()
     if needed > limit:
         raise DataError(
             f"{origin_of(data)}: fields of {data.sizes['lat']} x {data.sizes['lon']} cells need "
-            f"about {needed / 1e9:.0f} GB of memory, and this machine has {limit / 1e9:.0f} GB.",
+            f"about {needed / 1e9:.0f} GB of memory, and the limit here is {limit / 1e9:.1f} GB.",
             "Set a smaller circulation.domain or a coarser circulation.resolution.",
         )

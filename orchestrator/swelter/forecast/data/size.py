@@ -1,6 +1,5 @@
 """Refusing a study that cannot fit in this machine's memory, before the work starts."""
 
-import psutil
 import xarray as xr
 
 from swelter.climate.annual_cycle import origin_of
@@ -8,6 +7,7 @@ from swelter.climate.axes import extent
 from swelter.climate.weekly import WEEKS_A_YEAR
 from swelter.errors import DataError, StudyError
 from swelter.forecast.study import ForecastStudy
+from swelter.util.memory import memory_limit
 
 MAX_PREDICTORS = 10_000
 """Grouping them takes time and memory that grow with the square of their number."""
@@ -62,7 +62,7 @@ def check_grid(origin: str, cells: int, days: int) -> None:
 
 
 def _excess(needed: int) -> str | None:
-    limit = psutil.virtual_memory().total
+    limit = memory_limit()
     if needed <= limit:
         return None
-    return f"about {needed / 1e9:,.0f} GB of memory, and this machine has {limit / 1e9:.0f} GB"
+    return f"about {needed / 1e9:,.0f} GB of memory, and the limit here is {limit / 1e9:.1f} GB"
