@@ -95,7 +95,7 @@ class Page:
     answers: Sequence[Finding] = ()
     """The answer in a sentence; or one for each of a few places. Their details fold."""
     picture: Plot | None = None
-    """The answer's figure. A phone shows it whole, so it should be under 5 inches wide."""
+    """The answer's figure. A phone shows it whole, so it is at most `PICTURE_WIDTH` wide."""
     cautions: Sequence[Finding] = ()
     """What changes how to read the answer, the gravest first. All but `MAX_CAUTIONS` fold."""
     variant: str = ""
@@ -108,7 +108,7 @@ class Page:
     def blocks(self) -> Iterator[Block]:
         """Yield every block in reading order."""
         picture = [self.picture] if self.picture else []
-        return walk([*self.answers, *picture, *self.cautions, *self.sections])
+        return walk([*self.answers, *self.cautions, *picture, *self.sections])
 
     def plots(self) -> dict[str, Plot]:
         """Return the page's figures by name, in reading order."""

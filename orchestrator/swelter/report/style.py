@@ -22,6 +22,8 @@ DIVERGING = ListedColormap(matplotlib.colormaps["RdBu_r"](np.linspace(0.09, 0.91
 
 WIDTH = 7.1
 """Inches: the 180 mm of a two-column figure."""
+PICTURE_WIDTH = 4.9
+"""Inches: the widest figure whose labels can be read when a phone shows it whole."""
 DPI = 200
 
 _SETTINGS: dict[Any, Any] = {

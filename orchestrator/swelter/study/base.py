@@ -96,6 +96,10 @@ class Study(Options, ABC):
 
         return {key: reduce(inside, key.split("."), blocks) for key in self.question}
 
+    def ignored_in(self, stage: str) -> Collection[str]:
+        """Return the keys that a stage does not depend on; by default those of `ignored_by`."""
+        return self.ignored_by.get(stage, ())
+
     def climate_model(self) -> str | None:
         """Return the name of the climate-model run that it studies, if not the observations."""
         runs = {

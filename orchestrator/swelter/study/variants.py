@@ -1,6 +1,5 @@
 """The variants of one study file together, and how they relate to its base."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -73,14 +72,11 @@ class Studies(dict[str, Study]):
 
     def distinct_stages(self, stages: Sequence[str]) -> dict[str, int]:
         """Return how many different runs of each stage the variants need, at one place."""
-        settings = [study.model_dump(mode="json") for study in self.values()]
-        ignored_by = next(iter(self.values())).ignored_by
 
-        def read_by(stage: str, study: dict[str, Any]) -> str:
-            read = {key: study[key] for key in study if key not in ignored_by.get(stage, ())}
-            return json.dumps(read, sort_keys=True)
+        def read_by(stage: str, study: Study) -> str:
+            return study.model_dump_json(exclude=set(study.ignored_in(stage)))
 
-        return {stage: len({read_by(stage, study) for study in settings}) for stage in stages}
+        return {stage: len({read_by(stage, each) for each in self.values()}) for stage in stages}
 
 
 def _text(value: Any) -> str:

@@ -18,7 +18,6 @@ from swelter.report.plot import Plot
 from swelter.study.variants import BASE
 from swelter.sweep.estimates import Quantity
 
-WIDTH = 4.9
 PANEL_INCHES, ROW_INCHES = 0.72, 0.125
 MAX_GRID_INCHES = 8
 COLOURS = {
@@ -45,7 +44,9 @@ def curve_plot(
     lines = sum(rows[factor].nunique() + 1 for factor in shares)
     grid = min(ROW_INCHES * lines, MAX_GRID_INCHES)
     draw = partial(draw_curve, rows=rows, quantities=quantities, shares=shares, grid_inches=grid)
-    return Plot(name, draw, caption, 0.4 + PANEL_INCHES * len(quantities) + grid, WIDTH)
+    return Plot(
+        name, draw, caption, 0.4 + PANEL_INCHES * len(quantities) + grid, style.PICTURE_WIDTH
+    )
 
 
 def draw_curve(

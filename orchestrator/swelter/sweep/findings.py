@@ -107,30 +107,42 @@ def choice_finding(estimates: Estimates, place: str | None) -> Iterator[Finding]
     quantity, effects = estimates.quantities[choices.quantity], choices.effects[choices.quantity]
     factor, top, count = effects.index[0], effects.iloc[0], len(choices.rows)
     if choices.rows["value"].nunique() == 1:
-        yield Finding(f"No choice in the sweep changes the answer, over {count} combinations.")
+        headline = f"The answer does not depend on {listed(estimates.factors)} at all."
+        yield Finding(headline, _largest_shares(estimates, choices))
         return
+    low, high = (f"{quantity.with_units(top[e])} with “{top[f'{e}_level']}”" for e in ("low", "high"))
     headline = (
         f"The choice that matters most is {factor}: it explains {top['share']:.0%} of the variance "
-        f"of {quantity.label}, which averages {quantity.with_units(top['low'])} with "
-        f"{top['low_level']} and {quantity.with_units(top['high'])} with {top['high_level']}."
+        f"of {quantity.label}, which averages {low} and {high}."
     )
+    if len(effects) == 1:
+        headline = f"The choice of {factor} matters most to {quantity.label}: {low}, and {high}."
     detail = [f"That is over {count} combinations."]
     if top["high"] - top["low"] < (choices.rows["high"] - choices.rows["low"]).median() / 2:
         headline += " That is within the intervals."
+    in_answer = [t for name, t in choices.effects.items() if estimates.quantities[name].in_answer]
+    varied = [name for name in estimates.factors if choices.rows[name].nunique() > 1]
+    if idle := [name for name in varied if not any(table["share"][name] for table in in_answer)]:
+        detail.append(f"The answer does not depend on {listed(idle)} at all.")
     if len(effects) > 1:
         shares = listed(f"{name} {share:.0%}" for name, share in effects["share"].iloc[1:].items())
         detail.append(f"The other factors explain: {shares}.")
     if (rest := 1 - effects["share"].sum()) > INTERACTING:
         detail.append(f"No factor explains {rest:.0%} by itself: the choices interact.")
-    if others := [
+    detail.append(_largest_shares(estimates, choices))
+    if weak := int((~choices.rows["reliable"]).sum()):
+        detail.append(f"In {weak} of the combinations the model has too little skill.")
+    yield Finding(headline, " ".join(filter(None, detail)))
+
+
+def _largest_shares(estimates: Estimates, choices: Choices) -> str:
+    """Return a sentence on the factor that matters most to each of the other quantities."""
+    others = [
         f"{table.index[0]} for {estimates.quantities[name].label} ({table['share'].iloc[0]:.0%})"
         for name, table in choices.effects.items()
         if name != choices.quantity and table["share"].iloc[0] > 0
-    ]:
-        detail.append(f"The largest share goes to {listed(others[:MAX_NAMED])}.")
-    if weak := int((~choices.rows["reliable"]).sum()):
-        detail.append(f"In {weak} of the combinations the model has too little skill.")
-    yield Finding(headline, " ".join(detail))
+    ]
+    return f"The largest share goes to {listed(others[:MAX_NAMED])}." if others else ""
 
 
 def model_findings(estimates: Estimates, place: str | None) -> Iterator[Finding]:

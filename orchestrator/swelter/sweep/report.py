@@ -104,7 +104,7 @@ def curve(estimates: Estimates, place: str | None) -> Plot:
     shares: dict[str, float | None] = dict.fromkeys(factors or ["variant"])
     caption = f"Each column is a variant, in order of {quantities[names[0]].label}"
     caption += ", with its intervals." if rows["low"].notna().any() else "."
-    if choices:
+    if choices and len(factors) > 1:
         shares = choices.effects[choices.quantity]["share"].to_dict()
         caption += " Below are its choices, and each factor's share of that quantity's variance."
     caption = _at(estimates, place, Finding(caption)).headline

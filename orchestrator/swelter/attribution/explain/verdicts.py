@@ -5,6 +5,7 @@ import pandas as pd
 
 MIN_AUC = 0.7
 MIN_EXPLAINED_DAYS = 10
+REPEATED = "it gives an earlier variant's very numbers, so it is no further test"
 
 
 def too_little_skill(auc: float, auc_low: float, explained_days: int) -> str | None:
@@ -31,8 +32,7 @@ def without_repeats(claims: pd.DataFrame) -> pd.DataFrame:
     judged = claims[claims["status"] != "withheld"]
     repeats = judged.index[judged.duplicated(["site", "claim", "margin", "low", "high"])]
     claims = claims.copy()
-    reason = "it gives an earlier variant's very numbers, so it is no further test"
-    claims.loc[repeats, ["status", "reason"]] = "withheld", reason
+    claims.loc[repeats, ["status", "reason"]] = "withheld", REPEATED
     return claims
 
 

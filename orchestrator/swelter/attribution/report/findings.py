@@ -1,7 +1,7 @@
 """What a site's results come to, in plain words."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, starmap
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -18,13 +18,16 @@ from swelter.attribution.report.robustness import verdict_findings
 from swelter.report.page import Finding, listed, number
 from swelter.sweep.estimates import asking_otherwise
 
+Sites = dict[str, list[CaseResults]]
 GOOD_AUC, FAIR_AUC = 0.9, 0.8
 NEAR_TRUTH_POINTS = 10
 CANCELLING = 0.8
 """A driver's inputs are said to cancel when pooling leaves less than this part of its share."""
-CAUTIONS = {
+MANY_DROPPED = 0.05
+MAX_DETAILS = 8
+NOTES = {
     "extrapolation": "The test years lie beyond what the classifier has seen.",
-    "dropped": "Some days were dropped.",
+    "dropped": "Some days lack data, and were left out.",
     "forcing": "Some values of the forcing are estimates.",
 }
 RECORD_FAULTS = {
@@ -202,51 +205,71 @@ def _against(case: CaseResults, baseline: str) -> Finding:
     return Finding(f"It does not clearly differ from {name}.", detail, "caution")
 
 
-def site_faults(sites: dict[str, list[CaseResults]]) -> list[Finding]:
-    """Return the kinds of caution that apply to many sites, each with the sites that it is for."""
-    at: dict[str, list[str]] = {}
-    for site, cases in sites.items():
-        for headline, _ in _cautions(cases):
-            at.setdefault(headline, []).append(site)
-    where = "See notes.csv and checks.csv."
-    return [
-        Finding(
-            headline,
-            f"At {'every site' if len(names) == len(sites) else listed(names)}. {where}",
-            "caution",
-        )
-        for headline, names in at.items()
-    ]
+def cautions(sites: Sites) -> list[Finding]:
+    """Return what changes how to read the answer, the gravest first."""
+    return _shared(sites, _cautions)
 
 
-def cautions(sites: dict[str, list[CaseResults]]) -> list[Finding]:
-    """Return what limits the findings, the gravest first. What sites share is said once."""
+def limits(sites: Sites) -> list[Finding]:
+    """Return the lesser cautions: those that leave the answer as it is."""
+    return _shared(sites, _limits)
+
+
+def _shared(
+    sites: Sites, of_site: Callable[[Sequence[CaseResults]], Iterable[tuple[str, str]]]
+) -> list[Finding]:
+    """Say each caution once, with the sites that it is for."""
     places: dict[str, dict[str, list[str]]] = {}
     for site, cases in sites.items():
-        for headline, detail in _cautions(cases):
+        for headline, detail in of_site(cases):
             places.setdefault(headline, {}).setdefault(detail, []).append(site)
 
-    def located(detail: str, at: list[str]) -> str:
-        return detail if len(at) == len(sites) else f"At {listed(at)}: {detail}"
+    def located(details: dict[str, list[str]]) -> str:
+        if len(details) > MAX_DETAILS:
+            at = [site for names in details.values() for site in names]
+            where = "every site" if len(at) == len(sites) else listed(at)
+            return f"At {where}. See notes.csv, checks.csv and verdicts.csv."
+        return " ".join(
+            detail if len(at) == len(sites) else f"At {listed(at)}: {detail}"
+            for detail, at in details.items()
+        )
 
-    return [
-        Finding(headline, " ".join(starmap(located, details.items())), "caution")
-        for headline, details in places.items()
-    ]
+    return [Finding(headline, located(details), "caution") for headline, details in places.items()]
 
 
 def _cautions(cases: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
-    for fault in (*_record_faults(cases), *raw_fields(cases[0].about)):
+    first = cases[0]
+    for fault in (*_record_faults(cases), *raw_fields(first.about)):
         yield fault.headline, fault.detail
-    yield from failed_checks(cases)
-    notes = cases[0].table("notes")
-    for topic, headline in CAUTIONS.items():
-        if said := [row.note for row in notes.itertuples() if row.topic == topic]:
-            yield headline, words.typeset(" ".join(said))
-    if weak := [
-        f"In “{case.variant}”, {case.skill_warning}." for case in cases[1:] if case.skill_warning
-    ]:
+    for verdict in verdict_findings(cases):
+        if verdict.headline.endswith(": fragile."):
+            yield verdict.headline, verdict.detail
+    yield from failed_checks([first])
+    yield from _notes(first, _grave_topics(first))
+
+
+def _limits(cases: Sequence[CaseResults]) -> Iterator[tuple[str, str]]:
+    first, *others = cases
+    yield from _notes(first, NOTES.keys() - _grave_topics(first))
+    if weak := [f"In “{c.variant}”, {c.skill_warning}." for c in others if c.skill_warning]:
         yield "Not every variant has the skill to be explained.", " ".join(weak)
+    for headline, detail in failed_checks(others) if others else ():
+        yield headline.replace("The explanation", "Another variant's explanation"), detail
+
+
+def _grave_topics(case: CaseResults) -> set[str]:
+    """Return the topics of the notes that bear on the answer, and not just on the classifier."""
+    days = case.table("counts")["days"]
+    grave = {"dropped"} if days.mean() < (1 - MANY_DROPPED) * days.max() else set()
+    return grave if len(case.table("decades")) else grave | {"extrapolation"}
+
+
+def _notes(case: CaseResults, topics: Collection[str]) -> Iterator[tuple[str, str]]:
+    notes = case.table("notes")
+    for topic, headline in NOTES.items():
+        said = [row.note for row in notes.itertuples() if row.topic == topic and topic in topics]
+        if said:
+            yield headline, words.typeset(" ".join(map(str, said)))
 
 
 def failures(table: pd.DataFrame) -> list[Finding]:

@@ -23,17 +23,18 @@ from swelter.attribution.report import (
 )
 from swelter.attribution.report.case import CaseResults, read_sites
 from swelter.attribution.report.explanation import check_blocks, explanation_blocks
+from swelter.attribution.report.findings import Sites
 from swelter.attribution.report.places import Places
 from swelter.attribution.report.variants import grid_estimates, site_estimates
 from swelter.climate.calendar import format_season
 from swelter.errors import StudyError
 from swelter.report.page import Block, Finding, Page, Section, listed
 from swelter.report.plot import Plot
+from swelter.report.style import PICTURE_WIDTH
 from swelter.results import Results
 from swelter.sweep.estimates import Estimates
 from swelter.sweep.report import MAX_PLACES, side_by_side, with_variants
 
-Sites = dict[str, list[CaseResults]]
 MAX_OPEN_SITES = 6
 MAX_SECTIONS = 8
 """With more sites, the report has maps and a summary in place of a section for each."""
@@ -93,6 +94,7 @@ def comparison_page(results: Results) -> Page:
     verdicts = [
         *_overview([variants[0] for variants in sites.values()]),
         *_by_site(sites, robustness.verdict_findings),
+        *findings.limits(sites),
     ]
     first, *rest = page.sections
     return replace(
@@ -126,9 +128,10 @@ def _sites_page(results: Results, sites: Sites) -> Page:
         answer = [answers[variants[0].site]] if len(sites) > MAX_PLACES else []
         return [*answer, *findings.site_findings(variants)]
 
-    pictures = _plots(_overview(firsts)) or _plots(_main_blocks(firsts[0]))[:1]
+    pictures = _plots(_overview(firsts)) or [_picture(firsts[0])]
+    limits = Section("Lesser cautions", findings.limits(sites))
     sections = [
-        Section("More findings", [*pictures[1:], *_by_site(sites, site_findings)]),
+        Section("More findings", [*pictures[1:], *_by_site(sites, site_findings), limits]),
         Section("Degrees", _by_site(sites, lambda variants: degrees.degree_blocks(variants[0]))),
         Section("Drivers", _by_site(sites, lambda variants: _drivers(variants[0]))),
         Section("Skill", [*_by_site(sites, lambda v: _skill(v[0])), *skill.tuning_blocks(cases)]),
@@ -146,10 +149,10 @@ def _sites_page(results: Results, sites: Sites) -> Page:
     ]
     return Page(
         f"What drove the {firsts[0].target.extremes}? ({where})",
-        _definition(firsts[0]),
+        _extreme_days(firsts[0].target, firsts[0].months),
         sections,
         answers=opening,
-        picture=pictures[0],
+        picture=replace(pictures[0], width=min(pictures[0].width, PICTURE_WIDTH)),
         cautions=findings.cautions(sites),
         variant=firsts[0].variant,
     )
@@ -161,8 +164,13 @@ def _map_page(results: Results, sites: Sites) -> Page:
     variant = cases[0].variant
     shown = _as_places([case for case in cases if case.variant == variant])
     page = _places_page(shown, variant, [places.site_table(shown)])
-    sections = [*page.sections, Section("Robustness", [robustness.verdict_counts(results)])]
-    return replace(page, sections=sections, cautions=findings.site_faults(sites))
+    first, *rest = page.sections
+    sections = [
+        replace(first, blocks=[*first.blocks, Section("Lesser cautions", findings.limits(sites))]),
+        Section("Robustness", [robustness.verdict_counts(results)]),
+        *rest,
+    ]
+    return replace(page, sections=sections, cautions=findings.cautions(sites))
 
 
 def _grid_page(results: Results, grids: Mapping[str, Places]) -> Page:
@@ -182,7 +190,6 @@ def _grid_page(results: Results, grids: Mapping[str, Places]) -> Page:
 def _places_page(shown: Places, variant: str, below_maps: Sequence[Block]) -> Page:
     answer, *others = places.place_findings(shown)
     name = f"{'grid' if shown.noun == 'cell' else 'sites'}.{variant}"
-    maps = places.map_blocks(shown, name)
     count = words.counted(int(shown.rows["auc"].count()), shown.noun)
     definition = _extreme_days(shown.target, shown.about["months"])
     return Page(
@@ -190,11 +197,11 @@ def _places_page(shown: Places, variant: str, below_maps: Sequence[Block]) -> Pa
         f"{definition} Tested on {shown.about['test_years']}.",
         [
             Section("More findings", [each for each in others if each.tone == "result"]),
-            Section("Maps", [*maps[1:], *below_maps]),
+            Section("Maps", [*places.map_blocks(shown, name), *below_maps]),
             Section("What the words mean", GLOSSARY),
         ],
         answers=[answer],
-        picture=_plots(maps)[0],
+        picture=places.answer_map(shown, name),
         cautions=[each for each in others if each.tone != "result"],
         variant=variant,
     )
@@ -227,8 +234,12 @@ def _as_places(cases: Sequence[CaseResults]) -> Places:
     return Places(rows, claim_counts(tables["claims"]), about, "site")
 
 
-def _main_blocks(case: CaseResults) -> list[Block]:
-    return degrees.degree_blocks(case) or _drivers(case) + _skill(case)
+def _picture(case: CaseResults) -> Plot:
+    """Return the picture of one site's answer: its degrees, its shares, or its want of skill."""
+    if len(case.table("decades")) and not case.skill_warning:
+        return degrees.answer_plot(case)
+    plot = skill.skill_plot(case) if case.skill_warning else _plots(_drivers(case))[0]
+    return replace(plot, name=case.figure_name("answer"))
 
 
 def _plots(blocks: Iterable[Block]) -> list[Plot]:
@@ -270,13 +281,12 @@ def _extreme_days(target: words.Target, months: ArrayLike) -> str:
     return f"Days from {season} whose {target.quantity} was {target.limit}."
 
 
-def _definition(case: CaseResults) -> str:
+def _classifier(case: CaseResults) -> str:
     about = case.about
     networks = words.counted(about["members"], f"{about['architecture']} network")
     return (
-        f"{_extreme_days(case.target, case.months)} "
-        f"The model is {networks}, tested on "
-        f"{about['test_years']} and explained by {about['explainer']}."
+        f"The classifier is {networks}, tested on {about['test_years']} and explained by "
+        f"{about['explainer']}."
     )
 
 
@@ -307,7 +317,7 @@ def _drivers(case: CaseResults) -> list[Block]:
 
 
 def _skill(case: CaseResults) -> list[Block]:
-    return [skill.skill_plot(case), skill.skill_table(case)]
+    return [_classifier(case), skill.skill_plot(case), skill.skill_table(case)]
 
 
 def _robustness(sites: Sites, what_differs: Sequence[Block]) -> Section:

@@ -6,7 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from swelter.attribution.explain.verdicts import MIN_AUC, MIN_EXPLAINED_DAYS, verdicts_table
+from swelter.attribution.explain.verdicts import (
+    MIN_AUC,
+    MIN_EXPLAINED_DAYS,
+    REPEATED,
+    verdicts_table,
+)
 from swelter.attribution.report import degrees, words
 from swelter.attribution.report.case import CaseResults
 from swelter.attribution.report.shares import side_by_side
@@ -46,7 +51,7 @@ def verdict_findings(cases: Sequence[CaseResults]) -> list[Finding]:
     """Return the verdict on each claim at one site, in plain words."""
     others = asking_otherwise(cases[0].tables.results)
     claims = pd.concat([case.table("claims") for case in cases])
-    claims = claims[~claims["variant"].isin(others)]
+    claims = claims[~claims["variant"].isin(others) & (claims["reason"] != REPEATED)]
     return [
         _verdict(words.typeset(row.claim), row.verdict, claims[claims["claim"] == row.claim])
         for row in (verdicts_table(claims).itertuples() if len(claims) else ())
