@@ -110,7 +110,9 @@ def choice_finding(estimates: Estimates, place: str | None) -> Iterator[Finding]
         headline = f"The answer does not depend on {listed(estimates.factors)} at all."
         yield Finding(headline, _largest_shares(estimates, choices))
         return
-    low, high = (f"{quantity.with_units(top[e])} with “{top[f'{e}_level']}”" for e in ("low", "high"))
+    low, high = (
+        f"{quantity.with_units(top[e])} with “{top[f'{e}_level']}”" for e in ("low", "high")
+    )
     headline = (
         f"The choice that matters most is {factor}: it explains {top['share']:.0%} of the variance "
         f"of {quantity.label}, which averages {low} and {high}."

@@ -54,4 +54,8 @@ def _correlation(one: xr.DataArray | None, other: xr.DataArray | None) -> float:
     if one is None or other is None:
         return np.nan
     one, other = xr.align(one, other)
-    return float(xr.corr(one, other, ["lat", "lon"]).mean()) if one.size > 2 else np.nan
+    fields = zip(one.to_numpy(), other.to_numpy(), strict=True)
+    pairs = [pd.DataFrame({"one": a.ravel(), "other": b.ravel()}) for a, b in fields]
+    return float(
+        pd.Series([pair.corr(min_periods=3).iloc[0, 1] for pair in pairs], dtype=float).mean()
+    )
