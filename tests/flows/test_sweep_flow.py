@@ -1,10 +1,13 @@
 """A sweep of attribution, from the command to the registry."""
 
+import re
+
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 import swelter
+from everywhere import assert_same_findings_everywhere
 from studies import DEFAULT, default_study
 from swelter.data.request import Request
 from swelter.registry.store import connect
@@ -70,6 +73,17 @@ def test_climate_models_are_found_in_the_order_of_their_soil_effects(models):
     assert any("(weak) to" in each and "(strong), against" in each for each in said)
     assert "variants" not in models.findings.answers[0].headline  # models are in no range of it
     assert set(models.table("verdicts")["verdict"]).isdisjoint({"robust", "fragile"})
+
+
+def test_every_page_gives_the_stored_findings_and_those_give_the_tables_numbers(models):
+    assert_same_findings_everywhere(models)
+    soil = models.table("sweep", variant="base").set_index("quantity").loc["land"]
+    said = f"soil {soil['value']:+.1f}\xa0°C ({soil['low']:+.1f} to {soil['high']:+.1f})"
+    assert said in models.findings.answers[0].headline
+    for claim, verdict in models.table("verdicts")[["claim", "verdict"]].to_numpy():
+        assert re.search(rf"{claim} +{verdict}", models.summary)
+        headlines = (finding.headline.lower() for _, finding in models.findings.in_order())
+        assert any(f"{claim.replace('CO2', 'co₂')}: {verdict}." in each for each in headlines)
 
 
 def test_each_factor_is_a_parameter_to_filter_runs_by(models):
