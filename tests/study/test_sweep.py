@@ -113,6 +113,11 @@ def test_any_label_gives_a_safe_and_distinct_name():
     load_studies(DEFAULT | {"variants": {name: {} for name in names[1:]}})
 
 
+def test_a_label_is_no_formula_to_a_spreadsheet():
+    labels = load({"seed": {"=A1": 1, "-2+3": 2, "-1.5": 3}}).table()["seed"].dropna()
+    assert labels.tolist() == ["A1", "2+3", "-1.5"]
+
+
 @pytest.fixture
 def with_runs(tmp_path):
     rows = {"run": ["b", "a"], "date": "2000-01-01", "tasmax": 30.5}

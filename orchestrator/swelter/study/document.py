@@ -11,7 +11,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from swelter.errors import StudyError
 from swelter.util.names import composed
 
-MAX_BYTES = 250_000
+MAX_BYTES = 1_000_000  # results hold a study file with all of a sweep's variants written out
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
 

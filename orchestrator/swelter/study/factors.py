@@ -107,37 +107,39 @@ def _labelled(key: str, values: Any) -> list[tuple[str, Any]]:
             "Write [a, b], or {label: value} to name the levels.",
         )
     if isinstance(values, dict):
-        if "use" in values or not all(label.strip() for label in values):
+        if "use" in values:
             raise StudyError(
-                f"{key}: the keys here are labels of levels, so none is `use` or empty.",
+                f"{key}: the keys here are labels of levels, so none is `use`.",
                 "Write a list of blocks, or {label: {use: NAME}}.",
             )
-        return list(values.items())
-    # A plugin goes by its name alone, if that tells it from the others.
-    names = [value.get("use") if isinstance(value, dict) else value for value in values]
-    labels = [
-        name if isinstance(name, str) and name and names.count(name) == 1 else _label(value)
-        for name, value in zip(names, values, strict=True)
-    ]
-    for label in labels:
-        if labels.count(label) > 1:
+        labels, values = list(map(as_label, values)), list(values.values())
+    else:
+        # A plugin goes by its name alone, if that tells it from the others.
+        names = [value.get("use") if isinstance(value, dict) else None for value in values]
+        labels = [
+            as_label(name if name and names.count(name) == 1 else value)
+            for name, value in zip(names, values, strict=True)
+        ]
+    for label, uses in Counter(labels).items():
+        if uses > 1:
             raise StudyError(f"{key}: the level {label} stands twice.", "Remove one.")
     return list(zip(labels, values, strict=True))
 
 
-def _label(value: Any) -> str:
+def as_label(value: Any) -> str:
+    """Return a value as short text for a table's cell."""
     match value:
         case None | [] | "":
             return "none"
         case bool():
             return str(value).lower()
         case list():
-            return "+".join(map(_label, value))
+            return "+".join(map(as_label, value))
         case dict():
-            pairs = (_label(v) if k == "use" else f"{k} {_label(v)}" for k, v in value.items())
+            pairs = (as_label(v) if k == "use" else f"{k} {as_label(v)}" for k, v in value.items())
             return " ".join(pairs) or "unchanged"
     # A cell that begins so is a formula to a spreadsheet.
-    return re.sub(r"^[=+@\s]+", "", str(value)) or "none"
+    return re.sub(r"^([=+@\s]|-(?![\d.]+$))+", "", str(value)) or "none"
 
 
 def _climate(label: str, value: Any, slots: Slots) -> Level:
@@ -164,7 +166,7 @@ def _by_run(climates: Sequence[Level], sources: Mapping[str, Source]) -> list[Le
             chosen = {"data": {name: {"model": run} for name in names}}
             overlay = merge(dict(climate.overlay), chosen, keep_null=True)
             label = run if uses[run] == 1 else f"{climate.label} {run}"
-            levels.append(Level(CLIMATE, label, overlay, climate.source))
+            levels.append(Level(CLIMATE, as_label(label), overlay, climate.source))
     return levels
 
 

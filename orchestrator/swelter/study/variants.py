@@ -7,6 +7,7 @@ import pandas as pd
 
 from swelter.errors import StudyError
 from swelter.study.base import Periods, Study
+from swelter.study.factors import as_label
 
 BASE = "base"
 COLUMNS = ["variant", "role", "other_question", "climate_model"]
@@ -54,7 +55,7 @@ class Studies(dict[str, Study]):
                 return {"variant": name}
             asked = self[name].question_settings().items()
             other = [f"{key}: {_text(value)}" for key, value in asked if value != question[key]]
-            model = self[name].climate_model()
+            model = as_label(run) if (run := self[name].climate_model()) else None
             return {"variant": name, "other_question": "; ".join(other), "climate_model": model}
 
         controls = self[first].controls
