@@ -201,7 +201,7 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("a: " + "[" * 5000 + "]" * 5000, "nested more than 20"),
         ("a: &a [*a]", "nested more than 20"),
         (BOMB, "expands to over"),
-        ("# " + "x" * 300_000, "at most 250,000 bytes"),
+        ("# " + "x" * 1_000_000, "at most 1,000,000 bytes"),
         ("", "expected lines of"),
     ],
     ids=["duplicate", "tab", "deep", "endless", "aliases", "large", "empty"],
