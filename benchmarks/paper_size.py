@@ -12,21 +12,24 @@ same test days. It is charged nothing for preparing, refits, checks or a report.
 import argparse
 import os
 import tempfile
+import time
 from datetime import date
 from pathlib import Path
 
 import pandas as pd
-from ensemble import PAPER, processes, warm_up, with_torch
-from ensemble_recipes import Job, plain_explain, plain_train
+import torch
+from ensemble import PAPER, Data, plain_train, shap_gradients, two_logits
 from measuring import Usage, measure, swelter
 
 from swelter.data.request import Request
 from swelter.study.document import as_text
+from swelter_plugins.architectures.convnext import ConvNext
 from swelter_plugins.sources.synthetic import Synthetic
 
 SITE = {"lat": 45.7, "lon": 4.8}
 FIELDS = ("g500", "g200", "psl")
 LOCAL = ("tasmax", "swvl1", "swvl2", "swvl3", "co2")
+EPOCHS_TIMED, DAYS_TIMED = 4, 24
 
 
 def write_study(folder: Path) -> Path:
@@ -37,8 +40,8 @@ def write_study(folder: Path) -> Path:
     domain = {"lat": (14, 71), "lon": (-54, 70)}
     world = Synthetic(seed=200, domain=domain, resolution=1, sites={"site": SITE})
     fields = world.read(Request(variables=FIELDS, end=date(2024, 12, 31)))
-    for year, own in fields.groupby("time.year"):
-        own.sel(time=slice(f"{year}-05", f"{year}-09")).to_netcdf(folder / f"fields_{year}.nc")
+    for year, days in fields.groupby("time.year"):
+        days.sel(time=slice(f"{year}-05", f"{year}-09")).to_netcdf(folder / f"fields_{year}.nc")
     local = world.read(Request(variables=LOCAL))[list(LOCAL)].squeeze("site", drop=True)
     local.to_dataframe().rename_axis("date").to_csv(folder / "site.csv", float_format="%.4f")
     units = {name: {"name": name, "units": local[name].units} for name in LOCAL}
@@ -59,14 +62,19 @@ def write_study(folder: Path) -> Path:
     return path
 
 
-def plain_seconds(folder: Path, train: int, epochs: int, member_days: int) -> tuple[float, float]:
+def plain_seconds(train: int, epochs: int, member_days: int) -> tuple[float, float]:
     """Return what the plain recipe takes to train and to explain, on all cores."""
-    cores = os.cpu_count() or 1
-    job = Job(folder, PAPER, train, members=2, epochs=2, explained=12)
-    with processes(1, cores) as (process,):
-        with_torch(process, warm_up(job, 1), plain_train, plain_explain)
-        cost = with_torch(process, job, plain_train, plain_explain)
-    return cost.epoch * epochs, cost.day * member_days
+    torch.set_num_threads(os.cpu_count() or 1)
+    warm_up, data = Data.random(PAPER, 160), Data.random(PAPER, train)
+    module = two_logits(ConvNext(), data.layout)
+    plain_train(ConvNext(), warm_up, 1)
+    shap_gradients(module, warm_up, 1)
+    start = time.perf_counter()
+    plain_train(ConvNext(), data, EPOCHS_TIMED)
+    trained = time.perf_counter()
+    shap_gradients(module, data, DAYS_TIMED)
+    day = (time.perf_counter() - trained) / DAYS_TIMED
+    return (trained - start) / EPOCHS_TIMED * epochs, day * member_days
 
 
 def run(study: Path, work: Path, out: str, overrides: list[str]) -> Usage:
@@ -98,7 +106,7 @@ def compare(folder: Path, overrides: list[str]) -> None:
         histories = (work / "mlruns" / "artifacts").rglob("member/data/*/history.csv")
         epochs = [len(pd.read_csv(path)) for path in histories]
         days = pd.read_csv(work / "a" / "days.csv").split.value_counts()
-        plain = plain_seconds(work, int(days["train"]), sum(epochs), len(epochs) * days["test"])
+        plain = plain_seconds(int(days["train"]), sum(epochs), len(epochs) * days["test"])
         print(
             f"\n{len(epochs)} members, {sum(epochs)} epochs, {days['train']} training and "
             f"{days['test']} test days\n"

@@ -1,14 +1,15 @@
-"""Time and peak memory of preparing fields and SPEI, beside plain xarray and xclim.
+"""Processor time and peak memory of preparing fields, thresholds and SPEI, beside xarray and xclim.
 
-    python benchmarks/prepare.py [fields] [streaming] [spei] [--years 75]
+    python benchmarks/prepare.py [fields] [thresholds] [spei] [--years 45]
 
-All inputs are synthetic, written to a temporary folder and deleted afterwards: 2.4 GB for
-``fields``, and for ``streaming`` 37 GB of sparse files that take no disk space (so its time leaves
-out waiting for a disk). Every timing runs in a fresh process and leaves out imports.
+All inputs are synthetic. The fields are written to a temporary folder, 32 MB for each year. Every
+timing runs in a fresh process on one thread, and leaves out imports and compiling. It takes about
+a minute and a half.
 """
 
 import argparse
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -32,7 +33,7 @@ DOMAIN = {"lat": (14, 71), "lon": (-54, 70)}
 FIRST_YEAR = 1950
 LOESS_CELLS = 100
 """Per-cell LOESS is timed on so many cells of each field, and scaled to all of them."""
-XCLIM_CELLS = 2
+XCLIM_CELLS = 1
 """Likewise for xclim's SPEI."""
 BOX_CELLS = 100
 
@@ -57,10 +58,10 @@ def last_reference_year(years: int) -> int:
     return FIRST_YEAR + 2 * years // 3
 
 
-def write_fields(folder: Path, years: int, spacing: float, *, sparse: bool) -> None:
+def write_fields(folder: Path, years: int) -> None:
     """Write a file for each variable and year, north to south as ERA5 is."""
-    lat = np.arange(DOMAIN["lat"][1], DOMAIN["lat"][0] - spacing / 2, -spacing)
-    lon = np.arange(DOMAIN["lon"][0], DOMAIN["lon"][1] + spacing / 2, spacing)
+    lat = np.arange(DOMAIN["lat"][1], DOMAIN["lat"][0] - 1, -1)
+    lon = np.arange(DOMAIN["lon"][0], DOMAIN["lon"][1] + 1)
     rng = np.random.default_rng(0)
     for year in range(FIRST_YEAR, FIRST_YEAR + years):
         axes = {
@@ -77,11 +78,7 @@ def write_fields(folder: Path, years: int, spacing: float, *, sparse: bool) -> N
                     file[axis][:] = values
                 field = file.createVariable(name, "f4", tuple(axes), fill_value=False)
                 field.units = units
-                if sparse:
-                    field.add_offset = np.float32(mean)  # what is never written reads as this
-                    field[0] = mean + sd * rng.standard_normal(field.shape[1:], "f4")
-                else:
-                    field[:] = mean + sd * rng.standard_normal(field.shape, "f4")
+                field[:] = mean + sd * rng.standard_normal(field.shape, "f4")
 
 
 def swelter_fields(folder: Path, years: int) -> list[Timing]:
@@ -102,11 +99,11 @@ def swelter_fields(folder: Path, years: int) -> list[Timing]:
             "circulation": {"data": "files", "domain": DOMAIN, "resolution": 1},
         }
     )
-    start = time.perf_counter()
+    start = time.process_time()
     request = study.circulation_need().request
     data = season_fields(read_source(study.data["files"], request, "files"), request)
     _, fields = prepare_fields(data, study)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     assert fields.anomaly.shape == (92 * years, 3, 58, 125)
     assert not fields.index["missing"].any()
     return [timing("swelter", seconds)]
@@ -117,7 +114,7 @@ def xarray_fields(folder: Path, years: int) -> list[Timing]:
     from statsmodels.nonparametric.smoothers_lowess import lowess
 
     xr.set_options(use_numbagg=False)  # its compilation would count against xarray
-    start, smoothing, scale = time.perf_counter(), 0.0, 0.0
+    start, smoothing, scale = time.process_time(), 0.0, 0.0
     results = []
     for name in FIELDS:
         with xr.open_mfdataset(sorted(folder.glob(f"{name}_*.nc"))) as data:
@@ -125,16 +122,16 @@ def xarray_fields(folder: Path, years: int) -> list[Timing]:
         field = field.assign_coords(day=field["time.month"] * 100 + field["time.day"])
         by_day = field.sel(time=slice(str(last_reference_year(years)))).groupby("day")
         mean, sd = by_day.mean(), by_day.std(ddof=1)
-        before = time.perf_counter()
+        before = time.process_time()
         for table in (mean, sd):
             cells = table.to_numpy().reshape(len(table), -1).T
             for cell in cells[:LOESS_CELLS]:
                 cell[:] = lowess(cell, np.arange(len(cell)), 31 / len(cell), 0, return_sorted=False)
-        smoothing += time.perf_counter() - before
+        smoothing += time.process_time() - before
         scale = len(cells) / LOESS_CELLS
         lagged = field.shift(time=1).sel(time=field["time.month"].isin([6, 7, 8]))
         results.append((lagged.groupby("day") - mean).groupby("day") / sd)
-    rest = time.perf_counter() - start - smoothing
+    rest = time.process_time() - start - smoothing
     return [
         timing(f"xarray, LOESS scaled from {LOESS_CELLS} cells", rest + smoothing * scale),
         timing("xarray, with no smoothing at all", rest),
@@ -162,15 +159,39 @@ def box_weather(years: int) -> xr.Dataset:
     )
 
 
+def swelter_thresholds(years: int) -> list[Timing]:
+    """Fit the 90th percentile of a 5-day window for each calendar day and cell, and smooth it."""
+    from swelter.climate.extremes import fit_threshold
+
+    tasmax = box_weather(years)["tasmax"].sel(time=slice(str(last_reference_year(years))))
+    return [timing("swelter", second_call(lambda: fit_threshold(tasmax, 90)))]
+
+
+def xclim_thresholds(years: int) -> list[Timing]:
+    """Do the same with xclim, which does not smooth."""
+    from xclim.core.calendar import percentile_doy
+
+    tasmax = box_weather(years)["tasmax"].sel(time=slice(str(last_reference_year(years))))
+    return [timing("xclim, unsmoothed", second_call(lambda: percentile_doy(tasmax, 5, 90)))]
+
+
+def second_call(function: Callable[[], object]) -> float:
+    """Return the processor time of a call, once another has compiled what it needs."""
+    function()
+    start = time.process_time()
+    function()
+    return time.process_time() - start
+
+
 def swelter_spei(years: int) -> list[Timing]:
     """Fit and apply the ``spei`` land proxy."""
     import swelter.climate.drought  # noqa: F401 - imported before the clock starts
     from swelter_plugins.land.spei import Spei
 
     cells, proxy = box_weather(years), Spei()
-    start = time.perf_counter()
+    start = time.process_time()
     proxy.transform(cells, proxy.fit(cells.sel(time=slice(str(last_reference_year(years))))))
-    return [timing("swelter", time.perf_counter() - start)]
+    return [timing("swelter", time.process_time() - start)]
 
 
 def xclim_spei(years: int) -> list[Timing]:
@@ -179,11 +200,11 @@ def xclim_spei(years: int) -> list[Timing]:
     from xclim.compute.converters import potential_evapotranspiration
 
     def seconds(cells: xr.Dataset, **fit: Any) -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         pet = potential_evapotranspiration(cells.tasmin, cells.tasmax, lat=cells.lat, method="HG85")
         balance = (cells.pr - 86400 * pet).assign_attrs(units="mm/day")
         spei(balance, None, 30, "gamma", cal_end=f"{last_reference_year(years)}-12-31", **fit)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     box = box_weather(years)
     approximate = {"method": "APP", "fitkwargs": {"floc": -10}}
@@ -191,43 +212,44 @@ def xclim_spei(years: int) -> list[Timing]:
     quickest = seconds(box, **approximate)
     likelihood = seconds(box.isel(cell=slice(XCLIM_CELLS)), method="ML") * BOX_CELLS / XCLIM_CELLS
     return [
-        timing(f"xclim, maximum likelihood, scaled from {XCLIM_CELLS} cells", likelihood),
+        timing(f"xclim, maximum likelihood, scaled from {XCLIM_CELLS} cell", likelihood),
         timing("xclim, approximate, with a fixed location", quickest),
     ]
 
 
-def afresh(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def afresh(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a function in a new process, which gives it a peak of memory of its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments, **options).result()
+        return process.submit(function, *arguments).result()
 
 
 def timings(case: str, years: int) -> Iterator[Timing]:
     """Yield swelter's timing of a case, and then its peers'."""
     if case == "spei":
         yield from afresh(swelter_spei, years) + afresh(xclim_spei, years)
-        return
-    with tempfile.TemporaryDirectory() as name:
-        streaming = case == "streaming"
-        afresh(write_fields, Path(name), years, 0.25 if streaming else 1, sparse=streaming)
-        yield from afresh(swelter_fields, Path(name), years)
-        if not streaming:
+    elif case == "thresholds":
+        yield from afresh(swelter_thresholds, years) + afresh(xclim_thresholds, years)
+    else:
+        with tempfile.TemporaryDirectory() as name:
+            afresh(write_fields, Path(name), years)
+            yield from afresh(swelter_fields, Path(name), years)
             yield from afresh(xarray_fields, Path(name), years)
 
 
 def main() -> None:
     """Print the table."""
-    cases = ["fields", "streaming", "spei"]
+    cases = ["fields", "thresholds", "spei"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", choices=[*cases, []], default=[])
-    parser.add_argument("--years", type=int, default=75)
+    parser.add_argument("--years", type=int, default=45)
     arguments = parser.parse_args()
+    os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     table = Table("case", "way", "seconds", "times swelter's", "peak GB")
     for case in arguments.cases or cases:
         rows = list(timings(case, arguments.years))
         for row in rows:
             ratio = row.seconds / rows[0].seconds
-            table.add_row(case, row.way, f"{row.seconds:.1f}", f"{ratio:.1f}", f"{row.peak_gb:.2f}")
+            table.add_row(case, row.way, f"{row.seconds:.2f}", f"{ratio:.1f}", f"{row.peak_gb:.2f}")
     Console(width=110).print(table)
 
 
