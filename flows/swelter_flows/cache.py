@@ -4,13 +4,14 @@ It is what lets an interrupted run resume, and an unchanged study run again with
 Registered models need none of it.
 """
 
+import filecmp
 import json
 import logging
 import shutil
 import time
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +19,9 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from swelter.provenance import installed_version
-from swelter.util.files import atomically, home, remove
+from swelter.util.files import atomically, digest, home, link_or_copy, remove
 
+SHARED_FROM_BYTES = 20_000
 RESUME_DAYS = 7
 """How long the results of a run that never finished are kept."""
 
@@ -86,6 +88,25 @@ def note_result(key: str, entry: Entry) -> None:
     """Note what the call with this key gave."""
     with atomically(_folder("keys") / key) as temporary:
         temporary.write_text(json.dumps(entry))
+
+
+def share_files(draft: Path, result: Path) -> None:
+    """Make each large file that is to become a ``result`` a hard link to any equal one in `store`.
+
+    Variants often differ in a few of a stage's files, and agree in the largest.
+    """
+    index = result.parent.with_name("files")
+    for file in sorted(draft.rglob("*")):
+        if file.is_file() and file.stat().st_size >= SHARED_FROM_BYTES:
+            note = index / digest(file)
+            with suppress(OSError):  # no such file was noted, or it has been swept since
+                twin = result.parent / note.read_text(encoding="utf-8")
+                if filecmp.cmp(twin, file, shallow=False):
+                    link_or_copy(twin, file)
+                    continue
+            with atomically(note) as temporary:
+                place = Path(result.name, file.relative_to(draft))
+                temporary.write_text(place.as_posix(), encoding="utf-8")
 
 
 def store() -> Path:

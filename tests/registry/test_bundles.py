@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 import swelter_flows
+from commanding import command, refusal
 from growing import NAME, working_in
 from providers.servers.loopback import Files
 from swelter.errors import PluginError, RegistryError, SwelterError
@@ -63,6 +64,38 @@ def test_a_bundle_predicts_on_an_empty_home(one_version, bundle, empty, monkeypa
         original = swelter_flows.show_model(NAME)
     for key in ("scores", "skill", "shares", "years", "members"):
         assert shown[key] == original[key]
+
+
+@pytest.mark.parametrize(
+    ("kind", "table", "column"),
+    [
+        ("attribution", "days", "tasmax"),
+        ("forecast", "forecasts", "observed_temperature"),
+        ("extremes", "years", "value"),
+    ],
+)
+def test_observations_are_left_out_unless_asked_for(empty, kind, table, column):
+    stored = Path(__file__).with_name("stored") / "format-2" / f"{kind}.zip"
+    name = swelter_flows.import_model(stored)[0].name
+    for option, path in (((), "bare"), (("--with-data",), "whole")):
+        command("models", "export", name, "--out", f"{path}.zip", *option)
+        shutil.unpack_archive(f"{path}.zip", path)
+    observed = pd.read_csv(f"whole/results/{table}.csv", dtype=str)[column].dropna()
+    for path in Path("bare").rglob("*.csv"):
+        assert observed.isin(pd.read_csv(path, dtype=str).stack()).mean() < 0.2, path
+    for path in Path("bare").rglob("*.nc"):
+        assert not {"degrees", "local_anomaly", "observed"} & set(xr.load_dataset(path)), path
+    (elsewhere := empty / "elsewhere").mkdir()
+    with working_in(elsewhere):
+        swelter_flows.import_model(empty / "bare.zip")
+        assert name in command("models", "show", name)
+        assert zipfile.is_zipfile(swelter_flows.export_model(name))
+
+
+def test_a_champion_without_its_observations_is_compared_but_not_retrained(bundle, trained):
+    swelter_flows.promote(swelter_flows.import_model(bundle)[0].reference)
+    assert swelter_flows.compare([f"{NAME}/1", f"{NAME}/2"]).report.exists()
+    assert "without its observations" in refusal("retrain", "study.yaml", "--set", "seed=1")
 
 
 def test_an_import_replaces_no_champion(bundle, trained):
@@ -138,7 +171,7 @@ def test_a_bundle_names_neither_code_nor_other_models(
 
 
 def test_an_imported_model_says_what_it_reads_and_downloads_nothing(
-    one_version, bundle, empty, logged
+    one_version, bundle, empty, logged, monkeypatch
 ):
     with zipfile.ZipFile(bundle) as contents, Files() as sender:
         text = contents.read("results/ensemble/study.yaml").decode()
@@ -147,7 +180,9 @@ def test_an_imported_model_says_what_it_reads_and_downloads_nothing(
         swelter_flows.import_model(
             edited(bundle, "results/ensemble/study.yaml", text, as_text(theirs))
         )
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri())
         for use in (
+            lambda: mlflow.pyfunc.load_model(f"models:/{NAME}@champion").predict(None),
             lambda: swelter_flows.predict(NAME),
             lambda: swelter_flows.load_model(NAME).predict(trust_data=True),
             lambda: swelter_flows.event(NAME, "2010-07-01", "2010-07-03"),

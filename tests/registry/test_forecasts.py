@@ -142,7 +142,7 @@ def test_a_schedule_records_when_the_challenger_fails_but_not_from_bad_data(serv
     schedule = swelter_flows.schedule("study.yaml", "0 3 * * 1")
     issued = served / "mlruns/records/weeks/issued.csv"
     for error, recorded in ((DataError, False), (MemoryError, True)):
-        monkeypatch.setattr(retraining, "run", mock.Mock(side_effect=error("planted")))
+        monkeypatch.setattr(retraining, "run_except", mock.Mock(side_effect=error("planted")))
         with pytest.raises(error):
             keep_up_to_date(schedule)
         assert (issued.exists() and "2013-01-30,2013-02-06" in issued.read_text()) == recorded

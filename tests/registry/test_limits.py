@@ -1,6 +1,7 @@
 """New and revised data are checked against those that a model was trained on."""
 
 import shutil
+from pathlib import Path
 
 import mlflow
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import xarray as xr
 
 import swelter
+from commanding import command, refusal
 from growing import FORECAST, NAME, working_in, write_data
 from installing import install
 from studies import write_study
@@ -16,7 +18,8 @@ from swelter.data.reading import read_source
 from swelter.data.request import DataRequest, Request
 from swelter.errors import DataError, PluginError
 from swelter.registry.store import tracking_uri
-from swelter.retraining.limits import check_limits, measure_limits
+from swelter.retraining.input_check import check_limits
+from swelter.retraining.limits import measure_limits
 from swelter.retraining.years import Seasons
 from swelter.study.load import load_studies
 from swelter_flows.api import retrain as retraining
@@ -63,6 +66,11 @@ def test_a_feed_that_goes_bad_gives_no_forecast(forecasting, first, change, comp
         with pytest.raises(DataError, match=rf"station\.nc.*tas looks corrupt .*{complaint}"):
             use()
     assert len(swelter.predict(BLEND, trust_data=True)) == 1
+
+
+def test_a_week_of_thaw_at_zero_is_forecast_from(forecasting):
+    write_data(forecasting, "2013-01-24", station=from_day("2013-01-18", "tas", lambda t: 0 * t))
+    assert "2013-01-25" in command("predict", BLEND)
 
 
 def test_a_heatwave_far_beyond_the_record_is_forecast_from(forecasting):
@@ -112,13 +120,103 @@ def test_a_model_refuses_a_plugin_whose_code_has_changed(forecasting):
 
 
 def test_weeks_of_zeros_in_a_new_year_train_nothing(trained, monkeypatch):
-    monkeypatch.setattr(retraining, "run", lambda *_: pytest.fail("it ran the study"))
+    monkeypatch.setattr(retraining, "run_except", lambda *_: pytest.fail("it ran the study"))
     zeros = from_day("2013-06-10", "swvl1", lambda soil: 0 * soil, "2013-07-21")
     write_data(trained, "2013-09-05", station=zeros)
     with pytest.raises(DataError, match=r"swvl1 looks corrupt on 42 days from 2013-06-10"):
         swelter.retrain("study.yaml")
     with pytest.raises(DataError, match="swvl1 looks corrupt"):
         swelter.predict(NAME, "2013-07-01", "2013-07-02", data="study.yaml")
+
+
+def test_every_cell_of_a_field_is_checked(trained):
+    def corner(fields):  # which a lattice of samples misses, or outvotes
+        fields["g500"].loc["2013-07-01":"2013-07-02"][:, 0, 0] -= 6000
+        return fields
+
+    write_data(trained, "2013-07-20", fields=corner)
+    assert "g500 looks corrupt on 2 days from 2013-07-01" in refusal(
+        "predict", NAME, "--data", "study.yaml"
+    )
+
+
+def test_a_file_that_has_lost_its_last_weeks_rolls_nothing_back(retrained):
+    write_data(retrained, "2013-08-10")
+    assert "no longer complete 2013" in refusal("retrain", "study.yaml", "--trust-data")
+    assert [each.aliases for each in swelter.list_models()] == [["previous"], ["champion"]]
+
+
+def made_up(name, units, values, dates, **places):
+    array = xr.DataArray(values, {"time": dates, **places}, attrs={"units": units})
+    data = xr.Dataset({name: array}, attrs={"origin": "feed"})
+    return data, DataRequest("feed", Request(variables=(name,)))
+
+
+@pytest.mark.parametrize(("normal", "days"), [(25, 1), (2, 1), (2, 30)])
+def test_zeros_in_a_twentieth_of_the_cells_are_found_even_in_winter(normal, days):
+    random, dates = np.random.default_rng(0), pd.date_range("2001", "2011")
+    values = random.normal(normal, 4, (len(dates), 10, 12)).round(2)
+    data, need = made_up("tas", "degC", values, dates, lat=range(10), lon=range(12))
+    limits = measure_limits(data.sel(time=slice("2008")), need)
+    check_limits(data, need, limits)
+    values[-days:, 3, 2:8] = 0
+    with pytest.raises(DataError, match=r"zero .*at 3, 2"):
+        check_limits(data, need, limits)
+
+
+def test_three_dry_weeks_pass_where_it_always_drizzled_and_a_dry_year_does_not():
+    dates = pd.date_range("1991", "2011")
+    rain = np.random.default_rng(0).gamma(0.5, 5, len(dates))
+    data, need = made_up("pr", "mm/day", rain, dates)
+    limits = measure_limits(data.sel(time=slice("2008")), need)
+    rain[-21:] = 0
+    check_limits(data, need, limits)
+    rain[-365:] = 0
+    with pytest.raises(DataError, match="zero for 365 days"):
+        check_limits(data, need, limits)
+
+
+@pytest.mark.parametrize(("factor", "last"), [(10, 1), (0.1, 40)])
+def test_a_slipped_decimal_in_an_index_is_found(factor, last):
+    dates = pd.date_range("2001", "2011")
+    index = pd.Series(np.random.default_rng(0).normal(0, 4, len(dates))).ewm(alpha=0.1).mean()
+    values = index.to_numpy() - index.iloc[-1] + 0.89
+    data, need = made_up("nao", "1", values, dates)
+    limits = measure_limits(data.sel(time=slice("2008")), need)
+    check_limits(data, need, limits)
+    values[-last:] *= factor
+    with pytest.raises(DataError, match="nao looks corrupt"):
+        check_limits(data, need, limits)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [(lambda issue: issue + 18, "it is 1"), (np.zeros_like, "same value at every lead")],
+)
+def test_the_latest_issue_of_an_outside_forecast_is_checked(change, complaint):
+    dates = pd.date_range("2001", "2011", freq="4D")
+    values = np.random.default_rng(0).normal(0, 2, (len(dates), 4))
+    data, _ = made_up("anomaly", "K", values, dates, lead=[0, 7, 14, 21])
+    need = DataRequest("feed", Request(forecast=True))
+    limits = measure_limits(data.sel(time=slice("2008")), need)
+    check_limits(data, need, limits, range(1, 13))
+    with pytest.raises(DataError, match="gives temperature, but the model was trained on anomaly"):
+        check_limits(data.rename(anomaly="temperature"), need, limits)
+    values[-1] = change(values[-1])
+    with pytest.raises(DataError, match=complaint):
+        check_limits(data, need, limits)
+
+
+@pytest.mark.parametrize("variable", ["g500", "tasmax"])
+def test_limits_that_were_stored_in_format_2_still_hold(tmp_path, variable):
+    stored = Path(__file__).with_name("stored") / "format-2"
+    with working_in(tmp_path):
+        (model,) = swelter.import_model(stored / "attribution.zip")
+        data = xr.load_dataset(stored / "attribution.nc")
+        days = data[variable].loc["2005-07-01":"2005-07-20"]
+        days[:] = stuck(days)
+        with pytest.raises(DataError, match=f"{variable} looks corrupt on 20 days"):
+            swelter.predict(model.name, "2005-07-01", "2005-07-31", data={"world": data})
 
 
 def test_a_stuck_field_is_refused_but_not_one_cell_that_freezes():
@@ -157,7 +255,9 @@ def test_a_monthly_or_weekly_index_does_not_hold_back_the_years(tmp_path, step):
     assert Seasons().after(load_studies(path)["base"]) == [2013]
 
 
-@pytest.mark.parametrize("name", ["cordoba", "trier", "kraichgau", "sevilla", "pacific"])
+@pytest.mark.parametrize(
+    "name", ["cordoba", "trier", "kraichgau", "sevilla", "pacific", "us", "india"]
+)
 def test_no_real_year_is_refused_and_ten_times_the_rain_is(real_data, name):
     study = load_studies(real_data.parent / "studies" / f"{name}.yaml")["base"]
     last = min(max(study.periods()["train"]), 2000)  # so that August 2003 is new to all

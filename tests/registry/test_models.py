@@ -10,6 +10,7 @@ import xarray as xr
 from typer.testing import CliRunner
 
 import swelter_flows
+from commanding import command
 from growing import NAME, write_data
 from swelter.errors import DataError, RegistryError, StudyError
 from swelter.registry import listing
@@ -17,10 +18,6 @@ from swelter.registry.reading import find_version, model_folder
 from swelter.registry.store import connect
 from swelter_flows import cache
 from swelter_flows.cli import app
-
-
-def command(*arguments):
-    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
 
 def test_a_copied_home_lists_and_shows(retrained):

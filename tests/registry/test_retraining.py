@@ -32,7 +32,7 @@ def outcomes(*overrides):
 
 @pytest.fixture
 def no_training(monkeypatch):
-    monkeypatch.setattr(retraining, "run", lambda *_: pytest.fail("it ran the study"))
+    monkeypatch.setattr(retraining, "run_except", lambda *_: pytest.fail("it ran the study"))
 
 
 def interrupt(*_):
@@ -125,7 +125,7 @@ def test_an_interrupted_decision_is_finished_and_a_worse_model_is_tried_once(
     assert (decision.outcome, decision.champion, decision.challenger) == ("rejected", 1, 2)
     assert decision.gain.high < -0.01
     assert "Changed settings: circulation.lags." in decision.reasons
-    monkeypatch.setattr(retraining, "run", None)
+    monkeypatch.setattr(retraining, "run_except", None)
     assert outcomes() == ["unchanged"]
     assert standing() == {1: ["champion"], 2: ["challenger"]}
 

@@ -16,11 +16,13 @@ from swelter.errors import RegistryError
 from swelter.kinds import kind_named
 from swelter.registry import aliases, pruning, tags
 from swelter.registry.listing import list_models as list_models
-from swelter.registry.loader import describe_source, load_folder
+from swelter.registry.loader import load_folder
 from swelter.registry.reading import (
+    describe_source,
     find_served,
     find_version,
     model_folder,
+    parse_reference,
     results_folder,
     study_folder,
     study_run_of,
@@ -29,7 +31,7 @@ from swelter.registry.runs import PROVENANCE, SERVED_ROLES
 from swelter.registry.store import existing, is_embedded
 from swelter.saved import verify
 from swelter.util.files import home
-from swelter.versions import CHALLENGER, Version
+from swelter.versions import CHALLENGER, CHAMPION, Version
 from swelter_flows import cache
 from swelter_flows.engine.output import results_folders
 
@@ -52,22 +54,38 @@ class Pruned:
 
 
 def version_of(reference: str) -> Version:
-    """Return the version that a reference stands for, and `announce` it."""
+    """Return the version that a reference stands for, and `announce` it.
+
+    A champion that answers another question than its study now asks must be named by its number.
+    """
     version = find_version(reference)
+    if (note := version.tags.get(tags.SUPERSEDED)) and _names_the_champion(reference):
+        raise RegistryError(
+            f"the champion {note}",
+            f"To use the champion all the same, ask for {version.reference}.",
+        )
     announce(reference, version)
     return version
+
+
+def _names_the_champion(reference: str) -> bool:
+    return parse_reference(reference)[1] == CHAMPION
 
 
 def announce(reference: str, version: Version) -> None:
     """Log which version is used, whether a newer one waits, and whether it lacks skill."""
     known_as = f" ({', '.join(version.aliases)})" if version.aliases else ""
     log.info("Using %s version %s%s.", version.name, version.version, known_as)
-    if reference == version.name and any(
-        CHALLENGER in each.aliases and each.version > version.version
-        for each in list_models(version.study)
-        if each.name == version.name
-    ):
-        log.info("A newer version is not promoted. To use it, write %s@challenger.", version.name)
+    if note := version.tags.get(tags.SUPERSEDED):
+        log.warning("%s", note)
+    for each in list_models(version.study) if _names_the_champion(reference) else ():
+        if (
+            each.name == version.name
+            and each.version > version.version
+            and each.alias == CHALLENGER
+        ):
+            level = logging.INFO if aliases.is_settled(each) else logging.WARNING
+            log.log(level, "A newer version is not promoted. To use it, write %s.", each.reference)
     if warning := version.tags.get(tags.SKILL_WARNING):
         log.warning("Draw no conclusion from it. It has too little skill: %s.", warning)
 
@@ -140,11 +158,15 @@ def promote(reference: str) -> Version:
     return aliases.promote(reference)
 
 
-def export_model(reference: str, path: str | Path | None = None) -> Path:
+def export_model(
+    reference: str, path: str | Path | None = None, *, with_data: bool = False
+) -> Path:
     """Write a version as a bundle, by default ``<name>.v<version>.zip``, and return its path.
 
     It holds the model with its members and SHAP values, the results and their provenance, a
     methods paragraph and citations. A forecaster takes the others of its region with it.
+    Only ``with_data`` adds the results from which observations can be read, which are often
+    licensed: those for each day, week or year, and the figures' PDF files.
     """
     from swelter.registry.bundles import write_bundle
     from swelter.report.methods import methods_texts
@@ -160,7 +182,7 @@ def export_model(reference: str, path: str | Path | None = None) -> Path:
     texts = functools.partial(methods_texts, load_saved_study(folder, verify(folder)))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_bundle(version, texts, path, client)
+        write_bundle(version, texts, path, client, with_data=with_data)
     except OSError as error:
         raise RegistryError(f"{path}: {error.strerror or error}.", "Name another place.") from None
     return path

@@ -14,7 +14,7 @@ from swelter.data.request import DataRequest
 from swelter.errors import DataError, StudyError
 from swelter.kinds import kind_named
 from swelter.model import Model
-from swelter.registry.loader import describe_source
+from swelter.registry.reading import describe_source
 from swelter.registry.tags import IMPORTED
 from swelter.study.new_data import DataOverride, InMemory, with_data
 from swelter.util.reductions import numpy_reductions

@@ -9,22 +9,27 @@ from __future__ import annotations
 import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
 
-from swelter.errors import StudyError
+from swelter.errors import DataError, StudyError
 from swelter.extension import Request, Source
 from swelter.kinds import kind_named
 from swelter.registry import aliases
 from swelter.registry.listing import list_models
 from swelter.registry.loader import load_folder
 from swelter.registry.reading import find_version, model_folder, results_folder, study_folder
-from swelter.registry.store import check_registry
+from swelter.registry.store import check_registry, writer_lock
+from swelter.registry.withholding import WITHHELD
+from swelter.results import Case
 from swelter.retraining.changes import Changes
-from swelter.retraining.decision import ChampionEvaluator, Decision, decide
+from swelter.retraining.decision import ChampionEvaluator, Decision, corrupt, decide
 from swelter.retraining.result_tables import SCHEMAS
 from swelter.retraining.years import Seasons
+from swelter.saved import verify
 from swelter.study.base import Study
 from swelter.study.load import BASE, StudySource, load_studies
 from swelter.study.overlay import Overrides
@@ -33,7 +38,7 @@ from swelter.tables import check_table, write_tables
 from swelter.util.reductions import numpy_reductions
 from swelter.versions import CHAMPION, Version
 from swelter_flows.api.fetch import fetch_requests
-from swelter_flows.api.run import run
+from swelter_flows.api.run import run_except
 from swelter_flows.api.screening import InputCheck
 from swelter_flows.engine.job import IncompleteError
 from swelter_flows.engine.names import check_name, claim_name
@@ -80,7 +85,8 @@ def retrain(
     Raises
     ------
     swelter.errors.SwelterError
-        If the data cannot be read, or look corrupt. Every champion then stays.
+        If the data cannot be read, or look corrupt. The champions that read them then stay. If
+        others were retrained, it is an `IncompleteError`.
     """
     studies = load_studies(study, overrides)
     name = studies[BASE].name
@@ -93,18 +99,33 @@ def retrain(
 
     versions = [version for version in list_models(name) if _study_of(version, studies)]
     champions = [version for version in versions if CHAMPION in version.aliases]
-    stale = [each for each in champions if not _is_up_to_date(each, versions, studies)]
+    by_name = {name: list(each) for name, each in groupby(versions, attrgetter("name"))}
+    stale = {c.name: c for c in champions if not _is_up_to_date(c, by_name[c.name], studies)}
+    with writer_lock():
+        for champion in (each for each in champions if each.name not in stale):
+            aliases.note_question(champion, champion)
     if not stale and _covers(champions, studies):
         return [Decision(version.name, "unchanged", version.version) for version in champions]
-    screening = None if trust_data else InputCheck()
-    stale_champions = {version.name: _evaluated(version, studies, screening) for version in stale}
+
+    screening = None if trust_data else InputCheck(whole=True)
+    evaluated: dict[str, _Champion] = {}
+    refused: dict[Case, Exception] = {}
+    for champion in stale.values():
+        if (case := Case(champion.place, champion.variant)) not in refused:
+            try:
+                evaluated[champion.name] = _evaluated(champion, studies, screening)
+            except DataError as error:
+                refused[case] = error
+    if refused and refused.keys() == {Case(each.place, each.variant) for each in champions}:
+        raise next(iter(refused.values()))
     claim_name(study, name)
     try:
-        return _judge(run(studies, (), folder, cluster).models, stale_champions, folder)
+        models = run_except(refused, studies, (), folder, cluster).models
     except IncompleteError as error:
-        for decision in _judge(error.outcome.models, stale_champions, folder):
+        for decision in _judge(error.outcome.models, evaluated, folder):
             log.info("%s", decision)
         raise
+    return _judge(models, evaluated, folder)
 
 
 def _open_ended(studies: Mapping[str, Study]) -> list[tuple[Source, Request]]:
@@ -146,7 +167,7 @@ def _is_up_to_date(
     """Say whether today's study and data made the champion, or a challenger that it beat."""
     study = _study_of(champion, studies)
     assert study
-    for version in (each for each in versions if each.name == champion.name and each.aliases):
+    for version in (each for each in versions if each.aliases):
         if version is champion or _lost_to(champion.version, version):
             folders = model_folder(version), study_folder(version)
             if not Changes.since(*folders, study):
@@ -179,10 +200,25 @@ def _evaluated(
             "be compared with a new model.",
             "Use `swelter run`, and then `swelter models promote`.",
         )
+    if verify(results).get(WITHHELD):
+        raise StudyError(
+            f"{champion.name} came in a bundle without its observations, so it cannot be compared "
+            "with a new model.",
+            "Use `swelter run`, and then `swelter models promote`.",
+        )
+    _refuse_earlier_years(champion, model.study, study)
     replayed = evaluator(model, results, study)
     if screening:
         screening.check(champion, model.study, study, study.needs())
     return _Champion(champion.version, changes.describe(model.study, study), replayed)
+
+
+def _refuse_earlier_years(champion: Version, trained: Study, now: Study) -> None:
+    """Refuse data that no longer complete a season which an earlier retraining took in."""
+    before, after = (max(each.periods().get("test", [0])) for each in (trained, now))
+    if after < before:
+        cause = f"they no longer complete {before}, on which version {champion.version} was tested"
+        raise corrupt(f"{champion.place} ({champion.variant})", cause)
 
 
 def _judge(

@@ -3,18 +3,24 @@
 import logging
 from collections.abc import Iterable
 
+import xarray as xr
+from cachetools import LRUCache
+from dask.base import tokenize
+
 from swelter.data.request import DataRequest
-from swelter.errors import RegistryError
-from swelter.provenance import text_digest
+from swelter.errors import DataError, RegistryError
+from swelter.extension import Source
 from swelter.registry import tags
 from swelter.registry.loader import stored_limits
 from swelter.registry.reading import model_folder
-from swelter.retraining.limits import screen
+from swelter.retraining.input_check import check_limits, limits_for, read_if_possible
+from swelter.retraining.limits import TrainingRange
 from swelter.study.base import Study
 from swelter.study.new_data import InMemory
 from swelter.versions import Version
 from swelter_flows.api.fetch import pending_downloads
 
+KEPT_READINGS = 4
 OWN_SOURCES = "Name your own sources with --data STUDY."
 
 log = logging.getLogger(__name__)
@@ -23,11 +29,14 @@ log = logging.getLogger(__name__)
 class InputCheck:
     """Refuses new or revised data that are far beyond those that a model was trained on.
 
-    One serves any number of models, and checks what they share once.
+    One serves any number of models. It reads a table of many stations once, and checks what the
+    models share once. With ``whole``, the data must also reach as far as the training data did.
     """
 
-    def __init__(self) -> None:
-        self._passed: set[str] = set()
+    def __init__(self, *, whole: bool = False) -> None:
+        self._whole = whole
+        self._read: LRUCache[str, xr.Dataset | None] = LRUCache(KEPT_READINGS)
+        self._verdicts: dict[tuple[str, str], DataError | None] = {}
 
     def check(
         self, version: Version, trained: Study, now: Study, needs: Iterable[DataRequest]
@@ -46,7 +55,7 @@ class InputCheck:
         Raises
         ------
         swelter.errors.DataError
-            If a variable seems to be in other units, zero or stuck.
+            If a variable seems to be in other units, zero, stuck or cut short.
         """
         if not (needs := list(needs)):
             return
@@ -59,16 +68,30 @@ class InputCheck:
             )
             return
         for need in needs:
-            source, asked = now.data[need.data], need.request.variables
-            ranges = [each for each in limits if each.data == need.data and each.variable in asked]
-            which = id(source) if isinstance(source, InMemory) else repr(source)
-            if (
-                not ranges
-                or (key := text_digest([which, repr(need), repr(ranges)])) in self._passed
-            ):
-                continue
-            screen(source, need, ranges)
-            self._passed.add(key)
+            if ranges := limits_for(need, limits, trained.sites_read(need, version.place)):
+                self._check(
+                    now.data[need.data], need, ranges, now.season_months() if self._whole else ()
+                )
+
+    def _check(
+        self,
+        source: Source,
+        need: DataRequest,
+        ranges: list[TrainingRange],
+        season: tuple[int, ...],
+    ) -> None:
+        reading = repr((id(source) if isinstance(source, InMemory) else source, need))
+        if (key := (reading, tokenize(ranges, season))) not in self._verdicts:
+            if reading not in self._read:
+                self._read[reading] = read_if_possible(source, need)
+            try:
+                if (data := self._read[reading]) is not None:
+                    check_limits(data, need, ranges, season)
+                self._verdicts[key] = None
+            except DataError as error:
+                self._verdicts[key] = error
+        if refusal := self._verdicts[key]:
+            raise refusal
 
 
 def refuse_senders_downloads(

@@ -73,9 +73,12 @@ def promote(
 def export(
     model: Model,
     out: Annotated[Path | None, typer.Option(help="[default: <name>.v<version>.zip]")] = None,
+    with_data: Annotated[
+        bool, typer.Option("--with-data", help="Add the tables that hold the observations.")
+    ] = False,
 ) -> None:
     """Write a version, with its results, methods and citations, as one portable file."""
-    typer.echo(swelter_flows.export_model(model, out))
+    typer.echo(swelter_flows.export_model(model, out, with_data=with_data))
 
 
 @app.command("import")
@@ -112,7 +115,7 @@ def prune(
     for version, reason in planned.spared.items():
         typer.echo(f"Keeping {version}: {reason}")
     if dry_run or (planned.versions and not yes):
-        _print_pruned(planned, "Would remove", "Would free")
+        _print_pruned(planned, "Would remove")
         if dry_run:
             return
         try:
@@ -121,15 +124,15 @@ def prune(
             agreed = False
         if not agreed:
             raise RegistryError("nothing was removed.", "To remove without being asked, add --yes.")
-    _print_pruned(swelter_flows.prune(study, only=planned.versions), "Removed", "Freed")
+    _print_pruned(swelter_flows.prune(study, only=planned.versions), "Removed")
 
 
-def _print_pruned(pruned: Pruned, removed: str, freed: str) -> None:
+def _print_pruned(pruned: Pruned, removed: str) -> None:
     for version in pruned.versions:
         typer.echo(f"{removed} {version}")
     typer.echo(
-        f"{freed} {decimal(pruned.registry_bytes)} of the registry and "
-        f"{decimal(pruned.cache_bytes)} of the stage cache."
+        f"{removed} {decimal(pruned.registry_bytes)} of the registry and "
+        f"{decimal(pruned.cache_bytes)} of the stage cache. A file that is shared counts each time."
     )
 
 
@@ -168,6 +171,7 @@ def _facts(about: dict[str, Any]) -> dict[str, Any]:
             [f"{decision['outcome']} against version {decision['against']}", *decision["reasons"]]
         ),
         "Replaced": lineage["replaced_by"] and f"by version {lineage['replaced_by']}",
+        "Superseded": lineage["superseded"],
         "Pinned": lineage["pinned"],
         "Files": about["folder"],
         "Report": f"{about['study_folder']}/report.html",

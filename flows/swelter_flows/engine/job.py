@@ -18,8 +18,8 @@ from swelter.findings import read_summary
 from swelter.kinds import StudyKind
 from swelter.provenance import digests_by_setting, provenance
 from swelter.registry import tags
-from swelter.registry.runs import DATA_LIMITS, SWEEP, Run, RunToRegister
-from swelter.registry.writing import log_files, register
+from swelter.registry.runs import SWEEP, Run, RunToRegister
+from swelter.registry.writing import log_file, register
 from swelter.report.page import with_versions
 from swelter.results import Case, Results
 from swelter.study.base import Study
@@ -30,6 +30,7 @@ from swelter.util.files import atomically
 from swelter.util.years import format_years
 from swelter.versions import Version
 from swelter_flows import cache
+from swelter_flows.engine.limits import limits_file
 from swelter_flows.engine.output import check_folder, note_runs, publish
 from swelter_flows.engine.runner import StageRunner
 from swelter_flows.engine.stages import Stored
@@ -126,7 +127,7 @@ class Job:
             write_tables({"timings": timings}, self.out)
             note_runs(self.out, {model.run_id for model in models})
             self._name_versions(models)
-        log_files({model.run_id for model in models if model.new}, self.out / "timings.csv")
+        log_file([model for model in models if model.new], self.out / "timings.csv")
         cache.remember({model.run_id for model in models}, runner.used)
         results = Results(self.out, models, runner.failures, runner.computed)
         with cache.home_lock():
@@ -222,11 +223,17 @@ class Job:
         run = new_run.parent
         place, name = run.tags[tags.PLACES[self.kind.place]], run.versions[min(run.models)][0]
         study = self.studies[run.tags[tags.VARIANT]]
-        stored = self.runner.limits_of(study.for_model(place, name) or study)
-        limits = [each for one in stored for each in json.loads((one / DATA_LIMITS).read_bytes())]
-        path = Path(tempfile.mkdtemp(dir=cache.scratch()), DATA_LIMITS)
-        path.write_text(json.dumps(limits, separators=(",", ":")))
-        return dataclasses.replace(new_run, parent=dataclasses.replace(run, data_limits=path))
+        study = study.for_model(place, name) or study
+        folder = Path(tempfile.mkdtemp(dir=cache.scratch()))
+        limits = {
+            f"limits/{n}.safetensors": limits_file(
+                noted, study.sites_read(need, place), folder / str(n)
+            )
+            for n, (need, noted) in enumerate(
+                zip(study.needs(), self.runner.limits_of(study), strict=True)
+            )
+        }
+        return dataclasses.replace(new_run, parent=dataclasses.replace(run, data_limits=limits))
 
 
 def _paths_in(new_run: RunToRegister) -> list[Path]:

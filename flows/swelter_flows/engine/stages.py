@@ -34,7 +34,7 @@ from swelter.util.code import used_code_digest
 from swelter.util.files import digest, remove
 from swelter.util.outside_code import files_in
 from swelter.util.reductions import numpy_reductions
-from swelter_flows.cache import Entry
+from swelter_flows.cache import Entry, share_files
 from swelter_flows.errors import full_disk_explained
 
 P = ParamSpec("P")
@@ -104,6 +104,7 @@ class Call:
             stored = Stored(store / digest(out))
             if stored.path.exists() and not stored.is_intact():
                 remove(stored.path)
+            share_files(out, stored.path)
             try:
                 out.rename(stored.path)
             except OSError:

@@ -14,9 +14,9 @@ from swelter.forecast.grid import mean_over_cells
 from swelter.forecast.model import ForecastModel
 from swelter.forecast.scoring.maps import with_latest, write_maps
 from swelter.forecast.study import BLEND
-from swelter.registry.runs import DATA_LIMITS
-from swelter.retraining.limits import LIMITS, screen
+from swelter.retraining.input_check import limits_for, screen
 from swelter.tables import write_tables
+from swelter_flows.engine.limits import noted_limits
 from swelter_flows.engine.stages import Reading, Stored, stage
 from swelter_flows.forecast.preparing import VariantData
 
@@ -38,7 +38,7 @@ def bulletin(
     they grow.
     """
     data, tables = prepared.load(), []
-    known = [e for each in limits for e in LIMITS.validate_json((each / DATA_LIMITS).read_bytes())]
+    known = noted_limits(limits)
     shared: dict[str, Any] = {}
     passed: set[str] = set()
     for each in scored:
@@ -46,7 +46,8 @@ def bulletin(
         try:
             for need in model.requests(None, None) if files else ():
                 if repr(need) not in passed:
-                    screen(model.study.data[need.data], need, known)
+                    sites = model.study.sites_read(need, model.blend.region)
+                    screen(model.study.data[need.data], need, limits_for(need, known, sites))
                     passed.add(repr(need))
             latest = model.forecast(model.read() if files else data)
         except DataError as error:

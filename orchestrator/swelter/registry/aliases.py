@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import tempfile
 import textwrap
 from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from swelter.errors import RegistryError
+from swelter.errors import RegistryError, SwelterError
+from swelter.kinds import kind_named
 from swelter.registry import tags
 from swelter.registry.listing import versions_in
+from swelter.registry.mlflow_internals import artifacts_at
 from swelter.registry.reading import find_served, model_folder
 from swelter.registry.receipts import drop_receipt
+from swelter.registry.runs import SUPERSEDED
 from swelter.registry.store import existing, writer_lock
+from swelter.retraining.changes import changed_settings
 from swelter.saved import verify
 from swelter.versions import CHALLENGER, CHAMPION, PREVIOUS, Version
 
@@ -28,14 +36,13 @@ def aliases_of(name: str, client: MlflowClient) -> dict[str, int]:
     return {alias: int(n) for alias, n in client.get_registered_model(name).aliases.items()}
 
 
-def give_alias(version: Version, client: MlflowClient) -> int:
+def give_alias(version: Version, aliases: Mapping[str, int], client: MlflowClient) -> int:
     """Give a version that a run has just registered, or found, its alias. Return its number.
 
     A name's first version is its champion, and a later one its challenger. A version that was
-    served or judged before keeps what it has.
+    served or judged before keeps what it has. ``aliases`` are those that the name has now.
     """
     name, number = version.name, version.version
-    aliases = aliases_of(name, client)
     champion = aliases.get(CHAMPION, number)
     # The champion may be a copy of this version, made in MLflow's pages.
     if champion == number or client.get_model_version(name, str(champion)).run_id == version.run_id:
@@ -47,6 +54,37 @@ def give_alias(version: Version, client: MlflowClient) -> int:
     if aliases.get(alias) != number:
         client.set_registered_model_alias(name, alias, str(number))
     return number
+
+
+def note_question(champion: Version, latest: Version) -> None:
+    """Mark a champion as superseded if its study's latest model answers another question.
+
+    Otherwise any such mark is removed. It is a tag, and a file for MLflow's loader to find.
+    """
+    changed = []
+    if latest.run_id != champion.run_id:
+        evaluator = kind_named(latest.kind).evaluator()
+        blocks = ("kind", *evaluator.question, *evaluator.viewpoint)
+        with suppress(SwelterError):  # a champion that cannot be loaded is not served either
+            changed = changed_settings(model_folder(champion), model_folder(latest), blocks)
+    note = (
+        f"{champion.reference} answers another question than its study now asks: version "
+        f"{latest.version} differs in {', '.join(changed)}. To serve that one, run "
+        f"`swelter models promote {latest.reference}`."
+    )[:MAX_TAG_LENGTH]
+    if champion.tags.get(tags.SUPERSEDED) == (note if changed else None):
+        return
+    client, version = existing(), (champion.name, str(champion.version))
+    artifacts = artifacts_at(champion.source, client.tracking_uri)
+    drop_receipt(champion.study)
+    if changed:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, SUPERSEDED).write_text(note, encoding="utf-8")
+            artifacts.log_artifacts(folder)
+        client.set_model_version_tag(*version, tags.SUPERSEDED, note)
+    else:
+        artifacts.delete_artifacts(SUPERSEDED)
+        client.delete_model_version_tag(*version, tags.SUPERSEDED)
 
 
 def is_settled(version: Version) -> bool:
@@ -95,6 +133,7 @@ def promote(reference: str, *, instead_of: int | None = None) -> Version:
                 f"{instead_of}.",
                 "Retrain again.",
             )
+        note_question(version, version)
         if outgoing and outgoing != number:
             client.set_model_version_tag(name, str(outgoing), tags.REPLACED_BY, str(number))
             client.set_registered_model_alias(name, PREVIOUS, str(outgoing))
@@ -129,5 +168,6 @@ def lineage_of(version: Version, client: MlflowClient) -> dict[str, Any]:
         "imported_from": version.tags.get(tags.IMPORTED),
         "decision": decision_on(version) or None,
         "replaced_by": None if CHAMPION in version.aliases else version.tags.get(tags.REPLACED_BY),
+        "superseded": version.tags.get(tags.SUPERSEDED),
         "pinned": version.tags.get(tags.PINNED),
     }

@@ -21,15 +21,16 @@ from swelter.errors import RegistryError
 from swelter.kinds import kind_names
 from swelter.registry.archive import PLACE, pack, unpack
 from swelter.registry.listing import children_of, versions_in
-from swelter.registry.loader import load_folder
+from swelter.registry.loader import limits_files, load_folder
 from swelter.registry.reading import (
     artifact_folder,
     model_folder,
     results_folder,
     study_folder,
 )
-from swelter.registry.runs import DATA_LIMITS, PROVENANCE, SERVED_ROLES, Run, RunToRegister
+from swelter.registry.runs import PROVENANCE, SERVED_ROLES, Run, RunToRegister
 from swelter.registry.tags import DIGEST, IMPORTED
+from swelter.registry.withholding import withhold_observations
 from swelter.saved import MANIFEST, seal, verify
 from swelter.study.blocks import Name
 from swelter.util.files import digest
@@ -99,6 +100,8 @@ def write_bundle(
     texts: Callable[[Path], Mapping[str, str]],
     path: Path,
     client: MlflowClient,
+    *,
+    with_data: bool,
 ) -> None:
     """Write the run of a version, with the ``texts`` that its result files give, as a bundle."""
     results_folder(version)
@@ -116,10 +119,18 @@ def write_bundle(
         )
         _add_study_files(study_folder(version), folder / "results", contents.parent.name)
         listing = {"bundle.json": contents.model_dump_json(indent=1)}
-        for name, text in {**texts(folder / "results"), **listing}.items():
+        for name, text in {**_texts(texts, folder / "results"), **listing}.items():
             (folder / name).write_text(text, encoding="utf-8")
+        if not with_data:
+            withhold_observations(folder)
         seal(folder, "bundle")
         pack(folder, path)
+
+
+def _texts(write: Callable[[Path], Mapping[str, str]], results: Path) -> Mapping[str, str]:
+    """Return the methods and citations. A run that came in a bundle has its sender's."""
+    sent = [path for path in results.iterdir() if path.suffix in (".md", ".bib")]
+    return {path.name: path.read_text(encoding="utf-8") for path in sent} or write(results)
 
 
 def _add_study_files(study: Path, results: Path, case: str) -> None:
@@ -145,8 +156,9 @@ def _copy(run: MlflowRun, versions: list[Version], to: Path, client: MlflowClien
         places[place] = each.name, role
         if role in MODEL_ROLES:
             verify(model := model_folder(each, client))
-            if (limits := to / place / DATA_LIMITS).exists():
-                limits.replace(to / DATA_LIMITS)
+            for limits in limits_files(to / place):
+                (moved := to / limits.relative_to(to / place)).parent.mkdir(exist_ok=True)
+                limits.replace(moved)
             shutil.rmtree(to / place)
             shutil.copytree(model, to / place)
         elif DIGEST in each.tags and digest(to / place) != each.tags[DIGEST]:
@@ -212,5 +224,6 @@ def _as_run(run: _Run, folder: Path) -> Run:
         if file.is_file() and not any(map(file.is_relative_to, models.values()))
     }
     tags = {f"swelter.{tag}": run.tags[tag] for tag in TAGS if tag in run.tags}
-    limits = files.pop(DATA_LIMITS, None)
+    places = (file.relative_to(folder).as_posix() for file in limits_files(folder))
+    limits = {place: files.pop(place) for place in places}
     return Run(run.name, run.params, run.metrics, tags, files, models, run.versions, limits)

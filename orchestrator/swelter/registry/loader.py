@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
-import logging
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from safetensors import SafetensorError
 
 from swelter.errors import RegistryError
 from swelter.kinds import kind_named, kind_names
@@ -14,17 +13,13 @@ from swelter.registry import tags
 from swelter.registry.listing import search_versions
 from swelter.registry.reading import model_folder
 from swelter.registry.runs import DATA_LIMITS
+from swelter.retraining.limits import TrainingRange, load_limits
 from swelter.saved import verify
+from swelter.study.saved import require_same_code
 from swelter.util.files import digest
-from swelter.util.reductions import numpy_reductions
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-
-    from swelter.extension import Source
-    from swelter.retraining.limits import TrainingRange
-
-log = logging.getLogger(__name__)
 
 
 def load_folder(folder: Path, client: MlflowClient | None = None) -> Any:
@@ -37,8 +32,6 @@ def load_folder(folder: Path, client: MlflowClient | None = None) -> Any:
     # A saved model chooses among the installed kinds. It cannot name code of its own.
     for kind in map(kind_named, kind_names()):
         if kind.model_type == manifest["kind"]:
-            from swelter.study.saved import require_same_code
-
             model = kind.load_model(folder)
             require_same_code(model.name, manifest["plugins"])
             return model
@@ -61,45 +54,22 @@ def _ensemble_of(member: dict[str, Any], client: MlflowClient) -> Any:
 
 def stored_limits(folder: Path) -> list[TrainingRange] | None:
     """Return the limits of the training data of a registered model's folder, if it has them."""
-    from swelter.retraining.limits import LIMITS
-
-    path = folder.parents[1] / DATA_LIMITS
     try:
-        return LIMITS.validate_json(path.read_bytes()) if path.exists() else None
-    except ValueError:
+        return load_limits(paths) if (paths := limits_files(folder.parents[1])) else None
+    except (SafetensorError, OSError, ValueError, KeyError, TypeError, IndexError):
         raise RegistryError(
-            f"{path} is damaged.", "Restore it from a backup, or run the study again."
+            f"{folder.parents[1]}: the limits of the training data are damaged.",
+            "Restore them from a backup, or run the study again.",
         ) from None
 
 
-def describe_source(name: str, source: Source) -> str:
-    """Say what reading a source touches, in one line whatever its options hold."""
-    options = source.model_dump(mode="json", exclude_defaults=True)
-    return f"data.{name}: {json.dumps(options, ensure_ascii=False)}"
+def limits_files(folder: Path) -> list[Path]:
+    """Return the files in a folder that hold limits, in the newest format that it has."""
+    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in DATA_LIMITS)), [])
 
 
-class _Pyfunc:
-    def __init__(self, folder: Path) -> None:
-        self._model, self._limits = load_folder(folder), stored_limits(folder)
+def _load_pyfunc(path: str) -> Any:
+    """Return what MLflow wraps. Stored models name this function, through their loader module."""
+    from swelter.registry.serving import PyfuncModel  # which imports MLflow
 
-    @numpy_reductions()
-    def predict(self, data: Any) -> Any:
-        from swelter.retraining.limits import screen
-        from swelter.study.new_data import with_data
-
-        sources = self._model.study.data
-        if data is None or isinstance(data, Mapping):
-            # These were chosen by whoever trained the model, which may have come in a bundle.
-            for name in sources.keys() - set(data or ()):
-                log.warning("Reading the model's own %s.", describe_source(name, sources[name]))
-        study = with_data(self._model.study, data, self._model.variant)
-        for need in self._model.requests(None, None) if self._limits else ():
-            screen(study.data[need.data], need, self._limits or ())
-        return self._model.predict(data)
-
-    def get_raw_model(self) -> Any:
-        return self._model
-
-
-def _load_pyfunc(path: str) -> _Pyfunc:
-    return _Pyfunc(Path(path))
+    return PyfuncModel(Path(path), load_folder(Path(path)), stored_limits(Path(path)))

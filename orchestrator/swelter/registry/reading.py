@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from swelter.errors import RegistryError
+from swelter.extension import Source
 from swelter.options import did_you_mean
 from swelter.registry import tags
 from swelter.registry.artifacts import ARTIFACT_ROOT
@@ -20,6 +21,7 @@ from swelter.registry.runs import SERVED_ROLES
 from swelter.registry.store import existing, is_embedded, stored_versions
 from swelter.saved import verify
 from swelter.util.files import digest, home
+from swelter.util.names import composed
 from swelter.versions import CHAMPION, Version
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 def find_version(reference: str) -> Version:
     """Return the version that ``NAME`` (its champion), ``NAME@ALIAS`` or ``NAME/3`` stands for."""
-    name, which = _parsed(reference)
+    name, which = parse_reference(reference)
     for each in stored_versions(name=name) or ():
         if which in (each.version, *each.aliases):
             return each
@@ -58,8 +60,9 @@ def find_version(reference: str) -> Version:
     return from_mlflow(version, client, run.data.metrics)
 
 
-def _parsed(reference: str) -> tuple[str, str | int]:
-    parts = re.fullmatch(r"(?:models:/)?([^@/]+)(?:@([^@/]+)|/(\d{1,9}))?", reference)
+def parse_reference(reference: str) -> tuple[str, str | int]:
+    """Return the name in a reference, and its alias or number."""
+    parts = re.fullmatch(r"(?:models:/)?([^@/]+)(?:@([^@/]+)|/(\d{1,9}))?", composed(reference))
     if not parts:
         raise RegistryError(
             f"'{reference}' is not a model.", "Write NAME, NAME@ALIAS or NAME/VERSION."
@@ -166,3 +169,9 @@ def damaged(noted: Mapping[str, str], folder: Path) -> list[str]:
     """Return those of a folder's files that are not as they were noted."""
     current = digests_of({name: folder / name for name in noted if (folder / name).is_file()})
     return [name for name, value in noted.items() if value and current.get(name) != value]
+
+
+def describe_source(name: str, source: Source) -> str:
+    """Say what reading a source touches, in one line whatever its options hold."""
+    options = source.model_dump(mode="json", exclude_defaults=True)
+    return f"data.{name}: {json.dumps(options, ensure_ascii=False)}"

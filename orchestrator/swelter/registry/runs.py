@@ -20,7 +20,10 @@ STUDY_ROLE = "study"
 PROVENANCE = "provenance.json"
 SWEEP = "sweep"
 """The parameters under this key are the labels of a run's levels."""
-DATA_LIMITS = "limits.json"
+SUPERSEDED = "superseded.txt"
+"""Beside a model: the text of the tag `swelter.registry.tags.SUPERSEDED`."""
+DATA_LIMITS = ("limits/*.safetensors", "limits.json")
+"""Where the limits of the training data lie beside a model: now, and in format 2."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Run:
     """Sealed folders (see `swelter.saved`), each logged at its place as a pyfunc model."""
     versions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The registered name, and the role, of the version that the artifact at each place becomes."""
-    data_limits: Path | None = None
-    """The limits of its models' training data (see `swelter.retraining.limits`)."""
+    data_limits: Mapping[str, Path] = field(default_factory=dict)
+    """The files with the limits of the training data, by their place beside each model."""
 
     @classmethod
     def of_trials(cls, path: Path) -> list["Run"]:

@@ -108,6 +108,12 @@ def check_registry() -> None:
         return
     internals.configure_mlflow()
     uri, schema, reason = tracking_uri(), None, None
+    if not uri.startswith(("http", "databricks", *DATABASES)):
+        raise RegistryError(
+            f"MLFLOW_TRACKING_URI: {split_login(uri)[0]} is neither a server nor a database, and "
+            "a plain folder cannot hold a registry.",
+            "Unset the variable, and name the folder in SWELTER_HOME.",
+        )
     try:
         if uri.startswith("http"):
             status = internals.server_status(uri, ANSWER_SECONDS)

@@ -46,6 +46,8 @@ SHARED = "swelter.shared"
 DECISION = "swelter.decision"
 """What a retraining made of a challenger, and why, as JSON."""
 REPLACED_BY = "swelter.replaced_by"
+SUPERSEDED = "swelter.superseded"
+"""On a champion: how its study has come to ask another question than it answers."""
 PINNED = "swelter.pinned"
 """Why a version must never be pruned."""
 

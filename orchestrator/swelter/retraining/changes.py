@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +10,7 @@ from typing import Any, Self
 from swelter.provenance import digests_by_setting, input_digest
 from swelter.saved import verify
 from swelter.study.base import Study
+from swelter.study.document import read_document
 from swelter.study.saved import changed_plugins, load_saved_study
 from swelter.util.years import format_years
 
@@ -62,9 +63,7 @@ class Changes:
 
     def among(self, *blocks: str) -> list[str]:
         """Return the changed settings that lie within some blocks."""
-        return [
-            key for key in self.settings if f"{key}.".startswith(tuple(f"{b}." for b in blocks))
-        ]
+        return _within(self.settings, blocks)
 
     def describe(self, before: Study, now: Study) -> list[str]:
         """Return the changes as sentences."""
@@ -81,6 +80,21 @@ class Changes:
         if others := [key for key in self.settings if key not in self.among("years")]:
             sentences.append(f"Changed settings: {_some(others)}.")
         return sentences or ["The files and the settings are the same, and the results are not."]
+
+
+def changed_settings(before: Path, after: Path, blocks: Collection[str]) -> list[str]:
+    """Return the settings within some blocks in which two saved models differ."""
+    folders = before, after
+    old, new = (read_document(folder / "study.yaml") for folder in folders)
+    if not _within(_differences(old, new), blocks):
+        return []
+    # Loading is slow, but shows whether a key that one release lacks has its default.
+    old, new = (load_saved_study(f, verify(f)).model_dump(mode="json") for f in folders)
+    return _within(sorted(_differences(old, new)), blocks)
+
+
+def _within(keys: Iterable[str], blocks: Collection[str]) -> list[str]:
+    return [key for key in keys if f"{key}.".startswith(tuple(f"{block}." for block in blocks))]
 
 
 def _differences(old: Any, new: Any, place: str = "") -> Iterator[str]:

@@ -1,344 +1,364 @@
-"""The limits of the data that a model was trained on, and refusing new data far beyond them.
+"""The range of the data that a model was trained on, widened by room for any record.
 
 A feed that turns to other units, to zeros or to one value is still possible on Earth, so the
-readers let it pass. The limits are the training data's records with a wide margin. Those data thus
-pass by construction, and so does a heatwave that breaks the record by several degrees.
+readers let it pass. `swelter.retraining.input_check` holds new data to these limits. The training
+data pass them by construction, and so does a heatwave that breaks the record by several degrees.
 """
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+import dataclasses
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import xarray as xr
-from pydantic import BaseModel, TypeAdapter
+from safetensors import safe_open
+from safetensors.numpy import save_file
 
-from swelter.climate.boxes import box_mean
-from swelter.data.reading import read_source
-from swelter.data.request import DataRequest, Request
-from swelter.data.sites import at_site
-from swelter.errors import DataError
-from swelter.extension import Source
+from swelter.climate.annual_cycle import Array
+from swelter.data.request import DataRequest
+from swelter.data.vocabulary import quantity
+from swelter.retraining.series import BLOCK_VALUES, HALF_MONTHS, Block, blocks_of, within
 
 LEAST_MARGIN = {"degC": 6.0, "K": 6.0, "Pa": 1500.0, "m2 s-2": 1500.0}
 """By their units, the variables that keep close to an annual cycle. Where they hardly vary, as in
 the tropics, warming alone is worth many standard deviations."""
 MARGIN_SDS = {1: 3.0, 7: 2.5, 30: 2.25}
 """How far the mean of so many days may lie beyond its record, in daily standard deviations."""
-HALF_MONTHS = 24
-MIN_DAYS = 100
-"""The training days that a time of year needs in order to have limits."""
-SKEWED_FACTOR = 5
-"""How many times its record a variable such as runoff may reach, which one storm can dominate."""
-STORM_DAYS = 3
-"""The wettest days are left out of a total of rain, so that no one storm can be refused."""
+FIELD_FACTOR = 1.2
+"""A field's margins are wider, as each of its cells may break its record."""
+MIN_DAYS, FEW_DAYS = 10, 100
+"""A time of year with fewer training days has no limits, or twice the margin."""
+RECORD_FACTOR = 4
+"""How many times its record an amount such as rain may reach, which one storm can dominate."""
+STORM_MARGIN = 200.0
+"""A day's rain may always exceed its record by so many mm."""
 WET_FACTOR, WET_MARGINS = 1.75, {30: 75.0, 90: 100.0, 365: 200.0}
 """The rain of so many days may be this many times its record, and so many mm more."""
-DRY_FACTOR = 0.2
-"""Of the driest year's rain."""
+DRY_FACTOR = 0.25
+"""The share of the driest year's rain that any 365 days must bring."""
+DRY_DAYS = 60
+"""An amount such as rain may always be zero for so long."""
 TRENDING = 0.7
-"""A series that correlates this well with time, as CO2 does, is sure to leave its range."""
+"""A series that correlates this well with time is sure to leave its range."""
+LEAST_CHANGE = {"gmst": 0.45, "co2": 6.0}
+"""The series that always count as trending, and by how much they may always change in a step."""
+CHANGE_FACTOR = 2.5
+"""How many times the largest change between two values of an index a new change may be."""
+CALM_FACTOR = 1 / 3
+"""The share of its calmest stretch's variability that a series must keep. A tenth is a slip."""
 CHANCE = 1e-7
 """A run of equal values is a stuck feed if it is less likely than this on any one day."""
 MIN_STUCK_DAYS = 4
 """ERA5 has kept one sea-surface temperature for three days."""
-LATTICE = 5
-"""Of a field, the cells along each axis that are watched."""
-CELL_SHARE = 0.25
-"""The share of a field's watched cells that must be beyond their limits on one day."""
-
-Bounds = list[float | None]
 
 
-class Repeats(BaseModel):
-    """The most days in a row on which values may be the same, and may be zero."""
-
-    same: int
-    zero: int
-
-    @classmethod
-    def of(cls, values: pd.DataFrame) -> Self:
-        """Allow what rounding explains, and more than the longest run: the coarser, the more."""
-        same, zero = _run_lengths(values)
-        days = max(1, int(values.notna().any(axis="columns").sum()))
-        repeat = min(max((same > 1).sum(), 1) / days, 0.99)
-
-        def limit(lengths: pd.Series, first_day: float) -> int:
-            by_chance = math.ceil(math.log(CHANCE / first_day) / math.log(repeat))
-            return max(by_chance, math.ceil((1.5 + 10 * repeat**2) * lengths.max()))
-
-        return cls(
-            same=max(limit(same, 1), MIN_STUCK_DAYS - 1),
-            zero=limit(zero, max((zero == 1).sum(), 1) / days),
-        )
-
-
-class SeriesLimits(BaseModel):
-    """Of one site or cell."""
-
-    place: str | tuple[float, float]
-    """A site's name, or latitude and longitude. Empty for the only series."""
-    bounds: dict[int, tuple[Bounds, Bounds]]
-    """The least and the greatest mean of so many days, for each half-month or for all the year."""
-    repeats: Repeats | None
-    wettest: dict[int, float] = {}
-    """Of rain, the greatest total of so many days less their storms, in mm."""
-    driest_year: float = 0
-
-
-class TrainingRange(BaseModel):
-    """Of one variable of one source."""
+@dataclass(frozen=True)
+class TrainingRange:
+    """The limits of one variable of one source, at each of its sites or cells."""
 
     data: str
     variable: str
-    months: list[int]
-    """Those that the limits come from, and hold for."""
-    series: list[SeriesLimits]
-    together: Repeats | None
-    """Of all the series at once, which a stuck feed betrays much sooner."""
+    months: Sequence[int]
+    """The months that the limits come from, and hold for."""
+    sites: Sequence[str] = ()
+    """Their names, if the places are a table's sites."""
+    spacing: int = 1
+    """The usual days from one value to the next."""
+    box_mean: bool = False
+    """Whether a site's cells are averaged, as in format 2."""
+    overall: dict[str, float] = field(default_factory=dict)
+    """The limits on all places at once. ``same``: days with no change anywhere. ``zeros``: cells
+    that are zero on one day. ``flat_issues``: 0 if a forecast's leads may not all be equal."""
+    by_place: dict[str, Array] = field(default_factory=dict)
+    """Arrays whose last axis is the place. NaN sets no limit.
 
+    ``low.N`` and ``high.N``: the mean of N days, by half-month or for all the year. ``change``:
+    from one value to the next, and ``calmest``: its least mean size. ``same``, ``zero`` and
+    ``zero_alone``: days in a run. ``wettest.N`` and ``driest``: mm in N and in 365 days.
+    ``last_day``: of the training data. A cell's ``lat`` and ``lon``.
+    """
 
-Fault = tuple[pd.Series, str]
-"""On which days something is wrong, and a sentence on the first of them."""
-LIMITS = TypeAdapter(list[TrainingRange])
+    def at(self, places: Array) -> Self:
+        """Return the limits of some places, by their positions."""
+        sites = [self.sites[each] for each in places] if self.sites else ()
+        by_place = {name: array[..., places] for name, array in self.by_place.items()}
+        return dataclasses.replace(self, sites=sites, by_place=by_place)
+
+    def at_sites(self, names: Collection[str] | None) -> Self:
+        """Return the limits of those of a table's sites that are named; with None, of all."""
+        if names is None or not self.sites or set(self.sites) <= set(names):
+            return self
+        chosen = self.at(np.flatnonzero([site in names for site in self.sites]))
+        return dataclasses.replace(chosen, overall={})
 
 
 def measure_limits(data: xr.Dataset, need: DataRequest) -> list[TrainingRange]:
     """Return the limits of each variable, from the training data that answered a request."""
-    found = []
-    for name, units, whole in _variables(data, need.request):
-        asked = whole[whole.index.month.isin(need.request.months or whole.index.month)]
+    request, ranges = need.request, []
+    for name in map(str, request.variables or data):
+        array, months = data[name], request.months or range(1, 13)
+        if "lat" in array.dims:
+            array = within(array, request.area)
+        elif request.site_name in array.indexes.get("site", ()):
+            array = array.sel(site=[request.site_name])
+        ranges.append(_measure(array, need.data, months))
         # Rain in the wrong units shows in the wet season, which may not be the one that is studied.
-        for values in (asked, whole) if name == "pr" and len(whole) > len(asked) else (asked,):
-            values = values.loc[:, values.count() > values.count().max() / 2]
-            if values.empty:
-                continue
-            months, daily = sorted(set(values.index.month)), _is_daily(values)
-            values = values.asfreq("D") if daily else values
-            found.append(
-                TrainingRange(
-                    data=need.data,
-                    variable=name,
-                    months=months,
-                    series=[_measure(values[place], name, units, daily) for place in values],
-                    together=Repeats.of(values) if daily and values.shape[1] > 1 else None,
-                )
-            )
-    return found
+        if name == "pr" and not array.indexes["time"].month.isin(months).all():
+            ranges.append(_measure(array, need.data, range(1, 13)))
+    return [each for each in ranges if each]
 
 
-def screen(source: Source, need: DataRequest, limits: Iterable[TrainingRange]) -> None:
-    """Read what a request gives, and refuse it if it is far beyond the training data's limits."""
-    try:
-        data = read_source(source, need.request, need.data)
-    except DataError:  # whatever needs these days will say better what is missing
-        return
-    check_limits(data, need, limits)
+def save_limits(ranges: Sequence[TrainingRange], path: Path) -> None:
+    """Write some limits as one safetensors file."""
+    arrays = {
+        f"{number}/{name}": np.ascontiguousarray(array, np.float32)
+        for number, each in enumerate(ranges)
+        for name, array in each.by_place.items()
+    }
+    facts = [vars(each) | {"by_place": list(each.by_place)} for each in ranges]
+    save_file(arrays, path, {"ranges": json.dumps(facts)})
 
 
-def check_limits(data: xr.Dataset, need: DataRequest, limits: Iterable[TrainingRange]) -> None:
-    """Refuse the data that answered a request, if they are far beyond the limits."""
-    for own in (e for e in limits if e.data == need.data and e.variable in need.request.variables):
-        request = need.request.replace(variables=(own.variable,))
-        for _, units, values in _variables(data, request, [each.place for each in own.series]):
-            values = values[values.index.month.isin(own.months)]
-            if values.empty:
-                continue
-            for days, what in _faults(values.asfreq("D"), own, units):
-                dates = days.index[days]
-                span = " to ".join(dates[[0, -1]].strftime("%Y-%m-%d").unique())
-                count = f"{len(dates)} days from" if len(dates) > 1 else "the day"
-                raise DataError(
-                    f"{data.attrs['origin']}: {own.variable} looks corrupt on {count} {span}: "
-                    f"{what}.",
-                    "Check their units, or mark them as missing. If they are right, add "
-                    "--trust-data (in Python, trust_data=True).",
-                )
+def load_limits(paths: Iterable[Path]) -> list[TrainingRange]:
+    """Read what `save_limits` wrote, or the JSON that format 2 has in its place."""
+    ranges: list[TrainingRange] = []
+    for path in paths:
+        if path.suffix == ".json":
+            ranges += map(_from_format_2, json.loads(path.read_bytes()))
+            continue
+        with safe_open(path, "np") as file:
+            for number, facts in enumerate(json.loads(file.metadata()["ranges"])):
+                arrays = {name: file.get_tensor(f"{number}/{name}") for name in facts["by_place"]}
+                ranges.append(TrainingRange(**facts | {"by_place": arrays}))
+    return ranges
 
 
-def _measure(values: pd.Series, name: str, units: str, daily: bool) -> SeriesLimits:
-    low, high, wettest, driest = values.min(), values.max(), {}, 0.0
-    bounds: dict[int, tuple[Bounds, Bounds]] = {}
-    if daily and units in LEAST_MARGIN:
-        season = _half_month(values.index)
-        spread = _pooled_spread(values.to_numpy(), season)
-        for days, sds in MARGIN_SDS.items():
-            means = _means(values, days).to_numpy()
-            margin = (sds * spread).clip(LEAST_MARGIN[units])
-            least, most = (_pooled(each, means, season) for each in (np.fmin, np.fmax))
-            bounds[days] = _listed(least - margin), _listed(most + margin)
-    elif daily and name == "pr":
-        for days, margin in WET_MARGINS.items():
-            wettest[days] = WET_FACTOR * _wet_spells(values, days).max() + margin
-        driest = float(np.nan_to_num(_yearly_totals(values).min()))
-    elif high > low and abs(values.corr(values.index.to_series().rank())) < TRENDING:
-        margin = max(1.5 * (high - low), 2 * LEAST_MARGIN.get(units, 0))
-        skewed = low >= 0 and values.median() < high / 4
-        bounds[1] = [low - margin], [SKEWED_FACTOR * high if skewed else high + margin]
-    repeats = Repeats.of(values.to_frame()) if daily else None
-    return SeriesLimits(
-        place=values.name, bounds=bounds, repeats=repeats, wettest=wettest, driest_year=driest
+def _measure(array: xr.DataArray, data: str, months: Collection[int]) -> TrainingRange | None:
+    name, units = str(array.name), array.attrs["units"]
+    is_field, is_forecast = "lat" in array.dims, "lead" in array.dims
+    steps = np.diff(array["time"].to_numpy().astype("M8[D]").astype(int))
+    daily = not is_forecast and array.attrs.get("spacing", "daily") == "daily"
+    seasonal = (daily or is_forecast) and units in LEAST_MARGIN and name not in LEAST_CHANGE
+    # Running means cost several times as much as single values, and a large field does without.
+    means = daily and (not is_field or array.size <= BLOCK_VALUES)
+    windows = (list(MARGIN_SDS) if means else [1]) if seasonal else []
+
+    seen, spacing = _Records(), 1 if daily or not steps.size else int(np.median(steps))
+    for whole in blocks_of(array):
+        # A yearly value is dated 1 January, whatever its season.
+        if len((block := whole.in_months(months if daily else None)).days):
+            seen.add_values(block, windows)
+            if daily:
+                seen.add_runs(block, is_field)
+            if means and name == "pr":
+                seen.add_rain(block)
+            if not (seasonal or is_field):
+                seen.add_changes(block, spacing)
+            if not (is_field or is_forecast) and (seasonal or not quantity(name)):
+                seen.add_variability(block)
+            if is_forecast:
+                seen.most("flat_issues", block.flat_issues().any())
+    if not (seen and (places := np.flatnonzero(seen["count"])).size):
+        return None
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        amount = (name == "pr") | ((seen["low"] >= 0) & (seen["mean"] < seen["high"] / 4))
+        by_place = {"last_day": seen["last_day"]}
+        by_place |= _seasonal_bounds(seen, windows, units, is_field) or _bounds(
+            seen, name, units, amount
+        )
+        by_place |= _run_limits(seen, amount) if daily else {}
+        by_place |= _rain_limits(seen) if means and name == "pr" else {}
+    if "calmest" in seen:  # which says nothing of a series that has quiet spells anyway
+        steady = (seen["calmest"] > seen["liveliest"] / 8) & (seen["count"] >= 4 * FEW_DAYS)
+        by_place["calmest"] = np.where(steady, CALM_FACTOR * seen["calmest"], np.nan)
+    if daily and name == "pr":
+        by_place["high.1"] = np.fmax(by_place["high.1"], seen["high"] + STORM_MARGIN)
+    overall = {"flat_issues": float(seen["flat_issues"])} if is_forecast else {}
+    if daily and len(places) > 1:
+        rate = max(seen["repeats_everywhere"], 1) / seen["count"].max()
+        overall["same"] = max(float(_longest(seen["same_everywhere"], rate)), MIN_STUCK_DAYS - 1)
+    if is_field:
+        lat, lon = np.meshgrid(array["lat"], array["lon"], indexing="ij")
+        by_place |= {"lat": lat.ravel(), "lon": lon.ravel()}
+        overall |= {"zeros": 1.5 * float(seen["zeros_at_once"]) + 1} if daily else {}
+    sites = list(map(str, array.indexes.get("site", ())))
+    months = sorted(months if daily else range(1, 13))
+    return TrainingRange(data, name, months, sites, spacing, False, overall, by_place).at(places)
+
+
+class _Records(dict[str, Any]):
+    """The extremes and totals of a variable at each place, gathered block by block."""
+
+    def most(self, name: str, values: Any) -> None:
+        self[name] = np.fmax(self.get(name, values), values)
+
+    def least(self, name: str, values: Any) -> None:
+        self[name] = np.fmin(self.get(name, values), values)
+
+    def total(self, name: str, values: Any) -> None:
+        self[name] = self.get(name, 0) + values
+
+    def add_values(self, block: Block, windows: Sequence[int]) -> None:
+        rows = [np.flatnonzero(block.half_months == each) for each in range(HALF_MONTHS)]
+        moments = np.zeros((3, HALF_MONTHS, block.values.shape[1]))
+        for days in windows or [1]:
+            means, (low, high) = block.means(days), np.full((2, *moments.shape[1:]), np.nan)
+            for season, part in ((n, means[at]) for n, at in enumerate(rows) if at.size):
+                low[season], high[season] = np.fmin.reduce(part), np.fmax.reduce(part)
+                if days == 1:
+                    known = np.isfinite(part)
+                    part[~known] = 0
+                    squares = np.einsum("ij,ij->j", part, part, dtype=float)
+                    moments[:, season] = known.sum(axis=0), part.sum(axis=0, dtype=float), squares
+            self.least(f"low.{days}", low)
+            self.most(f"high.{days}", high)
+        self.total("moments", moments)
+        self["count"], total, _ = self["moments"].sum(axis=1)
+        self["mean"] = total / self["count"].clip(1)
+        self["low"], self["high"] = np.fmin.reduce(self["low.1"]), np.fmax.reduce(self["high.1"])
+        self.most("last_day", block.last_days())
+
+    def add_runs(self, block: Block, is_field: bool) -> None:
+        places = block.values.shape[1]
+        for name, runs in (("same", block.stuck_runs()), ("zero", block.runs(block.zero))):
+            self.most(name, runs.longest(places))
+            self.total(f"{name}_runs", np.bincount(runs.place, minlength=places))
+            self.total(f"{name}_repeats", np.bincount(runs.place, runs.length - 1, places))
+        everywhere = block.stuck_runs(everywhere=True)
+        self.most("same_everywhere", everywhere.longest(1)[0])
+        self.total("repeats_everywhere", (everywhere.length - 1).sum())
+        if is_field:
+            self.most("zeros_at_once", block.zero.sum(axis=1).max())
+            self.most("zero_alone", block.zero_alone_runs().longest(places))
+
+    def add_rain(self, block: Block) -> None:
+        for days in WET_MARGINS:
+            self.most(f"wettest.{days}", block.wet_spells(days).max(axis=0))
+        self.least("driest", 365 * np.fmin.reduce(block.means(365, 0.95)))
+
+    def add_variability(self, block: Block) -> None:
+        variability = block.variability()
+        self.least("calmest", np.fmin.reduce(variability))
+        self.most("liveliest", np.fmax.reduce(variability))
+
+    def add_changes(self, block: Block, spacing: int) -> None:
+        change, days = block.changes()
+        self.most("change", np.fmax.reduce(np.where(days <= 1.5 * spacing, abs(change), np.nan)))
+        series = xr.DataArray(block.values, {"time": block.days}, ("time", "place"))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            self.most("trend", abs(xr.corr(series, series["time"], "time").to_numpy()))
+
+
+def _seasonal_bounds(
+    seen: _Records, windows: Sequence[int], units: str, is_field: bool
+) -> dict[str, Array]:
+    """Return the records of each half-month and its two neighbours, with their margins."""
+
+    def pooled(reduction: np.ufunc, values: Array) -> Array:
+        return reduction.reduce([np.roll(values, shift, axis=-2) for shift in (-1, 0, 1)])
+
+    count, total, squares = pooled(np.add, seen["moments"])
+    spread = np.sqrt(((squares - total**2 / count) / (count - 1)).clip(0))
+    factor = np.where(count < MIN_DAYS, np.nan, np.where(count < FEW_DAYS, 2, 1))
+    factor *= FIELD_FACTOR if is_field else 1
+    bounds = {}
+    for days in windows:
+        margin = factor * (MARGIN_SDS[days] * spread).clip(LEAST_MARGIN[units])
+        bounds[f"low.{days}"] = pooled(np.fmin, seen[f"low.{days}"]) - margin
+        bounds[f"high.{days}"] = pooled(np.fmax, seen[f"high.{days}"]) + margin
+    return bounds
+
+
+def _bounds(seen: _Records, name: str, units: str, amount: Array) -> dict[str, Array]:
+    """Return the limits for the whole year, of a variable that follows no annual cycle closely."""
+    low, high = seen["low"], seen["high"]
+    span = np.where(high > low, high - low, np.nan)
+    # Yearly temperatures, as opposed to an index of anomalies in the same units.
+    absolute = (units in LEAST_MARGIN and name not in LEAST_CHANGE) & (
+        bool(quantity(name)) | (abs(seen["mean"]) > span)
+    )
+    trending = ~(absolute | amount) & ((seen.get("trend", 0) >= TRENDING) | (name in LEAST_CHANGE))
+    margin = np.fmax(1.5 * span, np.where(absolute, 2 * LEAST_MARGIN.get(units, 0), np.nan))
+    least, most = low - margin, np.where(amount, RECORD_FACTOR * high, high + margin)
+    # What has always been well above zero, such as soil water or a year's wettest day, stays so.
+    positive = (units not in LEAST_MARGIN) & (low > high / 8) & (seen["count"] >= MIN_DAYS)
+    least = np.where(positive, np.fmax(least, low / 3), least)
+    most = np.where(high > 0, most, high + margin)
+    bounds = {
+        "low.1": np.where(trending, np.nan, least)[None],
+        "high.1": np.where(trending, np.nan, most)[None],
+    }
+    if "change" in seen:
+        floor = np.where(trending, LEAST_CHANGE.get(name, 0), 0.75 * span)
+        change = np.maximum(CHANGE_FACTOR * seen["change"], floor)
+        bounds["change"] = np.where(absolute | amount | (change == 0), np.nan, change)
+    return bounds
+
+
+def _run_limits(seen: _Records, amount: Array) -> dict[str, Array]:
+    days = seen["count"].clip(1)
+    rate = (seen["same_repeats"] + seen["zero_repeats"]).clip(1) / days
+    zero = _longest(seen["zero"], rate, seen["zero_runs"].clip(1) / days)
+    limits = {
+        "same": _longest(seen["same"], seen["same_repeats"].clip(1) / days).clip(
+            MIN_STUCK_DAYS - 1
+        ),
+        "zero": np.maximum(zero, np.where(amount, DRY_DAYS, 2)),
+    }
+    if "zero_alone" in seen:
+        limits["zero_alone"] = np.where(amount, 3 * seen["zero_alone"].clip(2), np.nan)
+    return limits
+
+
+def _longest(record: Array, rate: Array, first_day: Array | float = 1) -> Array:
+    """Return the longest run to allow, given how often a value repeats and how often a run begins.
+
+    That is what chance explains, and more than the record: the coarser the rounding, the more.
+    """
+    rate = np.minimum(rate, 0.99)
+    return np.ceil(
+        np.fmax(np.log(CHANCE / first_day) / np.log(rate), (1.5 + 10 * rate**2) * record)
     )
 
 
-def _faults(values: pd.DataFrame, limits: TrainingRange, units: str) -> Iterator[Fault]:
-    series = [each for each in limits.series if each.place in values]
-    if limits.together and len(series) == len(limits.series):
-        yield from _stuck(values, limits.together, " everywhere")
-    each_own = [list(_series_faults(values[each.place], each, units)) for each in series]
-    faults = [fault for own in each_own for fault in own]
-    if faults and isinstance(series[0].place, tuple):  # one cell may freeze over, or be revised
-        cells = sum(pd.concat([d for d, _ in own], axis=1).any(axis=1) for own in each_own if own)
-        widespread = pd.Series(cells >= CELL_SHARE * len(series))
-        faults = [(days & widespread, what) for days, what in faults if (days & widespread).any()]
-    yield from faults
+def _rain_limits(seen: _Records) -> dict[str, Array]:
+    wettest = {
+        f"wettest.{n}": WET_FACTOR * seen[f"wettest.{n}"] + m for n, m in WET_MARGINS.items()
+    }
+    return wettest | {"driest": DRY_FACTOR * seen["driest"]}
 
 
-def _series_faults(values: pd.Series, limits: SeriesLimits, units: str) -> Iterator[Fault]:
-    place = limits.place
-    at = f" at {place[0]:g}, {place[1]:g}" if isinstance(place, tuple) else place and f" at {place}"
-    units = "" if units == "unknown" else f" {units}"
-    if limits.repeats:
-        yield from _stuck(values.to_frame(), limits.repeats, at)
-    season = _half_month(values.index)
-    for days, bounds in limits.bounds.items():
-        means = _means(values, days)
-        least, most = (np.array(each, float)[season % len(each)] for each in bounds)
-        if (beyond := (means.to_numpy() < least) | (means.to_numpy() > most)).any():
-            first = int(beyond.argmax())
-            yield (
-                pd.Series(beyond, values.index),
-                f"{'it' if days == 1 else f'its mean over {days} days'} is {means.iloc[first]:.5g}"
-                f"{units}{at}, where the training data, with room for any record, allow "
-                f"{least[first]:.5g} to {most[first]:.5g}",
-            )
-    for days, most in limits.wettest.items():
-        if (wet := (spells := _wet_spells(values, days)) > most).any():
-            yield (
-                wet,
-                f"{days} days bring {spells.max():.0f} mm{at} without their {STORM_DAYS} wettest, "
-                f"where the training data, with room for any record, allow {most:.0f} mm",
-            )
-    if not limits.driest_year:
-        return
-    totals = _yearly_totals(values)
-    if (dry := totals < DRY_FACTOR * limits.driest_year).any():
-        yield (
-            dry,
-            f"a year brings {totals.min():.0f} mm{at}, where the driest of the training data had "
-            f"{limits.driest_year:.0f} mm",
-        )
+def _from_format_2(stored: dict[str, Any]) -> TrainingRange:
+    """Return limits that were stored as JSON, for a site's mean or for 25 cells of a field."""
+    name, series = stored["variable"], stored["series"]
+    rows = [dict(_limits_in_format_2(each, name)) for each in series]
+    by_place = {}
+    for key, sample in {key: value for row in rows for key, value in row.items()}.items():
+        missing = np.full(np.shape(sample), np.nan)
+        by_place[key] = np.stack([np.array(row.get(key, missing), float) for row in rows], -1)
+    sites = [each["place"] for each in series if each["place"] and isinstance(each["place"], str)]
+    overall = {"same": stored["together"]["same"]} if stored["together"] else {}
+    spacing = 1 if series[0]["repeats"] else 365
+    is_mean = series[0]["place"] == ""
+    return TrainingRange(
+        stored["data"], name, stored["months"], sites, spacing, is_mean, overall, by_place
+    )
 
 
-def _stuck(values: pd.DataFrame, repeats: Repeats, at: str) -> Iterator[Fault]:
-    same, zero = _run_lengths(values)
-    for lengths, most, what in ((zero, repeats.zero, "zero"), (same, repeats.same, "the same")):
-        if lengths.max() > most:
-            whole_runs = lengths.groupby((lengths <= 1).cumsum()).transform("max") > most
-            yield (
-                whole_runs,
-                f"it is {what}{at} for {lengths.max()} days, as if the feed were stuck",
-            )
-
-
-def _run_lengths(values: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """Return for how many days so far all the known values have been the same, and zero."""
-    array, day = values.to_numpy(), np.arange(len(values))
-    steps = np.fmax.reduce(abs(np.diff(array, axis=0, prepend=np.nan)), axis=1)
-    largest = np.fmax.reduce(abs(array), axis=1)
-    began = np.maximum.accumulate(np.where(steps == 0, 0, day))
-    same = np.where(np.isnan(largest), 0, day - began + 1)
-    return pd.Series(same, values.index), pd.Series(same * (largest == 0), values.index)
-
-
-def _means(values: pd.Series, days: int) -> pd.Series:
-    return values.rolling(days, min_periods=math.ceil(0.8 * days)).mean()
-
-
-def _wet_spells(rain: pd.Series, days: int) -> pd.Series:
-    """Return the total of so many days up to each, less the wettest of them."""
-    windows = pd.Series(np.r_[np.zeros(days - 1), rain.fillna(0)]).rolling(days)
-    storms = sum(windows.quantile(1 - rank / (days - 1), "nearest") for rank in range(STORM_DAYS))
-    return pd.Series((windows.sum() - storms).to_numpy()[days - 1 :], rain.index)
-
-
-def _yearly_totals(rain: pd.Series) -> pd.Series:
-    return 365 * rain.rolling(365, min_periods=350).mean()
-
-
-def _half_month(days: pd.Index) -> np.ndarray:
-    dates = pd.DatetimeIndex(days)
-    return 2 * (dates.month.to_numpy() - 1) + (dates.day.to_numpy() > 15)
-
-
-def _pooled(reduction: np.ufunc, values: np.ndarray, season: np.ndarray) -> np.ndarray:
-    """Reduce the values of each half-month together with its two neighbours."""
-    own = np.full(HALF_MONTHS, np.nan if reduction.identity is None else reduction.identity, float)
-    with np.errstate(invalid="ignore"):
-        reduction.at(own, season, values)
-    return reduction.reduce([np.roll(own, shift) for shift in (-1, 0, 1)])
-
-
-def _pooled_spread(values: np.ndarray, season: np.ndarray) -> np.ndarray:
-    """Return the `_pooled` standard deviation; NaN where there are too few days."""
-    known = np.isfinite(values)
-    departure = values[known] - values[known].mean()
-    count, first, second = (_pooled(np.add, departure**n, season[known]) for n in range(3))
-    count[count < MIN_DAYS] = np.nan
-    return np.sqrt(((second - first**2 / count) / (count - 1)).clip(0))
-
-
-def _listed(bounds: np.ndarray) -> Bounds:
-    return [None if np.isnan(value) else round(value, 1) for value in bounds.tolist()]
-
-
-def _is_daily(values: pd.DataFrame) -> bool:
-    return len(values) > 1 and np.median(np.diff(values.index)) == np.timedelta64(1, "D")
-
-
-def _variables(
-    data: xr.Dataset, request: Request, places: Sequence[str | tuple[float, float]] | None = None
-) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Yield each variable's name, units and watched series."""
-    for name in request.variables:
-        array = data[name]
-        if request.site:
-            array = box_mean(at_site(data, request.replace(variables=(name,)))[name])
-        if "lat" in array.dims:
-            values = _cells(array, request, places)
-        elif "site" in array.dims:
-            values = array.transpose("time", "site").to_pandas().rename(columns=str)
-        else:
-            values = array.to_series().to_frame("")
-        yield name, data[name].attrs["units"], values.astype(float).dropna(how="all")
-
-
-def _cells(
-    field: xr.DataArray, request: Request, places: Sequence[str | tuple[float, float]] | None
-) -> pd.DataFrame:
-    """Return the series of the cells at some places, or else of a lattice over the area."""
-    lat, lon = field["lat"].to_numpy().astype(float), field["lon"].to_numpy().astype(float)
-    if places is None:
-        rows, columns = lat, lon
-        if area := request.area:
-            rows = lat[(lat >= area.south) & (lat <= area.north)]
-            columns = lon[(lon - area.west) % 360 <= area.east - area.west]
-        places = [(y, x) for y in _spread(rows, lat) for x in _spread(columns, lon)]
-    reach = max(np.diff(lat).max(initial=0.01), np.diff(lon).min(initial=360) % 360)
-    nearest = {}
-    for place in (place for place in places if isinstance(place, tuple)):
-        north, east = abs(lat - place[0]), abs((lon - place[1] + 180) % 360 - 180)
-        if max(north.min(), east.min()) <= reach:
-            nearest[place] = north.argmin(), east.argmin()
-    rows, columns = np.array([*nearest.values()], int).reshape(-1, 2).T
-    (ys, row), (xs, column) = (np.unique(each, return_inverse=True) for each in (rows, columns))
-    values = field.isel(lat=ys, lon=xs).transpose("time", "lat", "lon").to_numpy()[:, row, column]
-    return pd.DataFrame(values, field.indexes["time"], pd.Index([*nearest], tupleize_cols=False))
-
-
-def _spread(inside: np.ndarray, whole: np.ndarray) -> list[float]:
-    """Return a few coordinates spread evenly over those inside an area, or else over all."""
-    axis = inside if inside.size else whole
-    positions = ((np.arange(LATTICE) + 0.5) * axis.size / LATTICE).astype(int)
-    return axis[np.unique(positions)].tolist()
+def _limits_in_format_2(series: dict[str, Any], name: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(series["place"], list):
+        yield from zip(("lat", "lon"), series["place"], strict=True)
+    for days, bounds in series["bounds"].items():
+        yield from zip((f"low.{days}", f"high.{days}"), bounds, strict=True)
+    if repeats := series["repeats"]:
+        yield "same", repeats["same"]
+        yield "zero", max(repeats["zero"], DRY_DAYS if name == "pr" else 2)
+    yield from ((f"wettest.{days}", most) for days, most in series["wettest"].items())
+    if series["driest_year"]:
+        yield "driest", DRY_FACTOR * series["driest_year"]
+    if name in LEAST_CHANGE:  # that format set no limit on a trending series
+        yield "change", 2 * LEAST_CHANGE[name]

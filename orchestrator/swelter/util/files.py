@@ -57,6 +57,19 @@ def atomically(path: Path) -> Iterator[Path]:
         remove(temporary)
 
 
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give a file that nothing will write to a second name, in place of any file there.
+
+    Where the file system has no hard links, it is copied.
+    """
+    if not (target.exists() and target.samefile(source)):
+        with atomically(target) as temporary:
+            try:
+                temporary.hardlink_to(source)
+            except OSError:
+                shutil.copyfile(source, temporary)
+
+
 def home() -> Path:
     """Return ``SWELTER_HOME``, by default ``./mlruns``, as an absolute path."""
     return Path(os.environ.get("SWELTER_HOME") or "mlruns").expanduser().resolve()

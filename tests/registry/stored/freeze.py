@@ -78,7 +78,7 @@ def freeze(kind, folder):
     client.set_tag(whole.info.run_id, SHARED, "{}")
     for picture in ("figures", "report.html"):  # they are large, and no release reads them
         remove(Path(swelter_flows.show_model(model)["study_folder"], picture))
-    swelter_flows.export_model(model, folder / f"{kind}.zip")
+    swelter_flows.export_model(model, folder / f"{kind}.zip", with_data=True)
     if variables:
         inputs = Synthetic(**WORLD).read(Request(variables=variables))[list(variables)]
         inputs.sel(time=slice("2004", None)).to_netcdf(folder / f"{kind}.nc")
