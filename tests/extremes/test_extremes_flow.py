@@ -38,7 +38,7 @@ def undrawn(monkeypatch):
 def test_july_2023_gives_the_published_values(real_data, workdir, undrawn):
     printed = command("run", real_data.parent / "studies/july-2023.yaml")
     found = pd.read_csv("results/july-2023/extremes.csv")
-    assert list(found) == ["site", "variant", "quantity", "value", "low", "high"]
+    assert list(found) == ["site", "variant", "quantity", "value", "low", "high", "against"]
     found = found.set_index(["site", "quantity"])
     published = {
         "china": (3.35, 35.5, 1.076),
@@ -50,8 +50,8 @@ def test_july_2023_gives_the_published_values(real_data, workdir, undrawn):
         assert found.at[(site, "probability_ratio"), "value"] == pytest.approx(ratio, rel=0.05)
         assert found.at[(site, "intensity_change"), "value"] == pytest.approx(shift, abs=0.02)
         assert 1 < found.at[(site, "probability_ratio"), "low"] < np.inf
-    assert "1.1 °C hotter and about 36 times as likely." in printed
-    assert "1 in 9.3 years, ratio over 1,000" in command("models", "list")
+    assert "about 1.1 °C hotter (0.5 to 1.6) and about 36 times as likely (" in printed
+    assert "1 in 14 years, ratio over 1,000" in command("models", "list")
     assert "inf" in command("models", "show", "july-2023.usa-mexico.base").split()
 
 
@@ -159,3 +159,6 @@ def test_retraining_takes_in_new_years_and_refuses_corrupt_ones(workdir, undrawn
     with pytest.raises(DataError, match="look corrupt: the extreme of"):
         retrain(values + 10)
     assert retrain(values.mask(values.index == 2024, 24)).outcome == "rejected"
+    shattered = values.mask(values.index == 2024, values.max() + 5.5)
+    (decision,) = swelter.retrain(study_of(workdir, shattered))
+    assert decision.outcome == "promoted"

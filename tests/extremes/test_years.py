@@ -5,21 +5,33 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 from extremes.made_up import daily, warming
 from swelter.errors import DataError
-from swelter.extremes.covariates import global_mean, seasonal_mean, warming_since_preindustrial
+from swelter.extremes.covariates import (
+    Covariates,
+    global_mean,
+    seasonal_mean,
+    warming_since_preindustrial,
+)
 from swelter.extremes.event import rarity_of
-from swelter.extremes.maxima import Season, peak_month, yearly_extremes
-from swelter.extremes.yearly_record import YearlyRecord, require_event
+from swelter.extremes.preparation import Extremes, PreparedSite, Question
+from swelter.extremes.seasons import Season
 
 NORTH, SOUTH = daily(0), daily(1, warmest_day=15)
 SUMMER = Season.of([6, 7, 8])
 
 
 def extremes_of(series, days=3, season=None, tail="hot"):
-    array = series.to_xarray()
-    return yearly_extremes(array, days, season or Season.whole_year(peak_month(array, tail)), tail)
+    array = series.to_xarray() if isinstance(series, pd.Series) else series
+    return Extremes.of(Question(days, tail, season), array).against["year"].table()
+
+
+def record_of(series, event, gmst=None):
+    covariates = Covariates({"gmst": (warming() if gmst is None else gmst).to_xarray()})
+    question = Question(3, event=event, change=1)
+    return PreparedSite.of(question, series.to_xarray(), covariates).ratings["year"].record
 
 
 def without(series, *periods):
@@ -45,6 +57,27 @@ def test_new_year_does_not_cut_a_season(series, tail):
     assert list(found.index[found["left_out"] != ""]) == [1955, 2025]  # the two half seasons
 
 
+def test_a_year_begins_where_extremes_are_rarest_and_counts_to_their_peak():
+    """Autumn storms that last into January: neither January nor, for them, the next year."""
+    time = NORTH.index
+    storms = np.random.default_rng(0).gamma(0.5, size=len(time))
+    rain = pd.Series(
+        storms * (3 + 2 * np.cos(2 * np.pi * (time.day_of_year - 290) / 365)) ** 1.2, time
+    )
+    rain["2019-12-30":"2020-01-02"] = 100
+    found = extremes_of(rain, 4)
+    assert found.at[2019, "value"] == 100
+    assert found.at[2020, "value"] < 100
+
+
+def test_triers_driest_spell_of_1976_is_not_cut_in_two(real_data):
+    (path,) = (real_data / "trier").glob("*rr*.nc")
+    rain = xr.load_dataset(path)["rr"]
+    rain = rain.mean(set(rain.dims) - {"time"}).to_series()
+    found = extremes_of(rain, 90, tail="cold")
+    assert found.at[1976, "value"] == pytest.approx(rain["1976"].rolling(90).mean().min(), rel=1e-4)
+
+
 def test_a_file_of_summers_gives_what_the_whole_record_gives():
     summers = extremes_of(NORTH[NORTH.index.month.isin(SUMMER.months)])
     pd.testing.assert_frame_equal(summers, extremes_of(NORTH, season=SUMMER))
@@ -58,12 +91,13 @@ def test_29_february_is_no_gap_in_other_years():
 
 def test_a_models_calendar_has_no_gaps_and_may_be_too_short_for_a_spell():
     thirty = NORTH[NORTH.index.day <= 30].to_xarray().assign_attrs(source_calendar="360_day")
-    found = yearly_extremes(thirty, 90, SUMMER, "hot")
+    found = extremes_of(thirty, 90, SUMMER)
     assert found.at[2000, "value"] == pytest.approx(
         thirty.sel(time=slice("2000-06", "2000-08")).mean()
     )
     assert not found["interpolated"].any()
-    assert yearly_extremes(thirty, 92, SUMMER, "hot").empty
+    with pytest.raises(DataError, match="never has values for 92 days"):
+        extremes_of(thirty, 92, SUMMER)
 
 
 def test_only_gaps_that_could_hide_the_extreme_cost_a_year():
@@ -90,19 +124,17 @@ def test_a_missing_day_in_a_long_spell_is_interpolated():
 def test_a_summer_under_way_can_be_the_event_but_a_spring_cannot():
     so_far = NORTH[:"2024-06-20"].copy()
     so_far["2024-06-15":"2024-06-17"] = 40
-    extremes = extremes_of(so_far)
-    require_event(extremes, 2024, "hot")
-    assert YearlyRecord.of(extremes, {"gmst": warming()}, 2024, "hot").extremes[2024] == 40
+    assert record_of(so_far, 2024).values[-1] == 40
     with pytest.raises(DataError, match=r"too few days of 2024.*`event` in 1955-2023"):
-        require_event(extremes_of(NORTH[:"2024-03-31"]), 2024, "hot")
+        record_of(NORTH[:"2024-03-31"], 2024)
     with pytest.raises(DataError, match="no data for 2030"):
-        require_event(extremes, 2030, "hot")
+        record_of(so_far, 2030)
 
 
 def test_the_highest_value_on_record_counts_despite_its_gaps():
     series = without(NORTH, slice("1970-07", "1970-07"), slice("1971-07", "1971-07"))
     series["1970-08-10":"1970-08-12"] = 48
-    record = YearlyRecord.of(extremes_of(series), {"gmst": warming(1957)}, 2024, "hot")
+    record = record_of(series, 2024, warming(1957))
     assert record.losses == "1955-1956 (no gmst); 1971 (gaps in the season)"
 
 
@@ -148,10 +180,11 @@ def test_a_covariates_months_never_follow_the_season(months, season, first):
 def test_any_run_of_days_gets_its_three_numbers():
     spell = extremes_of(NORTH, 5, SUMMER).loc[2020]
     found = rarity_of(NORTH.to_xarray(), warming(), spell["start"], spell["end"], months=[6, 7, 8])
-    assert found.numbers.magnitude.value == pytest.approx(spell["value"])
-    assert found.numbers.intensity_change.low < 2 * warming()[2020]
-    assert found.numbers.intensity_change.high > 2 * warming()[2020]
-    assert found.sentence.startswith("This 5-day spell, at ")
+    assert list(found.table()["against"].unique()) == ["time-of-year", "year"]
+    numbers = found.ratings["year"]
+    assert numbers.magnitude.value == pytest.approx(spell["value"])
+    assert numbers.intensity_change.low < 2 * warming()[2020] < numbers.intensity_change.high
+    assert found.sentence.startswith("The heat of ")
     assert "70 years in 1955-2024" in found.method
 
 
@@ -161,7 +194,7 @@ def test_any_run_of_days_gets_its_three_numbers():
         (NORTH["2010":], warming(), "only 15 can be used"),
         (NORTH["2000":], warming(), "only 25 years, which is too short"),
         (NORTH, warming(last=2015), "ends in 2015"),
-        (without(NORTH, slice("2020-07-02", "2020-07-03")), warming(), "lack a temperature"),
+        (without(NORTH, slice("2020-07-02", "2020-07-03")), warming(), "Only 3 of the days"),
     ],
 )
 def test_or_the_reason_why_it_has_none(series, gmst, reason):

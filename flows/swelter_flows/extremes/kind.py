@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from swelter.data.request import DataRequest
 from swelter.extremes.fit import Estimate
-from swelter.extremes.model import ExtremesModel
-from swelter.extremes.report.findings import cases_of, first_at_each_site
-from swelter.extremes.report.pages import numbers_rows, report_page
+from swelter.extremes.model import TIME_OF_YEAR, load_model
+from swelter.extremes.report.findings import cases_of
+from swelter.extremes.report.pages import MAX_ANSWERS, numbers_rows, report_page
+from swelter.extremes.report.variants import estimates_of, quantities_of
 from swelter.extremes.result_tables import SCHEMAS
 from swelter.extremes.retraining import ExtremesEvaluator
 from swelter.extremes.study import ExtremesStudy
@@ -20,14 +24,17 @@ from swelter.report.page import Page
 from swelter.results import Case, Results
 from swelter.retraining.decision import ChampionEvaluator
 from swelter.study.base import Study
+from swelter.study.new_data import DataOverride, with_data
+from swelter.sweep.estimates import Estimates, Quantity
 from swelter.tables import format_table
 from swelter_flows.engine.job import Job
-from swelter_flows.extremes import flow
+from swelter_flows.extremes import flow, grid_flow, reporting
 
 ESTIMATES = {
     "return_period": "Return period in years",
     "probability_ratio": "Probability ratio",
     "intensity_change": "Change in intensity",
+    "intensity_change_percent": "Change in intensity, %",
 }
 BOUNDS = {"": "", "_low": ", lower bound", "_high": ", upper bound"}
 SCORE_LABELS = {
@@ -59,22 +66,22 @@ class Extremes(StudyKind):
         return ExtremesStudy
 
     def run(self, job: Job) -> Results:
-        return flow.run(job)
+        return (grid_flow if _has_grid(job) else flow).run(job)
 
     def check(self, job: Job) -> Mapping[Case, str]:
-        return flow.check(job)
+        return (grid_flow if _has_grid(job) else flow).check(job)
 
     def page(self, results: Results) -> Page:
         return report_page(results)
 
     def summary(self, results: Results) -> str:
         cases = cases_of(results)
-        sentences = "".join(f"{case.sentence()}\n" for case in first_at_each_site(cases))
-        notes = "".join(f"{c.site} ({c.variant}): {note}\n" for c in cases for note in c.cautions())
-        return "\n".join(filter(None, (sentences, format_table(numbers_rows(cases)), notes)))
+        few = cases and len({case.site for case in cases}) <= MAX_ANSWERS
+        table = numbers_rows(cases) if few else results.table("places")
+        return f"{format_table(table)}\n{results.findings.text()}"
 
     def load_model(self, folder: Path) -> Model:
-        return ExtremesModel.load(folder)
+        return load_model(folder)
 
     def evaluator(self) -> type[ChampionEvaluator]:
         return ExtremesEvaluator
@@ -89,7 +96,7 @@ class Extremes(StudyKind):
         def shown(name: str) -> str:
             if name not in scores:
                 return "unknown"
-            bound = math.isinf(scores[name])
+            bound = math.isinf(scores[name]) and f"{name}_low" in scores
             value = scores[f"{name}_low" if bound else name]
             rounded = f"{float(f'{value:.2g}'):,g}"
             return f"over {rounded}" if bound else rounded
@@ -100,13 +107,50 @@ class Extremes(StudyKind):
         )
 
     def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
-        names = ("extremes", "parameters", "warmer")
-        return {name: results.table(name).drop(columns=["site", "variant"]) for name in names}
+        names = [n for n in ("extremes", "parameters", "warmer", "places") if n in results.tables]
+        labels = ["site", "variant"]
+        return {name: results.table(name).drop(columns=labels, errors="ignore") for name in names}
+
+    def estimates(self, results: Results) -> Estimates:
+        return estimates_of(results)
+
+    def event_numbers(
+        self, model: Any, start: date, end: date, data: DataOverride
+    ) -> tuple[pd.DataFrame, Mapping[str, Quantity]]:
+        table, units = model.numbers_of(with_data(model.study_of(start, end), data, model.variant))
+        return table, quantities_of(table, units)
+
+    def event_requests(self, model: Any, start: date, end: date) -> list[DataRequest]:
+        return list(model.study_of(start, end).needs())
+
+    def write_event(
+        self,
+        reference: str,
+        version: Any,
+        model: Any,
+        start: date,
+        end: date,
+        data: DataOverride,
+        folder: Path,
+    ) -> Path:
+        study = with_data(model.study_of(start, end), data, model.variant)
+        return reporting.write_case_study(model, study, folder)
 
     def format_prediction(self, table: pd.DataFrame) -> str:
-        rows = table[["year", "start", "end", "magnitude"]].dropna(axis="columns", how="all")
-        for name in ESTIMATES:
-            estimates = table[[name + end for end in BOUNDS]].to_numpy()
-            ratio = name != "intensity_change"
-            rows[name] = [with_interval(Estimate(*each), ratio=ratio) for each in estimates]
-        return "\n".join([format_table(rows), *table["sentence"]])
+        if "sentence" not in table:  # a grid's cells
+            return format_table(table.filter(["lat", "lon", "magnitude", *ESTIMATES]))
+        parts = []
+        for against, prefix in (("time of year", TIME_OF_YEAR), ("year", "")):
+            if f"{prefix}magnitude" in table:
+                rows = table[["year", "start", "end"]].dropna(axis="columns", how="all")
+                rows = rows.assign(against=against, magnitude=table[f"{prefix}magnitude"])
+                for name in (name for name in ESTIMATES if prefix + name in table):
+                    estimates = table[[prefix + name + end for end in BOUNDS]].to_numpy()
+                    ratio = not name.startswith("intensity_change")
+                    rows[name] = [with_interval(Estimate(*each), ratio=ratio) for each in estimates]
+                parts.append(rows)
+        return "\n".join([format_table(pd.concat(parts)), *table["sentence"]])
+
+
+def _has_grid(job: Job) -> bool:
+    return any(study.target.grid for study in job.studies.values())

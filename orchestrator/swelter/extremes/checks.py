@@ -1,65 +1,110 @@
-"""Whether a fit describes its record, and what a reader of its numbers should know."""
+"""Whether a fit describes its record: three tests, against records that are drawn from the fit."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from swelter.climate.tails import sign_of
-from swelter.extremes import wording
-from swelter.extremes.fit import CONFIDENCE, EventNumbers, Fit
+from swelter.extremes.fit import CONFIDENCE, Fit
 from swelter.extremes.gev import GEV, Array
-from swelter.extremes.likelihood import SHAPE_BOUND, fit_gev
-from swelter.extremes.preparation import PreparedSite
-from swelter.extremes.yearly_record import GLOBAL_MEAN, YearlyRecord
-from swelter.util.years import format_years
+from swelter.extremes.likelihood import fit_gev, refit
+from swelter.extremes.yearly_record import YearlyRecord
 
 SIMULATIONS = 499
-SIGNIFICANCE = 0.05
-"""The p-value below which a check fails."""
-MAX_CORRELATION = 0.4
-"""A covariate that correlates more with the global mean may take part of the warming."""
+SIGNIFICANCE = {"p_distribution": 0.01, "p_autocorrelation": 0.01, "p_step": 0.03}
+"""The p-values at which each test fails. Together they doubt at most 5% of sound records."""
+MIN_SEGMENT = 5
+"""The fewest years on either side of a step."""
+_FAHRENHEIT = 5 / 9
 
 
 @dataclass(frozen=True)
 class Goodness:
-    """Two tests of a fit, against records that are drawn from it and fitted in turn."""
+    """The tests of a fit. Each p-value is the share of drawn records that do at least as badly."""
 
     anderson_darling: float
     p_distribution: float
-    """The share of those records that fit worse, by Anderson and Darling's statistic."""
     autocorrelation: float
     """The correlation of consecutive years' residuals. Resampling years assumes none."""
     p_autocorrelation: float
-    """The share of those records that have more."""
+    step_year: int
+    """The first year after the likeliest step."""
+    p_step: float
+    step: float = np.nan
+    """Its size in the target's units, if its test fails."""
+    change_with_step: float = np.nan
+    """The change in intensity, once that step is fitted too."""
 
     @classmethod
-    def of(cls, fit: Fit, record: YearlyRecord, seed: int) -> Self:
-        """Test a record's fit."""
-        design = record.departures.to_numpy(float)
-        values = sign_of(fit.tail) * record.extremes.to_numpy(float)
-        consecutive = np.diff(record.extremes.index) == 1
+    def of(cls, fit: Fit, record: YearlyRecord, seed: int, magnitude: float, change: float) -> Self:
+        """Test a record's fit. The drawn records are rounded as it is, and fitted in turn."""
+        design, sign, years = record.departures, sign_of(fit.tail), record.years
+        values, consecutive = sign * record.values, np.diff(years) == 1
         gumbel = np.random.default_rng(seed).gumbel(size=(SIMULATIONS, len(values)))
-        drawn = fit.best.from_reduced(gumbel, design)
-        refits, converged = fit_gev(drawn, design)
-        observed = _statistics(fit.best, values, design, consecutive)
-        simulated = _statistics(refits[converged], drawn[converged], design, consecutive)
+        drawn = _rounded_like(values, fit.best.from_reduced(gumbel, design))
+        # Rounding may take a value beyond the fit's bound. A Gumbel distribution has none.
+        start = GEV(
+            fit.best.intercept, fit.best.slopes, fit.best.scale, np.zeros(1), fit.best.scales
+        )
+        refits, converged = refit(start, drawn, design, np.ones((1, len(values))))
+        steps = step_patterns(design)
+        observed, where = _statistics(fit.best, values, design, consecutive, steps)
+        simulated, _ = _statistics(refits[converged], drawn[converged], design, consecutive, steps)
         p = (1 + (simulated >= observed).sum(axis=1)) / (1 + converged.sum())
-        return cls(observed[0, 0], p[0], observed[1, 0], p[1] if consecutive.any() else np.nan)
+        year, sizes = int(years[MIN_SEGMENT + where[0]]), []
+        if p[2] <= SIGNIFICANCE["p_step"]:
+            with_step = np.column_stack([design, years >= year])
+            if gev := fit_gev(values, with_step, scales=fit.best.scales):
+                level, changes = sign * magnitude, np.eye(with_step.shape[1])[[-1, 0]]
+                sizes = sign * (level - gev.moved(level, changes * [[-1], [-change]])[0])
+        p[1] = p[1] if consecutive.any() else np.nan
+        return cls(observed[0, 0], p[0], observed[1, 0], p[1], year, p[2], *sizes)
+
+    def fails(self, p_value: str) -> bool:
+        """Say whether the test with this p-value fails."""
+        return bool(getattr(self, p_value) <= SIGNIFICANCE[p_value])
 
 
-def _statistics(gev: GEV, values: Array, design: Array, consecutive: Array) -> Array:
-    """Return Anderson and Darling's statistic and the autocorrelation, on ``(2, batch)``."""
+def step_patterns(covariates: Array) -> Array:
+    """Return, on ``(year, step)``, each unit step less its fit by the covariates."""
+    count = len(covariates)
+    steps = np.arange(count)[:, None] >= np.arange(MIN_SEGMENT, count - MIN_SEGMENT + 1)
+    basis, _ = np.linalg.qr(np.column_stack([np.ones(count), covariates]))
+    return steps - basis @ (basis.T @ steps)
+
+
+def _rounded_like(values: Array, drawn: Array) -> Array:
+    """Round drawn records as a real one is: in those years that are, if they are most of them.
+
+    Ties look like a poor fit otherwise. Whole degrees Fahrenheit are often rounded again in degC.
+    """
+    finest = max(np.diff(np.unique(values)).min(), 0.01)
+    lattices = [(1.0, 0.0, 0.002), (_FAHRENHEIT, 0.0, 0.051), (0.5, 0.0, 0.002)]
+    for width, origin, tolerance in sorted([*lattices, (finest, values[0], 0.002)], reverse=True):
+        rounded = np.abs((values - origin + width / 2) % width - width / 2) < tolerance
+        if rounded.mean() >= 0.45:
+            return np.where(rounded, origin + width * np.round((drawn - origin) / width), drawn)
+    return drawn
+
+
+def _statistics(
+    gev: GEV, values: Array, design: Array, consecutive: Array, steps: Array
+) -> tuple[Array, Array]:
+    """Return the three statistics on ``(3, batch)``, and which step is the likeliest in each."""
     chance = np.clip(gev.exceedance(values, design), 1e-12, 1 - 1e-12)
     ordered, count = np.sort(chance, axis=1), chance.shape[1]
     weights = (2 * np.arange(count) + 1) / count
     distance = -count - (weights * np.log(ordered * (1 - ordered[:, ::-1]))).sum(axis=1)
     centred = chance - chance.mean(axis=1, keepdims=True)
     products = (centred[:, 1:] * centred[:, :-1])[:, consecutive].sum(axis=1)
-    return np.stack([distance, products / max(consecutive.sum(), 1) / centred.var(axis=1)])
+    correlation = products / max(consecutive.sum(), 1) / centred.var(axis=1)
+    scores = ndtri(chance).clip(-3.5, 3.5)
+    lengths = np.maximum(np.linalg.norm(steps, axis=0), 1e-6)
+    rises = np.abs(np.einsum("by,ys->bs", scores, steps)) / lengths / scores.std(axis=1)[:, None]
+    return np.stack([distance, correlation, rises.max(axis=1)]), rises.argmax(axis=1)
 
 
 def ranked_years(fit: Fit, record: YearlyRecord) -> pd.DataFrame:
@@ -71,93 +116,18 @@ def ranked_years(fit: Fit, record: YearlyRecord) -> pd.DataFrame:
         By year: the ``adjusted`` value; its ``return_period`` by rank; and the ``expected`` value
         of that rank under the fit, with the 95% range ``expected_low`` to ``expected_high``.
     """
-    sign, now = sign_of(fit.tail), fit.climate()
-    shift = fit.best.location(now) - fit.best.location(record.departures.to_numpy(float))
-    adjusted = record.extremes + sign * shift[0]
-    rank, count = (sign * adjusted).rank(method="first", ascending=False).to_numpy(), len(adjusted)
+    sign = sign_of(fit.tail)
+    adjusted = fit.best.moved(sign * record.values, -record.departures)[0]
+    rank, count = np.argsort(np.argsort(-adjusted, kind="stable")) + 1, len(adjusted)
     # Of n years, the chance of exceeding the k-th highest has a beta distribution.
     shares = np.array([0.5, (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])[:, None]
     periods = 1 / betaincinv(rank, count + 1 - rank, shares)
-    middle, *bounds = sign * fit.best.level(periods, now)
-    return pd.DataFrame(
-        {
-            "adjusted": adjusted,
-            "return_period": periods[0],
-            "expected": middle,
-            "expected_low": np.minimum(*bounds),
-            "expected_high": np.maximum(*bounds),
-        }
-    )
-
-
-def cautions_on_data(prepared: PreparedSite) -> Iterator[str]:
-    """Yield a sentence on each thing that the gaps and the covariates cost."""
-    record, extremes, event = prepared.record, prepared.extremes, prepared.record.event
-    if record.losses:
-        lost = (record.table["left_out"] != "").sum()
-        verb = "are" if lost > 1 else "is"
-        yield f"{lost} of {len(record.table)} years {verb} left out: {record.losses}."
-    gappy = extremes.index[extremes["left_out"] != ""].intersection(record.extremes.index)
-    if records := [year for year in gappy if year != event]:
-        yield f"Fitted despite gaps, as no whole year is as extreme: {format_years(records)}."
-    if count := prepared.series.attrs["partial_days"]:
-        yield f"On {count} days the mean over the grid lacks cells that it has on other days."
-    departures = record.departures
-    for name in departures.columns[1:]:
-        if abs(r := departures[name].corr(departures[GLOBAL_MEAN])) > MAX_CORRELATION:
-            yield (
-                f"The covariate {name} follows the global mean (r = {r:.2f}). Holding it fixed "
-                "may hide part of the warming: see `detrend`."
-            )
-    if prepared.series.attrs["units"] not in (*wording.TEMPERATURES, "unknown"):
-        yield (
-            "Warming is taken to shift the distribution without widening it. That is usual for "
-            "temperature, but not for rain."
-        )
-
-
-def cautions_on_event(prepared: PreparedSite, named: bool) -> Iterator[str]:
-    """Yield a sentence on each doubt about the event's observed value."""
-    event, last = prepared.record.event, prepared.series.indexes["time"][-1]
-    row = prepared.extremes.loc[event]
-    if row["left_out"] and prepared.seasons.searched.years(pd.DatetimeIndex([last]))[0] == event:
-        yield f"The data end on {last.day} {last:%B %Y}, so the event is the extreme so far."
-    elif row["left_out"]:
-        yield f"{event} has {row['left_out']}, so its true extreme may be beyond the event's value."
-    if row["interpolated"]:
-        yield f"Of the event's days, {row['interpolated']} had no value and are interpolated."
-    if not named and (later := [y for y in prepared.extremes["value"].dropna().index if y > event]):
-        yield (
-            f"The event is that of {event}, since the data or the covariates of "
-            f"{format_years(later)} are not complete enough."
-        )
-
-
-def cautions_on_fit(
-    fit: Fit, goodness: Goodness, numbers: EventNumbers, years: int
-) -> Iterator[str]:
-    """Yield a sentence on each reason to doubt the fit or its numbers."""
-    if years < wording.QUOTABLE_YEARS:
-        yield (
-            f"The record has {years} years, and a number that can be quoted needs "
-            f"{wording.QUOTABLE_YEARS}. Its intervals are likely to be too narrow."
-        )
-    elif wording.too_far(numbers.return_period, years):
-        yield (
-            f"The event lies far beyond the other years: its fitted return period is over "
-            f"{wording.REACH} times the record's length. Quote neither that nor the ratio."
-        )
-    if goodness.p_distribution < SIGNIFICANCE:
-        yield (
-            f"The distribution fits the years poorly (p = {goodness.p_distribution:.3f}). Look for "
-            "false values, a moved station or a missing covariate."
-        )
-    if goodness.p_autocorrelation < SIGNIFICANCE:
-        yield (
-            f"Consecutive years depart from the fit alike (r = {goodness.autocorrelation:.2f}, "
-            f"p = {goodness.p_autocorrelation:.3f}), so the intervals may be too narrow."
-        )
-    if abs(fit.best.shape[0]) >= SHAPE_BOUND:
-        yield f"The shape is at its bound of {fit.best.shape[0]:g}, so the far tail is uncertain."
-    if fit.failed > (1 - CONFIDENCE) / 5 * len(fit.resampled):
-        yield f"{fit.failed} resamples could not be fitted, and are not in the intervals."
+    middle, *bounds = sign * fit.best.level(periods, fit.climate())
+    columns = {
+        "adjusted": sign * adjusted,
+        "return_period": periods[0],
+        "expected": middle,
+        "expected_low": np.minimum(*bounds),
+        "expected_high": np.maximum(*bounds),
+    }
+    return pd.DataFrame(columns, record.years)

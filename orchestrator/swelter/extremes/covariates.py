@@ -1,18 +1,94 @@
 """The global mean and further covariates, as one value for each year of a record."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+import xarray as xr
+from pydantic import AfterValidator, Field
 
+from swelter.climate.annual_cycle import origin_of
 from swelter.errors import DataError
-from swelter.extremes.maxima import Season
+from swelter.extremes.seasons import Season
+from swelter.extremes.yearly_record import GLOBAL_MEAN
+from swelter.options import OneOrMany, Options
+from swelter.study.blocks import Name
 
 SMOOTH_YEARS = 4
 PREINDUSTRIAL = range(1880, 1900)
 PUBLICATION_DELAY = pd.Timedelta(days=92)
 """How long before an event a monthly global mean may end, since it is published weeks later."""
 _MIN_PRESENT = 2 / 3  # of the months or years in a mean
+
+
+def _consecutive(months: tuple[int, ...]) -> tuple[int, ...]:
+    if not months or sorted(months) != sorted(Season.of(months).months):
+        raise ValueError(f"{list(months)} must name every month of a season once, as in [6, 7, 8]")
+    return Season.of(months).months
+
+
+Months = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=12)], ...],
+    OneOrMany,
+    AfterValidator(_consecutive),
+]
+
+
+class Covariate(Options):
+    """A further series that the distribution follows, held at its value in the event's year."""
+
+    data: Name
+    """Its source: yearly, monthly, weekly or daily values."""
+    variable: str | None = None
+    """Its name there. By default the covariate's own."""
+    months: Months | None = None
+    """The months to average, in their last run that begins before the season ends. By default the
+    target's ``months``, or else the three around its usual extreme."""
+    detrend: bool = False
+    """Take out the part that follows the global mean, so that this part counts as warming."""
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """The global mean and any further covariates as they were read, for any number of places."""
+
+    series: Mapping[str, xr.DataArray]
+    """On ``(time)``, the global mean first."""
+    smooth: int = SMOOTH_YEARS
+    further: Mapping[str, Covariate] = field(default_factory=dict)
+    _yearly: dict[object, dict[str, pd.Series]] = field(default_factory=dict, repr=False)
+
+    def by_year(
+        self, peak: Season, year: int, ended: pd.Timestamp | None = None
+    ) -> dict[str, pd.Series]:
+        """Return the smoothed global mean and each further covariate, if all reach ``year``."""
+        if (key := (peak, year, ended)) not in self._yearly:
+            yearly: dict[str, pd.Series] = {}
+            for name, array in self.series.items():
+                try:
+                    if name == GLOBAL_MEAN:
+                        yearly[name] = global_mean(array.to_series(), year, ended, self.smooth)
+                    else:
+                        yearly[name] = self._further(name, peak, year, yearly[GLOBAL_MEAN])
+                except DataError as error:
+                    raise error.within(origin_of(array)) from None
+            self._yearly[key] = yearly
+        return self._yearly[key]
+
+    def warming_in(self, yearly: Mapping[str, pd.Series], year: int) -> float:
+        """Return `warming_since_preindustrial` of what `by_year` returned."""
+        try:
+            return warming_since_preindustrial(yearly[GLOBAL_MEAN], year)
+        except DataError as error:
+            raise error.within(origin_of(self.series[GLOBAL_MEAN])) from None
+
+    def _further(self, name: str, peak: Season, year: int, gmst: pd.Series) -> pd.Series:
+        block = self.further[name]
+        values = seasonal_mean(self.series[name].to_series(), block.months or peak.months, peak)
+        require_year(values, year, f"The covariate {name}")
+        return detrended(values, gmst) if block.detrend else values
 
 
 def by_year(series: pd.Series) -> pd.Series | None:
@@ -78,8 +154,8 @@ def global_mean(
 
 def warming_since_preindustrial(smoothed: pd.Series, event: int) -> float:
     """Return by how many degC the event's year stands above the mean of 1880-1899."""
-    early = smoothed.reindex(PREINDUSTRIAL)
-    if early.notna().mean() < _MIN_PRESENT:
+    early = smoothed.to_numpy()[np.isin(smoothed.index, PREINDUSTRIAL)]
+    if len(early) < _MIN_PRESENT * len(PREINDUSTRIAL):
         raise DataError(
             f"The global mean begins in {smoothed.index[0]}, so it does not say how much warmer "
             f"{event} was than 1880-1899.",

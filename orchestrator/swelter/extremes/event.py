@@ -4,18 +4,19 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.climate.calendar import calendar_days, calendar_of
+from swelter.climate.annual_cycle import origin_of
 from swelter.climate.tails import Tail
 from swelter.errors import DataError
 from swelter.extremes import wording
-from swelter.extremes.covariates import global_mean, warming_since_preindustrial
+from swelter.extremes.analysis import Analysis
+from swelter.extremes.covariates import Covariates
 from swelter.extremes.fit import RESAMPLES, EventNumbers
-from swelter.extremes.maxima import Season, peak_month, spell_means, yearly_extremes
-from swelter.extremes.yearly_record import GLOBAL_MEAN, YearlyRecord
+from swelter.extremes.preparation import PreparedSite, Question
+from swelter.extremes.seasons import Season
+from swelter.extremes.yearly_record import GLOBAL_MEAN
 
 TWO_QUESTIONS = (
     "The drivers' degrees say what made these particular days depart from the reference years' "
@@ -29,12 +30,22 @@ TWO_QUESTIONS = (
 class Rarity:
     """What a record says of an event: its numbers, or why there are none."""
 
-    numbers: EventNumbers | None
-    """Each with its 95% interval. ``numbers.table()`` lists them."""
+    ratings: dict[str, EventNumbers]
+    """For the ``time-of-year``, and then against the ``year``. Each has its 95% interval."""
     sentence: str
     """The result in words that can be quoted, or the reason why there is none."""
     method: str = ""
     """The years and the cooler climate that the numbers rest on."""
+
+    @property
+    def numbers(self) -> EventNumbers | None:
+        """The rating that leads the sentence."""
+        return next(iter(self.ratings.values()), None)
+
+    def table(self) -> pd.DataFrame:
+        """Return the columns ``against, quantity, value, low, high``."""
+        tables = {against: numbers.table() for against, numbers in self.ratings.items()}
+        return pd.concat(tables, names=["against"]).reset_index("against")
 
 
 def rarity_of(
@@ -49,8 +60,7 @@ def rarity_of(
 ) -> Rarity:
     """Say how rare a run of days was, and how global warming changed such spells.
 
-    The event's mean temperature is set against each year's most extreme spell of the same length,
-    as a study of ``kind: extremes`` does with its defaults. It takes about 0.2 s.
+    This is what a study of ``kind: extremes`` does with an event's dates and its defaults.
 
     Parameters
     ----------
@@ -65,48 +75,36 @@ def rarity_of(
     tail
         ``hot`` or ``cold``.
     months
-        The season whose extremes the event is compared with, widened if the event lies outside
-        it. By default the whole year.
+        The season whose extremes the event is also rated against. By default the whole year.
     seed
         Of the resampled years.
 
     Returns
     -------
     Rarity
-        Data that cannot answer raise no error: ``numbers`` is None, and ``sentence`` says why.
+        Data that cannot answer raise no error: it has no ratings, and ``sentence`` says why.
     """
-    days = calendar_days(pd.Timestamp(start), pd.Timestamp(end), calendar_of(daily))
-    values = daily.to_series().reindex(days).to_numpy(float)
-    magnitude = spell_means(values[None], len(days)).item() if len(days) else np.nan
-    if np.isnan(magnitude):
-        return Rarity(
-            None, "Too many of the event's days lack a temperature to say how rare it was."
-        )
-    if months is None:
-        season = Season.whole_year(peak_month(daily, tail))
-    else:
-        season = Season.of({*months, *days.month})
-    event, *others = np.unique(season.years(days)).tolist()
-    if others:
-        return Rarity(None, "The event spans two years' seasons, so it has no return period.")
+    start, end = pd.Timestamp(start).date(), pd.Timestamp(end).date()
+    days, season = (end - start).days + 1, Season.of(months) if months else None
+    question = Question(days, tail, season, (start, end), end.year)
+    series, covariates = (
+        daily.assign_attrs(units="degC"),
+        Covariates({GLOBAL_MEAN: xr.DataArray(gmst)}),
+    )
     try:
-        smoothed = global_mean(gmst, event, days[-1])
-        change = warming_since_preindustrial(smoothed, event)
-        extremes = yearly_extremes(daily, len(days), season, tail)
-        record = YearlyRecord.of(extremes, {GLOBAL_MEAN: smoothed}, event, tail)
-        numbers = record.fit(RESAMPLES, seed).numbers(magnitude, change)
+        analysis = Analysis.of(PreparedSite.of(question, series, covariates), RESAMPLES, seed)
     except DataError as error:
-        return Rarity(None, f"No return period can be given. {error.cause}")
-    years = record.extremes.index
-    subject = "This day" if len(days) == 1 else f"This {len(days)}-day spell"
-    subject += f", at {wording.degrees(magnitude)},"
-    sentence = wording.sentence(subject, numbers, change, len(years), tail)
-    if len(years) < wording.QUOTABLE_YEARS:
-        return Rarity(None, sentence)
+        cause = error.cause.removeprefix(f"{origin_of(series)}: ").removeprefix("the data: ")
+        return Rarity({}, f"No return period can be given. {cause}")
+    sentence = wording.dated(analysis.checked_statements(), start, end)
+    record = next(iter(analysis.prepared.ratings.values())).record
+    if len(years := record.years) < wording.QUOTABLE_YEARS:
+        return Rarity({}, sentence)
     method = (
         f"From the extremes of {len(years)} years in {years[0]}-{years[-1]}, against a world "
-        f"{wording.degrees(change)} cooler than in {event}, with 95% intervals."
+        f"{wording.degrees(analysis.prepared.change)} cooler than in {end.year}, with 95% "
+        "intervals."
     )
-    return Rarity(
-        numbers, sentence, f"{method} Left out: {record.losses}." if record.losses else method
-    )
+    if record.losses:
+        method += f" Left out: {record.losses}."
+    return Rarity({str(key): each for key, each in analysis.numbers.items()}, sentence, method)

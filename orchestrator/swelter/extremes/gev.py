@@ -1,4 +1,4 @@
-"""The generalised extreme value distribution (GEV), its location linear in covariates."""
+"""The generalised extreme value distribution (GEV), which shifts or scales with covariates."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
 
-_NEAREST_TO_GUMBEL = 1e-6
+NEAREST_TO_GUMBEL = 1e-6
+PARAMETERS = ("intercept", "slopes", "scale", "shape")
 
 
 def nonzero(shape: Array) -> Array:
     """Return shapes that can be divided by. No record tells a millionth from Gumbel's zero."""
-    return np.where(np.abs(shape) < _NEAREST_TO_GUMBEL, _NEAREST_TO_GUMBEL, shape)
+    return np.where(np.abs(shape) < NEAREST_TO_GUMBEL, NEAREST_TO_GUMBEL, shape)
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,7 @@ class GEV:
 
     A negative shape gives a ceiling, at ``location - scale / shape``. SciPy's ``c`` is minus the
     shape. The methods take values on ``(point)`` or ``(batch, point)``, and covariates on
-    ``(covariate)``, ``(point, covariate)`` or ``(batch, point, covariate)``. They return arrays on
-    ``(batch, point)``.
+    ``(covariate)`` or ``(point, covariate)``. They return arrays on ``(batch, point)``.
     """
 
     intercept: Array
@@ -31,23 +31,33 @@ class GEV:
     slopes: Array
     """On ``(batch, covariate)``."""
     scale: Array
+    """Where every covariate is zero."""
     shape: Array
+    scales: bool = False
+    """Whether location and scale are multiplied by the exponential of the covariates' `effect`.
+    Otherwise the effect is added to the location."""
 
     def __len__(self) -> int:
         return len(self.shape)
 
     def __getitem__(self, which: Any) -> "GEV":
-        return GEV(self.intercept[which], self.slopes[which], self.scale[which], self.shape[which])
+        intercept, slopes, scale, shape = (getattr(self, name)[which] for name in PARAMETERS)
+        return GEV(intercept, slopes, scale, shape, self.scales)
 
-    def location(self, covariates: ArrayLike) -> Array:
-        """Return the location at some values of the covariates."""
-        shift = (self.slopes[:, None, :] * np.atleast_2d(covariates)).sum(axis=-1)
-        return self.intercept[:, None] + shift
+    def effect(self, covariates: ArrayLike) -> Array:
+        """Return the sum of the slopes times the covariates."""
+        return (self.slopes[:, None, :] * np.atleast_2d(covariates)).sum(axis=-1)
+
+    def moved(self, values: ArrayLike, by: ArrayLike) -> Array:
+        """Return the values that are as rare once the covariates have changed by so much."""
+        effect = self.effect(by)
+        return np.multiply(values, np.exp(effect)) if self.scales else np.add(values, effect)
 
     def reduced(self, values: ArrayLike, covariates: ArrayLike) -> Array:
         """Return values on the scale of a standard Gumbel variable; infinite beyond the bounds."""
         shape = nonzero(self.shape)[:, None]
-        standard = (np.asarray(values) - self.location(covariates)) / self.scale[:, None]
+        at_zero = self.moved(values, np.negative(covariates))
+        standard = (at_zero - self.intercept[:, None]) / self.scale[:, None]
         with np.errstate(divide="ignore"):
             return np.log1p(np.maximum(shape * standard, -1)) / shape
 
@@ -55,7 +65,7 @@ class GEV:
         """Return the values that `reduced` turns into these."""
         shape = nonzero(self.shape)[:, None]
         standard = np.expm1(shape * np.asarray(reduced)) / shape
-        return self.location(covariates) + self.scale[:, None] * standard
+        return self.moved(self.intercept[:, None] + self.scale[:, None] * standard, covariates)
 
     def exceedance(self, values: ArrayLike, covariates: ArrayLike) -> Array:
         """Return the probability that a year's maximum is above each value."""
@@ -71,5 +81,7 @@ class GEV:
         reduced = self.reduced(values, covariates)
         with np.errstate(over="ignore", invalid="ignore"):
             terms = (1 + nonzero(self.shape)[:, None]) * reduced + np.exp(-reduced)
+        if self.scales:
+            terms = terms + self.effect(covariates)
         total = terms.sum(axis=1) + reduced.shape[1] * np.log(self.scale)
         return np.where(np.isfinite(total), -total, -np.inf)

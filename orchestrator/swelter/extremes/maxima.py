@@ -1,66 +1,78 @@
 """Each year's most extreme spell in a daily series, and the years whose gaps could hide it."""
 
-from calendar import monthrange
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from swelter.climate.calendar import calendar_days, calendar_of, first_month_of_year
+from swelter.climate.annual_cycle import LEAP_DAY
 from swelter.climate.tails import Tail, sign_of
 from swelter.extremes.gev import Array
-
-Dates = NDArray[np.datetime64]
+from swelter.extremes.seasons import Daily, Dates, Integers, Layout
 
 MIN_MEASURED = 2 / 3
 """The share of a spell's days that must have a value. The rest are interpolated."""
 MAX_GAP_ERROR = 0.25
 """The error that a year's gaps may cause, in standard deviations of the yearly extremes."""
+NO_DATE = np.datetime64("NaT", "ns")
 _DONORS = 30  # the most complete years into which another year's gaps are cut
-_WHOLE_YEAR = tuple(range(1, 13))
 
 
 @dataclass(frozen=True)
-class Season:
-    """Consecutive months, in order. Across New Year, they count to the year that they end in."""
+class YearlyExtremes:
+    """The most extreme spell of each year, from the first with one to the last."""
 
-    months: tuple[int, ...] = _WHOLE_YEAR
-    first_month: int = 1
-    """The month in which one year ends and the next begins."""
+    year: Integers
+    value: Array
+    start: Dates
+    end: Dates
+    interpolated: Integers
+    """How many of the spell's days are."""
+    gap_error: Array
+    """The root-mean-square error that such gaps as the year's cause."""
+    left_out: NDArray[np.object_]
+    """Empty, or why the year should be."""
 
     @classmethod
-    def of(cls, months: Collection[int]) -> Self:
-        """Return the unbroken season from the first of some months to the last."""
-        first = first_month_of_year(months)
-        places = [(month - first) % 12 for month in months]
-        run = range(min(places), max(places) + 1)
-        return cls(tuple((first - 1 + place) % 12 + 1 for place in run), first)
+    def given(cls, years: Integers, values: Array, dates: Dates | None = None) -> Self:
+        """Return extremes that came one to a year, in ascending years, perhaps with their days."""
+        year = np.arange(years[0], years[-1] + 1)
+        value, day = np.full(len(year), np.nan), np.full(len(year), NO_DATE)
+        value[years - years[0]] = values
+        day[years - years[0]] = NO_DATE if dates is None else dates
+        left_out = np.where(np.isnan(value), "no data", "").astype(object)
+        return cls(year, value, day, day, np.zeros_like(year), value * np.nan, left_out)
 
-    @classmethod
-    def whole_year(cls, peak_month: int) -> Self:
-        """Return the calendar year, or July to June if New Year would cut the peak in two."""
-        return cls(_WHOLE_YEAR[6:] + _WHOLE_YEAR[:6], 7) if peak_month in (11, 12, 1, 2) else cls()
+    def __len__(self) -> int:
+        return len(self.year)
 
-    @property
-    def days(self) -> int:
-        """Its length in a year without 29 February."""
-        return sum(monthrange(2001, month)[1] for month in self.months)
+    def __getitem__(self, which: Any) -> Self:
+        return replace(self, **{name: column[which] for name, column in vars(self).items()})
 
-    def years(self, time: pd.DatetimeIndex) -> NDArray[np.int64]:
-        """Return the year that each day counts to."""
-        later = (time.month >= self.first_month) & (self.first_month > 1)
-        return np.asarray(time.year + later, dtype=np.int64)
+    def row(self, year: int) -> int | None:
+        """Return the position of a year that has a value."""
+        rows = np.flatnonzero((self.year == year) & np.isfinite(self.value))
+        return int(rows[0]) if len(rows) else None
 
+    def shown(self, tail: Tail) -> NDArray[np.bool_]:
+        """Mark the years that can be the event: they are whole enough, or already above the median.
 
-def peak_month(daily: xr.DataArray, tail: Tail) -> int:
-    """Return the calendar month whose days are most extreme: by their outer decile."""
-    values = sign_of(tail) * daily.to_series().dropna()
-    return int(values.groupby(values.index.month).quantile(0.9).idxmax())
+        A heatwave can so be studied while its summer is still under way, but a spring that the data
+        end in is not mistaken for the year's hottest spell.
+        """
+        whole = np.asarray(self.left_out == "")
+        if whole.sum() < 2:
+            return whole
+        remarkable = sign_of(tail) * (self.value - np.median(self.value[whole])) > 0
+        nearly_whole = self.gap_error <= self.value[whole].std(ddof=1)
+        return np.isfinite(self.value) & (whole | nearly_whole | remarkable)
+
+    def table(self) -> pd.DataFrame:
+        """Return the columns, indexed by year."""
+        return pd.DataFrame(vars(self)).set_index("year")
 
 
 def spell_means(values: Array, days: int) -> Array:
@@ -68,13 +80,14 @@ def spell_means(values: Array, days: int) -> Array:
 
     The result is on ``(row, first day)``. It is NaN where less than `MIN_MEASURED` was measured.
     """
-    measured = _running_mean(np.isfinite(values), days)
-    return np.where(
-        measured >= MIN_MEASURED - 1e-9, _running_mean(_interpolated(values), days), np.nan
-    )
+    bridged = _interpolated(values)
+    means = _running_mean(bridged, days)
+    if np.array_equal(np.isnan(bridged), np.isnan(values)):
+        return means
+    return np.where(_running_mean(np.isfinite(values), days) >= MIN_MEASURED - 1e-9, means, np.nan)
 
 
-def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) -> pd.DataFrame:
+def yearly_extremes(daily: Daily, days: int, layout: Layout, tail: Tail) -> YearlyExtremes:
     """Return each year's highest, or lowest, mean of so many days, and whether it can be trusted.
 
     Two tests ask whether a year's gaps could hide its extreme. The first cuts the same gaps into
@@ -85,81 +98,53 @@ def yearly_extremes(daily: xr.DataArray, days: int, season: Season, tail: Tail) 
     Parameters
     ----------
     daily
-        On ``(time)``, with at least one value. Absent days count as missing. Dates that all years
-        lack, as in a file of summers, cost nothing.
+        Dates that all years lack, as in a file of summers, cost nothing.
     days
-        The length of a spell. All its days lie within the season.
-    season, tail
+        The length of a spell. All its days lie within the layout's.
+    layout, tail
         Where, and for which extreme, to look.
-
-    Returns
-    -------
-    pandas.DataFrame
-        Indexed by ``year``, from the first with a spell to the last. ``value``, ``start`` and
-        ``end`` of the most extreme spell seen; ``interpolated``, how many of its days are;
-        ``gap_error``, the root-mean-square error that such gaps cause; and ``left_out``, which is
-        empty or says why the year should be.
     """
-    signed = sign_of(tail) * daily.to_series()
-    years, dates, values = _by_year_and_day(signed, calendar_of(daily), season, days)
+    index = np.pad(
+        layout.days, [(0, 0), (0, max(days - layout.days.shape[1], 0))], constant_values=-1
+    )
+    values = np.where(index >= 0, sign_of(tail) * daily.values[index], np.nan)
     means = spell_means(values, days)
     with_spell = np.flatnonzero(np.isfinite(means).any(axis=1))
     span = slice(with_spell[0], with_spell[-1] + 1) if len(with_spell) else slice(0)
-    years, dates, values, means = years[span], dates[span], values[span], means[span]
-    rows, first = np.arange(len(years)), np.nan_to_num(means, nan=-np.inf).argmax(axis=1)
+    years, index, values, means = layout.years[span], index[span], values[span], means[span]
+    rows, first = np.arange(len(years)), np.where(np.isnan(means), -np.inf, means).argmax(axis=1)
     extremes = means[rows, first]
-    seen = np.isfinite(extremes)
-    table = pd.DataFrame(
-        {
-            "value": sign_of(tail) * extremes,
-            "start": dates[rows, first],
-            "end": dates[rows, first + days - 1],
-            "interpolated": days * _running_mean(np.isnan(values), days)[rows, first],
-        },
-        years,
-    )[seen].reindex(years)
-    table["interpolated"] = table["interpolated"].round().fillna(0).astype(int)
-    if table.empty:
-        return table.assign(gap_error=np.nan, left_out="")
-
-    donors = np.flatnonzero(seen)[_most_complete(values[seen])]
-    error = _gap_errors(dates, values, donors, days)
-    tolerance = MAX_GAP_ERROR * extremes[donors].std() + 1e-9
-    # Suppose each missing day was hotter than the line across its gap, by a usual day's change.
-    usual_change = pd.Series(np.diff(values[donors]).ravel()).std()
-    supposed = _running_mean(_interpolated(values) + usual_change * np.isnan(values), days)
-    left_out = np.select(
-        [~seen, error > tolerance, _highest(supposed) > extremes + 2 * tolerance],
-        ["no data", "gaps in the season", "a gap at its peak"],
-        "",
+    seen, spells = np.isfinite(extremes), (rows[:, None], first[:, None] + np.arange(days))
+    dates = np.where(seen[:, None], daily.calendar.dates[index[spells]], NO_DATE)
+    missing = np.isnan(values) & (index >= 0)
+    error, left_out = np.zeros(len(years)), np.full(len(years), "", object)
+    if missing.any():
+        donors = np.flatnonzero(seen)[_most_complete(values[seen])]
+        error = _gap_errors(daily.calendar.position[index], missing, values, donors, days)
+        tolerance = MAX_GAP_ERROR * extremes[donors].std() + 1e-9
+        # Suppose each missing day was hotter than the line across its gap, by a usual day's change.
+        usual_change = pd.Series(np.diff(values[donors]).ravel()).std()
+        supposed = _running_mean(_interpolated(values) + usual_change * missing, days)
+        left_out[_highest(supposed) > extremes + 2 * tolerance] = "a gap at its peak"
+        left_out[error > tolerance] = "gaps in the season"
+        left_out[~seen] = "no data"
+    interpolated = missing[spells].sum(axis=1) * seen
+    return YearlyExtremes(
+        years, sign_of(tail) * extremes, dates[:, 0], dates[:, -1], interpolated, error, left_out
     )
-    return table.assign(gap_error=error, left_out=left_out)
 
 
-def _by_year_and_day(
-    series: pd.Series, calendar: str, season: Season, days: int
-) -> tuple[pd.Index, Dates, Array]:
-    """Return the years, and the season's dates and values on ``(year, day)``, padded at the end."""
-    first, last = series.index[0].year - 1, series.index[-1].year + 1
-    time = calendar_days(pd.Timestamp(first, 1, 1), pd.Timestamp(last, 12, 31), calendar)
-    time = time[time.month.isin(season.months)]
-    years, starts, row = np.unique(season.years(time), return_index=True, return_inverse=True)
-    day = np.arange(len(time)) - starts[row]
-    shape = len(years), max(day.max() + 1, days)
-    dates, values = np.full(shape, np.datetime64("NaT", "ns")), np.full(shape, np.nan)
-    dates[row, day], values[row, day] = time, series.reindex(time)
-    return pd.Index(years, name="year"), dates, values
-
-
-def _gap_errors(dates: Dates, values: Array, donors: NDArray[np.intp], days: int) -> Array:
+def _gap_errors(
+    position: Integers, missing: NDArray[np.bool_], values: Array, donors: Integers, days: int
+) -> Array:
     """Return how far each year's gaps, cut into the donor years, move those years' extremes."""
-    time = pd.DatetimeIndex(dates.ravel())
-    month_and_day = (100 * time.month + time.day).to_numpy().reshape(dates.shape)  # NaN in padding
     whole = _interpolated(values[donors])
     extremes, errors = _highest(_running_mean(whole, days)), np.zeros(len(values))
-    for row, missing in enumerate(np.isnan(values)):
-        gaps = np.isin(month_and_day[donors], month_and_day[row, missing])
-        if np.isfinite(whole[gaps]).any():
+    for row in np.flatnonzero(missing.any(axis=1)):
+        lacking = np.zeros(LEAP_DAY + 1, bool)
+        lacking[position[row, missing[row]]] = True
+        gaps = lacking[position[donors]] & np.isfinite(whole)
+        if gaps.any():
             cut = _highest(spell_means(np.where(gaps, np.nan, whole), days))
             errors[row] = np.sqrt(np.mean((cut - extremes) ** 2))
     return errors
@@ -167,23 +152,36 @@ def _gap_errors(dates: Dates, values: Array, donors: NDArray[np.intp], days: int
 
 def _interpolated(values: Array) -> Array:
     """Return rows of days with straight lines across their gaps, but not beyond their ends."""
-    bridged, day = values.copy(), np.arange(values.shape[1])
-    for row, known in zip(bridged, np.isfinite(values), strict=True):
-        if known.any():
-            row[:] = np.interp(day, day[known], row[known], left=np.nan, right=np.nan)
-    return bridged
+    known, width = np.isfinite(values), values.shape[1]
+    first, last = known.argmax(axis=1), width - 1 - known[:, ::-1].argmax(axis=1)
+    day = np.arange(width)
+    gaps = (
+        ~known & (day > first[:, None]) & (day < last[:, None]) & known.any(axis=1, keepdims=True)
+    )
+    if not gaps.any():
+        return values
+    filled = values.copy()
+    filled[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(known), values[known])
+    return filled
 
 
 def _running_mean(values: NDArray[np.floating | np.bool_], days: int) -> Array:
-    return np.asarray(sliding_window_view(values, days, axis=1).mean(axis=-1), float)
+    # Adding shifted copies is far quicker than NumPy's sum along a short window.
+    first, *others = np.moveaxis(sliding_window_view(values, days, axis=1), -1, 0)
+    total = first.astype(float)
+    for shifted in others:
+        total += shifted
+    return total / days
 
 
 def _highest(values: Array) -> Array:
-    return np.nan_to_num(values, nan=-np.inf).max(axis=1)
+    return np.fmax.reduce(values, axis=1, initial=-np.inf)
 
 
-def _most_complete(values: Array) -> NDArray[np.intp]:
+def _most_complete(values: Array) -> Integers:
     """Return the better half of the rows, by their gaps in the more extreme half of the season."""
-    normal = pd.DataFrame(values).mean()
-    gaps = np.isnan(values[:, normal >= normal.median()]).sum(axis=1)
+    known = np.isfinite(values)
+    days = known.any(axis=0)
+    normal = np.where(known, values, 0).sum(axis=0)[days] / known.sum(axis=0)[days]
+    gaps = (~known[:, days][:, normal >= np.median(normal)]).sum(axis=1)
     return np.argsort(gaps, kind="stable")[: min(len(values) // 2 + 1, _DONORS)]

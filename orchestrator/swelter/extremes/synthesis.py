@@ -4,57 +4,47 @@ Datasets observe the same weather, so their errors do not average out, and their
 the interval. Models are weighed by their precision. The two groups then are too.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import brentq
 
-from swelter.extremes.fit import MAX_LOWER_BOUND, Estimate
+from swelter.extremes.fit import UNKNOWN, Estimate
 from swelter.extremes.gev import Array
-from swelter.extremes.study import ExtremesStudy
-from swelter.extremes.wording import QUOTABLE_YEARS
 
 Z = 1.96
 OPEN_SIDE = 3
-"""In a weight, an infinite side of an interval counts as so many times its other side."""
-QUANTITIES = ("probability_ratio", "intensity_change")
-COLUMNS = ["site", "variant", "evidence", "quantity", *Estimate._fields, "variants", "left_out"]
+"""An infinite side of an interval of the log ratio becomes so many times its other side."""
+Rule = Callable[[Array], Array]
+"""From rows of a value and its two bounds to one such row."""
 
 
-def _sides(estimates: Sequence[Estimate]) -> tuple[Array, Array]:
+def _sides(rows: Array) -> tuple[Array, Array]:
     """Return the values, and the distances down and up to the bounds on ``(2, estimate)``."""
-    value, low, high = np.array(estimates, float).T
+    value, low, high = rows.T
     return value, np.maximum([value - low, high - value], 1e-9)
 
 
-def _closed(sides: Array) -> Array:
-    return np.where(np.isinf(sides), OPEN_SIDE * sides[::-1], sides)
-
-
-def _weighted(value: Array, sides: Array, weights: Array) -> Estimate:
-    centre = np.average(value, weights=weights)
+def _weighted(value: Array, sides: Array, weights: Array) -> Array:
     down, up = np.sqrt(np.average(sides**2, axis=1, weights=weights))
-    return Estimate(float(centre), float(centre - down), float(centre + up))
+    return np.average(value, weights=weights) + np.array([0, -down, up])
 
 
-def of_observations(estimates: Sequence[Estimate]) -> Estimate:
+def of_observations(rows: Array) -> Array:
     """Return the mean of the datasets' estimates and bounds, widened by their disagreement."""
-    value, sides = _sides(estimates)
-    spread = Z * value.std(ddof=1) if len(value) > 1 else 0
-    down, up = np.hypot(sides.mean(axis=1), spread)
-    return Estimate(float(value.mean()), float(value.mean() - down), float(value.mean() + up))
+    value, sides = _sides(rows)
+    down, up = np.hypot(sides.mean(axis=1), Z * value.std(ddof=1) if len(value) > 1 else 0)
+    return value.mean() + np.array([0, -down, up])
 
 
-def of_models(estimates: Sequence[Estimate]) -> Estimate:
+def of_models(rows: Array) -> Array:
     """Return the models' mean, each weighed by its own variance plus one that all share.
 
     The shared variance is zero, unless the models differ by more than their intervals allow. Then
     it brings chi-squared down to the degrees of freedom.
     """
-    value, sides = _sides(estimates)
-    errors = _closed(sides) / Z
+    value, sides = _sides(rows)
+    errors = sides / Z
 
     def weights(shared: float) -> Array:
         return 1 / (errors.mean(axis=0) ** 2 + shared**2)
@@ -68,123 +58,65 @@ def of_models(estimates: Sequence[Estimate]) -> Estimate:
     return _weighted(value, np.hypot(sides, Z * shared), weights(shared))
 
 
-def of_both(estimates: Sequence[Estimate]) -> Estimate:
+def of_both(rows: Array) -> Array:
     """Return the mean of the observations' and the models' results, by their intervals' widths."""
-    value, sides = _sides(estimates)
-    return _weighted(value, sides, _closed(sides).sum(axis=0) ** -2.0)
+    value, sides = _sides(rows)
+    return _weighted(value, sides, sides.sum(axis=0) ** -2.0)
 
 
 def combine(
-    quantity: str, how: Callable[[Sequence[Estimate]], Estimate], estimates: Sequence[Estimate]
+    quantity: str, rule: Rule, estimates: Sequence[Estimate], models: Sequence[str] | None = None
 ) -> Estimate:
-    """Combine changes in intensity as they are, and ratios by their logarithms.
+    """Combine changes in intensity as they are, and ratios and percentages by their logarithms.
 
-    An infinite or zero ratio has no mean with others. The result then spans all their intervals,
-    and has a value only if they agree on it.
+    Estimates of one of the ``models`` are first averaged, bounds and all, and so count once. A
+    ratio that has no finite bound to go by gets no weight. If none has, the result is their common
+    estimate, with an interval that spans all of theirs.
     """
-    if quantity != "probability_ratio":
-        return how(estimates)
-    with np.errstate(divide="ignore"):
-        logs = np.log(estimates)
-    if np.isfinite(logs[:, 0]).all() and np.isfinite(logs[:, 1:]).any(axis=1).all():
-        value, low, high = np.exp(how([Estimate(*row) for row in logs])).tolist()
-        return Estimate(value, min(low, MAX_LOWER_BOUND), max(high, 1 / MAX_LOWER_BOUND))
-    values, lows, highs = np.array(estimates).T
-    agreed = values[0] if (values == values[0]).all() else np.nan
-    return Estimate(float(agreed), float(lows.min()), float(highs.max()))
+    given = np.array(estimates, float)
+    ratio, percent = quantity == "probability_ratio", quantity == "intensity_change_percent"
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rows = np.log(given) if ratio else np.log1p(given / 100) if percent else given
+        if ratio and rule is not of_both:
+            rows = without_infinities(rows)
+    usable = np.isfinite(rows).all(axis=1)
+    if not usable.any():
+        values, lows, highs = given[~np.isnan(given[:, 0])].T
+        if not len(values):
+            return UNKNOWN
+        agreed = np.exp(np.log(values).mean()) if np.isfinite(values).all() else values.max()
+        return Estimate(float(agreed), float(lows.min()), float(highs.max()))
+    rows, names = rows[usable], np.array(models or range(len(given)))[usable]
+    result = rule(np.array([rows[names == name].mean(axis=0) for name in dict.fromkeys(names)]))
+    with np.errstate(over="ignore"):
+        if ratio:
+            return Estimate(*np.exp(result).tolist()).bounded()
+    return Estimate(*(100 * np.expm1(result) if percent else result).tolist())
 
 
-def definition(study: ExtremesStudy) -> tuple[Any, ...]:
-    """Return what variants must share to be about one event, whatever their data."""
-    target = study.target
-    return (
-        target.variable,
-        target.days,
-        target.tail,
-        target.months,
-        study.event,
-        study.warming.change,
-    )
+def without_infinities(logs: Array) -> Array:
+    """Replace the infinities in one group's log ratios, as far as the group allows.
 
-
-def synthesise(
-    studies: Mapping[str, ExtremesStudy], tables: Mapping[str, pd.DataFrame]
-) -> pd.DataFrame:
-    """Combine the variants that define an event alike, and read it from different sources.
-
-    Parameters
-    ----------
-    studies
-        By variant.
-    tables
-        ``fits``, ``extremes`` and ``parameters``, of all sites and variants.
-
-    Returns
-    -------
-    pandas.DataFrame
-        For each site and group of variants, named after its first: the ratio and the change in
-        intensity by the ``evidence`` of ``observations``, of ``models``, and of ``all``.
+    An infinite estimate becomes the group's largest finite upper bound or, if it has none, its
+    largest replaced one. A ratio of zero, as of a cold wave, is treated as the mirror image.
     """
-    groups: dict[tuple[Any, ...], dict[str, Any]] = {}
-    for fit in tables["fits"].itertuples():
-        study = studies[fit.variant]
-        if not fit.model or pd.notna(fit.observed_in):
-            members = groups.setdefault((fit.site, fit.event, fit.units, definition(study)), {})
-            # One that differs in, say, its smoothing is no further evidence.
-            members.setdefault(repr(study.data[study.target.data]), fit)
-    estimates = pd.concat(
-        [tables["extremes"], tables["parameters"].rename(columns={"parameter": "quantity"})]
-    )
-    lookup = {
-        (r.site, r.variant, r.quantity): Estimate(r.value, r.low, r.high)
-        for r in estimates.itertuples()
-    }
-    rows = [
-        row
-        for group in groups.values()
-        if len(group) > 1
-        for row in _rows([*group.values()], lookup)
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return _mirrored(_closed_above(_mirrored(_closed_above(logs))))
 
 
-def _rows(
-    fits: Sequence[Any], lookup: Mapping[tuple[str, str, str], Estimate]
-) -> Iterator[tuple[Any, ...]]:
-    site = fits[0].site
-    left_out = {fit.variant: "too few years" for fit in fits if fit.years < QUOTABLE_YEARS}
-    observed = [fit.variant for fit in fits if not fit.model and fit.variant not in left_out]
+def _mirrored(logs: Array) -> Array:
+    return -logs[:, [0, 2, 1]]
 
-    def overlaps(model: str, parameter: str) -> bool:
-        modelled, seen = (
-            lookup[site, model, parameter],
-            [lookup[site, v, parameter] for v in observed],
-        )
-        return any(modelled.low <= each.high and each.low <= modelled.high for each in seen)
 
-    if not observed:
-        return
-    for fit in (fit for fit in fits if fit.model):
-        if unlike := [name for name in ("scale", "shape") if not overlaps(fit.variant, name)]:
-            left_out.setdefault(fit.variant, f"unlike the observations in {' and '.join(unlike)}")
-    models = [fit.variant for fit in fits if fit.model and fit.variant not in left_out]
-    reasons = "; ".join(f"{variant} ({why})" for variant, why in left_out.items())
-
-    for quantity in QUANTITIES:
-        parts = {
-            evidence: (
-                combine(quantity, how, [lookup[site, v, quantity] for v in variants]),
-                variants,
-            )
-            for evidence, how, variants in (
-                ("observations", of_observations, observed),
-                ("models", of_models, models),
-            )
-            if variants
-        }
-        parts["all"] = (
-            combine(quantity, of_both, [each for each, _ in parts.values()]),
-            observed + models,
-        )
-        for evidence, (estimate, variants) in parts.items():
-            yield site, observed[0], evidence, quantity, *estimate, ", ".join(variants), reasons
+def _closed_above(logs: Array) -> Array:
+    value, low, high = logs.T.copy()
+    finite, endless = np.isfinite(value) & np.isfinite(low), value == np.inf
+    bounds = high[np.isfinite(high)]
+    if not len(bounds):
+        bounds = (value + OPEN_SIDE * (value - low))[finite]
+    if len(bounds):
+        value[endless] = bounds.max()
+        # That may fall near its own lower bound, which must not make it the surest of the group.
+        surest = (value - low)[finite].min(initial=np.inf) if finite.any() else 0
+        low[endless] = np.minimum(low[endless], bounds.max() - surest)
+    high = np.where(high == np.inf, value + OPEN_SIDE * (value - low), high)
+    return np.column_stack([value, low, high])

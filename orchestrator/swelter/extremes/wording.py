@@ -1,23 +1,29 @@
 """An event's numbers in words, no more exact than the record allows."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from swelter.climate.tails import Tail
-from swelter.extremes.fit import MAX_LOWER_BOUND, Estimate, EventNumbers
+from swelter.extremes.fit import Estimate, EventNumbers
 
 QUOTABLE_YEARS = 30
 """A shorter record is fitted, but its numbers are not quoted."""
 REACH = 3
-"""A return period of more than so many times the record's length is quoted only as a bound."""
+"""A return period of more than so many times the record's length is marked as uncertain."""
 MINUS = "\N{MINUS SIGN}"
 TEMPERATURES = {"degC": "°C", "degF": "°F", "K": "K"}
-VIRTUALLY_IMPOSSIBLE = 100
-"""The lower bound that an infinite ratio needs for these words."""
-_DIRECTIONS = {
-    "hot": ("hotter", "cooler"),
-    "cold": ("milder", "colder"),
-    "other": ("higher", "lower"),
+RAIN = "mm/day"
+NO_NUMBER = 1e6
+"""A return period or a ratio from here on is quoted by its lower bound."""
+# What a spell of each variable is called: one day of it, and several.
+_SPELLS = {
+    "tasmax": ("day", "{}-day spell"),
+    "tasmin": ("night", "{}-night spell"),
+    "tas": ("daily mean", "{}-day mean"),
+    "pr": ("day", "{}-day spell"),
 }
 
 
@@ -25,7 +31,7 @@ def rounded(value: float) -> str:
     """Return a return period or a ratio to two significant digits, or as the sign for infinity."""
     if math.isnan(value):
         return "\N{EN DASH}"
-    if value >= 1e6:
+    if value >= NO_NUMBER:
         return "\N{INFINITY}" if math.isinf(value) else "over a million"
     if 0 < value < 1e-3:
         return "under 0.001"
@@ -37,6 +43,12 @@ def degrees(value: float, units: str = "degC") -> str:
     """Return a temperature to a tenth of a degree with its unit, or any other to three digits."""
     text = f"{value:z.1f}" if units in TEMPERATURES else f"{float(f'{value:.3g}'):,g}"
     return f"{text.replace('-', MINUS)} {symbol(units)}".strip()
+
+
+def signed(value: float, units: str = "degC") -> str:
+    """Return `degrees` with its sign."""
+    text = degrees(value, units)
+    return text if text.startswith(MINUS) else f"+{text}"
 
 
 def symbol(units: str) -> str:
@@ -69,69 +81,187 @@ def with_interval(estimate: Estimate, *, ratio: bool) -> str:
 
 
 def too_far(period: Estimate, years: int) -> bool:
-    """Return whether an event lies too far beyond a record for its return period to be known."""
+    """Return whether an event lies too far beyond a record for its return period to be trusted."""
     return period.value > REACH * years
 
 
-def rarity(period: Estimate, years: int) -> str:
-    """Return what kind of event it was, as in ``a 1-in-20-year event``."""
-    if too_far(period, years):
-        bound = f"rarer than 1 in {rounded(period.low)} years"
+def weather(tail: Tail, units: str) -> str:
+    """Return what an event is called: ``heat``, ``cold``, ``rain``, ``dry spell`` or ``event``."""
+    if units == RAIN:
+        return "rain" if tail == "hot" else "dry spell"
+    return ("heat" if tail == "hot" else "cold") if units in TEMPERATURES else "event"
+
+
+def extreme(variable: str, days: int, tail: Tail, *, given: bool = False) -> str:
+    """Return what is taken from each year, such as ``hottest 14-day spell``.
+
+    Where extremes are ``given`` one to a year, the table does not say of how many days.
+    """
+    hot = tail == "hot"
+    if variable not in _SPELLS:
+        quantity = f"{days}-day mean of {variable}" if days > 1 else variable
+        return f"{'highest' if hot else 'lowest'} {quantity}"
+    if days == 1 and given:
+        rain = "heaviest rain" if hot else "driest spell"
+        return rain if variable == "pr" else f"worst {'heat' if hot else 'cold'}"
+    most = ("driest", "wettest") if variable == "pr" else ("coldest", "hottest")
+    return f"{most[hot]} {_SPELLS[variable][days > 1].format(days)}"
+
+
+def directions(tail: Tail, units: str) -> tuple[str, str]:
+    """Return the words for a rise and for a fall, such as ``hotter`` and ``cooler``."""
+    if units in TEMPERATURES:
+        return ("hotter", "cooler") if tail == "hot" else ("milder", "colder")
+    return ("wetter", "drier") if units == RAIN else ("higher", "lower")
+
+
+def rarity(period: Estimate, years: int, against: str = "year") -> str:
+    """Return what kind of event it was, as in ``a 1-in-20-year event (95% interval: 9 to 80)``."""
+    when = " for the time of year" if against == "time-of-year" else ""
+    if period.value >= NO_NUMBER:
+        bound = f"rarer than 1 in {rounded(period.low)} years{when}"
         return f"too far beyond the {years}-year record for a number, but {bound}"
+    span = f"95% interval: {_span(period.low, period.high, ' years')}"
+    if period.high < 1.05:
+        return f"an event that comes every year{when}"
     if period.value < 2:
-        return "an event that comes in most years"
-    return f"a 1-in-{rounded(round(period.value))}-year event"
+        return f"an event that comes in most years{when} ({span})"
+    return f"a 1-in-{rounded(round(period.value))}-year event{when} ({span})"
 
 
 def likelihood(ratio: Estimate) -> str:
-    """Return how warming changed the odds, such as ``about 36 times as likely``, or nothing."""
-    if ratio.low > 1:
-        best, least, words = ratio.value, ratio.low, "times as likely"
-    elif ratio.high < 1:
-        best, least = 1 / ratio.value if ratio.value else math.inf, 1 / ratio.high
-        words = "times rarer"
-    else:
+    """Return how warming changed the odds, as in ``about 36 times as likely (5 to 900)``."""
+    if math.isnan(ratio.value):
         return ""
-    quoted = f"about {rounded(best)}" if best <= MAX_LOWER_BOUND else f"at least {rounded(least)}"
-    return "" if quoted.endswith(" 1") else f"{quoted} {words}"
+    words, without = "times as likely", "without that warming"
+    if ratio.value < 1:
+        value, high, low = (1 / each if each else math.inf for each in ratio)
+        ratio, words, without = Estimate(value, low, high), "times rarer", "with that warming"
+    if ratio.value < NO_NUMBER:
+        return f"about {rounded(ratio.value)} {words} ({_span(ratio.low, ratio.high)})"
+    if ratio.low <= 1:
+        return ""
+    best = f"by the best estimate, virtually impossible {without}"
+    return f"at least {rounded(ratio.low)} {words} ({best})"
 
 
-def sentence(
-    subject: str, numbers: EventNumbers, change: float, years: int, tail: Tail, units: str = "degC"
-) -> str:
-    """Return the result as one sentence.
+def _span(low: float, high: float, unit: str = "") -> str:
+    if high < NO_NUMBER:
+        return f"{rounded(low)} to {rounded(high)}{unit}"
+    return f"{rounded(low)}{unit} or more" if low > 1 / NO_NUMBER else "an interval without bounds"
 
-    Parameters
-    ----------
-    subject
-        The event and its value, in the singular: ``The hottest day of 2003, at 44.5 °C,``.
-    numbers, change
-        Its numbers against a climate that is ``change`` degC cooler.
-    years, tail, units
-        How many years were fitted, which extreme, and in which units.
+
+def ordinal(rank: int) -> str:
+    """Return ``2nd``, ``13th`` and the like."""
+    suffix = "th" if 10 < rank % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+    return f"{rank}{suffix}"
+
+
+@dataclass(frozen=True)
+class Statement:
+    """An event's numbers with what they rest on, to be put into one sentence by one rule.
+
+    Each number is the best estimate with its interval. Only where there is no finite one does its
+    lower bound take its place.
     """
-    if years < QUOTABLE_YEARS:
-        return (
-            f"{subject} comes from a record of only {years} years, which is too short to say how "
-            "rare it was or what global warming added."
+
+    numbers: EventNumbers
+    change: float
+    """By how many degC the cooler climate lies below the event's."""
+    years: int
+    """How many were fitted."""
+    tail: Tail = "hot"
+    units: str = "degC"
+    against: str = "year"
+    rank: int | None = None
+    """The event's place among those years."""
+    evidence: str = "one observed dataset"
+    is_forecast: bool = False
+    caveat: str = ""
+    """A further sentence, on what moves the numbers beyond their intervals."""
+
+    def sentence(self, subject: str) -> str:
+        """Return it about a subject in the singular: ``The hottest day of 2003, at 44.5 °C,``."""
+        if self.years < QUOTABLE_YEARS:
+            return (
+                f"{subject} comes from a record of only {self.years} years, which is too short to "
+                "say how rare it was or what global warming added."
+            )
+        verb = "is forecast to be" if self.is_forecast else "was"
+        return f"{subject} {verb} {self.rarity()}; {self.effect()}. {self.caveat}".strip()
+
+    def rarity(self) -> str:
+        """Return the event's rank and its return period."""
+        kind = rarity(self.numbers.return_period, self.years, self.against)
+        if not self.rank or self.rank > self.years:
+            return kind
+        place = "most extreme" if self.rank == 1 else f"{ordinal(self.rank)} most extreme"
+        return f"the {place} of {self.years} years, and {kind}"
+
+    def effect(self, *, future: bool = False) -> str:
+        """Return what warming did to it, or what a further `change` would do."""
+        percent, warming = self.numbers.intensity_change_percent, degrees(self.change)
+        shift = percent or self.numbers.intensity_change
+
+        def amount(value: float, *, bare: bool = False) -> str:
+            if percent:
+                return f"{value:z.0f}{'' if bare else '%'}".replace("-", MINUS)
+            return (
+                degrees(value, self.units).partition(" ")[0] if bare else degrees(value, self.units)
+            )
+
+        if shift.value < 0:
+            shift, direction = Estimate(-shift.value, -shift.high, -shift.low), 1
+        else:
+            direction = 0
+        made = f"about {amount(shift.value)} {directions(self.tail, self.units)[direction]} "
+        made += f"({amount(shift.low, bare=True)} to {amount(shift.high, bare=True)})"
+        if odds := likelihood(self.numbers.probability_ratio):
+            made += f" and {odds}"
+        cause = (
+            f"a further {warming} of global warming" if future else f"{warming} of global warming"
         )
-    period, ratio, shift = (
-        numbers.return_period,
-        numbers.probability_ratio,
-        numbers.intensity_change,
+        if shift.low <= 0:
+            verb = "would change" if future else "changed"
+            doubt = f"{self.evidence} cannot tell whether {cause} {verb} it"
+            return f"{doubt}: the best estimate is {made}"
+        verb = "would make" if future else "makes" if self.is_forecast else "made"
+        return f"by {self.evidence}, {cause} {verb} it {made}"
+
+
+def dated(
+    statements: Mapping[Any, Statement], start: date, end: date, place: str = "", spell: str = ""
+) -> str:
+    """Return the sentence on some days: for their time of year, and then against the year.
+
+    ``spell`` is what is taken from each year, such as ``hottest 3-day spell``.
+    """
+    first, in_year = next(iter(statements.values())), statements.get("year")
+    units, magnitude = first.units, first.numbers.magnitude.value
+    values = [f"at {degrees(magnitude, units)}"]
+    if first is not in_year and not first.numbers.intensity_change_percent:
+        side = "above" if magnitude >= 0 else "below"
+        values = [f"at {degrees(in_year.numbers.magnitude.value, units)}"] if in_year else []
+        values.append(f"{degrees(abs(magnitude), units)} {side} normal")
+    subject = f"The {weather(first.tail, units)} of {dates(start, end)}"
+    subject += f"{f' in {place}' if place else ''}, {' and '.join(values)},"
+    yardstick = f"each year's {spell or 'most extreme such spell'}"
+    if first is in_year:
+        return first.sentence(f"Against {yardstick}, t{subject[1:]}")
+    if not in_year or min(first.years, in_year.years) < QUOTABLE_YEARS:
+        return first.sentence(subject)
+    if in_year.evidence != first.evidence:
+        return f"{first.sentence(subject)} {in_year.sentence(f'Against {yardstick}, it')}"
+    verb = "would be" if first.is_forecast else "was"
+    kind = rarity(in_year.numbers.return_period, in_year.years)
+    return f"{first.sentence(subject)} Against {yardstick}, it {verb} {kind}."
+
+
+def step_caveat(fit: Any, shift: Estimate, units: str) -> str:
+    """Return a sentence on a `Goodness`' step, if it moves the change beyond its interval."""
+    if math.isnan(fit.step) or shift.low <= fit.change_with_step <= shift.high:
+        return ""
+    return (
+        f"But the record steps by {signed(fit.step, units)} in {fit.step_year:.0f}, as when a "
+        f"station moves. Allowing for that, the change is {signed(fit.change_with_step, units)}."
     )
-    opening, warming = (
-        f"{subject} was {rarity(period, years)}",
-        f"{degrees(change)} of global warming",
-    )
-    if shift.low <= 0 <= shift.high:
-        span = f"{degrees(shift.low, units)} to +{degrees(shift.high, units)}"
-        return f"{opening}; the data cannot tell whether {warming} changed it ({span})."
-    rise, fall = _DIRECTIONS[tail if units in TEMPERATURES else "other"]
-    made = f"{opening}; {warming} made it about {degrees(abs(shift.value), units)} "
-    made += rise if shift.value > 0 else fall
-    if too_far(period, years):
-        return f"{made}."
-    if math.isinf(ratio.value) and ratio.low >= VIRTUALLY_IMPOSSIBLE:
-        return f"{made}, and without that warming it would have been virtually impossible."
-    return f"{made} and {odds}." if (odds := likelihood(ratio)) else f"{made}."

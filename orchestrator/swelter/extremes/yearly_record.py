@@ -1,134 +1,127 @@
-"""The table of years that a fit rests on: extremes, covariates, and what is left out and why."""
+"""The years that a fit rests on: extremes, covariates, and what is left out and why."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from swelter.climate.tails import Tail, sign_of
 from swelter.errors import DataError
 from swelter.extremes.fit import Fit, fit_record
+from swelter.extremes.gev import Array
+from swelter.extremes.maxima import YearlyExtremes
+from swelter.extremes.seasons import Integers
 from swelter.util.years import format_years
 
 GLOBAL_MEAN = "gmst"
 MIN_YEARS = 20
 """The fewest years that are fitted. Each covariate beside the global mean needs 5 more."""
 RESERVED = (
-    *("site", "variant", "year", "value", "start", "end", "interpolated", "gap_error", "left_out"),
-    *("adjusted", "return_period", "expected", "expected_low", "expected_high", GLOBAL_MEAN),
+    *("site", "variant", "against", "year", "value", "start", "end", "interpolated", "gap_error"),
+    *("left_out", "adjusted", "return_period", "expected", "expected_low", "expected_high"),
+    GLOBAL_MEAN,
 )
 """The columns of the table of years, beside which each further covariate gets its own."""
-
-
-def given_extremes(yearly: pd.Series) -> pd.DataFrame:
-    """Return extremes that came one to a year, in the columns of those found in daily data."""
-    years = pd.RangeIndex(yearly.index[0], yearly.index[-1] + 1, name="year")
-    value = yearly.reindex(years)
-    unknown = {"start": pd.NaT, "end": pd.NaT, "interpolated": 0, "gap_error": np.nan}
-    return pd.DataFrame(
-        {"value": value, **unknown, "left_out": np.where(value.isna(), "no data", "")}
-    )
-
-
-def shows_its_extreme(extremes: pd.DataFrame, year: int, tail: Tail) -> bool:
-    """Return whether a year can be the event: it is whole enough, or already above the median.
-
-    A heatwave can so be studied while its summer is still under way, but a spring that the data
-    end in is not mistaken for the year's hottest spell.
-    """
-    if year not in extremes.index or np.isnan(extremes.at[year, "value"]):
-        return False
-    row, whole = extremes.loc[year], extremes["value"][extremes["left_out"] == ""]
-    remarkable = sign_of(tail) * (row["value"] - whole.median()) > 0
-    return bool(not row["left_out"] or row["gap_error"] <= whole.std() or remarkable)
-
-
-def require_event(extremes: pd.DataFrame, event: int, tail: Tail) -> None:
-    """Refuse an event year whose data do not show its extreme."""
-    if not shows_its_extreme(extremes, event, tail):
-        usable = [year for year in extremes.index if shows_its_extreme(extremes, year, tail)]
-        lacks = "too few days of" if extremes["value"].notna().get(event) else "no data for"
-        raise DataError(
-            f"There are {lacks} {event}, the event's year.",
-            f"Give data that cover it, or choose an `event` in {format_years(usable)}.",
-        )
 
 
 @dataclass(frozen=True)
 class YearlyRecord:
     """A site's yearly extremes with their covariates."""
 
-    table: pd.DataFrame
-    """Indexed by ``year``: the columns of `yearly_extremes`, and then the covariates."""
+    all_years: YearlyExtremes
+    covariates: dict[str, Array]
+    """For each of `all_years`, the global mean first."""
     tail: Tail
     event: int
-    climate: pd.Series
+    climate: Array
     """The covariates in the event's year."""
 
     @classmethod
     def of(
         cls,
-        extremes: pd.DataFrame,
+        extremes: YearlyExtremes,
         covariates: Mapping[str, pd.Series],
         event: int,
         tail: Tail,
         years: Collection[int] | None = None,
-    ) -> "YearlyRecord":
+        climate_year: int | None = None,
+    ) -> Self:
         """Join yearly extremes to covariates, the global mean first, that reach the event's year.
 
         The event counts despite its gaps if it shows its extreme. So does a year that is beyond
         every whole one, since a fit without it could call impossible what has happened. If
-        ``years`` are named, only they are fitted.
+        ``years`` are named, only they are fitted. The event's climate is its own year's, or that
+        of ``climate_year``.
 
         Raises
         ------
         DataError
             If too few years remain.
         """
-        table = extremes.assign(**covariates)
+        counts = (extremes.year == event) & extremes.shown(tail)
         if years is not None:
-            table = table[table.index.isin([*years, event])].copy()
-        signed = sign_of(tail) * table["value"]
-        counts = signed > signed[table["left_out"] == ""].max()
-        counts |= (table.index == event) & shows_its_extreme(extremes, event, tail)
-        table.loc[counts, "left_out"] = ""
+            kept = np.isin(extremes.year, [*years, event])
+            extremes, counts = extremes[kept], counts[kept]
+        signed, left_out = sign_of(tail) * extremes.value, extremes.left_out.copy()
+        if (whole := left_out == "").any():
+            counts |= signed > signed[whole].max()
+        left_out[counts] = ""
         if years is not None and event not in years:
-            table.loc[table.index == event, "left_out"] = "not in `years`"
-        for name in covariates:
-            table.loc[table[name].isna() & (table["left_out"] == ""), "left_out"] = f"no {name}"
-        climate = pd.Series({name: series[event] for name, series in covariates.items()})
-        record = cls(table, tail, event, climate)
-        if len(record.extremes) < (needed := MIN_YEARS + 5 * (len(covariates) - 1)):
+            left_out[extremes.year == event] = "not in `years`"
+        columns = {
+            name: each.reindex(extremes.year).to_numpy() for name, each in covariates.items()
+        }
+        for name, column in columns.items():
+            left_out[np.isnan(column) & (left_out == "")] = f"no {name}"
+        climate = np.array([series[climate_year or event] for series in covariates.values()])
+        record = cls(replace(extremes, left_out=left_out), columns, tail, event, climate)
+        if len(record.years) < (needed := MIN_YEARS + 5 * (len(covariates) - 1)):
             lost = f" Left out: {record.losses}." if record.losses else ""
             raise DataError(
-                f"A fit needs {needed} years, and only {len(record.extremes)} can be used.{lost}",
+                f"A fit needs {needed} years, and only {len(record.years)} can be used.{lost}",
                 "Give a longer record.",
             )
         return record
 
-    @property
-    def extremes(self) -> pd.Series:
-        """The values of the years that are fitted."""
-        return self.table["value"][self.table["left_out"] == ""]
+    @cached_property
+    def fitted(self) -> NDArray[np.bool_]:
+        """Which of `all_years` are fitted."""
+        return np.asarray(self.all_years.left_out == "")
 
     @property
-    def departures(self) -> pd.DataFrame:
-        """The covariates of those years, less their values in the event's year."""
-        return self.table.loc[self.extremes.index, self.climate.index] - self.climate
+    def years(self) -> Integers:
+        """The years that are fitted."""
+        return self.all_years.year[self.fitted]
+
+    @property
+    def values(self) -> Array:
+        """Their extremes."""
+        return self.all_years.value[self.fitted]
+
+    @cached_property
+    def departures(self) -> Array:
+        """Their covariates less those of the event's year, on ``(year, covariate)``."""
+        return np.column_stack([*self.covariates.values()])[self.fitted] - self.climate
 
     @property
     def losses(self) -> str:
-        """The years that are left out, by reason. Empty if there are none."""
-        return describe_losses(self.table["left_out"])
+        """The years that are left out, as in ``1959-1961 (no data); 1989 (a gap at its peak)``."""
+        year, left_out = self.all_years.year, self.all_years.left_out
+        reasons = dict.fromkeys(left_out[~self.fitted])
+        return "; ".join(f"{format_years(year[left_out == r].tolist())} ({r})" for r in reasons)
 
-    def fit(self, resamples: int, seed: int) -> Fit:
+    def rank(self, value: float) -> int:
+        """Return the event's place among the fitted years as they came: 1 if none exceeds it."""
+        others = self.values[self.years != self.event]
+        return 1 + int((sign_of(self.tail) * (others - value) > 1e-6).sum())
+
+    def fit(self, resamples: int, seed: int, *, scales: bool = False) -> Fit:
         """Fit the years that count."""
-        return fit_record(self.extremes, self.departures, self.tail, resamples, seed)
-
-
-def describe_losses(left_out: pd.Series) -> str:
-    """Return reasons by year as text, such as ``1959-1961 (no data); 1989 (a gap at its peak)``."""
-    lost = left_out[left_out.fillna("") != ""]
-    groups = lost.groupby(lost, sort=False).groups
-    return "; ".join(f"{format_years(list(years))} ({why})" for why, years in groups.items())
+        names = tuple(self.covariates)
+        return fit_record(
+            self.values, self.departures, names, self.tail, resamples, seed, scales=scales
+        )

@@ -1,246 +1,290 @@
-"""The order of an extremes report, its tables and its captions."""
+"""The order of an extremes report: its first screen, and what folds below."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from importlib.metadata import version
+from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from swelter.extremes import wording
-from swelter.extremes.fit import MAX_LOWER_BOUND, Estimate, EventNumbers
-from swelter.extremes.report import figures
-from swelter.extremes.report.findings import CaseResults, cases_of, first_at_each_site
-from swelter.report.page import Block, Finding, Page, Section, Table, listed, number
+from swelter.extremes.checks import SIGNIFICANCE
+from swelter.extremes.fit import MAX_LOWER_BOUND
+from swelter.extremes.maps import maps_file
+from swelter.extremes.report import map_page, site_figures
+from swelter.extremes.report.findings import (
+    CaseResults,
+    cases_of,
+    caution,
+    extreme_of,
+    first_at_each_site,
+    studies_of,
+)
+from swelter.extremes.report.site_figures import bracketed, evidence_row, forest, plots_of
+from swelter.extremes.report.variants import estimates_of
+from swelter.findings import Finding
+from swelter.report.page import Block, Page, Section, Table, listed
 from swelter.report.plot import Plot
 from swelter.results import Results
+from swelter.study.load import BASE
+from swelter.sweep.report import with_variants
 
+MAX_ANSWERS = 3
+"""More places than these get one summary in place of a sentence each."""
+MAX_ROWS = 40
+"""The most places that a forest plot shows."""
 SYNTHETIC = (
     "These data are synthetic. The climate was made up, with a warming planted in it, to show that "
     "the method finds it. Nothing here describes a real place."
 )
 GLOSSARY = (
     "A 1-in-20-year event has a chance of 1 in 20 of being reached in a year with the event's "
-    "climate; 20 years is its return period. The probability ratio says how many times as likely "
-    "it is there as in the cooler climate. The change in intensity says how much warmer it is than "
-    "an event that was equally rare in the cooler climate.",
-    "The yearly extremes follow a generalised extreme value distribution that shifts with the "
-    "global mean temperature. Such a distribution often has a ceiling. An event above the cooler "
-    "climate's has an infinite ratio, but real heatwaves have broken fitted ceilings: quote the "
-    f"lower bound, which is never given as more than {MAX_LOWER_BOUND:,}.",
+    "climate; 20 years is its return period. For the time of year, only spells within 15 days of "
+    "the event's dates count. The probability ratio says how many times as likely the event is as "
+    "in the cooler climate. The change in intensity says by how much it exceeds an event that was "
+    "equally rare there.",
+    "The yearly extremes follow a generalised extreme value distribution that {} with the global "
+    "mean temperature. Such a distribution often has a ceiling. An event above the cooler "
+    "climate's has an infinite ratio, but real events have broken fitted ceilings: quote the lower "
+    f"bound, which is never given as more than {MAX_LOWER_BOUND:,}.",
     "Whatever has changed in step with the global mean counts as warming here, cleaner air, "
-    "irrigation or a growing city too. Other datasets and climate models, added as variants, test "
-    "that. The intervals resample the years, and hold 95%.",
+    "irrigation or a growing city too. Other datasets and climate models test that. The intervals "
+    "resample the years, and hold 95%.",
 )
+_FAILED_TESTS = {
+    "p_step": "have a step, as when a station moves",
+    "p_distribution": "fit the distribution poorly",
+}
 
 
 def report_page(results: Results) -> Page:
-    """Return the whole report of a study."""
-    cases = cases_of(results)
-    leading, several = first_at_each_site(cases), len({case.site for case in cases}) > 1
+    """Return the whole report of a study, or of one event."""
+    studies, cases, estimates = studies_of(results), cases_of(results), estimates_of(results)
+    leading = first_at_each_site(cases)
+    paths = {variant: maps_file(results.folder, variant) for variant in studies}
+    maps = {variant: xr.load_dataset(path) for variant, path in paths.items() if path.exists()}
+    if len(leading) == 1:
+        parts = _of_one_site(leading[0], cases)
+    else:
+        parts = _of_places(leading, cases, maps, studies)
+    study = leading[0].study if leading else studies[next(iter(maps))]
+    units = leading[0].fit.units if leading else next(iter(maps.values())).attrs["units"]
+    scales = "intensity_change_percent" in set(estimates.table["quantity"])
+    glossary = [text.format("scales" if scales else "shifts") for text in GLOSSARY]
     failed = [
         Finding(f"{row.site} ({row.variant}) has no results.", row.error, "failure")
         for row in results.optional_table("failures").itertuples()
     ]
-    cautions = [
-        Finding(f"{case.site}: {note}" if several else note, tone="caution")
-        for case in leading
-        for note in case.cautions()
-    ]
-    opening: list[Block] = [
-        *(case.headline() for case in leading),
-        *failed,
-        *cautions,
-        _numbers_table(cases),
-        Section("What the words mean", GLOSSARY, folded=True),
-    ]
-    sites = [
-        Section(
-            first.site, [*_details(first), *_variants([c for c in cases if c.site == first.site])]
-        )
-        for first in leading
-    ]
-    first, names = cases[0], [case.site for case in leading]
-    sources = [source["use"] for case in cases for source in case.study["data"].values()]
-    return Page(
-        f"How rare was this {'heat' if first.tail == 'hot' else 'cold'}?",
-        f"The {first.extreme} of each year{_bracketed(first.season)}, set against "
-        f"the global mean, in {listed(names) if len(names) <= 6 else f'{len(names)} places'}.",
-        [Section("Findings", opening), *sites],
+    on_request = {name: make for case in cases for name, make in plots_of(case).items()}
+    sources = {source["use"] for each in studies.values() for source in each["data"].values()}
+    season = bracketed(leading[0].season) if len({case.season for case in leading}) == 1 else ""
+    spell = leading[0].extreme if leading else extreme_of(study)
+    weather = wording.weather(study["target"]["tail"], units)
+    page = Page(
+        f"How rare was this {weather} in {parts.pop('place')}?",
+        f"The {spell} of each year{season}, set against the global mean temperature.",
+        [*parts.pop("sections"), Section("What the words mean", glossary)],
         SYNTHETIC if "synthetic" in sources else "",
-        f"Written by swelter {version('swelter')} from the result files beside this page.",
+        cautions=[*failed, *parts.pop("cautions")],
+        on_request=on_request | parts.pop("on_request"),
+        variant=leading[0].variant if leading else next(iter(maps)),
+        **parts,
     )
+    answered = [case.site for case in leading] if 0 < len(leading) <= MAX_ANSWERS else [None]
+    varied = with_variants(page, estimates, answered)
+    # What a synthesis combines is in its interval, and is no choice of method.
+    rows = results.optional_table("synthesis")
+    texts = rows.filter(["variants", "left_out"]).stack().dropna().astype(str)
+    combined = {name for text in texts for name in re.split(r", | \(.*?\)(?:; |$)", text)}
+    if not estimates.factors and combined >= set(studies):
+        return dataclasses.replace(varied, answers=page.answers)
+    return varied
 
 
-def _columns(numbers: EventNumbers, unit: str) -> dict[str, str]:
+def _of_one_site(case: CaseResults, cases: Sequence[CaseResults]) -> dict[str, Any]:
+    picture, *details = (
+        make() for name, make in plots_of(case).items() if ".year." not in name[len(case.site) :]
+    )
+    evidence: list[Block] = []
+    if lead := _with_evidence(case):
+        evidence.append(site_figures.evidence_plot(lead, cases, f"{case.site}.variants"))
+        if len(lead.table("models")):
+            evidence.append(site_figures.validation_table([lead]))
+        if len(lead.synthesis("models")) and not picture.name.endswith(".days"):
+            rows, caption = (
+                [*site_figures.synthesis_rows(lead)],
+                "What warming did, by each line of evidence.",
+            )
+            details.insert(0, picture)
+            picture = forest(f"{case.site}.synthesis", rows, lead, caption, small=True)
+    tables = [site_figures.warmer_table(case), site_figures.parameters_table(case)]
     return {
-        "Return period (years)": wording.with_interval(numbers.return_period, ratio=True),
-        "Probability ratio": wording.with_interval(numbers.probability_ratio, ratio=True),
-        f"Change in intensity{unit}": wording.with_interval(numbers.intensity_change, ratio=False),
+        "place": case.site,
+        "answers": [case.headline()],
+        "picture": picture,
+        "cautions": [*case.cautions(), *_of_other_variants([case], cases)],
+        "sections": [
+            Section("Findings", [*case.future(), _numbers_table(cases)]),
+            Section("Datasets and climate models", evidence),
+            Section("The fit", [*details, *tables]),
+        ],
+        "on_request": {},
     }
 
 
-def numbers_rows(cases: Sequence[CaseResults]) -> pd.DataFrame:
-    """Return the event and its three numbers as text, for each case and each synthesis."""
-    units = {case.unit for case in cases}
-    unit = _bracketed(units.pop() if len(units) == 1 else "")
-    shown = [(case, case.variant, case.numbers) for case in cases]
-    shown += [(c, f"synthesis with {c.variant}", c.combined) for c in cases if len(c.synthesis)]
-    order = {case.site: place for place, case in enumerate(first_at_each_site(cases))}
-    rows = [
-        {
-            "Site": case.site,
-            "Variant": label,
-            "Year": case.fit.event,
-            "Event": wording.degrees(numbers.magnitude.value, case.fit.units),
-            **_columns(numbers, unit),
-        }
-        for case, label, numbers in sorted(shown, key=lambda row: order[row[0].site])
+def _of_places(
+    leading: Sequence[CaseResults],
+    cases: Sequence[CaseResults],
+    maps: Mapping[str, xr.Dataset],
+    studies: Mapping[str, dict[str, Any]],
+) -> dict[str, Any]:
+    variant = next(iter(maps), BASE)
+    mapped, study, few = maps.get(variant), studies[variant], 0 < len(leading) <= MAX_ANSWERS
+    findings: list[Block] = [each for case in leading if few for each in _at(case, case.future())]
+    on_request: dict[str, Callable[[], Plot]] = {}
+    pictures = []
+    if mapped is not None and not few and map_page.has_coordinates(mapped):
+        for name, each in maps.items():
+            change = (
+                "intensity_change_percent"
+                if "intensity_change_percent" in each
+                else "intensity_change"
+            )
+            for suffix, shown in (
+                ("rarity", ["return_period"]),
+                ("warming", [change, "probability_ratio"]),
+            ):
+                label = f"{name}.{suffix}_map"
+                on_request[label] = partial(map_page.map_plot, each, studies[name], label, shown)
+        pictures = [on_request[f"{variant}.{suffix}_map"]() for suffix in ("rarity", "warming")]
+    elif leading:
+        rarest = sorted(leading, key=lambda case: -case.numbers.return_period.value)[:MAX_ROWS]
+        rows = [evidence_row(case.site, "all", case.combined) for case in rarest]
+        which = (
+            f"the {MAX_ROWS} sites where it was rarest" if len(leading) > MAX_ROWS else "each site"
+        )
+        pictures = [
+            forest(
+                "sites", rows, leading[0], f"What warming did at {which}.", small=len(rows) <= 12
+            )
+        ]
+    if few or mapped is None:
+        place, answers = listed(case.site for case in leading), [c.headline() for c in leading]
+        cautions = [each for case in leading for each in _at(case, iter(case.cautions()))]
+        cautions += _of_other_variants(leading, cases)
+    else:
+        place, answers = map_page.places_in(mapped), [map_page.map_answer(mapped, study)]
+        cautions = [*_of_many(leading, mapped)]
+        findings.append(map_page.summary_table(dict(maps)))
+    with_evidence = [lead for case in leading if (lead := _with_evidence(case))]
+    for lead in with_evidence:
+        at_site, name = [c for c in cases if c.site == lead.site], f"{lead.site}.variants"
+        on_request[name] = partial(site_figures.evidence_plot, lead, at_site, name)
+    graded = [lead for lead in with_evidence if len(lead.table("models"))]
+    each_site: list[Block] = [_numbers_table(cases)] if cases else []
+    if cases:
+        each_site.append(
+            "For one site's own figures, run `swelter event` on its model, or ask the results in "
+            f"Python for figure('{next(iter(plots_of(cases[0])))}')."
+        )
+    return {
+        "place": place,
+        "answers": answers,
+        "picture": pictures[0],
+        "cautions": cautions,
+        "sections": [
+            Section("Findings", [*pictures[1:], *findings, *(each_site if few else ())]),
+            Section("Each site", [] if few else each_site),
+            Section("Climate models", [site_figures.validation_table(graded)] if graded else []),
+        ],
+        "on_request": on_request,
+    }
+
+
+def _with_evidence(case: CaseResults) -> CaseResults | None:
+    """Return the rating that has climate models or, without any, that combines datasets."""
+    with_models = (each for each in case.ratings if len(each.table("models")))
+    return next(with_models, case if len(case.synthesis("all")) else None)
+
+
+def _at(case: CaseResults, findings: Iterator[Finding]) -> list[Finding]:
+    return [Finding(f"{case.site}: {each.headline}", each.detail, each.tone) for each in findings]
+
+
+def _of_other_variants(
+    leading: Sequence[CaseResults], cases: Sequence[CaseResults]
+) -> list[Finding]:
+    """Return the other variants' cautions, each once, but for those that the leading ones have."""
+    said = {each.headline for case in leading for each in case.cautions()}
+    where: dict[Finding, list[str]] = {}
+    for case in cases:
+        for each in (each for each in case.cautions() if each.headline not in said):
+            label = case.variant if len(leading) == 1 else f"{case.site} ({case.variant})"
+            where.setdefault(each, []).append(label)
+    return [
+        Finding(
+            f"{names[0]}{' and others' if names[1:] else ''}: {each.headline}",
+            each.detail,
+            each.tone,
+        )
+        for each, names in where.items()
     ]
+
+
+def _of_many(leading: Sequence[CaseResults], maps: xr.Dataset) -> Iterator[Finding]:
+    """Yield one caution for each doubt, whatever the number of places that it concerns."""
+    if forecast := sum(bool(case.fit.forecast_days) for case in leading):
+        yield caution(f"At {forecast:,} sites the event rests on a forecast, and is not final.")
+    if left_out := maps.attrs.get("left_out"):
+        yield caution(left_out)
+    if others := len(leading) and len(leading) - maps.sizes["site"]:
+        yield caution(
+            f"{others:,} sites have another year as their event, and are not in the summary."
+        )
+    if short := int((maps["years"] < wording.QUOTABLE_YEARS).sum()):
+        yield caution(
+            f"{short:,} of {map_page.places_in(maps)} have under {wording.QUOTABLE_YEARS} years. "
+            "They are on the map, and not in the sentence."
+        )
+    for test, fault in _FAILED_TESTS.items():
+        names = [case.site for case in leading if getattr(case.fit, test) <= SIGNIFICANCE[test]]
+        if names:
+            yield caution(
+                f"{len(names):,} of {len(leading):,} sites {fault}. By chance, "
+                f"{SIGNIFICANCE[test]:.0%} "
+                f"would. notes.csv has the details for {listed(names)}."
+            )
+    if not leading:
+        yield caution(
+            "A cell's record is not tested for steps or false values. Study it under `sites` "
+            "before quoting its numbers."
+        )
+
+
+def numbers_rows(cases: Sequence[CaseResults]) -> pd.DataFrame:
+    """Return the event and its three numbers as text, for each rating and each synthesis."""
+    units = {case.unit for case in cases}
+    unit, order = units.pop() if len(units) == 1 else "", dict[str, int]()
+    ratings = [rating for case in cases for rating in case.ratings]
+    shown = [(rating, rating.variant, rating.numbers) for rating in ratings]
+    shown += [
+        (r, f"synthesis with {r.variant}", r.combined) for r in ratings if len(r.synthesis("all"))
+    ]
+    rows = []
+    for case, label, numbers in sorted(
+        shown, key=lambda row: order.setdefault(row[0].site, len(order))
+    ):
+        value = wording.signed if case.of_anomalies else wording.degrees
+        row = {"Site": case.site, "Variant": label}
+        if len(ratings) > len(cases):
+            row["Against"] = case.fit.against.replace("-", " ")
+        row |= {"Year": case.fit.event, "Event": value(numbers.magnitude.value, case.fit.units)}
+        rows.append(row | site_figures.number_columns(numbers.estimates(), unit))
     return pd.DataFrame(rows)
 
 
 def _numbers_table(cases: Sequence[CaseResults]) -> Table:
     caption = "The event in each variant, against the cooler climate, with 95% intervals."
     return Table(numbers_rows(cases), caption, labels=2)
-
-
-def _bracketed(unit: str) -> str:
-    return f" ({unit})" if unit else ""
-
-
-def _details(case: CaseResults) -> Iterator[Block]:
-    fit, years, unit = case.fit, case.table("years"), _bracketed(case.unit)
-    name, label = f"{case.site}.{case.variant}", f"{case.extreme.capitalize()}{unit}"
-    shift, cooler = case.numbers.intensity_change.value, f"{wording.degrees(fit.change)} cooler"
-    yield Plot(
-        f"{name}.return_levels",
-        partial(
-            figures.draw_return_levels,
-            levels=case.table("return_levels"),
-            years=years,
-            magnitude=case.numbers.magnitude.value,
-            climates={"event": f"the climate of {fit.event}", "cooler": f"a world {cooler}"},
-            shift=shift,
-            label=label,
-        ),
-        "How rare each level is in the two climates, with 95% intervals. The dots are the years, "
-        "moved into each climate along the fitted slope. Where the event's line crosses a curve is "
-        "its return period there, and the height between the curves is the change in intensity.",
-        height=3,
-    )
-    held = " Further covariates are held at the event's values." if case.study["covariates"] else ""
-    event = None if pd.notna(fit.observed_in) else fit.event
-    yield Plot(
-        f"{name}.series",
-        partial(figures.draw_series, years=years, line=_line(case), event=event, label=label),
-        f"Each year's extreme, and the fitted levels, which move with the global mean.{held}",
-    )
-    yield _warmer_table(case)
-    yield Plot(
-        f"{name}.fit",
-        partial(figures.draw_fit, years=years, unit=unit),
-        f"A check of the fit: the years, moved into the climate of {fit.event} and ranked, against "
-        "what the distribution expects. They should mostly lie in the grey 95% range. Of records "
-        f"drawn from this distribution, {fit.p_distribution:.0%} fit it worse (Anderson-Darling); "
-        "under 5% would be a poor fit.",
-        width=3.6,
-    )
-    yield _parameters_table(case)
-
-
-def _line(case: CaseResults) -> pd.DataFrame:
-    """Return the levels of 2 and 20 years at the record's lowest and highest global mean."""
-    levels = case.table("return_levels").query("climate == 'event'").set_index("period")["value"]
-    gmst = case.table("years")["gmst"].agg(["min", "max"]).to_numpy()
-    moved = (gmst - case.fit.gmst) * case.numbers.intensity_change.value / case.fit.change
-    return pd.DataFrame({"gmst": gmst, 2: levels[2.0] + moved, 20: levels[20.0] + moved})
-
-
-def _warmer_table(case: CaseResults) -> Table:
-    magnitude, rows = case.table("extremes").query("quantity == 'magnitude'"), []
-    for world, table in case.table("warmer").groupby("warming"):
-        numbers = EventNumbers.from_table(pd.concat([magnitude, table]))
-        rows.append({"World": f"+{world:g} °C"} | _columns(numbers, _bracketed(case.unit)))
-    caption = (
-        f"The same event in worlds so much above the cooler climate, against {case.fit.event} "
-        f"at +{case.fit.change:.2f} °C. These extend the record's straight line, and are no "
-        "projection by a climate model."
-    )
-    return Table(pd.DataFrame(rows), caption)
-
-
-def _parameters_table(case: CaseResults) -> Table:
-    table = case.table("parameters")
-    rows = pd.DataFrame(
-        {
-            "Parameter": table["parameter"].str.replace(r"^slope_", "slope on ", regex=True),
-            "Value": table["value"].map(number),
-            "Low": table["low"].map(number),
-            "High": table["high"].map(number),
-        }
-    )
-    caption = (
-        f"The distribution in the climate of {case.fit.event}, with 95% intervals. "
-        f"{case.fit.failed_resamples} of {case.study['resamples']:,} resamples failed."
-    )
-    return Table(rows, caption)
-
-
-def _variants(cases: Sequence[CaseResults]) -> Iterator[Block]:
-    """Yield the comparison of one site's variants, and then each further variant, folded."""
-    if len(cases) < 2:
-        return
-    rows = [
-        (
-            c.variant,
-            "models" if c.fit.model else "observations",
-            False,
-            c.numbers.intensity_change,
-            c.numbers.probability_ratio,
-        )
-        for c in cases
-    ]
-    combined = []
-    for case in (case for case in cases if len(case.synthesis)):
-        groups = list(case.table("synthesis").groupby("evidence", sort=False))
-        for evidence, table in groups if len(groups) > 2 else groups[:1]:
-            ratio, shift = (Estimate(*row) for row in table[list(Estimate._fields)].to_numpy())
-            label = f"synthesis of {evidence}"
-            if case is not cases[0]:
-                label += f" like {case.variant}"
-            rows.append((label, evidence, True, shift, ratio))
-            combined.append(
-                {
-                    "Evidence": label,
-                    "Variants": table["variants"].iloc[0],
-                    "Probability ratio": wording.with_interval(ratio, ratio=True),
-                    "Change in intensity": wording.with_interval(shift, ratio=False),
-                }
-            )
-    units = {case.unit for case in cases}
-    blocks: list[Block] = [
-        Plot(
-            f"{cases[0].site}.variants",
-            partial(
-                figures.draw_evidence,
-                rows=rows,
-                unit=_bracketed(units.pop() if len(units) == 1 else ""),
-            ),
-            "What warming did by each variant, with 95% intervals: observations in blue, climate "
-            "models in red. An arrow stands for a value or a bound beyond the axis. Only variants "
-            "that read the same event from different sources are combined.",
-            height=0.9 + 0.24 * len(rows),
-        )
-    ]
-    if combined:
-        caption = (
-            "The synthesis. Where a variant's ratio is infinite there is no mean, and the interval "
-            "spans those of all."
-        )
-        blocks.append(Table(pd.DataFrame(combined), caption, prose=("Variants",)))
-    for case in cases[1:]:
-        notes = [Finding(note, tone="caution") for note in case.cautions()]
-        blocks.append(
-            Section(case.variant, [case.headline(), *notes, *_details(case)], folded=True)
-        )
-    yield Section("Variants", blocks)

@@ -1,14 +1,22 @@
 """The quantities by which the variants of a study of extremes are compared."""
 
+import numpy as np
 import pandas as pd
 
 from swelter.extremes import wording
+from swelter.extremes.study import GRID
 from swelter.results import Results
 from swelter.sweep.estimates import BOUNDS, Estimates, Quantity
 
 
 def estimates_of(results: Results) -> Estimates:
-    """Return the event's numbers from each variant's own data."""
+    """Return the event's numbers from each variant's own data: for a grid, the median cell's."""
+    if "fits" not in results.tables:
+        places = results.table("places").rename(columns={"median": "value"})
+        table = leading_numbers(
+            places.assign(site=GRID, low=np.nan, high=np.nan), ["site", "variant"]
+        )
+        return Estimates(results, table, quantities_of(table, "unknown"))
     units = str(results.table("fits")["units"].fillna("unknown").iloc[0])
     table = leading_numbers(results.table("extremes"), ["site", "variant"])
     return Estimates(results, table, quantities_of(table, units))
