@@ -3,8 +3,8 @@
     python benchmarks/prepare.py [fields] [thresholds] [spei] [--years 45]
 
 All inputs are synthetic. The fields are written to a temporary folder, 32 MB for each year. Every
-timing runs in a fresh process on one thread, and leaves out imports and compiling. It takes about
-a minute and a half.
+timing runs in a fresh process on one thread, and leaves out imports and compiling. It takes under
+a minute.
 """
 
 import argparse

@@ -174,6 +174,7 @@ def test_a_member_is_bit_identical_alone_among_twenty_or_beside_a_thread(archite
     assert len({member.history.train_loss[0] for member in ensemble}) == 20
 
 
+@pytest.mark.slow
 def test_another_process_with_other_threads_saves_the_same_bytes(tmp_path):
     script = """if True:
         import sys, pathlib, torch

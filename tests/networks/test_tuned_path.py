@@ -38,6 +38,14 @@ def test_a_change_to_the_module_reaches_the_kernels():
     np.testing.assert_allclose(network.log_odds(inputs), before + 1, atol=1e-5)
 
 
+def test_the_kernels_refuse_a_module_in_double_precision():
+    network, inputs = trained()
+    network = Network.restore(ConvNext(), network.layout, network.weights)
+    network.module.double()
+    with pytest.raises(TypeError, match="contiguous float32"):
+        network.log_odds(inputs)
+
+
 def test_the_trunk_is_timms_and_runs_tuned_by_default():
     network, _ = trained()
     assert type(network.module.trunk) is ConvNeXt

@@ -75,11 +75,11 @@ class Catalogue:
     def entry(self, kind: str | None, name: str) -> Installed:
         """Return the one plugin of a kind, or of any, with this name, and its package."""
         of_kind = [each for each in self.installed if kind in (None, each.plugin.kind)]
-        found = [each for each in of_kind if each.plugin.name == name]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            packages = " and ".join(each.package for each in found)
+        named = [each for each in of_kind if each.plugin.name == name]
+        if len(named) == 1:
+            return named[0]
+        if named:
+            packages = " and ".join(each.package for each in named)
             raise PluginError(
                 f"the {kind} '{name}' is offered by both {packages}. A name must stand for one "
                 "method: uninstall one of them, or rename its plugin."

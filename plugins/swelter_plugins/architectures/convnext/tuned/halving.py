@@ -100,7 +100,7 @@ def backward(
     out: Floats,
     of_parameters: Arrays,
 ) -> None:
-    """Set ``out`` to the gradient at the input, and add the gradients unless they are empty."""
+    """Set ``out`` to the gradient at the input, and add to ``of_parameters``, unless empty."""
     gain, _, weight, bias = parameters
     of_gain, of_shift, of_weight, of_bias = of_parameters
     channels, values, training = len(width), len(width) * CELLS, len(of_bias) > 0

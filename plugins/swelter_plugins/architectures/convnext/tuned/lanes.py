@@ -258,7 +258,7 @@ def sums_of_four(typing: Any, vector: Any) -> Any:
     return Vector(QUARTER)(vector), generate
 
 
-@numba.njit(forceinline=True)  # type: ignore[call-overload]
+@numba.njit(forceinline=True)
 def accumulators(rows: int, columns: int) -> Any:
     """Return a matrix of registers of zeros. None straddles two cache lines, which is slow."""
     size = rows * columns * REGISTER

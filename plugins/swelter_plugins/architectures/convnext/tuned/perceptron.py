@@ -208,7 +208,7 @@ def backward(
     gradient: Floats,
     of_parameters: Arrays,
 ) -> None:
-    """Replace ``x`` by the gradient at it, and add the gradients unless they are empty."""
+    """Replace ``x`` by its gradient, and add to ``of_parameters`` unless those are empty."""
     channels, tiles, training = len(width), x.shape[0], len(of_parameters[0]) > 0
     widen, narrow = np.empty_like(parameters[2]), np.empty_like(parameters[2])
     reach = np.empty(len(widen))
@@ -234,11 +234,8 @@ def backward(
         else:
             for h in range(hidden):
                 slope = gelu(_widened(widen, h, _channels(x, t, standard)), reach[h])[1]
-                store(
-                    scratch,
-                    (0, h),
-                    _narrowed_back(narrow, h, _channels(by_channel, 0, at_branch)) * slope,
-                )
+                back = _narrowed_back(narrow, h, _channels(by_channel, 0, at_branch)) * slope
+                store(scratch, (0, h), back)
         for first in range(0, channels, len(block)):
             at_standard = _over_hidden(block, widen, first, scratch)
             for k in range(len(block)):
