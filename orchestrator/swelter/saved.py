@@ -18,6 +18,12 @@ def seal(folder: Path, kind: str, **facts: Any) -> None:
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2))
 
 
+def reseal(folder: Path) -> None:
+    """Seal a folder again, with the same facts, after its maker has added to it."""
+    manifest = json.loads((folder / MANIFEST).read_bytes())
+    seal(folder, **{key: manifest[key] for key in manifest if key not in ("format", "files")})
+
+
 def verify(folder: Path) -> dict[str, Any]:
     """Return a folder's manifest, after checking that its files are as they were saved."""
     remedy = "Restore it from a backup or a bundle, or use another version."

@@ -8,16 +8,16 @@ import xarray as xr
 from scipy.signal import lfilter
 
 from swelter.data.reading import read_source
+from swelter.forecast.data.outside_regions import outside_forecasts
 from swelter.forecast.data.reduction import Reduction
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.data.trend import Trend
 from swelter.forecast.data.values import SourceValues
-from swelter.forecast.fitting.outside import read_outside
 from swelter.forecast.fitting.refit import refit
 from swelter.forecast.fitting.selection import correlation_groups, select
 from swelter.forecast.fitting.training_data import FitSettings, TrainingData
 from swelter.forecast.fitting.tuning import tune
-from swelter.forecast.fitting.weighting import build_models
+from swelter.forecast.fitting.weighting import ModelBuilder
 from swelter.forecast.scoring.evaluation import evaluate
 from swelter.forecast.steps import WEEKS
 from swelter.study.load import parse_study
@@ -84,22 +84,27 @@ def data_of(study, dailies):
     response, *others = (Reduction.fit(each, study.years.train) for each in values)
     series = [each.predictors(v) for each, v in zip(others, values[1:], strict=True)]
     temperature = response.means(values[0])
-    data = ForecastData.fit(response, temperature, series, study.response, study.years.train)
-    outside = [read_outside(name, each, study.leads, data) for name, each in study.outside.items()]
-    return replace(data, outside=pd.concat([data.outside, *outside], axis=1))
+    years, lag = study.years.train, study.drift_lag
+    data = ForecastData.fit(response, temperature, series, study.response, years, lag)
+    sources = {name: read(study, study.outside_need(name)) for name in study.outside}
+    outside = {name: outside_forecasts(name, each, study, data) for name, each in sources.items()}
+    return replace(data, outside=outside)
+
+
+def read(study, need):
+    return read_source(study.data[need.data], need.request, need.data)
 
 
 def read_data(study):
     """Return the study's data from its own sources."""
-    needs = map(study.need, study.series())
-    return data_of(study, [read_source(study.data[n.data], n.request, n.data) for n in needs])
+    return data_of(study, [read(study, study.need(each)) for each in study.series()])
 
 
 def weekly_data(study, residual, **predictors):
     """Return the region ``humid`` on the paper's weeks, from the first training year on."""
     weeks = study.years.train[0] * 52 + np.arange(len(residual))
     temperature = pd.DataFrame({"humid": residual}, weeks)
-    trend = Trend.fit(temperature, study.years.train, study.response.harmonics)
+    trend = Trend.fit(temperature, study.years.train, study.response.harmonics, study.drift_lag)
     return ForecastData.of(WEEKS, 0, trend, None, temperature, [pd.DataFrame(predictors, weeks)])
 
 
@@ -117,13 +122,14 @@ def fits_of(study, data, place="humid"):
             tuned, columns = forecaster.replace(**settings[lead]), None
             if not forecaster.baseline:
                 columns = select(training, tuned, lead, groups, study.selection).columns
-            fits.append(refit(training, tuned, lead, columns, validated=bool(study.outside)))
+            fits.append(refit(training, tuned, lead, columns, daily=bool(study.outside)))
     return fits
 
 
 def forecasts_of(study, data, place="humid"):
     """Run every step of the method, and return every model's weekly forecasts."""
-    mixed = build_models(training_of(study, data, place), fits_of(study, data, place), study)
+    builder = ModelBuilder(data, place, fits_of(study, data, place), study)
+    mixed = [builder.blend(), *(builder.forecaster(each.name) for each in study.forecasters)]
     return pd.concat([each.forecast(data)[0] for each in mixed], ignore_index=True)
 
 

@@ -16,7 +16,7 @@ from swelter.registry.reading import artifact_folder
 from swelter.registry.store import connect, tracking_uri
 from swelter_flows import load_model
 
-NUMBERS = ["forecast", "lower", "upper", "forecast_temperature", "p_above"]
+NUMBERS = ["forecast", "lower", "upper", "forecast_temperature", "p_above", "p_warm"]
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +36,7 @@ def file(module_workdir):
         response={"data": "world", "regions": {"São João": "humid"}},
         predictors=[STUDY["predictors"][0] | {"regions": {"sea": {"path": "sea.geojson"}}}],
         outside={"centre": {"path": "theirs.csv", "units": "degC"}},
+        events={"warm": {"above": 22, "days": 2}},
     )
 
 
@@ -73,8 +74,9 @@ def test_the_result_files_have_their_columns_and_every_test_week(outcome):
         "climatology",
     ]
     # At lead 3 the last week begins on 31 December, where the test years end.
-    assert weeks == {"centre": [30]} | {name: [104, 103] for name in ours}
-    assert set(outcome.table("outside")["weeks"]) == {30}
+    assert weeks == {name: [104, 103] for name in ours}
+    shared = outcome.table("outside").set_index("model")["weeks"].to_dict()
+    assert shared == dict.fromkeys(["centre", "centre-raw", *ours], 30)
 
 
 def test_it_finds_the_planted_teleconnection(outcome):
@@ -89,8 +91,8 @@ def test_the_report_has_its_figures_and_says_that_the_data_are_made_up(outcome):
     for name in ("skill", "forecasts", "importance", "selection", "eofs", "reliability"):
         assert f"figures/{name}.base.pdf" in page
     assert "These data are synthetic" in page
-    assert "centre has a lower error than the blend at no lead" in page
-    assert page.index("The coming weeks") < page.index("In the test years")
+    assert "On the weeks that centre covers" in page
+    assert outcome.findings.answers[0].headline.startswith("The week from")
 
 
 @pytest.mark.parametrize("name", ["blend", "eesn", "random-forest"])
@@ -101,6 +103,12 @@ def test_a_registered_model_repeats_the_test_forecasts_from_daily_data(outcome, 
     assert len(tested) == len(again) == 104
     tested = tested.sort_values(["issued", "lead"])
     np.testing.assert_allclose(again[NUMBERS], tested[NUMBERS], atol=1e-3)
+
+
+def test_the_report_the_registry_and_the_model_give_one_verdict(outcome, blend):
+    report = outcome.table("skill").query("model == 'blend'")["skilful"].tolist()
+    registered = swelter_flows.show_model(blend.name)["skill"]
+    assert [row["skilful"] for row in registered] == blend.predict()["skilful"].tolist() == report
 
 
 def test_as_a_pyfunc_it_forecasts_the_weeks_after_the_last_day(blend):

@@ -2,11 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from forecast.made_up import daily_world, paper, study
+from forecast.made_up import STUDY, daily_world, paper, study
 from swelter.errors import DataError, StudyError
 from swelter.forecast.data.size import check_study
 from swelter.forecast.data.values import SourceValues
 from swelter.forecast.steps import DAYS, WEEKS
+from swelter.forecast.study import ForecastStudy
 from swelter.study.load import as_document, load_studies, parse_study
 
 
@@ -26,6 +27,21 @@ def test_the_papers_method_is_only_other_defaults():
     assert (spelt_out.steps, study().steps) == (WEEKS, DAYS)
     assert (spelt_out.outside["a"].blend, spelt_out.selection.keep_response) == (False, False)
     assert spelt_out.forecasters[1].features == ("sqrt", "log2", "all")
+
+
+def test_an_outside_forecast_is_a_source_that_may_be_given_another_path():
+    own = study(outside={"world": {"path": "a.nc", "anomaly": "t", "latency": 2}})
+    need = own.needs()[-1]
+    assert (need.request.forecast, own.data[need.data].anomaly) == (True, "t")
+    assert own.data["world"].name == "synthetic"
+    moved = load_studies(as_document({"base": own}), ["outside.world.path=b.nc"])["base"]
+    assert (moved.data[need.data].path[0].name, moved.outside["world"].latency) == ("b.nc", 2)
+
+
+def test_a_study_that_was_saved_before_there_was_drift_has_none():
+    saved = {**STUDY, "outside": {"a": {"path": "a.csv", "days": 7, "missing": []}}}
+    own = parse_study(ForecastStudy.migrated(saved, 2), "saved")
+    assert (own.drift, own.data["a"].stamped) == (False, "start")
 
 
 def test_a_key_overrules_the_papers_default():
@@ -68,7 +84,9 @@ def test_one_value_fixes_an_option_and_the_written_study_keeps_it():
         ({"issue": "mon"}, "'monday'"),
         ({"inputs": {"days": 0, "means": []}}, "would see nothing"),
         ({"response": {"latency": -1}}, "latency: should be greater than or equal to 0"),
-        ({"response": {"grid": True}, "outside": {"a": {"path": "a"}}}, "cannot go with a `grid`"),
+        ({"outside": {"a": {"latency": 1}}}, "outside.a: give the `path`"),
+        ({"events": {"hot": {"above": 30}}}, "'hot' is taken"),
+        ({"events": {"a": {"days": 3}}}, "either `above` or `below`"),
         ({"leads": [0, 1]}, "leads.0: should be greater than or equal to 1"),
         ({"forecasters": ["ridge", "ridge"]}, "two forecasts would be called 'ridge'"),
         ({"forecasters": [{"use": "eesn", "unit": 50}]}, "Did you mean 'units'"),

@@ -61,7 +61,7 @@ def test_eesn_matches_the_slides_equations(quadratic):
 
 
 def test_reservoirs_are_sparse_uniform_and_differ():
-    state = Eesn(members=4, units=100, lags=4).fit(X, Y, WEIGHTS, 0)
+    state = Eesn(members=4, units=100, lags=4, input_scale=1).fit(X, Y, WEIGHTS, 0)
     for weights in (state["input"], state["recurrent"]):
         assert np.mean(weights != 0) == pytest.approx(0.1, abs=0.01)
         assert not np.array_equal(weights[0], weights[1])

@@ -22,6 +22,7 @@ STUDY = {
     "issue": "thursday",
     "response": {"data": "world", "grid": True, "components": 2},
     "forecasters": ["ridge"],
+    "events": {"warm": {"above": 18}},
 }
 WEST, EAST = {"lon": [10, 11]}, {"lon": [13, 14]}
 

@@ -238,6 +238,8 @@ class TestOnThePacificData:
         data = read_data(pacific)
         assert data.predictors.shape == (40 * 52, 6 + 21)
         forecasts = pd.concat(forecasts_of(pacific, data, region) for region in data.places)
-        rmse = skill_table(forecasts.dropna(), 0).pivot_table("rmse", "model", "lead")
+        rmse = skill_table(forecasts.dropna(subset="observed"), 0).pivot_table(
+            "rmse", "model", "lead"
+        )
         np.testing.assert_allclose(rmse.loc["climatology"], 2.91, atol=0.05)
         np.testing.assert_allclose(rmse.loc["persistence"], [3.18, 3.77, 3.91, 3.94], atol=0.05)

@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 from swelter.forecast.issuing.bulletin import Bulletin
-from swelter.forecast.issuing.record import extend, latest_blends, retract, summary
+from swelter.forecast.issuing.record import extend, read_latest, retract
 from swelter.forecast.model import ForecastModel
 from swelter.forecast.retraining import ForecastEvaluator
 from swelter.study.new_data import with_data
@@ -42,18 +42,20 @@ def test_its_rows_are_scored_retracted_and_worded_without_probabilities(released
     new = model.predict({"world": data}, end="2005-06-01").assign(version=1)
     observed = old[["region", "variant", "valid", "observed_temperature"]]
     record = extend(folder, new, observed, seed=0)
-    counts = summary(record)[["issued", "late", "retracted", "scored"]]
-    assert counts.to_numpy().tolist() == 2 * [[5, 1, 1, 3]]
+    counts = record.assign(retracted=record["retracted"].notna(), all=1).groupby("lead")
+    assert counts[["all", "late", "retracted", "scored"]].sum().values.tolist() == 2 * [
+        [5, 1, 1, 3]
+    ]
     kept = old[old["issued"] != "2005-03-12"]
     rmse = ((kept["forecast"] - kept["observed"]) ** 2).groupby(kept["lead"]).mean() ** 0.5
     skill = pd.read_csv(folder / "skill.csv", index_col="lead")
     pd.testing.assert_series_equal(skill["rmse"], rmse, check_names=False)
 
-    bulletin = Bulletin.of(latest_blends(record), date(2005, 6, 1))
-    assert bulletin.headline == (
-        "Issued on Saturday 28 May 2005, from temperatures up to Friday 27 May 2005, 5 days ago."
+    bulletin = Bulletin.of(read_latest(folder), date(2005, 6, 1))
+    assert bulletin.basis == (
+        "Issued on Saturday 28 May 2005, from temperatures up to Friday 27 May 2005 (5 days ago)."
     )
-    assert list(bulletin.rows) == ["Region", "Week from", "°C", "90% interval", "From normal"]
+    assert list(bulletin.rows) == ["Week from", "°C", "90% interval", "From normal"]
 
 
 def test_weeks_that_began_before_the_data_are_no_observations(released):

@@ -12,7 +12,6 @@ from swelter.forecast.scoring.skill import (
     resampled_skill,
     skill_table,
     tail_squared_error,
-    with_own_verdicts,
     with_verdicts,
 )
 
@@ -69,13 +68,10 @@ def test_the_report_says_where_there_is_no_skill():
     ]
 
 
-def test_a_saved_model_claims_no_skill_that_the_report_denies():
-    p_values = np.tile([1 / 2001, 0.5, 0.5, 0.5], 5)
-    p_values[1] = 0.02
-    skill = pd.DataFrame({"p_value": p_values, "skill_low": 0.01, "variant": "a", "model": "b"})
-    own = with_own_verdicts(skill[:4], regions=5)["skilful"].tolist()
-    assert own == with_verdicts(skill)["skilful"][:4].tolist() == [True, False, False, False]
-    assert with_own_verdicts(skill[:4], regions=1)["skilful"].sum() == 2
+def test_a_steady_gain_of_almost_nothing_is_no_skill():
+    observed = np.random.default_rng(0).normal(size=208)
+    skill = with_verdicts(skill_table(forecasts(1e-7 * observed, observed), 0).assign(variant="a"))
+    assert skill[["p_value", "skilful"]].iloc[0].tolist() == [1 / 2001, False]
 
 
 def test_the_leading_group_is_named_only_where_there_is_skill():

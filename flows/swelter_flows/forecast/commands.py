@@ -1,37 +1,48 @@
 """Keeping a record of the forecasts that a study's champions issue."""
 
-import dataclasses
-from collections.abc import Mapping
+import logging
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from datetime import date
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
-import xarray as xr
 
 from swelter.climate.calendar import as_day
-from swelter.errors import RegistryError, StudyError
-from swelter.forecast.issuing.record import (
-    extend,
-    first_unobserved,
-    latest_blends,
-    record_folder,
-    retract,
-)
+from swelter.data.reading import read_source
+from swelter.errors import DataError, RegistryError, StudyError
+from swelter.forecast.grid import GRID
+from swelter.forecast.issuing.record import extend, first_unobserved, record_folder, retract
 from swelter.forecast.model import ForecastModel
-from swelter.forecast.scoring.maps import with_latest
+from swelter.forecast.regions import US_REGIONS
+from swelter.forecast.report.bulletin import record_page
 from swelter.forecast.steps import now
 from swelter.forecast.study import ForecastStudy
 from swelter.registry.listing import list_models
+from swelter.report.page import write_page
+from swelter.results import Case
 from swelter.study.base import Study
 from swelter.study.load import BASE, StudySource, label_of, load_studies
 from swelter.study.new_data import with_sources
 from swelter.study.overlay import Overrides
 from swelter.util.reductions import numpy_reductions
+from swelter.versions import Version
 from swelter_flows.api.fetch import fetch_requests
 from swelter_flows.api.models import load_version, version_of
 from swelter_flows.api.screening import InputCheck
 from swelter_flows.engine.names import check_name
+
+log = logging.getLogger("swelter.forecast")
+
+
+class Champion(NamedTuple):
+    """A served model."""
+
+    version: Version
+    trained: Study
+    """The study that it was saved with."""
+    model: ForecastModel
+    """It reads today's sources."""
 
 
 @numpy_reductions()
@@ -40,7 +51,8 @@ def record_forecasts(
 ) -> pd.DataFrame:
     """Add each champion's latest forecast to the study's record, and score what has been observed.
 
-    It also writes the blend's forecast as ``bulletin.html`` in the record's folder.
+    It also writes the blend's forecast as ``bulletin.html`` in the record's folder. If the data of
+    one region are refused, the others are recorded before the error is raised.
 
     Parameters
     ----------
@@ -59,36 +71,35 @@ def record_forecasts(
     """
     studies = _forecast_studies(study, overrides)
     base = studies[BASE]
-    champions = [
-        e for e in list_models(base.name) if "champion" in e.aliases and e.variant in studies
-    ]
+    folder = record_folder(base.name)
+    waiting = first_unobserved(folder)
+    champions = _champions(studies, label_of(study))
+    _fetch([each for models in champions.values() for each in models], waiting)
+    left = _without_those_that_left(champions, studies)
     if not champions:
         raise RegistryError(
             f"the registry has no model of {label_of(study)}.", "Run it with `swelter run`."
         )
-    folder = record_folder(base.name)
-    waiting = first_unobserved(folder)
-    since = waiting and waiting.date()
 
-    models: dict[str, ForecastModel] = {}
-    shared: dict[str, Any] = {}
-    versions = {entry.name: version_of(f"{entry.name}/{entry.version}") for entry in champions}
-    trained = {name: load_version(version) for name, version in versions.items()}
-    for entry in champions:
-        model = trained[entry.name]
-        reading = with_sources(model.study, studies[entry.variant].data, label_of(study))
-        models[entry.name] = dataclasses.replace(model, study=reading, shared=shared)
-    requests = (m.study.source_requests(m.requests(since, None)) for m in models.values())
-    fetch_requests([pair for each in requests for pair in each], refresh=True)
-    screening = InputCheck()
-    for name, model in () if trust_data else models.items():
-        needs = model.requests(since, None)
-        screening.check(versions[name], trained[name].study, model.study, needs)
-    issued = pd.concat(models[e.name].predict().assign(version=e.version) for e in champions)
-    places = {(model.blend.region, model.variant): model for model in models.values()}
-    observed = pd.concat(model.observations(since) for model in places.values())
-    table = extend(folder, issued, observed, base.seed)
-    _write_bulletin(table, places, base.name, folder)
+    screening, issued, observed, faults = InputCheck(), [], [], []
+    for case, models in (champions | left).items():
+        since, made = waiting.get(case), []
+        try:
+            for version, trained, model in () if trust_data else models:
+                screening.check(version, trained, model.study, model.requests(since, None))
+            for version, _, model in models if case in champions else ():
+                made += [each.assign(version=version.version) for each in _forecasts(model)]
+            if made or since:
+                observed.append(models[0].model.observations(since))
+            issued += made
+        except DataError as error:  # one region's fault holds up no other
+            faults += [error] if case in champions else []
+    if issued:
+        table = extend(folder, pd.concat(issued), pd.concat(observed), base.seed, [*champions])
+        if page := record_page(folder, now().date()):
+            write_page(page, folder / "bulletin.html")
+    if faults:
+        raise faults[0]
     table.attrs["folder"] = str(folder)
     return table
 
@@ -141,18 +152,65 @@ def _forecast_studies(study: StudySource, overrides: Overrides) -> Mapping[str, 
     return studies
 
 
-def _write_bulletin(
-    record: pd.DataFrame, models: Mapping[tuple[str, str], ForecastModel], name: str, folder: Path
-) -> None:
-    from swelter.forecast.report.bulletin import bulletin_blocks
-    from swelter.report.page import Page, Section, write_page
+def _champions(studies: Mapping[str, Study], label: str) -> dict[Case, list[Champion]]:
+    """Return the champions of the study's variants and forecasters, reading today's sources."""
+    champions: dict[Case, list[Champion]] = {}
+    shared: dict[str, Any] = {}
+    for entry in list_models(studies[BASE].name):
+        today = studies.get(entry.variant)
+        if (
+            "champion" in entry.aliases
+            and isinstance(today, ForecastStudy)
+            and today.makes(entry.name)
+        ):
+            version = version_of(f"{entry.name}/{entry.version}")
+            model = load_version(version)
+            reading = replace(
+                model, study=with_sources(model.study, today.data, label), shared=shared
+            )
+            case = Case(model.blend.region, entry.variant)
+            champions.setdefault(case, []).append(Champion(version, model.study, reading))
+    return champions
 
-    grids, sections = {variant: model.grid for (_, variant), model in models.items()}, []
-    for variant, rows in latest_blends(record).groupby("variant", sort=False):
-        maps = None
-        if grid := grids.get(str(variant)):
-            maps = with_latest(xr.Dataset(), grid, rows)
-        blocks = list(bulletin_blocks(rows, maps, str(variant), now().date()))
-        sections.append(Section(str(variant) if len(grids) > 1 else "Forecast", blocks))
-    subtitle = f"The blend of the study {name}, as recorded. Written on {now():%Y-%m-%d}."
-    write_page(Page("The coming weeks", subtitle, sections), folder / "bulletin.html")
+
+def _fetch(champions: Iterable[Champion], waiting: Mapping[tuple[str, str], date]) -> None:
+    requests = []
+    for _, _, model in champions:
+        since = waiting.get((model.blend.region, model.variant))
+        requests += model.study.source_requests(model.requests(since, None))
+    fetch_requests(requests, refresh=True)
+
+
+def _without_those_that_left(
+    champions: dict[Case, list[Champion]], studies: Mapping[str, Study]
+) -> dict[Case, list[Champion]]:
+    """Take out the regions that their variant no longer has, and return them."""
+    left = {}
+    for variant in {case.variant for case in champions}:
+        cases = [case for case in champions if case.variant == variant]
+        regions = _regions(studies[variant], champions[cases[0]][0].model)
+        for case in cases:
+            champions[case] = [
+                each._replace(model=each.model.among(regions)) for each in champions[case]
+            ]
+            if case.place not in regions:
+                log.warning("%s has left the study, and is no longer forecast.", case)
+                left[case] = champions.pop(case)
+    return left
+
+
+def _regions(study: Study, model: ForecastModel) -> Collection[str]:
+    """Return the study's regions today. Unless it names them, they are its table's sites."""
+    assert isinstance(study, ForecastStudy)
+    if study.response.grid or study.response.regions:
+        return [GRID] if study.response.grid else study.response.regions or ()
+    need = model.requests(None, None)[0]
+    data = read_source(model.study.data[need.data], need.request, need.data)
+    return data["site"].values.tolist() if "site" in data.dims else [*US_REGIONS, need.data]
+
+
+def _forecasts(model: ForecastModel) -> list[pd.DataFrame]:
+    """Return a model's latest issue, and what any outside forecasts said on that day."""
+    data = model.read()
+    latest = model.issue(data, live=True)
+    return [latest, *model.outside_forecasts(data, latest["issued"].max())]

@@ -15,6 +15,7 @@ from swelter_flows.forecast import issuing, learning, preparing, reporting, summ
 from swelter_flows.forecast.learning import RegionData, tuned_in
 from swelter_flows.forecast.preparing import VariantData
 from swelter_flows.forecast.registration import run_to_register
+from swelter_flows.forecast.summarising import Verdict
 
 ALL_REGIONS = "all regions"
 
@@ -24,18 +25,20 @@ def run(job: Job) -> Results:
     runner, data = job.runner, prepare(job)
     studies = {case: job.studies[case.variant] for case in data}
     scored = runner.for_each({c: forecast(runner, c, studies[c], data[c]) for c in data})
+    verdicts = summarising.verdicts(scored)
+    judged = runner.for_each({c: _judge(runner, scored[c], verdicts[c]) for c in scored})
     issued = runner.for_each(
         {
             Case(ALL_REGIONS, variant): _bulletin(runner, job.studies[variant], cases, data)
             for variant in dict.fromkeys(case.variant for case in scored)
-            if (cases := {case: each for case, each in scored.items() if case.variant == variant})
+            if (cases := {case: each for case, each in judged.items() if case.variant == variant})
         }
     )
     bulletins = {case.variant: each for case, each in issued.items()}
     fields = {case.variant: data[case].predictors for case in scored}
     texts = job.texts({case: studies[case] for case in scored})
-    report = runner.run_once(reporting.report(scored, bulletins, fields, texts))
-    return job.finish(report, [run_to_register(job, case, each) for case, each in scored.items()])
+    report = runner.run_once(reporting.report(judged, bulletins, fields, texts))
+    return job.finish(report, [run_to_register(job, c, judged[c], scored[c]) for c in judged])
 
 
 def check(job: Job) -> dict[Case, str]:
@@ -63,9 +66,9 @@ async def forecast(
     selected = dict(zip(tuned, selections, strict=True))
 
     as_written = {each.name: dict.fromkeys(study.leads, each) for each in study.forecasters}
-    validated = any(each.blend for each in study.outside.values())
+    daily = any(each.blend for each in study.outside.values())
     fits = await runner.submit_all(
-        learning.fit(region, some, selected.get(name), validated=validated)
+        learning.fit(region, some, selected.get(name), daily=daily)
         for name, by_lead in (as_written | tuned).items()
         # A grid is one region, so only its leads can keep several workers busy.
         for some in ([{n: f} for n, f in by_lead.items()] if study.response.grid else [by_lead])
@@ -76,8 +79,6 @@ async def forecast(
 
 def prepare(job: Job) -> dict[Case, VariantData]:
     """Make each variant's data. Only then are its regions known: a table names its own."""
-    for study in job.studies.values():
-        check_study(study)
     variants = job.runner.for_each(
         {
             Case(ALL_REGIONS, name): _prepare(job.runner, study)
@@ -91,6 +92,10 @@ def prepare(job: Job) -> dict[Case, VariantData]:
     }
 
 
+async def _judge(runner: StageRunner, scored: Stored, verdicts: list[Verdict]) -> Stored:
+    return await runner.submit(summarising.judge(scored, verdicts))
+
+
 async def _bulletin(
     runner: StageRunner,
     study: ForecastStudy,
@@ -101,12 +106,12 @@ async def _bulletin(
     files: list[Reading | Path] = []
     if all(getattr(study.data[need.data], "path", None) for need in study.needs()):
         files += [runner.reading(study, need) for need in study.needs()]
-        files += [each.path for each in study.outside.values()]
     prepared, limits = data[next(iter(scored))], runner.limits_of(study)
     return await runner.submit(issuing.bulletin(list(scored.values()), prepared, files, limits))
 
 
 async def _prepare(runner: StageRunner, study: ForecastStudy) -> VariantData:
+    check_study(study)
     response, *predictors = await runner.submit_all(
         preparing.reduce(
             runner.reading(study, study.need(each)), each, study.years.train, study.seed
@@ -114,7 +119,12 @@ async def _prepare(runner: StageRunner, study: ForecastStudy) -> VariantData:
         for each in study.series()
     )
     settings = only(study, "years", "response.harmonics", "response.grid", "response.components")
-    whole = await runner.submit(preparing.join([response, *predictors], settings))
+    whole = await runner.submit(preparing.join([response, *predictors], settings, study.drift_lag))
     past = runner.submit(preparing.withhold(whole, study.years.test[0]))
-    outside = runner.submit(preparing.outside(whole, only(study, "outside", "leads")))
-    return VariantData(response, predictors, whole, await past, await outside)
+    settings = only(study, "outside", "leads", "drift", "response.regions")
+    outside = await runner.submit_all(
+        preparing.outside(name, runner.reading(study, study.outside_need(name)), whole, settings)
+        for name in study.outside
+    )
+    by_name = dict(zip(study.outside, outside, strict=True))
+    return VariantData(response, predictors, whole, await past, by_name)

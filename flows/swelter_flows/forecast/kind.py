@@ -11,7 +11,7 @@ from swelter.forecast.issuing.bulletin import Bulletin
 from swelter.forecast.issuing.record import record_folder
 from swelter.forecast.model import ForecastModel
 from swelter.forecast.report import variants
-from swelter.forecast.report.latest import latest_forecast
+from swelter.forecast.report.bulletin import latest_forecast
 from swelter.forecast.report.pages import report_page
 from swelter.forecast.result_tables import SCHEMAS
 from swelter.forecast.retraining import ForecastEvaluator
@@ -76,9 +76,12 @@ class Forecast(StudyKind):
         return report_page(results)
 
     def summary(self, results: Results) -> str:
-        by_lead = results.table("skill").groupby(["variant", "model", "lead"], sort=False)
-        rmse = by_lead["rmse"].mean().unstack().add_prefix("rmse lead ")
-        return format_table(rmse.rename_axis(columns=None).reset_index())
+        shared = results.optional_table("outside")
+        outside = [
+            f"On the weeks that {name} covers:\n{_rmse_by_lead(rows)}"
+            for name, rows in (shared.groupby("outside") if len(shared) else ())
+        ]
+        return "\n".join([_rmse_by_lead(results.table("skill")), *outside, results.findings.text()])
 
     def load_model(self, folder: Path) -> Model:
         return ForecastModel.load(folder)
@@ -117,12 +120,17 @@ class Forecast(StudyKind):
         return self.prediction_format.text(mean_over_cells(table))
 
     def latest(self, study: str) -> list[Block]:
-        return latest_forecast(record_folder(study), pd.Timestamp.now())
+        return latest_forecast(record_folder(study), now().date())
 
     def after_retraining(self, study: StudySource, overrides: Overrides) -> list[str]:
         record = record_forecasts(study, overrides)
         scored = record["scored"].sum()
         return [f"{record.attrs['folder']} holds {len(record)} forecasts, {scored} scored."]
+
+
+def _rmse_by_lead(skill: pd.DataFrame) -> str:
+    rmse = skill.groupby(["variant", "model", "lead"], sort=False)["rmse"].mean().unstack()
+    return format_table(rmse.add_prefix("rmse lead ").rename_axis(columns=None).reset_index())
 
 
 def _forecaster_of(model: str) -> str:

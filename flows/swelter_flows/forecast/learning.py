@@ -74,11 +74,11 @@ def fit(
     tuned: Mapping[int, Forecaster],
     selected: Stored | None,
     *,
-    validated: bool,
+    daily: bool,
 ) -> None:
     """Fit each lead on the training and validation years. A baseline selects nothing."""
     training = region.training()
     chosen = json.loads((selected / "columns.json").read_text()) if selected else None
     for lead, forecaster in tuned.items():
         columns = np.array(chosen[str(lead)]) if chosen else None
-        refit.refit(training, forecaster, lead, columns, validated=validated).save(out)
+        refit.refit(training, forecaster, lead, columns, daily=daily).save(out)

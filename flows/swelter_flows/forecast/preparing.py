@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from swelter.forecast.data.outside import OutsideForecasts
+from swelter.forecast.data.outside_regions import outside_forecasts
 from swelter.forecast.data.reduction import Reduction
 from swelter.forecast.data.series import ForecastData, load_steps, save_steps
 from swelter.forecast.data.values import SourceValues
-from swelter.forecast.fitting.outside import read_outside
 from swelter.forecast.study import ForecastStudy, Series
 from swelter.tables import read_table, write_tables
 from swelter_flows.engine.stages import Reading, Stored, stage
@@ -28,11 +29,13 @@ class VariantData:
     whole: Stored
     past: Stored
     """The data without the test years."""
-    outside: Stored
+    outside: dict[str, Stored]
 
     def load(self) -> ForecastData:
         """Return the whole of it, with the outside forecasts."""
-        outside = load_steps(self.outside / "outside.nc")
+        outside = {
+            n: OutsideForecasts.load(each / "outside.nc") for n, each in self.outside.items()
+        }
         return replace(ForecastData.load(self.whole.path), outside=outside)
 
 
@@ -48,11 +51,13 @@ def reduce(out: Path, reading: Reading, series: Series, years: tuple[int, ...], 
 
 
 @stage("prepare", "Removing the trend")
-def join(out: Path, reduced: Sequence[Stored], study: ForecastStudy) -> None:
+def join(out: Path, reduced: Sequence[Stored], study: ForecastStudy, drift_lag: int | None) -> None:
     """Fit the trend, and put the temperature and the predictors side by side."""
     temperature, *series = (load_steps(each / "series.nc") for each in reduced)
     response = Reduction.load(reduced[0] / "reduction.nc")
-    data = ForecastData.fit(response, temperature, series, study.response, study.years.train)
+    data = ForecastData.fit(
+        response, temperature, series, study.response, study.years.train, drift_lag
+    )
     notes = [note for each in reduced for note in read_table(each / "notes.csv")["note"]]
     notes += data.check(study.years)
     for note in notes:
@@ -67,9 +72,8 @@ def withhold(out: Path, whole: Stored, first_test_year: int) -> None:
     ForecastData.load(whole.path).before(first_test_year).save(out)
 
 
-@stage("prepare", "Splitting the years")
-def outside(out: Path, whole: Stored, study: ForecastStudy) -> None:
-    """Read the tables of outside forecasts."""
+@stage("prepare", "Correcting outside forecasts")
+def outside(out: Path, name: str, reading: Reading, whole: Stored, study: ForecastStudy) -> None:
+    """Lay another centre's forecasts on the regions, and follow their bias."""
     data = ForecastData.load(whole.path)
-    tables = [read_outside(name, each, study.leads, data) for name, each in study.outside.items()]
-    save_steps(pd.concat([data.outside, *tables], axis="columns"), out / "outside.nc")
+    outside_forecasts(name, reading.read(), study, data).save(out / "outside.nc")

@@ -10,12 +10,12 @@ from swelter_flows.engine.job import Job
 from swelter_flows.engine.stages import Stored
 
 
-def run_to_register(job: Job, case: Case, scored: Stored) -> RunToRegister:
+def run_to_register(job: Job, case: Case, judged: Stored, scored: Stored) -> RunToRegister:
     """Return the case's run, with a model for each forecaster and a child for each reservoir."""
     study: ForecastStudy = job.studies[case.variant]
     prefix = job.model_name(case)
     names = [BLEND, *(forecaster.name for forecaster in study.forecasters)]
-    results = Results(scored / "tables")
+    results = Results(judged / "tables")
     skill, valid = results.table("skill"), results.table("forecasts")["valid"]
     members = [
         Run(
@@ -29,7 +29,7 @@ def run_to_register(job: Job, case: Case, scored: Stored) -> RunToRegister:
     ]
     return job.run_to_register(
         case,
-        fingerprint=scored.digest,
+        fingerprint=judged.digest,
         params=study.model_dump(mode="json", exclude={"data"}),
         metrics={
             f"{score}.{row.model}.lead{row.lead}": getattr(row, score)
@@ -38,7 +38,7 @@ def run_to_register(job: Job, case: Case, scored: Stored) -> RunToRegister:
         },
         days=(date(study.years.train[0], 1, 1), valid.max()),
         files=results.folder,
-        models={name: scored / "models" / name for name in names},
+        models={name: judged / "models" / name for name in names},
         role="forecaster",
         children=members,
     )

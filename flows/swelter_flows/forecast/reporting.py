@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from swelter.forecast.data.reduction import Reduction
+from swelter.forecast.report import write_report
 from swelter.forecast.report.variants import write_variant_tables
 from swelter.forecast.scoring.maps import leading_patterns, read_maps, write_maps, write_patterns
-from swelter.forecast.scoring.skill import with_verdicts
 from swelter.results import Case, Results
 from swelter.tables import join_tables, write_tables
 from swelter_flows.compute.workers import compute_each
@@ -21,16 +21,14 @@ def report(
     reduced: Mapping[str, Sequence[Stored]],
     texts: Mapping[str, str],
 ) -> None:
-    """Join the cases' tables, judge the skill over them all, and draw the report."""
-    from swelter.forecast.report import write_report
-
+    """Join the cases' tables, and draw the report."""
     tables = {case: each / "tables" for case, each in cases.items()}
     join_tables([*tables.values(), *(each.path for each in bulletins.values())], out)
     results = Results(out)
-    skill, bulletin = with_verdicts(results.table("skill")), results.table("bulletin")
-    verdicts = skill[["region", "variant", "lead", "model", "skilful"]]
-    bulletin = bulletin.drop(columns="skilful", errors="ignore").merge(verdicts)
-    write_tables({"skill": skill, "bulletin": bulletin}, out)
+    # A grid's cells have their own verdicts, and its row in the bulletin takes the grid's.
+    verdicts = results.table("skill")[["region", "variant", "lead", "model", "skilful"]]
+    bulletin = results.table("bulletin").drop(columns="skilful", errors="ignore").merge(verdicts)
+    write_tables({"bulletin": bulletin}, out)
     maps = {
         variant: tested.assign(latest)
         for (_, variant), folder in tables.items()

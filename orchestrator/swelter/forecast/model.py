@@ -1,11 +1,12 @@
 """The saved forecast model: from raw daily data to forecasts."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,15 +17,18 @@ from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
 from swelter.errors import DataError, RegistryError
 from swelter.forecast import format_1
+from swelter.forecast.data.outside import OutsideForecasts
+from swelter.forecast.data.outside_regions import outside_forecasts
 from swelter.forecast.data.reduction import Reduction
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.data.trend import Trend
 from swelter.forecast.data.values import CALENDAR_PERIODS, SourceValues
-from swelter.forecast.fitting.blend import Blend, load_lead_models, save_lead_models
-from swelter.forecast.fitting.outside import OutsideFit, read_outside
+from swelter.forecast.fitting.blend import Blend, blend_of, load_blend, save_blend
+from swelter.forecast.fitting.events import event_came
+from swelter.forecast.fitting.outside import outside_cautions
 from swelter.forecast.grid import Grid, long_table
 from swelter.forecast.steps import Steps, now
-from swelter.forecast.study import ForecastStudy
+from swelter.forecast.study import BLEND, ForecastStudy
 from swelter.model import Model
 from swelter.saved import seal, verify
 from swelter.study.new_data import DataOverride, with_data
@@ -53,6 +57,12 @@ class ForecastModel(Model):
     """The response's, then the predictors'."""
     skill: pd.DataFrame
     """``skill`` and ``skilful`` in the test years, for each ``lead``, and each cell of a grid."""
+    outside_models: Sequence[Blend] = ()
+    """The blend's outside forecasts on their own, corrected and raw, for the record."""
+    outside_errors: Mapping[str, xr.DataArray] = field(default_factory=dict)
+    """Their errors so far, from which their running bias goes on."""
+    left: frozenset[str] = frozenset()
+    """Regions that have left the study since. Where they have no data, they count as normal."""
     shared: dict[str, tuple[date, SourceValues]] | None = None
     """For models that answer from the same data at one time: what they have read, and from when."""
 
@@ -65,6 +75,12 @@ class ForecastModel(Model):
     def steps(self) -> Steps:
         """The time axis that it learnt on."""
         return self.reductions[0].series.steps
+
+    def among(self, regions: Collection[str]) -> Self:
+        """Return the model for a study that now has these regions, perhaps fewer than it had."""
+        return replace(
+            self, left=frozenset(self.reductions[0].regions) - {*regions, self.blend.region}
+        )
 
     @numpy_reductions()
     def predict(
@@ -87,20 +103,24 @@ class ForecastModel(Model):
         pandas.DataFrame
             As `forecast`. ``observed`` is empty for weeks to come.
         """
-        first, last, today = as_day(start), as_day(end), now().date()
-        read = self.read(data, first, last)
-        table = self.forecast(read, first)
+        return self.issue(self.read(data, as_day(start), as_day(end)), as_day(start), live=not end)
+
+    def issue(self, read: ForecastData, start: date | None = None, *, live: bool) -> pd.DataFrame:
+        """Return `forecast`, and warn of data that are behind. If ``live``, they should be new."""
+        table, today = self.forecast(read, start), now().date()
         issued = self.steps.issued([self._complete(read)[-1]])[0].date()
         if issued < self.steps.issued(read.index[-1:])[0].date():
             lacking = self._needed(read).loc[self.steps.of([issued])[0]].isna().idxmax()
             log.warning("%s stops before %s, so that is the latest issue", lacking, issued)
-        if not last and (late := (today - issued).days) > STALE_DAYS + 7 // self.steps.per_week:
+        if live and (late := (today - issued).days) > STALE_DAYS + 7 // self.steps.per_week:
             log.warning(
                 "The data are stale: they allow no forecast after %s, %d days ago.",
                 issued,
                 late,
                 extra={"stale": True},  # a scheduled run tells its owner
             )
+        for sentence in outside_cautions(table) if table["issued"].nunique() == 1 else ():
+            log.warning("%s: %s", self.blend.region, sentence, extra={"stale": live})
         return table
 
     def forecast(self, data: ForecastData, start: date | None = None) -> pd.DataFrame:
@@ -109,8 +129,7 @@ class ForecastModel(Model):
         Returns
         -------
         pandas.DataFrame
-            As `Blend.forecast`, with ``variant``; ``data_until``, the last day whose temperature
-            was used; the intervals' ``level``; and the test years' ``skill`` and ``skilful``.
+            The columns of ``bulletin.csv``, and on a grid a row for each cell.
         """
         complete = self._complete(data)
         data = data.between(complete[0] - self.steps.per_week - data.latency, None)
@@ -129,11 +148,16 @@ class ForecastModel(Model):
                 f"years before {self.blend.first_year}.",
                 "Give later data, or other days",
             )
-        table.insert(1, "variant", self.variant)
-        table["data_until"] = table["issued"] - pd.Timedelta(days=1 + data.latency)
-        table["level"] = self.blend.level
-        table = table.merge(self.skill, "left", ["lead", *data.where()])
+        # A model of formats 1 and 2 has only its skill over all the test weeks.
+        tested = self.skill.drop(columns=["skill"] if "skill" in table else [])
+        table = self._described(table, data).merge(tested, "left", ["lead", *data.where()])
         return table.sort_values(["issued", "lead"], kind="stable", ignore_index=True)
+
+    def outside_forecasts(self, data: ForecastData, issued: pd.Timestamp) -> list[pd.DataFrame]:
+        """Return each of the `outside_models` that has a forecast on a day of issue."""
+        steps = self.steps.of([issued]) - 1
+        tables = (model.forecast(data, steps)[0] for model in self.outside_models)
+        return [self._described(table, data) for table in tables if len(table)]
 
     def observations(self, start: date | None = None) -> pd.DataFrame:
         """Return the mean temperature of each week that has ended, from ``start`` on at least.
@@ -141,14 +165,22 @@ class ForecastModel(Model):
         Returns
         -------
         pandas.DataFrame
-            ``region, variant, valid``, on a grid ``lat, lon``, and ``observed_temperature`` (degC).
+            ``region, variant, valid``, on a grid ``lat, lon``, and ``observed_temperature`` (degC);
+            and for each event, whether it ``came_`` and its definition, ``event_``.
         """
-        data = self.read(None, start)
+        data = self._read_observations(self.study, start, None)
         weeks = data.weekly_temperature[data.cells(self.blend.region)].to_numpy()
-        columns = {"valid": self.steps.week_start(data.index).to_numpy()[:, None], **data.where()}
+        columns: dict[str, Any] = {
+            "valid": self.steps.week_start(data.index).to_numpy()[:, None],
+            **data.where(),
+        }
         # The first weeks may have begun before the data, and must not replace whole ones.
         whole = np.isfinite(weeks) & (np.arange(len(weeks)) >= self.steps.per_week)[:, None]
-        table = long_table(columns | {"observed_temperature": weeks}, whole)
+        columns["observed_temperature"] = weeks
+        for name, event in self.study.events.items():
+            columns[f"came_{name}"] = event_came(event, data, self.blend.region, data.index)
+            columns[f"event_{name}"] = str(event)
+        table = long_table(columns, whole)
         return table.assign(region=self.blend.region, variant=self.variant)
 
     def requests(self, start: date | None, end: date | None) -> list[DataRequest]:
@@ -158,20 +190,29 @@ class ForecastModel(Model):
         every one since.
         """
         days = [day for day in (start, end) if day]
-        known = [r.errors.index[-1] - r.lead * self.steps.per_week for r in self.blend.lead_models]
-        step = min([*self.steps.of(days), *known]) - self.blend.history(self.steps)
-        first, requests = self.steps.first_day([step])[0].date(), []
-        for each in self.reductions:
+        step = min([*self.steps.of(days), self.blend.first_unscored(self.steps)])
+        first = self.steps.first_day([step - self.blend.history(self.steps)])[0].date()
+        # A running bias is made anew from the test years on, so that it is that of today's files.
+        since = min(first, date(self.blend.first_year, 1, 1)) if self.outside_errors else first
+        requests = []
+        for each, day in zip(self.reductions, chain([since], repeat(first)), strict=False):
             period = CALENDAR_PERIODS.get(next(iter(each.regions.values())).attrs["spacing"], 0)
             lead_in = timedelta(days=LEAD_IN_DAYS + each.series.latency + 3 * period)
-            requests.append(each.series.need(first - lead_in, end and end - timedelta(days=1)))
-        return requests
+            requests.append(each.series.need(day - lead_in, end and end - timedelta(days=1)))
+        return requests + [self._outside_need(name, end) for name in self._outside_names]
 
     def read(
         self, data: DataOverride = None, start: date | None = None, end: date | None = None
     ) -> ForecastData:
         """Return the data that the issues from ``start`` to ``end`` need."""
         study = with_data(self.study, data, self.variant)
+        read = self._read_observations(study, start, end)
+        outside = {name: self._read_outside(name, study, read, end) for name in self._outside_names}
+        return replace(read, outside={name: each for name, each in outside.items() if each})
+
+    def _read_observations(
+        self, study: ForecastStudy, start: date | None, end: date | None
+    ) -> ForecastData:
         known = {} if self.shared is None else self.shared
 
         def values(reduction: Reduction, need: DataRequest) -> SourceValues:
@@ -184,22 +225,17 @@ class ForecastModel(Model):
                 known[key] = first, SourceValues(daily, reduction.series)
             return known[key][1]
 
-        (response, need), *others = zip(self.reductions, self.requests(start, end), strict=True)
-        temperature = response.means(values(response, need))
+        (response, need), *others = zip(self.reductions, self.requests(start, end), strict=False)
+        measured = values(response, need)
+        temperature = response.without(self.left, measured).means(measured)
+        if self.left:
+            temperature = temperature.reindex(columns=list(response.regions))
         series = [each.predictors(values(each, need)) for each, need in others]
         latency = response.series.latency
         read = ForecastData.of(self.steps, latency, self.trend, self.grid, temperature, series)
         newest = self.steps.issued(temperature.index[-1:])[0].date()
         # Data that come sooner than their latency says must not put the issue in the future.
-        read = read.between(None, self.steps.of([end or max(now().date(), newest)])[0] - 1)
-        outside = []
-        for name in dict.fromkeys(f.name for f in self.blend.fits if isinstance(f, OutsideFit)):
-            if (table := study.outside[name]).path.exists():
-                log.info("Reading outside.%s: %s", name, table.path)
-                outside.append(read_outside(name, table, study.leads, read))
-            else:
-                log.warning("%s is not there, so the blend does without %s.", table.path, name)
-        return replace(read, outside=pd.concat([read.outside, *outside], axis="columns"))
+        return read.between(None, self.steps.of([end or max(now().date(), newest)])[0] - 1)
 
     def save(self, folder: Path) -> None:
         """Write the model as safetensors, NetCDF, CSV and text, and seal it."""
@@ -212,6 +248,8 @@ class ForecastModel(Model):
         self.trend.fitted.to_netcdf(folder / "trend.nc")
         if self.grid:
             self.grid.fitted.to_netcdf(folder / "grid.nc")
+        for name, errors in self.outside_errors.items():
+            errors.to_netcdf(folder / f"errors-{name}.nc")
         write_tables({"skill": self.skill}, folder)
         seal(
             folder,
@@ -219,7 +257,11 @@ class ForecastModel(Model):
             forecaster=blend.name,
             region=blend.region,
             variant=self.variant,
-            recipes=save_lead_models(blend, folder),
+            recipes=save_blend(blend, folder),
+            outside_models={
+                each.name: save_blend(each, folder / "outside" / each.name)
+                for each in self.outside_models
+            },
             reductions=1 + len(used),
             plugins=plugins,
         )
@@ -235,23 +277,60 @@ class ForecastModel(Model):
             Reduction.load(folder / f"reduction-{n}.nc") for n in range(facts["reductions"])
         ]
         trend = Trend(xr.load_dataset(folder / "trend.nc"))
+        name, region = facts["forecaster"], facts["region"]
         if facts["format"] == 1:
             reductions, trend = list(map(format_1.reduction, reductions)), format_1.trend(trend)
-            lead_models, skill = (
-                format_1.lead_models(folder, facts, study, trend),
-                format_1.skill(study),
+            blend = blend_of(
+                study, name, region, format_1.lead_models(folder, facts, study, trend), {}
             )
+            skill = format_1.skill(study)
         else:
-            lead_models = load_lead_models(folder, facts["recipes"], study.forecasters)
+            blend = load_blend(folder, facts["recipes"], study, name, region)
             skill = read_table(folder / "skill.csv")
-        level, first_year = study.intervals.level, study.years.test[0]
-        name, region = facts["forecaster"], facts["region"]
-        blend = Blend(name, region, lead_models, level, study.issue, first_year)
-        return cls(study, facts["variant"], blend, trend, Grid.load(folder), reductions, skill)
+        outside_models = [
+            load_blend(folder / "outside" / each, saved, study, each, region)
+            for each, saved in facts.get("outside_models", {}).items()
+        ]
+        paths = {each: folder / f"errors-{each}.nc" for each in study.outside}
+        errors = {each: xr.load_dataarray(path) for each, path in paths.items() if path.exists()}
+        variant, grid = facts["variant"], Grid.load(folder)
+        return cls(study, variant, blend, trend, grid, reductions, skill, outside_models, errors)
+
+    @property
+    def _outside_names(self) -> list[str]:
+        return list(self.study.outside) if self.blend.name == BLEND else []
+
+    def _outside_need(self, name: str, end: date | None) -> DataRequest:
+        need = self.study.outside_need(name)
+        return DataRequest(need.data, need.request.replace(end=end))
+
+    def _read_outside(
+        self, name: str, study: ForecastStudy, data: ForecastData, end: date | None
+    ) -> OutsideForecasts | None:
+        need = self._outside_need(name, end)
+        try:
+            study.data[need.data].files(need.request)
+        except DataError as error:
+            log.warning("The blend does without %s. %s", name, error)
+            return None
+        source = read_source(study.data[need.data], need.request, need.data)
+        region, errors = self.blend.region, self.outside_errors.get(name)
+        return outside_forecasts(name, source, study, data, region, errors)
+
+    def _described(self, table: pd.DataFrame, data: ForecastData) -> pd.DataFrame:
+        """Add what a bulletin says of the forecasts."""
+        table.insert(1, "variant", self.variant)
+        return table.assign(
+            data_until=table["issued"] - pd.Timedelta(days=1 + data.latency),
+            level=self.blend.level,
+            variable=self.study.response.variable,
+            **{f"event_{name}": str(event) for name, event in self.study.events.items()},
+        )
 
     def _needed(self, data: ForecastData) -> pd.DataFrame:
         names = [*data.own_predictors(self.blend.region), *self.blend.predictors]
-        return data.predictors[list(dict.fromkeys(names))]
+        optional = [name for region in self.left for name in data.own_predictors(region)]
+        return data.predictors[[name for name in dict.fromkeys(names) if name not in optional]]
 
     def _complete(self, data: ForecastData) -> np.ndarray:
         """Return the steps at which all that a forecast needs had arrived."""

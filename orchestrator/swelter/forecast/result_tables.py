@@ -2,6 +2,7 @@
 
 from pandera.pandas import Column, DataFrameSchema
 
+from swelter.forecast.scoring.skill import FORTNIGHT_SCORES
 from swelter.tables import case_columns, day, flag, integer, number, schema, text
 
 _CASE = case_columns("region")
@@ -30,7 +31,7 @@ _FORECAST = _ROW | {
     "upper": number("Its upper end"),
     "observed": number("What came, likewise", optional=True),
     "<column>_temperature": number("Each of those four in °C"),
-    "normal": number("The trend and the harmonics, in °C"),
+    "normal": number("The trend, the harmonics and their drift, in °C"),
     "cold": number("The residual below which the week is extreme"),
     "warm": number("The residual above which it is"),
     "p_below": _chance("The probability of the coldest third"),
@@ -41,13 +42,23 @@ _FORECAST = _ROW | {
     "above": number("That at which the warmest third begins", optional=True),
     "hot": number("That at which the warmest tenth begins", optional=True),
     "crps": number("The continuous ranked probability score, in K", optional=True),
+    "p_<event>": _chance("The probability of each of the `events`"),
+    "usual_<event>": _chance("That from the normal and the season alone"),
+    "came_<event>": _chance("1 if it came"),
+    "fortnight_<column>": number("In the row of lead 3: that column for the mean of weeks 3 and 4"),
+    "issued_<outside>": day("The issue of an outside forecast that was used", empty=True),
+    "status_<outside>": text("Its state", "current", "late", "missing", "unused", empty=True),
     "rmse": number("On a grid, the cells' RMSE in that week", optional=True),
     "climatology_rmse": number("That of climatology", optional=True),
 }
 _ISSUED = _FORECAST | {
     "data_until": day("The last day of temperature that was used", optional=True, empty=True),
+    "variable": text("The response's", optional=True, empty=True),
+    "event_<event>": text("Each event's definition", empty=True),
     "level": _chance("The interval's coverage"),
-    "skill": number("The model's skill in the test years", optional=True),
+    "skill": number(
+        "That of test forecasts in the same season, with the same inputs", optional=True
+    ),
     "skilful": flag("The verdict of `skill.csv`", optional=True, empty=True),
     "skilful_share": _chance("On a grid, the share of cells with skill"),
 }
@@ -58,6 +69,7 @@ _SCORES = {
     "crps": number("The error of the whole distribution, in K", optional=True),
     "rpss": number("The tercile probabilities' skill against a third for each"),
     "hot_brier_skill": number("The skill of `p_hot` against a tenth"),
+    "brier_skill_<event>": number("Each event's, against its usual probability", high=1),
     "rmse_tails": number("The error weighted to the tails (Taggart 2022)", 0),
     "bias": number("The mean of forecast less observed"),
     "climatology_rmse": number("The RMSE of `normal`", 0),
@@ -70,6 +82,12 @@ _SCORES = {
     "weeks": integer("The number scored"),
     "extreme_weeks": integer("The number that were extreme"),
 }
+_OUTSIDE = _ROW | {"outside": text("The outside forecast")} | _SCORES
+_FORTNIGHT = _CASE | {
+    "model": _MODEL,
+    "outside": text("If given, the weeks are those it covers", optional=True, empty=True),
+    **{name: _SCORES[name] for name in FORTNIGHT_SCORES},
+}
 _RECORDED = _ISSUED | {
     "version": integer("The registered model's version"),
     "recorded": text("When it was written down, in UTC"),
@@ -80,6 +98,7 @@ _RETRACTION = {
 }
 _SCORED = {
     "late": flag("Whether it was recorded after its week had ended"),
+    "superseded": flag("Whether a better one for that day was recorded in time"),
     "scored": flag("Whether it counts in the scores"),
 }
 
@@ -109,14 +128,16 @@ SCHEMAS: dict[str, DataFrameSchema] = {
         _ROW | _SCORES | {"skilful": flag("Whether skill is shown", optional=True)},
     ),
     "outside": schema(
-        "Every model's scores on an outside forecast's days of issue.",
-        _ROW | {"outside": text("The outside forecast")} | _SCORES,
+        "Every model's scores on the weeks that an outside forecast covers, from its issues. "
+        "The model `NAME` is that forecast corrected, and `NAME-raw` as it came.",
+        _OUTSIDE,
     ),
+    "fortnight": schema("The scores for the mean of weeks 3 and 4.", _FORTNIGHT),
     "reliability": schema(
         "How often each event followed each tenth of its forecast probability.",
         _ROW
         | {
-            "event": text("`below`, `normal`, `above` or `hot`"),
+            "event": text("`below`, `normal`, `above`, `hot` or one of the `events`"),
             "bin": _share("The lower edge of ten points of probability"),
             "probability": _share("The mean forecast in it"),
             "frequency": _share("How often the event came"),
@@ -176,4 +197,8 @@ SCHEMAS: dict[str, DataFrameSchema] = {
         "Its rows for each region's last blend that stands.", _RECORDED | _RETRACTION | _SCORED
     ),
     "record/skill": schema("The scores of the recorded forecasts.", _ROW | _SCORES),
+    "record/outside": schema(
+        "Those of outside forecasts and the blend, on shared weeks.", _OUTSIDE
+    ),
+    "record/fortnight": schema("Those for the mean of weeks 3 and 4.", _FORTNIGHT),
 }

@@ -1,5 +1,6 @@
 """The study file of ``kind: forecast``. ``method: paper`` is another set of defaults."""
 
+import math
 from collections.abc import Collection, Mapping
 from datetime import date
 from itertools import pairwise
@@ -15,6 +16,7 @@ from pydantic import (
 )
 
 from swelter.climate.outlines import OutlineFile
+from swelter.data.forecasts.options import ForecastOptions
 from swelter.data.request import DataRequest, Request
 from swelter.extension import Forecaster, Plugin
 from swelter.forecast.grid import GRID
@@ -39,6 +41,11 @@ CLIMATOLOGY = "climatology"
 BLEND_KEYS = ("blend_shrinkage", "intervals")
 ALWAYS_RUN = (CLIMATOLOGY, "persistence")
 MIN_TRAINING_YEARS = 6
+RAW = "-raw"
+"""Ends the name of an outside forecast as it came."""
+FORTNIGHT = (3, 4)
+"""The leads whose mean is forecast too."""
+RESERVED_EVENT_NAMES = ("below", "normal", "above", "hot", "value", "temperature")
 
 Deduplicated = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
 Latency = Annotated[int, Field(ge=0, le=400)] | None
@@ -165,27 +172,53 @@ class Intervals(Options):
 
 
 class Outside(Options):
-    """Someone else's forecasts, to be corrected, scored beside ours and offered to the blend."""
+    """Another centre's forecasts, to be corrected, scored beside ours and offered to the blend.
 
-    path: Path
-    """A CSV file with the columns ``region``; ``valid``; ``issued`` or ``lead``; and
-    ``temperature`` or ``anomaly``."""
-    units: Literal["K", "degC"] | None = None
-    """The units of ``temperature``."""
-    days: int = Field(7, ge=1, le=31)
-    """Each value is the mean of so many days, from ``valid`` on."""
+    It also takes `path` and every other option of the source `forecasts`, and then makes a source
+    of its own name.
+    """
+
+    data: str = ""
+    """Their source, if it is written under `data`."""
+    regions: Regions | None = None
+    """For gridded files: the area of each region that is forecast. By default the response's."""
     latency: int = Field(0, ge=0, le=60)
     """Days after its issue on which a forecast reaches you."""
     correct: bool = True
-    """Remove the bias that it had before the test years. The paper has false."""
+    """Remove its bias. The paper has false."""
     blend: bool = True
     """Offer it to the blend. The paper has false."""
-    day_first: bool | None = None
-    """Whether 01/02/2000 is 1 February. Needed only if no date in the table settles it."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark. Needed only if all numbers are like 1,234."""
-    missing: Annotated[tuple[str, ...], OneOrMany] = ()
-    """Further marks of a missing forecast, beside blanks, NA, -999 and their like."""
+
+
+class Event(Options):
+    """At least so many days of a week beyond a temperature."""
+
+    above: float | None = Field(None, gt=-90, lt=60)
+    """In degC, of the response's variable."""
+    below: float | None = Field(None, gt=-90, lt=60)
+    """Or below this."""
+    days: int = Field(1, ge=1, le=7)
+    """They need not be consecutive."""
+
+    @model_validator(mode="after")
+    def _one_side(self) -> Self:
+        if (self.above is None) == (self.below is None):
+            raise ValueError("give either `above` or `below`, in degC")
+        return self
+
+    @property
+    def sign(self) -> int:
+        """1 for warm days, and -1 for cold ones."""
+        return -1 if self.above is None else 1
+
+    @property
+    def threshold(self) -> float:
+        """The temperature, in degC."""
+        return self.above or self.below or 0.0
+
+    def __str__(self) -> str:
+        days = "7 days" if self.days == 7 else f"{self.days}+ days"
+        return f"{days} {'above' if self.sign > 0 else 'below'} {self.threshold:g} °C"
 
 
 def _on_a_map(region: AnyRegion) -> bool:
@@ -281,8 +314,13 @@ class ForecastStudy(Study):
     """Draws the blend's weights towards equal ones for all but the baselines, as strongly as a
     prior with a variance of 1 over this would. The paper has 0."""
     intervals: Intervals = Intervals()
+    drift: bool = True
+    """The normal, and the bias of outside forecasts, follow the errors as they arrive. The paper
+    has false."""
     outside: dict[Name, Outside] = {}  # noqa: RUF012 - pydantic copies it
-    """Tables of other forecasts, by the name that the results give them."""
+    """Other centres' forecasts, by the name that the results give them."""
+    events: dict[Name, Event] = Field({}, max_length=20)
+    """Events whose probability is forecast, by name."""
 
     # The periods follow one another, and the final fit includes the validation years.
     after_testing: ClassVar[str] = "validation"
@@ -297,7 +335,31 @@ class ForecastStudy(Study):
     @classmethod
     def migrated(cls, document: dict[str, Any], saved_format: int) -> dict[str, Any]:
         """Return a saved study in today's keys. Format 1 knew only the paper's method."""
-        return document | {"method": "paper"} if saved_format == 1 else document
+        if saved_format > 2:
+            return document
+        # Those releases took every table's dates for the first of seven days, unless told.
+        as_read = {"stamped": "start", "days": 7, "lead_units": "weeks"}
+        outside = {name: as_read | block for name, block in document.get("outside", {}).items()}
+        method = {"method": "paper"} if saved_format == 1 else {}
+        return document | method | {"drift": False, "outside": outside}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_outside_sources(cls, document: Any) -> Any:
+        """Move what ``outside`` says of files into sources under ``data``."""
+        if not isinstance(document, Mapping) or not all(
+            isinstance(document.get(key), Mapping) for key in ("data", "outside")
+        ):
+            return document
+        data, outside = dict(document["data"]), dict(document["outside"])
+        for name, block in outside.items():
+            keys = block.keys() & ForecastOptions.model_fields if isinstance(block, Mapping) else ()
+            if keys:
+                source = block.get("data") or (f"{name}-forecasts" if name in data else name)
+                options = {key: block[key] for key in keys}
+                data[source] = {"use": "forecasts", **dict(data.get(source, {})), **options}
+                outside[name] = {k: v for k, v in block.items() if k not in keys} | {"data": source}
+        return {**document, "data": data, "outside": outside}
 
     @model_validator(mode="before")
     @classmethod
@@ -308,7 +370,13 @@ class ForecastStudy(Study):
         def filled(name: str, block: Any) -> Any:
             return PAPER[name] | dict(block) if isinstance(block, Mapping) else block
 
-        given = {"inputs": {}, "selection": {}, "intervals": {}, "blend_shrinkage": 0, **document}
+        given: dict[str, Any] = {
+            "inputs": {},
+            "selection": {},
+            "intervals": {},
+            "blend_shrinkage": 0,
+        }
+        given |= {"drift": False, **document}
         for name in given.keys() & PAPER.keys():
             if name == "predictors":
                 given[name] = [filled(name, each) for each in one_or_many(given[name])]
@@ -342,14 +410,18 @@ class ForecastStudy(Study):
         self.check_data_name("response", self.response.data)
         for number, block in enumerate(self.predictors):
             self.check_data_name(f"predictors.{number}", block.data)
-        if self.response.grid and self.outside:
-            raise ValueError("outside: its tables are of regions, and cannot go with a `grid`")
-        names = [BLEND, *(forecaster.name for forecaster in self.forecasters), *self.outside]
+        for name, outside in self.outside.items():
+            if not outside.data:
+                raise ValueError(f"outside.{name}: give the `path` of its files")
+            self.check_data_name(f"outside.{name}", outside.data)
+        if taken := self.events.keys() & RESERVED_EVENT_NAMES:
+            raise ValueError(f"events: the name '{min(taken)}' is taken. Choose another")
+        names = [BLEND, *(each.name for each in self.forecasters), *self.outside_models]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(
                     f"two forecasts would be called '{name}'. List a forecaster once (compare "
-                    "its settings with `variants`), and give `outside` tables other names"
+                    "its settings with `variants`), and give `outside` forecasts other names"
                 )
         return self
 
@@ -362,7 +434,20 @@ class ForecastStudy(Study):
     def steps(self) -> Steps:
         """The time axis: the paper's weeks if no setting needs single days, and otherwise days."""
         late = self._latency(self.response) or any(map(self._latency, self.predictors))
-        return DAYS if late or self.issue or self.inputs != LATEST_WEEK else WEEKS
+        daily = self.issue or self.events or (self.outside and self.drift)
+        return DAYS if late or daily or self.inputs != LATEST_WEEK else WEEKS
+
+    @property
+    def outside_models(self) -> list[str]:
+        """The names of the outside forecasts, corrected and raw."""
+        return [name + suffix for name in self.outside for suffix in ("", RAW)]
+
+    @property
+    def drift_lag(self) -> int | None:
+        """The weeks by which the normal trails its data, so that every lead may know it."""
+        if not self.drift:
+            return None
+        return self.leads[-1] + math.ceil((3 + self._latency(self.response)) / 7)
 
     def series(self) -> list[Series]:
         """Return the response, then each predictor variable."""
@@ -397,32 +482,48 @@ class ForecastStudy(Study):
 
     def for_model(self, place: str, name: str) -> Self | None:
         """Return this study, if it still has a registered model's region and forecaster."""
-        forecasters = (BLEND, *(each.name for each in self.forecasters))
         asked = place in ([GRID] if self.response.grid else self.response.regions or [place])
-        return self if asked and name.rpartition(".")[2] in forecasters else None
+        return self if asked and self.makes(name) else None
+
+    def makes(self, model: str) -> bool:
+        """Say whether it has the forecaster that a registered name ends with."""
+        return model.rpartition(".")[2] in (BLEND, *(each.name for each in self.forecasters))
 
     def periods(self) -> dict[str, tuple[int, ...]]:
         """Return the years by their use."""
         return dict(self.years)
 
     def own_files(self) -> dict[str, Path]:
-        """Return the outlines and the outside forecasts, by the setting that names them."""
-        blocks: dict[str, Response | Predictors] = {"response": self.response}
+        """Return the outline files, by the setting that names them."""
+        blocks: dict[str, Response | Predictors | Outside] = {"response": self.response}
+        blocks |= {f"outside.{name}": each for name, each in self.outside.items()}
         blocks |= {f"predictors.{number}": each for number, each in enumerate(self.predictors)}
         return {
             f"{place}.regions.{name}": region.path
             for place, block in blocks.items()
             for name, region in (block.regions or {}).items()
             if isinstance(region, OutlineFile)
-        } | {f"outside.{name}": each.path for name, each in self.outside.items()}
+        }
 
     def need(self, series: Series) -> DataRequest:
         """Return the request for a variable in all the study's years."""
         return series.need(date(self.years.train[0], 1, 1), date(self.years.test[-1], 12, 31))
 
+    def outside_regions(self, name: str) -> dict[str, AnyRegion]:
+        """Return the areas over which a gridded outside forecast is averaged, by region."""
+        regions = self.outside[name].regions or self.response.regions or {}
+        return {region: area for region, area in regions.items() if _on_a_map(area)}
+
+    def outside_need(self, name: str) -> DataRequest:
+        """Return the request for an outside forecast's issues, up to the end of the test years."""
+        regions, end = self.outside_regions(name), date(self.years.test[-1], 12, 31)
+        request = Request(forecast=True, area=box_around(regions) if regions else None, end=end)
+        return DataRequest(self.outside[name].data, request)
+
     def needs(self) -> list[DataRequest]:
         """Return everything that the study reads."""
-        return list(dict.fromkeys(map(self.need, self.series())))
+        outside = (self.outside_need(name) for name in self.outside)
+        return list(dict.fromkeys([*map(self.need, self.series()), *outside]))
 
     def sites_read(self, need: DataRequest, place: str) -> Collection[str] | None:
         """Return the sites that any region names, as each is a predictor for all the others."""
@@ -436,7 +537,8 @@ class ForecastStudy(Study):
 
     def plugins(self) -> list[Plugin]:
         """Return every plugin that the study uses."""
-        sources = [self.data[name] for name in dict.fromkeys(each.data for each in self.series())]
+        names = [each.data for each in self.series()] + [e.data for e in self.outside.values()]
+        sources = [self.data[name] for name in dict.fromkeys(names)]
         reducers = {block.reduce.name: block.reduce for block in self.predictors}
         return [*sources, *reducers.values(), *self.forecasters]
 

@@ -24,22 +24,29 @@ class Eesn(Forecaster):
 
     ``h[t] = tanh(nu / |lambda_W| W h[t-1] + U x[t])`` and ``y[t + lead] = V h[t]``, where
     ``x[t]`` holds the inputs of week t and of `lags` earlier weeks. Only ``V`` is learnt.
+    With ``method: paper`` the search is wider, like the authors'.
     """
 
     name: ClassVar[str] = "eesn"
     swept: ClassVar[str | None] = "penalty"
+    paper_options: ClassVar = {
+        "units": (50, 100, 200),
+        "spectral_radius": (0.35, 0.1, 0.6, 0.85),
+        "lags": (0, 1, 2, 3, 4),
+        "input_scale": (1, 0.1, 0.3, 3, 10),
+    }
 
     members: int = Field(25, ge=1, le=500)
     """Reservoirs, whose forecasts are averaged."""
-    units: Choices[Annotated[int, Field(ge=10, le=2000)]] = (50, 100, 200)
+    units: Choices[Annotated[int, Field(ge=10, le=2000)]] = (100,)
     """In each reservoir. The authors search up to 1000, and 50 won nearly everywhere."""
-    spectral_radius: Choices[Annotated[float, Field(gt=0, le=0.95)]] = (0.35, 0.1, 0.6, 0.85)
+    spectral_radius: Choices[Annotated[float, Field(gt=0, le=0.95)]] = (0.1, 0.6)
     """The slides' nu: how long the reservoir remembers."""
-    lags: Choices[Annotated[int, Field(ge=0, le=12)]] = (0, 1, 2, 3, 4)
+    lags: Choices[Annotated[int, Field(ge=0, le=12)]] = (0, 1)
     """The slides' m: how many earlier weeks of inputs go in beside the latest."""
     stride: int = Field(1, ge=1, le=13)
     """Weeks between those lags."""
-    input_scale: Choices[PositiveFloat] = (1, 0.1, 0.3, 3, 10)
+    input_scale: Choices[PositiveFloat] = (0.3, 3)
     """Multiplies ``U``. A small one keeps the network nearly linear."""
     penalty: Choices[PositiveFloat] = half_decades(0.01, -4, 5)
     """On the sum of the squares of ``V``."""

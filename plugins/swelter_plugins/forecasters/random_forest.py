@@ -31,13 +31,13 @@ class RandomForest(Forecaster):
     """In the final forest."""
     draft_trees: int = Field(64, ge=1, le=5000)
     """While tuning and selecting."""
-    depth: Choices[PositiveInt | None] = (10, None)
+    depth: Choices[PositiveInt | None] = (None,)
     """The most splits from root to leaf; null is no limit."""
     split_size: Choices[Annotated[int, Field(ge=2)]] = (50, 100, 200, 400)
     """The fewest weeks in a node that is split. The authors search 2 to 10."""
-    leaf_size: Choices[PositiveInt] = (16, 4, 64)
+    leaf_size: Choices[PositiveInt] = (4, 32)
     """The fewest weeks in a leaf. The authors search 1 to 4; a weak signal needs more."""
-    features: Choices[Literal["sqrt", "log2", "all"]] = ("sqrt", "log2")
+    features: Choices[Literal["sqrt", "log2", "all"]] = ("sqrt",)
     """How many predictors each split chooses among."""
     feature_cap: PositiveInt = 200
     """But never more than this."""

@@ -100,7 +100,7 @@ def _converted(members: xr.DataArray, options: ForecastOptions, origin: str) -> 
 
 def _daily(members: xr.DataArray) -> xr.DataArray:
     """Return it with whole days as leads. Hours become the days that have all of theirs."""
-    attrs, days = dict(members.attrs), np.floor(members["lead"] + 1e-3).astype(int)
+    attrs, days = dict(members.attrs), ((members["lead"] + 1e-3) // 1).astype(int)
     statistic = attrs.pop("statistic", None)
     if attrs["days"] < 1:
         by_day = members.groupby(days)

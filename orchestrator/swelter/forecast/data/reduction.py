@@ -117,6 +117,16 @@ class Reduction:
         }
         return type(self)(self.series, regions)
 
+    def without(self, regions: Collection[str], values: SourceValues) -> Self:
+        """Return it without those of some regions that are sites, and not among the values'."""
+        sites = _sites(values.array) if "site" in values.array.dims else None
+        kept = {
+            region: fitted
+            for region, fitted in self.regions.items()
+            if region not in regions or sites is None or fitted.attrs["site"] in sites
+        }
+        return type(self)(self.series, kept)
+
     def save(self, path: Path) -> None:
         """Write it as NetCDF, with a group for each region."""
         groups = {str(n): e.assign_attrs(region=r) for n, (r, e) in enumerate(self.regions.items())}

@@ -1,6 +1,6 @@
 """The temperatures and predictors that forecasts are made from, as they had arrived."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ import xarray as xr
 from swelter.climate.annual_cycle import Array
 from swelter.climate.weekly import MIN_DAYS, WEEKS_A_YEAR, in_years, weekly_means
 from swelter.errors import DataError
+from swelter.forecast.data.outside import Ages, OutsideForecasts
 from swelter.forecast.data.reduction import Reduction, predictor_name
 from swelter.forecast.data.size import MAX_PREDICTORS
 from swelter.forecast.data.trend import Trend
@@ -29,7 +30,7 @@ MIN_WEEKS = 26
 DRIFT_WEEKS = (13, 52)
 """A cell's mean residual over so many weeks shows how far it has drifted from its trend."""
 RESPONSE = "response"
-TABLES = ("temperature", "predictors", "outside")
+TABLES = ("temperature", "predictors")
 
 
 def save_steps(table: pd.DataFrame, path: Path) -> None:
@@ -41,6 +42,14 @@ def save_steps(table: pd.DataFrame, path: Path) -> None:
 def load_steps(path: Path) -> pd.DataFrame:
     """Read what `save_steps` wrote."""
     return pd.DataFrame(xr.load_dataarray(path).to_pandas()).rename_axis(index=None, columns=None)
+
+
+def _by_week(temperature: pd.DataFrame, steps: Steps) -> pd.DataFrame:
+    """Return the means of the weeks counted from 1 January that have ended."""
+    if steps == WEEKS:
+        return temperature.astype(float)
+    daily = {"time": DAYS.first_day(temperature.index), "cell": temperature.columns}
+    return pd.DataFrame(weekly_means(xr.DataArray(temperature, daily)).to_pandas()).astype(float)
 
 
 @dataclass(frozen=True)
@@ -60,8 +69,8 @@ class ForecastData:
     """In degC, at the step that it was measured in."""
     predictors: pd.DataFrame
     """Standardised, at the step by whose end they had arrived. The response's own come first."""
-    outside: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """Other centres' forecasts, as `swelter.forecast.fitting.outside.read_outside` gives them."""
+    outside: Mapping[str, OutsideForecasts] = field(default_factory=dict)
+    """Other centres' forecasts, by name."""
 
     @classmethod
     def fit(
@@ -71,13 +80,11 @@ class ForecastData:
         series: Sequence[pd.DataFrame],
         response: Response,
         years: tuple[int, ...],
+        drift_lag: int | None = None,
     ) -> Self:
         """Fit the response's trend, and a grid's EOFs, on some years; then as `of`."""
-        weekly, grid = temperature, None
-        if reduction.series.steps == DAYS:
-            daily = {"time": DAYS.first_day(temperature.index), "cell": temperature.columns}
-            weekly = pd.DataFrame(weekly_means(xr.DataArray(temperature, daily)).to_pandas())
-        trend = Trend.fit(weekly.astype(float), years, response.harmonics)
+        weekly, grid = _by_week(temperature, reduction.series.steps), None
+        trend = Trend.fit(weekly, years, response.harmonics, drift_lag)
         if response.grid:
             training = weekly[in_years(weekly.index, years)]
             normal = trend.normal(training.columns, WEEKS.first_day(training.index))
@@ -98,6 +105,9 @@ class ForecastData:
         """Join the temperature and the other predictors, until the former's last has arrived."""
         if temperature.empty:
             raise DataError("response: the data hold no whole week.", "Give a longer record")
+        if trend.last_week is not None:
+            later = temperature.loc[steps.of(WEEKS.first_day([trend.last_week + 1]))[0] :]
+            trend = trend.extended(_by_week(later, steps)) if len(later) else trend
         index = np.arange(temperature.index[0], temperature.index[-1] + 1 + latency)
         bare = cls(steps, latency, trend, grid, temperature.reindex(index), pd.DataFrame())
         if grid:
@@ -159,9 +169,32 @@ class ForecastData:
         days = self.steps.week_start(self.index)
         return self.weekly_temperature - self.trend.normal(self.temperature.columns, days)
 
-    def observed(self, place: str, steps: Array) -> Array:
-        """Return the residuals in K of the weeks that end with some steps, ``(step, cell)``."""
-        return rows_at(self.residuals if self.grid else self.residuals[place].to_frame(), steps)
+    def observed(self, place: str, steps: Array, weeks: int = 1) -> Array:
+        """Return the mean residuals in K of the weeks that end with steps, ``(step, cell)``."""
+        residuals = self.residuals if self.grid else self.residuals[place].to_frame()
+        return np.mean(
+            [rows_at(residuals, steps - n * self.steps.per_week) for n in range(weeks)], 0
+        )
+
+    def days_of(self, place: str, steps: Array) -> Array:
+        """Return the daily degC of the weeks that end with some steps, ``(step, cell, day)``."""
+        temperature = self.temperature[self.cells(place)]
+        return np.dstack([rows_at(temperature, steps - back) for back in range(7)])
+
+    def outside_weeks(
+        self, name: str, place: str, lead: int, steps: Array, ages: Ages, *, raw: bool = False
+    ) -> tuple[Array, Array]:
+        """Return `OutsideForecasts.weeks` at a lead, as residuals from our normal."""
+        if name not in self.outside:
+            return np.full((len(steps), len(self.cells(place))), np.nan), np.full(
+                len(steps), np.nan
+            )
+        cells, starts = self.cells(place), self.steps.week_start(steps + lead * self.steps.per_week)
+        days = DAYS.of(self.steps.issued(steps))
+        residuals, issued = self.outside[name].weeks(cells, days, DAYS.of(starts), ages, raw=raw)
+        if raw and self.outside[name].issues["residual"].attrs["anomaly"]:
+            return residuals, issued  # as it came, an anomaly is one from the normal of its day
+        return residuals - self.trend.drift(cells, starts), issued
 
     def latest_week(self, place: str, steps: Array) -> Array:
         """Return the standardised residual of the last week that had arrived, ``(step, cell)``."""
@@ -188,7 +221,8 @@ class ForecastData:
     def between(self, first: int | None, last: int | None) -> Self:
         """Return the tables from one step to another."""
         tables = {name: getattr(self, name).loc[first:last] for name in TABLES}
-        return replace(self, **tables)
+        trend = self.trend if last is None else self.trend.before(self.steps.issued([last])[0])
+        return replace(self, trend=trend, **tables)
 
     def save(self, folder: Path) -> None:
         """Write it as NetCDF files."""

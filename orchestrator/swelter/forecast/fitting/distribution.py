@@ -1,16 +1,18 @@
 """Intervals and probabilities from the errors that are known when a forecast is issued."""
 
+import math
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 import pandas as pd
 
 from swelter.climate.annual_cycle import Array
 from swelter.climate.weekly import WEEKS_A_YEAR, in_season, week_of, weeks_apart
 
-SMOOTHING_WEEKS = 3
+SMOOTHING_WEEKS = 5
 """The standard deviation of the Gaussian that gathers the errors of a time of year."""
-PRIOR_WEEKS = 30
+PRIOR_WEEKS = 60
 """The whole year's errors count as so many of each season's, which steadies a short record."""
 
 
@@ -24,6 +26,13 @@ class Outlook:
     """The probability of an error below each threshold, ``(threshold, forecast, cell)``."""
     crps: Array
     """The continuous ranked probability score of the error that came, ``(forecast, cell)``."""
+    quantiles: Array
+    """The errors at the levels that were asked for, ``(forecast, cell, level)``."""
+
+
+def count_weeks(days: pd.DatetimeIndex) -> int:
+    """Return how many different weeks some days lie in."""
+    return len(np.unique(days.to_numpy("M8[W]")))
 
 
 def seasonal_moments(errors: Array, days: pd.DatetimeIndex, spread: Array) -> Array:
@@ -42,7 +51,7 @@ def seasonal_moments(errors: Array, days: pd.DatetimeIndex, spread: Array) -> Ar
     known, scaled = np.isfinite(scaled), np.nan_to_num(scaled)
     season = week_of(days + pd.Timedelta(days=3)) % WEEKS_A_YEAR
     kernel = np.exp(-0.5 * (weeks_apart() / SMOOTHING_WEEKS) ** 2)[:, season]
-    kernel += PRIOR_WEEKS / len(errors)
+    kernel += PRIOR_WEEKS / count_weeks(days)
     mean, square = (
         kernel @ each / np.maximum(kernel @ known, 1e-9) for each in (scaled, scaled**2)
     )
@@ -50,7 +59,12 @@ def seasonal_moments(errors: Array, days: pd.DatetimeIndex, spread: Array) -> Ar
 
 
 def outlook(
-    errors: pd.DataFrame, arrived: Array, level: float, thresholds: Array, outcome: Array
+    errors: pd.DataFrame,
+    arrived: Array,
+    level: float,
+    thresholds: Array,
+    outcome: Array,
+    levels: Array | None = None,
 ) -> Outlook:
     """Take the errors that had arrived as the distribution of each forecast's error.
 
@@ -64,40 +78,98 @@ def outlook(
         The share of errors that the interval should hold.
     thresholds, outcome
         ``(threshold, forecast, cell)`` and ``(forecast, cell)``, as errors of those forecasts.
+    levels
+        Those of any quantiles that are wanted.
     """
     history = np.ascontiguousarray(errors.to_numpy(np.float32).T)
-    past = history[:, :0]
-    made = Outlook(*(np.full(each.shape, np.nan) for each in (outcome, thresholds, outcome)))
-    for row, weeks in enumerate(errors.index.searchsorted(arrived, side="right")):
-        if not weeks:
-            continue
-        # NaN goes last. A stable sort is quick to add a week to those that are in order.
-        past = past if past.shape[1] <= weeks else history[:, :0]
-        past = np.sort(np.hstack([past, history[:, past.shape[1] : weeks]]), kind="stable")
-        count = np.isfinite(past).sum(axis=1)
-        rank = np.ceil((count + 1) * level - 1e-9).astype(int)
-        enough = np.where(rank <= count, 1, np.nan)
-        made.half_width[row] = enough * _size_at_rank(past, count, rank)
-        # The half keeps a probability from reaching 0 or 1.
-        lower = (past < thresholds[:, row, :, None].astype(np.float32)).sum(axis=-1, dtype=np.int32)
-        made.below[:, row] = enough * (lower + 0.5) / (count + 1)
-        # The score is twice the mean quantile loss of the sorted errors.
-        excess, size = past - outcome[row, :, None].astype(np.float32), count.clip(1)
-        excess[np.isnan(excess)] = 0
-        loss = excess.clip(0).sum(axis=1) - excess @ (np.arange(weeks, dtype="f") + 0.5) / size
-        made.crps[row] = enough * 2 * loss / size
-    made.below[np.isnan(thresholds)] = np.nan
-    made.crps[np.isnan(outcome)] = np.nan
-    return made
+    known = errors.index.searchsorted(arrived, side="right")
+    levels, seen = np.empty(0) if levels is None else levels, known.min(initial=len(errors))
+    ordered = history.copy()
+    ordered[:, :seen].sort()  # NaN goes last
+    counts = np.isfinite(history[:, :seen]).sum(axis=1)
+    cases = np.ascontiguousarray(np.stack([*thresholds, outcome]).T, np.float32)
+    made = np.full((*cases.shape[:2], 2 + len(thresholds) + len(levels)), np.nan)
+    if len(known):
+        _fill_outlooks(made, history, ordered, counts, known, known.argsort(), cases, level, levels)
+    half_width, crps, *rest = made.transpose(2, 1, 0)
+    below = np.where(np.isnan(thresholds), np.nan, rest[: len(thresholds)])
+    quantiles = made[..., 2 + len(thresholds) :].transpose(1, 0, 2)
+    return Outlook(half_width, below, np.where(np.isnan(outcome), np.nan, crps), quantiles)
 
 
-def _size_at_rank(ordered: Array, count: Array, rank: Array) -> Array:
-    """Return each row's ``rank``-th smallest absolute value, of its first ``count`` ascending ones.
+# Plain loops throughout: NumPy's functions would take numba several times as long to compile.
+@numba.njit(cache=True)
+def _fill_outlooks(
+    made: Array,
+    history: Array,
+    ordered: Array,
+    counts: Array,
+    known: Array,
+    order: Array,
+    cases: Array,
+    level: float,
+    levels: Array,
+) -> None:
+    """Fill ``made (cell, forecast, result)``: half width, CRPS, probabilities, then quantiles.
+
+    Each cell's first ``counts`` errors are ``ordered``, and the later ones join them as they become
+    ``known``. ``cases (cell, forecast, value)`` has the thresholds, then the outcome.
+    """
+    edges = cases.shape[2] - 1
+    for cell in range(len(history)):
+        seen, count = known[order[0]], counts[cell]
+        past = ordered[cell]
+        for row in order:
+            for week in range(seen, known[row]):
+                error = history[cell, week]
+                if not math.isnan(error):
+                    position = _count_below(past, count, error)
+                    for later in range(count, position, -1):
+                        past[numba.uint64(later)] = past[numba.uint64(later - 1)]
+                    past[position] = error
+                    count += 1
+            seen = known[row]
+            rank = math.ceil((count + 1) * level - 1e-9)
+            if rank > count:
+                continue
+            made[cell, row, 0] = _size_at_rank(past, count, rank)
+            made[cell, row, 1] = _crps(past, count, cases[cell, row, edges])
+            for edge in range(edges):  # the half keeps a probability from reaching 0 or 1
+                lower = _count_below(past, count, cases[cell, row, edge])
+                made[cell, row, 2 + edge] = (lower + 0.5) / (count + 1)
+            for number in range(len(levels)):
+                made[cell, row, 2 + edges + number] = past[int(levels[number] * count)]
+
+
+@numba.njit(cache=True)
+def _count_below(ordered: Array, count: int, value: float) -> int:
+    low, high = 0, count
+    while low < high:
+        middle = (low + high) // 2
+        if ordered[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@numba.njit(cache=True)
+def _size_at_rank(ordered: Array, count: int, rank: int) -> float:
+    """Return the ``rank``-th smallest absolute value of the first ``count``, which ascend.
 
     The smallest values lie side by side, so it is the least reach of any run of that length.
     """
-    spare = (count - rank).clip(0)
-    first = np.minimum(np.arange(spare.max() + 1), spare[:, None])
-    last = (first + rank[:, None] - 1).clip(max=ordered.shape[1] - 1)
-    low, high = (np.take_along_axis(ordered, each, axis=1) for each in (first, last))
-    return np.maximum(-low, high).min(axis=1)
+    reach = math.inf
+    for first in range(count - rank + 1):
+        reach = min(reach, max(-ordered[first], ordered[first + rank - 1]))
+    return reach
+
+
+@numba.njit(cache=True, fastmath={"reassoc"})
+def _crps(ordered: Array, count: int, outcome: float) -> float:
+    """Return twice the mean quantile loss of the first ``count`` errors, which ascend."""
+    loss, step = 0.0, 1 / count
+    for number in range(count):
+        excess = ordered[numba.uint64(number)] - outcome
+        loss += excess * ((excess > 0) - (number + 0.5) * step)
+    return 2 * loss * step

@@ -1,19 +1,23 @@
 """A forecaster's final fit, and the rolling-origin forecasts that judge it."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from swelter.extension.forecaster import Array, Fold, Forecaster, State
+from swelter.extension.forecaster import Array, Forecaster, State
 from swelter.forecast.data.series import DRIFT_WEEKS, ForecastData
 from swelter.forecast.fitting.training_data import TrainingData, checked, scored_rows
 from swelter.forecast.lags import LATEST_WEEK, LagSettings
 from swelter.forecast.steps import Steps
+
+HINDCAST_OFFSETS = (0, 3)
+"""The weekday offsets whose fits are judged. Neighbouring days hold nearly the same weeks, so these
+two forecast almost as well as all seven."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Fit:
     """On a grid, the coefficients of `ForecastData.local_inputs`, which all cells share."""
     hindcast: Array
     """Its standardised forecasts, ``(row, cell)``; NaN in the rows that no fold scores."""
+    daily_hindcast: Array = field(default_factory=lambda: np.empty(0))
+    """The same from every step, through the validation years, to weigh outside forecasts by."""
 
     @property
     def name(self) -> str:
@@ -49,6 +55,10 @@ class Fit:
             forecasts[wanted] = self._predict(data, place, weeks)[rows]
         return forecasts
 
+    def without_hindcasts(self) -> Self:
+        """Return only what a forecast needs."""
+        return replace(self, hindcast=np.empty(0), daily_hindcast=np.empty(0))
+
     def save(self, folder: Path) -> None:
         """Write it as JSON and safetensors, under the forecaster's name and the lead."""
         stem = f"{self.name}.{self.lead}"
@@ -62,7 +72,7 @@ class Fit:
             for weekday_offset, state in enumerate(self.states)
             for name, each in state.items()
         }
-        arrays |= {"local": self.local, "hindcast": self.hindcast}
+        arrays |= {"local": self.local, "hindcast": self.hindcast, "daily": self.daily_hindcast}
         save_arrays(arrays, folder / f"{stem}.safetensors")
 
     @classmethod
@@ -72,7 +82,9 @@ class Fit:
         # The defaults are what format 1 did not have to say.
         facts: dict[str, Any] = {"starts": 1, "inputs": LATEST_WEEK}
         facts |= json.loads((folder / f"{stem}.json").read_text())
-        arrays = {"local": np.empty(0)} | load_file(folder / f"{stem}.safetensors")
+        arrays = {"local": np.empty(0), "daily": np.empty(0)} | load_file(
+            folder / f"{stem}.safetensors"
+        )
         states = tuple(
             {name.removeprefix(p): each for name, each in arrays.items() if name.startswith(p)}
             for p in map(_prefix, range(facts["starts"]))
@@ -82,7 +94,8 @@ class Fit:
             LagSettings.model_validate(facts["inputs"]),
         )
         predictors = tuple(facts["predictors"])
-        return cls(tuned, lead, predictors, inputs, states, arrays["local"], arrays["hindcast"])
+        local, hindcast, daily = (arrays[name] for name in ("local", "hindcast", "daily"))
+        return cls(tuned, lead, predictors, inputs, states, local, hindcast, daily)
 
     def _predict(self, data: ForecastData, place: str, weeks: Array) -> Array:
         if self.forecaster.baseline:
@@ -129,66 +142,81 @@ def refit(
     lead: int,
     columns: Array | None = None,
     *,
-    validated: bool = False,
+    daily: bool = False,
 ) -> Fit:
     """Fit on the selected ``columns``, or, as a baseline, on the place's own latest week.
 
-    The training folds choose the swept option. With ``validated``, the fit's hindcast also covers
-    the validation years, which may be all that an outside forecast shares with it.
+    The training folds choose the swept option. With ``daily``, it gets its `Fit.daily_hindcast`.
     """
-    folds = [*training.folds(lead), *([training.validation(lead)] if validated else [])]
     if columns is None:
-        return _fit_baseline(training, forecaster, lead, folds)
-    data, settings, stop = training.data, training.settings.inputs, training.final_stop(lead)
-    offsets = range(training.weekdays)
-    inputs = [training.inputs(columns, settings, offset) for offset in offsets]
+        return _fit_baseline(training, forecaster, lead, daily=daily)
+    data, settings, folds = training.data, training.settings.inputs, training.folds(lead)
+    weekdays, rows = training.weekdays, scored_rows(folds)
+    inputs = [training.inputs(columns, settings, offset) for offset in range(weekdays)]
+    judged = [offset for offset in HINDCAST_OFFSETS if offset < weekdays]
 
     def hindcast(offset: int) -> Array:
-        share = forecaster.for_weekday(offset, len(offsets))
-        scored = inputs[0] if offset else None
-        return np.hstack(
-            list(training.hindcast(share, inputs[offset], [lead], folds, offset, scored))
+        share, scored = forecaster.for_weekday(offset, weekdays), inputs[0] if offset else None
+        made = training.hindcast(share, inputs[offset], [lead], folds, offset, scored)
+        return np.hstack(list(made))
+
+    swept = np.mean([hindcast(offset) for offset in judged], axis=0)
+    best = training.rmse(swept, [lead], rows).argmin()
+    chosen = forecaster.sweep()[best]
+
+    def states(stop: int, offsets: Sequence[int] = judged) -> tuple[State, ...]:
+        return tuple(
+            fit_targets(training, chosen.for_weekday(n, weekdays), inputs[n], lead, stop, n)
+            for n in offsets
         )
 
-    swept = np.mean([hindcast(offset) for offset in offsets], axis=0)
-    tuning_rows = scored_rows(training.folds(lead))
-    count = tuning_rows.stop - tuning_rows.start
-    best = training.rmse(swept[:, :count], [lead], tuning_rows).argmin()
-    forecaster = forecaster.sweep()[best]
-    states = tuple(
-        fit_targets(training, forecaster.for_weekday(s, len(offsets)), inputs[s], lead, stop, s)
-        for s in offsets
-    )
-    local = _fit_local(training, lead, _rows(folds), swept[best])
-    made = _on_cells(data, swept[best], training.steps[_rows(folds)], settings, local)
+    local = _fit_local(training, lead, np.r_[rows], swept[best])
+    made = _on_cells(data, swept[best], training.steps[rows], settings, local)
     predictors = tuple(training.names[column] for column in columns)
-    return Fit(
-        forecaster, lead, predictors, settings, states, local, _placed(training, folds, made)
-    )
+    final = states(training.final_stop(lead), range(weekdays))
+    fit = Fit(chosen, lead, predictors, settings, final, local, _placed(training, rows, made))
+    return _with_daily_hindcast(training, fit, states) if daily else fit
 
 
-def _fit_baseline(
-    training: TrainingData, forecaster: Forecaster, lead: int, folds: list[Fold]
-) -> Fit:
+def _fit_baseline(training: TrainingData, forecaster: Forecaster, lead: int, *, daily: bool) -> Fit:
     """Fit one weekday, with a grid's cells laid end to end as one series."""
-    latest = training.data.latest_week(training.place, training.steps)
+    latest, folds = training.data.latest_week(training.place, training.steps), training.folds(lead)
     target = training.observed(lead) / training.data.trend.scale(training.cells)
-    weights = training.weights(lead)[:, None] * np.isfinite(latest + target)
+    weights, rows = (
+        training.weights(lead)[:, None] * np.isfinite(latest + target),
+        scored_rows(folds),
+    )
+    inputs, targets = np.nan_to_num(latest).astype(np.float32), np.nan_to_num(target)
 
-    def fit(candidate: Forecaster, stop: int) -> State:
-        x, y, w = (np.nan_to_num(each[:stop]).T.ravel() for each in (latest, target, weights))
-        return candidate.fit(x[:, None].astype(np.float32), y, w, training.seed_of(candidate))
+    def state(candidate: Forecaster, stop: int) -> State:
+        x, y, w = (each[:stop].T.ravel() for each in (inputs, targets, weights))
+        return candidate.fit(x[:, None], y, w, training.seed_of(candidate))
 
     def hindcast(candidate: Forecaster) -> Array:
-        made = [_cell_by_cell(candidate, fit(candidate, f.stop), latest)[f.scored] for f in folds]
-        return _placed(training, folds, np.vstack(made))
+        made = [_cell_by_cell(candidate, state(candidate, f.stop), inputs)[f.scored] for f in folds]
+        return _placed(training, rows, np.vstack(made))
 
-    swept, tuning_rows = list(map(hindcast, forecaster.sweep())), scored_rows(training.folds(lead))
-    best = np.argmin([np.nansum((weights * (each - target) ** 2)[tuning_rows]) for each in swept])
-    forecaster = forecaster.sweep()[best]
-    state = fit(forecaster, training.final_stop(lead))
-    predictors = tuple(training.data.own_predictors(training.place))
-    return Fit(forecaster, lead, predictors, LATEST_WEEK, (state,), np.empty(0), swept[best])
+    swept = list(map(hindcast, forecaster.sweep()))
+    best = np.argmin([np.nansum((weights * (each - target) ** 2)[rows]) for each in swept])
+    chosen, predictors = forecaster.sweep()[best], training.data.own_predictors(training.place)
+    final = (state(chosen, training.final_stop(lead)),)
+    fit = Fit(chosen, lead, tuple(predictors), LATEST_WEEK, final, np.empty(0), swept[best])
+    return (
+        _with_daily_hindcast(training, fit, lambda stop: (state(chosen, stop),)) if daily else fit
+    )
+
+
+def _with_daily_hindcast(
+    training: TrainingData, fit: Fit, states: Callable[[int], tuple[State, ...]]
+) -> Fit:
+    """Forecast from every step of each fold, by the ``states`` learnt from the rows before it."""
+    data = training.data
+    hindcast = np.full((len(data.index), len(training.cells)), np.nan, np.float32)
+    for fold in (*training.folds(fit.lead), training.validation(fit.lead)):
+        first, stop = training.steps[[fold.scored.start, fold.scored.stop]] - data.index[0]
+        earlier = replace(fit, states=states(fold.stop))
+        hindcast[first:stop] = earlier.predict(data, training.place, data.index[first:stop])
+    return replace(fit, daily_hindcast=hindcast)
 
 
 def _cell_by_cell(baseline: Forecaster, state: State, latest: Array) -> Array:
@@ -217,13 +245,9 @@ def _on_cells(
     return field / data.trend.scale(data.temperature.columns)
 
 
-def _rows(folds: Sequence[Fold]) -> Array:
-    return np.r_[tuple(fold.scored for fold in folds)]
-
-
-def _placed(training: TrainingData, folds: Sequence[Fold], forecasts: Array) -> Array:
+def _placed(training: TrainingData, rows: slice, forecasts: Array) -> Array:
     hindcast = np.full((len(training.steps), len(training.cells)), np.nan)
-    hindcast[_rows(folds)] = forecasts
+    hindcast[rows] = forecasts
     return hindcast
 
 

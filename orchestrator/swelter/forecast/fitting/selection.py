@@ -23,6 +23,7 @@ ROTATIONS = 6
 """Permutations of each group."""
 LADDER_RATIO = 1.7
 REFINEMENTS = 3
+PATIENCE = 2
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def select(
             return full_rmse
         return _validate(training, draft, training.inputs(columns(count), settings), lead, rule)[1]
 
-    curve, kept = search_group_count(rmse, most, rule.tolerance)
+    curve, kept = search_group_count(rmse, most, rule.tolerance, stop_early=rule.confirm)
     ranking = {
         "group": ranked + 1,
         "features": [";".join(training.names[c] for c in groups[group]) for group in ranked],
@@ -122,12 +123,22 @@ def group_importance(
 
 
 def search_group_count(
-    rmse: Callable[[int], float], most: int, tolerance: float
+    rmse: Callable[[int], float], most: int, tolerance: float, *, stop_early: bool = False
 ) -> tuple[dict[int, float], int]:
-    """Try a geometric ladder of group counts, refine it, and return the curve and the choice."""
+    """Try a geometric ladder of group counts, refine it, and return the curve and the choice.
+
+    With ``stop_early``, the ladder ends once `PATIENCE` counts in a row have not done better, and
+    only the step below the choice is refined.
+    """
     steps = int(np.ceil(np.log(most) / np.log(LADDER_RATIO)))
     counts = {*np.geomspace(1, most, steps + 1).round().astype(int).tolist()}
     curve: dict[int, float] = {}
+    if stop_early:
+        for count in sorted(counts):
+            curve[count] = rmse(count)
+            if len(curve) - 1 - np.argmin(list(curve.values())) >= PATIENCE:
+                break
+        counts = set()
     for refinement in range(REFINEMENTS + 1):
         curve |= {count: rmse(count) for count in sorted(counts - curve.keys())}
         best = min(curve, key=curve.__getitem__)
@@ -136,7 +147,7 @@ def search_group_count(
         counts = {
             (below + above) // 2
             for below, above in pairwise(sorted(curve))
-            if above == kept or (refinement == 0 and best in (below, above))
+            if above == kept or (refinement == 0 and not stop_early and best in (below, above))
         }
     return curve, kept
 

@@ -50,21 +50,20 @@ class TrainingData:
 
     A region has one target at each lead, and a grid one for each component. Columns of targets
     run over the leads, and within each over the components. The rows are the study's weekly
-    issues, or as many of some other ``issues``, given as steps, as are a week apart.
+    issues or, to weigh outside forecasts of each age, ``every_step``. Those rows have no folds.
     """
 
     def __init__(
-        self, data: ForecastData, place: str, settings: FitSettings, issues: Array | None = None
+        self, data: ForecastData, place: str, settings: FitSettings, *, every_step: bool = False
     ) -> None:
         self.data, self.place, self.settings = data.before(settings.years.test[0]), place, settings
         self.years, self.cells = settings.years, data.cells(place)
         self.seed = derive_seed(settings.seed, "forecast", place)
         self.names = [str(name) for name in data.predictors]
         self.weekdays = data.steps.per_week if settings.inputs.every_day else 1
-        self.steps = data.steps.regular(self.data.index, settings.issue)
+        self.every_step, index = every_step, self.data.index
+        self.steps = index if every_step else data.steps.regular(index, settings.issue)
         """Each row's step, at offset 0."""
-        if issues is not None:
-            self.steps = _a_week_apart(np.intersect1d(issues, self.data.index), data.steps.per_week)
         self._late = -(-data.latency // data.steps.per_week)
         if data.grid:
             self._scales = data.grid.fitted["scale"].to_numpy()
@@ -124,6 +123,12 @@ class TrainingData:
     def final_stop(self, lead: int) -> int:
         """Return the end of the rows whose targets arrive before any test forecast is issued."""
         return max(len(self.steps) - 2 * lead - self._late, 0)
+
+    def arrived_before_test(self, lead: int) -> Array:
+        """Say whether each row's target arrives before any test forecast at that lead is issued."""
+        axis = self.data.steps
+        first = axis.new_year(self.years.test[0]) - 1 - (lead - 1) * axis.per_week
+        return np.asarray(self.valid(lead) + self.data.latency <= first)
 
     def seed_of(self, forecaster: Forecaster, weekday_offset: int = 0) -> int:
         """Return the seed of a forecaster here, which no other forecaster or place affects."""
@@ -214,11 +219,3 @@ def checked(forecasts: Array, shape: tuple[int, ...], forecaster: Forecaster) ->
             "Mend its `predict`, or remove it from `forecasters`",
         )
     return forecasts
-
-
-def _a_week_apart(steps: Array, per_week: int) -> Array:
-    kept = steps[:1].tolist()
-    for step in steps:
-        if step >= kept[-1] + per_week:
-            kept.append(step)
-    return np.array(kept, np.int64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,15 @@ def tune(
 
     best: dict[int, dict[str, Any]] = {lead: {} for lead in leads}
     if space and trials:
-        first = {name: _ordered(values).index(values[0]) for name, values in space.items()}
-        seed = training.seed_of(forecaster)
-        search(objective, trials=trials, seed=seed, direction="minimize", first=[first])
+        positions = ([_ordered(values).index(each) for each in values] for values in space.values())
+        grid = [
+            dict(zip(space, each, strict=True)) for each in islice(product(*positions), trials + 1)
+        ]
+        # A space with no more candidates than there are trials is simply gone through.
+        first, seed = grid[:1] if len(grid) > trials else grid, training.seed_of(forecaster)
+        search(
+            objective, trials=min(trials, len(grid)), seed=seed, direction="minimize", first=first
+        )
         for column, lead in enumerate(leads):
             by_candidate = {key: rmse[column] for key, (_, rmse) in scores.items()}
             best[lead] = dict(

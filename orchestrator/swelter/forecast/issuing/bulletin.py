@@ -1,23 +1,46 @@
-"""The coming weeks in words and a table, for the report and for the commands."""
+"""The coming weeks in words and a table, for the terminal, the report and the record."""
 
 from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
+from swelter.findings import Finding
+from swelter.forecast.fitting.outside import outside_cautions
 from swelter.forecast.grid import GRID, mean_over_cells
+from swelter.forecast.scoring.skill import MIN_SKILL, event_names
 
-CHANCES = {"p_below": "Cold", "p_normal": "Normal", "p_above": "Warm", "p_hot": "Hot"}
+TEMPERATURES = {
+    "tas": "air temperature",
+    "tasmax": "daily maximum temperature",
+    "tasmin": "daily minimum temperature",
+    "ts": "surface temperature",
+}
+CLASSES = {
+    "Below normal": ("p_below", "under", "below"),
+    "Near normal": ("p_normal", None, None),
+    "Above normal": ("p_above", "over", "above"),
+    "Far above": ("p_hot", "over", "hot"),
+}
+"""Their probabilities and bounds. They are relative to the time of year, so none is called hot."""
 NO_SKILL = "none"
+MAX_ANSWERS = 3
+MAX_NAMED = 6
 
 
 @dataclass(frozen=True)
 class Bulletin:
     """The latest forecast of each region."""
 
-    headline: str
-    """When it was issued, and how old its data are."""
+    title: str
+    """The variable and the place."""
+    basis: str
+    """When it was issued, what it rests on, and how old that is."""
+    answers: list[Finding]
+    """The first week in a sentence, for each of a few regions or for all."""
+    cautions: list[Finding]
     rows: pd.DataFrame
     """Text, with a row for each region and week."""
     caption: str
@@ -28,49 +51,48 @@ class Bulletin:
 
         With ``today``, it says how many days old the data are.
         """
-        table = mean_over_cells(forecasts).sort_values(["region", "lead"])
-        issued = table["issued"]
-        # The oldest rows of a record do not say; their data had no latency.
-        until = pd.to_datetime(table["data_until"]).fillna(issued - pd.Timedelta(days=1))
-        age = (today - until.min().date()).days if today else 0
-        headline = f"Issued on {_days(issued)}, from temperatures up to {_days(until)}"
-        headline += f", {age:,} day{'s' * (age > 1)} ago." if age > 0 else "."
-
-        is_grid = "skilful_share" in table and table["skilful_share"].notna().any()
-        interval = (
-            f"{level:.0%} interval" if pd.notna(level := table["level"].max()) else "Interval"
-        )
-        rows = {
-            "Region": table["region"],
-            "Week from": table["valid"].map(lambda day: f"{day:%a %Y-%m-%d}"),
-            "°C": table["forecast_temperature"].map("{:z.1f}".format),
-            interval: [
-                f"{low:z.1f} to {high:z.1f}"
-                for low, high in table[["lower_temperature", "upper_temperature"]].to_numpy()
-            ],
-            "From normal": table["forecast"].map("{:+z.1f}".format),
-        }
-        caption = "Weekly means, and their difference from the normal in K."
-        if is_grid:
-            del rows[interval]
-            caption += f" The rows of '{GRID}' are means over its cells."
-        if table["p_hot"].notna().any():
-            rows |= {label: table[name].map("{:.0%}".format) for name, label in CHANCES.items()}
-            caption += (
-                " Cold, normal and warm are the thirds of the training years' weeks at that time "
-                "of year, after the trend; hot is their warmest tenth. Climatology gives them 33, "
-                "33, 33 and 10%."
-            )
-        if table["skill"].notna().any():
-            rows["Skill"] = [_verdict(row) for _, row in table.iterrows()]
-            caption += (
-                " Skill is how far the error was below climatology's in the test years. With "
-                f"'{NO_SKILL}', the forecast was no better than climatology, within chance."
-            )
-        return cls(headline, pd.DataFrame(rows), caption)
+        # A record's oldest rows lack some columns, and its variants may lack each other's.
+        table = mean_over_cells(forecasts).dropna(axis="columns", how="all")
+        table = table.sort_values(["region", "lead"], ignore_index=True)
+        variable = TEMPERATURES.get(table.get("variable", {0: ""})[0], "temperature")
+        cautions = [Finding(each, tone="caution") for each in outside_cautions(table)]
+        if today and table["valid"].max().date() + pd.Timedelta(days=7) <= today:
+            cautions.append(Finding("All the weeks of this forecast have passed.", tone="caution"))
+        rows, caption = _rows(table)
+        title = f"Weekly mean {variable} for {place_of(table)}"
+        return cls(title, _basis(table, today), _answers(table), cautions, rows, caption)
 
     def __str__(self) -> str:
-        return f"{self.headline}\n{self.rows.to_string(index=False)}\n{self.caption}"
+        cautions = [f"Caution: {each.headline}" for each in self.cautions]
+        table = self.rows.to_string(index=False)
+        return "\n".join([self.title, self.basis, *cautions, table, self.caption])
+
+
+def place_of(forecasts: pd.DataFrame) -> str:
+    """Return the regions of some forecasts, in words."""
+    regions = ["the grid" if each == GRID else each for each in forecasts["region"].unique()]
+    return ", ".join(regions) if len(regions) <= MAX_NAMED else f"{len(regions)} regions"
+
+
+def chance(probability: float) -> str:
+    """Return a probability in percent. No forecast is certain, so none reads 0% or 100%."""
+    if pd.isna(probability):
+        return "-"
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def _basis(table: pd.DataFrame, today: date | None) -> str:
+    def dated(days: pd.Series) -> str:
+        age = (today - days.min().date()).days if today else 0
+        return _days(days) + (f" ({age:,} day{'s' if age > 1 else ''} ago)" if age > 0 else "")
+
+    eve = table["issued"] - pd.Timedelta(days=1)  # the oldest records had no latency
+    until = pd.to_datetime(table.get("data_until", eve)).fillna(eve)
+    sources = [f"temperatures up to {dated(until)}"]
+    for column in table.filter(regex="^issued_"):
+        days = pd.to_datetime(table[column]).dropna()
+        sources.append(f"{str(column).removeprefix('issued_')}'s forecast of {dated(days)}")
+    return f"Issued on {_days(table['issued'])}, from {', and '.join(sources)}."
 
 
 def _days(days: pd.Series) -> str:
@@ -78,7 +100,94 @@ def _days(days: pd.Series) -> str:
     return first if first == last else f"{first} to {last}"
 
 
-def _verdict(row: pd.Series) -> str:
+def _answers(table: pd.DataFrame) -> list[Finding]:
+    first = table[table["lead"] == table["lead"].min()]
+
+    def departure(row: pd.Series) -> str:
+        return f"{abs(row['forecast']):.1f} °C {'below' if row['forecast'] < 0 else 'above'} normal"
+
+    if len(first) > MAX_ANSWERS:
+        low, high = (first.loc[each] for each in first["forecast"].agg(["idxmin", "idxmax"]))
+        return [
+            Finding(
+                f"The week from {_days(first['valid'])} is forecast between {departure(low)} in "
+                f"{low['region']} and {departure(high)} in {high['region']}."
+            )
+        ]
+    answers = []
+    for _, row in first.iterrows():
+        where, reach = f"in {row['region']}", f" ({_interval(row)})"
+        if row["region"] == GRID:
+            where, reach = "over the grid", ""
+        answers.append(
+            Finding(
+                f"The week from {_days(pd.Series([row['valid']]))} {where} is forecast at "
+                f"{row['forecast_temperature']:z.1f} °C{reach}, {departure(row)}."
+            )
+        )
+    return answers
+
+
+def _interval(row: pd.Series) -> str:
+    if pd.isna(row.get("lower")):
+        return "-"
+    return f"{row['normal'] + row['lower']:z.1f} to {row['normal'] + row['upper']:z.1f}"
+
+
+def _rows(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Return the table of weeks and its caption."""
+    weeks = table.assign(week=table["valid"].map(lambda day: f"{day:%a %Y-%m-%d}"))
+    if "fortnight_forecast" in table:
+        both = table.dropna(subset="fortnight_forecast").filter(regex="^(region|fortnight_)")
+        both = both.rename(columns=lambda name: name.removeprefix("fortnight_"))
+        weeks = pd.concat([weeks, both.assign(week="Weeks 3 and 4")], ignore_index=True)
+        weeks = weeks.sort_values("region", kind="stable")
+    is_grid = bool((table["region"] == GRID).any())
+    level = f"{table['level'].max():.0%} interval" if "level" in table else "Interval"
+    rows = {
+        "Region": weeks["region"],
+        "Week from": weeks["week"],
+        "°C": (weeks["normal"] + weeks["forecast"]).map("{:z.1f}".format),
+        level: weeks.apply(_interval, axis="columns"),
+        "From normal": weeks["forecast"].map("{:+z.1f}".format),
+    }
+    caption = ["Temperatures are in °C."]
+    if table["region"].nunique() == 1:
+        del rows["Region"]
+    if is_grid:  # the mean of the cells' intervals or bounds is none for their mean
+        del rows[level]
+        caption.append("Each number is the mean of the grid's cells.")
+    if "p_hot" in table:
+        for label, (name, side, bound) in CLASSES.items():
+            rows[label] = weeks[name].map(chance)
+            if bound and not is_grid:
+                limits = (weeks["normal"] + weeks[bound]).map(f" {side} {{:z.1f}}".format)
+                rows[label] += limits.where(weeks[name].notna(), "")
+        caption.append(
+            "At that time of year, a third of the weeks are below, near and above normal, and a "
+            "tenth far above."
+        )
+    for name in event_names(table):
+        usual = weeks[f"usual_{name}"]
+        in_brackets = (" (" + usual.map(chance) + ")").where(usual.notna(), "")
+        rows[f"{name} (usual)"] = weeks[f"p_{name}"].map(chance) + in_brackets
+        caption.append(f"{name}: {table[f'event_{name}'].dropna().iloc[0]} in the week.")
+    if "skilful" in table or "skilful_share" in table:
+        rows["Skill"] = weeks.apply(_skill, axis="columns")
+        caption.append(
+            "Skill is how far the error was below climatology's in test weeks like this one. "
+            f"With '{NO_SKILL}', that lead was no better than climatology, within chance."
+        )
+    return pd.DataFrame(rows), " ".join(caption)
+
+
+def _skill(row: pd.Series) -> str:
+    if pd.isna(row["lead"]):
+        return "-"
     if pd.notna(share := row.get("skilful_share")):
-        return f"in {share:.0%} of cells" if share else NO_SKILL
-    return f"{row['skill']:.0%}" if row["skilful"] == 1 else NO_SKILL
+        return f"in {chance(share)} of cells" if share else NO_SKILL
+    if row["skilful"] != 1:
+        return NO_SKILL
+    if np.isnan(skill := row.get("skill", np.nan)):
+        return "untested"
+    return f"{skill:.0%}" if skill > MIN_SKILL else "in other weeks"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
@@ -12,7 +13,14 @@ from matplotlib.ticker import LogLocator, NullLocator
 from swelter.forecast.study import BLEND
 from swelter.report import maps, style
 
-EVENTS = {"below": "Cold third", "normal": "Middle third", "above": "Warm third", "hot": "Hot week"}
+CLASSES = {
+    "below": "Coldest third",
+    "normal": "Middle third",
+    "above": "Warmest third",
+    "hot": "Warmest tenth",
+}
+MAX_OUTLOOKS = 6
+"""The most regions that get a panel each."""
 Look = dict[str, dict[str, str]]
 
 
@@ -24,6 +32,50 @@ def looks(models: Iterable[str]) -> Look:
         name: {"color": colours[n % len(colours)], "marker": markers[n % len(markers)]}
         for n, name in enumerate(others)
     }
+
+
+def draw_outlook(figure: Figure, forecasts: pd.DataFrame) -> None:
+    """Draw one issue in degC over each week's classes, a panel for each region."""
+    regions = forecasts.sort_values("lead").groupby("region")
+    axes = style.panels(figure, len(regions), columns=2)
+    for ax, (_, weeks) in zip(axes, regions, strict=True):
+        x, normal = np.arange(len(weeks)), weeks["normal"]
+        ax.hlines(normal, x - 0.4, x + 0.4, style.GREY, linewidth=0.9, label="normal")
+        if "hot" in weeks and weeks["hot"].notna().all():
+            third = weeks["above"] - weeks["below"]
+            ax.bar(x, third, 0.8, normal + weeks["below"], color=style.PALE, label="near normal")
+            far = {"linestyles": "dotted", "linewidth": 1, "label": "far above"}
+            ax.hlines(normal + weeks["hot"], x - 0.4, x + 0.4, style.VERMILION, **far)  # type: ignore[arg-type]
+        ax.vlines(x, normal + weeks["lower"], normal + weeks["upper"], style.BLUE, linewidth=2)
+        ax.plot(x, normal + weeks["forecast"], "o", color=style.BLUE, label="forecast")
+        for position, value in zip(x, normal + weeks["forecast"], strict=True):
+            ax.annotate(f"{value:z.1f}", (position, value), (4, 2), textcoords="offset points")
+        _label_weeks(ax, weeks)
+        ax.use_sticky_edges = False
+        ax.margins(y=0.1)
+    for ax in axes[::2]:
+        ax.set_ylabel("Weekly mean (°C)" if len(axes) == 1 else "°C")
+    if len(axes) > 1:
+        style.title_panels(axes, [str(region) for region, _ in regions])
+    style.legend_below(figure, *axes)
+
+
+def draw_departures(figure: Figure, forecasts: pd.DataFrame) -> None:
+    """Draw one issue's residuals for many regions, a line each."""
+    ax, table = figure.subplots(), forecasts.pivot_table("forecast", "lead", "region")
+    ax.axhline(0, color=style.INK, linewidth=0.6)
+    ax.plot(table.to_numpy(), color=style.GREY, linewidth=0.6, alpha=0.6, marker=".")
+    ends = table.iloc[0].agg(["idxmax", "idxmin"])
+    for region, colour in zip(ends, (style.VERMILION, style.BLUE), strict=True):
+        ax.plot(table[region].to_numpy(), color=colour, marker="o", label=f" {region}")
+    _label_weeks(ax, forecasts.sort_values("lead").drop_duplicates("lead"))
+    ax.set_ylabel("From normal (°C)")
+    style.legend_below(figure, ax)
+
+
+def _label_weeks(ax: Axes, weeks: pd.DataFrame) -> None:
+    days = [f"{day.day} {day:%b}" for day in weeks["valid"]]
+    ax.set_xticks(range(len(days)), days, rotation=45 if len(days) > 5 else 0)
 
 
 def draw_skill(figure: Figure, skill: pd.DataFrame, look: Look) -> None:
@@ -72,8 +124,9 @@ def draw_forecasts(figure: Figure, forecasts: pd.DataFrame, level: str) -> None:
 
 def draw_reliability(figure: Figure, reliability: pd.DataFrame) -> None:
     """Draw observed frequency against forecast probability: a panel an event, a line a lead."""
-    axes = style.panels(figure, len(EVENTS), len(EVENTS), sharey=True)
-    for ax, event in zip(axes, EVENTS, strict=True):
+    titles = CLASSES | {name: name for name in reliability["event"] if name not in CLASSES}
+    axes = style.panels(figure, len(titles), len(CLASSES), sharey=True)
+    for ax, event in zip(axes, titles, strict=True):
         ax.plot([0, 100], [0, 100], color=style.GREY, linewidth=0.8, label="reliable")
         for number, (lead, bins) in enumerate(
             reliability[reliability["event"] == event].groupby("lead")
@@ -85,7 +138,7 @@ def draw_reliability(figure: Figure, reliability: pd.DataFrame) -> None:
             ax.scatter(said, seen, sizes, colour, marker=style.MARKERS[number % len(style.MARKERS)])
         ax.set(xlim=(0, 100), ylim=(0, 100), xlabel="Forecast (%)", aspect=1)
     axes[0].set_ylabel("Observed (%)")
-    style.title_panels(axes, list(EVENTS.values()))
+    style.title_panels(axes, list(titles.values()))
     style.legend_below(figure, *axes, columns=9)
 
 

@@ -1,20 +1,21 @@
 """What a forecast study found, in plain words. Where there is no skill, it says so."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from swelter.forecast.scoring.skill import SEASONS
-from swelter.forecast.study import BLEND, CLIMATOLOGY
+from swelter.forecast.study import BLEND, CLIMATOLOGY, RAW
 from swelter.report.page import Finding, listed, number
 
 SEASON_NAMES = ("December to February", "March to May", "June to August", "September to November")
 COVERAGE_SLACK = 0.04
 SEASON_SLACK = 0.07
 RELIABILITY_SLACK = 0.1
+OUTSIDE_SLACK, CORRECTION_SLACK = 0.02, 0.05
 MIN_BIN_COUNT = 50
 MIN_BIN_SHARE = 0.01
 """A grid's cells go together, so a bin with many forecasts may still hold only a few weeks."""
@@ -41,9 +42,9 @@ def skill_findings(skill: pd.DataFrame) -> Iterator[Finding]:
         if good.empty:
             without.append(lead)
             continue
-        where = f"in {len(good)} of {len(rows)} regions" if len(others) else "in every region"
+        where = f" in {len(good)} of {len(rows)} regions" if len(others) else " in every region"
         yield Finding(
-            f"{weeks_ahead([lead])}, the blend beats climatology{f' {where}' * (len(rows) > 1)}.",
+            f"{weeks_ahead([lead])}, the blend beats climatology{where if len(rows) > 1 else ''}.",
             _errors(rows)
             + (
                 f" Skill is shown in {listed(good)}, and not in {listed(others)}."
@@ -145,23 +146,69 @@ def format_group(features: str) -> str:
     return listed(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} more"])
 
 
+def skill_answer(skill: pd.DataFrame) -> Finding:
+    """Say in one sentence where the blend beats climatology."""
+    blend = skill[skill["model"] == BLEND]
+    counts, regions = blend.groupby("lead")["skilful"].sum(), blend["region"].nunique()
+    if not counts.any():
+        return Finding("In the test years it was no better than climatology.", tone="failure")
+    cases = []
+    for count, leads in counts[counts > 0].groupby(counts, sort=False):
+        where = " in every region" if count == regions else f" in {count} of {regions} regions"
+        cases.append(weeks_ahead(leads.index.tolist()) + (where if regions > 1 else ""))
+    return Finding(f"In the test years it beat climatology {', and '.join(cases)}.")
+
+
 def outside_findings(outside: pd.DataFrame, models: pd.DataFrame) -> Iterator[Finding]:
-    """Set each outside forecast beside the blend, on the weeks that they share."""
-    for name, rows in outside.groupby(outside["outside"].astype(str)) if len(outside) else ():
-        rmse = rows.pivot_table("rmse", "lead", "model")
-        pairs = (
-            f"{number(row[name])} against {number(row[BLEND])} K at lead {lead}"
-            for lead, row in rmse.iterrows()
-        )
-        better = [lead for lead, row in rmse.iterrows() if row[name] < row[BLEND]]
-        bias = rows["bias"][rows["model"] == name].mean()
+    """Set each outside forecast, raw and corrected, beside the blend on the weeks of both."""
+    for key, rows in outside.groupby(outside["outside"].astype(str)) if len(outside) else ():
+        name, rmse = str(key), rows.pivot_table("rmse", "lead", "model")
+        raw = name + RAW if name + RAW in rmse else name  # earlier results lack it
+        errors = {
+            model: ", ".join(rmse[model].map(number)) for model in dict.fromkeys([BLEND, raw, name])
+        }
+        worse = rmse.index[rmse[BLEND] > (1 + OUTSIDE_SLACK) * rmse[raw]].tolist()
+        harmed = rmse.index[rmse[name] > (1 + CORRECTION_SLACK) * rmse[raw]].tolist()
         weight = np.nan_to_num(models["blend_weight"][models["model"] == name].mean())
-        when = weeks_ahead(better) if better else "at no lead"
         yield Finding(
-            f"{name} has a lower error than the blend {when}.",
-            f"On the same weeks its RMSE is {listed(pairs)}. Its mean error there is "
-            f"{number(bias, signed=True)} K, and its mean weight in the blend {percent(weight)}.",
+            f"On the weeks that {name} covers, the blend's RMSE by lead is {errors[BLEND]} K, and "
+            f"{name}'s as it came {errors[raw]} K.",
+            f"Corrected, its RMSE is {errors[name]} K. Its mean weight in the blend is "
+            f"{percent(weight)}.",
         )
+        if worse:
+            yield Finding(f"The blend is worse than {name} {weeks_ahead(worse)}.", tone="caution")
+        if harmed:
+            headline = f"The correction makes {name} worse {weeks_ahead(harmed)}."
+            yield Finding(
+                headline, f"`correct: false` under outside.{name} leaves it out.", "caution"
+            )
+
+
+def event_findings(skill: pd.DataFrame, events: Iterable[str]) -> Iterator[Finding]:
+    """Give the blend's Brier skill for each event."""
+    for name in events:
+        scores = skill[skill["model"] == BLEND].groupby("lead")[f"brier_skill_{name}"].mean()
+        if scores.isna().all():
+            yield Finding(
+                f"{name} came never or always in the test years, so its chances are untested.",
+                tone="caution",
+            )
+            continue
+        by_lead = listed(f"{number(score)} at lead {lead}" for lead, score in scores.items())
+        yield Finding(
+            f"The chances of {name} have a Brier skill of {by_lead}.",
+            "Zero is no better than its usual chance, given the season and the trend.",
+        )
+
+
+def fortnight_finding(fortnight: pd.DataFrame) -> Finding:
+    """Give the blend's scores for the mean of weeks 3 and 4, over all the test weeks."""
+    rows = fortnight[fortnight["outside"].isna()] if "outside" in fortnight else fortnight
+    return Finding(
+        f"The mean of weeks 3 and 4 has a tercile RPSS of {number(rows['rpss'].mean())}.",
+        _errors(rows),
+    )
 
 
 def _errors(rows: pd.DataFrame) -> str:

@@ -17,25 +17,25 @@ LEAST_CHANCE = 40
 """Percent. Below it no third is marked as the likeliest."""
 CHANCES = (LEAST_CHANCE, 50, 60, 70, 80, 100)
 TERCILES = {
-    "p_below": ("Cold", "Blues"),
-    "p_normal": ("Normal", "Greens"),
-    "p_above": ("Warm", "Reds"),
+    "p_below": ("Below normal", "Blues"),
+    "p_normal": ("Near normal", "Greens"),
+    "p_above": ("Above normal", "Reds"),
 }
 MAX_DOTS = 30
 """Along each side of a map."""
 
 
-def height(cells: xr.Dataset) -> float:
+def height(cells: xr.Dataset, width: float = style.WIDTH) -> float:
     """Return the height in inches of a figure of some maps."""
     shape = maps.height_over_width(maps.extent(cells["lat"]), maps.extent(cells["lon"]))
-    columns = _columns(cells)
+    columns = _columns(cells, width)
     rows = -(-cells.sizes["lead"] // columns)
-    return 0.6 + rows * (0.4 + min(0.88 * style.WIDTH / columns * shape, 3))
+    return 0.6 + rows * (0.4 + min(0.88 * width / columns * shape, 3))
 
 
 def draw_anomaly(figure: Figure, latest: xr.Dataset, titles: Sequence[str]) -> None:
     """Map the forecast residual."""
-    _draw_signed(figure, latest["latest_forecast"], latest["latest_skilful"], titles, "K")
+    _draw_signed(figure, latest["latest_forecast"], latest["latest_skilful"], titles, "°C")
 
 
 def draw_skill(figure: Figure, scores: xr.Dataset, name: str, label: str) -> None:
@@ -80,16 +80,17 @@ def _draw_signed(
     bar[1].set_box_aspect(0.03)
 
 
-def _columns(cells: xr.Dataset) -> int:
+def _columns(cells: xr.Dataset, width: float) -> int:
     shape = maps.height_over_width(maps.extent(cells["lat"]), maps.extent(cells["lon"]))
-    return min(COLUMNS if shape > 0.8 else 2, cells.sizes["lead"])
+    return min(COLUMNS if shape > 0.8 and width >= style.WIDTH else 2, cells.sizes["lead"])
 
 
 def _panels(figure: Figure, cells: xr.Dataset, titles: Sequence[str]) -> list[Axes]:
     """Return an axes for each lead, above a strip for the colour bars."""
-    figure.subfigures(2, height_ratios=(height(cells) - 0.55, 0.55))
+    figure.subfigures(2, height_ratios=(figure.get_figheight() - 0.55, 0.55))
     above = cast(Figure, figure.subfigs[0])  # it makes axes as a figure does
-    axes = style.panels(above, len(titles), _columns(cells), sharex=True, sharey=True)
+    columns = _columns(cells, figure.get_figwidth())
+    axes = style.panels(above, len(titles), columns, sharex=True, sharey=True)
     style.title_panels(axes, list(titles))
     return axes
 

@@ -1,22 +1,23 @@
 """The order of a forecast report, and its captions."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
+from swelter.errors import StudyError
+from swelter.forecast.issuing.bulletin import place_of
 from swelter.forecast.report import figures, findings, grid_maps, tables
-from swelter.forecast.report.bulletin import bulletin_blocks
+from swelter.forecast.report.bulletin import bulletin_page
 from swelter.forecast.report.findings import percent, weeks_ahead
 from swelter.forecast.report.variants import with_comparisons
 from swelter.forecast.scoring.maps import by_predictor, read_maps, read_patterns
 from swelter.forecast.study import BLEND, CLIMATOLOGY
 from swelter.report import maps
-from swelter.report.page import Block, Finding, Page, Section, listed
+from swelter.report.page import Block, Finding, Page, Section
 from swelter.report.plot import Plot
 from swelter.results import Results
 from swelter.study.document import read_document
@@ -26,19 +27,14 @@ from swelter.study.overlay import merge
 REGIONS_A_FIGURE = 6
 MAX_BARS = 16
 SELECTION_COLUMNS = ["region", "lead", "model", "groups", "rmse", "climatology_rmse", "selected"]
-TEMPERATURES = {
-    "tas": "air temperature",
-    "tasmax": "daily maximum temperature",
-    "tasmin": "daily minimum temperature",
-    "ts": "surface temperature",
-}
 SYNTHETIC = (
     "These data are synthetic. The climate was made up, with a slow influence of an ocean patch "
     "planted in it, to show that the method finds it. Nothing here is a forecast for a real place."
 )
 GLOSSARY = (
-    "A residual is a week's mean temperature less the trend and the seasonal cycle of the training "
-    "years. Climatology forecasts a residual of zero, and persistence repeats the latest one. The "
+    "A residual is a week's mean temperature less its normal: the trend and the seasonal cycle, "
+    "with any drift from them. Climatology forecasts the normal, and persistence the latest "
+    "residual. The "
     "blend weighs all the forecasters by their errors in the training years; it is the forecast to "
     "use. Lead 1 is the week that begins on the day of issue.",
     "Skill is the share by which the RMSE is below climatology's. It counts as shown when a block "
@@ -58,7 +54,10 @@ class Variant:
 
     def table(self, name: str) -> pd.DataFrame:
         """Return its rows of a result table."""
-        return self.results.optional_table(name, variant=self.name)
+        table = self.results.optional_table(name, variant=self.name)
+        if name == "skill":  # earlier releases put outside forecasts there, scored on other weeks
+            return table[~table["model"].isin(self.study.get("outside", ()))]
+        return table
 
     @cached_property
     def maps(self) -> xr.Dataset | None:
@@ -89,43 +88,73 @@ def report_page(results: Results) -> Page:
         Finding(f"{row.region} ({row.variant}) has no results.", row.error, "failure")
         for row in results.optional_table("failures").itertuples()
     ]
-    opening = [*failed, *_findings(first), Section("What the words mean", GLOSSARY, folded=True)]
-    compared = [tables.rmse(skill[skill["model"] == BLEND], "variant")] if others else []
-    each = [Section(v.name, [*_findings(v), *_details(v)], folded=True) for v in others]
-    regions = first.table("skill")["region"].unique()
-    where = listed(regions) if len(regions) <= 6 else f"{len(regions)} regions"
-    if first.maps is not None:
-        where = f"{int(first.maps['weeks'].notnull().any(['model', 'lead']).sum()):,} cells"
+    coming, tested = _coming_weeks(first), list(_tested(first))
+    notes = [
+        Finding(n, tone="caution") for n in dict.fromkeys(first.table("notes").get("note", ()))
+    ]
     years = {period: ", ".join(spans) for period, spans in first.study["years"].items()}
-    sources = [source["use"] for each in variants for source in each.study["data"].values()]
-    page = Page(
-        "How warm will the coming weeks be?",
-        f"Weekly means of {TEMPERATURES[first.study['response']['variable']]}, "
-        f"{weeks_ahead(first.study['leads'])}, for "
-        f"{where}. "
+    periods = (
         f"Tuned on {years['train']}, predictors selected on {years['validation']}, tested on "
-        f"{years['test']}.{f' The variant shown first is {first.name}.' * (len(overlays) > 1)}",
-        [Section("Findings", opening), *_details(first), Section("Variants", [*compared, *each])],
-        SYNTHETIC if "synthetic" in sources else "",
-        f"Written by swelter {version('swelter')} from the result files beside this page.",
+        f"{years['test']}."
+    )
+    sections = [
+        Section("In the test years", [periods, *(e for e in tested if e.tone != "caution")]),
+        *coming.sections,
+        *_details(first),
+        Section("What the words mean", GLOSSARY),
+    ]
+    sources = [source["use"] for each in variants for source in each.study["data"].values()]
+    page = replace(
+        coming,
+        sections=sections,
+        banner=SYNTHETIC if "synthetic" in sources else "",
+        answers=[*coming.answers, findings.skill_answer(first.table("skill"))],
+        cautions=[*failed, *coming.cautions, *(e for e in tested if e.tone == "caution"), *notes],
+        variant=first.name,
+        on_request={name: plot for each in others for name, plot in _figures_of(each).items()},
     )
     return with_comparisons(page, results)
 
 
-def _findings(variant: Variant) -> list[Block]:
-    skill, notes = variant.table("skill"), variant.table("notes").get("note", ())
-    # Results from before there were probabilities have neither of these tables.
-    bulletin, reliability = variant.table("bulletin"), variant.table("reliability")
-    coming = list(bulletin_blocks(bulletin, variant.maps, variant.name)) if len(bulletin) else []
-    tested = [
-        *findings.skill_findings(skill),
-        *([findings.probability_finding(skill, reliability)] if len(reliability) else []),
-        findings.interval_finding(skill, variant.study["intervals"]["level"]),
-        findings.extremes_finding(skill),
-        *findings.outside_findings(variant.table("outside"), variant.table("models")),
-        *(Finding(note, tone="caution") for note in dict.fromkeys(notes)),
-    ]
-    return [Section("The coming weeks", coming), Section("In the test years", tested)]
+def _coming_weeks(variant: Variant) -> Page:
+    if len(bulletin := variant.table("bulletin")):
+        return bulletin_page(bulletin, variant.maps, variant.name)
+    return Page(f"Weekly mean temperature for {place_of(variant.table('skill'))}", "", [])
+
+
+def _tested(variant: Variant) -> Iterator[Finding]:
+    """Yield what the test years show. Results of earlier releases lack some tables."""
+    skill = variant.table("skill")
+    yield from findings.skill_findings(skill)
+    yield from findings.outside_findings(variant.table("outside"), variant.table("models"))
+    yield from findings.event_findings(skill, variant.study.get("events", ()))
+    if len(reliability := variant.table("reliability")):
+        yield findings.probability_finding(skill, reliability)
+    if len(fortnight := variant.table("fortnight")):
+        yield findings.fortnight_finding(fortnight)
+    yield findings.interval_finding(skill, variant.study["intervals"]["level"])
+    yield findings.extremes_finding(skill)
+
+
+def _figures_of(variant: Variant) -> dict[str, Callable[[], Plot]]:
+    """Return the figures that a further variant may have, each made only when it is asked for."""
+
+    def plot(name: str) -> Plot:
+        page = _coming_weeks(variant)
+        plots = replace(page, sections=[*page.sections, *_details(variant)]).plots()
+        if name not in plots:
+            raise StudyError(f"there is no figure '{name}'.", f"Use any of: {', '.join(plots)}.")
+        return plots[name]
+
+    kinds = (
+        ["anomaly", "terciles", "skill-map", "rpss-map"]
+        if variant.study["response"].get("grid")
+        else ["outlook", "forecasts"]
+    )
+    kinds += ["skill", "reliability"] + (
+        ["importance", "selection", "eofs"] if variant.study["predictors"] else []
+    )
+    return {f"{kind}.{variant.name}": partial(plot, f"{kind}.{variant.name}") for kind in kinds}
 
 
 def _details(variant: Variant) -> list[Section]:
@@ -152,11 +181,10 @@ def _skill(variant: Variant) -> Iterator[Block]:
     yield from _skill_map(variant, "skill", "RMSE below climatology (%)")
     blend = skill[skill["model"] == BLEND]
     yield tables.skill_by_region(blend)
-    ours = {BLEND, *variant.table("models")["model"]} - set(variant.study.get("outside", ()))
-    yield tables.rmse(skill[skill["model"].isin(ours)], "model")
+    yield tables.rmse(skill)
     outside = variant.table("outside")
     for name, rows in outside.groupby("outside") if len(outside) else ():
-        yield tables.rmse(rows, "model", f"the weeks that {name} covers")
+        yield tables.rmse(rows, f"the weeks that {name} covers")
 
 
 def _skill_map(variant: Variant, score: str, label: str) -> Iterator[Plot]:
@@ -182,7 +210,7 @@ def _probabilities(variant: Variant) -> Iterator[Block]:
         "regions. On the diagonal, the probabilities mean what they say. A larger marker holds "
         f"more forecasts; bins with under {findings.MIN_BIN_COUNT}, or under "
         f"{percent(findings.MIN_BIN_SHARE)} of them, are left out.",
-        height=2.4,
+        height=0.6 + 1.8 * -(-bins["event"].nunique() // len(figures.CLASSES)),
     )
     yield from _skill_map(variant, "rpss", "RPSS (%)")
     yield tables.probability_scores(variant.table("skill"))

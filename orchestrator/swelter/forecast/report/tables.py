@@ -71,13 +71,12 @@ def leading_predictors(leading: pd.DataFrame) -> Table:
     )
 
 
-def rmse(skill: pd.DataFrame, label: str, weeks: str = "all test weeks") -> Table:
-    """Return the RMSE over all weeks and over extreme ones, by ``label`` and lead."""
-    both = skill.groupby([label, "lead"], sort=False)[["rmse", "rmse_extreme"]].mean().reset_index()
-    both["text"] = both["rmse"].map(number) + " / " + both["rmse_extreme"].map(number)
-    of = "The blend's RMSE" if label == "variant" else "RMSE"
-    caption = f"{of} in K over {weeks} / over the extreme ones, averaged over the regions."
-    return Table(_by_lead(both, label, "text", "first"), caption)
+def rmse(skill: pd.DataFrame, weeks: str = "all test weeks") -> Table:
+    """Return the RMSE over all weeks and over extreme ones, by model and lead."""
+    both = skill.groupby(["model", "lead"], sort=False)[["rmse", "rmse_extreme"]].mean()
+    text = both["rmse"].map(number) + " / " + both["rmse_extreme"].map(number)
+    caption = f"RMSE in K over {weeks} / over the extreme ones, averaged over the regions."
+    return Table(_by_lead(both.assign(text=text).reset_index(), "model", "text", "first"), caption)
 
 
 def blend_weights(models: pd.DataFrame) -> Table:

@@ -1,30 +1,36 @@
 """Blending one place's forecasters, and scoring them on the test years, which happens once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.climate.weekly import in_season
 from swelter.forecast.data.series import ForecastData
-from swelter.forecast.fitting.blend import PROBABILITIES, Blend
-from swelter.forecast.fitting.outside import ISSUED, OutsideFit, column_of
+from swelter.forecast.fitting.blend import PROBABILITIES, Blend, LeadModel, Predictions, season_of
+from swelter.forecast.fitting.distribution import count_weeks
+from swelter.forecast.fitting.outside import BIAS_TERMS, OutsideFit
 from swelter.forecast.fitting.refit import Fit
-from swelter.forecast.fitting.training_data import FitSettings, TrainingData
 from swelter.forecast.fitting.tuning import format_settings
-from swelter.forecast.fitting.weighting import MIN_SHARED_WEEKS, build_models, outside_model
+from swelter.forecast.fitting.weighting import MIN_SHARED_WEEKS, ModelBuilder
 from swelter.forecast.grid import mean_over_cells
 from swelter.forecast.scoring.skill import (
+    SEASONS,
+    common_weeks,
+    fortnight_skill,
     reliability_table,
     skill_by_cell,
     skill_table,
-    with_own_verdicts,
 )
+from swelter.forecast.steps import DAYS
 from swelter.forecast.study import BLEND, ForecastStudy
 
 MAPPED = ["forecast", "lower", "upper", "observed", "normal", *PROBABILITIES]
 MAPPED += ["below", "above", "hot"]
+MIN_SEASON_WEEKS = 12
+"""With fewer test weeks in a season, its skill is unknown."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +38,12 @@ class Evaluation:
     """One place's models, and what the test years say of them."""
 
     models: list[tuple[Blend, pd.DataFrame]]
-    """The blend, then each forecaster, knowing its test errors; each with its ``skill`` and
-    whether it is ``skilful``, by lead and cell."""
+    """The blend, then each forecaster, knowing its test errors; each with its ``skill`` by lead,
+    and on a grid by cell with whether that is ``skilful``."""
+    outside_models: list[Blend]
+    """Each outside forecast, corrected and raw."""
     tables: dict[str, pd.DataFrame]
-    """``forecasts, skill, reliability, models`` and any ``outside``."""
+    """``forecasts, skill, reliability, models``, and any ``fortnight`` and ``outside``."""
     maps: xr.Dataset | None
     """For a grid: every model's scores, and the blend's forecasts."""
     notes: list[str]
@@ -45,80 +53,117 @@ def evaluate(
     data: ForecastData, place: str, fits: Sequence[Fit], study: ForecastStudy
 ) -> Evaluation:
     """Blend the fits, and score every model and outside forecast on the test years' weeks."""
-    training, seed = TrainingData(data, place, FitSettings.of(study)), study.seed
-    theirs = {
-        name: [OutsideFit.fit(training, name, lead, correct=table.correct) for lead in study.leads]
-        for name, table in study.outside.items()
-    }
-    offered = [
-        fit for name, corrected in theirs.items() if study.outside[name].blend for fit in corrected
-    ]
-    mixed = build_models(training, fits, study, offered)
-
-    models, parts, by_cell, maps = [], [], [], None
-    for blend in mixed:  # one at a time, as a grid's forecasts are many
-        made, blend = blend.forecast(data)
-        made = _tested(made, study)
-        parts.append(_summaries(made, seed))
-        verdicts = with_own_verdicts(parts[-1]["skill"], len(data.places))
+    builder, seed = ModelBuilder(data, place, fits, study), study.seed
+    names = dict.fromkeys(fit.name for fit in fits)
+    predictions: Predictions = {}
+    tables: dict[str, list[pd.DataFrame]] = {"forecasts": [], "skill": [], "reliability": []}
+    models, by_cell, maps = [], [], None
+    for untested in (builder.blend(), *map(builder.forecaster, names)):
+        made, model = untested.forecast(data, shared=predictions)  # a grid's are many
+        made = _in_test_years(made, study)
+        tables["forecasts"].append(mean_over_cells(made))
+        tables["skill"].append(skill := skill_table(made, seed))
+        tables["reliability"].append(reliability_table(made))
+        if "fortnight_forecast" in made:
+            tables["fortnight"] = [fortnight_skill(made, seed)]
         if data.grid:
-            by_cell.append(verdicts := skill_by_cell(made, seed).drop(columns="region"))
-            if blend.name == BLEND:
-                kept = made[["issued", "lead", *data.where(), *MAPPED]]
+            by_cell.append(skill := skill_by_cell(made, seed).drop(columns="region"))
+            if model.name == BLEND:
+                chances = [f"p_{name}" for name in study.events]
+                kept = made[["issued", "lead", *data.where(), *MAPPED, *chances]]
                 maps = data.grid.on_map(kept, ["issued", "lead"])
-        models.append((blend, verdicts[["lead", *data.where(), "skill", "skilful"]]))
+        models.append((model, skill.filter(["lead", *data.where(), "skill", "skilful"])))
     if data.grid and maps:
         scores = data.grid.on_map(pd.concat(by_cell), ["model", "lead"])
         maps = maps.merge(scores, join="outer", compat="no_conflicts")
 
-    shared = {}
+    outside_models: list[Blend] = []
     notes: list[str] = []
-    for name, corrected in theirs.items():
-        # Alone, it is corrected and scored on its own days of issue, where it is at its best.
-        issues = data.outside[column_of(name, place, ISSUED)].dropna().index.to_numpy()
-        alone = outside_model(TrainingData(data, place, FitSettings.of(study), issues), name, study)
-        made = _tested(alone.forecast(data, issues)[0], study)
-        notes += _outside_notes(corrected, study, place, tested=len(made))
-        if len(made):
-            parts.append(_summaries(made, seed))
-            ours = pd.concat(each.forecast(data, issues)[0] for each in mixed)
-            both = pd.concat([made, ours.merge(made[["lead", "issued"]])])
-            shared[name] = skill_table(both, seed)
-    tables = {name: pd.concat(each[name] for each in parts) for name in parts[0]}
-    tables["models"] = pd.DataFrame(_model_rows([*fits, *offered], mixed[0]))
-    if shared:
-        tables["outside"] = pd.concat(shared, names=["outside"]).reset_index("outside")
-    return Evaluation(models, tables, maps, notes)
+    for name in study.outside:
+        pair = [builder.outside(name, raw=raw) for raw in (False, True)]
+        theirs = [each.forecast(data)[1] for each in pair]
+        outside_models += theirs
+        common = _on_their_days(name, theirs, [model for model, _ in models], data, study)
+        notes += _outside_notes(name, builder.past_weeks(name), common, study)
+        if len(common):
+            tables["forecasts"].append(mean_over_cells(common[common["model"] == name]))
+            tables.setdefault("outside", []).append(skill_table(common, seed).assign(outside=name))
+            if "fortnight_forecast" in common:
+                scores_34 = fortnight_skill(common_weeks(common, "fortnight_forecast"), seed)
+                tables.setdefault("fortnight", []).append(scores_34.assign(outside=name))
+    tables["models"] = [pd.DataFrame(_model_rows(fits, models[0][0], study))]
+    return Evaluation(
+        [(_with_seasonal_skill(model, data, study), skill) for model, skill in models],
+        [_with_seasonal_skill(model, data, study) for model in outside_models],
+        {name: pd.concat(each) for name, each in tables.items()},
+        maps,
+        notes,
+    )
 
 
-def _tested(made: pd.DataFrame, study: ForecastStudy) -> pd.DataFrame:
+def _in_test_years(made: pd.DataFrame, study: ForecastStudy) -> pd.DataFrame:
     return made[made["valid"].dt.year.isin(study.years.test) & made["observed"].notna()]
 
 
-def _summaries(made: pd.DataFrame, seed: int) -> dict[str, pd.DataFrame]:
-    return {
-        "forecasts": mean_over_cells(made),
-        "skill": skill_table(made, seed),
-        "reliability": reliability_table(made),
-    }
+def _on_their_days(
+    name: str,
+    theirs: Sequence[Blend],
+    ours: Sequence[Blend],
+    data: ForecastData,
+    study: ForecastStudy,
+) -> pd.DataFrame:
+    """Return every model's test forecasts from the days on which an outside one arrived."""
+    outside, days = data.outside[name], DAYS.of(data.steps.issued(data.index))
+    rows = days.searchsorted(outside.issues["issued"].to_numpy() + outside.latency)
+    steps, predictions = np.unique(data.index[rows[rows < len(days)]]), Predictions()
+    made = pd.concat(each.forecast(data, steps, predictions)[0] for each in (*theirs, *ours))
+    # Another region's day of issue may be none of this one's.
+    age = made["issued"] - pd.to_datetime(made[f"issued_{name}"])
+    fresh = (made["model"] != name) | (age.dt.days - outside.latency < 7)
+    made = _in_test_years(made[fresh], study)
+    return common_weeks(made, "forecast") if name in set(made["model"]) else made[:0]
+
+
+def _with_seasonal_skill(blend: Blend, data: ForecastData, study: ForecastStudy) -> Blend:
+    """Return the model with the skill of each lead model, in each season of the test years."""
+
+    def skill(model: LeadModel) -> np.ndarray:
+        ends = model.errors.index.to_numpy(np.int64)
+        tested = data.steps.week_start(ends).year.isin(study.years.test)
+        ends, starts = ends[tested], data.steps.week_start(ends[tested])
+        centre, spread = (in_season(each, starts) for each in model.moments)
+        errors = model.errors.to_numpy()[tested] * spread + centre
+        observed = 0 * errors + data.observed(blend.region, ends, model.weeks)
+        by_season = np.full((len(SEASONS), errors.shape[1]), np.nan)
+        for season in range(len(SEASONS)):
+            if count_weeks(starts[rows := season_of(starts) == season]) >= MIN_SEASON_WEEKS:
+                ours, usual = (np.nansum(each[rows] ** 2, axis=0) for each in (errors, observed))
+                by_season[season] = 1 - np.sqrt(ours / np.where(usual, usual, np.nan))
+        return by_season.round(6)
+
+    return replace(blend, lead_models=tuple(replace(m, skill=skill(m)) for m in blend.lead_models))
 
 
 def _outside_notes(
-    fits: Sequence[OutsideFit], study: ForecastStudy, place: str, tested: int
+    name: str, past_weeks: int, tested: pd.DataFrame, study: ForecastStudy
 ) -> Iterator[str]:
-    name, past = fits[0].name, max(np.isfinite(fit.hindcast).sum() for fit in fits)
-    if not tested:
-        yield f"{name} has no forecast of {place} for a test week, so it is not scored there."
-    if study.outside[name].correct and not any(fit.bias.size for fit in fits):
+    if uncovered := [str(lead) for lead in study.leads if lead not in set(tested["lead"])]:
+        yield f"{name} covers no test week at lead {', '.join(uncovered)}, and is not scored there."
+    if study.outside[name].correct and not study.drift and past_weeks < min(BIAS_TERMS):
         yield f"{name} has too few forecasts before the test years for its bias to be removed."
-    if study.outside[name].blend and past < MIN_SHARED_WEEKS:
+    if study.outside[name].blend and past_weeks < MIN_SHARED_WEEKS:
         yield f"{name} has too few forecasts before the test years to be weighed in the blend."
 
 
-def _model_rows(fits: Sequence[Fit | OutsideFit], blend: Blend) -> Iterator[dict[str, object]]:
-    """Yield each fit's row. The weights are those of the weeks with any outside forecasts."""
-    first = {model.lead: model for model in reversed(blend.lead_models)}
-    for fit in fits:
+def _model_rows(
+    fits: Sequence[Fit], blend: Blend, study: ForecastStudy
+) -> Iterator[dict[str, object]]:
+    """Yield each fit's row. The weights are those with the newest outside forecasts."""
+    first = {model.lead: model for model in reversed(blend.lead_models) if model.weeks == 1}
+    offered = (name for name, outside in study.outside.items() if outside.blend)
+    theirs = [OutsideFit(name, lead) for name in offered for lead in study.leads]
+    every: list[Fit | OutsideFit] = [*fits, *theirs]
+    for fit in every:
         weights = {each.fit.name: each.weight for each in first[fit.lead].fits}
         space = fit.forecaster.search_space() if isinstance(fit, Fit) else {}
         yield {

@@ -1,15 +1,16 @@
 """Scores of the test forecasts, and whether they beat climatology by more than chance."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy  # whose `stats` is slow to import, and loads on first use
+from scipy.stats import false_discovery_control
 
 from swelter.climate.annual_cycle import Array
 from swelter.forecast.data.trend import THRESHOLDS
+from swelter.forecast.fitting.blend import season_of
 from swelter.tables import INTERVAL_QUANTILES
 from swelter.util.seeds import derive_seed
 
@@ -17,6 +18,8 @@ RESAMPLES = 2000
 BLOCK_WEEKS = 8
 """Errors of neighbouring weeks go together, so they are resampled in blocks this long."""
 FALSE_DISCOVERY_RATE = 0.05
+MIN_SKILL = 0.005
+"""Less is no skill, however steady."""
 SEASONS = ("djf", "mam", "jja", "son")
 BINS = 10
 SCORES = (
@@ -29,6 +32,8 @@ SCORED = (
     *("p_below", "p_above", "p_hot", "crps", *THRESHOLDS),
 )
 """The columns of forecasts that the scores are made from."""
+FORTNIGHT_SCORES = ["rmse", "climatology_rmse", "skill", "skill_low", "skill_high", "crps", "rpss"]
+FORTNIGHT_SCORES += ["interval_coverage", "weeks"]
 CELL_SCORES = ["rmse", "climatology_rmse", "skill", "crps", "rpss", "interval_coverage", "weeks"]
 
 
@@ -56,12 +61,34 @@ def skill_by_cell(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
         ours, reference = _resampled_rmse(
             weeks["forecast"] - observed, observed, region_seed, block
         )
-        p_value = scipy.stats.false_discovery_control(_p_value(1 - ours / reference))
+        p_value = false_discovery_control(_p_value(1 - ours / reference))
         skilful = (p_value <= FALSE_DISCOVERY_RATE) & (scores["weeks"] >= 3 * block)
+        skilful &= scores["skill"] >= MIN_SKILL
         tables.append(
             cells.assign(**{n: scores[n] for n in CELL_SCORES}, skilful=skilful, **labels)
         )
     return pd.concat(tables, ignore_index=True)
+
+
+def fortnight_skill(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Return the `FORTNIGHT_SCORES` of the mean of weeks 3 and 4, for each region and model."""
+    rows = forecasts.dropna(subset=["fortnight_forecast", "fortnight_observed"])
+    labels = rows.filter(["region", "lead", "model", "valid", "lat", "lon"])
+    values = rows.filter(like="fortnight_").rename(columns=lambda n: n.removeprefix("fortnight_"))
+    table = skill_table(pd.concat([labels, values.reindex(columns=SCORED)], axis=1), seed)
+    return table.reindex(columns=["region", "model", *FORTNIGHT_SCORES])
+
+
+def common_weeks(forecasts: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Return one region's rows for the weeks in which every model that ever has a value has one."""
+    rows = forecasts[forecasts[column].notna()]
+    weeks = rows.groupby([k for k in ("lead", "issued", "lat", "lon") if k in rows], dropna=False)
+    return rows[weeks["model"].transform("size") == rows["model"].nunique()]
+
+
+def event_names(columns: Iterable[Hashable]) -> list[str]:
+    """Return the events that some columns of forecasts are about."""
+    return [str(name).removeprefix("usual_") for name in columns if str(name).startswith("usual_")]
 
 
 def reliability_table(forecasts: pd.DataFrame) -> pd.DataFrame:
@@ -78,7 +105,8 @@ def reliability_table(forecasts: pd.DataFrame) -> pd.DataFrame:
     for (lead, model), weeks in known.groupby(["lead", "model"], sort=False):
         for event, happened in _events(weeks).items():
             chance = weeks[f"p_{event}"].to_numpy()
-            bins = (chance * BINS).astype(int)
+            chance, happened = (each[np.isfinite(chance + happened)] for each in (chance, happened))
+            bins = (chance * BINS).astype(int).clip(max=BINS - 1)
             count, said, seen = (np.bincount(bins, each) for each in (None, chance, happened))
             rows += [
                 (lead, model, event, n / BINS, said[n] / count[n], seen[n] / count[n], count[n])
@@ -99,20 +127,8 @@ def ranked_probability_score(below: Array, above: Array, colder: Array, warmer: 
 def with_verdicts(skill: pd.DataFrame) -> pd.DataFrame:
     """Add ``skilful``: whether the skill stands out among all that model's regions and leads."""
     p_values = skill.groupby(["variant", "model"])["p_value"]
-    adjusted = p_values.transform(scipy.stats.false_discovery_control)
-    return skill.assign(skilful=(adjusted <= FALSE_DISCOVERY_RATE) & (skill["skill_low"] > 0))
-
-
-def with_own_verdicts(skill: pd.DataFrame, regions: int) -> pd.DataFrame:
-    """Add ``skilful`` to one model's scores in one region, as if the other regions had no skill.
-
-    So a saved model claims no skill that `with_verdicts` denies it, but for the rare skill that
-    every resample shows and very many regions still outweigh.
-    """
-    p_value = skill["p_value"].to_numpy()
-    clear = scipy.stats.false_discovery_control(p_value) * regions <= FALSE_DISCOVERY_RATE
-    clear |= p_value <= 1 / (RESAMPLES + 1)
-    return skill.assign(skilful=clear & (skill["skill_low"] > 0))
+    clear = p_values.transform(false_discovery_control) <= FALSE_DISCOVERY_RATE
+    return skill.assign(skilful=clear & (skill["skill_low"] > 0) & (skill["skill"] >= MIN_SKILL))
 
 
 def tail_squared_error(forecast: Array, observed: Array, cold: Array, warm: Array) -> Array:
@@ -169,10 +185,14 @@ def _by_week_and_cell(weeks: pd.DataFrame) -> tuple[dict[str, Array], pd.DataFra
     if "lat" in weeks and weeks["lat"].notna().all():
         by_cell = weeks.groupby(["lat", "lon"])
         cells, columns = by_cell.size().index.to_frame(index=False), by_cell.ngroup().to_numpy()
-    values = np.full((len(SCORED), len(days), len(cells)), np.nan)
-    values[:, rows, columns] = weeks[list(SCORED)].to_numpy(float).T
-    season = (pd.DatetimeIndex(days) + pd.Timedelta(days=3)).month.to_numpy() % 12 // 3
-    return dict(zip(SCORED, values, strict=True)) | {"season": season[:, None]}, cells
+    names = [
+        *SCORED,
+        *(f"{kind}_{n}" for n in event_names(weeks) for kind in ("p", "usual", "came")),
+    ]
+    values = np.full((len(names), len(days), len(cells)), np.nan)
+    values[:, rows, columns] = weeks[names].to_numpy(float).T
+    season = season_of(pd.DatetimeIndex(days))
+    return dict(zip(names, values, strict=True)) | {"season": season[:, None]}, cells
 
 
 def _block(weeks: pd.DataFrame) -> int:
@@ -190,7 +210,8 @@ def _events(weeks: Any) -> dict[str, Array]:
     """Return whether each event came, from a table or from arrays by name."""
     observed, low, high, hot = (np.asarray(weeks[name]) for name in ("observed", *THRESHOLDS))
     below, above = observed < low, observed >= high
-    return {"below": below, "normal": ~(below | above), "above": above, "hot": observed >= hot}
+    classes = {"below": below, "normal": ~(below | above), "above": above, "hot": observed >= hot}
+    return classes | {name: np.asarray(weeks[f"came_{name}"], float) for name in event_names(weeks)}
 
 
 def _cell_scores(weeks: dict[str, Array]) -> dict[str, Array]:
@@ -218,6 +239,10 @@ def _cell_scores(weeks: dict[str, Array]) -> dict[str, Array]:
         "interval_width": upper - lower,
         "coverage_extreme": np.where(extreme, inside, np.nan),
     }
+    for name in event_names(weeks):
+        chance, usual = weeks[f"p_{name}"], weeks[f"usual_{name}"]
+        others[f"brier_{name}"] = (chance - came[name]) ** 2
+        others[f"climatology_brier_{name}"] = (0 * chance + usual - came[name]) ** 2
     for number, name in enumerate(SEASONS):
         others[f"coverage_{name}"] = np.where(weeks["season"] == number, inside, np.nan)
     return {
@@ -248,7 +273,17 @@ def _overall(table: pd.DataFrame, seed: int) -> dict[str, Any]:
         "p_value": _p_value(skill) if enough else 1.0,
         "weeks": len(observed),
         "extreme_weeks": round(float(row["extreme_weeks"])),
+        **{
+            f"brier_skill_{n}": _brier_skill(row, weeks[f"came_{n}"], n) for n in event_names(weeks)
+        },
     }
+
+
+def _brier_skill(scores: dict[str, Array], came: Array, event: str) -> float:
+    """Return an event's Brier skill; NaN if it came always or never, which shows nothing."""
+    if not (np.any(came == 0) and np.any(came == 1)):
+        return np.nan
+    return float(1 - scores[f"brier_{event}"] / scores[f"climatology_brier_{event}"])
 
 
 def _mean(values: Array, weights: Array | int = 1) -> Array:
