@@ -26,7 +26,7 @@ from swelter.tables import Schemas, TableFormat, case_columns, number, schema, t
 if TYPE_CHECKING:
     from swelter.data.request import DataRequest
     from swelter.model import Model
-    from swelter.report.page import Block, Page
+    from swelter.report.page import Block, Page, Table
     from swelter.results import Case, Results
     from swelter.retraining.decision import ChampionEvaluator
     from swelter.study.base import Study
@@ -112,6 +112,10 @@ class StudyKind(ABC):
     def model_tables(self, model: str, results: Results) -> dict[str, pd.DataFrame]:
         """Return the tables that ``swelter models show`` gives for a registered model."""
         return {}
+
+    def report_tables(self, model: str, results: Results) -> list[Table]:
+        """Return those of the report's tables that a model's page shows below its `estimates`."""
+        return []
 
     def is_main(self, model: str) -> bool:
         """Say whether a registered model is the one to use, of those for its place and variant."""

@@ -85,7 +85,7 @@ def test_a_browser_goes_from_the_front_page_to_a_report_a_comparison_and_a_shap_
     for number in (1, 2):
         page.get_by_label(f"Compare {NAME}/{number}").check()
     page.get_by_role("button", name="Compare").click()
-    page.get_by_role("heading", name="Verdicts").wait_for()
+    page.get_by_role("heading", name="Findings").wait_for()
     assert "They were tested on different years." in page.inner_text("main")
     assert page.locator("tr:has-text('AUC') td").first.inner_text().startswith("0.")
     verdict = page.locator("#verdicts ~ .finding").first.inner_text()
@@ -101,7 +101,7 @@ def test_a_browser_goes_from_the_front_page_to_a_report_a_comparison_and_a_shap_
         page.get_by_role("link", name="Download SHAP values", exact=True).click()
     shap = xr.load_dataset(download.value.path(), engine="netcdf4")
     (written,) = served.folder.glob("results/small.retrained/shap/*.nc")
-    assert download.value.suggested_filename.startswith(f"{NAME}.shap.v")
+    assert download.value.suggested_filename == f"{NAME}.v2.shap.nc"
     xr.testing.assert_identical(shap, xr.load_dataset(written))
 
 

@@ -1,5 +1,7 @@
 """The pages over bundles that the first release wrote, as a colleague would have imported them."""
 
+import base64
+import dataclasses
 import html
 import io
 import re
@@ -15,9 +17,12 @@ import swelter_flows
 from growing import FORECAST, working_in
 from studies import write_study
 from swelter.errors import RegistryError
+from swelter.registry import aliases
 from swelter.registry.archive import pack, unpack
 from swelter.registry.store import existing
 from swelter.report.page import Finding, Page, Section, write_page
+from swelter.report.plot import Plot
+from swelter.retraining.decision import Decision
 from swelter.saved import seal, verify
 from swelter_flows.web import pages
 from swelter_flows.web.tables import formatted
@@ -120,9 +125,9 @@ def test_a_member_its_shap_values_and_the_bundle_can_be_downloaded(client, tmp_p
     own = {stored(f"children/{n}/shap/{n}.nc") for n in (0, 1)}
     assert shap == {stored("results/shap/São Tomé.base.nc"), *own}
 
-    member = zipfile.ZipFile(
-        io.BytesIO(client.get(f"/models/{ENSEMBLE}.members/2/download").content)
-    )
+    reply = client.get(f"/models/{ENSEMBLE}.members/2/download")
+    assert reply.headers["content-disposition"].endswith(".base.v1.member-1.zip")
+    member = zipfile.ZipFile(io.BytesIO(reply.content))
     member.extractall(tmp_path / "member")
     (folder,) = (tmp_path / "member").iterdir()
     assert verify(folder)["kind"] == "member"
@@ -146,7 +151,49 @@ def test_forecasters_stand_side_by_side_with_their_own_scores(client, imported):
     errors = skill.query("lead == 1").rmse[names]
     assert errors.round(2).is_unique
     assert " ".join(f"{error:.2f}" for error in errors) in page
-    assert "Verdicts" not in page
+
+
+def test_a_comparison_takes_the_names_on_the_pages_and_starts_from_the_champion(client, tmp_path):
+    swelter_flows.import_model(with_report(Page("Newer", "", []), tmp_path / "newer.zip"))
+    names = ["São Tomé.base v2", f"{ENSEMBLE} version 1"]
+    first = re.compile(r"Side by side São Tomé.base (v\d)")
+    assert first.search(text_of(client.get("/compare", params={"m": names})))[1] == "v1"
+    chosen = client.get("/compare", params={"m": names, "base": f"{ENSEMBLE}/2"})
+    assert first.search(text_of(chosen))[1] == "v2"
+
+
+def test_a_rollback_is_shown(client, tmp_path):
+    (newer,) = swelter_flows.import_model(with_report(Page("", "", []), tmp_path / "newer.zip"))
+    decision = Decision(ENSEMBLE, "promoted", 2, 2, 1, ["It passes."])
+    aliases.record_decision(newer, dataclasses.asdict(decision), str(decision))
+    swelter_flows.promote(ENSEMBLE)
+    assert "version 2 is promoted over version 1" in text_of(client.get("/"))
+    swelter_flows.promote(f"{ENSEMBLE}@previous")
+    for path in ("/", f"/studies/{STUDY}", f"/models/{ENSEMBLE}/2"):
+        assert "version 2 was rolled back to version 1" in text_of(client.get(path))
+    assert "is promoted" not in text_of(client.get("/"))
+
+
+def test_a_study_opens_with_the_reports_answer_and_picture(client, tmp_path):
+    curve = Plot("curve", lambda figure: figure.subplots(), "Every variant.", 1)
+    answer = Finding("Circulation gave 4.7 °C.")
+    page = Page("Why?", "", [], answers=[answer], picture=curve)
+    swelter_flows.promote(swelter_flows.import_model(with_report(page, tmp_path / "a.zip"))[0].name)
+    study = client.get(f"/studies/{STUDY}")
+    png = (tmp_path / "bundle/results/figures/curve.png").read_bytes()
+    assert answer.headline in text_of(study)
+    assert base64.b64encode(png).decode() in study.text
+    report = client.get(f"/models/{ENSEMBLE}/2/files/report.html")
+    assert f"Registered as {ENSEMBLE} version 2." in text_of(report)
+
+
+def test_a_versions_tables_have_units_intervals_and_words(client, imported):
+    skill = pd.read_csv(io.BytesIO(stored("results/skill.csv", "forecast")))
+    ridge = skill.query("model == 'ridge' and lead == 1").iloc[0]
+    page = text_of(client.get(f"/models/{imported[1]['ridge']}/1"))
+    assert f"RMSE of week 1 {ridge.rmse:.2f} K" in page
+    assert f"to {ridge.skill_high:.3f}" in page
+    assert not re.search(r"\b(sem|auc.low)\b", text_of(client.get(f"/models/{ENSEMBLE}/1")))
 
 
 def test_the_last_epoch_of_an_old_member_is_not_shown_as_its_score(client):
@@ -220,6 +267,10 @@ def test_a_schedule_shows_its_last_outcome_and_that_nothing_runs_it(client):
     assert "-10-01 at 03:00, UTC" in front
     assert re.search("failed Last run: .* Error: the feed is stuck. Mend it.", front)
     assert "No scheduler is running." in front
+    Path("mlruns/schedules/other.json").write_text("{")
+    front = text_of(client.get("/"))
+    assert "other.json is damaged" in front
+    assert "-10-01 at 03:00, UTC" in front
 
 
 def test_many_studies_are_paged_and_searched(client, monkeypatch):

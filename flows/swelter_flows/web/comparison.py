@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
+import re
 import tempfile
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,32 +13,51 @@ from typing import TypeGuard
 from swelter.errors import RegistryError
 from swelter.kinds import StudyKind, kind_named
 from swelter.registry import tags
+from swelter.registry.listing import list_models
 from swelter.report.page import MISSING, Finding, listed
-from swelter.versions import Version
+from swelter.study.load import BASE
+from swelter.util.names import composed
+from swelter.versions import CHAMPION, Version
 from swelter_flows.api.compare import compare
+from swelter_flows.web.files import drawing
 from swelter_flows.web.tables import formatted
 from swelter_flows.web.versions import Member, find, run_of
 
 MAX_COMPARED = 100
 
 Rows = dict[str, list[str]]
-_drawing = threading.Lock()  # matplotlib's settings and netCDF's files are not for two threads
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Some versions and members, in the order in which they were named."""
+    """Some versions and members. The first is the base."""
 
     chosen: Sequence[Version | Member]
+    base: str = ""
+    """The reference of the base, if the reader chose it."""
 
     @classmethod
-    def of(cls, references: Sequence[str]) -> Comparison:
-        """Return the comparison of what the references stand for, each only once."""
-        if len(references) > MAX_COMPARED:
+    def of(cls, names: Sequence[str], base: str = "") -> Comparison:
+        """Return the comparison of what some names stand for, each only once.
+
+        Unless the reader names the ``base``, it is a champion, and one of the base variant if any.
+        """
+        if len(names) > MAX_COMPARED:
             raise RegistryError(
-                f"{len(references)} versions were chosen.", f"Compare at most {MAX_COMPARED}."
+                f"{len(names)} versions were chosen.", f"Compare at most {MAX_COMPARED}."
             )
-        return cls(list({each.reference: each for each in find(references)}.values()))
+        references: list[str] = []
+        is_study = functools.cache(list_models)
+        for name in names:
+            references.append(_reference_for(name, references, is_study))
+        chosen = list({each.reference: each for each in find(references)}.values())
+
+        def precedence(each: Version | Member) -> tuple[bool, ...]:
+            model = each.ensemble if isinstance(each, Member) else each
+            return each.reference == base, CHAMPION in model.aliases, model.variant == BASE
+
+        first = max(chosen, key=precedence, default=None)
+        return cls(sorted(chosen, key=lambda each: each is not first), base)
 
     @property
     def versions(self) -> list[Version]:
@@ -100,8 +119,26 @@ class Comparison:
         if len(versions) < 2 or len(kinds) > 1:
             return None
         runs = tuple((version.reference, version.run_id) for version in versions)
-        with _drawing:
+        with drawing:
             return _judged(kinds.pop(), runs, scratch)
+
+
+def _reference_for(name: str, earlier: Sequence[str], is_study: Callable[[str], object]) -> str:
+    """Return the reference for a name as the pages show it, such as ``trier.base v2``.
+
+    They leave out the study, which is then that of an earlier version, or the only one that fits.
+    """
+    name = re.sub(r"\s+(?:v|version\s+)(\d+)(?:\s+[a-z ]+)?$", r"/\1", composed(name))
+    model = re.split("[@/]", name)[0]
+    if model.count(".") > 1 and is_study(model.partition(".")[0]):
+        return name
+    fitting = {each.study for each in list_models() if each.name == f"{each.study}.{model}"}
+    studies = sorted(fitting & {each.partition(".")[0] for each in earlier} or fitting)
+    if len(studies) > 1:
+        raise RegistryError(
+            f"{listed(studies)} each have a model {model}.", f"Write {studies[0]}.{name}."
+        )
+    return f"{studies[0]}.{name}" if studies else name
 
 
 @functools.cache

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -19,18 +18,18 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from swelter.errors import RegistryError, SwelterError
-from swelter.findings import ReportSummary, read_summary
+from swelter.findings import MAX_CAUTIONS, ReportSummary, read_summary
 from swelter.kinds import kind_named
 from swelter.registry import tags
 from swelter.registry.aliases import is_rejected
 from swelter.report.page import Block, Finding, templates
-from swelter.results import Results
 from swelter.util.files import home
 from swelter.versions import Version
-from swelter_flows.scheduling.schedules import is_served, named_registry, schedules
+from swelter_flows.scheduling.schedules import is_served, named_registry, read_schedules
+from swelter_flows.servers.prefect import study_tag
 from swelter_flows.web import files, versions
 from swelter_flows.web.comparison import Comparison
-from swelter_flows.web.tables import as_table
+from swelter_flows.web.tables import result_tables
 from swelter_flows.web.versions import Member, Study, in_order, is_main
 
 STUDIES_A_PAGE = 10
@@ -64,15 +63,13 @@ class Links:
         return self.version(reference, f"/files/{versions.REPORT}")
 
     def flows(self, study: Study) -> str:
-        """Return the address of a study's flows. Unasked, Prefect shows only the last week's."""
-        first = min(each.created for each in study.versions)
-        span = {"start": first - timedelta(days=30), "end": datetime.now(UTC) + timedelta(days=1)}
-        query = {name: f"{moment:%Y-%m-%dT00:00:00Z}" for name, moment in span.items()}
-        return f"{self.prefect}/runs?{urlencode({'flow-run-search': study.name} | query)}"
+        """Return the address of a study's flows."""
+        return f"{self.prefect}/runs?{urlencode({'tags': study_tag(study.name)})}"
 
-    def comparison(self, references: Sequence[str], beyond: str = "") -> str:
-        """Return the address of a comparison."""
-        return f"{self.root}/compare{beyond}?{urlencode({'m': references}, doseq=True)}"
+    def comparison(self, references: Sequence[str], base: str = "", beyond: str = "") -> str:
+        """Return the address of a comparison, perhaps with a base of the reader's choice."""
+        query = {"m": references} | ({"base": [base]} if base else {})
+        return f"{self.root}/compare{beyond}?{urlencode(query, doseq=True)}"
 
 
 @dataclass
@@ -112,11 +109,18 @@ class Site:
         self._templates = templates("swelter_flows.web")
         self._templates.filters["size"] = lambda path: decimal(path.stat().st_size)
         self._templates.filters.update(
-            skill=versions.skill_of, decision=versions.decision_of, run=versions.run_of
+            drawn=files.drawn,
+            skill=versions.skill_of,
+            decision=versions.decision_of,
+            run=versions.run_of,
         )
         self._templates.tests["rejected"] = is_rejected
         self._templates.globals.update(
-            links=links, home=home(), registry=named_registry(), tags=tags
+            links=links,
+            home=home(),
+            registry=named_registry(),
+            tags=tags,
+            max_cautions=MAX_CAUTIONS,
         )
 
     def app(self, mounted: Mapping[str, ASGIApp]) -> ASGIApp:
@@ -162,10 +166,15 @@ class Site:
         earlier = [
             each for each in study.versions if not (each.aliases or tags.PINNED in each.tags)
         ]
+        summary, picture = Summary.of(study), None
+        if summary.reported and summary.report:
+            with _noting(summary.problems, "Its picture cannot be read"):
+                picture = files.picture(summary.reported, summary.report.picture)
         return self._render(
             "study.html",
             study=study,
-            summary=Summary.of(study),
+            summary=summary,
+            picture=picture,
             main=in_order(each for each in current if is_main(each)),
             others=in_order(each for each in current if not is_main(each)),
             earlier=sorted(earlier, key=lambda each: each.created, reverse=True),
@@ -181,10 +190,8 @@ class Site:
         with _noting(problems, "Its results cannot be read"):
             report = versions.report_of(version)
             results, figures = files.result_files(version), files.figures(version)
-            by_name = kind_named(version.kind).model_tables(
-                version.name, Results(files.tables_folder(version))
-            )
-            tables = [as_table(rows, f"From {name}.csv.") for name, rows in by_name.items()]
+            with files.drawing:
+                tables = result_tables(version, files.tables_folder(version))
         same_name = (
             v for v in versions.study_named(version.study).versions if v.name == version.name
         )
@@ -246,9 +253,8 @@ def _reference(request: Request) -> str:
 
 
 def _chosen(request: Request) -> Comparison:
-    return Comparison.of(
-        [each.strip() for each in request.query_params.getlist("m") if each.strip()]
-    )
+    names = [each.strip() for each in request.query_params.getlist("m") if each.strip()]
+    return Comparison.of(names, request.query_params.get("base", ""))
 
 
 def _scheduled(study: str | None = None) -> dict[str, Any]:
@@ -256,7 +262,13 @@ def _scheduled(study: str | None = None) -> dict[str, Any]:
     problems: list[Finding] = []
     due = []
     with _noting(problems, "The schedules cannot be read"):
-        due = [(each, each.next_time()) for each in schedules() if study in (None, each.name)]
+        sound, damaged = read_schedules()
+        for path in (path for path in damaged if study in (None, path.stem)):
+            remedy = "Delete it, and schedule the study again."
+            problems.append(Finding(f"{path} is damaged.", remedy, "failure"))
+        for each in (each for each in sound if study in (None, each.name)):
+            with _noting(problems, f"The schedule of {each.name} cannot be read"):
+                due.append((each, each.next_time()))
         if due and not is_served():
             detail = "No scheduler is running. The command “swelter schedule” starts one."
             problems.append(Finding("Nothing will be retrained.", detail, "caution"))

@@ -1,11 +1,19 @@
-"""Formatting any result table for a page, without knowing what its columns hold."""
+"""A version's results as tables, in the words and units of its report."""
 
 import math
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 
 import pandas as pd
 
+from swelter.errors import RegistryError
+from swelter.kinds import kind_named
 from swelter.report.page import MISSING, Table, number
-from swelter.results import PLACES
+from swelter.results import Results
+from swelter.sweep.estimates import BOUNDS, Estimates
+from swelter.tables import write_tables
+from swelter.versions import Version
 
 DIGITS = 3
 
@@ -21,13 +29,36 @@ def formatted(value: float | None) -> str:
     return text if whole > 4 else text.replace(",", "")  # it may be a year
 
 
-def as_table(rows: pd.DataFrame, caption: str) -> Table:
-    """Return one case's rows of a result table, without the columns that say nothing."""
-    rows = rows.drop(columns=[*PLACES, "variant"], errors="ignore").dropna(axis=1, how="all")
-    floats = {name: rows[name].map(formatted) for name in rows.select_dtypes("floating")}
-    words = tuple(map(_heading, rows.select_dtypes(exclude="number")))
-    return Table(rows.assign(**floats).rename(columns=_heading), caption, labels=0, prose=words)
+def result_tables(version: Version, folder: Path) -> list[Table]:
+    """Return a version's estimates and its kind's further tables, given its run's results."""
+    kind, run = kind_named(version.kind), Results(folder)
+    stored = {name: run.table(name) for name in run.tables}
+    with tempfile.TemporaryDirectory() as scratch:
+        results = run
+        with suppress(RegistryError):  # a kind may refuse to compare what it can still show
+            # A region's forecasters share one run, of which this is one's part.
+            if (part := kind.tables_to_compare(version.name, stored)) is not stored:
+                write_tables(part, Path(scratch))
+                if (folder / "shap").exists():
+                    Path(scratch, "shap").symlink_to(folder / "shap")
+                results = Results(Path(scratch))
+        estimates = kind.estimates(results)
+    main = _estimates_table(estimates) if estimates else _scores_table(version)
+    return [main, *kind.report_tables(version.name, run)]
 
 
-def _heading(column: object) -> str:
-    return str(column).replace("_", " ")  # so that it can wrap
+def _estimates_table(estimates: Estimates) -> Table:
+    rows = []
+    for name, value, low, high in estimates.table[["quantity", *BOUNDS]].itertuples(index=False):
+        if quantity := estimates.quantities.get(name):
+            label = quantity.label.removeprefix("the ")
+            interval = None if pd.isna(low) else quantity.span(low, high)
+            rows.append((label[:1].upper() + label[1:], quantity.with_units(value), interval))
+    table = pd.DataFrame(rows, columns=["Quantity", "Estimate", "Interval"])
+    return Table(table.dropna(axis=1, how="all"), "The main estimates, as the report gives them.")
+
+
+def _scores_table(version: Version) -> Table:
+    label = kind_named(version.kind).score_label
+    rows = [(label(name), formatted(value)) for name, value in version.scores.items()]
+    return Table(pd.DataFrame(rows, columns=["Score", "Value"]), "The scores in the registry.")

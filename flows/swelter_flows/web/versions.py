@@ -59,13 +59,30 @@ def skill_of(version: Version) -> str:
 
 
 def decision_of(version: Version) -> Finding | None:
-    """Return what a retraining decided about a challenger, and why."""
-    if not (stored := decision_on(version)):
+    """Return what a retraining decided about a version, after what has undone that since."""
+    headline, reasons = "", ""
+    if stored := decision_on(version):
+        keys = ("name", "outcome", "champion", "challenger", "against")
+        headline = str(Decision(*(stored[key] for key in keys)))
+        reasons = " ".join(stored["reasons"])
+    if _is_rolled_back(version):
+        since = f"was rolled back to version {version.tags[tags.REPLACED_BY]}"
+    elif is_rejected(version) and (CHAMPION in version.aliases or tags.REPLACED_BY in version.tags):
+        since = "was promoted by hand"
+    elif stored:
+        return Finding(headline, reasons, "caution" if is_rejected(version) else "result")
+    else:
         return None
-    keys = ("name", "outcome", "champion", "challenger", "against")
-    headline = str(Decision(*(stored[key] for key in keys)))
-    reasons = " ".join(stored["reasons"])
-    return Finding(headline, reasons, "caution" if is_rejected(version) else "result")
+    before = (
+        f"Before that: {headline.removeprefix(f'{version.name}: ')} {reasons}" if stored else ""
+    )
+    return Finding(f"{version.name}: version {version.version} {since}.", before, "caution")
+
+
+def _is_rolled_back(version: Version) -> bool:
+    successor = version.tags.get(tags.REPLACED_BY, "")
+    earlier = successor.isdecimal() and int(successor) < version.version
+    return earlier and CHAMPION not in version.aliases
 
 
 def report_of(version: Version) -> ReportSummary | None:
@@ -174,8 +191,12 @@ class Study:
         return bool(report) and any(ReportFiles.of(each).digests == report for each in near)
 
     def decided(self) -> list[Version]:
-        """Return the main versions that a retraining judged, newest first."""
-        judged = (v for v in self.versions if tags.DECISION in v.tags and is_main(v))
+        """Return the main versions that were judged or rolled back, newest first."""
+        judged = (
+            v
+            for v in self.versions
+            if (tags.DECISION in v.tags or _is_rolled_back(v)) and is_main(v)
+        )
         return sorted(judged, key=lambda each: each.created, reverse=True)
 
 

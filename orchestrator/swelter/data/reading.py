@@ -83,6 +83,8 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
         if fault := structural_fault(dataset[variable]):
             raise _breach(source, name, f"in {variable}, {fault}")
 
+    if request.site_name in dataset.indexes.get("site", ()):  # no other site's fault counts
+        dataset = dataset.sel(site=[request.site_name])
     dataset = _trimmed(dataset[[*names, *truths]], names, request, origin)
     dataset = dataset.assign_coords(time=dataset["time"].values.astype("datetime64[ns]"))
     # A file's packing must not follow its values into a file that someone writes (it would clip).

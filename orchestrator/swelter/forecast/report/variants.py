@@ -44,7 +44,7 @@ def estimates_of(results: Results) -> Estimates:
 
 def as_blend(tables: Mapping[str, pd.DataFrame], model: str) -> dict[str, pd.DataFrame]:
     """Return one model's scores and forecasts in the place of the blend's, to be compared."""
-    kept = {name: tables[name] for name in ("skill", "forecasts")}
+    kept = {name: tables[name] for name in ("skill", "forecasts") if name in tables}
     return {name: t[t["model"] == model].assign(model=BLEND) for name, t in kept.items()}
 
 
