@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any
 
 from swelter.data.request import DataRequest
@@ -41,9 +42,9 @@ def text_digest(value: Any) -> str:
 
 def file_stamp(path: Path) -> list[Any]:
     """Return what changes whenever a file, or one in a folder, is written to or replaced."""
-    if path.is_dir():
-        return [file_stamp(file) for file in sorted(path.rglob("*")) if file.is_file()]
     stat = path.stat()
+    if S_ISDIR(stat.st_mode):
+        return [file_stamp(file) for file in sorted(path.rglob("*")) if file.is_file()]
     # Unlike the modification time, the change time cannot be set back.
     return [str(path), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
 

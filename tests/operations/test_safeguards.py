@@ -134,6 +134,17 @@ def test_prefect_has_the_stages_as_a_graph_under_the_studys_tag(toy):
     assert arrows >= {("average", "report"), ("report", "publish"), ("report", "register")}
 
 
+def test_a_task_of_many_calls_loses_only_the_case_that_fails(toy, monkeypatch):
+    monkeypatch.setattr("swelter_flows.engine.flow.MAX_TASKS", 1)
+    monkeypatch.setattr("swelter_flows.engine.flow.TASKS_PER_THREAD", 1)
+    Path("bad.csv").write_text("date,tx\n2003-08-01,300\n2003-08-02,32\n")
+    Path("hot.csv").write_text("date,tx\n2003-08-01,40\n2003-08-02,42\n")
+    with pytest.raises(swelter.IncompleteError) as caught:
+        swelter.run(toy, {f"variants.{v}.data.station.path": f"{v}.csv" for v in ("bad", "hot")})
+    assert list(caught.value.outcome.failures) == [("here", "bad")]
+    assert caught.value.outcome.table("means")["mean"].tolist() == [31, 41]
+
+
 def test_a_new_library_repeats_only_the_stages_that_used_it(toy, monkeypatch):
     def repeated_after_upgrading(library):
         with monkeypatch.context() as patch:

@@ -22,6 +22,7 @@ from swelter_flows.cli import (
     ui,
 )
 from swelter_flows.compute.environment import WORKER_ENVIRONMENT
+from swelter_flows.errors import denial_explained
 from swelter_flows.forecast import cli as forecast
 
 app = typer.Typer(
@@ -78,7 +79,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     try:
-        app()
+        with denial_explained():
+            app()
     except SwelterError as error:
         stderr.print(f"Error: {error}", soft_wrap=True)
         sys.exit(2)

@@ -1,6 +1,7 @@
 """``swelter schedule``."""
 
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -56,7 +57,8 @@ def schedule(
         _print_schedules()
     if serve and not (show or remove or test):
         swelter_flows.serve_schedules()
-    _print_whether_served()
+    with suppress(OSError):  # which cannot be told in a home that is only read
+        _print_whether_served()
 
 
 def _print_schedules() -> None:

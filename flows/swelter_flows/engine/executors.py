@@ -1,6 +1,6 @@
 """What runs the calls that are not in the cache: plain threads, or the tasks of a Prefect flow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from typing import Any, NamedTuple
@@ -29,15 +29,15 @@ class Executor:
         """Run a task in this thread, and return its result."""
         return task.compute()
 
-    def run_all(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+    def run_all(self, tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
         """Run tasks side by side. As each ends, yield its position and its result or error."""
         if self.threads == 1:
-            yield from enumerate(map(_attempt, tasks))
+            yield from enumerate(map(attempt, tasks))
             return
         pool = ThreadPoolExecutor(self.threads)
         try:
             futures = {
-                pool.submit(copy_context().run, _attempt, task): position
+                pool.submit(copy_context().run, attempt, task): position
                 for position, task in enumerate(tasks)
             }
             yield from ((futures[future], future.result()) for future in as_completed(futures))
@@ -45,7 +45,8 @@ class Executor:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _attempt(task: Task) -> Any:
+def attempt(task: Task) -> Any:
+    """Return a task's result, or its error."""
     try:
         return task.compute()
     except Exception as error:

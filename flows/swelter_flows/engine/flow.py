@@ -1,10 +1,12 @@
 """Running a job as a Prefect flow, whose tasks and their dependencies show the method."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.futures import as_completed
@@ -15,11 +17,17 @@ from swelter.study.load import BASE
 from swelter_flows import cache
 from swelter_flows.compute.workers import Workers
 from swelter_flows.engine.cleanup import clean_up_ended_runs
-from swelter_flows.engine.executors import Executor, Task
+from swelter_flows.engine.executors import Executor, Task, attempt
 from swelter_flows.engine.job import Job
+from swelter_flows.errors import MachineError
 from swelter_flows.servers.prefect import connected, tag_flow_run
 
 T = TypeVar("T")
+
+MAX_TASKS = 40
+"""Beyond so many calls of one function, a Prefect task makes several: each task costs 15 ms."""
+TASKS_PER_THREAD = 8
+"""Or beyond so many for each call that can run at once, so that the workers end together."""
 
 
 def as_flow(server: Callable[[], str], job: Job, body: Callable[[Job], T], workers: Workers) -> T:
@@ -41,7 +49,7 @@ def as_flow(server: Callable[[], str], job: Job, body: Callable[[Job], T], worke
         )
         def study() -> Any:
             tag_flow_run(job.studies[BASE].name)
-            job.runner.executor = PrefectExecutor()
+            job.runner.executor = PrefectExecutor(workers.calls_at_once)
             with closing(workers):  # or else Ctrl-C would wait for the tasks under way
                 outcome.append(body(job))
             if lost := [f"{case}: {why}" for case, why in job.runner.errors().items()]:
@@ -68,7 +76,8 @@ class PrefectExecutor(Executor):
     A result that came from the stage cache has no task. Prefect's own cache is off.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
         self._producers: dict[str, State] = {}
         """By the digest of its result, the final state of each task so far."""
         self._ancestors: dict[str, set[str]] = {}
@@ -78,24 +87,61 @@ class PrefectExecutor(Executor):
         """Run a task in this thread, and return its result."""
         return _prefect_task(task.function)(self._work(task))
 
-    def run_all(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+    def run_all(self, tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
         """Run tasks side by side. As each ends, yield its position and its result or error."""
-        futures = {}
+        outcomes: dict[int, Any] = {}
+        stopped = threading.Event()
+
+        def compute(batch: Sequence[int]) -> None:
+            for position in batch:
+                if stopped.is_set():
+                    return
+                outcomes[position] = outcome = attempt(tasks[position])
+                if isinstance(outcome, MachineError):
+                    raise outcome
+            for position in batch:
+                if isinstance(outcomes[position], Exception):
+                    raise outcomes[position]
+
+        try:
+            futures = {}
+            for batch in self._batches(tasks):
+                first, *others = (tasks[position] for position in batch)
+                cases = f"{first.cases}, and {len(others)} more calls" if others else first.cases
+                inputs = [*dict.fromkeys(d for each in (first, *others) for d in each.inputs)]
+                merged = Task(first.function, cases, inputs, functools.partial(compute, batch))
+                futures[_prefect_task(first.function).submit(self._work(merged))] = batch
+            for future in as_completed(list(futures)):
+                error = future.result(raise_on_failure=False)
+                for position in futures[future]:
+                    if not error:  # Prefect would not run a task downstream of a failed one
+                        self._note(outcomes[position], tasks[position].inputs, future.state)
+                    yield position, outcomes.get(position, error)
+        finally:
+            stopped.set()
+
+    def _batches(self, tasks: Sequence[Task]) -> list[list[int]]:
+        """Divide the tasks' positions among Prefect's tasks, in order."""
+        by_function: dict[str, list[int]] = {}
         for position, each in enumerate(tasks):
-            futures[_prefect_task(each.function).submit(self._work(each))] = position
-        for future in as_completed(list(futures)):
-            if isinstance(result := future.result(raise_on_failure=False), str):
-                inputs = tasks[futures[future]].inputs
-                self._producers[result] = future.state
-                self._ancestors[result] = self._ancestors_of(inputs) | set(inputs)
-            yield futures[future], result
+            by_function.setdefault(each.function, []).append(position)
+        most = max(MAX_TASKS, TASKS_PER_THREAD * self.threads)
+        return sorted(
+            batch.tolist()
+            for positions in by_function.values()
+            for batch in np.array_split(positions, min(len(positions), most))
+        )
+
+    def _note(self, result: str, inputs: Sequence[str], state: State) -> None:
+        self._producers[result] = state
+        self._ancestors[result] = self._ancestors_of(inputs) | set(inputs)
 
     def _work(self, task: Task) -> _Work:
         """Name only the nearest tasks before one: Prefect's page hides arrows beyond 500."""
         implied = self._ancestors_of(task.inputs)
         nearest = (digest for digest in task.inputs if digest not in implied)
-        upstream = [self._producers[digest] for digest in nearest if digest in self._producers]
-        return _Work(task.compute, task.cases, upstream)
+        states = (self._producers[digest] for digest in nearest if digest in self._producers)
+        return _Work(task.compute, task.cases, [*{id(state): state for state in states}.values()])
 
     def _ancestors_of(self, digests: Sequence[str]) -> set[str]:
         return set().union(*(self._ancestors.get(digest, set()) - {digest} for digest in digests))

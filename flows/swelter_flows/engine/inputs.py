@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ class InputFiles:
     def digest(self, path: Path) -> str:
         """Return the digest of an input file."""
         if path not in self.digests:
-            self._stamps.setdefault(path, _stamp(path))  # first, so that no change slips between
+            self._note(path)  # first, so that no change slips between
             self.digests[path] = input_digest(path)
         return self.digests[path]
 
@@ -36,17 +37,17 @@ class InputFiles:
         source = study.data[need.data]
         if (key := (repr(source), need)) not in self._readings:
             for pattern in _patterns_of(source):
-                self._stamps.setdefault(pattern, _stamp(pattern))
+                self._note(pattern)
             self._readings[key] = Reading.of(study, need, self.digest)
         return self._readings[key]
 
     def watch(self, call: Call) -> None:
         """Note the state of the files that a call reads. This comes before its key is made."""
-        for path, is_data in self._files_of(call):
+        for path, is_data in self._files_of(call, readings=False):  # `reading` has noted those
             if is_data and path.is_file():
                 self.digest(path)
-            elif path not in self._stamps:
-                self._stamps[path] = _stamp(path)
+            else:
+                self._note(path)
 
     def refuse_changed(self, call: Call) -> None:
         """Refuse what a call has made, if a file that it reads is not as the run first saw it."""
@@ -57,10 +58,14 @@ class InputFiles:
                     "Run the same command again once nothing writes to it.",
                 )
 
-    def _files_of(self, call: Call) -> Iterator[tuple[Path, bool]]:
+    def _note(self, path: Path) -> None:
+        if path not in self._stamps:
+            self._stamps[path] = _stamp(path)
+
+    def _files_of(self, call: Call, *, readings: bool = True) -> Iterator[tuple[Path, bool]]:
         """Yield what a call's arguments name, and whether `digests` should list it as data."""
         for part in parts_of([call.args, call.kwargs]):
-            if isinstance(part, Reading):
+            if isinstance(part, Reading) and readings:
                 yield from ((path, False) for path in (*part.files, *_patterns_of(part.source)))
             elif isinstance(part, Path) and not part.is_dir():
                 yield part, True
@@ -72,10 +77,11 @@ class InputFiles:
 
 def _stamp(path: Path) -> Any:
     """Return what tells whether a file has been written to, or which files a glob matches."""
-    try:
-        return file_stamp(path) if path.exists() else expand([path])
-    except (OSError, DataError):
-        return None
+    with suppress(OSError):
+        return file_stamp(path)
+    with suppress(OSError, DataError):
+        return expand([path])
+    return None
 
 
 def _patterns_of(source: Source) -> list[Path]:

@@ -4,7 +4,7 @@ import logging
 import time
 import traceback
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -203,10 +203,10 @@ class StageRunner:
                 return
             if not self.executor:
                 raise NotCachedError
-            with _progress() as progress:
+            tasks = [self._task(call, here) for call in missing]
+            with _progress() as progress, closing(self.executor.run_all(tasks)) as results:
                 bar = progress.add_task(calls[0].label, total=len(missing))
-                tasks = [self._task(call, here) for call in missing]
-                for position, result in self.executor.run_all(tasks):
+                for position, result in results:
                     if isinstance(result, MachineError):
                         raise result
                     self.computed[missing[position].stage] += 1

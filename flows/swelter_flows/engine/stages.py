@@ -182,6 +182,12 @@ class Reading:
         nonce = uuid.uuid4().hex if files is None else ""
         return cls(need.data, source, need.request, digests, nonce)
 
+    @functools.cached_property
+    def digest(self) -> str:
+        """A digest of all that it reads. Many calls share a reading, which may have many files."""
+        files = [(str(path), content) for path, content in self.files.items()]
+        return text_digest([_identity([self.name, self.source, self.request, self.nonce]), files])
+
     def read(self) -> xr.Dataset:
         """Return the validated Dataset."""
         return read_source(self.source, self.request, self.name)
@@ -225,6 +231,8 @@ def _identity(value: Any, *, folders: bool = False) -> Any:
             return [str(value), [[str(file), input_digest(file)] for file in files]]
         case date():
             return value.isoformat()
+        case Reading():
+            return value.digest
         case Plugin():
             options = _identity(vars(value), folders=not isinstance(value, Source))
             return [value.kind, value.name, plugin_digest(value), options]

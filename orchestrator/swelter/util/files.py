@@ -13,18 +13,18 @@ from swelter.errors import DataError
 
 def expand(patterns: Iterable[Path]) -> list[Path]:
     """Return the files that the paths or globs name, refusing one that matches nothing."""
-    found: list[Path] = []
+    files: list[Path] = []
     for pattern in patterns:
         # Globbing starts below the deepest real folder, whose name may itself hold brackets.
         root = next(folder for folder in (pattern, *pattern.parents) if folder.exists())
         glob = str(pattern.relative_to(root)).replace("{model}", "*")  # any climate-model run
-        matches = [root] if root == pattern else sorted(root.glob(glob))
+        matches = [root] if root == pattern else sorted(root.glob(glob), key=lambda p: p.parts)
         if not matches:
             raise DataError(
                 f"{pattern}: no such file.", "Check `path`, which is relative to the study file."
             )
-        found += matches
-    return list(dict.fromkeys(found))
+        files += matches
+    return list(dict.fromkeys(files))
 
 
 def digest(path: Path) -> str:

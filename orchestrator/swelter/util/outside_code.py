@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import glob
 import os
 import re
 import sys
@@ -111,10 +112,10 @@ def _paths_beside(source: Path, tree: ast.Module) -> Iterator[Path]:
                 names = [str(arg.value) for arg in node.args if isinstance(arg, ast.Constant)]
             case _:
                 continue
-        for name in names:
-            with suppress(ValueError, NotImplementedError, OSError):  # no relative path
-                paths = (Path(os.path.normpath(path)) for path in source.parent.glob(name))
-                yield from (path for path in paths if path not in source.parents)
+        for name in (name for name in names if not Path(name).anchor):
+            matches = glob.glob(name, root_dir=source.parent, recursive=True)  # noqa: PTH207
+            paths = (Path(os.path.normpath(source.parent / match)) for match in matches)
+            yield from (path for path in paths if path not in source.parents)
 
 
 @functools.cache
