@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from scipy.stats import genextreme
+from typer.testing import CliRunner
+
+from swelter_flows.cli import app
 
 
 def warming(first=1880, last=2024):
@@ -46,3 +49,19 @@ def study_of(folder, values, gmst=None, target=(), **settings):
     }
     blocks = {"target": {"data": "station", **dict(target)}, "warming": {"data": "gmst"}}
     return {"name": "heat", "kind": "extremes", "data": data, "resamples": 200} | blocks | settings
+
+
+def command(*arguments):
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output
+
+
+def cmip6_file(folder, array, model, label, experiment, table="day", **attrs):
+    """Write a variable as ESGF names and labels it."""
+    years = array["time"].dt.year.values
+    name = f"{array.name}_{table}_{model}_{experiment}_{label}_gn_{years[0]}-{years[-1]}.nc"
+    labels = {"source_id": model, "variant_label": label, "experiment_id": experiment}
+    dataset = (array + 273.15).astype("float32").assign_attrs(units="K").to_dataset()
+    dataset.assign_attrs(labels | attrs, table_id=table).to_netcdf(folder / name)
+    return folder / name

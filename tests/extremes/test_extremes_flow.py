@@ -7,32 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import genextreme
-from typer.testing import CliRunner
 
 import swelter
-from extremes.made_up import daily, maxima, study_of, table, warming
+from extremes.made_up import command, daily, maxima, study_of, table, warming
 from swelter.errors import DataError
-from swelter.report import page
-from swelter_flows.cli import app
 
 GMST, MODEL = warming(), "heat.heat.base"
-
-
-def command(*arguments):
-    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.output
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Drawing takes most of a run's time, so the tests of other things get empty pictures."""
-
-    def save(plot, folder):
-        folder.mkdir(exist_ok=True)
-        (folder / f"{plot.name}.png").touch()
-
-    monkeypatch.setattr(page, "save", save)
 
 
 def test_july_2023_gives_the_published_values(real_data, workdir, undrawn):
@@ -162,3 +142,76 @@ def test_retraining_takes_in_new_years_and_refuses_corrupt_ones(workdir, undrawn
     shattered = values.mask(values.index == 2024, values.max() + 5.5)
     (decision,) = swelter.retrain(study_of(workdir, shattered))
     assert decision.outcome == "promoted"
+
+
+def test_sevillas_april_is_rated_twice_by_the_study_the_model_and_predict(
+    real_data, workdir, undrawn
+):
+    printed = command("run", real_data.parent / "studies/sevilla-april-2023.yaml")
+    assert "The heat of 26 to 28 April 2023 in Sevilla" in printed
+    assert "event for the time of year" in printed
+    numbers = pd.read_csv(
+        "results/sevilla-april-2023/extremes.csv", index_col=["against", "quantity"]
+    )
+    leading = numbers.loc["time-of-year", "value"]
+    assert 12.5 / 1.3 < leading["return_period"] < 12.5 * 1.3
+    assert leading[["magnitude", "intensity_change"]].tolist() == pytest.approx(
+        [11.2, 3.67], abs=0.2
+    )
+    assert numbers.at[("year", "return_period"), "value"] < 1.1
+
+    model, days = "sevilla-april-2023.Sevilla.base", ("2023-04-26", "2023-04-28")
+    assert "for the time of year" in command("event", model, *days, "--out", "event")
+    again = pd.read_csv("event/extremes.csv", index_col=["against", "quantity"])
+    pd.testing.assert_frame_equal(again, numbers)
+    (row,) = swelter.predict(model, *days).itertuples()
+    assert row.time_of_year_return_period == pytest.approx(leading["return_period"])
+    printed = command("predict", model, "--start", "2022-05-18", "--end", "2022-05-22")
+    assert "The heat of 18 to 22 May 2022" in printed
+    assert "each year's hottest 5-day spell" in printed
+
+
+def test_predict_rates_days_of_any_number_and_season_and_names_what_is_lacking(workdir, undrawn):
+    weather = daily(0).drop(pd.date_range("2015-07-01", "2015-07-20"))
+    swelter.run(study_of(workdir, weather, target={"days": 7, "months": [6, 7, 8]}, event=2010))
+    (few,) = swelter.predict(MODEL, "2012-07-01", "2012-07-03").itertuples()
+    assert few.magnitude == pytest.approx(weather["2012-07-01":"2012-07-03"].mean(), abs=0.01)
+    (spring,) = swelter.predict(MODEL, "2012-04-01", "2012-04-30").itertuples()
+    assert spring.magnitude == pytest.approx(weather["2012-04"].rolling(7).mean().max(), abs=0.01)
+    assert spring.return_period < 1.01 < spring.time_of_year_return_period
+    with pytest.raises(DataError, match="none for a 7-day spell from 2015-07-02 to 2015-07-12"):
+        swelter.predict(MODEL, "2015-07-02", "2015-07-12")
+    with pytest.raises(DataError, match="The data end on 31 December 2024"):
+        swelter.predict(MODEL, "2024-12-30", "2025-01-02")
+
+
+def test_iberias_rain_gives_the_published_values(real_data, workdir, undrawn):
+    results = swelter.run(real_data.parent / "studies/iberia-rain-2026.yaml")
+    numbers = results.table("extremes").set_index("quantity")["value"]
+    assert numbers[["return_period", "probability_ratio"]].tolist() == pytest.approx(
+        [3.58, 3.18], rel=0.03
+    )
+    assert numbers["intensity_change_percent"] == pytest.approx(17.02, abs=0.2)
+    assert "17% wetter" in results.summary
+    assert not {"hotter", "heat", "shifts"} & set(results.report.read_text().split())
+
+
+def test_a_dataset_that_ends_before_the_event_takes_the_others_return_period(workdir, undrawn):
+    values = maxima(GMST.loc[1950:], 0)
+    study = study_of(workdir, values.loc[:2020], event=2024)
+    study["data"]["whole"] = table(workdir / "whole.csv", values + 1)
+    study["variants"] = {"whole": {"target": {"data": "whole"}}}
+    assert "as rare as in whole" in swelter.check(study).descriptions["heat", "base"]
+    results = swelter.run(study)
+    periods = results.table("extremes").query("quantity == 'return_period'")["value"]
+    assert periods.iloc[0] == pytest.approx(periods.iloc[1])
+    assert set(results.table("synthesis")["variants"]) == {"whole, base"}
+    assert f"at {values[2024] + 1:.1f} °C" in results.summary
+    assert "by 2 observed datasets" in results.summary
+
+
+def test_a_sweep_goes_through_the_length_of_the_spell_and_the_smoothing(workdir, undrawn):
+    sweep = {"target.days": [1, 3], "warming.smooth": [1, 4]}
+    results = swelter.run(study_of(workdir, daily(0), event=2010, sweep=sweep))
+    assert len(results.table("sweep").query("quantity == 'intensity_change'")) == 4
+    assert results.table("synthesis").empty

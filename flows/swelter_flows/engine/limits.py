@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from swelter.data.request import DataRequest
-from swelter.errors import DataError
+from swelter.errors import DataError, DownloadError
 from swelter.retraining.limits import TrainingRange, load_limits, measure_limits, save_limits
 from swelter_flows.engine.stages import Reading, Stored, stage
 
@@ -16,7 +16,7 @@ def note_limits(out: Path, reading: Reading) -> None:
     """Store the limits of each variable that a request reads."""
     try:
         limits = measure_limits(reading.read(), DataRequest(reading.name, reading.request))
-    except DataError:  # the stage that needs these data says why, unless it can do without them
+    except (DataError, DownloadError):  # the stage that needs them says why, or does without
         limits = []
     save_limits(limits, out / FILE)
 

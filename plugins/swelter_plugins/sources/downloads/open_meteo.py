@@ -1,19 +1,20 @@
-"""ERA5-Land at a point, from Open-Meteo's archive."""
+"""ERA5-Land at a point, from Open-Meteo's archive, and the forecast that continues it."""
 
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import requests
 import xarray as xr
 from pydantic import BaseModel
 
 from swelter.climate.geometry import Area
-from swelter.data.downloads import areas
+from swelter.data.downloads import areas, clock, http
 from swelter.data.downloads.budget import Budget
 from swelter.data.downloads.folder import folder_for
 from swelter.data.downloads.order import DownloadOrder
@@ -22,15 +23,14 @@ from swelter.data.downloads.route import Deliveries, Route
 from swelter.data.options import time_zone
 from swelter.data.request import Request
 from swelter.data.timing import LOCAL_DAY_OFFSET
-from swelter.errors import DownloadError
+from swelter.errors import DataError, DownloadError
 from swelter.util.files import atomically
-
-if TYPE_CHECKING:
-    import requests
 
 log = logging.getLogger(__name__)
 
 URL = "https://archive-api.open-meteo.com/v1/archive"
+FORECAST_URL = "https://api.open-meteo.com/v1/forecast"
+DAYS_BACK, DAYS_AHEAD = 60, 14
 CALLS_PER_SECONDS = {60: 600, 3600: 5000, 86400: 10_000}
 BYTES_PER_NUMBER, BYTES_PER_DATE = 6, 13
 
@@ -63,6 +63,7 @@ COLUMNS = {
     "swvl3": _soil("28_to_100"),
 }
 
+FORECAST_VARIABLES = "tas", "tasmax", "tasmin", "pr"
 
 # A cell without a temperature in this week is sea.
 PROBE: dict[str, Any] = {
@@ -130,18 +131,37 @@ class OpenMeteoRoute(Route):
         if request.site is None:
             raise DownloadError(
                 "Open-Meteo serves single places, not fields or regions.",
-                "Use it for `target` and `land`, and `ncep` or `era5` for the rest.",
+                "Use it for `target` and `land`, and `core` or `era5` for the rest.",
             )
         return areas.rectangle(request.site.lat, request.site.lat, request.site.lon, 0)
 
     def deliver(self, orders: Sequence[DownloadOrder]) -> Deliveries:
-        from swelter.data.downloads import http
-
         with http.patient(passing=http.PASSING - {429}) as session:
             place_at = cache(partial(self._place, session))
             for order in orders:
                 query = _query(order, place_at(order.area.south, order.area.west))
                 yield order, _decoded(order, self._ask(session, query, calls(order)))
+
+    def forecast(self, request: Request) -> xr.Dataset:
+        """Return the days around today from the forecast API, which keeps revising them."""
+        area, today = self.area_for(request), clock.today()
+        if unknown := [name for name in request.variables if name not in FORECAST_VARIABLES]:
+            raise DataError(
+                f"Open-Meteo's forecast gives no {unknown[0]}.",
+                f"Use one of: {', '.join(FORECAST_VARIABLES)}.",
+            )
+        first, last = today - timedelta(DAYS_BACK), today + timedelta(DAYS_AHEAD)
+        parts = tuple((name, area) for name in request.variables or FORECAST_VARIABLES)
+        order = DownloadOrder(parts=parts, first=first, last=last)
+        zone = self._wanted_zone(area.west)
+        query: dict[str, Any] = {
+            "latitude": area.south,
+            "longitude": area.west,
+            "models": "best_match",
+        }
+        query |= {"timezone": zone if zone == "auto" else standard_time(zone), **_days_of(order)}
+        with http.patient(passing=http.PASSING - {429}) as session:
+            return _decoded(order, self._ask(session, query, calls(order)))
 
     def joins(self, order: DownloadOrder, other: DownloadOrder) -> bool:
         models = {COLUMNS[name].model for name in order.variables + other.variables}
@@ -156,7 +176,7 @@ class OpenMeteoRoute(Route):
             "day that are free for non-commercial use."
         )
 
-    def _place(self, session: "requests.Session", lat: float, lon: float) -> Place:
+    def _place(self, session: requests.Session, lat: float, lon: float) -> Place:
         path = self.folder / "places" / f"{lat}_{lon}.json"
         if path.exists():
             return Place.model_validate_json(path.read_bytes())
@@ -166,10 +186,13 @@ class OpenMeteoRoute(Route):
                 temporary.write_text(place.model_dump_json())
         return place
 
-    def _find_place(self, session: "requests.Session", lat: float, lon: float) -> Place:
-        """Return the site itself if its cell is land, and otherwise a land cell beside it."""
+    def _wanted_zone(self, lon: float) -> str:
         far = abs(round(lon / 15)) * 3600 >= LOCAL_DAY_OFFSET
-        wanted = self.timezone or ("auto" if far else "GMT")
+        return self.timezone or ("auto" if far else "GMT")
+
+    def _find_place(self, session: requests.Session, lat: float, lon: float) -> Place:
+        """Return the site itself if its cell is land, and otherwise a land cell beside it."""
+        wanted = self._wanted_zone(lon)
         query = PROBE | {"latitude": lat, "longitude": lon}
         query["timezone"] = "auto" if wanted == "auto" else "GMT"
         answer = self._ask(session, query | UNCORRECTED, 1)
@@ -187,10 +210,8 @@ class OpenMeteoRoute(Route):
         )
         return Place(land=land, timezone=timezone)
 
-    def _ask(self, session: "requests.Session", query: dict[str, Any], cost: float) -> Any:
+    def _ask(self, session: requests.Session, query: dict[str, Any], cost: float) -> Any:
         """Return the archive's JSON, waiting out the faults that its session cannot tell."""
-        from swelter.data.downloads import http
-
         self.budget.spend(cost)
         backoff = Backoff()
         while True:
@@ -227,12 +248,15 @@ def _query(order: DownloadOrder, place: Place) -> dict[str, Any]:
     return UNCORRECTED | {
         "latitude": point[0],
         "longitude": point[1],
-        "start_date": order.first,
-        "end_date": order.last,
-        "daily": ",".join(COLUMNS[name].name for name in order.variables),
+        **_days_of(order),
         "models": model,
         "timezone": place.timezone,
     }
+
+
+def _days_of(order: DownloadOrder) -> dict[str, Any]:
+    names = ",".join(COLUMNS[name].name for name in order.variables)
+    return {"start_date": order.first, "end_date": order.last, "daily": names}
 
 
 def _is_land(answer: Any) -> bool:
