@@ -118,7 +118,9 @@ def _draw_estimates(ax: Axes, shown: pd.DataFrame, quantity: Quantity, size: flo
         ax.axhline(0, color=style.INK, lw=0.5)
     label = quantity.label.removeprefix("the ")
     units = f" ({quantity.units})" if quantity.units else ""
-    ax.set_ylabel(fill(label + units, 14), rotation=0, ha="right", va="center")
+    ax.set_ylabel(
+        fill(label + units, 14, break_long_words=False), rotation=0, ha="right", va="center"
+    )
     ax.tick_params(axis="x", length=0)
     ax.grid(axis="y")
 
