@@ -3,19 +3,17 @@
 import calendar
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
 from swelter.installed_kinds import load_kind
+from swelter.study.base import Study
 from swelter.tables import read_table
 from swelter.util.years import format_years
 
-if TYPE_CHECKING:
-    from swelter.study.base import Study
 
-
-def methods_texts(study: "Study", results: Path) -> dict[str, str]:
+def methods_texts(study: Study, results: Path) -> dict[str, str]:
     """Return ``methods.md`` and ``citations.bib`` for one site's or region's result files."""
     environment = Environment(undefined=StrictUndefined)
     environment.filters |= {
