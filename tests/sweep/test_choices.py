@@ -59,8 +59,8 @@ def report(of):
 def test_the_answer_says_when_a_choice_moves_it_beyond_its_interval(tmp_path):
     answer, choice = report(estimates(tmp_path, 1.0 + (GRID["b"] == "q"))).answers
     assert answer.headline == (
-        "Soil gave +1.0. Over 12 variants, soil runs from +1.0 to +2.0\xa0°C: the choice of method "
-        "matters more than the interval shows."
+        "Soil gave +1.0. Over 12 variants, soil runs from +1.0 to +2.0\xa0°C: the method matters "
+        "more than one variant's interval shows."
     )
     assert choice.headline.startswith("The choice that matters most is b: it explains 100%")
     answer, choice = report(estimates(tmp_path, 1.0 + 0.2 * (GRID["b"] == "q"))).answers

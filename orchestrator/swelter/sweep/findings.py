@@ -66,7 +66,7 @@ def range_sentence(estimates: Estimates, place: str | None) -> str:
     sentence = f"Over {rows['variant'].nunique()} variants, {listed(ranges)}"
     if beyond:
         which = "" if len(beyond) == len(ranges) else f" for {listed(beyond)}"
-        sentence += f": the choice of method matters more than the interval shows{which}"
+        sentence += f": the method matters more than one variant's interval shows{which}"
     return f"{sentence}."
 
 
@@ -81,11 +81,12 @@ def _outside(rows: pd.DataFrame, quantity: Quantity) -> bool:
 def choices_at(estimates: Estimates, place: str | None) -> Choices | None:
     """Return the effects of the factors, if at least two combinations ask the base's question."""
     rows = estimates.at(place).query("role == 'sweep' and other_question == ''")
+    factors = [name for name in estimates.factors if rows[name].nunique() > 1]
     effects = {
         name: table.sort_values("share", ascending=False, kind="stable")
         for name in estimates.quantities
         if len(of_quantity := rows[rows["quantity"] == name]) > 1
-        and len(table := factor_effects(of_quantity, estimates.factors))
+        and len(table := factor_effects(of_quantity, factors))
     }
     answers = [name for name in effects if estimates.quantities[name].in_answer]
     if not answers:
@@ -107,7 +108,7 @@ def choice_finding(estimates: Estimates, place: str | None) -> Iterator[Finding]
     quantity, effects = estimates.quantities[choices.quantity], choices.effects[choices.quantity]
     factor, top, count = effects.index[0], effects.iloc[0], len(choices.rows)
     if choices.rows["value"].nunique() == 1:
-        headline = f"The answer does not depend on {listed(estimates.factors)} at all."
+        headline = f"The answer does not depend on {listed(effects.index)} at all."
         yield Finding(headline, _largest_shares(estimates, choices))
         return
     low, high = (
@@ -123,7 +124,7 @@ def choice_finding(estimates: Estimates, place: str | None) -> Iterator[Finding]
     if top["high"] - top["low"] < (choices.rows["high"] - choices.rows["low"]).median() / 2:
         headline += " That is within the intervals."
     in_answer = [t for name, t in choices.effects.items() if estimates.quantities[name].in_answer]
-    varied = [name for name in estimates.factors if choices.rows[name].nunique() > 1]
+    varied = [name for name in effects.index if choices.rows[name].nunique() > 1]
     if idle := [name for name in varied if not any(table["share"][name] for table in in_answer)]:
         detail.append(f"The answer does not depend on {listed(idle)} at all.")
     if len(effects) > 1:

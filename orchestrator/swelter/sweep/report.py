@@ -45,8 +45,8 @@ def with_variants(page: Page, estimates: Estimates, places: Sequence[str | None]
         answers[position] = dataclasses.replace(answers[position], headline=headline)
     shown = _places_shown(estimates)
     if not (places and answers):
-        ranges = [(place, range_sentence(estimates, place)) for place in shown]
-        answers += [_at(estimates, place, Finding(text)) for place, text in ranges if text]
+        text = range_sentence(estimates, None)
+        answers += [_at(estimates, None, Finding(text))] if text else []
 
     def said(findings: Callable[[Estimates, str | None], Iterable[Finding]]) -> list[Finding]:
         return [_at(estimates, p, each) for p in shown for each in findings(estimates, p)]
@@ -103,9 +103,10 @@ def curve(estimates: Estimates, place: str | None) -> Plot:
     quantities = {name: estimates.quantities[name] for name in names}
     shares: dict[str, float | None] = dict.fromkeys(factors or ["variant"])
     caption = f"Each column is a variant, in order of {quantities[names[0]].label}"
-    caption += ", with its intervals." if rows["low"].notna().any() else "."
-    if choices and len(factors) > 1:
-        shares = choices.effects[choices.quantity]["share"].to_dict()
+    has_intervals = rows["low"][rows["quantity"].isin(names)].notna().any()
+    caption += ", with its intervals." if has_intervals else "."
+    if choices and len(effects := choices.effects[choices.quantity]) > 1:
+        shares = effects["share"].to_dict() | {f: None for f in factors if f not in effects.index}
         caption += " Below are its choices, and each factor's share of that quantity's variance."
     caption = _at(estimates, place, Finding(caption)).headline
     return curve_plot(f"{place}.sweep" if place else "sweep", rows, quantities, shares, caption)

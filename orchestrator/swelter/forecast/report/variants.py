@@ -21,7 +21,6 @@ SEED, ALL = "seed", "all"
 PAIR = ["factor", "level", "against"]
 MAX_PAIRED_LEVELS = 5
 """With more levels than this, each is compared only with the first."""
-MAX_ANSWERS = 2
 
 
 def estimates_of(results: Results) -> Estimates:
@@ -157,9 +156,9 @@ def _with_pairs(page: Page, results: Results) -> Page:
     first, *rest = page.sections
     return replace(
         page,
-        answers=[*page.answers, *findings[:MAX_ANSWERS]],
+        answers=[*page.answers, *findings[:1]],
         sections=[
-            replace(first, blocks=[*findings[MAX_ANSWERS:], *first.blocks]),
+            replace(first, blocks=[*findings[1:], *first.blocks]),
             Section("Paired comparisons", [Table(table, caption, labels=3)]),
             *rest,
         ],
