@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from swelter.extension import Forecaster
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.data.size import check_study
 from swelter.forecast.fitting.training_data import FitSettings
@@ -70,8 +71,7 @@ async def forecast(
     fits = await runner.submit_all(
         learning.fit(region, some, selected.get(name), daily=daily)
         for name, by_lead in (as_written | tuned).items()
-        # A grid is one region, so only its leads can keep several workers busy.
-        for some in ([{n: f} for n, f in by_lead.items()] if study.response.grid else [by_lead])
+        for some in _fitted_together(by_lead, study)
     )
     tables = [*searches, *selections]
     return await runner.submit(summarising.score(case, study, fits, data, tables))
@@ -90,6 +90,15 @@ def prepare(job: Job) -> dict[Case, VariantData]:
         for case, data in variants.items()
         for region in ForecastData.load(data.whole.path).places
     }
+
+
+def _fitted_together(
+    by_lead: dict[int, Forecaster], study: ForecastStudy
+) -> list[dict[int, Forecaster]]:
+    """Split the leads of a forecaster that is fitted to each of a grid's components in turn."""
+    forecaster = by_lead[study.leads[0]]
+    slow = type(forecaster).fit_many is Forecaster.fit_many and not forecaster.baseline
+    return [{n: f} for n, f in by_lead.items()] if study.response.grid and slow else [by_lead]
 
 
 async def _judge(runner: StageRunner, scored: Stored, verdicts: list[Verdict]) -> Stored:

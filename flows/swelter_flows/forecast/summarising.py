@@ -46,13 +46,15 @@ def score(
 
     reduced = [prepared.response, *prepared.predictors]
     reductions = [Reduction.load(each / "reduction.nc") for each in reduced]
+    sibling = None
     for blend, skill in evaluation.models:
         model = ForecastModel(study, case.variant, blend, data.trend, data.grid, reductions, skill)
         if blend.name == BLEND:
             cells = {"cell": data.cells(case.place)}
             errors = {name: each.issues["error"].sel(cells) for name, each in data.outside.items()}
             model = replace(model, outside_models=evaluation.outside_models, outside_errors=errors)
-        model.save(out / "models" / blend.name)
+        model.save(out / "models" / blend.name, sibling)
+        sibling = out / "models" / blend.name
     _save_members(fits, out / "members")
 
     join_tables([each.path for each in earlier], out / "tables")

@@ -71,12 +71,14 @@ class Grid:
 
 def long_table(columns: Mapping[str, Any], kept: Array) -> pd.DataFrame:
     """Return a row for each ``(week, cell)`` that is ``kept``. The values broadcast to those."""
-    return pd.DataFrame(
-        {
-            name: np.broadcast_to(each, kept.shape)[kept] if np.ndim(each) else each
-            for name, each in columns.items()
-        }
-    )
+    rows = slice(None) if kept.all() else np.flatnonzero(kept)
+    flat = {
+        name: np.array(np.broadcast_to(each, kept.shape), order="C").ravel()[rows]
+        if np.ndim(each)
+        else each
+        for name, each in columns.items()
+    }
+    return pd.DataFrame(flat, copy=False)
 
 
 def mean_over_cells(forecasts: pd.DataFrame) -> pd.DataFrame:

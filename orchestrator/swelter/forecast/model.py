@@ -1,6 +1,7 @@
 """The saved forecast model: from raw daily data to forecasts."""
 
 import logging
+import shutil
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -40,6 +41,7 @@ log = logging.getLogger(__name__)
 Day = date | str | None
 LEAD_IN_DAYS = 100
 """Read beyond what a forecast needs, so that weekly and monthly values are known as such."""
+SHARED_FILES = ("study.yaml", "reduction-0.nc", "trend.nc", "grid.nc")
 STALE_DAYS = 7
 """How late the newest data may be, beyond their latency, without a warning."""
 
@@ -237,17 +239,26 @@ class ForecastModel(Model):
         # Data that come sooner than their latency says must not put the issue in the future.
         return read.between(None, self.steps.of([end or max(now().date(), newest)])[0] - 1)
 
-    def save(self, folder: Path) -> None:
-        """Write the model as safetensors, NetCDF, CSV and text, and seal it."""
+    def save(self, folder: Path, sibling: Path | None = None) -> None:
+        """Write the model as safetensors, NetCDF, CSV and text, and seal it.
+
+        What a region's models share is copied from any ``sibling``, one that is already saved.
+        """
         folder.mkdir(parents=True)
         blend, (response, *others) = self.blend, self.reductions
-        plugins = save_study(self.study, folder)
+        if sibling:
+            plugins = verify(sibling)["plugins"]
+            for path in filter(Path.exists, (sibling / name for name in SHARED_FILES)):
+                shutil.copy(path, folder)
+        else:
+            plugins = save_study(self.study, folder)
+            response.save(folder / "reduction-0.nc")
+            self.trend.fitted.to_netcdf(folder / "trend.nc")
+            if self.grid:
+                self.grid.fitted.to_netcdf(folder / "grid.nc")
         used = [each for other in others if (each := other.subset_for(blend.predictors)).regions]
-        for number, reduction in enumerate([response, *used]):
+        for number, reduction in enumerate(used, 1):
             reduction.save(folder / f"reduction-{number}.nc")
-        self.trend.fitted.to_netcdf(folder / "trend.nc")
-        if self.grid:
-            self.grid.fitted.to_netcdf(folder / "grid.nc")
         for name, errors in self.outside_errors.items():
             errors.to_netcdf(folder / f"errors-{name}.nc")
         write_tables({"skill": self.skill}, folder)

@@ -10,7 +10,7 @@ import pandas as pd
 from swelter.climate.weekly import week_of
 from swelter.forecast.grid import mean_over_cells
 from swelter.forecast.model import ForecastModel
-from swelter.forecast.scoring.skill import BLOCK_WEEKS, resampled_skill
+from swelter.forecast.scoring.skill import BLOCK_WEEKS, MIN_BLOCKS, resampled_skill
 from swelter.forecast.study import ForecastStudy
 from swelter.results import Results
 from swelter.retraining.decision import (
@@ -144,7 +144,7 @@ def _weekly(errors: pd.Series) -> np.ndarray:
 
 
 def _gain(errors: np.ndarray, reference: np.ndarray, seed: int) -> Gain:
-    enough = len(errors) >= 3 * BLOCK_WEEKS
+    enough = len(errors) >= MIN_BLOCKS * BLOCK_WEEKS
     resampled = resampled_skill(errors, reference, seed)
     low, high = np.quantile(resampled, INTERVAL_QUANTILES) if enough else (np.nan, np.nan)
     return Gain(1 - _rms(errors) / _rms(reference), float(low), float(high))

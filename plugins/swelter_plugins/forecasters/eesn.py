@@ -30,13 +30,14 @@ class Eesn(Forecaster):
     name: ClassVar[str] = "eesn"
     swept: ClassVar[str | None] = "penalty"
     paper_options: ClassVar = {
+        "members": 25,
         "units": (50, 100, 200),
         "spectral_radius": (0.35, 0.1, 0.6, 0.85),
         "lags": (0, 1, 2, 3, 4),
         "input_scale": (1, 0.1, 0.3, 3, 10),
     }
 
-    members: int = Field(25, ge=1, le=500)
+    members: int = Field(14, ge=1, le=500)
     """Reservoirs, whose forecasts are averaged."""
     units: Choices[Annotated[int, Field(ge=10, le=2000)]] = (100,)
     """In each reservoir. The authors search up to 1000, and 50 won nearly everywhere."""

@@ -21,13 +21,14 @@ class RandomForest(Forecaster):
     name: ClassVar[str] = "random-forest"
     swept: ClassVar[str | None] = "split_size"
     paper_options: ClassVar = {
+        "trees": 300,
         "depth": (10, 20, 50, None),
         "split_size": (2, 5, 10, 25, 50, 100, 200, 400),
         "leaf_size": (16, 1, 2, 4, 8, 32, 64),
         "features": ("sqrt", "log2", "all"),
     }
 
-    trees: int = Field(300, ge=1, le=5000)
+    trees: int = Field(140, ge=1, le=5000)
     """In the final forest."""
     draft_trees: int = Field(64, ge=1, le=5000)
     """While tuning and selecting."""
@@ -35,9 +36,9 @@ class RandomForest(Forecaster):
     """The most splits from root to leaf; null is no limit."""
     split_size: Choices[Annotated[int, Field(ge=2)]] = (50, 100, 200, 400)
     """The fewest weeks in a node that is split. The authors search 2 to 10."""
-    leaf_size: Choices[PositiveInt] = (4, 32)
+    leaf_size: Choices[PositiveInt] = (4,)
     """The fewest weeks in a leaf. The authors search 1 to 4; a weak signal needs more."""
-    features: Choices[Literal["sqrt", "log2", "all"]] = ("sqrt",)
+    features: Choices[Literal["sqrt", "log2", "third", "all"]] = ("sqrt", "third")
     """How many predictors each split chooses among."""
     feature_cap: PositiveInt = 200
     """But never more than this."""
@@ -106,6 +107,7 @@ class RandomForest(Forecaster):
         codes, edges = bins
         predictors, weeks = len(codes), np.flatnonzero(weights)
         count = {"sqrt": math.sqrt(predictors), "log2": math.log2(predictors), "all": predictors}
+        count["third"] = predictors / 3
         tried = min(max(int(count[self.features[0]]), 1), self.feature_cap)
         limits = (tried, self.depth[0] or len(weeks), min(self.split_size), self.leaf_size[0])
         target, random, trees = np.array(target, float), np.random.default_rng(seed), []

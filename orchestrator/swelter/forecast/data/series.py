@@ -167,14 +167,19 @@ class ForecastData:
     def residuals(self) -> pd.DataFrame:
         """The `weekly_temperature` less its normal, in K."""
         days = self.steps.week_start(self.index)
-        return self.weekly_temperature - self.trend.normal(self.temperature.columns, days)
+        normal = self.trend.normal(self.temperature.columns, days)
+        residuals = np.subtract(
+            self.weekly_temperature.to_numpy(), normal, order="C"
+        )  # read by row
+        return pd.DataFrame(residuals, self.temperature.index, self.temperature.columns, copy=False)
 
     def observed(self, place: str, steps: Array, weeks: int = 1) -> Array:
         """Return the mean residuals in K of the weeks that end with steps, ``(step, cell)``."""
         residuals = self.residuals if self.grid else self.residuals[place].to_frame()
-        return np.mean(
-            [rows_at(residuals, steps - n * self.steps.per_week) for n in range(weeks)], 0
-        )
+        means = rows_at(residuals, steps)
+        for back in range(1, weeks):
+            means += rows_at(residuals, steps - back * self.steps.per_week)
+        return means / weeks
 
     def days_of(self, place: str, steps: Array) -> Array:
         """Return the daily degC of the weeks that end with some steps, ``(step, cell, day)``."""
@@ -293,7 +298,7 @@ class ForecastData:
                 )
         return notes
 
-    @property
+    @cached_property
     def _arrived(self) -> Array:
         """Each step's residual in K, ``(step, cell)``, at the step by whose end it had arrived."""
         middle = 0 if self.steps == WEEKS else 3  # a day's normal is that of the week around it

@@ -21,7 +21,7 @@ from swelter.forecast.scoring.skill import (
     common_weeks,
     fortnight_skill,
     reliability_table,
-    skill_by_cell,
+    scores_of,
     skill_table,
 )
 from swelter.forecast.steps import DAYS
@@ -62,20 +62,22 @@ def evaluate(
         made, model = untested.forecast(data, shared=predictions)  # a grid's are many
         made = _in_test_years(made, study)
         tables["forecasts"].append(mean_over_cells(made))
-        tables["skill"].append(skill := skill_table(made, seed))
+        scores = scores_of(made, seed)
+        tables["skill"].append(skill := pd.DataFrame(each.overall() for each in scores))
         tables["reliability"].append(reliability_table(made))
         if "fortnight_forecast" in made:
             tables["fortnight"] = [fortnight_skill(made, seed)]
         if data.grid:
-            by_cell.append(skill := skill_by_cell(made, seed).drop(columns="region"))
+            skill = pd.concat(each.by_cell() for each in scores).drop(columns="region")
+            by_cell.append(skill)
             if model.name == BLEND:
                 chances = [f"p_{name}" for name in study.events]
                 kept = made[["issued", "lead", *data.where(), *MAPPED, *chances]]
                 maps = data.grid.on_map(kept, ["issued", "lead"])
         models.append((model, skill.filter(["lead", *data.where(), "skill", "skilful"])))
     if data.grid and maps:
-        scores = data.grid.on_map(pd.concat(by_cell), ["model", "lead"])
-        maps = maps.merge(scores, join="outer", compat="no_conflicts")
+        mapped = data.grid.on_map(pd.concat(by_cell), ["model", "lead"])
+        maps = maps.merge(mapped, join="outer", compat="no_conflicts")
 
     outside_models: list[Blend] = []
     notes: list[str] = []

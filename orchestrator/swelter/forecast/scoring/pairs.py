@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from swelter.forecast.scoring.skill import BLOCK_WEEKS
+from swelter.forecast.scoring.skill import BLOCK_WEEKS, MIN_BLOCKS
 
 LEVEL = 0.9
-MIN_BLOCKS = 3
 
 
 class Difference(NamedTuple):

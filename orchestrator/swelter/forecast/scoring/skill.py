@@ -1,6 +1,6 @@
 """Scores of the test forecasts, and whether they beat climatology by more than chance."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -17,6 +17,8 @@ from swelter.util.seeds import derive_seed
 RESAMPLES = 2000
 BLOCK_WEEKS = 8
 """Errors of neighbouring weeks go together, so they are resampled in blocks this long."""
+MIN_BLOCKS = 3
+"""With fewer, resampling them says nothing."""
 FALSE_DISCOVERY_RATE = 0.05
 MIN_SKILL = 0.005
 """Less is no skill, however steady."""
@@ -43,31 +45,56 @@ def skill_table(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
     ``skill`` is ``1 - rmse / climatology_rmse``, with a 90% paired block-bootstrap interval.
     Coverages are shares of 1.
     """
-    return pd.DataFrame(
-        labels | _overall(weeks, region_seed)
-        for labels, weeks, region_seed in _each(forecasts, seed)
-    )
+    return pd.DataFrame(each.overall() for each in scores_of(forecasts, seed))
 
 
-def skill_by_cell(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Return the `CELL_SCORES` for each lead, model and cell of a grid, and whether it is skilful.
+def scores_of(forecasts: pd.DataFrame, seed: int) -> list["Scores"]:
+    """Return the scores of each region, lead and model."""
+    keys = ["region", "lead", "model"]
+    return [
+        Scores(dict(zip(keys, key, strict=True)), rows, derive_seed(seed, "skill", str(key[0])))
+        for key, rows in forecasts.groupby(keys, sort=False)
+    ]
 
-    The false discovery rate is held over the cells of each map.
-    """
-    tables = []
-    for labels, table, region_seed in _each(forecasts, seed):
-        (weeks, cells), block = _by_week_and_cell(table), _block(table)
-        scores, observed = _with_skills(_cell_scores(weeks)), weeks["observed"]
-        ours, reference = _resampled_rmse(
-            weeks["forecast"] - observed, observed, region_seed, block
-        )
-        p_value = false_discovery_control(_p_value(1 - ours / reference))
-        skilful = (p_value <= FALSE_DISCOVERY_RATE) & (scores["weeks"] >= 3 * block)
-        skilful &= scores["skill"] >= MIN_SKILL
-        tables.append(
-            cells.assign(**{n: scores[n] for n in CELL_SCORES}, skilful=skilful, **labels)
-        )
-    return pd.concat(tables, ignore_index=True)
+
+class Scores:
+    """One model's scores at one lead, in each cell and in each resample of the weeks."""
+
+    def __init__(self, labels: dict[str, Any], forecasts: pd.DataFrame, seed: int) -> None:
+        (weeks, self._cells), self._block = _by_week_and_cell(forecasts), _block(forecasts)
+        observed = weeks["observed"]
+        self._labels, self._weeks, self._scores = labels, len(observed), _cell_scores(weeks)
+        self._rmse = _resampled_rmse(weeks["forecast"] - observed, observed, seed, self._block)
+        # An event that came always or never shows nothing.
+        self._events = {n: {0, 1} <= {*np.unique(weeks[f"came_{n}"])} for n in event_names(weeks)}
+
+    def overall(self) -> dict[str, Any]:
+        """Return the row of `skill_table`."""
+        # A cell counts by its number of weeks, so that one with a few cannot swing the mean.
+        counts = self._scores["weeks"]
+        row = _with_skills({name: _mean(each, counts) for name, each in self._scores.items()})
+        skill = _pooled_skill(*self._rmse, counts)
+        enough = self._weeks >= MIN_BLOCKS * self._block
+        low, high = np.quantile(skill, INTERVAL_QUANTILES) if enough else (np.nan, np.nan)
+        scores = self._labels | {name: float(row.get(name, np.nan)) for name in SCORES}
+        for name, varied in self._events.items():
+            ratio = row[f"brier_{name}"] / row[f"climatology_brier_{name}"] if varied else np.nan
+            scores[f"brier_skill_{name}"] = 1 - ratio
+        return scores | {
+            "skill_low": low,
+            "skill_high": high,
+            "p_value": _p_value(skill) if enough else 1.0,
+            "weeks": self._weeks,
+            "extreme_weeks": round(float(row["extreme_weeks"])),
+        }
+
+    def by_cell(self) -> pd.DataFrame:
+        """Return a grid's `CELL_SCORES`, and verdicts that hold the false discovery rate."""
+        scores, (ours, reference) = _with_skills(self._scores), self._rmse
+        skilful = false_discovery_control(_p_value(1 - ours / reference)) <= FALSE_DISCOVERY_RATE
+        skilful &= (scores["weeks"] >= MIN_BLOCKS * self._block) & (scores["skill"] >= MIN_SKILL)
+        columns = {name: scores[name] for name in CELL_SCORES}
+        return self._cells.assign(**columns, skilful=skilful, **self._labels)
 
 
 def fortnight_skill(forecasts: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -150,17 +177,25 @@ def resampled_skill(
     The errors are ``(week)`` or ``(week, cell)``.
     """
     ours, reference = _resampled_rmse(errors, reference_errors, seed, block)
-    weeks = np.isfinite(errors).reshape(len(errors), -1).sum(axis=0)
+    return _pooled_skill(ours, reference, np.isfinite(errors).reshape(len(errors), -1).sum(axis=0))
+
+
+def _pooled_skill(ours: Array, reference: Array, weeks: Array) -> Array:
+    """Return each resample's skill from its cells' RMSE, which count by their weeks."""
     return 1 - (np.nan_to_num(ours) @ weeks) / (np.nan_to_num(reference) @ weeks)
 
 
-def _resampled_rmse(errors: Array, reference: Array, seed: int, block: int) -> list[Array]:
+def _resampled_rmse(errors: Array, reference: Array, seed: int, block: int) -> tuple[Array, Array]:
     """Return the RMSE of each in every resample, ``(resample, cell)``."""
     weeks = len(errors)
     drawn = _times_drawn(weeks, seed, block)
     squares = [each.reshape(weeks, -1) ** 2 for each in (errors, reference)]
-    count = drawn @ np.isfinite(squares[0])
-    return [np.sqrt(drawn @ np.nan_to_num(s) / np.where(count, count, np.nan)) for s in squares]
+    known = np.isfinite(squares[0])
+    count, gaps = np.full((RESAMPLES, known.shape[1]), float(weeks)), ~known.all(axis=0)
+    count[:, gaps] = drawn @ known[:, gaps]
+    count[count == 0] = np.nan
+    ours, theirs = (np.sqrt(drawn @ np.nan_to_num(each) / count) for each in squares)
+    return ours, theirs
 
 
 @lru_cache(maxsize=8)
@@ -170,12 +205,6 @@ def _times_drawn(weeks: int, seed: int, block: int) -> Array:
     rows = (starts[..., None] + np.arange(block)).reshape(RESAMPLES, -1)[:, :weeks] % weeks
     rows += weeks * np.arange(RESAMPLES)[:, None]
     return np.bincount(rows.ravel(), minlength=rows.size).reshape(rows.shape).astype(float)
-
-
-def _each(forecasts: pd.DataFrame, seed: int) -> Iterator[tuple[dict[str, Any], pd.DataFrame, int]]:
-    keys = ["region", "lead", "model"]
-    for key, weeks in forecasts.groupby(keys, sort=False):
-        yield dict(zip(keys, key, strict=True)), weeks, derive_seed(seed, "skill", str(key[0]))
 
 
 def _by_week_and_cell(weeks: pd.DataFrame) -> tuple[dict[str, Array], pd.DataFrame]:
@@ -256,34 +285,6 @@ def _cell_scores(weeks: dict[str, Array]) -> dict[str, Array]:
 def _with_skills(scores: dict[str, Array]) -> dict[str, Array]:
     ratios = {"skill": "rmse", "rpss": "rps", "hot_brier_skill": "brier"}
     return scores | {name: 1 - scores[s] / scores[f"climatology_{s}"] for name, s in ratios.items()}
-
-
-def _overall(table: pd.DataFrame, seed: int) -> dict[str, Any]:
-    weeks, block = _by_week_and_cell(table)[0], _block(table)
-    cells, observed = _cell_scores(weeks), weeks["observed"]
-    # A cell counts by its number of weeks, so that one with a few cannot swing the mean.
-    row = _with_skills({name: _mean(each, cells["weeks"]) for name, each in cells.items()})
-    skill = resampled_skill(weeks["forecast"] - observed, observed, seed, block)
-    # With fewer blocks than this, resampling them says nothing.
-    enough = len(observed) >= 3 * block
-    low, high = np.quantile(skill, INTERVAL_QUANTILES) if enough else (np.nan, np.nan)
-    return {name: float(row.get(name, np.nan)) for name in SCORES} | {
-        "skill_low": low,
-        "skill_high": high,
-        "p_value": _p_value(skill) if enough else 1.0,
-        "weeks": len(observed),
-        "extreme_weeks": round(float(row["extreme_weeks"])),
-        **{
-            f"brier_skill_{n}": _brier_skill(row, weeks[f"came_{n}"], n) for n in event_names(weeks)
-        },
-    }
-
-
-def _brier_skill(scores: dict[str, Array], came: Array, event: str) -> float:
-    """Return an event's Brier skill; NaN if it came always or never, which shows nothing."""
-    if not (np.any(came == 0) and np.any(came == 1)):
-        return np.nan
-    return float(1 - scores[f"brier_{event}"] / scores[f"climatology_brier_{event}"])
 
 
 def _mean(values: Array, weights: Array | int = 1) -> Array:
