@@ -18,13 +18,19 @@ for name in ("SWELTER_HOME", "MLFLOW_TRACKING_URI", "PREFECT_API_URL"):
 
 STARTS_PROGRAMS = {"browsing", "composing", "crashing", "distributed", "nbclient", "subprocess"}
 """A test is slow if its module imports one of these."""
+SLOW_PATHS = (
+    *("tests/providers/", "tests/registry/", "tests/web/"),  # servers on loopback, and MLflow
+    *("tests/attribution/test_degrees.py", "tests/forecast/test_outside.py"),
+    "tests/report/test_attribution_report.py",
+)
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
     """Mark slow tests. Begin with the slowest folders, so that the workers end together."""
     for item in items:
-        if {"prefect_api", "real_data"} & set(item.fixturenames) or _starts_programs(item.path):
+        by_fixture = {"prefect_api", "real_data"} & set(item.fixturenames)
+        if by_fixture or item.nodeid.startswith(SLOW_PATHS) or _starts_programs(item.path):
             item.add_marker(pytest.mark.slow)
     slow = ["manual", "registry", "operations", "flows", "interface"]
     rank = {folder: place for place, folder in enumerate(slow)}
