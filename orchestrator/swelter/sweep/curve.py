@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
 from swelter.report import font, style
 from swelter.report.plot import Plot
@@ -20,6 +19,7 @@ from swelter.sweep.estimates import Quantity
 
 PANEL_INCHES, ROW_INCHES = 0.72, 0.125
 MAX_GRID_INCHES = 8
+LOGARITHMIC_FROM = 30
 COLOURS = {
     "counted": style.BLUE,
     BASE: style.VERMILION,
@@ -104,14 +104,10 @@ def _draw_estimates(ax: Axes, shown: pd.DataFrame, quantity: Quantity, size: flo
             ax.plot(x, finite["value"][chosen], "o", color=colour, ms=size, mew=0, label=label)
             beyond = x[np.isposinf(numbers["value"][chosen])]
             ax.plot(beyond, [top] * len(beyond), "^", color=colour, ms=size, mew=0)
-    if quantity.ratio and pd.notna(top):
+    if quantity.ratio and top > LOGARITHMIC_FROM * bottom:
         ax.set_yscale("log")
         ax.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
-        if top > 10 * bottom:
-            ax.yaxis.set_minor_formatter(NullFormatter())
-        else:
-            ax.yaxis.set_minor_formatter(lambda value, _: f"{value:.3g}")
-            ax.tick_params(axis="y", which="minor", labelsize=6)
+        ax.minorticks_off()
     else:
         ax.locator_params(axis="y", nbins=3)
     if quantity.signed and bottom < 0 < top:
