@@ -156,7 +156,7 @@ def test_the_barest_study_gets_a_whole_report(tmp_path):
     assert "December to February" in text
     assert "uncertainty is unknown" in text
     assert not re.search(r"\b(nan|None|synthetic)\b", text)
-    assert len(list((tmp_path / "figures").glob("*.png"))) == 7
+    assert len(list((tmp_path / "figures").glob("*.png"))) == 8
 
 
 def test_a_map_that_peaks_on_its_edge_says_so(study, tmp_path):
