@@ -83,9 +83,13 @@ def test_a_slipped_decimal_in_the_global_mean_is_not_promoted(stations, gmst):
     assert champions() == {NORTH: 1, SOUTH: 1}
 
 
-def test_one_stations_fault_blocks_no_other(stations):
-    write_data("2012-12-31", south=(slice("2012-07-01", "2012-07-31"), lambda days: 0 * days))
-    assert "zero at south for 31 days" in refusal("predict", SOUTH, "--data", "study.yaml")
+@pytest.mark.parametrize(
+    ("factor", "complaint"), [(0, "zero at south for 31 days"), (10, "lies between -95 and 65")]
+)
+def test_one_stations_fault_blocks_no_other(stations, factor, complaint):
+    july = slice("2012-07-01", "2012-07-31")
+    write_data("2012-12-31", south=(july, lambda days: factor * days))
+    assert complaint in refusal("predict", SOUTH, "--data", "study.yaml")
     assert "2012" in command("predict", NORTH, "--data", "study.yaml")
     assert "south (base): " in refusal("retrain", "study.yaml")
     assert champions() == {NORTH: 2, SOUTH: 1}
@@ -112,6 +116,20 @@ def test_a_champion_that_answers_another_question_is_not_served_silently(station
     pd.testing.assert_frame_equal(swelter.predict(NORTH, value=33), before)
     assert "warning" not in pyfunc(monkeypatch).predict(None)
     assert "differs in target.days" in refusal("predict", SOUTH)
+
+
+def test_each_mistake_with_the_dates_gets_its_own_cause(stations):
+    write_data(north=(slice("2005-07-01", "2005-07-31"), lambda days: days * np.nan))
+
+    def asked(start, end):
+        return "predict", NORTH, "--data", "study.yaml", "--start", start, "--end", end
+
+    assert "but none for a 1-day spell from 2005-07-05" in refusal(
+        *asked("2005-07-05", "2005-07-25")
+    )
+    assert "2011-12-31" in refusal(*asked("2015-07-01", "2015-07-31"))
+    assert "is after the end" in refusal(*asked("2010-07-03", "2010-07-01"))
+    assert "2010-01" in command(*asked("2010-01-01", "2010-01-03"))
 
 
 def test_mlflows_server_has_a_signature_and_says_why_it_refuses(stations, monkeypatch):

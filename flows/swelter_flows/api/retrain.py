@@ -100,7 +100,7 @@ def retrain(
     versions = [version for version in list_models(name) if _study_of(version, studies)]
     champions = [version for version in versions if CHAMPION in version.aliases]
     by_name = {name: list(each) for name, each in groupby(versions, attrgetter("name"))}
-    stale = {c.name: c for c in champions if not _is_up_to_date(c, by_name[c.name], studies)}
+    stale = {c.name: d for c in champions if (d := _changes(c, by_name[c.name], studies))}
     with writer_lock():
         for champion in (each for each in champions if each.name not in stale):
             aliases.note_question(champion, champion)
@@ -110,10 +110,12 @@ def retrain(
     screening = None if trust_data else InputCheck(whole=True)
     evaluated: dict[str, _Champion] = {}
     refused: dict[Case, Exception] = {}
-    for champion in stale.values():
+    for champion in (each for each in champions if each.name in stale):
         if (case := Case(champion.place, champion.variant)) not in refused:
             try:
-                evaluated[champion.name] = _evaluated(champion, studies, screening)
+                evaluated[champion.name] = _evaluated(
+                    champion, stale[champion.name], studies, screening
+                )
             except DataError as error:
                 refused[case] = error
     if refused and refused.keys() == {Case(each.place, each.variant) for each in champions}:
@@ -161,18 +163,22 @@ def _covers(champions: Sequence[Version], studies: Mapping[str, Study]) -> bool:
     )
 
 
-def _is_up_to_date(
+def _changes(
     champion: Version, versions: Sequence[Version], studies: Mapping[str, Study]
-) -> bool:
-    """Say whether today's study and data made the champion, or a challenger that it beat."""
+) -> Changes | None:
+    """Return what has changed since a champion was trained, given its name's versions.
+
+    That is None if today's study and data made it, or a challenger that it beat.
+    """
     study = _study_of(champion, studies)
     assert study
-    for version in (each for each in versions if each.aliases):
-        if version is champion or _lost_to(champion.version, version):
-            folders = model_folder(version), study_folder(version)
-            if not Changes.since(*folders, study):
-                return True
-    return False
+
+    def since(version: Version) -> Changes:
+        return Changes.since(model_folder(version), study_folder(version), study)
+
+    beaten = (each for each in versions if each.aliases and _lost_to(champion.version, each))
+    changes = since(champion)
+    return changes if changes and all(map(since, beaten)) else None
 
 
 def _lost_to(champion: int, version: Version) -> bool:
@@ -184,14 +190,12 @@ def _lost_to(champion: int, version: Version) -> bool:
 
 
 def _evaluated(
-    champion: Version, studies: Mapping[str, Study], screening: InputCheck | None
+    champion: Version, changes: Changes, studies: Mapping[str, Study], screening: InputCheck | None
 ) -> _Champion:
     """Replay a champion on today's data, which refuses corrupt data before any training."""
     study = _study_of(champion, studies)
     assert study
-    folder, results = model_folder(champion), results_folder(champion)
-    model = load_folder(folder)
-    changes = Changes.since(folder, study_folder(champion), study)
+    model, results = load_folder(model_folder(champion)), results_folder(champion)
     evaluator = kind_named(study.kind).evaluator()
     lost = [f"data.{name}" for name in model.study.data if name not in study.data]
     if other := changes.among(*evaluator.question) + lost:

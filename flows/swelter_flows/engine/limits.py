@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
 from swelter.errors import DataError, DownloadError
 from swelter.retraining.limits import TrainingRange, load_limits, measure_limits, save_limits
@@ -15,7 +16,8 @@ FILE = "limits.safetensors"
 def note_limits(out: Path, reading: Reading) -> None:
     """Store the limits of each variable that a request reads."""
     try:
-        limits = measure_limits(reading.read(), DataRequest(reading.name, reading.request))
+        data = read_source(reading.source, reading.request, reading.name, by_site=True)
+        limits = measure_limits(data, DataRequest(reading.name, reading.request))
     except (DataError, DownloadError):  # the stage that needs them says why, or does without
         limits = []
     save_limits(limits, out / FILE)

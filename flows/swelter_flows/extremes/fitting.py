@@ -8,6 +8,7 @@ from pathlib import Path
 import xarray as xr
 from pydantic import ConfigDict, TypeAdapter
 
+from swelter.data.reading import read_source
 from swelter.errors import DataError, DownloadError
 from swelter.extremes import reading as readers
 from swelter.extremes.analysis import Analysis
@@ -103,7 +104,8 @@ class Series:
 @stage("prepare", "Reading")
 def read_target(out: Path, reading: Reading, study_name: str, shape: Shape | None) -> None:
     """Store the target of the site that is asked for, or of all a table's sites."""
-    series = readers.target_series(reading.read(), reading.request, study_name, shape)
+    data = read_source(reading.source, reading.request, reading.name, by_site=True)
+    series = readers.target_series(data, reading.request, study_name, shape)
     series.transpose("site", "time").to_netcdf(out / SERIES)
 
 

@@ -20,11 +20,14 @@ from swelter.data.vocabulary import quantity
 from swelter.errors import DataError, PluginError
 from swelter.extension import Source
 
+FAULT = "fault"
 TRUTH = "truth_"
 """A synthetic source's own truth goes by this prefix, and is passed on unasked and unchecked."""
 
 
-def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
+def read_source(
+    source: Source, request: Request, name: str, *, by_site: bool = False
+) -> xr.Dataset:
     """Read a source, hold it to its contract, and trim it to the requested period.
 
     Parameters
@@ -33,6 +36,9 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
         The plugin, and what is asked of it. The area and the months are not cut here.
     name
         The source's key under ``data`` in the study, for messages.
+    by_site
+        Whether a table's sites stand alone. One with impossible values then has none, and the
+        coordinate `FAULT` says why, unless that is so of every site.
 
     Returns
     -------
@@ -99,6 +105,8 @@ def read_source(source: Source, request: Request, name: str) -> xr.Dataset:
                 output_dtypes=[np.float32],
                 keep_attrs=True,
             )
+        if by_site and array.dims == ("time", "site"):
+            array = _without_impossible_sites(array, origin)
         dataset[variable] = _checked(array, origin)
     _refuse_exchanged_extremes(dataset, origin)
     for labelled in (dataset, *dataset.data_vars.values()):
@@ -154,6 +162,22 @@ def with_spacing(array: xr.DataArray) -> xr.DataArray:
         array = array.assign_attrs(stamped_month=month)
     days = period_starts(array["time"].values, spacing).astype("datetime64[s]")
     return array.assign_coords(time=days).assign_attrs(spacing=spacing)
+
+
+def _without_impossible_sites(array: xr.DataArray, origin: str) -> xr.DataArray:
+    if not (known := quantity(str(array.name))):
+        return array
+    array = array.compute()
+    impossible = ((array < known.low) | (array > known.high)).any("time")
+    if impossible.all() or not impossible.any():
+        return array
+    faults = [""] * array.sizes["site"]
+    for site in np.flatnonzero(impossible):
+        try:
+            plausible(array.isel(site=site), origin)
+        except DataError as error:
+            faults[site] = str(error)
+    return array.where(~impossible).assign_coords({FAULT: ("site", faults)})
 
 
 def _checked(array: xr.DataArray, origin: str) -> xr.DataArray:

@@ -13,7 +13,7 @@ from swelter.climate.boxes import MIN_COVERED, box_mean, site_cells
 from swelter.climate.geometry import Area, Site
 from swelter.climate.outlines import Outline
 from swelter.climate.regions import region_shares
-from swelter.data.reading import read_source
+from swelter.data.reading import FAULT, read_source
 from swelter.data.request import DataRequest, Request
 from swelter.data.sites import at_site
 from swelter.errors import DataError, DownloadError
@@ -83,7 +83,7 @@ def target_series(
     else:
         series = covariate_series(data, request).expand_dims(site=[name])
     attrs = array.attrs | {"partial_days": series.attrs.get("partial_days", 0)}
-    series = series.drop_vars(series.coords.keys() - {"time", "site", "lat", "lon"})
+    series = series.drop_vars(series.coords.keys() - {"time", "site", "lat", "lon", FAULT})
     return series.transpose("time", "site").drop_attrs().assign_attrs(attrs)
 
 
@@ -140,7 +140,10 @@ def site_series(every: xr.DataArray, site: str) -> xr.DataArray:
             f"{origin_of(every)}: there is no site '{site}'.",
             "Give data that name it in `site_column`.",
         )
-    return with_values(every.sel(site=site))
+    series = every.sel(site=site)
+    if FAULT in series.coords and series[FAULT].item():
+        raise DataError(series[FAULT].item())
+    return with_values(series.drop_vars(FAULT, errors="ignore"))
 
 
 def extended(

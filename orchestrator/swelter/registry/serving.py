@@ -1,6 +1,7 @@
 """A model as ``mlflow.pyfunc`` and ``mlflow models serve`` give it. This imports MLflow."""
 
 import logging
+import warnings
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version as package_version
 from pathlib import Path
@@ -45,15 +46,16 @@ def write_wrapper(folder: Path, name: str, options: Sequence[str], *, imported: 
     # With a schema for the input, MLflow would turn Datasets into a table before they arrive.
     signature = ModelSignature(params=ParamSchema([*PARAMETERS, *numbers]))
     # The model names the installed loader and carries no code. Inferring requirements takes 7 s.
-    mlflow.pyfunc.save_model(
-        str(folder / "wrapper"),
-        loader_module="swelter.registry.loader",
-        data_path=str(empty),
-        mlflow_model=Model(model_uuid=None),
-        signature=signature,
-        metadata={"imported": imported},
-        pip_requirements=[f"swelter>={package_version('swelter')}"],
-    )
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the missing example
+        mlflow.pyfunc.save_model(
+            str(folder / "wrapper"),
+            loader_module="swelter.registry.loader",
+            data_path=str(empty),
+            mlflow_model=Model(model_uuid=None),
+            signature=signature,
+            metadata={"imported": imported},
+            pip_requirements=[f"swelter>={package_version('swelter')}"],
+        )
 
 
 class PyfuncModel:

@@ -1,5 +1,6 @@
 """What differs between the study and data that a model was trained on, and today's."""
 
+import filecmp
 import functools
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -85,6 +86,8 @@ class Changes:
 def changed_settings(before: Path, after: Path, blocks: Collection[str]) -> list[str]:
     """Return the settings within some blocks in which two saved models differ."""
     folders = before, after
+    if filecmp.cmp(before / "study.yaml", after / "study.yaml", shallow=False):
+        return []
     old, new = (read_document(folder / "study.yaml") for folder in folders)
     if not _within(_differences(old, new), blocks):
         return []

@@ -50,7 +50,7 @@ def screen(source: Source, need: DataRequest, limits: Iterable[TrainingRange]) -
 def read_if_possible(source: Source, need: DataRequest) -> xr.Dataset | None:
     """Return what a request gives, or None: whatever needs it will say better what is missing."""
     try:
-        return read_source(source, need.request, need.data)
+        return read_source(source, need.request, need.data, by_site=True)
     except DataError:
         return None
 
