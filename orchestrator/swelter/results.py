@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
+import xarray as xr
 
 from swelter.errors import StudyError
 from swelter.findings import ReportSummary, read_summary
@@ -19,7 +20,6 @@ from swelter.tables import read_table
 from swelter.versions import Version
 
 if TYPE_CHECKING:
-    import xarray as xr
     from matplotlib.figure import Figure
 
     from swelter.report.page import Page
@@ -137,8 +137,6 @@ class Results:
             ``totals`` on ``(member, time, feature)`` in log-odds, and the rest that the manual
             lists for the files in ``shap/``.
         """
-        import xarray as xr
-
         path = self.shap_path(site, variant)
         self._require("SHAP file", path.stem, sorted(p.stem for p in path.parent.glob("*.nc")))
         return xr.open_dataset(path)

@@ -48,7 +48,8 @@ def test_the_code_of_every_module_is_what_another_library_finds_it_to_import(imp
 @pytest.mark.parametrize("module", stage_modules())
 def test_only_the_report_depends_on_the_figures_and_none_on_the_commands(module):
     used = modules_used_by(module)
-    assert any(name.startswith("swelter.report") for name in used) == module.endswith("reporting")
+    draws = module.endswith(("reporting", "sweeps"))
+    assert any(name.startswith("swelter.report") for name in used) == draws
     assert not any(name.startswith(("swelter_flows.cli", "swelter_flows.api")) for name in used)
 
 

@@ -20,6 +20,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from swelter.errors import StudyError
+from swelter.extension.networks.runtime import may_be_gpu, resolve_device
 from swelter.util.console import log_to_stderr
 from swelter.util.memory import memory_limit
 from swelter_flows.compute.environment import WORKER_ENVIRONMENT
@@ -57,8 +58,6 @@ class Workers:
         ``for_the_work`` asked what it is for the architecture, and torch what there is, since
         both take time.
         """
-        from swelter.extension.networks.runtime import may_be_gpu
-
         return may_be_gpu(setting) and _finds_gpu(for_the_work())
 
     def start(self) -> None:
@@ -160,8 +159,6 @@ def compute_each(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
 
 @functools.cache
 def _finds_gpu(device: str) -> bool:
-    from swelter.extension.networks.runtime import resolve_device
-
     if device == "auto":
         device = compute(resolve_device, device, on_gpu=True)
     return device == "cuda"

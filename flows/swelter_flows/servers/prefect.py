@@ -80,8 +80,8 @@ def database_path() -> Path:
     nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
     folder = home() / "prefect"
     if nearest and nearest.fstype.startswith(NETWORK_FILE_SYSTEMS):
-        own = hashlib.sha256(f"{getpass.getuser()} {home()}".encode()).hexdigest()[:16]
-        (folder := Path(tempfile.gettempdir(), f"swelter-{own}")).mkdir(0o700, exist_ok=True)
+        suffix = hashlib.sha256(f"{getpass.getuser()} {home()}".encode()).hexdigest()[:16]
+        (folder := Path(tempfile.gettempdir(), f"swelter-{suffix}")).mkdir(0o700, exist_ok=True)
         folder.chmod(0o700)  # which fails on a folder that another user has put there
     folder.mkdir(parents=True, exist_ok=True)
     return folder / "prefect.db"

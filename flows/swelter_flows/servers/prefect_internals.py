@@ -15,6 +15,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import sqlalchemy
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from filelock import FileLock
 
 from swelter.util.files import atomically
@@ -29,8 +32,6 @@ def create_app(database: Path, **options: Any) -> Any:
 
     Its own temporary server is orphaned by a kill, runs no schedules and takes no login.
     """
-    import sqlalchemy
-
     url = sqlalchemy.URL.create("sqlite+aiosqlite", database=str(database))
     os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url.render_as_string()
     from prefect.server.api import server
@@ -89,9 +90,6 @@ def _is_sound(database: Path) -> bool:
 
 def _create_tables(database: Path) -> None:
     """Build the tables from Prefect's models, in 0.2 s. Replaying its migrations takes 4 s."""
-    import sqlalchemy
-    from alembic.runtime.migration import MigrationContext
-    from alembic.script import ScriptDirectory
     from prefect.server.database.orm_models import AioSqliteORMConfiguration, Base
 
     versions = AioSqliteORMConfiguration().versions_dir

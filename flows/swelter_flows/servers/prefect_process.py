@@ -3,23 +3,18 @@
 Only a ``full`` server turns schedules into runs.
 """
 
-import gc
 import socket
 import sys
 from pathlib import Path
 
+import uvicorn
+
 from swelter_flows.servers.prefect_internals import create_app
-from swelter_flows.servers.prefect_internals import prepare_database as prepare_database
 from swelter_flows.servers.process import become_server
 
 if __name__ == "__main__":
     reply = become_server()
-    gc.disable()  # start-up makes millions of objects and no garbage
-    import uvicorn
-
     app = create_app(Path(sys.argv[1]), ephemeral="full" not in sys.argv[2:])
-    gc.freeze()
-    gc.enable()
     listener = socket.create_server(("127.0.0.1", 0))
     reply(str(listener.getsockname()[1]))
     # On SIGTERM it first stores the task states that it has been sent.

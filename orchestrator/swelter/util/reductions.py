@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import scipy.linalg  # noqa: F401 - it loads a BLAS of its own, for `_blas` to find
+import xarray as xr
 from threadpoolctl import ThreadpoolController
 
 _turn, _limits = threading.Lock(), list[Any]()
@@ -18,8 +20,6 @@ def numpy_reductions() -> Iterator[None]:
     Where numbagg is installed, xarray compiles each reduction anew in every process, which takes
     seconds, and rounds differently.
     """
-    import xarray as xr
-
     with xr.set_options(use_numbagg=False, use_bottleneck=False):
         yield
 
@@ -40,6 +40,4 @@ def one_blas_thread() -> Iterator[None]:
 @functools.cache
 def _blas() -> ThreadpoolController:
     """Find the libraries, which takes longer than many a call that is to be limited."""
-    import scipy.linalg  # noqa: F401 - it loads a BLAS of its own
-
     return ThreadpoolController().select(user_api="blas")
