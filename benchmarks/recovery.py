@@ -1,7 +1,8 @@
 """Are planted drivers recovered? The demo's study in this process, on a climate for each seed.
 
-    python benchmarks/recovery.py [--seeds 8] [--method paper] [--set KEY=VALUE]...
+    python benchmarks/recovery.py [--seeds 8] [--method paper] [--buildup] [--set KEY=VALUE]...
 
+Without ``--buildup`` a day's heat is a sum of the classifier's inputs, so that shares have a truth.
 The climates have a humid and a desert site in turn. Each study also gets a driver with no effect,
 and in the desert the soil has none. ``--method paper`` turns degrees on, so that they can be
 compared, and trains ``convnext`` with quick settings in place of tuning.
@@ -33,6 +34,9 @@ from swelter.util.reductions import numpy_reductions
 
 SITES = ("humid", "desert")
 FIRST_SEED = 200  # the method was developed on the seeds below
+WITHOUT_BUILDUP = dict.fromkeys(("rise_gradient", "ridging", "variability")) | {
+    "sites": {site: {"buildup": None, "memory": 2} for site in SITES}
+}
 METHODS = {
     "swelter": {"training": {"members": None, "refits": None}},
     "paper": {
@@ -44,11 +48,15 @@ METHODS = {
 }
 
 
-def study_of(number: int, method: str, overrides: list[str]) -> AttributionStudy:
+def study_of(
+    number: int, method: str, overrides: list[str], buildup: bool = False
+) -> AttributionStudy:
     """Return the study of one climate."""
     demo = merge(read_document(kind_named("attribution").file("demo.yaml")), METHODS[method])
-    own = {"seed": number, "data": {"world": {"seed": FIRST_SEED + number}}}
-    document = merge(demo, own | {"drivers": {"index": {"data": "world"}}})
+    world = {"seed": FIRST_SEED + number} | ({} if buildup else WITHOUT_BUILDUP)
+    document = merge(
+        demo, {"seed": number, "data": {"world": world}} | {"drivers": {"index": {"data": "world"}}}
+    )
     return load_studies(document, overrides)["base"].at(SITES[number % 2])
 
 
@@ -77,9 +85,7 @@ def attribute(study: AttributionStudy) -> dict[str, pd.DataFrame]:
     chosen = used[scored.days["explained"] == 1]
     shap["explained"] = "time", np.isin(samples.split("test"), chosen)
     resampled = explain_resampled(study.explainer, enumerate(refits), samples, chosen, seed)
-    decades = cross_fit(samples, study)
-    degrees = decades.adjustment, decades.days
-    tables = conclusions(shap, resampled, degrees, samples, scored.skill, study)
+    tables = conclusions(shap, resampled, cross_fit(samples, study), samples, scored.skill, study)
     return {name: table.assign(site=site) for name, table in tables.items()}
 
 
@@ -95,11 +101,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--method", choices=METHODS, default="swelter")
+    parser.add_argument("--buildup", action="store_true")
     parser.add_argument("--set", action="append", default=[], dest="overrides")
     arguments = parser.parse_args()
     runs = []
     for number in range(arguments.seeds):
-        runs.append(attribute(study_of(number, arguments.method, arguments.overrides)))
+        runs.append(
+            attribute(study_of(number, arguments.method, arguments.overrides, arguments.buildup))
+        )
         print(f"{number + 1} of {arguments.seeds} climates", flush=True)
     decades, shares, claims = (
         pd.concat([run[name] for run in runs], ignore_index=True)

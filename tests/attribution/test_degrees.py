@@ -5,9 +5,9 @@ import pytest
 import xarray as xr
 
 from studies import default_study
-from swelter.attribution.degrees.folds import Folds
 from swelter.attribution.degrees.in_process import cross_fit
-from swelter.attribution.degrees.tables import days_table, event_table, latest_decade
+from swelter.attribution.degrees.networks.folds import Folds
+from swelter.attribution.degrees.tables import event_table, latest_decade
 from swelter.attribution.explain.claims import DRY_SOIL_HEATS, WARMING_HEATS, slopes_of
 from swelter.attribution.samples import read_samples
 from swelter.attribution.study import Training
@@ -72,7 +72,7 @@ def test_every_planted_claim_holds(found):
 
 def test_the_parts_add_up_and_are_counted_from_the_reference_years(found, world):
     decades, _ = found
-    table = days_table(decades.adjustment, decades.days).set_index("date")
+    table = decades.days_table().set_index("date")
     assert list(table) == ["anomaly", "circulation", "land", "forcing", "index", "unexplained"]
     assert table.drop(columns="anomaly").sum(axis=1).to_numpy() == pytest.approx(table["anomaly"])
     assert table.loc[:"2000", "circulation":"index"].mean().to_numpy() == pytest.approx(0)
@@ -82,16 +82,17 @@ def test_the_parts_add_up_and_are_counted_from_the_reference_years(found, world)
 
 
 def test_soil_matters_more_under_a_ridge(found):
-    days, parts = found[0].days, days_table(found[0].adjustment, found[0].days)
+    days, parts = found[0].days, found[0].days_table()
     truth = days["truth"].to_pandas().T.reset_index(drop=True)
     for side in (truth["circulation"] > 2, truth["circulation"] < -2):
         slope = np.polyfit(truth["land"][side], parts["land"][side], 1)[0]
         assert slope == pytest.approx(1, abs=0.1)
 
 
-def test_an_events_interval_is_the_models_alone(found):
+def test_an_event_resamples_no_years(found):
     decades, _ = found
-    event = event_table(decades.adjustment, decades.days.sel(time=slice("2003", "2012")))
+    days = decades.days.sel(time=slice("2003", "2012"))
+    event = event_table(decades.parts.on(days.indexes["time"]), days["anomaly"].to_numpy())
     event, decade = event.set_index("quantity"), latest_decade(decades.table(), "all")
     assert event["value"].to_numpy() == pytest.approx(decade["value"])
     assert event["low"]["anomaly"] == event["high"]["anomaly"]
@@ -114,7 +115,7 @@ def test_degrees_do_not_depend_on_which_years_are_tested_or_studied(found, world
 def test_warming_is_counted_from_the_whole_reference_when_an_input_begins_late(found, world):
     late = world.assign(index=world["index"].where(world["time"].dt.year >= 1992))
     other, _ = degrees_of(late, drivers={"index": {"data": "world"}})
-    trend, part = other.days["trend"], days_table(other.adjustment, other.days)["forcing"]
+    trend, part = other.days["trend"], other.days_table()["forcing"]
     slope, intercept = np.polyfit(trend, part, 1)
     whole = float(found[0].days["trend"][found[0].days["reference"]].mean())
     assert -intercept / slope == pytest.approx(whole, abs=0.5)  # ppm; 1992-2000 has 9 more
@@ -124,11 +125,15 @@ def test_warming_is_counted_from_the_whole_reference_when_an_input_begins_late(f
         degrees_of(short, forcing={"variable": "gmst"})
 
 
-def test_few_draws_from_a_large_background_give_the_same_degrees(found, world):
+def test_networks_recover_them_too_even_with_few_draws_from_a_large_background(world):
+    settings = {"degrees": {"model": "networks"}, "drivers": {"index": {"data": "world"}}}
     explainer = {"use": "expected-gradients", "background": 200, "draws": 8}
-    rough, _ = degrees_of(world, explainer=explainer, drivers={"index": {"data": "world"}})
+    exact, rough = (
+        degrees_of(world, **settings, **more)[0] for more in ({}, {"explainer": explainer})
+    )
     for days in ("all", "extreme"):
-        assert errors(rough, days).to_numpy() == pytest.approx(errors(found[0], days), abs=0.06)
+        assert errors(exact, days).abs().max() < 0.35
+        assert errors(rough, days).to_numpy() == pytest.approx(errors(exact, days), abs=0.06)
 
 
 def test_a_year_does_not_explain_itself(found, world):
@@ -137,8 +142,7 @@ def test_a_year_does_not_explain_itself(found, world):
     warmed["tasmax"].loc["2010"] += 5
     decades, _ = degrees_of(warmed, drivers={"index": {"data": "world"}})
     before, after = (
-        days_table(each.adjustment, each.days).set_index("date").loc["2010"].mean()
-        for each in (found[0], decades)
+        each.days_table().set_index("date").loc["2010"].mean() for each in (found[0], decades)
     )
     assert after["unexplained"] - before["unexplained"] == pytest.approx(5, abs=0.15)
 
@@ -170,10 +174,11 @@ def test_warming_lowers_the_risk_of_cold(world):
 @pytest.mark.parametrize("architecture", ["logistic", "convnext"])
 def test_other_architectures_give_degrees_even_when_barely_trained(world, architecture):
     settings = {"epochs": 6, "learning_rate": 0.003, "folds": 2}
+    changes = {"architecture": {"use": architecture}, "degrees": {"model": "networks"}}
     # One seed's error is anything from 0.1 to 0.4.
     runs = (
-        degrees_of(world, seed=seed, architecture={"use": architecture}, training=settings)[0]
-        for seed in range(3 if architecture == "convnext" else 1)
+        degrees_of(world, seed=seed, training=settings, **changes)[0]
+        for seed in range(5 if architecture == "convnext" else 1)
     )
     assert np.mean([errors(decades).abs().max() for decades in runs]) < 0.3
 

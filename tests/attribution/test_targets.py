@@ -146,19 +146,34 @@ def test_the_rise_is_taken_out_by_any_forcing_and_the_weather_is_left(world):
     assert (raw - with_rise)[-500:, 0].mean() > 0.15
 
 
-def test_a_monthly_driver_holds_all_month_and_loses_its_seasonal_cycle(world):
+def driver_values(world, series, **settings):
+    data = xr.DataArray(series, name="sst", attrs={"units": "degC"}).to_dataset()
+    driver = {"data": "sea", "variable": "sst", **settings}
+    days = samples_of(world, {"sea": data}, data={"sea": "synthetic"}, drivers={"sea": driver}).days
+    return days["value"].sel(scalar="sea").to_series()
+
+
+@pytest.mark.parametrize(
+    ("timing", "first", "last"), [("ended", "08-01", "08-31"), ("during", "07-02", "08-01")]
+)
+def test_a_monthly_driver_holds_for_a_month_and_loses_its_seasonal_cycle(
+    world, timing, first, last
+):
     months = pd.date_range("1979", "2012-12", freq="MS", name="time")
     signal = pd.Series(np.random.default_rng(0).normal(size=len(months)), months)
-    monthly = xr.Dataset({"sst": (signal + months.month).drop("2005-07-01").to_xarray()})
-    monthly["sst"].attrs["units"] = "degC"
-    changes = {"data": {"sea": "synthetic"}, "drivers": {"sea": {"data": "sea", "variable": "sst"}}}
-    days = samples_of(world, {"sea": monthly}, **changes).days
-    value = days["value"].sel(scalar="sea").to_series()
+    value = driver_values(world, (signal + months.month).drop("2005-07-01"), timing=timing)
     normal = signal["1980":"2000"].loc[lambda s: s.index.month == 7].mean()
-    assert value["2010-07-02":"2010-08-01"].to_numpy() == pytest.approx(
+    assert value[f"2010-{first}" : f"2010-{last}"].to_numpy() == pytest.approx(
         signal["2010-07-01"] - normal, abs=1e-5
     )
-    assert value.index[value.isna()].equals(pd.date_range("2005-07-02", "2005-08-01"))
+    assert value.index[value.isna()].equals(pd.date_range(f"2005-{first}", f"2005-{last}"))
+
+
+def test_a_weekly_driver_waits_until_its_week_is_surely_over(world):
+    weeks = pd.date_range("1979", "2012-12", freq="7D", name="time")
+    dated = weeks[weeks >= "2010-07-01"][0]
+    value = driver_values(world, pd.Series(100.0 * (weeks == dated), weeks))
+    assert value.index[value > 50].equals(pd.date_range(dated + pd.Timedelta(days=7), periods=7))
 
 
 @pytest.fixture(scope="module")
@@ -193,6 +208,25 @@ def test_misdated_days_are_found(faults, days, cure):
     assert f"shifted {cure}" in faults(lambda t: t.shift(time=days))["shift"]
 
 
+@pytest.mark.parametrize("buildup", [None, {}, {"relaxation": 4}])
+def test_a_sound_record_from_files_is_not_misdated(buildup):
+    study = default_study(data={"world": {"sites": {"here": {"buildup": buildup}}}}, degrees=False)
+    samples = read_samples(study, "here")
+    notes = record_notes(samples.days, samples.fields, samples.layout, study, planted=False)
+    assert "shift" not in dict(notes)
+
+
+@pytest.mark.parametrize("site", ["cordoba", "sevilla", "kraichgau"])
+def test_a_real_record_is_misdated_only_when_it_is_shifted(real_data, site):
+    changes = {"target.in_base_bootstrap": False, "degrees": False, "land": None}
+    study = load_studies(real_data.parent / "studies" / f"{site}.yaml", changes)["base"]
+    samples = read_samples(study, site)
+    for shift in (-1, 0, 1, 2):
+        days = samples.days.assign(anomaly=samples.days["anomaly"].shift(time=shift))
+        notes = record_notes(days, samples.fields, samples.layout, study, planted=False)
+        assert ("shift" in dict(notes)) == bool(shift)
+
+
 def test_cordobas_nights_follow_the_day_before_and_are_not_misdated(real_data):
     changes = {"target.variable": "tasmin", "target.in_base_bootstrap": False}
     study = load_studies(real_data.parent / "studies" / "cordoba.yaml", changes)["base"]
@@ -203,7 +237,9 @@ def test_cordobas_nights_follow_the_day_before_and_are_not_misdated(real_data):
 
 def test_a_grids_hemisphere_is_that_of_its_domain():
     south = {"domain": {"lat": [-44, -10], "lon": [110, 155]}}
-    assert default_study(sites=None, target={"grid": True}, circulation=south).target.months == (
+    assert default_study(
+        sites=None, target={"grid": True}, circulation=south, explainer=None
+    ).target.months == (
         12,
         1,
         2,

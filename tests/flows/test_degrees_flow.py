@@ -25,11 +25,12 @@ def results(module_workdir):
     study = write_study(
         module_workdir,
         DEFAULT,
-        data={"world": {"years": "1880-2013", "sites": {"here": {"index": 1}}}},
+        data={"world": {"years": "1880-2013", "sites": {"here": {"index": 1, "circulation": 3.5}}}},
         forcing={"variable": "gmst"},
         drivers={"index": {"data": "world"}},
         training={"members": 1, "refits": 2, "folds": 3},
         controls=["yesterday"],
+        variants={"networks": {"degrees": {"model": "networks"}}},
     )
     return swelter_flows.run(study)
 
@@ -60,18 +61,21 @@ def test_the_report_opens_with_degrees_and_says_what_the_control_showed(results)
 
 
 def test_each_fold_and_its_shap_values_are_registered_and_travel_in_a_bundle(results):
-    client = connect()
+    client, name = connect(), "small.here.networks"
+    assert len(client.search_model_versions(f"name = '{NAME}.degrees-shap'")) == 1
     folds, shap = (
-        client.search_model_versions(f"name = '{NAME}.degrees{s}'") for s in ("", "-shap")
+        client.search_model_versions(f"name = '{name}.degrees{s}'") for s in ("", "-shap")
     )
     assert (len(folds), len(shap)) == (3, 4)
-    expected = swelter_flows.load_model(f"{NAME}.degrees/1").predict(
+    expected = swelter_flows.load_model(f"{name}.degrees/1").predict(
         None, "2010-06-01", "2010-08-31"
     )
     observed = results.table("degrees", variant="base").set_index("date").loc["2010", "anomaly"]
     assert (expected["anomaly"] - observed.to_numpy()).std() < 0.6 * observed.std()
-    with zipfile.ZipFile(swelter_flows.export_model(NAME)) as bundle:
+    with zipfile.ZipFile(swelter_flows.export_model(name)) as bundle:
         assert "cross-fitted over 3 folds" in bundle.read("methods.md").decode()
+    with zipfile.ZipFile(swelter_flows.export_model(NAME)) as bundle:
+        assert "as a fading mean of 10 days" in bundle.read("methods.md").decode()
         runs = {run["name"]: run for run in json.loads(bundle.read("bundle.json"))["children"]}
     member, ensemble = runs["member 0"]["metrics"], client.get_run(results.models[0].run_id)
     for score in ("auc", "share.land"):  # the only member is the ensemble
@@ -85,7 +89,7 @@ def test_an_event_agrees_with_the_study_and_says_how_rare_it_was(results):
     )
     event = pd.read_csv("event/event.csv", index_col="quantity")
     days = results.table("degrees", variant="base").set_index("date")["2010-07-01":"2010-07-14"]
-    assert event["value"].to_numpy() == pytest.approx(days[["anomaly", *PARTS]].mean(), abs=0.1)
+    assert event["value"].to_numpy() == pytest.approx(days[["anomaly", *PARTS]].mean(), abs=1e-4)
     assert (event["low"] < event["high"])[PARTS].all()
     assert "probability_ratio" in pd.read_csv("event/extremes.csv")["quantity"].tolist()
 
@@ -105,3 +109,24 @@ def test_a_year_that_was_never_studied_gets_degrees_even_without_observations(re
     assert "the drivers give circulation" in reopened._repr_html_()
     with pytest.raises(StudyError, match="no column by which to choose"):
         reopened.table("event", variant="base")
+
+
+def test_the_shap_values_of_the_degrees_add_up_to_the_parts(results):
+    path = results.shap_path("here", "base").with_suffix(".degrees.nc")
+    shap = xr.load_dataset(path)
+    by_driver = shap["totals"].groupby("driver").sum().to_pandas()
+    parts = shap["degrees"].to_pandas()[by_driver.columns]
+    assert by_driver.to_numpy() == pytest.approx(parts.to_numpy(), abs=1e-6)
+    assert {"swvl1_1", "swvl3_90", "gmst", "index"} < set(shap["feature"].values)
+
+
+def test_rarity_rests_on_the_whole_record_and_bears_a_missing_first_day(results):
+    variables = ("g500", "psl", "tasmax", "swvl1", "swvl2", "swvl3", "gmst", "index")
+    data = swelter_flows.load_model(NAME).study.data["world"].read(Request(variables=variables))
+    data["tasmax"].loc["2010-07-01"] = float("nan")
+    data["g500"].loc["2010-07-13"] = float("nan")
+    page = swelter_flows.event(NAME, "2010-07-01", "2010-07-14", data={"world": data}, out="gaps")
+    about = xr.load_dataset(page.with_name("event.nc")).attrs
+    assert "2 to 14 July 2010" in about["rarity"]
+    assert "years in 1880-2013" in about["rarity_method"]
+    assert "incomplete on 1 of the days" in about["degrees_lack"]

@@ -1,11 +1,13 @@
 """A grid with a planted gradient in the soil's effect, and the report on many sites."""
 
 import weakref
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.special import expit
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
@@ -16,14 +18,23 @@ from swelter.attribution.degrees.in_process import cross_fit
 from swelter.attribution.degrees.tables import latest_decade
 from swelter.attribution.grid.attribution import attribute_cell
 from swelter.attribution.grid.cells import CELL
-from swelter.attribution.grid.tiles import Regression, Tile, draw_design, tile_numbers
+from swelter.attribution.grid.tiles import (
+    Tile,
+    TileFlow,
+    TileRegression,
+    draw_design,
+    fit_patterns,
+    tile_numbers,
+)
 from swelter.attribution.report.pages import report_page
 from swelter.attribution.samples import read_samples
 from swelter.data.reading import read_source
 from swelter.data.sites import at_site
-from swelter.errors import DataError, RegistryError, StudyError
+from swelter.errors import DataError, StudyError
 from swelter.extension import Request
-from swelter.study.load import load_studies
+from swelter.registry.store import connect
+from swelter.results import open_results
+from swelter.study.load import load_studies, parse_study
 from swelter.study.overlay import merge
 
 CELLS = {"land": 0, "land_east": 1.5, "forcing": 3, "drying": 0.07, "memory": 2}
@@ -32,7 +43,7 @@ ON_FILES = {
     "target": {"data": "land", "in_base_bootstrap": False},
     "land": {"data": "land", "layers": ["swvl1"]},
 }
-GRID = merge(merge(DEFAULT, ON_FILES), {"sites": None, "target": {"grid": True}})
+GRID = merge(merge(DEFAULT, ON_FILES), {"sites": None, "target": {"grid": True}, "explainer": None})
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +55,7 @@ def results(module_workdir):
     data = data[["tasmax", "swvl1"]]
     data["tasmax"][:, 1, 0] = np.nan  # the sea
     data["swvl1"][:, 1, 2] = np.nan
+    data["tasmax"].loc["2009":, 45, -2.5] = np.nan  # a record that ends early
     data.to_netcdf("land.nc")
     return swelter_flows.run(write_study(module_workdir, GRID))
 
@@ -66,15 +78,19 @@ def test_the_planted_gradient_is_found_and_cells_without_data_are_left_out(resul
     )
     xr.testing.assert_allclose(parts, maps["anomaly"])
     said = results.report.read_text(encoding="utf-8")
-    assert "Averaged over 4 cells, the hot days of 2003-2012 were" in said
+    assert "Averaged over 3 cells, the hot days of 2003-2012 were" in said
     assert "1 of 5 cells could not be studied" in said
+    assert "1 cells lack too much of 2003-2012" in said
+    short = maps.sel(lat=45, lon=-2.5)
+    assert short["auc"] > 0.7
+    assert short[["forcing", "change_forcing", "anomaly_low"]].to_dataarray().isnull().all()
 
 
 def test_a_cell_agrees_with_its_own_study_and_with_the_registered_model(results, maps):
     place = {"lat": 45, "lon": 2.5}
     study = default_study(**ON_FILES, sites={"here": place | {"box_km": 1}})
     samples = read_samples(study, "here")
-    alone = latest_decade(cross_fit(samples, study).table(1), "extreme")
+    alone = latest_decade(cross_fit(samples, study).table(), "extreme")
     for part, row in alone.iterrows():
         assert row["low"] < maps[part].sel(place) < row["high"]
 
@@ -85,9 +101,54 @@ def test_a_cell_agrees_with_its_own_study_and_with_the_registered_model(results,
     area = roc_auc_score(samples.extreme[samples.split("test")], found["probability"])
     assert area == pytest.approx(float(maps["auc"].sel(place)), abs=1e-4)
     assert swelter_flows.show_model(model.name)["name"] == "small.grid.base"
-    assert swelter_flows.export_model(model.name).exists()
-    with pytest.raises(RegistryError, match="not an attribution ensemble"):
-        swelter_flows.event(model.name, "2010-07-01", "2010-07-14")
+    with zipfile.ZipFile(swelter_flows.export_model(model.name)) as bundle:
+        methods = bundle.read("methods.md").decode()
+    assert all(word in methods for word in ("analogue", "rise", "unexplained heat", "tiles"))
+
+    with results.shap("grid", "base") as shap:
+        cell = shap.set_xindex(["lat", "lon"]).sel(place).load()
+    assert expit(cell["log_odds"].to_numpy()) == pytest.approx(found["probability"], abs=1e-3)
+    assert np.ptp((cell["log_odds"] - cell["totals"].sum("feature")).to_numpy()) < 0.02
+    assert connect().search_model_versions(f"name = '{model.name}.shap'")
+
+
+def test_an_event_is_a_map_whose_cells_agree_with_their_own_studies(results):
+    page = swelter_flows.event("small.grid.base", "2010-07-01", "2010-07-14")
+    event, place = xr.load_dataset(page.with_name("event.nc")), {"lat": 45, "lon": 2.5}
+    study = default_study(**ON_FILES, sites={"here": place | {"box_km": 1}})
+    alone = cross_fit(read_samples(study, "here"), study).days_table().set_index("date")
+    for part, value in alone["2010-07-01":"2010-07-14"].mean().items():
+        assert event[part].sel(place) == pytest.approx(value, abs=0.15)
+    assert event["land"].count() == 3
+    table = pd.read_csv(page.with_name("event.csv"), index_col="quantity")
+    assert table["value"]["circulation"] == pytest.approx(float(event["circulation"].mean()))
+    said = page.read_text(encoding="utf-8")
+    assert "the maximum temperature over 3 cells was" in said
+    assert "1 of 4 cells lack too many days" in said
+    panels = open_results(page.parent).figure("event-answer").axes[:3]
+    assert len({panel.collections[0].get_clim() for panel in panels}) == 1
+
+
+def test_a_grid_is_retrained_and_refuses_a_shuffled_season(results):
+    original = xr.load_dataset("land.nc")
+    shuffled = original.copy(deep=True)
+    shuffled["tasmax"].loc["2011-06":"2011-08"] = original["tasmax"].loc["2005-06":"2005-08"].values
+    shuffled.to_netcdf("shuffled.nc")
+    with pytest.raises(DataError, match="in 2011 the champion's probabilities"):
+        swelter_flows.retrain("study.yaml", ["data.land.path=shuffled.nc"])
+    (decision,) = swelter_flows.retrain("study.yaml", ["circulation.variables=[psl]"])
+    assert decision.outcome == "rejected"
+    assert decision.gain.high < 0
+    assert "Mean AUC of 4 cells" in str(decision)
+
+
+@pytest.mark.parametrize(
+    "ignored",
+    [{"architecture": "convnext"}, {"explainer": "exact-shapley"}, {"tuning": {"trials": 3}}],
+)
+def test_what_a_grid_would_ignore_is_refused(ignored):
+    with pytest.raises(StudyError, match=f"would ignore `{next(iter(ignored))}"):
+        parse_study(merge(GRID, ignored), "test")
 
 
 @pytest.mark.parametrize("step", [0.1, 1, 2.5, 10])
@@ -109,7 +170,7 @@ def test_a_tiles_regression_is_flow_analogues_ridge_and_its_fields_add_up(result
     design = draw_design(samples.fields, pd.DataFrame({"lat": [45], "lon": [2.5]}), study)
     tile, days = Tile(design, samples.fields), samples.split("train")
     scalars, anomaly = samples.inputs.scalars, samples.days["anomaly"].to_numpy()
-    regression = Regression.of(tile, scalars, anomaly, days)
+    regression = TileRegression.of(tile, scalars, anomaly, days)
     fold = np.arange(len(days)) % 2
     flow, slopes = regression.cross_fit(days, fold)
 
@@ -142,10 +203,15 @@ def test_triers_hot_days_are_explained_as_by_a_study_of_the_cell(real_data):
     study = load_studies(study)["base"]
     samples, need = read_samples(study, CELL), study.site_needs(CELL)["target"]
     # At the far corner of the widest tile that this grid could have.
-    design = draw_design(samples.fields, pd.DataFrame({"lat": [50.4], "lon": [8.1]}), study)
+    corner = pd.DataFrame({"lat": [50.4], "lon": [8.1]})
+    design, patterns = (
+        draw_design(samples.fields, corner, study),
+        fit_patterns(samples.fields, corner),
+    )
+    flow = TileFlow(patterns, patterns.scores_of(samples.fields.daily))
     cell = {"target": at_site(read_source(study.data["eobs"], need.request, "eobs"), need.request)}
-    found = attribute_cell(cell, Tile(design, samples.fields), study).tables["decades"]
-    alone = latest_decade(cross_fit(samples, study).table(1), "extreme")["value"]
+    found = attribute_cell(cell, Tile(design, samples.fields), flow, study, 2001).tables["decades"]
+    alone = latest_decade(cross_fit(samples, study).table(), "extreme")["value"]
     assert latest_decade(found, "extreme")["value"]["circulation"] == pytest.approx(
         alone["circulation"], abs=0.2
     )
@@ -166,7 +232,7 @@ def test_many_sites_get_maps_in_place_of_a_section_each(tmp_path):
         (f"{site} {n}", variant, tables, shap.assign_attrs(site_lat=40.0 + n)) for n in range(9)
     ]
     page = report_page(made_up.write(tmp_path, *cases))
-    assert list(page.plots()) == ["sites.base.shares", "sites.base.skill"]
+    assert list(page.plots()) == ["sites.base.answer", "sites.base.shares", "sites.base.skill"]
     dots = page.plots()["sites.base.skill"].figure().axes[0].collections[0]
     assert dots.get_offsets()[:, 1].tolist() == list(range(40, 49))
     assert dots.get_array().tolist() == pytest.approx([tables["skill"]["auc"][0]] * 9)

@@ -5,9 +5,13 @@ from pathlib import Path
 
 import xarray as xr
 
-from swelter.attribution.degrees.adjustment import Adjustment
-from swelter.attribution.degrees.folds import Folds
-from swelter.attribution.degrees.model import DegreesModel
+from swelter.attribution.degrees.in_process import daily_of, fit_regression, regression_decades
+from swelter.attribution.degrees.networks.adjustment import Adjustment
+from swelter.attribution.degrees.networks.folds import Folds
+from swelter.attribution.degrees.networks.model import NetworkDegrees
+from swelter.attribution.degrees.regression import Regression
+from swelter.attribution.degrees.tables import Decades
+from swelter.attribution.samples import Samples
 from swelter.attribution.study import AttributionStudy
 from swelter.extension import Explainer
 from swelter.extension.networks.member import Member
@@ -19,6 +23,26 @@ from swelter_flows.attribution.learning import (
     trains_on_gpu,
 )
 from swelter_flows.engine.stages import Stored, stage
+
+
+@stage("degrees", "Fitting degrees")
+def regress(out: Path, site: Stored, fields: Stored, study: AttributionStudy) -> None:
+    """Fit and store the regression that gives the degrees."""
+    fit_regression(Samples.load(site.path, fields.path), study)[0].save(out / "model")
+
+
+def decades_in(fitted: Stored, setup: TrainingSetup, study: AttributionStudy) -> Decades:
+    """Return a site's degrees from the result of `regress` or of `adjust`."""
+    if not study.has_regression:
+        days = xr.load_dataset(fitted / "days.nc")
+        parts = Adjustment(NetworkDegrees.load(fitted / "model").fitted).parts(days)
+        return Decades(parts, days, study)
+    samples = Samples.load(setup.site.path, setup.fields.path)
+    regression = Regression.load(fitted / "model")
+    parts = regression.parts(daily_of(samples, regression.patterns), study)
+    decades = regression_decades(parts, samples, study)
+    decades.days["totals"] = regression.totals(decades.parts, study)
+    return decades
 
 
 @stage("degrees", "Cross-fitting degrees", on_gpu=trains_on_gpu)
@@ -48,7 +72,7 @@ def adjust(
     folds, parts = _folds(setup), [xr.load_dataset(each / "explained.nc") for each in explained]
     days = folds.join(parts)
     members = [Member.load(each.folder) for each in networks]
-    DegreesModel.of(members, folds, Adjustment.fit(days, study), study).save(out / "model")
+    NetworkDegrees.of(members, folds, Adjustment.fit(days, study), study).save(out / "model")
     days.drop_encoding().to_netcdf(out / "days.nc")
     for fold, part in enumerate(parts):
         part[["totals"]].to_netcdf(out / f"{fold}.nc")

@@ -1,6 +1,7 @@
 # A made-up climate whose drivers are planted, so that what is found can be set beside the truth.
-# They are as tangled as real ones: the fields rise with warming, heat dries the soil, dry soil
-# matters more under a ridge, and the test years are warmer than any that the classifier learns from.
+# They are as tangled as real ones: heat builds up over days, lifts the fields and dries the soil;
+# the fields rise unevenly with warming, while ridges truly grow; dry soil matters more under a
+# ridge; and the test years are warmer than any that the classifier learns from.
 name: demo
 kind: attribution
 seed: 0
@@ -9,13 +10,16 @@ data:
   world:
     use: synthetic
     rise: 40  # metres of 500 hPa height per 100 ppm of CO2
+    rise_gradient: 0.2
+    ridging: 0.15
+    variability: 0.08
     sites:  # circulation and land in K per standard deviation, forcing in K per 100 ppm
       humid:
         {lat: 46.5, lon: 3.5, climate: humid, circulation: 2.8, land: 0.8, forcing: 2.0,
-         coupling: 0.25, drying: 0.07, memory: 2}
+         coupling: 0.25, drying: 0.07, buildup: {}}
       desert:
         {lat: 30.5, lon: -2.0, climate: desert, circulation: 2.8, land: 0, forcing: 2.0,
-         drying: 0.07, memory: 2}
+         drying: 0.07, buildup: {}}
 
 sites:
   humid: {lat: 46.5, lon: 3.5}

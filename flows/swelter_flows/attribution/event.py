@@ -1,10 +1,12 @@
-"""The files of ``swelter event`` for a registered ensemble."""
+"""The files of ``swelter event`` for a registered model of a site or a grid."""
 
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from swelter.attribution.case_study import case_study
+from swelter.attribution.case_study import CaseStudy, case_study
+from swelter.attribution.grid.event import grid_case_study
+from swelter.attribution.grid.model import GridModel
 from swelter.attribution.model import Ensemble
 from swelter.attribution.report import write_event
 from swelter.attribution.report.findings import RECORD_FAULTS
@@ -15,22 +17,33 @@ from swelter.study.new_data import DataOverride
 from swelter.tables import write_tables
 
 
+def explain_event(
+    model: Ensemble | GridModel, start: date, end: date, data: DataOverride
+) -> CaseStudy:
+    """Explain some days at a site, or in every cell of a grid."""
+    if isinstance(model, GridModel):
+        return grid_case_study(model, start, end, data)
+    return case_study(model, start, end, data)
+
+
 def write_case_study(
     reference: str,
     version: Any,
-    ensemble: Ensemble,
+    model: Ensemble | GridModel,
     start: date,
     end: date,
     data: DataOverride,
     folder: Path,
 ) -> Path:
     """Write ``event.nc``, the tables and the page that explain some days, and return the page."""
-    studied = case_study(ensemble, start, end, data)
+    studied = explain_event(model, start, end, data)
     values = studied.values.assign_attrs(model=reference)
     if warning := version.tags.get(tags.SKILL_WARNING):
         values.attrs["skill_warning"] = warning
     notes = Results(results_folder(version)).table("notes")
     values.attrs |= dict(notes[notes["topic"].isin(RECORD_FAULTS)][["topic", "note"]].to_numpy())
+    if (notes["topic"] == "synthetic").any() and data is None:
+        values.attrs["synthetic"] = 1
     values.to_netcdf(folder / "event.nc")
     write_tables(studied.tables, folder)
     return write_event(folder)

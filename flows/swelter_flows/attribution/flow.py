@@ -24,6 +24,7 @@ SAMPLE_KEYS = (
     *("circulation", "land", "forcing", "drivers", "extras"),
 )
 """The settings that a site's samples depend on."""
+DEGREES_KEYS = ("seed", "degrees", "target.days", "circulation", "land", "forcing", "drivers")
 
 
 @dataclass(frozen=True)
@@ -85,13 +86,13 @@ async def attribute(
         learning.explain(setup, study.explainer, some, study.member_maps)
         for some in _batches(members)
     )
-    explained, checked = await explanations, await checks
 
     numbers = _numbers(setup, study.training.refits)
     refits = trained_in(await submit_all(learning.refit(setup, some) for some in numbers))
     refitted = await submit_all(
         learning.explain_refits(setup, study.explainer, some, scored) for some in _batches(refits)
     )
+    explained, checked = await explanations, await checks
 
     adjusted = await _degrees(job.runner, study, setup) if study.degrees else None
 
@@ -105,7 +106,10 @@ async def attribute(
 
 
 async def _degrees(runner: StageRunner, study: AttributionStudy, setup: TrainingSetup) -> Stored:
-    """Train and explain a network for each fold of the years, and adjust what they say."""
+    """Fit the regression; or train and explain a network for each fold, and adjust them."""
+    if study.has_regression:
+        settings = only(study, *DEGREES_KEYS)
+        return await runner.submit(degrees.regress(setup.site, setup.fields, settings))
     training = setup.training.model_copy(update={"folds": study.training.folds})
     setup = dataclasses.replace(setup, training=training)
     numbers = _numbers(setup, study.training.folds)

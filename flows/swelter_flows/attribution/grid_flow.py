@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from swelter.attribution.study import GRID, AttributionStudy
+from swelter.attribution.study import GRID, NOT_FOR_GRIDS, AttributionStudy
 from swelter.climate.calendar import format_season, season_days
 from swelter.errors import StudyError
 from swelter.registry.runs import RunToRegister
@@ -31,7 +31,8 @@ def run(job: Job) -> Results:
     done = runner.for_each({c: _attribute(runner, c, studies[c], prepared[c]) for c in prepared})
     texts = job.texts({case: studies[case] for case in done})
     report = runner.run_once(reporting.grid_report(list(done.values()), texts))
-    return job.finish(report, [_run_to_register(job, c, studies[c], done[c]) for c in done])
+    runs = [_run_to_register(job, case, studies[case], done[case]) for case in done]
+    return job.finish(report, runs, large=[each / "results" / "shap" for each in done.values()])
 
 
 def check(job: Job) -> dict[Case, str]:
@@ -60,7 +61,7 @@ async def _prepare(runner: StageRunner, study: AttributionStudy) -> Prepared:
         grid,
         await runner.submit(
             mapping.list_cells(
-                grid, only(study, "target.months", "target.tail", "circulation.domain")
+                grid, only(study, "years", "target.months", "target.tail", "circulation.domain")
             )
         ),
     )
@@ -91,6 +92,11 @@ def _studies_by_case(job: Job) -> dict[Case, AttributionStudy]:
             "some variants have `target.grid`, and others have `sites`.",
             "Give the grid a study of its own.",
         )
+    if not all(study.has_regression for study in job.studies.values()):
+        raise StudyError(
+            "a grid has no networks, so it cannot have `degrees.model: networks`.",
+            "Remove that, or name `sites` in place of `target.grid`.",
+        )
     return {Case(GRID, variant): study.at(GRID) for variant, study in job.studies.items()}
 
 
@@ -102,9 +108,12 @@ def _run_to_register(job: Job, case: Case, study: AttributionStudy, done: Stored
     return job.run_to_register(
         case,
         fingerprint=done.digest,
-        params=study.model_dump(mode="json", exclude={"data", "sites"}),
+        params=study.model_dump(mode="json", exclude={"data", "sites", "tuning", *NOT_FOR_GRIDS}),
         metrics=metrics | {f"share.{row.name}": row.share for row in shares.itertuples()},
         days=(days[0], days[-1]),
         files=results.folder,
+        other_versions={
+            f"shap/{results.shap_path(*case).name}": (f"{job.model_name(case)}.shap", "shap")
+        },
         models={"model": done / "model"},
     )

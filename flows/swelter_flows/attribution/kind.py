@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from swelter.attribution.case_study import case_study
 from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.grid.model import GridModel
 from swelter.attribution.model import Ensemble
@@ -31,7 +30,7 @@ from swelter.study.new_data import DataOverride
 from swelter.sweep.estimates import Estimates, Quantity, read_variants
 from swelter.tables import TableFormat, format_table
 from swelter_flows.attribution import flow, grid_flow
-from swelter_flows.attribution.event import write_case_study
+from swelter_flows.attribution.event import explain_event, write_case_study
 from swelter_flows.engine.job import Job
 
 LOG_ODDS_NOTE = "The drivers are in log-odds: with base_value they add up to about log_odds."
@@ -123,12 +122,12 @@ class Attribution(StudyKind):
         return predict_days(model, start, end)
 
     def event_requests(self, model: Any, start: date, end: date) -> list[DataRequest]:
-        return model.requests(start, end, observed=True) if isinstance(model, Ensemble) else []
+        return model.requests(start, end, observed=True)
 
     def event_numbers(
         self, model: Any, start: date, end: date, data: DataOverride
     ) -> tuple[pd.DataFrame, Mapping[str, Quantity]]:
-        studied = case_study(model, start, end, data)
+        studied = explain_event(model, start, end, data)
         table = studied.tables["event"]
         return table, event_quantities(table, Target.of(studied.values.attrs).units)
 

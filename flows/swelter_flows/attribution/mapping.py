@@ -6,27 +6,30 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import safetensors.numpy
 import xarray as xr
 
-from swelter.attribution.explain.values import study_attributes
+from swelter.attribution.degrees.tables import DECADE
+from swelter.attribution.explain.values import DESCRIPTIONS, study_attributes
 from swelter.attribution.grid.attribution import attribute_cell
-from swelter.attribution.grid.cells import each_cell, find_cells, grid_part
+from swelter.attribution.grid.cells import each_cell, find_cells, grid_part, last_year_of
 from swelter.attribution.grid.model import GridModel
-from swelter.attribution.grid.tiles import Tile, draw_design
+from swelter.attribution.grid.tiles import Tile, TileFlow, draw_design, fit_patterns
 from swelter.attribution.places import as_maps, by_place, claim_counts, maps_name
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.calendar import DJF, JJA
 from swelter.data.reading import TRUTH
 from swelter.errors import DataError
-from swelter.results import Case
+from swelter.results import Case, Results
 from swelter.saved import seal
 from swelter.tables import read_table, write_tables
+from swelter.util.years import format_years
 from swelter_flows.engine.stages import Reading, Stored, stage
 
-DESIGN = "design.safetensors"
+DESIGN, PATTERNS = "design.safetensors", "patterns.nc"
 PLACE = ["lat", "lon"]
 TABLES = ("decades", "shares", "skill", "claims")
 
@@ -65,13 +68,14 @@ def list_cells(out: Path, grid: Grid, study: AttributionStudy) -> None:
     fields = Fields.load(grid.fields.path)
     with grid.data() as data:
         cells, outside = find_cells(data, fields)
+        last_year = last_year_of(data["target"], study)
     northern_season = study.target.months == (JJA if study.target.tail == "hot" else DJF)
     if northern_season and cells["lat"].mean() < 0 and not study.circulation.domain:
         raise DataError(
             "the grid lies south of the equator, and the study has the northern season.",
             "Name the `target.months`, or a `circulation.domain`, which tells the hemisphere.",
         )
-    cells.to_xarray().assign_attrs(outside=outside).to_netcdf(out / "cells.nc")
+    cells.to_xarray().assign_attrs(outside=outside, last_year=last_year).to_netcdf(out / "cells.nc")
 
 
 def cells_in(listed: Stored) -> pd.DataFrame:
@@ -82,9 +86,9 @@ def cells_in(listed: Stored) -> pd.DataFrame:
 @stage("train", "Describing the flow")
 def design(out: Path, fields: Stored, listed: Stored, tile: int, study: AttributionStudy) -> None:
     """Draw a tile's design. Another processor might turn its components, so it is drawn once."""
-    cells = cells_in(listed)
-    drawn = draw_design(Fields.load(fields.path), cells[cells["tile"] == tile], study)
-    (out / DESIGN).write_bytes(safetensors.numpy.save(drawn.arrays()))
+    cells, loaded = cells_in(listed).query(f"tile == {tile}"), Fields.load(fields.path)
+    (out / DESIGN).write_bytes(safetensors.numpy.save(draw_design(loaded, cells, study).arrays()))
+    fit_patterns(loaded, cells).fitted.to_netcdf(out / PATTERNS)
 
 
 @stage("degrees", "Attributing cells")
@@ -93,13 +97,15 @@ def attribute(
 ) -> None:
     """Attribute some cells of one tile. One whose data cannot answer is left out, with why."""
     cells, attributed, errors = cells_in(listed).iloc[numbers], {}, []
-    tile = Tile.load(drawn / DESIGN, Fields.load(grid.fields.path))
+    fields, last_year = Fields.load(grid.fields.path), _facts(listed)["last_year"]
+    assert fields.daily is not None
+    tile, flow = Tile.load(drawn / DESIGN, fields), TileFlow.load(drawn / PATTERNS, fields.daily)
     with grid.data() as data:
         for number, (cell_study, cell) in zip(numbers, each_cell(data, cells, study), strict=True):
             try:
                 if isinstance(cell, DataError):
                     raise cell
-                attributed[number] = attribute_cell(cell, tile, cell_study)
+                attributed[number] = attribute_cell(cell, tile, flow, cell_study, last_year)
             except DataError as error:
                 errors.append([number, error.cause, error.remedy])
     (out / "errors.json").write_text(json.dumps(errors))
@@ -108,10 +114,10 @@ def attribute(
         write_tables(
             {k: pd.concat(v, names=["place"]).reset_index("place") for k, v in tables.items()}, out
         )
-        for name in next(iter(attributed.values())).fitted:
-            _stacked([each.fitted[name] for each in attributed.values()]).to_netcdf(
-                out / f"{name}.nc"
-            )
+        (out / "fitted").mkdir()
+        for name, part in _stacked([each.fitted for each in attributed.values()]).items():
+            part.to_netcdf(out / "fitted" / f"{name}.nc")
+        _along_place([each.shap for each in attributed.values()]).to_netcdf(out / "shap.nc")
 
 
 @stage("report", "Summarising")
@@ -135,12 +141,16 @@ def summarise(
         name: pd.concat(read_table(part / f"{name}.csv") for part in done).join(cells, on="place")
         for name in TABLES
     }
-    results = out / "results"
+    results, facts = out / "results", _facts(listed)
+    last = facts["last_year"]
+    decade = format_years([year for year in study.years.studied if 0 <= last - year < DECADE])
     with grid.data() as data:
         units = data["target"][study.target.variable].attrs.get("units", "")
-        maps = as_maps(by_place(tables, PLACE), data["target"], units)
-        outside = xr.load_dataset(listed / "cells.nc").attrs["outside"]
-        notes = list(_notes(data["target"], cells, outside, errors))
+        rows = by_place(tables, PLACE, decade)
+        maps = as_maps(rows, data["target"], units)
+        notes = list(_notes(data["target"], cells, facts["outside"], errors))
+    if short := int(rows["change_anomaly"].isna().sum()):
+        notes.append(("cells", f"{short:,} cells lack too much of {decade}, and have no degrees."))
     summary = {
         "skill": tables["skill"].groupby(["model", "coverage"])["auc"].mean().reset_index(),
         "shares": tables["shares"]
@@ -151,22 +161,69 @@ def summarise(
         "notes": pd.DataFrame(notes, columns=["topic", "note"]),
     }
     write_tables(summary, results, site=case.place, variant=case.variant)
-    years = str(tables["decades"]["years"].mode()[0])
-    maps = maps.assign_attrs(study_attributes(study, *case), target_units=units, years=years)
-    maps.to_netcdf(results / maps_name(case.variant))
+    about = study_attributes(study, *case) | {"target_units": units}
+    maps.assign_attrs(about, years=decade).to_netcdf(results / maps_name(case.variant))
+    kept = cells.loc[tables["skill"]["place"].unique()].reset_index(drop=True)
+    _write_shap(Results(results).shap_path(*case), done, kept, about)
     seal(results, "attribution-results", site=case.place, variant=case.variant)
 
     circulation = xr.load_dataset(grid.fields / "circulation.nc")
-    designs = {tile: each / DESIGN for tile, each in enumerate(drawn)}
-    names = sorted(path.stem for path in done[0].path.glob("*.nc"))
-    fitted = {name: _stacked([xr.load_dataset(p / f"{name}.nc") for p in done]) for name in names}
-    kept = cells.loc[tables["skill"]["place"].unique()].reset_index(drop=True)
-    GridModel(study, *case, circulation, designs, kept, fitted).save(out / "model")
+    designs, patterns = (
+        {n: each / name for n, each in enumerate(drawn)} for name in (DESIGN, PATTERNS)
+    )
+    fitted = _stacked(
+        [{path.stem: xr.load_dataset(path) for path in (p / "fitted").iterdir()} for p in done]
+    )
+    GridModel(study, *case, circulation, designs, patterns, kept, fitted).save(out / "model")
 
 
-def _stacked(parts: list[xr.Dataset]) -> xr.Dataset:
+def _facts(listed: Stored) -> dict[str, int]:
+    """Return how many cells lie ``outside`` the fields, and the map's ``last_year``."""
+    return {
+        str(key): int(value) for key, value in xr.load_dataset(listed / "cells.nc").attrs.items()
+    }
+
+
+def _write_shap(
+    path: Path, parts: Sequence[Stored], cells: pd.DataFrame, about: Mapping[str, object]
+) -> None:
+    shap = _along_place([xr.load_dataset(part / "shap.nc") for part in parts])
+    shap = shap.rename(place="cell").assign_coords({n: ("cell", cells[n]) for n in PLACE})
+    for name in ("totals", "log_odds"):
+        shap[name].attrs = {"long_name": DESCRIPTIONS[name], "units": "1"}
+    packed = {name: {"zlib": True, "complevel": 1} for name in shap}
+    packed["totals"]["least_significant_digit"] = 3
+    path.parent.mkdir()
+    shap.drop_encoding().assign_attrs(about).to_netcdf(path, encoding=packed)
+
+
+def _stacked(places: Sequence[Mapping[str, xr.Dataset]]) -> dict[str, xr.Dataset]:
+    """Stack each fitted part of some cells, or of some stacks of them, along ``place``."""
+    stacks = {}
+    for name in sorted({name for fitted in places for name in fitted}):
+        example = next(fitted[name] for fitted in places if name in fitted)
+        parts = []
+        for fitted in places:
+            if name in fitted:
+                parts.append(fitted[name])
+            elif "place" in example.dims:  # their records are too short for this window
+                parts.append(np.nan * example.isel(place=[0] * fitted["target"].sizes["place"]))
+            else:
+                parts.append(np.nan * example)
+        stacks[name] = _along_place(parts).assign_attrs(example.attrs)
+    return stacks
+
+
+def _along_place(parts: list[xr.Dataset]) -> xr.Dataset:
+    """Concatenate. Only the degrees can differ in their coordinates, and zeros pad those."""
     return xr.concat(
-        parts, "place", data_vars="all", coords="different", compat="equals", join="exact"
+        parts,
+        "place",
+        data_vars="all",
+        coords="different",
+        compat="equals",
+        join="outer",
+        fill_value=0,
     )
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from swelter.attribution import scoring
-from swelter.attribution.degrees.model import DegreesModel
-from swelter.attribution.degrees.tables import shap_dataset
+from swelter.attribution.degrees.networks.model import NetworkDegrees
+from swelter.attribution.degrees.regression import Regression
 from swelter.attribution.explain.conclusions import conclusions
 from swelter.attribution.explain.values import pool, with_context
 from swelter.attribution.model import Ensemble, save_member
@@ -22,6 +22,7 @@ from swelter.results import Case, Results
 from swelter.saved import seal
 from swelter.tables import read_table, write_tables
 from swelter.util.files import digest
+from swelter_flows.attribution.degrees import decades_in
 from swelter_flows.attribution.learning import Trained, TrainingSetup
 from swelter_flows.engine.stages import Stored, stage
 
@@ -66,10 +67,7 @@ def summarise(
     pools = [each / "pool.nc" for each in refitted if (each / "pool.nc").exists()]
     refits = pool(map(xr.load_dataset, pools)) if pools else None
 
-    degrees = None
-    if adjusted:
-        adjustment = DegreesModel.load(adjusted / "model").adjustment
-        degrees = adjustment, xr.load_dataset(adjusted / "days.nc")
+    degrees = decades_in(adjusted, setup, study) if adjusted else None
     concluded = conclusions(shap, refits, degrees, samples, tables["skill"], study)
     tables |= concluded | {"checks": pd.concat([concluded["checks"], tables["checks"]])}
     write_tables(tables, out, site=case.place, variant=case.variant)
@@ -77,7 +75,7 @@ def summarise(
     path.parent.mkdir()
     shap.to_netcdf(path)
     if degrees:
-        shap_dataset(*degrees).to_netcdf(path.with_suffix(".degrees.nc"))
+        degrees.shap_dataset().to_netcdf(path.with_suffix(".degrees.nc"))
     seal(out, "attribution-results", site=case.place, variant=case.variant)
 
 
@@ -93,7 +91,8 @@ def package(
 ) -> None:
     """Save the ensemble with all that was fitted, and each member as a model of its own."""
     parts = [setup.fields / "circulation.nc", *sorted((setup.site / "fitted").iterdir())]
-    degrees = DegreesModel.load(adjusted / "model") if adjusted else None
+    model = Regression if study.has_regression else NetworkDegrees
+    degrees = model.load(adjusted / "model") if adjusted else None
     Ensemble(
         study,
         *case,
@@ -106,6 +105,6 @@ def package(
     identity = digest(out / "ensemble")
     for member in members:
         save_member(member.folder, out / "members" / str(member.number), identity)
-    for fold in range(len(degrees.members)) if degrees else ():
+    for fold in range(len(degrees.members)) if isinstance(degrees, NetworkDegrees) else ():
         source = out / "ensemble" / "degrees" / str(fold)
         save_member(source, out / "folds" / str(fold), identity, fold=fold)

@@ -28,7 +28,7 @@ years: {reference: 1961-2000, train: 1961-2013, test: 2014-2026}
 
 # Also `variable: tasmin` for nights, `days: 5` for heatwaves, `threshold: 35`, `tail: cold`.
 target: {data: open-meteo, percentile: 90}  # the site's own summer, unless `months` are named
-circulation: {data: reanalysis, variables: [g500, g200, psl], lags: [1], domain: around-sites}
+circulation: {data: reanalysis, variables: [g500, g200, psl], domain: around-sites}
 land: {use: soil-moisture, data: open-meteo}  # or spi, from rain alone; optional
 forcing: {data: noaa}  # optional
 

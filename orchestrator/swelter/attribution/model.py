@@ -4,7 +4,7 @@ import dataclasses
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.degrees.model import DegreesModel
-from swelter.attribution.samples.new_days import NewDays, prepare_new_days
+from swelter.attribution.degrees.networks.model import NetworkDegrees
+from swelter.attribution.degrees.regression import Regression
+from swelter.attribution.samples.daily import WINDOW
+from swelter.attribution.samples.new_days import NewDays, lead_in, prepare_new_days
 from swelter.attribution.scoring import ensemble_probability
 from swelter.attribution.skill import Calibration, log_odds_of
 from swelter.attribution.study import AttributionStudy
@@ -29,7 +31,7 @@ from swelter.study.new_data import DataOverride, with_data
 from swelter.study.saved import load_saved_study, save_study
 from swelter.util.reductions import numpy_reductions
 
-FITTED_PARTS = ("circulation", "target", "land", "drivers", "scaling")
+FITTED_PARTS = ("circulation", "target", "land", "drivers", "scaling", "daily", f"{WINDOW}*")
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,13 @@ class AttributionModel(Model):
     ) -> list[DataRequest]:
         """Return what predicting some days reads, and if ``observed`` their target too."""
         study = self.study
-        since = (start or self.search_from(end)) - timedelta(days=2 * study.memory_days + 2)
+        memory = study.degrees_memory_days if observed else study.memory_days
+        first = start or self.search_from(end)
         local = study.input_needs(self.site, observed=observed).values()
         return [
-            DataRequest(need.data, need.request.replace(start=since, end=end))
+            DataRequest(
+                need.data, need.request.replace(start=first - lead_in(need, memory), end=end)
+            )
             if need.request.start
             else need
             for need in (study.circulation_need(), *local)
@@ -75,8 +80,8 @@ class Ensemble(AttributionModel):
     background: Inputs
     calibration: Calibration | None
     """Fitted on the validation years. A single member has none."""
-    degrees: DegreesModel | None = None
-    """The cross-fitted networks, if the study has ``degrees``."""
+    degrees: Regression | NetworkDegrees | None = None
+    """What gives the degrees, if the study has them."""
 
     @property
     def units(self) -> str:
@@ -170,17 +175,18 @@ class Ensemble(AttributionModel):
         """Rebuild what `save` wrote, after checking that it is undamaged."""
         facts: dict[str, Any] = verify(folder)
         study = saved_study(folder, facts)
-        parts = {name: folder / f"{name}.nc" for name in FITTED_PARTS}
+        parts = [path for name in FITTED_PARTS for path in sorted(folder.glob(f"{name}.nc"))]
+        degrees = Regression if study.has_regression else NetworkDegrees
         background = read_netcdf(folder / "background.nc")
         return cls(
             study,
             facts["site"],
             facts["variant"],
             [Member.load(folder / "members" / str(n)) for n in range(facts["members"])],
-            {name: read_netcdf(path) for name, path in parts.items() if path.exists()},
+            {path.stem: read_netcdf(path) for path in parts},
             Inputs(background["scalars"].to_numpy(), background["fields"].to_numpy()),
             facts["calibration"] and Calibration(**facts["calibration"]),
-            DegreesModel.load(folder / "degrees") if study.degrees else None,
+            degrees.load(folder / "degrees") if study.degrees else None,
         )
 
 
@@ -196,7 +202,7 @@ class DegreesMember(Ensemble):
         end: date | str | None = None,
     ) -> pd.DataFrame:
         """Return ``date`` and the ``anomaly`` that the network expects, before any adjustment."""
-        assert self.degrees
+        assert isinstance(self.degrees, NetworkDegrees)
         days = self.prepare(data, start, end)
         (network,) = self.networks(days)
         anomaly = float(self.degrees.fitted["scale"]) * network.log_odds(days.inputs)

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from swelter.attribution.explain.verdicts import too_little_skill
+from swelter.attribution.grid.model import GridModel
+from swelter.attribution.grid.retraining import MIN_SEASON_DAYS, GridComparison
 from swelter.attribution.model import Ensemble
 from swelter.attribution.samples.labels import target_series
 from swelter.attribution.samples.new_days import read_between
@@ -15,14 +17,12 @@ from swelter.attribution.study import PAPER_DEFAULTS, AttributionStudy, Target
 from swelter.climate.calendar import season_days, season_year
 from swelter.climate.climatology import anomalies
 from swelter.data.sites import at_site
-from swelter.errors import StudyError
 from swelter.results import Results
 from swelter.retraining.decision import ChampionEvaluator, Evidence, Gain, corrupt, refuse_losses
 from swelter.study.new_data import reading_from
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
 
-MIN_SEASON_DAYS = 25
 OUTLIER_SDS = 3.5
 REVISED_BY = 0.005
 """In degC or in probability: more than rounding, or another machine's arithmetic, would give."""
@@ -38,12 +38,22 @@ class EnsembleEvaluator(ChampionEvaluator):
         *(f"target.{key}" for key in Target.model_fields.keys() - PAPER_DEFAULTS["target"].keys()),
     )
 
+    def __init__(self, model: Ensemble | GridModel, results: Path, study: AttributionStudy) -> None:
+        self._comparison = (
+            GridComparison(model, results, study)
+            if isinstance(model, GridModel)
+            else _SiteComparison(model, results, study)
+        )
+
+    def against(self, results: Path) -> Evidence:
+        """Set the champion beside the challenger that has these result files."""
+        return self._comparison.against(results)
+
+
+class _SiteComparison:
+    """A site's champion, replayed on today's data."""
+
     def __init__(self, model: Ensemble, results: Path, study: AttributionStudy) -> None:
-        if study.target.grid:
-            raise StudyError(
-                f"{model.name}: a grid's champion cannot be compared with a challenger.",
-                "Use `swelter run`, and then `swelter models promote`.",
-            )
         self._champion, self._results = model.study, Results(results)
         self._method = _change_of_method(model.study, study)
         self._days = self._with_year(self._results.table("days"))

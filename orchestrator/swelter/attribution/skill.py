@@ -92,7 +92,7 @@ def skill_table(
     """
     rng = np.random.default_rng(seed)
     blocks = [year] if dates is None else [year, np.asarray((dates - dates[0]).days // 7)]
-    draws = [_resampled_weights(each, rng) for each in blocks]
+    draws = [resampled_weights(each, rng) for each in blocks]
     resampled = {
         model: np.array([auc(p, extreme, weights) for weights in draws])
         for model, p in probabilities.items()
@@ -128,7 +128,7 @@ def auc(
         return (hot * beaten).sum(axis=-1) / (hot.sum(axis=-1) * below[..., -1])
 
 
-def _resampled_weights(block: NDArray[np.integer], rng: np.random.Generator) -> NDArray[np.int64]:
+def resampled_weights(block: NDArray[np.integer], rng: np.random.Generator) -> NDArray[np.int64]:
     """Return ``(resample, day)``: how often each day's block is drawn."""
     blocks, position = np.unique(block, return_inverse=True)
     even = np.full(len(blocks), 1 / len(blocks))

@@ -17,7 +17,8 @@ from swelter.climate.calendar import JJA, SEASON_NAMES, months_around, months_of
 from swelter.climate.geometry import Area, Site
 from swelter.climate.tails import Tail, sign_of
 from swelter.data.request import DataRequest, Request
-from swelter.extension import Plugin
+from swelter.errors import StudyError
+from swelter.extension import LandProxy, Plugin
 from swelter.extension.schemas import is_input_name
 from swelter.options import OneOrMany, Options
 from swelter.study.base import Study, Tuning
@@ -37,6 +38,11 @@ SMOOTHING_REACH_DAYS = 17
 VALIDATION_SHARE = 0.2
 LONGEST_INDEX_DAYS = 90  # of those that are correlated with the soil
 PAPER_DOMAIN_DEGREES = (57, 124)
+USUAL_MEMORY_DAYS = 10
+PAST_HEAT_DAYS = 60
+"""The degrees' slopes are guarded against the heat of so many days before."""
+LONGEST_PERIOD_DAYS = 366
+NOT_FOR_GRIDS = ("architecture", "baseline", "explainer", "second_explainer")
 GRID = "grid"
 """The one place of a study with ``target.grid``."""
 
@@ -60,6 +66,8 @@ def _distinct(items: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
 
 
 Distinct = AfterValidator(_distinct)
+Lags = Annotated[tuple[Annotated[int, Field(ge=0, le=60)], ...], OneOrMany, Distinct]
+Windows = Annotated[tuple[Annotated[int, Field(ge=1, le=1461)], ...], OneOrMany, Distinct]
 VariableName = Annotated[str, Field(pattern=r"^\w[\w .+-]{0,59}$")]
 
 
@@ -73,7 +81,8 @@ class Periods(Options):
     validation: Years | None = None
     """They stop training and calibrate. By default a seeded 20% of the training years."""
     test: Years = Field("2014-2024", validate_default=True)
-    """Scored and explained. Nothing is fitted on them."""
+    """The classifier is scored and explained on them, and never fitted. Degrees are cross-fitted
+    over all years."""
 
     @model_validator(mode="after")
     def _test_years_are_unseen(self) -> Self:
@@ -115,8 +124,8 @@ class Target(Options):
     """The season, or ``summer`` or ``winter`` for that of the sites' hemisphere. By default their
     summer, and for the cold tail their winter."""
     grid: bool = False
-    """Study every cell of a gridded source that has data, in place of ``sites``. Cells get
-    shared flow analogues, so ``architecture``, ``explainer`` and ``tuning`` have no effect."""
+    """Study every cell of a gridded source that has data, in place of ``sites``. Cells have a
+    model of their own, so another ``architecture``, explainer or ``tuning`` is refused."""
     in_base_bootstrap: bool = True
     """Label each reference year with thresholds that were fitted without it."""
     remove_cycle: bool = True
@@ -156,8 +165,9 @@ class Circulation(Options):
     """Their source."""
     variables: Annotated[tuple[str, ...], OneOrMany, Distinct] = ("g500", "g200", "psl")
     """Names in the vocabulary."""
-    lags: Annotated[tuple[Annotated[int, Field(ge=0, le=60)], ...], OneOrMany, Distinct] = (1,)
-    """How many days before the labelled day the fields are taken; 0 for the day itself."""
+    lags: Lags = (1,)
+    """How many days before the labelled day the fields are taken; 0 for the day itself. If you name
+    them, they are the default for ``degrees`` too."""
     domain: Area | Literal["around-sites"] | None = None
     """``{lat: [south, north], lon: [west, east]}``, or a window of the paper's size around the
     sites. By default the source's whole grid."""
@@ -193,7 +203,10 @@ class Driver(Options):
     variable: VariableName | None = None
     """By default the driver's name."""
     lag: int = Field(1, ge=0, le=366)
-    """How many days before the labelled day it is taken. A month's value holds on all its days."""
+    """How many days before the labelled day it is taken."""
+    timing: Literal["ended", "during"] = "ended"
+    """A weekly, monthly or yearly value enters once its period has ended. With ``during`` it stands
+    on the days of that period, whose own heat may be in it."""
     effect: Literal["raises", "lowers"] = "raises"
     """The claim to be tested: what higher values do to the risk."""
 
@@ -212,6 +225,27 @@ class Extras(Options):
     """The target's anomaly on the day before."""
 
 
+class Degrees(Options):
+    """How every day's anomaly is shared out."""
+
+    model: Literal["regression", "networks"] = "regression"
+    """``networks`` cross-fits the ``architecture`` on the classifier's inputs, and explains it with
+    the ``explainer``. It takes none of the settings below, and its intervals are too narrow."""
+    lags: Lags = (0, 1)
+    """The days before whose fields get weights of their own. By default ``circulation.lags``, if
+    you name those."""
+    memory: int = Field(USUAL_MEMORY_DAYS, ge=0, le=60)
+    """Also take the fields' fading mean over so many days. 0 by default if you name any lags."""
+    land_days: Windows | None = None
+    """The land proxy's windows. By default its own ``days``, and 1 to 90 days of soil moisture or
+    7 to 365 of SPI and SPEI."""
+
+    @property
+    def reach(self) -> int:
+        """How many days of fields before a day are read."""
+        return max(*self.lags, self.memory, USUAL_MEMORY_DAYS) + 1
+
+
 class Training(Options):
     """How the ensemble is trained. Tuning replaces the last four settings."""
 
@@ -221,7 +255,7 @@ class Training(Options):
     refits: int = Field(20, ge=0, le=1000)
     """Further members, trained and scored on resampled years, that give the shares' intervals."""
     folds: int = Field(5, ge=2, le=200)
-    """Networks that learn the degrees. Each explains the years that it was not trained on."""
+    """Folds of years, for ``degrees.model: networks`` and for a grid's classifiers."""
     epochs: int = Field(75, ge=1, le=10_000)
     """The most passes over the training days."""
     patience: int = Field(5, ge=1)
@@ -268,8 +302,9 @@ class AttributionStudy(Study):
     drivers: dict[str, Driver] = Field({}, max_length=20)
     """Further drivers, under names of your choice."""
     extras: Extras = Extras()
-    degrees: bool = True
-    """Share out every day's anomaly in degrees, and test the claims on those."""
+    degrees: Degrees | Literal[False] = Degrees()
+    """Share out every day's anomaly in degrees, and test the claims on those. ``true`` takes the
+    defaults, and ``false`` gives none."""
     architecture: ArchitectureSlot = by_default("flow-analogues")
     """The network."""
     baseline: ArchitectureSlot = by_default("logistic")
@@ -307,8 +342,19 @@ class AttributionStudy(Study):
         """Return a saved study in today's keys.
 
         Format 1 knew only the paper's method, and took hourly files by UTC days at any longitude.
+        Until format 3, networks gave the degrees, and a driver stood on the days of its period.
         """
-        if saved_format != 1:
+        if saved_format > 2:
+            return document
+        document = dict(document)
+        if "drivers" in document:
+            drivers = document["drivers"].items()
+            document["drivers"] = {name: each | {"timing": "during"} for name, each in drivers}
+        if document.get("degrees"):
+            document["degrees"] = {"model": "networks"}
+        if _is_grid(document):  # its model never depended on these
+            return {k: v for k, v in document.items() if k not in (*NOT_FOR_GRIDS, "tuning")}
+        if saved_format == 2:
             return document
         east = [(site["lon"] + 180) % 360 - 180 for site in document["sites"].values()]
         far = any(abs(round(lon / 15)) >= 3 for lon in east)  # in hours: now these get local days
@@ -325,7 +371,7 @@ class AttributionStudy(Study):
     def default_plugins(cls, document: Mapping[str, Any]) -> dict[str, str | None]:
         """Return the default plugins of a study file's method."""
         paper = {"architecture": PAPER_DEFAULTS["architecture"]} | _paper_check(document)
-        return super().default_plugins(document) | (paper if _is_paper(document) else {})
+        return super().default_plugins(document) | (paper if _has_paper_plugins(document) else {})
 
     @model_validator(mode="before")
     @classmethod
@@ -342,8 +388,11 @@ class AttributionStudy(Study):
                 given["target"]["months"] = months_of_season(
                     given["target"]["months"], southern=_is_southern(given)
                 )
+        if _has_paper_plugins(given):
+            return _with_degrees(_with_defaults(given, PAPER_DEFAULTS | _paper_check(given)))
         if _is_paper(given):
-            return _with_defaults(given, PAPER_DEFAULTS | _paper_check(given))
+            given = _with_defaults(given, PAPER_DEFAULTS | {"architecture": "flow-analogues"})
+        given = _with_degrees(given)
         if _name_of(given.get("architecture", "flow-analogues")) == "flow-analogues":
             return _with_defaults(given, FLOW_ANALOGUES_DEFAULTS)
         return given
@@ -382,6 +431,11 @@ class AttributionStudy(Study):
             )
         if self.target.grid and not self.degrees:
             raise ValueError("target.grid gives maps of degrees. Add `degrees: true`")
+        if self.target.grid and (ignored := self._ignored_by_grids()):
+            raise ValueError(
+                f"a grid's cells have a model of their own, and would ignore {ignored[0]}. Remove "
+                "that, or name `sites` in place of `target.grid`"
+            )
         self.check_data_name("target", self.target.data)
         self.check_data_name("circulation", self.circulation.data)
         if self.land:
@@ -396,6 +450,61 @@ class AttributionStudy(Study):
             self.check_data_name("soil_correlations", name)
         check_site_names(self.sites)
         return self
+
+    def _ignored_by_grids(self) -> list[str]:
+        usual = super().default_plugins({})
+        ignored = [
+            f"`{key}: {plugin.name}`"
+            for key in NOT_FOR_GRIDS
+            if (plugin := getattr(self, key)).name != usual[key] or plugin != type(plugin)()
+        ]
+        if self.tuning.trials:
+            ignored.append("`tuning.trials`")
+        return ignored
+
+    @field_validator("degrees", mode="before")
+    @classmethod
+    def _one_complaint(cls, degrees: Any) -> Any:
+        return Degrees.model_validate(degrees) if isinstance(degrees, dict) else degrees
+
+    @property
+    def degrees_settings(self) -> Degrees:
+        """The ``degrees`` of a study that has them."""
+        if not self.degrees:
+            raise StudyError("this study has no degrees.", "Add `degrees: true`.")
+        return self.degrees
+
+    @property
+    def has_regression(self) -> bool:
+        """Whether the degrees come from the regression."""
+        return bool(self.degrees and self.degrees.model == "regression")
+
+    @property
+    def degrees_ignore(self) -> tuple[str, ...]:
+        """The keys on which the degrees do not depend."""
+        checks = "baseline", "second_explainer"
+        networks = "architecture", "explainer", "training", "tuning"
+        return (*networks, *checks) if self.has_regression else checks
+
+    def ignored_in(self, stage: str) -> Collection[str]:
+        """Return the keys that a stage does not depend on."""
+        return self.degrees_ignore if stage == "degrees" else super().ignored_in(stage)
+
+    @property
+    def land_windows(self) -> list[LandProxy]:
+        """The land proxy over each of the regression's windows."""
+        if not (self.land and self.has_regression):
+            return []
+        return self.land.over(self.degrees_settings.land_days)
+
+    @property
+    def degrees_memory_days(self) -> int:
+        """How many days back the inputs of a day's degrees reach."""
+        if not self.has_regression:
+            return self.memory_days
+        land = (proxy.memory_days for proxy in self.land_windows)
+        reach = max(PAST_HEAT_DAYS, self.degrees_settings.reach, self.memory_days, *land)
+        return reach + self.target.days
 
     @property
     def validation_years(self) -> tuple[int, ...]:
@@ -475,7 +584,8 @@ class AttributionStudy(Study):
 
     def circulation_need(self) -> DataRequest:
         """Return the request for the fields."""
-        request = self._request(self.circulation.variables, max(self.circulation.lags))
+        reach = self.degrees_settings.reach if self.has_regression else 0
+        request = self._request(self.circulation.variables, max(*self.circulation.lags, reach))
         where = {"area": self.domain, "resolution": self.circulation.resolution}
         return DataRequest(self.circulation.data, request.replace(**where))
 
@@ -489,15 +599,19 @@ class AttributionStudy(Study):
         request = self._request((self.target.variable,), self.target.days)
         needs = {"target": DataRequest(self.target.data, request.replace(**here))}
         if self.land:
-            request = self._request(self.land.variables, self.land.memory_days)
+            memory = max(proxy.memory_days for proxy in (self.land, *self.land_windows))
+            request = self._request(self.land.variables, memory)
             needs["land"] = DataRequest(self.land.data, request.replace(**here))
         if self.forcing and self.forcing.variable != "year":
             # The whole record: seasons before it are extrapolated from its first years.
             request = Request(variables=(self.forcing.variable,), daily=False)
             needs["forcing"] = DataRequest(self.forcing.data or "", request)
         for key, driver in self.drivers.items():
-            request = self._request((driver.variable or key,), driver.lag)
-            needs[driver_role(key)] = DataRequest(driver.data, request.replace(daily=False, **here))
+            # Only the data tell how long a value's period is, and the last one is needed whole.
+            earlier = driver.lag + (LONGEST_PERIOD_DAYS if driver.timing == "ended" else 0)
+            request = self._request((driver.variable or key,), earlier)
+            request = request.replace(daily=False, shared=True, **here)
+            needs[driver_role(key)] = DataRequest(driver.data, request)
         return needs
 
     def input_needs(self, name: str, *, observed: bool = False) -> dict[str, DataRequest]:
@@ -542,6 +656,27 @@ def _is_southern(document: Mapping[str, Any]) -> bool:
 
 def _is_paper(document: Mapping[str, Any]) -> bool:
     return document.get("method") == "paper"
+
+
+def _is_grid(document: Mapping[str, Any]) -> bool:
+    return isinstance(target := document.get("target"), dict) and bool(target.get("grid"))
+
+
+def _has_paper_plugins(document: Mapping[str, Any]) -> bool:
+    return _is_paper(document) and not _is_grid(document)
+
+
+def _with_degrees(document: dict[str, Any]) -> dict[str, Any]:
+    """Write out the defaults of ``degrees`` that depend on other keys."""
+    degrees, circulation = document.get("degrees", True), document.get("circulation")
+    if not (degrees is True or isinstance(degrees, dict)):
+        return document
+    degrees = {} if degrees is True else degrees
+    if _has_paper_plugins(document):
+        degrees = {"model": "networks"} | degrees
+    if isinstance(circulation, dict) and "lags" in circulation:
+        degrees = {"lags": circulation["lags"]} | degrees
+    return document | {"degrees": {"memory": 0} | degrees if "lags" in degrees else degrees}
 
 
 def _paper_check(document: Mapping[str, Any]) -> dict[str, str]:

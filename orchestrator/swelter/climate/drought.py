@@ -20,6 +20,8 @@ BOUND = 3.09
 """The index of a chance of one in a thousand, beyond which a few decades say nothing."""
 MIN_YEARS = 5
 """The fewest windows that a calendar day's distribution is fitted to."""
+USUAL_SCALES = (7, 30, 90, 365)
+"""In days: from the last showers to a year of drought."""
 SOLAR_CONSTANT = 0.0820 * 24 * 60
 """MJ m-2 a day."""
 MM_PER_MJ = 0.408

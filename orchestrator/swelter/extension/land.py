@@ -35,6 +35,14 @@ class LandProxy(Plugin):
     def memory_days(self) -> int:
         """How many days, its own included, a day's features depend on."""
 
+    def over(self, windows: tuple[int, ...] | None) -> list[LandProxy]:
+        """Return proxies that describe the land over so many days, or over its usual windows.
+
+        The degrees weigh all their features, whose names must differ. By default there is only
+        this proxy.
+        """
+        return [self]
+
     @abstractmethod
     def fit(self, reference: xr.Dataset) -> xr.Dataset:
         """Return the parameters fitted on site data, which are NaN outside the reference years.

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import xarray as xr
 from pydantic import Field
 
-from swelter.climate.drought import fit_index, site_index, water_balance
+from swelter.climate.drought import USUAL_SCALES, fit_index, site_index, water_balance
 from swelter.extension import LandProxy, hookimpl
 
 
@@ -26,6 +26,10 @@ class Spei(LandProxy):
     @property
     def memory_days(self) -> int:
         return self.days
+
+    def over(self, windows: tuple[int, ...] | None) -> list[LandProxy]:
+        scales = sorted(windows or {self.days, *USUAL_SCALES})
+        return [self.model_copy(update={"days": days}) for days in scales]
 
     def fit(self, reference: xr.Dataset) -> xr.Dataset:
         return fit_index(water_balance(reference), self.days, self.distribution)

@@ -69,9 +69,9 @@ class Design:
         components = list(map(_components, by_field, limit))
         scores = [field @ axes for field, axes in zip(by_field, components, strict=True)]
         local = np.hstack(scores[: len(layout.fields)])
-        modes = _modes(local)
+        modes = state_modes(local)
         analogues = local[np.resize(random.permutation(len(days)), ANALOGUES)] @ modes
-        return cls(bases, components, modes, analogues, _nystrom_basis(analogues)), scores
+        return cls(bases, components, modes, analogues, nystrom_basis_of(analogues)), scores
 
     @property
     def fields(self) -> int:
@@ -158,18 +158,18 @@ def _components(projection: Floats, limit: int) -> Array:
     return directions / np.sqrt(variances.sum())
 
 
-def _modes(local: Array) -> Array:
+def state_modes(local: Array, count: int = MODES) -> Array:
     """Return the directions ``(component, mode)`` of the state, to a total variance of 1.
 
     They are half whitened. Unwhitened, the kernel would respond only to the height of the
     ridge; whitened, noise would count as much as wind and thickness.
     """
-    variances, directions = leading(_covariance(local), MODES)
+    variances, directions = leading(_covariance(local), count)
     modes = directions / variances**0.25 / np.sqrt(np.sqrt(variances).sum())
-    return np.pad(modes, ((0, 0), (0, MODES - len(variances))))
+    return np.pad(modes, ((0, 0), (0, count - len(variances))))
 
 
-def _nystrom_basis(analogues: Array) -> Array:
+def nystrom_basis_of(analogues: Array) -> Array:
     """Return ``(analogue, feature)``, on which a ridge penalty is a Gaussian process's prior."""
     variances, directions = leading(rbf_kernel(analogues, analogues), ANALOGUES)
     return directions / np.sqrt(variances)

@@ -1,1 +1,1 @@
-"""Each driver's part in the temperature anomaly, from networks that never saw the day's year."""
+"""Each driver's part in the temperature anomaly, by a model that never saw the day's year."""

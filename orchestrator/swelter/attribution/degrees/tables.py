@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
-from swelter.attribution.degrees.adjustment import Adjustment
-from swelter.attribution.explain.claims import Margin, Slope, leads, slope_of
+from swelter.attribution.degrees.parts import Array, Parts, year_weights
+from swelter.attribution.explain.claims import LEAST_SD, Margin, Slope, leads
 from swelter.attribution.study import AttributionStudy
+from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years
 
 DECADE = 10
@@ -24,30 +26,29 @@ def with_remainder(parts: xr.DataArray, anomaly: xr.DataArray) -> xr.DataArray:
     return xr.Dataset(each).reset_coords(drop=True).to_dataarray("quantity")
 
 
-def _with_usual(parts: xr.DataArray) -> xr.DataArray:
-    drivers = dict.fromkeys([*USUAL_DRIVERS, *parts["driver"].to_numpy().tolist()])
-    return parts.reindex(driver=list(drivers), fill_value=0)
+def _quantities(parts: Parts, anomaly: Array, resampled: Array) -> pd.DataFrame:
+    """Return ``value, low, high`` of an anomaly, its parts and the rest."""
+    columns = np.column_stack([anomaly, resampled, anomaly - resampled.sum(axis=1)])
+    names = pd.Index(["anomaly", *parts.drivers, "unexplained"], name="quantity")
+    return pd.DataFrame(parts.estimate(columns)._asdict(), names)
 
 
-def days_table(adjustment: Adjustment, days: xr.Dataset) -> pd.DataFrame:
-    """Return the rows of ``degrees.csv``."""
-    parts = _with_usual(adjustment.parts(adjustment.terms(days)))
-    table = with_remainder(parts, days["anomaly"].reset_coords(drop=True)).T.to_pandas()
-    return pd.DataFrame(table).rename_axis(index="date", columns=None).reset_index()
+def _with_usual(parts: Parts) -> list[str]:
+    return ["anomaly", *dict.fromkeys([*USUAL_DRIVERS, *parts.drivers]), "unexplained"]
 
 
-def event_table(adjustment: Adjustment, days: xr.Dataset) -> pd.DataFrame:
+def event_table(parts: Parts, anomaly: Array) -> pd.DataFrame:
     """Return the rows of ``event.csv``: means over the observed days, or over all if none is.
 
-    The days are what they were, so the intervals hold only the uncertainty of the model.
+    The days are what they were, so the anomaly has no interval and no years are resampled.
     """
-    observed = days["anomaly"].notnull()
-    days = days.isel(time=observed.to_numpy()) if observed.any() else days
-    parts = _with_usual(adjustment.resampled_parts(adjustment.terms(days).mean("time")))
-    anomaly = days["anomaly"].mean(skipna=False)
-    table = adjustment.estimate(with_remainder(parts, anomaly)).to_dataframe()
-    table.loc["anomaly"] = float(anomaly)
-    return table.reset_index()
+    observed = parts.known & np.isfinite(anomaly)
+    days = observed if observed.any() else parts.known
+    resampled = parts.summed(days / days.sum())
+    mean = anomaly[days].mean()
+    table = _quantities(parts, np.full(len(resampled), mean), resampled)
+    table.loc["anomaly"] = mean
+    return table.reindex(_with_usual(parts), fill_value=0).reset_index()
 
 
 def latest_decade(decades: pd.DataFrame, days: str) -> pd.DataFrame:
@@ -58,88 +59,110 @@ def latest_decade(decades: pd.DataFrame, days: str) -> pd.DataFrame:
 
 
 class Decades:
-    """Means over decades of studied years, counted back from the last.
+    """A study's degrees by day, and their means over decades, counted back from the last year.
 
-    They stand for a decade's climate, so its years and the reference years are resampled too.
+    The means stand for a decade's climate, so its years and the reference years are resampled too.
+
+    Parameters
+    ----------
+    parts, days
+        On the same days, which all have their degrees. ``days`` are `Samples.days`, with any
+        ``truth(time, planted)``.
+    last_year
+        The end of the latest decade. By default the last studied year that has a day.
     """
 
-    def __init__(self, adjustment: Adjustment, days: xr.Dataset, study: AttributionStudy) -> None:
-        self.adjustment, self.days, self.study = adjustment, days, study
-        self.terms, self.year = adjustment.terms(days), days["year"].to_numpy()
+    def __init__(
+        self, parts: Parts, days: xr.Dataset, study: AttributionStudy, last_year: int | None = None
+    ) -> None:
+        self.parts, self.days, self.study = parts, days, study
+        self.year, self.anomaly = days["year"].to_numpy(), days["anomaly"].to_numpy()
         self.studied = np.isin(self.year, study.years.studied)
-        self.age = (self.year[self.studied].max() - self.year) // DECADE
+        self.age = ((last_year or self.year[self.studied].max()) - self.year) // DECADE
+        years, self._position = np.unique(self.year, return_inverse=True)
+        rng = np.random.default_rng(derive_seed(study.seed, "degrees resamples"))
+        count = year_weights(rng, len(years), len(parts.weights) - 1)
+        # Resample years independently of coefficients. Otherwise a warm decade's ridges and the
+        # rise that is fitted to them would cancel, and hide that the two are hard to tell apart.
+        self._count = count[-np.arange(len(count))]
+        normal = self._resampled_mean(days["reference"].to_numpy())
+        self._normal_error = normal - normal[0]
 
-    def table(self, latest: int | None = None) -> pd.DataFrame:
-        """Return the rows of ``decades.csv``, or only those of so many ``latest`` decades."""
+    def daily(self) -> xr.DataArray:
+        """Return the anomaly and its parts on ``(time, quantity)``."""
+        return with_remainder(self.parts.daily(), self.days["anomaly"].reset_coords(drop=True)).T
+
+    def days_table(self) -> pd.DataFrame:
+        """Return the rows of ``degrees.csv``."""
+        table = pd.DataFrame(self.daily().to_pandas())[self.studied]
+        table = table.reindex(columns=_with_usual(self.parts), fill_value=0)
+        return table.rename_axis(index="date", columns=None).reset_index()
+
+    def table(self, ages: Sequence[int] | None = None) -> pd.DataFrame:
+        """Return the rows of ``decades.csv``, or only those of some decades: 0 is the latest."""
         tables = []
-        for age in np.unique(self.age[self.studied])[:latest][::-1]:
+        for age in ages or np.unique(self.age[self.studied])[::-1]:
             years = format_years(np.unique(self.year[self._chosen(age, "all")]).tolist())
             for kind in ("all", "extreme"):
                 if not (chosen := self._chosen(age, kind)).any():
                     continue
-                table = self.adjustment.estimate(self._means(chosen)).to_dataframe()
+                table = _quantities(self.parts, *self._means(chosen))
                 table = table.assign(years=years, days=kind, count=chosen.sum(), true_value=np.nan)
                 if "truth" in self.days:
                     truth = self.days["truth"].isel(time=chosen)
                     table["true_value"] = truth.mean("time").to_series()
                 tables.append(table)
+        if not tables:
+            return pd.DataFrame(columns=DECADE_COLUMNS)
         return pd.concat(tables).reset_index()[DECADE_COLUMNS]
 
     def margins(self, slopes: Sequence[Slope]) -> dict[str, Margin]:
         """Return each claim's margin: leads on the latest decade's extremes, slopes on all days."""
-        units, sign = self.days.attrs["units"], self.study.target.sign
-        means = self._means(self._chosen(0, "extreme")).drop_sel(
-            quantity=["anomaly", "unexplained"]
-        )
-        sizes = abs(means).rename(quantity="feature")
+        units, drivers = self.days.attrs["units"], self.parts.drivers
+        _, means = self._means(self._chosen(0, "extreme"))
+        sizes = xr.DataArray(abs(means), {"feature": drivers}, ("resample", "feature"))
         resamples = {
-            claim: (lead, units) for claim, lead in leads(sizes, self.study.forcing).items()
+            claim: (lead.to_numpy(), units)
+            for claim, lead in leads(sizes, self.study.forcing).items()
         }
         for claim, driver, against, per in slopes:
-            slope = slope_of(self.terms, against, xr.ones_like(self.days["anomaly"]))
-            resampled = self.adjustment.resampled_parts(slope).sel(driver=driver, drop=True)
-            resamples[claim] = sign * resampled, f"{units} per {per}"
+            values = against.to_series()[self.parts.time].to_numpy(float)
+            centred = values - values.mean()
+            # A drought index may sit at one value on every day.
+            day_weights = centred / (centred @ centred if centred.std() > LEAST_SD else np.nan)
+            slope = self.parts.summed(day_weights)[:, drivers.index(driver)]
+            resamples[claim] = self.study.target.sign * slope, f"{units} per {per}"
         margins = {}
         for claim, (resampled, unit) in resamples.items():
-            value, low, high = map(float, self.adjustment.estimate(resampled).values())
+            value, low, high = map(float, self.parts.estimate(resampled))
             margins[claim] = Margin(value, low, high, unit)
         return margins
 
-    def _chosen(self, age: int, kind: str) -> np.ndarray:
+    def shap_dataset(self) -> xr.Dataset:
+        """Return ``shap/<site>.<variant>.degrees.nc``, if the days have their ``totals``."""
+        described = {
+            "totals": (self.days["totals"], "SHAP value by a model that never saw the day's year"),
+            "degrees": (self.daily(), "anomaly from the reference years' normal, and its parts"),
+        }
+        units = self.days.attrs["units"]
+        return xr.Dataset(
+            {k: v.assign_attrs(long_name=text, units=units) for k, (v, text) in described.items()},
+            attrs={"Conventions": "CF-1.10"},
+        ).drop_encoding()
+
+    def _chosen(self, age: int, kind: str) -> NDArray[np.bool_]:
         extreme = self.days["extreme"].to_numpy() == 1
         return self.studied & (self.age == age) & (extreme | (kind == "all"))
 
-    def _means(self, chosen: np.ndarray) -> xr.DataArray:
-        """Return the anomaly and its parts on ``(quantity, resample)``."""
-        # Resample years independently of coefficients. Otherwise a warm decade's ridges and the
-        # rise that is fitted to them would cancel, and hide that the two are hard to tell apart.
-        count = self.adjustment.fitted["count"].to_numpy()
-        count = count[-np.arange(len(count))]
-        year = np.unique(self.year, return_inverse=True)[1]
-        columns = np.column_stack([self.terms, self.days["anomaly"], np.ones(len(year))])
+    def _resampled_mean(self, days: NDArray[np.bool_]) -> Array:
+        """Return ``(resample, column)``: the mean of each term, and then of the anomaly."""
+        columns = np.column_stack([self.parts.terms[days], self.anomaly[days], days[days]])
+        by_year = np.zeros((self._count.shape[1], columns.shape[1]))
+        np.add.at(by_year, self._position[days], columns)
+        sums = np.einsum("ry,yc->rc", self._count, by_year)
+        return sums[:, :-1] / (sums[:, -1:] if days.any() else np.nan)
 
-        def mean(days: np.ndarray) -> np.ndarray:
-            by_year = np.zeros((count.shape[1], columns.shape[1]))
-            np.add.at(by_year, year[days], columns[days])
-            sums = np.einsum("ry,yc->rc", count, by_year)
-            return sums[:, :-1] / (sums[:, -1:] if days.any() else np.nan)
-
-        normal = mean(self.days["reference"].to_numpy())
-        change = mean(chosen) - (normal - normal[0])
-        terms = xr.DataArray(change[:, :-1], {"term": self.terms["term"]}, ("resample", "term"))
-        anomaly = xr.DataArray(change[:, -1], dims="resample")
-        return with_remainder(self.adjustment.resampled_parts(terms), anomaly)
-
-
-def shap_dataset(adjustment: Adjustment, days: xr.Dataset) -> xr.Dataset:
-    """Return the contents of ``shap/<site>.<variant>.degrees.nc``."""
-    parts = with_remainder(adjustment.parts(adjustment.terms(days)), days["anomaly"]).T
-    described = {
-        "totals": (days["totals"], "SHAP value by the network that never saw the day's year"),
-        "degrees": (parts, "anomaly from the reference years' normal, and its adjusted parts"),
-    }
-    units = days.attrs["units"]
-    return xr.Dataset(
-        {k: v.assign_attrs(long_name=text, units=units) for k, (v, text) in described.items()},
-        attrs={"Conventions": "CF-1.10"},
-    ).drop_encoding()
+    def _means(self, chosen: NDArray[np.bool_]) -> tuple[Array, Array]:
+        """Return the anomaly on ``(resample)``, and its parts on ``(resample, driver)``."""
+        change = self._resampled_mean(chosen) - self._normal_error
+        return change[:, -1], self.parts.summed(chosen / max(chosen.sum(), 1), change[:, :-1])

@@ -1,11 +1,9 @@
 """From SHAP values to a case's result tables: shares, degrees, claims and checks."""
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.degrees.adjustment import Adjustment
-from swelter.attribution.degrees.tables import Decades, days_table
+from swelter.attribution.degrees.tables import Decades
 from swelter.attribution.explain.checks import completeness
 from swelter.attribution.explain.claims import claims_table, log_odds_margins, slopes_of
 from swelter.attribution.explain.shares import by_driver, feature_shares, shares_table
@@ -18,7 +16,7 @@ from swelter.attribution.study import AttributionStudy
 def conclusions(
     shap: xr.Dataset,
     refits: xr.Dataset | None,
-    degrees: tuple[Adjustment, xr.Dataset] | None,
+    degrees: Decades | None,
     samples: Samples,
     skill: pd.DataFrame,
     study: AttributionStudy,
@@ -33,7 +31,7 @@ def conclusions(
     refits
         From `explain_resampled`, if there were any. The shares' intervals rest on them.
     degrees
-        The adjustment, and the days of `Folds.join`. With them, the claims are tested in degrees.
+        With them, the claims are tested in degrees.
     skill
         The rows of ``skill.csv``. With too little skill, claims are withheld.
     """
@@ -41,12 +39,8 @@ def conclusions(
     tables = {"shares": shares_table(totals, shap["explained"], refits, truth)}
     slopes = slopes_of(samples.days, study)
     if degrees:
-        adjustment, days = degrees
-        decades = Decades(adjustment, days, study)
-        studied = days.isel(time=np.isin(days["year"], study.years.studied))
-        tables["degrees"] = days_table(adjustment, studied)
-        tables["decades"] = decades.table()
-        margins = decades.margins(slopes)
+        tables |= {"degrees": degrees.days_table(), "decades": degrees.table()}
+        margins = degrees.margins(slopes)
     else:
         members = xr.Dataset({"totals": totals, "weight": shap["explained"].astype(float)})
         margins = log_odds_margins(members, refits, slopes, study.forcing)

@@ -177,6 +177,7 @@ def study_attributes(study: AttributionStudy, site: str, variant: str) -> dict[s
         **target.model_dump(include={"percentile", "variable", "days", "tail"}),
         **({} if target.threshold is None else {"threshold": target.threshold}),
         "months": list(target.months),
+        **({"degrees_model": study.degrees.model} if study.degrees else {}),
         "remove_rise": int(study.circulation.remove_rise),
         "detrend": int(study.circulation.detrend),
         "reference_years": format_years(study.years.reference),

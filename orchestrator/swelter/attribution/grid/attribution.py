@@ -7,20 +7,18 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit
 
-from swelter.attribution.degrees.adjustment import Adjustment
-from swelter.attribution.degrees.folds import Folds
-from swelter.attribution.degrees.tables import Decades
+from swelter.attribution.degrees.in_process import regression_decades
+from swelter.attribution.degrees.inputs import Daily
+from swelter.attribution.degrees.regression import Regression
 from swelter.attribution.explain.claims import claims_table, slopes_of
 from swelter.attribution.explain.shares import explained_days
 from swelter.attribution.explain.verdicts import too_little_skill
 from swelter.attribution.grid.cells import CELL
-from swelter.attribution.grid.tiles import Regression, Tile
+from swelter.attribution.grid.tiles import Tile, TileFlow, TileRegression
 from swelter.attribution.samples import Samples, prepare_site
 from swelter.attribution.samples.scalars import SiteData
 from swelter.attribution.skill import Calibration, auc, logistic_regression
 from swelter.attribution.study import AttributionStudy
-
-RESAMPLES = 100
 
 
 @dataclass(frozen=True)
@@ -30,15 +28,22 @@ class CellResult:
     tables: dict[str, pd.DataFrame]
     """Its rows of ``decades`` (the latest only), ``shares``, ``skill`` and ``claims``."""
     fitted: dict[str, xr.Dataset]
-    """Its preprocessing, and its ``classifier``."""
+    """Its preprocessing, its ``classifier``, and what `Regression` fitted for its ``degrees``."""
+    shap: xr.Dataset
+    """On every day of the test seasons: ``totals(time, feature)``, ``log_odds`` and ``extreme``."""
 
 
-def attribute_cell(data: SiteData, tile: Tile, study: AttributionStudy) -> CellResult:
-    """Prepare a cell as a site, and attribute its extremes and its anomalies."""
+def attribute_cell(
+    data: SiteData, tile: Tile, flow: TileFlow, study: AttributionStudy, last_year: int
+) -> CellResult:
+    """Prepare a cell as a site, and attribute its extremes and its anomalies.
+
+    ``last_year`` ends the decade that the whole map shows.
+    """
     prepared = prepare_site(data, tile.fields, CELL, study, tables=False)
     samples, test = prepared.samples, prepared.samples.split("test")
     scalars, anomaly = samples.inputs.scalars, samples.days["anomaly"].to_numpy()
-    regression = Regression.of(tile, scalars, anomaly, samples.split("train"))
+    regression = TileRegression.of(tile, scalars, anomaly, samples.split("train"))
     classifier = _classifier(samples, regression, study)
     log_odds = cell_log_odds(classifier, tile, scalars)
     by_scalar = scalars * classifier["scalars"].to_numpy()
@@ -47,26 +52,53 @@ def attribute_cell(data: SiteData, tile: Tile, study: AttributionStudy) -> CellR
     curve = Calibration.fit(log_odds[validation], extreme[validation])
     classifier["calibration"] = "coefficient", [curve.slope, curve.intercept]
 
-    known, chosen = (
-        samples.split("train", "validation"),
-        test[explained_days(expit(log_odds[test]))],
-    )
-    size = pd.DataFrame(abs(terms[chosen] - terms[known[~extreme[known]]].mean(axis=0))).mean()
+    known = samples.split("train", "validation")
+    chosen = test[explained_days(expit(log_odds[test]))]
+    terms -= terms[known[~extreme[known]]].mean(axis=0)
+    size = pd.DataFrame(abs(terms[chosen])).mean()
     drivers = ["circulation"] * len(samples.layout.fields) + samples.days["driver"].values.tolist()
     share = 100 * size.groupby(drivers, sort=False).sum(min_count=1) / size.sum()
     persistence = study.target.sign * samples.days["persistence"].to_numpy()
     scores = {"ensemble": log_odds, "persistence": persistence}
     areas = {model: float(auc(score[test], extreme[test])) for model, score in scores.items()}
 
-    decades = _degrees(samples, regression, study)
+    assert samples.daily is not None
+    daily = Daily.of(samples.daily, flow.scores)
+    degrees, parts = Regression.fit(flow.patterns, daily, samples.layout.site, study)
+    decades = regression_decades(parts, samples, study, last_year)
     warning = too_little_skill(areas["ensemble"], np.nan, len(chosen))
     tables = {
-        "decades": decades.table(latest=1),
+        "decades": decades.table(ages=[0]),
         "shares": pd.DataFrame({"level": "driver", "name": share.index, "share": share.to_numpy()}),
         "skill": pd.DataFrame({"model": list(areas), "coverage": 100, "auc": list(areas.values())}),
         "claims": claims_table(decades.margins(slopes_of(samples.days, study)), warning),
     }
-    return CellResult(tables, {**prepared.fitted, "classifier": classifier})
+    fitted = {**prepared.fitted, "classifier": classifier, "degrees": degrees.dataset()}
+    return CellResult(tables, fitted, _shap(samples, terms, log_odds, drivers, study))
+
+
+def _shap(
+    samples: Samples,
+    terms: np.ndarray,
+    log_odds: np.ndarray,
+    drivers: list[str],
+    study: AttributionStudy,
+) -> xr.Dataset:
+    days, layout = samples.days, samples.layout
+    seasons = np.isin(days["year"], study.years.test)
+    tested = np.where(days["split"].to_numpy()[seasons] == "test", 1, np.nan).astype(np.float32)
+    return xr.Dataset(
+        {
+            "totals": (("time", "feature"), tested[:, None] * terms[seasons].astype(np.float32)),
+            "log_odds": ("time", tested * log_odds[seasons].astype(np.float32)),
+            "extreme": ("time", tested * samples.extreme[seasons]),
+        },
+        {
+            "time": days.indexes["time"][seasons],
+            "feature": [*layout.fields, *layout.scalars],
+            "driver": ("feature", drivers),
+        },
+    )
 
 
 def cell_log_odds(classifier: xr.Dataset, tile: Tile, scalars: np.ndarray) -> np.ndarray:
@@ -75,7 +107,9 @@ def cell_log_odds(classifier: xr.Dataset, tile: Tile, scalars: np.ndarray) -> np
     return flow + scalars @ classifier["scalars"].to_numpy() + float(classifier["intercept"])
 
 
-def _classifier(samples: Samples, regression: Regression, study: AttributionStudy) -> xr.Dataset:
+def _classifier(
+    samples: Samples, regression: TileRegression, study: AttributionStudy
+) -> xr.Dataset:
     """Fit logistic regression on the scalars, and on the anomaly that the fields give."""
     train, tile = samples.split("train"), regression.tile
     years = np.unique(samples.days["year"].to_numpy()[train], return_inverse=True)[1]
@@ -95,30 +129,3 @@ def _classifier(samples: Samples, regression: Regression, study: AttributionStud
             "intercept": intercept,
         }
     )
-
-
-def _degrees(samples: Samples, regression: Regression, study: AttributionStudy) -> Decades:
-    folds, tile = Folds(samples, study.training.folds, study.seed), regression.tile
-    fold = folds.of_year[samples.days["year"].to_numpy()[folds.days]].to_numpy()
-    coefficients, slopes = regression.cross_fit(folds.days, fold)
-    flows, scalars = (
-        (coefficients @ tile.columns.T)[:, folds.days],
-        samples.inputs.scalars[folds.days],
-    )
-    time, reference = samples.days.indexes["time"][folds.days], np.isin(folds.days, folds.reference)
-    features = {
-        "feature": ["circulation", *samples.layout.scalars],
-        "driver": ("feature", ["circulation", *samples.days["driver"].values.tolist()]),
-    }
-    parts = []
-    for number, flow in enumerate(flows):
-        terms, held_out = np.column_stack([flow, scalars * slopes[number]]), fold == number
-        part = {
-            "totals": (("time", "feature"), terms[held_out] - terms[reference].mean(axis=0)),
-            "flow": ("day", flow),
-        }
-        if "unit_rise" in tile.fields.index:
-            part["response"] = "field", tile.rise @ coefficients[number]
-        parts.append(xr.Dataset(part, features | {"time": time[held_out]}))
-    days = folds.join(parts)
-    return Decades(Adjustment.fit(days, study, RESAMPLES), days, study)

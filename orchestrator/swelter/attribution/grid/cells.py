@@ -13,6 +13,7 @@ from swelter.attribution.study import AttributionStudy
 from swelter.climate.annual_cycle import origin_of
 from swelter.climate.axes import extent, format_area
 from swelter.climate.boxes import site_cells
+from swelter.climate.calendar import season_year
 from swelter.climate.geometry import Site
 from swelter.data.request import Request
 from swelter.errors import DataError
@@ -62,6 +63,15 @@ def find_cells(data: Mapping[str, xr.Dataset], fields: Fields) -> tuple[pd.DataF
         )
     cells = cells[inside].assign(tile=tile_numbers(cells[inside]))
     return cells.sort_values(["tile", "lat", "lon"], ignore_index=True), int((~inside).sum())
+
+
+def last_year_of(target: xr.Dataset, study: AttributionStudy) -> int:
+    """Return the last studied year in which the target has half as many values as in its best."""
+    (values,) = target.data_vars.values()
+    time = values.indexes["time"]
+    year = np.where(time.month.isin(study.target.months), season_year(time, study.target.months), 0)
+    counts = pd.Series({y: int(values.isel(time=year == y).count()) for y in study.years.studied})
+    return int(counts.index[counts >= counts.max() / 2].max())
 
 
 def each_cell(

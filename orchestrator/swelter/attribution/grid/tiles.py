@@ -7,6 +7,7 @@ columns' products, is shared, and a cell only solves for its coefficients.
 import functools
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,13 +24,14 @@ from swelter.attribution.analogues.design import (
     scalar_groups,
 )
 from swelter.attribution.analogues.evidence import Array, Prior, fit_linear
+from swelter.attribution.degrees.patterns import Patterns
 from swelter.attribution.samples import layout_of
 from swelter.attribution.samples.circulation import Fields
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.calendar import season_year
 from swelter.climate.geometry import Site
 from swelter.errors import DataError
-from swelter.extension.inputs import Days
+from swelter.extension.inputs import Days, Layout
 from swelter.util.seeds import derive_seed
 
 KM_A_DEGREE = 111.2
@@ -37,7 +39,6 @@ TILE_KM, WIDEST_TILE_KM, CELLS_A_SIDE = 300, 900, 3
 """A tile lies well within the reach of the local patterns. On a coarse grid it is wider."""
 PATH_POINTS = 6
 SUMS_KEPT = 24
-RISE_STRIDE = 10
 
 
 def tile_numbers(cells: pd.DataFrame) -> pd.Series:
@@ -57,10 +58,32 @@ def draw_design(fields: Fields, cells: pd.DataFrame, study: AttributionStudy) ->
         raise DataError(
             "no day of the training years has all its fields.", "Choose years that the data cover."
         )
-    middle = Site(lat=cells["lat"].mean(), lon=(cells["lon"].mean() + 180) % 360 - 180)
-    layout = layout_of(xr.DataArray([]), fields, middle)
     random = np.random.default_rng(derive_seed(study.seed, "analogues"))
-    return Design.draw(layout, fields.anomaly, days, random)[0]
+    return Design.draw(_layout(fields, cells), fields.anomaly, days, random)[0]
+
+
+def fit_patterns(fields: Fields, cells: pd.DataFrame) -> Patterns:
+    """Return the patterns round the middle of a tile's cells, which their degrees rest on."""
+    assert fields.daily is not None
+    return Patterns.fit(fields.daily, _layout(fields, cells).site)
+
+
+def _layout(fields: Fields, cells: pd.DataFrame) -> Layout:
+    middle = Site(lat=cells["lat"].mean(), lon=(cells["lon"].mean() + 180) % 360 - 180)
+    return layout_of(xr.DataArray([]), fields, middle)
+
+
+class TileFlow(NamedTuple):
+    """What the degrees of a tile's cells share."""
+
+    patterns: Patterns
+    scores: pd.DataFrame
+
+    @classmethod
+    def load(cls, patterns: Path, fields: xr.Dataset) -> "TileFlow":
+        """Return the scores of `daily_fields` on the patterns in a file."""
+        loaded = Patterns(xr.load_dataset(patterns, engine="netcdf4"))
+        return cls(loaded, loaded.scores_of(fields))
 
 
 class Tile:
@@ -84,10 +107,10 @@ class Tile:
         """Return the tile of a file that holds `Design.arrays`."""
         return cls(Design.of(safetensors.numpy.load_file(design)), fields)
 
-    def products(self, days: Days, own: Array) -> Array:
-        """Return the sums over some days of all pairs of `columns` and ``own(day, column)``."""
-        masked = np.zeros_like(own)
-        masked[days] = own[days]
+    def products(self, days: Days, local: Array) -> Array:
+        """Return the sums over some days of all pairs of `columns` and ``local(day, column)``."""
+        masked = np.zeros_like(local)
+        masked[days] = local[days]
         across = masked.T @ self.columns
         return np.block([[self._sums(days.tobytes()), across.T], [across, masked.T @ masked]])
 
@@ -101,20 +124,6 @@ class Tile:
         linear = np.array([a @ b for a, b in zip(self.scores, amplitudes, strict=True)])
         linear = linear.reshape(-1, self.design.fields, len(self.columns)).sum(axis=0)
         return (linear + self._paths @ (self.design.nystrom_basis @ effects)).T
-
-    @functools.cached_property
-    def rise(self) -> Array:
-        """``(field, column)``: the mean change as all of a field rises by one of its units."""
-        changes, scores = [], [each[self.known][::RISE_STRIDE] for each in self.scores]
-        for size, risen in self.fields.small_rises():
-            step = self.design.scores(risen[None], np.arange(1))
-            up, down = (
-                self.design.groups([a + sign * b for a, b in zip(scores, step, strict=True)])
-                for sign in (1, -1)
-            )
-            means = [(a.columns - b.columns).mean(axis=0) for a, b in zip(up, down, strict=True)]
-            changes.append(np.concatenate(means) / (2 * size))
-        return np.array(changes)
 
     @functools.cached_property
     def _paths(self) -> Array:
@@ -144,31 +153,33 @@ def _sums_over(columns: Array, days: bytes) -> Array:
 
 
 @dataclass(frozen=True)
-class Regression:
+class TileRegression:
     """A cell's anomaly as a sum of its tile's columns and its own scalars, in its own units."""
 
     tile: Tile
-    own: Array
+    local: Array
     """``(day, column)``: one, the scalars, and the anomaly on the scale of the priors."""
     scale: float
     penalty: Array
 
     @classmethod
-    def of(cls, tile: Tile, scalars: np.ndarray, anomaly: Array, train: Days) -> "Regression":
+    def of(cls, tile: Tile, scalars: np.ndarray, anomaly: Array, train: Days) -> "TileRegression":
         """Let the evidence of the training days set the penalty of each group of columns."""
         scale = float(anomaly[train].std()) / LOG_ODDS_PER_SD or 1.0
         groups = scalar_groups(scalars)
-        own = np.column_stack([*(group.columns for group in groups), anomaly / scale])
+        local = np.column_stack([*(group.columns for group in groups), anomaly / scale])
         prior = Prior(tile.groups + groups)
-        return cls(tile, own, scale, fit_linear(prior, tile.products(train, own), len(train))[1])
+        return cls(
+            tile, local, scale, fit_linear(prior, tile.products(train, local), len(train))[1]
+        )
 
     def cross_fit(self, days: Days, fold: np.ndarray) -> tuple[Array, Array]:
         """Fit without each fold of some days. Return ``(fold, column)`` and ``(fold, scalar)``."""
-        each = [self.tile.products(days[fold == number], self.own) for number in np.unique(fold)]
-        whole, found = np.sum(each, axis=0), []
+        each = [self.tile.products(days[fold == number], self.local) for number in np.unique(fold)]
+        whole, solved = np.sum(each, axis=0), []
         for products in each:
             others = whole - products
             root = cho_factor(others[:-1, :-1] + np.diag(self.penalty), check_finite=False)
-            found.append(self.scale * cho_solve(root, others[-1, :-1], check_finite=False))
-        flow, _, scalars = np.split(np.array(found), [self.tile.width, self.tile.width + 1], 1)
+            solved.append(self.scale * cho_solve(root, others[-1, :-1], check_finite=False))
+        flow, _, scalars = np.split(np.array(solved), [self.tile.width, self.tile.width + 1], 1)
         return flow, scalars

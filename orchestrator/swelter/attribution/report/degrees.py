@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +19,31 @@ from swelter.report.page import Block, Finding, Table, listed, number
 from swelter.report.plot import Plot
 
 NEAR_TRUTH_DEGREES = 0.4
+MUCH_DEGREES, MUCH_SHARE = 0.5, 0.1
+"""From this size and this share of the anomaly on, the answer dwells on what is unexplained."""
 ANSWER_INCHES = 4.6
 PART_COLUMNS = ["value", "low", "high", "true_value"]
+
+
+def parts_in_words(target: words.Target, parts: pd.DataFrame) -> str:
+    """Return an anomaly's parts, and where much is unexplained, what that means for circulation."""
+    anomaly, circulation, left = parts["value"][["anomaly", "circulation", "unexplained"]]
+    if not abs(left) >= max(MUCH_DEGREES, MUCH_SHARE * abs(anomaly)):
+        return target.parts(parts)
+    whole = f"{number(circulation + left, 1, signed=True)}\N{NBSP}{target.units}"
+    return (
+        f"{target.parts(parts)}; if that is all flow which the model misses, circulation is {whole}"
+    )
+
+
+def how_found(about: Mapping[str, Any]) -> str:
+    """Say what gave the degrees, from a result file's attributes."""
+    if about.get("degrees_model") != "regression":
+        return "Each year is explained by a network that never saw it."
+    return (
+        "Each year is explained by a regression that never saw it, so the degrees do not depend on "
+        "the architecture or the explainer."
+    )
 
 
 def degree_findings(case: CaseResults) -> Iterator[Finding]:
@@ -29,13 +53,14 @@ def degree_findings(case: CaseResults) -> Iterator[Finding]:
     if len(extremes):
         days = case.table("degrees")
         explained = 1 - days["unexplained"].var() / days["anomaly"].var()
+        departure = target.departure(extremes["value"]["anomaly"])
         yield Finding(
-            f"The {target.extremes} of {years} were "
-            f"{target.departure(extremes['value']['anomaly'])}: {target.parts(extremes)}.",
+            f"The {target.extremes} of {years} were {departure}: "
+            f"{parts_in_words(target, extremes)}.",
             f"These are means over {words.counted(int(extremes['count'].iloc[0]), 'day')}, with "
-            "90% intervals from resampled years. Each year is explained by a network that never "
-            f"saw it, and the drivers account for {explained:.0%} of the daily variance. Days that "
-            "are picked for being extreme have more than their share of what is unexplained.",
+            f"90% intervals. {how_found(case.about)} The drivers account for {explained:.0%} of "
+            "the daily variance. Days that are picked for being extreme have more than their share "
+            "of what is unexplained.",
         )
     detail = f"This is the long-term change, over all days from {format_season(case.months)}."
     if "forcing" not in every_day.index:

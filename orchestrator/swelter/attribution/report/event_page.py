@@ -1,6 +1,7 @@
 """The page of a case study."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,19 @@ from pydantic import TypeAdapter
 
 from swelter.attribution.report import words
 from swelter.attribution.report.case import mean_totals
+from swelter.attribution.report.degrees import ANSWER_INCHES, how_found, parts_in_words, parts_plot
 from swelter.attribution.report.event import daily, degrees_plot, event_plot, format_day, peak_day
 from swelter.attribution.report.findings import RECORD_FAULTS, raw_fields
+from swelter.attribution.report.places import Places, maps_plot
 from swelter.attribution.skill import CUT
 from swelter.climate.calendar import season_year
+from swelter.extension import Source
+from swelter.extension.catalogue import Catalogue
 from swelter.extremes.event import TWO_QUESTIONS
 from swelter.extremes.fit import Estimate
 from swelter.extremes.wording import with_interval
-from swelter.report.page import Block, Finding, Page, Section, Table, listed, number
+from swelter.report.page import Block, Finding, Page, Section, Table, credits_of, listed, number
+from swelter.report.plot import Plot
 from swelter.study.blocks import Years
 from swelter.tables import read_table
 from swelter.util.years import format_years
@@ -32,6 +38,7 @@ RARITY = {
     "probability_ratio": ("Probability ratio", ""),
     "intensity_change": ("Change in intensity", "°C"),
 }
+LACKS = ("left_out", "degrees_lack")
 CAUTIONS = {
     "estimates": "The forcing is estimated.",
     "extrapolation": "These days lie beyond what the classifier has seen.",
@@ -41,42 +48,95 @@ CAUTIONS = {
 def event_page(path: Path) -> Page:
     """Return the page that describes the ``event.nc`` at ``path``, and the tables beside it."""
     with xr.open_dataset(path) as event:
-        days, target = daily(event), words.Target.of(event.attrs)
-        drivers = mean_totals(event).T.groupby(event["driver"].to_numpy(), sort=False).sum().T
-        period = " to ".join(dict.fromkeys(map(format_day, days.index[[0, -1]])))
-        findings = [
-            *event_answers(path),
-            *_findings(days, drivers, peak_day(event), target),
-            *_seen_before(event),
-        ]
-        findings += [
-            Finding(headline, words.typeset(event.attrs[topic]), "caution")
-            for topic, headline in CAUTIONS.items()
-            if topic in event.attrs
-        ]
-        risk: list[Block] = [READING, event_plot(event, path), _table(days, drivers, target)]
-        return Page(
-            f"What drove the {'heat' if target.tail == 'hot' else 'cold'}? ({event.attrs['site']})",
-            f"{period}, by the model {event.attrs['model']} and {event.attrs['explainer']}.",
-            [
-                Section("Findings", findings),
-                Section("Degrees, day by day", _degree_blocks(event, target)),
-                Section("The risk, day by day", risk),
-            ],
-            words.SYNTHETIC if event.attrs.get("synthetic") else "",
-        )
+        target, about, table = words.Target.of(event.attrs), event.attrs, _event_table(path)
+        answer, *others = event_answers(path)
+        picture, findings, sections = (_maps if "cells" in about else _days)(event, path, table)
+        period = " to ".join(dict.fromkeys(map(format_day, event.indexes["time"][[0, -1]])))
+    findings = [*others, *findings]
+    sources = (each.plugin for each in Catalogue().installed if issubclass(each.plugin, Source))
+    where = words.counted(about["cells"], "cell") if "cells" in about else about["site"]
+    return Page(
+        f"What drove the {'heat' if target.tail == 'hot' else 'cold'}? ({where})",
+        f"{period}, by the model {about['model']}.",
+        [Section("More findings", [each for each in findings if each.tone == "result"]), *sections],
+        words.SYNTHETIC if about.get("synthetic") else "",
+        answers=[answer],
+        picture=picture,
+        cautions=[each for each in findings if each.tone != "result"],
+        variant=about.get("variant", ""),
+        credits=credits_of(s for s in sources if s.name in about.get("sources", "").split()),
+    )
+
+
+def _days(
+    event: xr.Dataset, path: Path, table: pd.DataFrame
+) -> tuple[Plot | None, list[Finding], list[Section]]:
+    """Return the picture, the further findings and the sections of an event at a site."""
+    days, target = daily(event), words.Target.of(event.attrs)
+    drivers = mean_totals(event).T.groupby(event["driver"].to_numpy(), sort=False).sum().T
+    findings = [*_findings(days, drivers, peak_day(event), target), *_seen_before(event)]
+    findings += [
+        Finding(headline, words.typeset(event.attrs[topic]), "caution")
+        for topic, headline in CAUTIONS.items()
+        if topic in event.attrs
+    ]
+    reading = f"{READING} Here they are by {event.attrs['explainer']}."
+    risk: list[Block] = [reading, event_plot(event, path), _table(days, drivers, target)]
+    sections = [
+        Section("Degrees, day by day", _degree_blocks(event, target)),
+        Section("The risk, day by day", risk),
+    ]
+    if "degrees" not in event:
+        return None, findings, sections
+    caption = f"The mean anomaly from the {target.reference_years} normal, and its parts."
+    parts = table.loc[event["quantity"].to_numpy()]
+    return parts_plot("event-answer", parts, target.units, caption), findings, sections
+
+
+def _maps(
+    event: xr.Dataset, path: Path, table: pd.DataFrame
+) -> tuple[Plot | None, list[Finding], list[Section]]:
+    """Return the same for a grid."""
+    rows = event.drop_dims(["time", "quantity"]).to_dataframe().reset_index()
+    cells = Places(rows, pd.DataFrame(), event.attrs, "cell")
+    target = cells.target
+    titles = {str(name): words.capitalised(words.part_name(str(name))) for name in table.index}
+    drivers = {name: titles[name] for name in titles if name not in ("anomaly", "unexplained")}
+    widths = {name: f"{title}: half the interval" for name, title in drivers.items()}
+    halves = rows.assign(**{n: (rows[f"{n}_high"] - rows[f"{n}_low"]) / 2 for n in drivers})
+    figures: list[Block] = [
+        maps_plot(
+            cells,
+            "event-degrees",
+            titles,
+            target.units,
+            f"The mean anomaly from the {target.reference_years} normal, and its parts.",
+        ),
+        maps_plot(
+            replace(cells, rows=halves),
+            "event-intervals",
+            widths,
+            target.units,
+            "Half the width of each cell's 90% interval.",
+        ),
+    ]
+    caption = "What each driver added to these days."
+    picture = maps_plot(cells, "event-answer", drivers, target.units, caption, ANSWER_INCHES)
+    return picture, [], [Section("Maps", figures)]
+
+
+def _event_table(path: Path) -> pd.DataFrame:
+    return read_table(path.with_name("event.csv")).set_index("quantity")
 
 
 def event_answers(path: Path) -> list[Finding]:
     """Return an event's anomaly with its parts, how rare it was, and what casts doubt on those."""
     with xr.open_dataset(path) as event:
-        answers = [_anomaly(event, read_table(path.with_name("event.csv")).set_index("quantity"))]
-        about = event.attrs
+        answers, about = [_anomaly(event, _event_table(path))], event.attrs
     if warning := about.get("skill_warning"):
         detail = f"It has too little skill to be explained: {warning}. What follows is no evidence."
         answers.insert(0, Finding("Draw no conclusion from this model.", detail, "failure"))
-    if "left_out" in about:
-        answers.append(Finding(about["left_out"], tone="caution"))
+    answers += [Finding(about[key], tone="caution") for key in LACKS if key in about]
     answers += [
         Finding(headline, words.typeset(about[topic]), "caution")
         for topic, headline in RECORD_FAULTS.items()
@@ -90,25 +150,34 @@ def event_answers(path: Path) -> list[Finding]:
 
 
 def _anomaly(event: xr.Dataset, table: pd.DataFrame) -> Finding:
-    target, days = words.Target.of(event.attrs), daily(event)
-    observed = days.index[days["observed"].notna()]
-    first, last = map(format_day, days.index[[0, -1]])
+    about, target = event.attrs, words.Target.of(event.attrs)
+    first, last = map(format_day, event.indexes["time"][[0, -1]])
     when = f"On {first}" if first == last else f"From {first} to {last}"
-    headline = f"{when}, the {target.quantity} at {event.attrs['site']} was "
-    headline += target.departure(table["value"]["anomaly"]) if len(observed) else "not observed"
-    if "degrees" not in event:
+    where = (
+        f"over {words.counted(about['cells'], 'cell')}"
+        if "cells" in about
+        else f"at {about['site']}"
+    )
+    observed = pd.notna(table["value"]["anomaly"])
+    headline = f"{when}, the {target.quantity} {where} was "
+    headline += target.departure(table["value"]["anomaly"]) if observed else "not observed"
+    if "quantity" not in event.coords:
         detail = "This model gives no degrees. To get them, retrain with `degrees: true`."
         return Finding(f"{headline}.", detail)
     shown = table.loc[event["quantity"].to_numpy()]
-    parts = target.parts(shown if len(observed) else shown.drop("unexplained"))
-    over = words.counted(len(observed), "observed day") if len(observed) else "all the days"
-    detail = f"Means over {over}, with 90% intervals, by networks that never saw the days' year."
-    return Finding(f"{headline}{': ' if len(observed) else '; the drivers give '}{parts}.", detail)
+    if observed:
+        headline += f": {parts_in_words(target, shown)}."
+    else:
+        headline += f"; the drivers give {target.parts(shown.drop('unexplained'))}."
+    days = "the observed days" if observed else "all the days"
+    over = f"{days}, and over the cells alike" if "cells" in about else days
+    return Finding(headline, f"Means over {over}, with 90% intervals. {how_found(about)}")
 
 
 def _rarity(path: Path) -> Iterator[str]:
+    """Yield the numbers of the rating that leads the sentence."""
     if path.exists():
-        rows = read_table(path).set_index("quantity")
+        rows = read_table(path).drop_duplicates("quantity").set_index("quantity")
         for name, (label, units) in RARITY.items():
             estimate = Estimate(*rows.loc[name, ["value", "low", "high"]])
             yield f"{label}: {with_interval(estimate, ratio=units != '°C')}{units and f' {units}'}."

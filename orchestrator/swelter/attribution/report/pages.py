@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from swelter.attribution.places import by_place, claim_counts, maps_name
+from swelter.attribution.places import by_place, claim_counts, maps_name, shared_decade
 from swelter.attribution.report import (
     data,
     degrees,
@@ -44,8 +44,10 @@ GLOSSARY = (
     "(unless the findings say otherwise). Land, or soil, is the ground's moisture at the site, or "
     "a drought index. Forcing, or warming, is CO₂ or another slow series, which stands for all "
     "that has changed along with it. What warming does by drying the soil is counted to the soil.",
-    "Degrees share out a day's departure from the reference years' normal. They come from networks "
-    "that predict that anomaly, and they add up to it with what is unexplained.",
+    "Degrees share out a day's departure from the reference years' normal. They come from a model "
+    "of that anomaly which never saw the day's year, and they add up to it with what is "
+    "unexplained. By default it is a regression, which the architecture and the explainer do not "
+    "affect.",
     "Shares and skill come from an ensemble of networks that says whether a day will be extreme. A "
     "SHAP value is how far an input moved the log-odds of that, relative to ordinary days of the "
     "training years; one unit multiplies the odds by 2.7. A share is an input's part in the sum of "
@@ -230,7 +232,7 @@ def _as_places(cases: Sequence[CaseResults]) -> Places:
     rows = by_place(tables, ["site"]).loc[[case.site for case in cases]]
     rows["lat"] = [case.about["site_lat"] for case in cases]
     rows["lon"] = [case.about["site_lon"] for case in cases]
-    about = cases[0].about | {"years": next(iter(cases[0].latest("all")["years"]), "")}
+    about = cases[0].about | {"years": shared_decade(tables["decades"], ["site"])}
     return Places(rows, claim_counts(tables["claims"]), about, "site")
 
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from swelter.attribution.explain.verdicts import MIN_AUC
 from swelter.attribution.report import words
-from swelter.attribution.report.degrees import ANSWER_INCHES
+from swelter.attribution.report.degrees import ANSWER_INCHES, parts_in_words
 from swelter.attribution.report.findings import raw_fields
 from swelter.climate.calendar import format_season
 from swelter.report import maps, style
@@ -62,11 +62,11 @@ def place_findings(places: Places) -> Iterator[Finding]:
         detail = f"No {noun} has a test AUC of {MIN_AUC}. The maps are no evidence."
         yield Finding("No conclusion about the drivers can be drawn.", detail, "failure")
         return
-    over = f"Averaged over {words.counted(len(rows), noun)}"
     subjects = {"": f"the {target.extremes}", "change_": "the whole seasons"}
     for prefix, subject in subjects.items():
         if f"{prefix}anomaly" not in rows or rows[f"{prefix}anomaly"].isna().all():
             continue
+        over = f"Averaged over {words.counted(int(rows[f'{prefix}anomaly'].count()), noun)}"
         columns = {name: rows[f"{prefix}{name}"] for name in places.parts}
         means = pd.DataFrame({"value": pd.DataFrame(columns).mean(), "low": np.nan, "high": np.nan})
         ranges = listed(
@@ -75,10 +75,11 @@ def place_findings(places: Places) -> Iterator[Finding]:
         )
         yield Finding(
             f"{over}, {subject} of {places.about['years']} were "
-            f"{target.departure(means['value']['anomaly'])}: {target.parts(means)}.",
+            f"{target.departure(means['value']['anomaly'])}: {parts_in_words(target, means)}.",
             f"Nine {noun}s in ten lie within: {ranges}\N{NBSP}{units}.",
         )
     yield from raw_fields(places.about)
+    over = f"Averaged over {words.counted(len(rows), noun)}"
     shares = rows.filter(regex="^share_").mean()
     named = (
         f"{words.driver_name(str(n).removeprefix('share_'))} {s:.0f}%" for n, s in shares.items()
@@ -153,7 +154,7 @@ def map_blocks(places: Places, name: str) -> list[Block]:
         ),
     ]
     return [
-        _maps(places, f"{name}.{subject}", shown, label, caption)
+        maps_plot(places, f"{name}.{subject}", shown, label, caption)
         for subject, titles, label, caption in figures
         if (shown := {column: title for column, title in titles.items() if column in rows})
     ]
@@ -172,14 +173,14 @@ def answer_map(places: Places, name: str) -> Plot:
             "Share (%)",
             "Each driver's share in the risk.",
         )
-    return _maps(places, f"{name}.answer", titles, label, caption, ANSWER_INCHES)
+    return maps_plot(places, f"{name}.answer", titles, label, caption, ANSWER_INCHES)
 
 
 def _share_titles(rows: pd.DataFrame) -> dict[str, str]:
     return {c: words.capitalised(words.driver_name(c[6:])) for c in rows.filter(regex="^share_")}
 
 
-def _maps(
+def maps_plot(
     places: Places,
     name: str,
     titles: Mapping[str, str],
@@ -243,7 +244,11 @@ def site_table(places: Places) -> Table:
         table[words.capitalised(words.part_name(part))] = [
             words.with_span(*r, signed=True) for r in bounds
         ]
-    caption = f"The latest decade's {target.extremes}, in {target.units} with 90% intervals."
+    years = places.about.get("years")
+    caption = (
+        f"The {target.extremes} of {years}, in {target.units} with 90% intervals. A site that "
+        "lacks too many of those years has none."
+    )
     if not places.parts:
         table |= {
             c[6:].capitalize(): rows[c].map(partial(number, digits=0))

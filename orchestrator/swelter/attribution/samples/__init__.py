@@ -11,7 +11,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from swelter.attribution.explain.shares import by_driver
 from swelter.attribution.samples.circulation import Fields, prepare_fields, season_fields
+from swelter.attribution.samples.daily import daily_inputs, fit_daily, window_notes
 from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.labels import (
     counts_table,
@@ -72,6 +74,8 @@ class Samples:
     ``truth_<feature>``. ``value`` and ``scaled`` on ``(time, scalar)``. ``record(day)`` is the
     anomaly of the days round the season too."""
     fields: Fields
+    daily: xr.Dataset | None = None
+    """The `daily_inputs` of the regression that gives the degrees."""
 
     @functools.cached_property
     def inputs(self) -> Inputs:
@@ -163,10 +167,19 @@ class Samples:
             driver=("feature", [self.days[name].attrs["driver"] for name in names]),
         )
 
+    def with_truth(self, days: Days) -> xr.Dataset:
+        """Return some of `days`; for synthetic data with ``truth(time, planted)``, by driver."""
+        chosen = self.days.isel(time=days).rename(driver="scalar_driver")
+        if (truth := self.truth(days, days[chosen["reference"].to_numpy()])) is not None:
+            chosen["truth"] = by_driver(truth).drop_vars("driver").rename(feature="planted")
+        return chosen
+
     @classmethod
     def load(cls, site_folder: Path, fields_folder: Path) -> "Samples":
         """Read what `Prepared.save` and `Fields.save` wrote."""
-        return cls(xr.load_dataset(site_folder / "samples.nc"), Fields.load(fields_folder))
+        path = site_folder / "daily.nc"
+        daily = xr.load_dataset(path) if path.exists() else None
+        return cls(xr.load_dataset(site_folder / "samples.nc"), Fields.load(fields_folder), daily)
 
 
 @dataclass(frozen=True)
@@ -188,6 +201,8 @@ class Prepared:
     def save(self, folder: Path) -> None:
         """Write the samples, less their fields, and each fitted part into ``fitted/``."""
         self.samples.days.to_netcdf(folder / "samples.nc")
+        if self.samples.daily is not None:
+            self.samples.daily.to_netcdf(folder / "daily.nc")
         (folder / "fitted").mkdir()
         for name, part in self.fitted.items():
             part.to_netcdf(folder / "fitted" / f"{name}.nc")
@@ -249,14 +264,20 @@ def prepare_site(
     for key in planted:
         days[key] = target_series(data["target"], study, key).reindex(time=time).drop_attrs()
         days[key].attrs["driver"] = data["target"][key].attrs["driver"]
-    samples = Samples(days, fields)
+    daily = None
+    if study.has_regression:
+        fitted |= fit_daily(data, study)
+        daily = daily_inputs(data, fitted, time, study)
+    samples = Samples(days, fields, daily)
     if not tables:
         return Prepared(samples, fitted, {})
 
     counts, studied = counts_table(labels, study), np.isin(days["year"], study.years.studied)
     missing, studied_days = missing[studied], days.isel(time=studied)
     notes += remarks(studied_days, missing, counts, fitted["scaling"], data, fields)
-    notes += record_notes(days, fields, samples.layout, study, planted=bool(planted))
+    notes += [] if daily is None else window_notes(daily, study)
+    lagged = any(not data["target"][key].attrs.get("same_day") for key in planted)
+    notes += record_notes(days, fields, samples.layout, study, planted=lagged)
     described = {
         "thresholds": thresholds_table(series, fitted["target"], study),
         "counts": counts,

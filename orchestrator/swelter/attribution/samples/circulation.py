@@ -1,5 +1,6 @@
 """From daily fields to the lagged anomalies that a network sees."""
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from swelter.climate.annual_cycle import on_dates, origin_of
 from swelter.climate.calendar import calendar_of, days_before, season_days, season_year
 from swelter.climate.climatology import anomalies, fit_climatology
 from swelter.climate.grids import on_grid
+from swelter.climate.timeline import Timeline
 from swelter.data.request import Request
 from swelter.errors import DataError
 from swelter.extension.inputs import Floats
@@ -25,6 +27,9 @@ from swelter.util.memory import memory_limit
 # A variable is held with its anomalies and its reference years while it is prepared.
 WORKING_COPIES = 3
 VALUES_AT_ONCE = 2**24
+DAILY_DIMS = "time", "variable", "lat", "lon"
+COARSE_DEGREES, COARSENED_FROM_CELLS = 2, 1000
+"""The degrees see only smooth patterns, so a large and fine grid is averaged to this spacing."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,9 @@ class Fields:
     With `Circulation.remove_rise`, also ``domain_mean(time, field)``, the anomaly that is left in
     the field's own units, and ``unit_rise(field, lat, lon)``, one such unit in standard deviations.
     """
+    daily: xr.Dataset | None = None
+    """For the regression that gives the degrees: `daily_fields`, with the ``rise`` that was removed
+    for a unit of the forcing and the ``live`` share of each cell, on ``(variable, lat, lon)``."""
 
     @property
     def known(self) -> np.ndarray:
@@ -56,11 +64,18 @@ class Fields:
         """Write the fields so that many processes can share one copy in memory."""
         np.save(folder / "anomaly.npy", self.anomaly)
         self.index.to_netcdf(folder / "index.nc")
+        if self.daily is not None:
+            np.save(folder / "daily.npy", self.daily["anomaly"])
+            self.daily.drop_vars("anomaly").to_netcdf(folder / "daily.nc")
 
     @classmethod
     def load(cls, folder: Path) -> "Fields":
         """Open what `save` wrote."""
-        return cls(cls.mapped(folder), xr.load_dataset(folder / "index.nc"))
+        daily = None
+        if (folder / "daily.nc").exists():
+            anomaly = DAILY_DIMS, np.load(folder / "daily.npy", mmap_mode="r")
+            daily = xr.load_dataset(folder / "daily.nc").assign(anomaly=anomaly)
+        return cls(cls.mapped(folder), xr.load_dataset(folder / "index.nc"), daily)
 
     @staticmethod
     def mapped(folder: Path) -> Floats:
@@ -97,17 +112,21 @@ def prepare_fields(
     """Fit on `season_fields`, and return what was fitted with the inputs of all the study's days.
 
     What was fitted is each variable's ``mean`` and ``sd`` by calendar day, its ``rise`` with the
-    ``forcing`` beyond ``rise_from``, and its ``trend``.
+    ``forcing`` beyond ``rise_from`` (over all years, ``degrees_rise``), and its ``trend``.
     """
     days = season_days(study.sampled_years, study.target.months)
     _check_size(data, len(days), study.circulation)
-    fields, fits = _empty(data, days, study.circulation), []
+    fields, fits, daily = _empty(data, days, study.circulation), [], []
     for name in study.circulation.variables:
         values = data[name].compute()  # one variable at a time, and each is read only once
         fits.append(_fit(values, forcing, study))
         _fill(fields, values, fits[-1], forcing, study)
+        if study.has_regression:
+            daily.append(_daily_field(values, fits[-1], days, forcing, study))
         del values  # before the next is read
     names = pd.Index(study.circulation.variables, name="variable", dtype=object)
+    if daily:
+        fields = dataclasses.replace(fields, daily=xr.concat(daily, names).transpose(*DAILY_DIMS))
     return xr.concat(fits, names, combine_attrs="drop").drop_attrs(), fields
 
 
@@ -125,6 +144,80 @@ def field_inputs(
     return fields
 
 
+def daily_fields(
+    data: xr.Dataset,
+    fitted: xr.Dataset,
+    days: pd.DatetimeIndex,
+    study: AttributionStudy,
+    forcing: xr.Dataset | None = None,
+) -> xr.Dataset:
+    """Return ``anomaly(time, variable, lat, lon)`` of some days and of those before them."""
+    names = pd.Index(study.circulation.variables, name="variable", dtype=object)
+    each = [
+        _daily_field(
+            data[name].compute(), fitted.sel(variable=name, drop=True), days, forcing, study
+        )
+        for name in names
+    ]
+    return xr.concat(each, names).transpose(*DAILY_DIMS)
+
+
+def _daily_field(
+    values: xr.DataArray,
+    fitted: xr.Dataset,
+    days: pd.DatetimeIndex,
+    forcing: xr.Dataset | None,
+    study: AttributionStudy,
+) -> xr.Dataset:
+    reach = study.degrees_settings.reach + study.target.days
+    if "degrees_rise" in fitted:
+        fitted = fitted.assign(rise=fitted["degrees_rise"])
+    time, _ = Timeline.leading_to(days, reach, calendar_of(values))
+    steps, led_to = values.indexes["time"].get_indexer(time), days[days.searchsorted(time)]
+    rows, columns = (
+        _block_means(values[name].to_numpy(), values.isel(time=slice(1)).size)
+        for name in ("lat", "lon")
+    )
+    masked, known = _masked(fitted), np.flatnonzero(steps >= 0)
+    coarse = np.full((len(time), len(rows), len(columns)), np.nan, np.float32)
+    for some in np.array_split(known, 1 + values.size // VALUES_AT_ONCE) if len(known) else ():
+        anomaly = _anomalies(values.isel(time=steps[some]), led_to[some], fitted, forcing, study)
+        on_cells = anomaly.transpose("time", "lat", "lon").to_numpy()
+        on_cells[:, masked] = 0
+        coarse[some] = rows @ on_cells @ columns.T
+    rise = float(fitted.get("rise", 0)) / np.where(
+        (sd := _seasonal_sd(fitted, study)) > 0, sd, np.inf
+    )
+    variables = {
+        "anomaly": (("time", "lat", "lon"), coarse),
+        "rise": (("lat", "lon"), rows @ rise @ columns.T),
+        "live": (("lat", "lon"), rows @ ~masked @ columns.T),
+    }
+    centres = {"lat": rows @ values["lat"].to_numpy(), "lon": columns @ values["lon"].to_numpy()}
+    return xr.Dataset(variables, {"time": time, **centres})
+
+
+def _block_means(centres: np.ndarray, cells: int) -> Floats:
+    """Return ``(block, cell)``, which averages one axis of a grid of so many cells."""
+    step = 1
+    if cells > COARSENED_FROM_CELLS and len(centres) > 1:
+        step = max(int(COARSE_DEGREES / np.diff(centres).mean() + 1e-3), 1)
+    block = np.arange(len(centres)) // step
+    inside = block == np.unique(block)[:, None]
+    return (inside / inside.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _masked(fitted: xr.Dataset) -> np.ndarray:
+    return fitted["mean"].isnull().all("calendar_day").transpose("lat", "lon").to_numpy()
+
+
+def _seasonal_sd(fitted: xr.Dataset, study: AttributionStudy) -> np.ndarray:
+    """Return ``(lat, lon)``: the season's mean standard deviation; 0 in a masked cell."""
+    season = on_dates(fitted["sd"], season_days([2001], study.target.months))
+    typical = season.fillna(0).sum("time") / season.count("time").clip(min=1)
+    return typical.transpose("lat", "lon").to_numpy()
+
+
 def _fit(values: xr.DataArray, forcing: xr.Dataset | None, study: AttributionStudy) -> xr.Dataset:
     time, months = values.indexes["time"], study.target.months
     year = season_year(time, months)
@@ -132,6 +225,12 @@ def _fit(values: xr.DataArray, forcing: xr.Dataset | None, study: AttributionStu
     used = np.isin(year, study.years.train) & time.month.isin(months)
     if study.circulation.remove_rise:
         fitted = fitted.assign(_fit_rise(values.isel(time=used), fitted, forcing, study))
+    if study.circulation.remove_rise and study.has_regression:
+        # The degrees must not depend on which years are the classifier's test years.
+        sampled = np.isin(year, study.sampled_years) & time.month.isin(months)
+        fitted["degrees_rise"] = _fit_rise(values.isel(time=sampled), fitted, forcing, study)[
+            "rise"
+        ]
     if study.circulation.detrend:
         seen = _anomalies(values.isel(time=used), time[used], fitted, forcing, study)
         seen = seen.assign_coords(year=("time", year[used]))
@@ -224,7 +323,7 @@ def _fill(
     For a target of several days, a field is the mean over as many.
     """
     days, span = fields.index.indexes["time"], study.target.days
-    masked = fitted["mean"].isnull().all("calendar_day").transpose("lat", "lon").to_numpy()
+    masked = _masked(fitted)
     for position, (variable, lag) in enumerate(field_names(study.circulation).values()):
         if variable != values.name:
             continue
@@ -235,9 +334,7 @@ def _fill(
             continue
         fields.index["masked"][position] = masked
         if study.circulation.remove_rise:
-            season = on_dates(fitted["sd"], season_days([2001], study.target.months))
-            typical = season.fillna(0).sum("time") / season.count("time").clip(min=1)
-            sd = typical.transpose("lat", "lon").to_numpy()
+            sd = _seasonal_sd(fitted, study)
             weights = _area_weights(fitted) * sd
             fields.index["unit_rise"][position] = 1 / np.where(sd > 0, sd, np.inf)
         for some in np.array_split(known, min(len(known), 1 + values.size // VALUES_AT_ONCE)):

@@ -2,17 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from swelter.attribution.samples import layout_of
-from swelter.attribution.samples.circulation import Fields, field_inputs, season_fields
+from swelter.attribution.samples.circulation import (
+    Fields,
+    daily_fields,
+    field_inputs,
+    season_fields,
+)
 from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.scalars import SiteData, scalar_inputs, standardise
-from swelter.attribution.study import AttributionStudy
+from swelter.attribution.study import LONGEST_PERIOD_DAYS, AttributionStudy
 from swelter.climate.annual_cycle import origin_of
 from swelter.climate.calendar import as_day
 from swelter.data.reading import read_source
@@ -44,17 +49,38 @@ class NewDays:
     """``(time)``: the forcing, or else the year."""
 
 
+def lead_in(need: DataRequest, memory_days: int) -> timedelta:
+    """Return how long before a day a source is read, if that day's inputs reach so far back."""
+    # A little more for calendars that lack days, and a whole period for a series that has them.
+    period = 0 if need.request.daily else LONGEST_PERIOD_DAYS
+    return timedelta(days=memory_days + memory_days // 30 + 2 + period)
+
+
 def read_between(
-    study: AttributionStudy, need: DataRequest, start: pd.Timestamp | None, end: pd.Timestamp | None
+    study: AttributionStudy,
+    need: DataRequest,
+    start: pd.Timestamp | None,
+    end: pd.Timestamp | None,
+    memory_days: int | None = None,
 ) -> xr.Dataset:
-    """Read what a need asks for, but for the inputs of other days."""
+    """Read what a need asks for, but for the inputs of other days: by default the classifier's."""
     request = need.request
     if request.start:  # the whole record of the forcing is always needed
-        # A little more, for calendars that lack days.
-        lead_in = pd.Timedelta(days=study.memory_days + study.memory_days // 30 + 2)
-        first, last = start and (start - lead_in).date(), end and end.date()
-        request = request.replace(start=first, end=last)
+        first = start and (start - lead_in(need, memory_days or study.memory_days)).date()
+        request = request.replace(start=first, end=end and end.date())
     return read_source(study.data[need.data], request, need.data)
+
+
+def read_daily_fields(
+    study: AttributionStudy,
+    fitted: xr.Dataset,
+    days: pd.DatetimeIndex,
+    forcing: xr.Dataset | None,
+) -> xr.Dataset:
+    """Read the `daily_fields` that the degrees of some days rest on."""
+    need, reach = study.circulation_need(), study.degrees_settings.reach + study.target.days
+    raw = season_fields(read_between(study, need, days[0], days[-1], reach), need.request)
+    return daily_fields(raw, fitted, days, study, forcing)
 
 
 def as_timestamps(start: date | str | None, end: date | str | None) -> list[pd.Timestamp | None]:
@@ -76,15 +102,21 @@ def read_fields(
         )
     # Inputs are lagged, so the day after the last data can be predicted.
     reach = known[-1] + pd.Timedelta(days=min(study.circulation.lags))
-    asked = pd.date_range(first or known[0], last or reach, unit="ns", name="time")
-    asked = asked[asked.month.isin(study.target.months)]
-    if asked.empty:
+    return raw, days_of_season(study, first or known[0], last or reach)
+
+
+def days_of_season(
+    study: AttributionStudy, first: pd.Timestamp, last: pd.Timestamp
+) -> pd.DatetimeIndex:
+    """Return the season's days between two dates, refusing a period that has none."""
+    days = pd.date_range(first, last, unit="ns", name="time")
+    if (days := days[days.month.isin(study.target.months)]).empty:
         raise StudyError(
-            f"no day from {start} to {end} is in the model's season, months "
+            f"no day from {first:%Y-%m-%d} to {last:%Y-%m-%d} is in the model's season, months "
             f"{list(study.target.months)}.",
             "Ask for days within it.",
         )
-    return raw, asked
+    return days
 
 
 def prepare_new_days(

@@ -1,5 +1,6 @@
 """Faults of a temperature record that only the fields can reveal: a step, and misdated days."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,6 +30,11 @@ USUAL_SHIFTS = {"tasmax": (0,), "tas": (0, 1), "tasmin": (0, 1)}
 """A dawn minimum may well follow the day before. Other variables lag the flow by any time."""
 LEAST_GAIN = 0.02
 """In the fraction of the variance that is explained."""
+LEAST_NEWS = 0.18
+"""What a day's own fields add to the two days before, as a fraction of what earlier days add to
+theirs. It is 0.3 or more in a sound record, and under 0.1 in one that is dated late."""
+LEAST_MEMORY = 0.01
+"""What the two days before add to the best day's fields. Real heat has twice this or more."""
 
 
 class _Step(NamedTuple):
@@ -48,7 +54,7 @@ def record_notes(
     days
         The site's samples, with ``anomaly``, ``trend`` and ``scaled``.
     planted
-        Whether the data are synthetic, where heat follows the fields of the day before.
+        Whether the data are known to be synthetic, with heat that follows the day before.
     """
     lag = min(study.circulation.lags)
     names = field_names(study.circulation)
@@ -67,7 +73,8 @@ def record_notes(
         two_days = pd.concat([dated, dated.shift(1, freq="D")], axis=1, join="inner")
         expected, _ = _expected(two_days, anomaly, year)
         usual = USUAL_SHIFTS.get(study.target.variable)
-        return [*_step(days, expected), *(_misdated(dated, anomaly, year, usual) if usual else ())]
+        misdated = _misdated(dated, anomaly, year, usual, planted=planted) if usual else ()
+        return [*_step(days, expected), *misdated]
 
 
 def _cells_near(centres: tuple[float, ...], site: float) -> NDArray[np.intp]:
@@ -88,13 +95,35 @@ def _expected(flow: pd.DataFrame, anomaly: pd.Series, year: pd.Series) -> tuple[
 
 
 def _misdated(
-    flow: pd.DataFrame, anomaly: pd.Series, year: pd.Series, usual: tuple[int, ...]
+    flow: pd.DataFrame,
+    anomaly: pd.Series,
+    year: pd.Series,
+    usual: tuple[int, ...],
+    *,
+    planted: bool,
 ) -> Iterator[Note]:
-    explained = {n: _expected(flow.shift(n, freq="D"), anomaly, year)[1] for n in SHIFTS}
-    best = max(explained, key=explained.__getitem__)
+    @functools.cache
+    def explained_by(*shifts: int) -> float:
+        days = pd.concat([flow.shift(n, freq="D") for n in shifts], axis=1, join="inner")
+        return _expected(days, anomaly, year)[1]
+
+    def news(day: int) -> float:
+        return explained_by(day, day + 1, day + 2) - explained_by(day + 1, day + 2)
+
+    explained = {n: explained_by(n) for n in SHIFTS}
+    best, latest = max(explained, key=explained.__getitem__), max(usual)
     if explained[best] > max(explained[shift] for shift in usual) + LEAST_GAIN:
+        if best > latest:
+            # Heat that builds up slowly follows earlier fields best, but its own day's too. And
+            # heat that follows one day alone is no weather: some model made it so.
+            builds_up = news(latest) > LEAST_NEWS * max(news(latest + 1), news(latest + 2))
+            memory = explained_by(best, best + 1, best + 2) - explained[best]
+            if builds_up or (best == 1 and memory < LEAST_MEMORY and not planted):
+                return
         shift = "a day" if abs(best) == 1 else f"{abs(best)} days"
-        cause = "as when a maximum that is read next morning keeps that date, or " * (best == 1)
+        cause = (
+            "as when a maximum that is read next morning keeps that date, or " if best == 1 else ""
+        )
         yield (
             "shift",
             f"The target follows the fields better when shifted {shift} "

@@ -8,13 +8,13 @@ import xarray as xr
 
 from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.labels import in_reference, target_series
-from swelter.attribution.study import AttributionStudy, driver_role
+from swelter.attribution.study import AttributionStudy, Driver, driver_role
 from swelter.climate.annual_cycle import by_calendar_day, on_dates, samples_by_day
 from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before
 from swelter.climate.climatology import anomalies, fit_climatology
 from swelter.climate.windows import trailing_mean
-from swelter.data.stamps import days_covered
+from swelter.data.stamps import coarser_than_daily, days_covered
 from swelter.errors import StudyError
 from swelter.extension import LandProxy
 from swelter.extension.schemas import check_features, check_fitted
@@ -47,15 +47,26 @@ def fit_drivers(data: SiteData, study: AttributionStudy) -> xr.Dataset:
 
 
 def _driver_series(data: SiteData, name: str, study: AttributionStudy) -> xr.DataArray:
-    """Return a driver by day. A weekly or monthly value stands on every day that it covers."""
-    series = box_mean(data[driver_role(name)][study.drivers[name].variable or name])
-    known = series.dropna("time")
-    first, last = days_covered(known["time"].to_numpy(), series.attrs.get("spacing", "daily"))
+    """Return a driver by day. A weekly or monthly value stands on the period after its own."""
+    driver = study.drivers[name]
+    series = box_mean(data[driver_role(name)][driver.variable or name])
+    known, spacing = series.dropna("time"), series.attrs.get("spacing", "daily")
+    first, last = days_covered(known["time"].to_numpy(), spacing)
+    if _waits(series, driver):
+        # No file says whether a week is dated at its start, so it may end a week after its date.
+        after = last + 1 if spacing in ("monthly", "yearly") else last + 1 + (last - first) // 2
+        first, last = after, after + (last - first)
+        if spacing in ("monthly", "yearly"):
+            first, last = days_covered(after, spacing)
     days = np.arange(first[0], last[-1] + 1)
     latest = first.searchsorted(days, side="right") - 1
     values = np.where(days <= last[latest], known.to_numpy()[latest], np.nan)
     time = {"time": days.astype("datetime64[ns]")}
     return xr.DataArray(values, time, name=series.name, attrs=series.attrs)
+
+
+def _waits(series: xr.DataArray, driver: Driver) -> bool:
+    return driver.timing == "ended" and coarser_than_daily(series.attrs.get("spacing", "daily"))
 
 
 def scalar_inputs(
@@ -94,7 +105,10 @@ def scalar_inputs(
     for name, driver in study.drivers.items():
         series = _driver_series(data, name, study)
         departure = series.copy(data=series - on_dates(fitted["drivers"][name], series["time"]))
-        add(name, name, lagged(trailing_mean(departure, span), driver_role(name), driver.lag))
+        if _waits(series, driver):  # its period ends before the target's days begin
+            add(name, name, lagged(departure, driver_role(name), max(driver.lag, 1) + span - 2))
+        else:
+            add(name, name, lagged(trailing_mean(departure, span), driver_role(name), driver.lag))
     if study.target.threshold is not None:
         # Anomalies alone cannot say whether a fixed threshold is within reach at this time of year.
         add("season", "season", on_dates(fitted["target"]["mean"], days).to_numpy())

@@ -133,9 +133,9 @@ def southerly(world: World, site: PlantedSite) -> xr.DataArray:
 
 def ridging(world: World) -> NDArray[np.float64]:
     """Return ``(lat, lon)``: by how many standard deviations g500 grows per 100 ppm."""
-    middle = np.mean(world.domain.lat), np.mean(world.domain.lon)
+    middle = sum(world.domain.lat) / 2, sum(world.domain.lon) / 2
     places = [middle] if world.cells else [(s.lat, s.lon) for s in world.sites.values()]
-    bells = [bell(world, *place, RIDGING_RADIUS) for place in places]
+    bells = [bell(world, lat, lon, RIDGING_RADIUS) for lat, lon in places]
     return world.ridging * GLOBAL_KELVIN_PER_100_PPM * np.max(bells, axis=0)
 
 

@@ -84,7 +84,8 @@ def _surfaces(
             )
             array[:, number] = series[days]
     attrs = {name: {"units": SITE_UNITS[name]} for name in names}
-    attrs |= {name: {"units": "K", "driver": DRIVERS[feature]} for name, feature in truths.items()}
+    timing = {"same_day": "yes"} if any(site.buildup for site in sites.values()) else {}
+    attrs |= {name: {"units": "K", "driver": DRIVERS[f], **timing} for name, f in truths.items()}
     return {
         name: xr.DataArray(
             array.reshape(-1, *map(len, place.values())), place, ("time", *place), attrs=attrs[name]

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from swelter.attribution.degrees.adjustment import Adjustment
-from swelter.attribution.degrees.folds import Folds, flow_output, shap_values
+from swelter.attribution.degrees.networks.adjustment import Adjustment
+from swelter.attribution.degrees.networks.folds import Folds, flow_output, shap_values
+from swelter.attribution.degrees.parts import Parts
 from swelter.attribution.samples import Dated
 from swelter.attribution.samples.new_days import NewDays
 from swelter.attribution.study import AttributionStudy
@@ -19,7 +20,7 @@ from swelter.extension.networks.network import Network
 
 
 @dataclass(frozen=True)
-class DegreesModel:
+class NetworkDegrees:
     """One network for each fold, and all that turns their SHAP values into degrees."""
 
     members: Sequence[Member]
@@ -34,7 +35,7 @@ class DegreesModel:
         folds: Folds,
         adjustment: Adjustment,
         study: AttributionStudy,
-    ) -> "DegreesModel":
+    ) -> "NetworkDegrees":
         """Gather what was fitted."""
         background = folds.background(study.explainer)
         fitted = adjustment.fitted.assign(
@@ -45,13 +46,8 @@ class DegreesModel:
         )
         return cls(members, fitted)
 
-    @property
-    def adjustment(self) -> Adjustment:
-        """The correction of the SHAP values, and their uncertainty."""
-        return Adjustment(self.fitted)
-
-    def explain(self, days: NewDays) -> xr.Dataset:
-        """Return what `Adjustment.terms` takes, for some days.
+    def parts(self, days: NewDays) -> Parts:
+        """Return the degrees of some days.
 
         A year that was studied is explained by the network that never saw it, and any other year
         by the mean of them all.
@@ -66,7 +62,7 @@ class DegreesModel:
             if len(unseen := np.flatnonzero((folds == fold) | folds.isna())):
                 dated = Dated(days.inputs.take(unseen), days.time[unseen], drivers)
                 totals.append(shap_values(study.explainer, network, dated, background, study.seed))
-        return xr.Dataset(
+        explained = xr.Dataset(
             {
                 "totals": scale
                 * xr.concat(totals, "fold", join="outer").astype(float).mean("fold"),
@@ -75,6 +71,7 @@ class DegreesModel:
                 "trend": ("time", days.trend),
             }
         )
+        return Adjustment(self.fitted).parts(explained)
 
     def save(self, folder: Path) -> None:
         """Write the networks as safetensors, and the rest as NetCDF."""
@@ -83,7 +80,7 @@ class DegreesModel:
         self.fitted.drop_encoding().to_netcdf(folder / "fitted.nc")
 
     @classmethod
-    def load(cls, folder: Path) -> "DegreesModel":
+    def load(cls, folder: Path) -> "NetworkDegrees":
         """Read what `save` wrote."""
         fitted = xr.load_dataset(folder / "fitted.nc", engine="netcdf4")
         folds = range(int(fitted["fold"].max()) + 1)

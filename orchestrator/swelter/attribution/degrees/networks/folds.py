@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swelter.attribution.explain.shares import by_driver
 from swelter.attribution.explain.values import explain_member
 from swelter.attribution.samples import DAYS_AT_ONCE, Dated, Samples
 from swelter.attribution.samples.circulation import Fields
@@ -130,15 +129,13 @@ class Folds:
         ``domain_effect(time)`` is what is left of the fields' domain means, in degrees. Synthetic
         data also give their ``truth(time, planted)``, by driver.
         """
-        days = self.samples.days.isel(time=self.days).rename(driver="scalar_driver")
+        days = self.samples.with_truth(self.days)
         days["totals"] = xr.concat([part["totals"] for part in parts], "time").sortby("time")
         days["flow"] = ("fold", "time"), np.array([part["flow"] for part in parts])
         every = self.samples.days
         days["normal_trend"] = every["trend"][
             every["reference"] & every["anomaly"].notnull()
         ].mean()
-        if (truth := self.samples.truth(self.days, self.reference)) is not None:
-            days["truth"] = by_driver(truth).drop_vars("driver").rename(feature="planted")
         if "response" in parts[0]:
             response = np.mean([part["response"] for part in parts], axis=0)
             left = self.samples.fields.index["domain_mean"].to_numpy()[self.days]

@@ -17,22 +17,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
+from swelter.attribution.degrees.parts import YEARLY_COEFFICIENTS, Array, Parts, year_weights
 from swelter.attribution.explain.shares import by_driver
 from swelter.attribution.study import CONTROL_INPUTS, AttributionStudy
-from swelter.tables import INTERVAL_QUANTILES
 from swelter.util.reductions import one_blas_thread
 from swelter.util.seeds import derive_seed
 
-Array = NDArray[np.float64]
-
-RESAMPLES = 400
 PAST_DAYS = (1, 7, 30)
 """Past heat is averaged over the day before, the rest of the week, and the rest of the month."""
 PAST_HEAT_STEPS = 25
-YEARLY_COEFFICIENTS = 3
-"""How many of the coefficients only differences between years can determine."""
 RIDGE = 1e-6
 CIRCULATION, TREND = "shap circulation", "trend"
 
@@ -47,9 +41,7 @@ class Adjustment:
     which make the reference years' mean zero before and after products are taken."""
 
     @classmethod
-    def fit(
-        cls, days: xr.Dataset, study: AttributionStudy, resamples: int = RESAMPLES
-    ) -> "Adjustment":
+    def fit(cls, days: xr.Dataset, study: AttributionStudy) -> "Adjustment":
         """Fit on all the days of `Folds.join`."""
         reference, raw = days["reference"].to_numpy(), _raw_terms(days)
         origin = raw[reference].mean()
@@ -64,8 +56,7 @@ class Adjustment:
 
         rng = np.random.default_rng(derive_seed(study.seed, "degrees resamples"))
         years = np.unique(days["year"])
-        # Rubin's weights: unlike whole draws, they never leave a decade without a year.
-        count = np.vstack([np.ones(len(years)), rng.exponential(size=(resamples, len(years)))])
+        count = year_weights(rng, len(years))
         driver_weights = _term_to_driver_weights(days).reindex(terms.columns)
         with one_blas_thread():
             start = _network_weights(terms, days, count, rng)
@@ -84,32 +75,22 @@ class Adjustment:
             xr.Dataset(fitted, {"term": list(terms), "driver": list(drivers), "year": years})
         )
 
-    def terms(self, days: xr.Dataset) -> xr.DataArray:
-        """Return ``(time, term)`` for days with ``totals``, ``flow``, ``scaled`` and ``trend``."""
-        raw = _raw_terms(days)
-        origin, offset = (self.fitted[name].to_series() for name in ("origin", "offset"))
+    def parts(self, days: xr.Dataset) -> Parts:
+        """Return the degrees of days with ``totals``, ``flow``, ``scaled`` and ``trend``."""
+        raw, fitted = _raw_terms(days), self.fitted
+        origin, offset = (fitted[name].to_series() for name in ("origin", "offset"))
         terms = _with_products(raw - origin[raw.columns], days) - offset
-        return xr.DataArray(terms[offset.index], dims=("time", "term"))
-
-    def parts(self, terms: xr.DataArray) -> xr.DataArray:
-        """Turn `terms`, or any mean or slope of them, into degrees for each ``driver``."""
-        return xr.dot(terms, self.fitted["weight"].isel(resample=0), dim="term", optimize=False)
-
-    def resampled_parts(self, terms: xr.DataArray) -> xr.DataArray:
-        """Return `parts` for each ``resample``, of which the first is the estimate."""
-        return xr.dot(terms, self.fitted["weight"], dim="term", optimize=False)
-
-    def estimate(self, resampled: xr.DataArray) -> xr.Dataset:
-        """Return the ``value`` of a quantity on ``resample``, and its ``low`` and ``high``."""
-        years = self.fitted.sizes["year"]
-        freedom = years - YEARLY_COEFFICIENTS if years > YEARLY_COEFFICIENTS else np.nan
-        value = resampled.isel(resample=0)
+        years, folds = fitted.sizes["year"], fitted.indexes["term"].str.startswith("fold ").sum()
         # A day's network learnt from all folds but one, and the resamples hold them all.
-        folds = self.fitted.indexes["term"].str.startswith("fold ").sum()
-        inflation = years / freedom * folds / (folds - 1)
-        error = resampled.std("resample", skipna=False) * np.sqrt(inflation)
-        half = stdtrit(freedom, INTERVAL_QUANTILES[1]) * error
-        return xr.Dataset({"value": value, "low": value - half, "high": value + half})
+        inflation = years / max(years - YEARLY_COEFFICIENTS, 1) * folds / (folds - 1)
+        return Parts(
+            days.indexes["time"],
+            fitted["driver"].to_numpy().tolist(),
+            terms[offset.index].to_numpy(),
+            fitted["weight"].to_numpy(),
+            years,
+            inflation=inflation,
+        )
 
 
 def _scalars(days: xr.Dataset) -> dict[str, str]:

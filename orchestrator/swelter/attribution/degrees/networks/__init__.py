@@ -1,0 +1,1 @@
+"""Degrees by cross-fitted networks and their SHAP values: `degrees.model: networks`."""
