@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from swelter.data.downloads.clock import format_duration
 from swelter.data.downloads.retries import run_in_turn
 from swelter.data.request import Request
+from swelter.data.sites import require_distinct_sites
 from swelter.extension.source import Download, Source
 from swelter.study.base import Study
 from swelter.study.load import StudySource, load_studies
@@ -101,11 +102,16 @@ def total(downloads: Sequence[Download]) -> str:
 
 
 def _by_source(wanted: SourceRequests) -> list[tuple[Source, list[Request]]]:
-    """Gather the requests put to equal sources, under whatever name and in whichever variant."""
+    """Gather the requests put to equal sources, under whatever name and in whichever variant.
+
+    Only here are they seen together, so here a source of one series for several sites is refused.
+    """
     sources: dict[str, Source] = {}
     requests: dict[str, list[Request]] = defaultdict(list)
     for source, request in wanted:
         key = source.model_dump_json()
         sources[key] = source
         requests[key].append(request)
+    for key, source in sources.items():
+        require_distinct_sites(source, requests[key])
     return [(source, list(dict.fromkeys(requests[key]))) for key, source in sources.items()]
