@@ -415,6 +415,12 @@ class TestLocalDays:
         data = read_source(OpenMeteo(path=path, timezone="GMT"), self.SEATTLE, "station")
         assert_like(data, by_pandas(frame)[["tas", "tasmax"]])
 
+    def test_and_their_local_days_if_those_were_asked_for(self, tmp_path):
+        frame, path = weather("Etc/GMT+8"), tmp_path / "a.csv"
+        path.write_text(csv(time=frame.index.tz_localize(None), tas=frame.tas.values))
+        data = read_source(OpenMeteo(path=path, timezone="auto"), self.SEATTLE, "station")
+        assert_like(data, by_pandas(frame)[["tas", "tasmax"]])
+
     def test_an_unknown_zone_is_refused(self):
         with pytest.raises(ValidationError, match="'Mars/Olympus' is no time zone"):
             Gridded(path="a.nc", timezone="Mars/Olympus")

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.errors import DataError, DownloadError
+from swelter.extension.catalogue import Catalogue
 from swelter_flows.cli import app
 from swelter_plugins.sources.indices import Indices
 from swelter_plugins.sources.table import Table
@@ -128,3 +129,10 @@ def test_each_index_is_downloaded_once_and_only_when_asked_for(files):
         source.files(Request(variables=("ao",)))
     with pytest.raises(ValidationError, match="either `path`"):
         Indices()
+
+
+def test_every_source_that_downloads_states_its_credit():
+    plugins = [each.plugin for each in Catalogue().installed if each.package == "swelter"]
+    providers = [plugin for plugin in plugins if "url" in plugin.model_fields]
+    assert len(providers) > 8
+    assert [plugin.name for plugin in providers if plugin.credit is None] == []

@@ -64,7 +64,9 @@ class OpenMeteo(Routed, TableSource):
         # Open-Meteo's files are in the time zone that was asked of it already. GMT moves no time,
         # and keeps hours far from Greenwich from being regrouped into the site's own days.
         if self.path and self.timezone not in ("GMT", "UTC"):
-            return TableSource.read(self.model_copy(update={"timezone": None}), request)
+            written_in = self.written_in or ("local" if self.timezone else None)
+            as_written = self.model_copy(update={"timezone": None, "written_in": written_in})
+            return TableSource.read(as_written, request)
         return super().read(request)
 
     def route(self) -> OpenMeteoRoute:
