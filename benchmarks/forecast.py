@@ -101,8 +101,9 @@ def eesn(training: TrainingData) -> list[Row]:
         return scores
 
     def ours() -> list[np.ndarray]:
+        as_the_authors = {"input_scale": 1, "penalty": 0.01}
         candidates = (
-            Eesn(members=MEMBERS, units=units, lags=lags, spectral_radius=nu, penalty=0.01)
+            Eesn(members=MEMBERS, units=units, lags=lags, spectral_radius=nu, **as_the_authors)
             for units, lags, nu in RESERVOIRS
         )
         return [score(training, candidate, LEADS) for candidate in candidates]

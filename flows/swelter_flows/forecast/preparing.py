@@ -39,6 +39,11 @@ class VariantData:
         return replace(ForecastData.load(self.whole.path), outside=outside)
 
 
+def notes_table(sentences: Sequence[str], *, caution: bool) -> pd.DataFrame:
+    """Return rows of ``notes.csv``."""
+    return pd.DataFrame({"note": sentences}, dtype=str).assign(caution=caution)
+
+
 @stage("prepare", "Reading")
 def reduce(out: Path, reading: Reading, series: Series, years: tuple[int, ...], seed: int) -> None:
     """Reduce one variable to series: the response's temperature, or predictors."""
@@ -47,7 +52,7 @@ def reduce(out: Path, reading: Reading, series: Series, years: tuple[int, ...], 
     reduction.save(out / "reduction.nc")
     reduced = reduction.predictors if series.reduce else reduction.means
     save_steps(reduced(values), out / "series.nc")
-    write_tables({"notes": pd.DataFrame({"note": reduction.remarks()}, dtype=str)}, out)
+    write_tables({"notes": notes_table(reduction.remarks(), caution=not series.grid)}, out)
 
 
 @stage("prepare", "Removing the trend")
@@ -58,12 +63,12 @@ def join(out: Path, reduced: Sequence[Stored], study: ForecastStudy, drift_lag: 
     data = ForecastData.fit(
         response, temperature, series, study.response, study.years.train, drift_lag
     )
-    notes = [note for each in reduced for note in read_table(each / "notes.csv")["note"]]
-    notes += data.check(study.years)
-    for note in notes:
+    gaps = notes_table(data.check(study.years), caution=False)
+    notes = pd.concat([*(read_table(each / "notes.csv") for each in reduced), gaps])
+    for note in notes["note"]:
         log.warning("%s", note)
     data.save(out)
-    write_tables({"notes": pd.DataFrame({"note": notes}, dtype=str)}, out)
+    write_tables({"notes": notes}, out)
 
 
 @stage("prepare", "Splitting the years")

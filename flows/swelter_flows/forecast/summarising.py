@@ -19,7 +19,7 @@ from swelter.results import Case
 from swelter.saved import reseal, seal
 from swelter.tables import join_tables, read_table, write_tables
 from swelter_flows.engine.stages import Stored, stage
-from swelter_flows.forecast.preparing import VariantData
+from swelter_flows.forecast.preparing import VariantData, notes_table
 
 Verdict = tuple[str, int, bool]
 """A model, a lead, and whether it is skilful there."""
@@ -59,8 +59,8 @@ def score(
 
     join_tables([each.path for each in earlier], out / "tables")
     tables = {path.stem: read_table(path) for path in sorted((out / "tables").glob("*.csv"))}
-    notes = [*read_table(prepared.whole / "notes.csv")["note"], *evaluation.notes]
-    tables |= evaluation.tables | {"notes": pd.DataFrame({"note": notes}, dtype=str)}
+    notes = [read_table(prepared.whole / "notes.csv"), notes_table(evaluation.notes, caution=True)]
+    tables |= evaluation.tables | {"notes": pd.concat(notes)}
     write_tables(tables, out / "tables", region=case.place, variant=case.variant)
     if evaluation.maps:
         write_maps({case.variant: evaluation.maps}, out / "tables")

@@ -331,7 +331,10 @@ class ForecastModel(Model):
     def _described(self, table: pd.DataFrame, data: ForecastData) -> pd.DataFrame:
         """Add what a bulletin says of the forecasts."""
         table.insert(1, "variant", self.variant)
+        # A grid, or a table's only series, has no name of its own.
+        unnamed = self.grid or self.blend.region == self.study.response.data
         return table.assign(
+            place=self.study.name if unnamed else self.blend.region,
             data_until=table["issued"] - pd.Timedelta(days=1 + data.latency),
             level=self.blend.level,
             variable=self.study.response.variable,

@@ -53,6 +53,9 @@ _FORECAST = _ROW | {
 }
 _ISSUED = _FORECAST | {
     "data_until": day("The last day of temperature that was used", optional=True, empty=True),
+    "place": text(
+        "The region, or for a grid or a lone series the study", optional=True, empty=True
+    ),
     "variable": text("The response's", optional=True, empty=True),
     "event_<event>": text("Each event's definition", empty=True),
     "level": _chance("The interval's coverage"),
@@ -184,7 +187,14 @@ SCHEMAS: dict[str, DataFrameSchema] = {
             "settings": text("The options tried"),
         },
     ),
-    "notes": schema("Gaps in the data, and the like.", _CASE | {"note": text("A sentence")}),
+    "notes": schema(
+        "Gaps in the data, and the like.",
+        _CASE
+        | {
+            "note": text("A sentence"),
+            "caution": flag("Whether it changes how to read the results"),
+        },
+    ),
     "record/issued": schema("Every forecast that was recorded. It only grows.", _RECORDED),
     "record/retracted": schema(
         "Every retraction. It only grows.",

@@ -149,6 +149,7 @@ def _rules(limits: TrainingRange, units: str) -> Iterator[tuple[str, Rule]]:
 def _beyond(days: int, low: Array, high: Array, block: Block) -> Fault:
     means, season = block.means(days), block.half_months % len(low)
     subject = "it" if days == 1 else f"its mean over {days} days"
+    subject = "an issue's mean over its leads" if block.leads and days > 1 else subject
     return Fault(
         (means < low[season]) | (means > high[season]),
         lambda row, place, units, at: (

@@ -145,6 +145,7 @@ def _measure(array: xr.DataArray, data: str, months: Collection[int]) -> Trainin
     # Running means cost several times as much as single values, and a large field does without.
     means = daily and (not is_field or array.size <= BLOCK_VALUES)
     windows = (list(MARGIN_SDS) if means else [1]) if seasonal else []
+    windows += [max(MARGIN_SDS)] if is_forecast and seasonal else []
 
     seen, spacing = _Records(), 1 if daily or not steps.size else int(np.median(steps))
     for whole in blocks_of(array):

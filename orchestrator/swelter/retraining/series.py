@@ -119,9 +119,18 @@ class Block:
         return np.repeat(several.any(axis=1) & (equal | ~several).all(axis=1), self.leads)
 
     def means(self, days: int, least_known: float = 0.8) -> Array:
-        """Return the mean of so many days up to each row; NaN if too few of them are known."""
+        """Return the mean of so many days up to each row; NaN if too few of them are known.
+
+        For forecasts, each issue's first row has the mean of all its leads, which varies little.
+        """
         if days == 1:
             return self.values
+        if self.leads:
+            first = np.arange(0, len(self.days), self.leads)
+            total, count = (sums[first + self.leads] - sums[first] for sums in self._cumulative)
+            means = np.full(self.values.shape, np.nan)
+            means[first] = total / np.where(count >= least_known * self.leads, count, np.nan)
+            return means
         start = np.searchsorted(self.days, self.days - days + 1)
         total, count = (sums[1:] - sums[start] for sums in self._cumulative)
         return total / np.where(count >= math.ceil(least_known * days), count, np.nan)

@@ -23,8 +23,10 @@ from swelter.forecast.study import BLEND, FORTNIGHT, RAW, ForecastStudy
 
 SUM_TO_ONE = 1e4
 """The weight of the equation that makes the shares sum to 1."""
-MIN_SHARED_WEEKS = 100
+MIN_SHARED_WEEKS = 50
 """Outside forecasts join the blend at a lead where so many past weeks can weigh them."""
+MIN_SEASONAL_WEEKS = 100
+"""With fewer past errors, their seasonal cycle is taken to be that of the residuals."""
 
 AnyFit = Fit | OutsideFit
 
@@ -172,7 +174,7 @@ class ModelBuilder:
             self._data.trend.spread(self._weekly.cells),
         )
         moments = np.stack([0 * spread, spread])
-        if self._study.intervals.scale == "errors" and count_weeks(days) >= MIN_SHARED_WEEKS:
+        if self._study.intervals.scale == "errors" and count_weeks(days) >= MIN_SEASONAL_WEEKS:
             moments = seasonal_moments(errors, days, spread)
         centre, width = (in_season(each, days) for each in moments)
         standardised = pd.DataFrame((errors - centre) / width, ends)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from swelter.findings import Finding
 from swelter.forecast.fitting.outside import outside_cautions
 from swelter.forecast.grid import GRID, mean_over_cells
 from swelter.forecast.scoring.skill import MIN_SKILL, event_names
+from swelter.report.page import listed, number
 
 TEMPERATURES = {
     "tas": "air temperature",
@@ -27,7 +29,7 @@ CLASSES = {
 """Their probabilities and bounds. They are relative to the time of year, so none is called hot."""
 NO_SKILL = "none"
 MAX_ANSWERS = 3
-MAX_NAMED = 6
+MAX_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,13 @@ class Bulletin:
         # A record's oldest rows lack some columns, and its variants may lack each other's.
         table = mean_over_cells(forecasts).dropna(axis="columns", how="all")
         table = table.sort_values(["region", "lead"], ignore_index=True)
+        table["place"] = table.get("place", table["region"]).fillna(table["region"])
         variable = TEMPERATURES.get(table.get("variable", {0: ""})[0], "temperature")
         cautions = [Finding(each, tone="caution") for each in outside_cautions(table)]
         if today and table["valid"].max().date() + pd.Timedelta(days=7) <= today:
             cautions.append(Finding("All the weeks of this forecast have passed.", tone="caution"))
         rows, caption = _rows(table)
-        title = f"Weekly mean {variable} for {place_of(table)}"
+        title = f"Weekly mean {variable} for {place_of(table['place'])}"
         return cls(title, _basis(table, today), _answers(table), cautions, rows, caption)
 
     def __str__(self) -> str:
@@ -68,10 +71,10 @@ class Bulletin:
         return "\n".join([self.title, self.basis, *cautions, table, self.caption])
 
 
-def place_of(forecasts: pd.DataFrame) -> str:
-    """Return the regions of some forecasts, in words."""
-    regions = ["the grid" if each == GRID else each for each in forecasts["region"].unique()]
-    return ", ".join(regions) if len(regions) <= MAX_NAMED else f"{len(regions)} regions"
+def place_of(places: pd.Series) -> str:
+    """Return some regions in words."""
+    regions = places.unique()
+    return listed(regions) if len(regions) <= MAX_NAMED else f"{len(regions)} regions"
 
 
 def chance(probability: float) -> str:
@@ -104,34 +107,39 @@ def _answers(table: pd.DataFrame) -> list[Finding]:
     first = table[table["lead"] == table["lead"].min()]
 
     def departure(row: pd.Series) -> str:
+        if abs(row["forecast"]) < 0.05:
+            return "at the normal"
         return f"{abs(row['forecast']):.1f} °C {'below' if row['forecast'] < 0 else 'above'} normal"
 
     if len(first) > MAX_ANSWERS:
         low, high = (first.loc[each] for each in first["forecast"].agg(["idxmin", "idxmax"]))
         return [
             Finding(
-                f"The week from {_days(first['valid'])} is forecast between {departure(low)} in "
-                f"{low['region']} and {departure(high)} in {high['region']}."
+                f"The forecast for the week from {_days(first['valid'])} ranges from "
+                f"{departure(low)} in {low['region']} to {departure(high)} in {high['region']}."
             )
         ]
     answers = []
     for _, row in first.iterrows():
-        where, reach = f"in {row['region']}", f" ({_interval(row)})"
+        where, reach = f"in {row['place']}", f" ({_interval(row)})"
         if row["region"] == GRID:
-            where, reach = "over the grid", ""
-        answers.append(
-            Finding(
-                f"The week from {_days(pd.Series([row['valid']]))} {where} is forecast at "
-                f"{row['forecast_temperature']:z.1f} °C{reach}, {departure(row)}."
-            )
+            where, reach = f"over {row['place']}", ""
+        events = (
+            f"The chance of {row[f'event_{name}']} is {chance(row[f'p_{name}'])}."
+            for name in event_names(table)
         )
+        headline = (
+            f"The week from {_days(pd.Series([row['valid']]))} {where} is forecast at "
+            f"{number(row['forecast_temperature'], 1)} °C{reach}, {departure(row)}."
+        )
+        answers.append(Finding(headline, " ".join(events)))
     return answers
 
 
 def _interval(row: pd.Series) -> str:
     if pd.isna(row.get("lower")):
         return "-"
-    return f"{row['normal'] + row['lower']:z.1f} to {row['normal'] + row['upper']:z.1f}"
+    return " to ".join(number(row["normal"] + row[end], 1) for end in ("lower", "upper"))
 
 
 def _rows(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -147,9 +155,9 @@ def _rows(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     rows = {
         "Region": weeks["region"],
         "Week from": weeks["week"],
-        "°C": (weeks["normal"] + weeks["forecast"]).map("{:z.1f}".format),
+        "°C": (weeks["normal"] + weeks["forecast"]).map(partial(number, digits=1)),
         level: weeks.apply(_interval, axis="columns"),
-        "From normal": weeks["forecast"].map("{:+z.1f}".format),
+        "From normal": (weeks["forecast"].round(1) + 0).map(partial(number, digits=1, signed=True)),
     }
     caption = ["Temperatures are in °C."]
     if table["region"].nunique() == 1:
@@ -161,7 +169,9 @@ def _rows(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         for label, (name, side, bound) in CLASSES.items():
             rows[label] = weeks[name].map(chance)
             if bound and not is_grid:
-                limits = (weeks["normal"] + weeks[bound]).map(f" {side} {{:z.1f}}".format)
+                limits = f" {side} " + (weeks["normal"] + weeks[bound]).map(
+                    partial(number, digits=1)
+                )
                 rows[label] += limits.where(weeks[name].notna(), "")
         caption.append(
             "At that time of year, a third of the weeks are below, near and above normal, and a "
@@ -190,4 +200,4 @@ def _skill(row: pd.Series) -> str:
         return NO_SKILL
     if np.isnan(skill := row.get("skill", np.nan)):
         return "untested"
-    return f"{skill:.0%}" if skill > MIN_SKILL else "in other weeks"
+    return f"{skill:.0%}" if skill > MIN_SKILL else "none in such weeks"

@@ -61,7 +61,7 @@ def record_page(folder: Path, today: date) -> Page | None:
     ]
     (weeks,), picture = main.sections, [main.picture] if main.picture else []
     opening = replace(weeks, blocks=[*main.answers, *main.cautions, *picture, *weeks.blocks])
-    return Page(main.title, main.subtitle, [opening, *others])
+    return Page(main.title, f"{main.subtitle} The study is {folder.name}.", [opening, *others])
 
 
 def latest_forecast(folder: Path, today: date) -> list[Block]:
@@ -78,9 +78,9 @@ def _outlook(forecasts: pd.DataFrame, variant: str) -> Plot:
         caption = "Each region's forecast difference from the normal. The extremes are named."
     else:
         draw = partial(figures.draw_outlook, forecasts=forecasts)
-        height = 2.7 if regions == 1 else 0.7 + 1.3 * -(-regions // 2)
+        height = 2.3 if regions == 1 else 0.7 + 1.3 * -(-regions // 2)
         caption = "Each week's forecast mean with its interval, beside the normal for that week."
-    return Plot(f"outlook.{variant}", draw, caption, height, PICTURE_WIDTH)
+    return Plot(f"outlook.{variant}", draw, caption, height, 4 if regions == 1 else PICTURE_WIDTH)
 
 
 def _maps(forecasts: pd.DataFrame, maps: xr.Dataset, variant: str) -> tuple[Plot, Plot]:

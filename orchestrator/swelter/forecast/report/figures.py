@@ -12,6 +12,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from swelter.forecast.study import BLEND
 from swelter.report import maps, style
+from swelter.report.page import number
 
 CLASSES = {
     "below": "Coldest third",
@@ -49,7 +50,8 @@ def draw_outlook(figure: Figure, forecasts: pd.DataFrame) -> None:
         ax.vlines(x, normal + weeks["lower"], normal + weeks["upper"], style.BLUE, linewidth=2)
         ax.plot(x, normal + weeks["forecast"], "o", color=style.BLUE, label="forecast")
         for position, value in zip(x, normal + weeks["forecast"], strict=True):
-            ax.annotate(f"{value:z.1f}", (position, value), (4, 2), textcoords="offset points")
+            beside = {"textcoords": "offset points", "fontsize": 8 if len(axes) == 1 else 6}
+            ax.annotate(number(value, 1), (position, value), (3, 2), **beside)  # type: ignore[arg-type]
         _label_weeks(ax, weeks)
         ax.use_sticky_edges = False
         ax.margins(y=0.1)
@@ -128,14 +130,16 @@ def draw_reliability(figure: Figure, reliability: pd.DataFrame) -> None:
     axes = style.panels(figure, len(titles), len(CLASSES), sharey=True)
     for ax, event in zip(axes, titles, strict=True):
         ax.plot([0, 100], [0, 100], color=style.GREY, linewidth=0.8, label="reliable")
-        for number, (lead, bins) in enumerate(
+        for position, (lead, bins) in enumerate(
             reliability[reliability["event"] == event].groupby("lead")
         ):
             said, seen = 100 * bins["probability"], 100 * bins["frequency"]
-            colour = style.PALETTE[number % len(style.PALETTE)]
+            colour = style.PALETTE[position % len(style.PALETTE)]
             ax.plot(said, seen, color=colour, linewidth=0.9, label=f"lead {lead}")
             sizes = 2 + 40 * bins["count"] / bins["count"].sum()
-            ax.scatter(said, seen, sizes, colour, marker=style.MARKERS[number % len(style.MARKERS)])
+            ax.scatter(
+                said, seen, sizes, colour, marker=style.MARKERS[position % len(style.MARKERS)]
+            )
         ax.set(xlim=(0, 100), ylim=(0, 100), xlabel="Forecast (%)", aspect=1)
     axes[0].set_ylabel("Observed (%)")
     style.title_panels(axes, list(titles.values()))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -76,12 +75,12 @@ def interval_finding(skill: pd.DataFrame, level: float) -> Finding:
     seasons = blend[[f"coverage_{name}" for name in SEASONS]].mean().set_axis(SEASON_NAMES).dropna()
     honest = abs(overall - level) <= COVERAGE_SLACK and (abs(seasons - level) <= SEASON_SLACK).all()
     return Finding(
-        f"The {percent(level)} intervals held in {percent(overall)} of the test weeks.",
+        f"The {percent(level)} intervals held in {percent(overall)} of the test weeks"
+        + ("." if honest else ", and not as they should in every season: treat them as rough."),
         f"By season that runs from {percent(seasons.min())} ({seasons.idxmin()}) to "
         f"{percent(seasons.max())} ({seasons.idxmax()}). They held in "
         f"{percent(blend['coverage_extreme'].mean())} of the weeks that turned out extreme: the "
-        "level is a promise about all weeks, not about those."
-        + ("" if honest else " The coverage strays from the level: treat the intervals as rough."),
+        "level is a promise about all weeks, not about those.",
         "result" if honest else "caution",
     )
 
@@ -109,8 +108,11 @@ def probability_finding(skill: pd.DataFrame, reliability: pd.DataFrame) -> Findi
             f" Over all leads, what happened was within {number(100 * miss, 0)} points of the "
             "forecast probability in every well-filled bin."
         )
-    tone: Literal["result", "caution"] = "caution" if miss > RELIABILITY_SLACK else "result"
-    return Finding(f"The tercile probabilities score an RPSS of {scores}.", detail, tone)
+    headline = f"The tercile probabilities score an RPSS of {scores}."
+    if miss > RELIABILITY_SLACK:
+        off = f"Some probabilities were {number(100 * miss, 0)} points from what happened."
+        return Finding(off, f"{headline} {detail}", "caution")
+    return Finding(headline, detail)
 
 
 def extremes_finding(skill: pd.DataFrame) -> Finding:

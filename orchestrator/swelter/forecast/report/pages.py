@@ -89,9 +89,8 @@ def report_page(results: Results) -> Page:
         for row in results.optional_table("failures").itertuples()
     ]
     coming, tested = _coming_weeks(first), list(_tested(first))
-    notes = [
-        Finding(n, tone="caution") for n in dict.fromkeys(first.table("notes").get("note", ()))
-    ]
+    notes = first.table("notes").reindex(columns=["note", "caution"]).drop_duplicates()
+    grave = notes["caution"].astype(bool)  # and all are, if an earlier release wrote them
     years = {period: ", ".join(spans) for period, spans in first.study["years"].items()}
     periods = (
         f"Tuned on {years['train']}, predictors selected on {years['validation']}, tested on "
@@ -101,6 +100,7 @@ def report_page(results: Results) -> Page:
         Section("In the test years", [periods, *(e for e in tested if e.tone != "caution")]),
         *coming.sections,
         *_details(first),
+        Section("Gaps in the data", notes["note"][~grave].tolist()),
         Section("What the words mean", GLOSSARY),
     ]
     sources = [source["use"] for each in variants for source in each.study["data"].values()]
@@ -109,7 +109,12 @@ def report_page(results: Results) -> Page:
         sections=sections,
         banner=SYNTHETIC if "synthetic" in sources else "",
         answers=[*coming.answers, findings.skill_answer(first.table("skill"))],
-        cautions=[*failed, *coming.cautions, *(e for e in tested if e.tone == "caution"), *notes],
+        cautions=[
+            *failed,
+            *coming.cautions,
+            *(e for e in tested if e.tone == "caution"),
+            *(Finding(note, tone="caution") for note in notes["note"][grave]),
+        ],
         variant=first.name,
         on_request={name: plot for each in others for name, plot in _figures_of(each).items()},
     )
@@ -119,7 +124,7 @@ def report_page(results: Results) -> Page:
 def _coming_weeks(variant: Variant) -> Page:
     if len(bulletin := variant.table("bulletin")):
         return bulletin_page(bulletin, variant.maps, variant.name)
-    return Page(f"Weekly mean temperature for {place_of(variant.table('skill'))}", "", [])
+    return Page(f"Weekly mean temperature for {place_of(variant.table('skill')['region'])}", "", [])
 
 
 def _tested(variant: Variant) -> Iterator[Finding]:

@@ -1,0 +1,140 @@
+"""Recording two regions' forecasts while an outside feed is late or corrupt, or one leaves."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import swelter_flows
+from forecast.made_up import red_noise
+from studies import write_study
+from swelter.errors import DataError
+from swelter.forecast import model as model_module
+from swelter.forecast.issuing import record as record_module
+from swelter.forecast.report.bulletin import latest_forecast
+from swelter.report.plot import Plot
+from swelter_flows.cli import app
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures")]
+
+TIME = pd.date_range("2000", "2013-03-31", name="date")
+SEASON = 10 - 8 * np.cos(2 * np.pi * TIME.day_of_year.to_numpy() / 365.25)[:, None]
+NOISE = 3 * red_noise(np.random.default_rng(0), (len(TIME), 2), 0.8)
+DAILY = pd.DataFrame(SEASON + NOISE, TIME, pd.Index(["north", "south"], name="region"))
+STUDY = {
+    "name": "two",
+    "kind": "forecast",
+    "data": {
+        "stations": {
+            "use": "table",
+            "path": "tas.csv",
+            "site_column": "region",
+            "variables": {"tas": {"units": "degC"}},
+        }
+    },
+    "years": {"train": "2000-2007", "validation": "2008-2009", "test": "2010-2012"},
+    "leads": [1, 3, 4],
+    "issue": "monday",
+    "response": {"data": "stations"},
+    "forecasters": ["ridge"],
+    "outside": {"centre": {"path": "centre.csv", "units": "degC"}},
+    "events": {"frost": {"below": 0, "days": 2}},
+}
+
+
+def write_temperatures(before, regions=("north", "south")):
+    DAILY.loc[before > TIME, list(regions)].stack().rename("tas").to_csv("tas.csv")
+
+
+def write_forecasts(path, until, latest=lambda values: values):
+    issued, tables = pd.date_range("2003", "2013-02-28", freq="W-MON"), []
+    for lead in range(1, 5):
+        weeks = DAILY.rolling(7).mean().shift(1 - 7 * lead).loc[issued].rename_axis("issued")
+        weeks += 0.6 * lead * np.random.default_rng(lead).normal(size=weeks.shape)
+        tables.append(weeks[:until].stack().reset_index(name="temperature").assign(lead=lead))
+    table = pd.concat(tables, ignore_index=True)
+    newest = table["issued"] == table["issued"].max()
+    table.loc[newest, "temperature"] = latest(table.loc[newest, "temperature"])
+    table.to_csv(path, index=False)
+
+
+@pytest.fixture(scope="module")
+def folder(module_workdir):
+    write_temperatures("2013")
+    write_forecasts("centre.csv", "2012")
+    swelter_flows.run(write_study(module_workdir, STUDY))
+    return module_workdir / "mlruns/records/two"
+
+
+@pytest.fixture
+def record(folder, monkeypatch):
+    def on(day, *overrides, regions=("north", "south"), today=None):
+        write_temperatures(day, regions)
+        for module in (record_module, model_module):
+            monkeypatch.setattr(module, "now", lambda: pd.Timestamp(today or day, tz="UTC"))
+        sets = [f"--set={each}" for each in overrides]
+        return (
+            CliRunner().invoke(app, ["record", "study.yaml", *sets], catch_exceptions=False).stdout
+        )
+
+    return on
+
+
+def test_a_late_feed_is_named_and_the_better_forecast_is_recorded_beside_it(record, folder, caplog):
+    write_forecasts("late.csv", "2013-01-07")
+    printed = record("2013-01-14", "outside.centre.path=late.csv")
+    warning = "centre is late: its forecast of 2013-01-07 stands in"
+    assert warning in printed
+    assert warning in (folder / "bulletin.html").read_text()
+    assert any(
+        warning in each.message and each.stale for each in caplog.records if hasattr(each, "stale")
+    )
+
+    write_forecasts("centre.csv", "2013-01-14")
+    printed = record("2013-01-14", today="2013-01-15")
+    assert "is late" not in printed
+    assert "centre's forecast of Monday 14 January 2013" in printed
+    assert "2+ days below 0 °C" in printed
+    assert not {"0%", "100%", "hot", "persistence"} & set(printed.lower().split())
+    assert any(isinstance(block, Plot) for block in latest_forecast(folder, TIME[-1].date()))
+
+    write_forecasts("centre.csv", "2013-02-18")
+    record("2013-02-18")
+    rows = pd.read_csv(folder / "forecasts.csv").query(
+        "issued == '2013-01-14' and region == 'north'"
+    )
+    first = rows.query("model == 'blend' and lead == 1")
+    assert first[["status_centre", "scored"]].values.tolist() == [
+        ["late", False],
+        ["current", True],
+    ]
+    assert first["skill"].is_monotonic_increasing
+    frosts = (DAILY.loc["2013-01-14":"2013-01-20", "north"] < 0).sum()
+    assert set(first["came_frost"]) == {frosts >= 2}
+    both = rows.query("model == 'blend' and lead == 3").iloc[-1]
+    observed = DAILY.loc["2013-01-28":"2013-02-10", "north"].mean()
+    assert both["fortnight_observed"] + both["fortnight_normal"] == pytest.approx(
+        observed, abs=1e-4
+    )
+
+    assert set(pd.read_csv(folder / "outside.csv")["model"]) == {"centre", "centre-raw", "blend"}
+    assert "centre" not in set(pd.read_csv(folder / "skill.csv")["model"])
+
+
+@pytest.mark.parametrize("fault", [lambda values: values + 18, lambda values: 0 * values])
+def test_a_corrupt_feed_is_neither_issued_nor_recorded(record, folder, fault):
+    write_forecasts("bad.csv", "2013-02-25", fault)
+    with pytest.raises(DataError, match=r"centre \(bad.csv\).*looks corrupt"):
+        record("2013-02-25", "outside.centre.path=bad.csv")
+    with pytest.raises(DataError, match="looks corrupt"):
+        swelter_flows.load_model("two.north.base.blend").predict({"centre": "bad.csv"})
+
+
+def test_a_region_that_leaves_the_study_or_its_table_is_no_longer_issued(record, folder):
+    write_forecasts("centre.csv", "2013-02-25")
+    record("2013-02-25", "response.regions=[north]")
+    printed = record("2013-02-27", regions=["north"])
+    assert "south" not in printed
+    issued = pd.read_csv(folder / "issued.csv").query("issued >= '2013-02-25'")
+    assert set(issued["region"]) == set(pd.read_csv(folder / "latest.csv")["region"]) == {"north"}
+    assert set(issued["issued"]) == {"2013-02-25", "2013-02-27"}
