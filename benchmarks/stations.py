@@ -32,7 +32,7 @@ def write_study(folder: Path, stations: int, last_year: int) -> None:
     years = pd.RangeIndex(1960, 2026, name="year")
     gmst = pd.Series(np.linspace(0, 1.2, len(years)) + random.normal(0, 0.07, len(years)), years)
     gmst.loc[:last_year].round(2).rename("gmst").to_csv(folder / "gmst.csv")
-    normal = 18 - 9 * np.cos(2 * np.pi * (days.dayofyear - 20) / 365) + gmst[days.year].to_numpy()
+    normal = 18 - 9 * np.cos(2 * np.pi * (days.day_of_year - 20) / 365) + gmst[days.year].to_numpy()
     dates = days[days.year <= last_year].strftime("%Y-%m-%d").tolist()
     with (folder / "stations.csv").open("w") as table:
         table.write("date,station,tasmax\n")

@@ -41,7 +41,7 @@ STUDY = {
 
 def write_data(until="2011-12-31", latest_gmst=0.89, **changes):
     random, days = np.random.default_rng(0), pd.date_range("1975", "2012-12-31", name="date")
-    cycle = 18 - 9 * np.cos(2 * np.pi * (days.dayofyear.to_numpy() - 20) / 365)
+    cycle = 18 - 9 * np.cos(2 * np.pi * (days.day_of_year.to_numpy() - 20) / 365)
     table = pd.DataFrame(cycle[:, None] + random.normal(0, 3, (len(days), 2)), days).round(1)
     table.columns = pd.Index(["north", "south"], name="station")
     for station, (span, change) in changes.items():

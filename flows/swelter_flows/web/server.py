@@ -4,7 +4,6 @@ It serves the front page, MLflow's pages and Prefect's on one port, behind one t
 token itself and tells only its parent, so that no command line or variable holds it.
 """
 
-import gc
 import json
 import os
 import socket
@@ -74,7 +73,6 @@ def _listen(port: int) -> socket.socket:
 def main(port: int, scratch: Path) -> None:
     """Serve until the parent is gone. Its reply is JSON: where it listens, or why it cannot."""
     reply = become_server()
-    gc.disable()  # start-up makes millions of objects and no garbage
     import uvicorn
 
     from swelter.errors import SwelterError
@@ -86,8 +84,6 @@ def main(port: int, scratch: Path) -> None:
     except SwelterError as error:
         reply(json.dumps({"cause": error.cause, "remedy": error.remedy}))
         return
-    gc.freeze()
-    gc.enable()
     listener = _listen(port)
     origin = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
     reply(json.dumps({"origin": origin, "token": access.token, "mounted": mounted}))

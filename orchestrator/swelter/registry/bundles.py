@@ -145,11 +145,18 @@ def _add_study_files(study: Path, results: Path, case: str) -> None:
             shutil.copyfile(path, copy)
 
 
+def _copy_files(folder: Path, to: Path) -> None:
+    """Copy a folder without its permissions: a home may be read-only, and the copy is changed."""
+    for file in filter(Path.is_file, folder.rglob("*")):
+        (copy := to / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+
+
 def _copy(run: MlflowRun, versions: list[Version], to: Path, client: MlflowClient) -> _Run:
     info, data = run.info, run.data
     to.mkdir(parents=True)
     if client.list_artifacts(info.run_id):
-        shutil.copytree(artifact_folder(info.artifact_uri, client), to, dirs_exist_ok=True)
+        _copy_files(artifact_folder(info.artifact_uri, client), to)
     places = {}
     for each in (each for each in versions if each.run_id == info.run_id):
         place, role = each.source.removeprefix(f"{info.artifact_uri}/"), each.role
@@ -160,7 +167,7 @@ def _copy(run: MlflowRun, versions: list[Version], to: Path, client: MlflowClien
                 (moved := to / limits.relative_to(to / place)).parent.mkdir(exist_ok=True)
                 limits.replace(moved)
             shutil.rmtree(to / place)
-            shutil.copytree(model, to / place)
+            _copy_files(model, to / place)
         elif DIGEST in each.tags and digest(to / place) != each.tags[DIGEST]:
             raise RegistryError(
                 f"{each.reference}: {place} is missing or damaged.",

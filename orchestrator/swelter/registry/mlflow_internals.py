@@ -42,7 +42,7 @@ SERVED = f"""
     {{join}}
     WHERE role.workspace = 'default' AND role.key = '{tags.ROLE}' AND role.value IN {SERVED_ROLES}
         AND runs.status = 'FINISHED' AND served.current_stage != 'Deleted_Internal'
-        AND (:name IS NULL OR served.name = :name)
+        {{named}}
         AND (:study IS NULL OR EXISTS (
             SELECT 1 FROM model_version_tags AS s
             WHERE (s.workspace, s.name, s.version) = (served.workspace, served.name, served.version)
@@ -88,9 +88,12 @@ def served_versions(
     can do without importing MLflow and opening its store.
     """
     chosen = {"study": study, "name": name}
+    named = "AND served.workspace = 'default' AND served.name = :name" if name else ""
 
     def select(columns: str, join: str = "") -> list[Any]:
-        return database.execute(SERVED.format(columns=columns, join=join), chosen).fetchall()
+        return database.execute(
+            SERVED.format(columns=columns, join=join, named=named), chosen
+        ).fetchall()
 
     def by_version(columns: str, table: str) -> dict[tuple[str, int], dict[str, Any]]:
         values: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
@@ -105,7 +108,7 @@ def served_versions(
     aliases = by_version("alias, NULL", "registered_model_aliases")
     labels = by_version("t.key, t.value", "model_version_tags AS t")
     metrics: dict[str, dict[str, float]] = defaultdict(dict)  # by run, which versions may share
-    runs = SERVED.format(columns="run_id", join="")
+    runs = SERVED.format(columns="run_id", join="", named=named)
     query = f"SELECT run_uuid, key, value FROM latest_metrics WHERE run_uuid IN ({runs})"
     for run, key, value in database.execute(query, chosen):
         metrics[run][key] = value
