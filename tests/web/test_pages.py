@@ -193,7 +193,9 @@ def test_a_versions_tables_have_units_intervals_and_words(client, imported):
     page = text_of(client.get(f"/models/{imported[1]['ridge']}/1"))
     assert f"RMSE of week 1 {ridge.rmse:.2f} K" in page
     assert f"to {ridge.skill_high:.3f}" in page
-    assert not re.search(r"\b(sem|auc.low)\b", text_of(client.get(f"/models/{ENSEMBLE}/1")))
+    page = text_of(client.get(f"/models/{ENSEMBLE}/1"))
+    assert "Shares in percent" in page
+    assert not re.search(r"\b(sem|auc.low)\b", page)
 
 
 def test_the_last_epoch_of_an_old_member_is_not_shown_as_its_score(client):

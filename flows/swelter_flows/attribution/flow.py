@@ -1,13 +1,16 @@
 """The attribution method, step by step, for every site and variant of a study."""
 
 import dataclasses
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from swelter.attribution.study import AttributionStudy
 from swelter.errors import DataError
 from swelter.registry.runs import RunToRegister
 from swelter.results import Case, Results
+from swelter_flows import cache
 from swelter_flows.attribution import degrees, learning, preparing, reporting, summarising
 from swelter_flows.attribution.learning import Trained, TrainingSetup, trained_in
 from swelter_flows.attribution.registration import run_to_register
@@ -53,7 +56,8 @@ def run(job: Job) -> Results:
     texts = job.texts({case: studies[case] for case in done})
     report = job.runner.run_once(reporting.report(summaries, texts))
     runs = [each.run for each in done.values()]
-    return job.finish(report, runs, large=[summary / "shap" for summary in summaries])
+    tables = reporting.join_large_tables(summaries, Path(tempfile.mkdtemp(dir=cache.scratch())))
+    return job.finish(report, runs, large=[*tables, *(summary / "shap" for summary in summaries)])
 
 
 def check(job: Job) -> dict[Case, str]:

@@ -11,10 +11,13 @@ from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.grid.model import GridModel
 from swelter.attribution.model import Ensemble
 from swelter.attribution.prediction import predict_days
+from swelter.attribution.report.case import read_sites
 from swelter.attribution.report.event_page import event_answers, event_page
 from swelter.attribution.report.pages import comparison_page, estimates_of, report_page
+from swelter.attribution.report.shares import share_blocks
+from swelter.attribution.report.skill import skill_table
 from swelter.attribution.report.variants import event_quantities
-from swelter.attribution.report.words import Target
+from swelter.attribution.report.words import Target, part_name
 from swelter.attribution.result_tables import SCHEMAS
 from swelter.attribution.retraining import EnsembleEvaluator
 from swelter.attribution.study import AttributionStudy
@@ -22,7 +25,7 @@ from swelter.data.request import DataRequest
 from swelter.errors import RegistryError
 from swelter.kinds import Headline, StudyKind
 from swelter.model import Model
-from swelter.report.page import Page
+from swelter.report.page import Page, Table
 from swelter.results import Case, Results
 from swelter.retraining.decision import ChampionEvaluator
 from swelter.study.base import Study
@@ -40,7 +43,14 @@ SCORE_LABELS = {
     "balanced_accuracy": "Balanced accuracy",
     "brier_skill": "Brier skill",
     "share.*": "Share of {}, %",
-    "degrees.*": "Degrees on the latest decade's extreme days: {}",
+    **{
+        f"degrees.{part}": f"Degrees on the latest decade's extreme days: {name}"
+        for part, name in (
+            ("land", part_name("land")),
+            ("forcing", part_name("forcing")),
+            ("*", "{}"),
+        )
+    },
     "best_epoch": "Epoch that was kept",
     "train_loss": "Training loss",
     "validation_loss": "Validation loss",
@@ -115,6 +125,15 @@ class Attribution(StudyKind):
         if len(decades := results.optional_table("decades")):
             tables["decades"] = decades[decades["years"] == decades["years"].iloc[-1]]
         return tables
+
+    def report_tables(self, model: str, results: Results) -> list[Table]:
+        if "claims" not in results.tables:  # a grid has maps in their place
+            return []
+        ((case,),) = read_sites(results).values()
+        return [
+            *(each for each in share_blocks(case) if isinstance(each, Table)),
+            skill_table(case),
+        ]
 
     def predict(
         self, model: Any, start: date | None, end: date | None, **options: Any
