@@ -1,31 +1,32 @@
-"""Are the extreme-value fits right, stable and quick? Simulations, and a race with SciPy.
+"""Are the extreme-value fits right, stable and quick? Simulations, and a race with other libraries.
 
-    python benchmarks/extremes.py coverage [--records 500]
+    python benchmarks/extremes.py coverage [--records 2000]
+    python benchmarks/extremes.py checks [--records 500]
     python benchmarks/extremes.py gaps [--records 300]
     python benchmarks/extremes.py speed [--resamples 1000]
-    python benchmarks/extremes.py command [STUDY]
 
 ``coverage`` draws records from known distributions with SciPy, and counts the intervals that hold
-the truth. ``gaps`` cuts gaps into daily records, and compares the change in intensity with that of
-the whole record. ``speed`` fits the same resamples here and with SciPy's optimiser in a loop.
-``command`` times ``swelter run``, or ``swelter demo extremes``, in an empty home.
+the truth. ``checks`` counts the sound, the rounded and the stepped records that get a caution.
+``gaps`` cuts gaps into daily records, and compares the change in intensity with that of the whole
+record. ``speed`` fits the same resamples here, with SciPy, and with pyextremes if it is installed.
 """
 
 import argparse
-import tempfile
+import dataclasses
 import time
-from pathlib import Path
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
-from measuring import swelter
 from scipy.optimize import minimize
 from scipy.signal import lfilter
 from scipy.stats import genextreme
 
-from swelter.extremes.fit import fit_record
-from swelter.extremes.likelihood import SHAPE_BOUND, fit_gev
-from swelter.extremes.maxima import Season, yearly_extremes
+from swelter.extremes.checks import SIGNIFICANCE, Goodness
+from swelter.extremes.likelihood import SHAPE_BOUND, fit_gev, refit
+from swelter.extremes.maxima import YearlyExtremes
+from swelter.extremes.preparation import Extremes, Question
+from swelter.extremes.seasons import Season
 from swelter.extremes.yearly_record import YearlyRecord
 
 LOCATION, SLOPE, SCALE, CHANGE = 35.0, 2.0, 1.2, 1.2
@@ -39,38 +40,70 @@ def global_mean(years: int) -> pd.Series:
     return pd.Series(CHANGE * (np.clip(year - 1950, 0, None) / 74) ** 1.5 - CHANGE, year)
 
 
+def record_of(values: pd.Series, gmst: pd.Series) -> YearlyRecord:
+    """Return yearly maxima as a record whose event is in 2024."""
+    extremes = YearlyExtremes.given(values.index.to_numpy(), values.to_numpy())
+    return YearlyRecord.of(extremes, {"gmst": gmst}, 2024, "hot")
+
+
 def coverage(records: int) -> pd.DataFrame:
-    """Return how often the 95% intervals hold the truth, for an event of 1 in 10 years."""
+    """Return how often the 95% intervals hold the truth, for events of 1 in 10 and 50 years."""
     rows = []
     for years, shape in ((40, -0.2), (70, -0.2), (40, 0.0), (70, 0.0)):
         gmst, today = global_mean(years), genextreme(-shape, LOCATION, SCALE)
-        event = today.isf(0.1)
+        events = {period: today.isf(1 / period) for period in (10, 50)}
         with np.errstate(divide="ignore"):
-            ratio = 0.1 / today.sf(event + SLOPE * CHANGE)
-        truth = {
-            "intensity_change": SLOPE * CHANGE,
-            "return_period": 10,
-            "probability_ratio": ratio,
-        }
+            ratios = {p: 1 / p / today.sf(event + SLOPE * CHANGE) for p, event in events.items()}
         for seed in range(records):
             values = today.rvs(years, random_state=seed) + SLOPE * gmst
-            fit = fit_record(values, gmst.to_frame("gmst"), seed=seed)
-            found = vars(fit.numbers(event, CHANGE))
+            fit = record_of(values, gmst).fit(1000, seed)
             error = abs(fit.levels([100], fit.climate())[0][0] - today.isf(0.01))
-            held = {key: found[key].low <= true <= found[key].high for key, true in truth.items()}
-            rows.append(
-                {"years": years, "shape": shape, "error": error, "failed": fit.failed} | held
-            )
+            row = {"years": years, "shape": shape, "error": error, "failed": fit.failed}
+            for period, event in events.items():
+                _, *estimates = fit.numbers(event, CHANGE).estimates().values()
+                truth = {f"period_{period}": period, f"ratio_{period}": ratios[period]}
+                pairs = zip((truth | {"change": SLOPE * CHANGE}).items(), estimates, strict=True)
+                row |= {name: each.low <= true <= each.high for (name, true), each in pairs}
+            rows.append(row)
+    held = ("change", "period_10", "ratio_10", "period_50", "ratio_50")
     return (
         pd.DataFrame(rows)
         .groupby(["shape", "years"])
         .agg(
-            **{f"holds {key}": (key, "mean") for key in truth},
+            **{name: (name, "mean") for name in held},
             worst_100_year_error=("error", "max"),
             absurd=("error", lambda error: (error > ABSURD_DEGREES).sum()),
             failed_resamples=("failed", "sum"),
         )
     )
+
+
+def checks(records: int) -> pd.DataFrame:
+    """Return the share of trendless 70-year records that fail each test, and any.
+
+    A step comes in a random year of the middle three fifths.
+    """
+    gmst, rows = global_mean(70), []
+    for scale in (0.8, SCALE):
+        for seed in range(records):
+            random = np.random.default_rng(seed)
+            sound = pd.Series(
+                genextreme.rvs(0.2, LOCATION, scale, 70, random_state=random), gmst.index
+            )
+            later = np.arange(70) >= random.integers(14, 57)
+            faults = {
+                "none": sound,
+                "whole degC": sound.round(),
+                "whole degF": ((sound * 1.8).round() / 1.8).round(1),
+                "step of 1": sound + later,
+                "step of 2": sound + 2 * later,
+            }
+            for fault, values in faults.items():
+                record = record_of(values, gmst)
+                goodness = Goodness.of(record.fit(10, seed), record, seed, LOCATION, CHANGE)
+                fails = {test: goodness.fails(test) for test in SIGNIFICANCE}
+                rows.append({"scale": scale, "fault": fault, **fails, "any": any(fails.values())})
+    return pd.DataFrame(rows).groupby(["scale", "fault"], sort=False).mean()
 
 
 def gaps(records: int) -> pd.DataFrame:
@@ -79,8 +112,8 @@ def gaps(records: int) -> pd.DataFrame:
     normal = 18 + 11 * np.cos(2 * np.pi * (time_axis.day_of_year.to_numpy() - 200) / 365.25)
     normal += SLOPE * gmst[time_axis.year].to_numpy()
 
-    def change(extremes: pd.DataFrame) -> float:
-        fit = YearlyRecord.of(extremes, {"gmst": gmst}, 2024, "hot").fit(resamples=2, seed=0)
+    def change(extremes: YearlyExtremes) -> float:
+        fit = YearlyRecord.of(extremes, {"gmst": gmst}, 2024, "hot").fit(resamples=10, seed=0)
         return fit.numbers(LOCATION, CHANGE).intensity_change.value
 
     rows = []
@@ -95,11 +128,13 @@ def gaps(records: int) -> pd.DataFrame:
         runs = lfilter(np.ones(30), 1, random.random(len(share)) < share / 30) > 0
         cut = whole.mask(runs | (random.random(len(share)) < share))
         for days in (1, 3, 14):
-            true, found = (
-                yearly_extremes(s.to_xarray(), days, Season(), "hot") for s in (whole, cut)
+            question = Question(days, season=Season())
+            true, seen = (
+                Extremes.of(question, s.to_xarray()).against["year"] for s in (whole, cut)
             )
-            for rule, table in (("swelter", found), ("keep every year", found.assign(left_out=""))):
-                lost = (table["left_out"] != "").sum()
+            every = dataclasses.replace(seen, left_out=np.full(len(seen), "", object))
+            for rule, table in (("swelter", seen), ("keep every year", every)):
+                lost = (table.left_out != "").sum()
                 error = change(table) - change(true)
                 rows.append({"days": days, "rule": rule, "error": error, "lost": lost})
     groups = pd.DataFrame(rows).groupby(["days", "rule"])
@@ -107,58 +142,52 @@ def gaps(records: int) -> pd.DataFrame:
 
 
 def speed(resamples: int) -> pd.DataFrame:
-    """Return the processor time of both ways to fit, and how far each falls short of the other."""
+    """Return the processor time of each way to fit, and how many of its fits another one beats."""
     gmst = global_mean(70).to_numpy()
     record = genextreme.rvs(0.2, LOCATION + SLOPE * gmst, SCALE, random_state=0)
-    drawn = np.random.default_rng(0).integers(70, size=(resamples, 70))
-    values, covariates = record[drawn], gmst[drawn][..., None]
+    counts = np.random.default_rng(0).multinomial(70, np.full(70, 1 / 70), resamples)
+    fit_gev(record, gmst[:, None])  # which loads the compiled code
 
     start = time.process_time()
-    fits, _ = fit_gev(values, covariates)
+    fits, _ = refit(fit_gev(record, gmst[:, None]), record[None], gmst[:, None], counts)
     seconds = {"swelter": time.process_time() - start}
-    likelihood = {"swelter": fits.log_likelihood(values, covariates)}
 
-    def cost(parameters: np.ndarray, x: np.ndarray, covariate: np.ndarray) -> float:
+    def cost(parameters: np.ndarray, count: np.ndarray) -> float:
         location, slope, scale, c = parameters
-        return -genextreme.logpdf(x, c, location + slope * covariate, scale).sum()
+        drawn = np.repeat(record, count), c, location + slope * np.repeat(gmst, count), scale
+        return -genextreme.logpdf(*drawn).sum()
 
     # SciPy starts from the truth, which spares it most of the search.
     first, free = (LOCATION, SLOPE, SCALE, 0.1), (None, None)
     bounds = [free, free, (1e-3, None), (-SHAPE_BOUND, SHAPE_BOUND)]
     start = time.process_time()
-    likelihood["scipy"] = [
-        -minimize(cost, first, pair, "Nelder-Mead", bounds=bounds).fun
-        for pair in zip(values, gmst[drawn], strict=True)
-    ]
+    theirs = [minimize(cost, first, (each,), "Nelder-Mead", bounds=bounds).fun for each in counts]
     seconds["scipy"] = time.process_time() - start
-    found = pd.DataFrame(likelihood)
-    shortfall = found.rsub(found.max(axis=1), axis=0)
-    table = pd.DataFrame({"seconds": seconds, "worse_fits": (shortfall > 1e-3).sum()})
+    if find_spec("pyextremes"):  # which has no covariates, so its fit is the simpler one
+        from pyextremes.models import Distribution
+
+        start = time.process_time()
+        for count in counts:
+            Distribution(pd.Series(np.repeat(record, count)), "genextreme")
+        seconds["pyextremes"] = time.process_time() - start
+    ours = np.column_stack([fits.intercept, fits.slopes, fits.scale, -fits.shape])
+    costs = pd.DataFrame({"swelter": list(map(cost, ours, counts)), "scipy": theirs})
+    worse = (costs.sub(costs.min(axis=1), axis=0) > 1e-3).sum()
+    table = pd.DataFrame({"seconds": seconds, "worse_fits": worse})
     return table.assign(times_slower=table["seconds"] / seconds["swelter"])
-
-
-def command(study: Path | None) -> pd.DataFrame:
-    """Return the times of three first runs."""
-    arguments = ("run", study.resolve()) if study else ("demo", "extremes")
-    rows = []
-    for _ in range(3):
-        with tempfile.TemporaryDirectory() as folder:
-            usage = swelter(*arguments, cwd=Path(folder))
-        rows.append({"seconds": usage.seconds, "processor_seconds": usage.processor_seconds})
-    return pd.DataFrame(rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parts = parser.add_subparsers(required=True)
-    for function, option, settings in (
-        (coverage, "--records", {"type": int, "default": 500}),
-        (gaps, "--records", {"type": int, "default": 300}),
-        (speed, "--resamples", {"type": int, "default": 1000}),
-        (command, "study", {"type": Path, "nargs": "?"}),
+    for function, option, default in (
+        (coverage, "--records", 2000),
+        (checks, "--records", 500),
+        (gaps, "--records", 300),
+        (speed, "--resamples", 1000),
     ):
         part = parts.add_parser(function.__name__)
-        part.add_argument(option, **settings)
+        part.add_argument(option, type=int, default=default)
         part.set_defaults(function=function)
     chosen = vars(parser.parse_args())
     print(chosen.pop("function")(**chosen).round(3).to_string())

@@ -4,6 +4,8 @@ import copy
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from io import BytesIO
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -145,7 +147,7 @@ def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path, **labels: str
         labelled.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path | BytesIO) -> pd.DataFrame:
     """Return a table that `write_tables` wrote."""
     table = pd.read_csv(
         path,
@@ -158,11 +160,15 @@ def read_table(path: Path) -> pd.DataFrame:
 
 def join_tables(folders: Iterable[Path], out: Path) -> None:
     """Write each table that any of the folders has, with the rows of them all."""
-    parts: dict[str, list[pd.DataFrame]] = {}
+    parts: dict[str, list[tuple[bytes, bytes, bytes]]] = {}
     for folder in folders:
         for path in sorted(folder.glob("*.csv")):
-            parts.setdefault(path.stem, []).append(read_table(path))
-    write_tables({name: pd.concat(tables) for name, tables in parts.items()}, out)
+            parts.setdefault(path.stem, []).append(path.read_bytes().partition(b"\n"))
+    for name, files in parts.items():
+        # Parsing has a cost for each file, so those with the same header are parsed as one.
+        alike = groupby(files, key=lambda file: file[0] + file[1])
+        texts = (header + b"".join(rows for *_, rows in group) for header, group in alike)
+        write_tables({name: pd.concat(read_table(BytesIO(text)) for text in texts)}, out)
 
 
 def format_table(table: pd.DataFrame, digits: int = 2) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.stats import genextreme
 
 import swelter
 from extremes.made_up import cmip6_file, command, daily, maxima, study_of, warming
@@ -167,3 +168,31 @@ def test_esgf_files_of_many_runs_are_one_source(workdir, undrawn):
     future = changes.query("period == 'future' and used")
     assert ((future["low"] < 2) & (future["high"] > 2)).all()
     assert "and one climate model" in results.summary
+
+
+def test_models_of_rain_are_graded_by_dispersion_and_combined_in_percent(workdir, undrawn):
+    def rain(gmst, seed, mean):
+        return mean * genextreme.rvs(-0.05, 1, 0.2, len(gmst), random_state=seed) * 1.07**gmst
+
+    runs = {f"model-{mean}": rain(GMST, mean, mean) for mean in (15, 40, 90)}
+    rows = pd.concat(runs, names=["model", "year"]).rename("pr").reset_index()
+    rows.assign(gmst=rows["year"].map(GMST)).to_csv("runs.csv", index=False)
+    study = study_of(workdir, rain(GMST.loc[:2024], 0, 40), target={"variable": "pr"}, event=2024)
+    study["data"]["station"]["variables"] = {"pr": {"name": "tasmax", "units": "mm/day"}}
+    units = {"pr": {"units": "mm/day"}, "gmst": {"units": "degC"}}
+    study["data"]["runs"] = {
+        "use": "table",
+        "path": "runs.csv",
+        "model_column": "model",
+        "variables": units,
+    }
+    results = swelter.run(study | {"models": {"data": "runs", "future": 1}})
+    assert results.table("models")["used"].all()
+    assert set(results.table("validation")["criterion"]) == {"dispersion", "shape"}
+    future = results.table("synthesis").query("period == 'future' and evidence == 'models'")
+    percent = future.set_index("quantity").loc["intensity_change_percent"]
+    assert 0 < percent["low"] < 7 < percent["high"]
+    assert (
+        f"1.0 °C of global warming would make it about {percent['value']:.0f}% wetter"
+        in results.summary
+    )

@@ -1,5 +1,7 @@
 """Many places at once: a grid's cells, and a network's stations."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +43,8 @@ def test_a_cell_gets_the_numbers_of_a_study_of_it_alone(workdir, undrawn):
     rated = swelter.predict("heat.grid.base", *days).set_index(["lat", "lon"])
     assert rated.at[(40, 0), "year_magnitude"] == pytest.approx(cells[0][slice(*days)].mean())
     assert "2020: 1 in" in command("models", "list")
+    with zipfile.ZipFile(swelter.export_model("heat.grid.base")) as bundle:
+        assert "In each of 4 cells" in bundle.read("methods.md").decode()
     xr.DataArray(values + 0.01, coords, attrs={"units": "degC"}, name="tasmax").to_netcdf("grid.nc")
     assert [decision.outcome for decision in swelter.retrain(study)] == ["promoted"]
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import pandas as pd
 import xarray as xr
 from pydantic import ConfigDict, TypeAdapter
 
 from swelter.data.reading import read_source
 from swelter.errors import DataError, DownloadError
+from swelter.extension.catalogue import Catalogue
 from swelter.extremes import reading as readers
 from swelter.extremes.analysis import Analysis
 from swelter.extremes.climate_models import ModelRun, Observations, fit_run, model_of
@@ -113,7 +115,8 @@ def read_target(out: Path, reading: Reading, study_name: str, shape: Shape | Non
 def read_forecast(out: Path, reading: Reading, study_name: str, shape: Shape | None) -> None:
     """Store the forecast that continues the target, or why it could not be downloaded."""
     try:
-        read_target.__wrapped__(out, reading, study_name, shape)  # type: ignore[attr-defined]
+        series = readers.target_series(reading.read(), reading.request, study_name, shape)
+        series.to_netcdf(out / SERIES)
     except DownloadError as error:
         (out / FAILURE).write_bytes(_FAILURE.dump_json(Failure.of(error)))
 
@@ -150,7 +153,7 @@ def fit_sites(
 ) -> None:
     """Fit some sites, and write for each a folder with its ``model`` and its ``tables``."""
     series, outcomes = Series(study, [*sites]), dict[str, Fitted | Failure]()
-    source = readers.credit_of(study.data[study.target.data])
+    source, catalogue = readers.credit_of(study.data[study.target.data]), Catalogue()
     for site, data in sites.items():
         try:
             prepared = series.prepare(site, data, observed.get(site))
@@ -159,9 +162,9 @@ def fit_sites(
             outcomes[site] = Failure.of(error)
             continue
         model = ExtremesModel.of(study.at(site), site, variant, analysis)
-        _write(
-            out, model, analysis.tables(study.warming.worlds, source), site=site, variant=variant
-        )
+        model.save(out / site / "model", catalogue)
+        tables = analysis.tables(study.warming.worlds, source)
+        _write_tables(tables, out, Case(site, variant), site=site, variant=variant)
         outcomes[site] = Fitted(Observations.of(analysis), analysis.metrics())
     (out / OUTCOMES).write_bytes(_OUTCOMES.dump_json(outcomes))
 
@@ -193,14 +196,13 @@ def fit_grid(
     """Fit every cell, and write a folder with the ``model`` and its ``tables``."""
     cells = Cells(readers.target_array(reading.read(), reading.request), study)
     maps = map_cells(cells, study, Series(study).covariates(covariates))
-    model = MapModel(study, case.place, case.variant, maps)
-    _write(out, model, {"places": summary(maps)}, variant=case.variant)
+    MapModel(study, case.place, case.variant, maps).save(out / case.place / "model")
+    _write_tables({"places": summary(maps)}, out, case, variant=case.variant)
 
 
-def _write(out: Path, model: ExtremesModel | MapModel, tables: Mapping, **labels: str) -> None:
-    model.save(out / model.site / "model")
-    write_tables(tables, out / model.site / "tables", **labels)
-    seal(out / model.site / "tables", "extremes-results", site=model.site, variant=model.variant)
+def _write_tables(tables: Mapping[str, pd.DataFrame], out: Path, case: Case, **labels: str) -> None:
+    write_tables(tables, out / case.place / "tables", **labels)
+    seal(out / case.place / "tables", "extremes-results", site=case.place, variant=case.variant)
 
 
 def unusable(name: str, cause: str) -> ModelRun:

@@ -285,7 +285,9 @@ def _read_run(job: Job, study: ExtremesStudy, name: str, sites: Collection[str])
     one = study.model_copy(update={"data": study.data | chosen})
     named: list[str | None] = [*sites] if study.sites else [None]
     targets = [(inputs.reading(one, one.model_need(site)), one.shape(site)) for site in named]
-    return fitting.read_run(targets, inputs.reading(one, warming), study.name)
+    # A run that names no site is of the only one.
+    lone = next(iter(sites)) if len(sites) == 1 else study.name
+    return fitting.read_run(targets, inputs.reading(one, warming), lone)
 
 
 def _submitted(job: Job, calls: Mapping[Case, Call]) -> dict[Case, Stored]:

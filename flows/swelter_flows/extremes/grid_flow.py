@@ -1,8 +1,9 @@
 """The extremes method for ``target.grid``: one map for each variant of a study."""
 
+import xarray as xr
+
 from swelter.errors import StudyError
 from swelter.extremes.maps import Cells
-from swelter.extremes.model import load_model
 from swelter.extremes.reading import read_covariates, target_array
 from swelter.extremes.study import GRID, ExtremesStudy
 from swelter.results import Case, Results
@@ -25,7 +26,7 @@ def run(job: Job) -> Results:
     report = runner.run_once(reporting.grid_report(list(fitted.items()), texts))
     new_runs = []
     for case, each in fitted.items():
-        maps = load_model(each / case.place / "model").maps  # type: ignore[attr-defined]
+        maps = xr.load_dataset(each / case.place / "model" / "maps.nc")
         places = Results(each / case.place / "tables").table("places").drop_duplicates("quantity")
         metrics = {name: float(maps.attrs[name]) for name in ("event", "change")}
         metrics |= dict(zip(places["quantity"], places["median"], strict=True))

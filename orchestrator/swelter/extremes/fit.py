@@ -171,10 +171,10 @@ class Fit:
         level, period, ratio, *changes = map(
             Estimate.of, quantities(self.best), quantities(self.resampled)
         )
-        possible = self.best.exceedance(sign * level.value, both).any()
-        return EventNumbers(
-            level, period.bounded(), ratio.bounded() if possible else UNKNOWN, *changes
-        )
+        if not self.best.exceedance(sign * level.value, both).any():
+            # The best fit rules it out in both. Enough resamples that allow it still give bounds.
+            ratio = ratio._replace(value=np.nan) if period.low < MAX_LOWER_BOUND else UNKNOWN
+        return EventNumbers(level, period.bounded(), ratio.bounded(), *changes)
 
     def levels(self, periods: ArrayLike, climate: Array) -> tuple[Array, Array, Array]:
         """Return the levels of some return periods, and their lower and upper bounds."""

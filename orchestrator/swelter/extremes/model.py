@@ -20,6 +20,7 @@ from swelter.climate.calendar import as_day
 from swelter.data.reading import read_source
 from swelter.data.request import DataRequest
 from swelter.errors import DataError, RegistryError, StudyError
+from swelter.extension.catalogue import Catalogue
 from swelter.extremes import wording
 from swelter.extremes.analysis import Analysis
 from swelter.extremes.covariates import Covariates
@@ -28,7 +29,7 @@ from swelter.extremes.gev import GEV, PARAMETERS, Array
 from swelter.extremes.maps import Cells, map_cells, summary
 from swelter.extremes.preparation import FORECAST_FROM, Against, Extremes, PreparedSite, is_yearly
 from swelter.extremes.reading import read_continued, read_covariates, target_array
-from swelter.extremes.seasons import Season, Seasons
+from swelter.extremes.seasons import NEAR_DAYS, Season, Seasons
 from swelter.extremes.study import MAX_DAYS, EventDates, ExtremesStudy
 from swelter.model import Model
 from swelter.options import one_or_many
@@ -121,16 +122,16 @@ class MapModel(PlaceModel):
         medians = summary(maps).drop_duplicates("quantity").rename(columns={"median": "value"})
         return medians[["quantity", "value"]].assign(low=np.nan, high=np.nan), maps.attrs["units"]
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, catalogue: Catalogue | None = None) -> None:
         """Write the maps beside the study, and seal the folder."""
         folder.mkdir(parents=True)
-        plugins = save_study(self.study, folder)
+        plugins = save_study(self.study, folder, catalogue)
         self.maps.to_netcdf(folder / _MAPS)
         seal(folder, MODEL_TYPE, site=self.site, variant=self.variant, plugins=plugins)
 
     def _study_asked(self, start: date | None, end: date | None) -> ExtremesStudy:
-        day = start or end
-        return self.study_of(start or day, end or day) if day else self.study
+        days = [day for day in (start, end) if day]
+        return self.study_of(days[0], days[-1]) if days else self.study
 
 
 def map_study(study: ExtremesStudy, place: str) -> xr.Dataset:
@@ -209,7 +210,7 @@ class ExtremesModel(PlaceModel):
             A row for each value or year: ``year, start, end, magnitude``; ``change``, that year's
             degC above the cooler climate; ``return_period``, ``probability_ratio`` and
             ``intensity_change``, each with ``_low`` and ``_high``; and a ``sentence``. With
-            ``start`` and ``end`` within a year, the same follow after ``time_of_year_``.
+            no more than 30 days besides the spell, the same follow after ``time_of_year_``.
         """
         model = dataclasses.replace(self, study=with_data(self.study, data, self.variant))
         first, last = as_day(start), as_day(end)
@@ -224,7 +225,7 @@ class ExtremesModel(PlaceModel):
                 "State the units under `variables`.",
             )
         covariates = read_covariates(model.study)
-        if not (first and last and _within_a_year(first, last)) or is_yearly(series):
+        if not (first and last and model._is_one_event(first, last)) or is_yearly(series):
             spells = model._spells(series, first, last).itertuples()
             return pd.DataFrame([model._rate_spell(each, series, covariates) for each in spells])
         return pd.DataFrame(model._rate_days(series, covariates, first, last))
@@ -250,10 +251,10 @@ class ExtremesModel(PlaceModel):
             dataclasses.replace(prepared, change=change), study.resamples, study.seed
         )
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, catalogue: Catalogue | None = None) -> None:
         """Write the parameters as safetensors beside the study, and seal the folder."""
         folder.mkdir(parents=True)
-        plugins = save_study(self.study, folder)
+        plugins = save_study(self.study, folder, catalogue)
         arrays = {
             f"{part}.{name}": np.ascontiguousarray(getattr(getattr(self.fit, part), name))
             for part in ("best", "resampled")
@@ -264,6 +265,14 @@ class ExtremesModel(PlaceModel):
         seasons = dataclasses.asdict(self.seasons)
         seal(folder, MODEL_TYPE, **facts, seasons=seasons, failed=self.fit.failed, plugins=plugins)
 
+    def _is_one_event(self, start: date, end: date) -> bool:
+        """Say whether a spell among some days can be rated for its time of year.
+
+        The most extreme of many more days than the other years offer would seem too rare.
+        """
+        longest = MAX_DAYS if self.study.dates else self.study.target.days + 2 * NEAR_DAYS
+        return (end - start).days < longest
+
     def _study_between(self, start: date | None, end: date | None) -> ExtremesStudy:
         """Return the study whose event says how far the record and its forecast are needed."""
         if start and end:
@@ -272,7 +281,7 @@ class ExtremesModel(PlaceModel):
 
     def _target_need(self, start: date | None, end: date | None) -> DataRequest:
         """Ask for the whole record to rate a time of year, or to judge the last year."""
-        if start and end and _within_a_year(start, end):
+        if start and end and self._is_one_event(start, end):
             return self.study_of(end, end).target_need(self.site)
         need = self.study.target_need(self.site)
         request = need.request.replace(start=start or need.request.start, end=end)
@@ -328,7 +337,7 @@ class ExtremesModel(PlaceModel):
     ) -> list[dict[str, Any]]:
         """Rate some days, or the most extreme spell among them, in both ways."""
         days, length = self.study.question_at(self.site).days, (end - start).days + 1
-        if length < days or (self.study.dates and days != length <= MAX_DAYS):
+        if length < days or (self.study.dates and length != days):
             statements = self._refitted(series, covariates, start, end)
             return [
                 self._row(end.year, pd.Timestamp(start), pd.Timestamp(end), statements, dated=True)
@@ -405,7 +414,3 @@ class ExtremesModel(PlaceModel):
         then = covariates.by_year(self.seasons.peak, self.event)
         now = covariates.by_year(self.seasons.peak, year, None if pd.isna(ended) else ended)
         return np.array([now[name][year] - then[name][self.event] for name in self.fit.covariates])
-
-
-def _within_a_year(start: date, end: date) -> bool:
-    return (end - start).days <= MAX_DAYS

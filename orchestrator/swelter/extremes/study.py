@@ -129,8 +129,8 @@ class Warming(Options):
 
     data: Name
     """Its source: yearly or monthly values."""
-    variable: str | None = None
-    """Its name there: by default ``gmst``, or ``tas`` for ``cmip6``. A field is averaged."""
+    variable: str = GLOBAL_MEAN
+    """Its name there. A global field is averaged; ``cmip6`` takes that of ``tas``."""
     smooth: int = Field(SMOOTH_YEARS, ge=1, le=31)
     """The years in its centred running mean. 1 takes a series that is smoothed already."""
     change: Degrees | None = None
@@ -328,8 +328,9 @@ class ExtremesStudy(Study):
 
     def covariate_needs(self) -> dict[str, DataRequest]:
         """Return the request for the global mean, and then for each further covariate."""
-        of_field = self.data[self.warming.data].name == "cmip6"
-        variable = self.warming.variable or ("tas" if of_field else GLOBAL_MEAN)
+        variable = self.warming.variable
+        if variable == GLOBAL_MEAN and self.data[self.warming.data].name == "cmip6":
+            variable = "tas"
         return {GLOBAL_MEAN: _series_need(self.warming.data, variable)} | {
             name: _series_need(each.data, each.variable or name)
             for name, each in self.covariates.items()

@@ -1,7 +1,9 @@
 """The study that is saved with a model, and the plugins that it was trained with."""
 
+import functools
 import hashlib
 import inspect
+import json
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -21,13 +23,21 @@ from swelter.util.outside_code import OWN_PACKAGES, files_in, outside_code
 log = logging.getLogger(__name__)
 
 
-def save_study(study: Study, folder: Path) -> list[dict[str, Any]]:
+def save_study(
+    study: Study, folder: Path, catalogue: Catalogue | None = None
+) -> list[dict[str, Any]]:
     """Write ``study.yaml``, less unused sources, and return where its plugins come from."""
     document = study.model_dump(mode="json")
     used = {need.data for need in study.needs()}
     document["data"] = {name: block for name, block in document["data"].items() if name in used}
-    (folder / "study.yaml").write_text(as_text(document), encoding="utf-8")
-    return plugin_origins(study.plugins(), Catalogue())
+    (folder / "study.yaml").write_text(_as_yaml(json.dumps(document)), encoding="utf-8")
+    return plugin_origins(study.plugins(), catalogue or Catalogue())
+
+
+@functools.lru_cache(maxsize=1)
+def _as_yaml(document: str) -> str:
+    """Turn JSON into YAML. That is slow, and a table's stations all save the same study."""
+    return as_text(json.loads(document))
 
 
 def load_saved_study(folder: Path, manifest: Mapping[str, Any]) -> Study:

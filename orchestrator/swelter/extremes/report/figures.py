@@ -17,6 +17,7 @@ from swelter.extremes import wording
 from swelter.extremes.fit import MAX_LOWER_BOUND, Estimate
 from swelter.report import maps as basemap
 from swelter.report import style
+from swelter.report.page import number
 
 EVIDENCE_COLOURS = {
     "observations": style.BLUE,
@@ -84,20 +85,16 @@ def draw_days(
     elif ahead.any():
         joined = ahead | ahead.shift(-1, fill_value=False)
         ax.plot(date[joined], days["value"][joined], color=colour, linestyle=":", label="forecast")
-    within = days[date.between(*event)].dropna(subset="value")
-    peak = within.loc[within["value"].idxmin() if cold else within["value"].idxmax()]
-    ax.annotate(
-        f"{peak['value']:.1f}".replace("-", wording.MINUS),
-        (peak["date"], peak["value"]),
-        xytext=(0, -9 if cold and not rain else 3),
-        textcoords="offset points",
-        ha="center",
-        color=colour,
-    )
+    if not (rain and cold):  # a dry spell has no peak
+        within = days[date.between(*event)].dropna(subset="value")
+        peak = within.loc[within["value"].idxmin() if cold else within["value"].idxmax()]
+        text, place = number(peak["value"], 1), (peak["date"], peak["value"])
+        offset: dict[str, Any] = {"xytext": (0, -9 if cold else 3), "textcoords": "offset points"}
+        ax.annotate(text, place, ha="center", color=colour, **offset)
     ax.xaxis.set_major_locator(AutoDateLocator(maxticks=8))
     ax.xaxis.set_major_formatter(lambda value, _: f"{num2date(value).day} {num2date(value):%b}")
     ax.set(ylabel=label, xlim=(date.iloc[0], date.iloc[-1]))
-    ax.margins(y=0.1)
+    ax.margins(y=0.14)
     ax.grid(axis="y")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, borderaxespad=0.1, columnspacing=1)
     figure.suptitle(title, x=0.01, ha="left", size=10, wrap=True)

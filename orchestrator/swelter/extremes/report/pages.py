@@ -24,6 +24,7 @@ from swelter.extremes.report.findings import (
 )
 from swelter.extremes.report.site_figures import bracketed, evidence_row, forest, plots_of
 from swelter.extremes.report.variants import estimates_of
+from swelter.extremes.seasons import NEAR_DAYS
 from swelter.findings import Finding
 from swelter.report.page import Block, Page, Section, Table, listed
 from swelter.report.plot import Plot
@@ -81,6 +82,8 @@ def report_page(results: Results) -> Page:
     sources = {source["use"] for each in studies.values() for source in each["data"].values()}
     season = bracketed(leading[0].season) if len({case.season for case in leading}) == 1 else ""
     spell = leading[0].extreme if leading else extreme_of(study)
+    if isinstance(study.get("event"), dict):
+        season = f", within {NEAR_DAYS} days of the event's dates and in the whole year{season}"
     weather = wording.weather(study["target"]["tail"], units)
     page = Page(
         f"How rare was this {weather} in {parts.pop('place')}?",
@@ -122,11 +125,11 @@ def _of_one_site(case: CaseResults, cases: Sequence[CaseResults]) -> dict[str, A
     tables = [site_figures.warmer_table(case), site_figures.parameters_table(case)]
     return {
         "place": case.site,
-        "answers": [case.headline()],
+        "answers": [case.headline(), *case.future()],
         "picture": picture,
         "cautions": [*case.cautions(), *_of_other_variants([case], cases)],
         "sections": [
-            Section("Findings", [*case.future(), _numbers_table(cases)]),
+            Section("Findings", [_numbers_table(cases)]),
             Section("Datasets and climate models", evidence),
             Section("The fit", [*details, *tables]),
         ],
@@ -175,7 +178,8 @@ def _of_places(
         cautions = [each for case in leading for each in _at(case, iter(case.cautions()))]
         cautions += _of_other_variants(leading, cases)
     else:
-        place, answers = map_page.places_in(mapped), [map_page.map_answer(mapped, study)]
+        place = f"{study['name']} ({map_page.places_in(mapped)})"
+        answers = [map_page.map_answer(mapped, study)]
         cautions = [*_of_many(leading, mapped)]
         findings.append(map_page.summary_table(dict(maps)))
     with_evidence = [lead for case in leading if (lead := _with_evidence(case))]

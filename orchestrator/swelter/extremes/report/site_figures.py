@@ -42,7 +42,7 @@ def bracketed(unit: str) -> str:
 
 
 def _label(case: CaseResults) -> str:
-    words = f"{case.extreme}, less the normal" if case.of_anomalies else case.extreme
+    words = "departure from the normal" if case.of_anomalies else case.extreme
     return f"{words.capitalize()}{bracketed(case.unit)}"
 
 
