@@ -53,6 +53,7 @@ def study_of(
 ) -> AttributionStudy:
     """Return the study of one climate."""
     demo = merge(read_document(kind_named("attribution").file("demo.yaml")), METHODS[method])
+    del demo["sweep"]
     world = {"seed": FIRST_SEED + number} | ({} if buildup else WITHOUT_BUILDUP)
     document = merge(
         demo, {"seed": number, "data": {"world": world}} | {"drivers": {"index": {"data": "world"}}}

@@ -157,7 +157,9 @@ def stand_in_for_providers(path):
     source = {"use": "synthetic", **world("1960-2026", study["sites"])}
     study["data"] = dict.fromkeys(study["data"], source)
     path.write_text(
-        as_text(merge(study, QUICK | {"circulation": {"domain": None}, "controls": None}))
+        as_text(
+            merge(study, QUICK | {"circulation": {"domain": None}, "controls": None, "sweep": None})
+        )
     )
 
 

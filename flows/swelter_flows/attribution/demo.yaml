@@ -32,3 +32,9 @@ land: {use: soil-moisture, data: world, layers: [swvl1]}  # the layer that is pl
 forcing: {data: world}
 
 training: {members: 6, refits: 8}
+tuning: {trials: 0}
+
+# Each combination is a variant, and the report says which choice matters.
+sweep:
+  architecture: [flow-analogues, convnext]  # the second is the paper's network
+  degrees: {same-day: {}, day-before: {lags: [1]}}  # which days' fields explain the heat

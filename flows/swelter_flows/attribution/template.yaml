@@ -40,7 +40,13 @@ forcing: {data: noaa}  # optional
 # Each control tests one objection, from the same data. The report says what each showed.
 controls: [no-co2, year, detrended, noise, yesterday]
 
-# Each variant is laid over this file and run beside it. The report says what survives them all.
+# Each combination is a variant. The report gives the answer's range, and says which choice matters.
+sweep:
+  architecture: [flow-analogues, convnext]  # the second is the paper's network
+  degrees: {same-day: {}, day-before: {lags: [1]}}  # which days' fields explain the heat
+training: {members: 5}  # the paper has 20 members and 20 trials, which take longer
+tuning: {trials: 0}
+
+# A variant of your own is laid over this file, and run beside it.
 # variants:
-#   p80: {target: {percentile: 80}}
-#   network: {architecture: convnext}
+#   nights: {target: {variable: tasmin}}

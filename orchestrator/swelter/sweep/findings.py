@@ -108,7 +108,7 @@ def choice_finding(estimates: Estimates, place: str | None) -> Iterator[Finding]
     quantity, effects = estimates.quantities[choices.quantity], choices.effects[choices.quantity]
     factor, top, count = effects.index[0], effects.iloc[0], len(choices.rows)
     if choices.rows["value"].nunique() == 1:
-        headline = f"The answer does not depend on {listed(effects.index)} at all."
+        headline = f"The answer is exactly the same at every level of {listed(effects.index)}."
         yield Finding(headline, _largest_shares(estimates, choices))
         return
     low, high = (
@@ -126,7 +126,7 @@ def choice_finding(estimates: Estimates, place: str | None) -> Iterator[Finding]
     in_answer = [t for name, t in choices.effects.items() if estimates.quantities[name].in_answer]
     varied = [name for name in effects.index if choices.rows[name].nunique() > 1]
     if idle := [name for name in varied if not any(table["share"][name] for table in in_answer)]:
-        detail.append(f"The answer does not depend on {listed(idle)} at all.")
+        detail.append(f"The answer is exactly the same at every level of {listed(idle)}.")
     if len(effects) > 1:
         shares = listed(f"{name} {share:.0%}" for name, share in effects["share"].iloc[1:].items())
         detail.append(f"The other factors explain: {shares}.")
