@@ -51,12 +51,20 @@ def test_observations_and_models_count_by_their_intervals():
 
 def test_infinite_ratios_are_replaced_within_their_group():
     assert ratio(of_models, (10, 5, INF)) == pytest.approx((10, 5, 80))
-    replaced = ratio(of_observations, (30, 5, 200), (200, 10, 200 * 20**3))
+    replaced = ratio(of_observations, (30, 5, 200), (200, 10, 200 * 20**3))._replace(low=5)
     assert ratio(of_observations, (30, 5, 200), (INF, 10, INF)) == pytest.approx(replaced)
-    replaced = ratio(of_models, (10, 5, 80), (80, 8, 80_000))
+    replaced = ratio(of_models, (10, 5, 80), (80, 8, 80_000))._replace(low=5)
     assert ratio(of_models, (10, 5, INF), (INF, 8, INF)) == pytest.approx(replaced)
     value, high, low = (1 / each for each in replaced)
     assert ratio(of_models, (0.1, 0, 0.2), (0, 0, 1 / 8)) == pytest.approx((value, low, high))
+
+
+@pytest.mark.parametrize("rule", [of_observations, of_models])
+def test_an_infinite_ratio_is_no_evidence_that_warming_made_the_event_rarer(rule):
+    nights = np.array([(36, 7.5, INF), (1200, 21, INF), (INF, 1000, INF)])  # Mexico's, in 2024
+    combined = ratio(rule, *nights)
+    assert 7.5 <= combined.low < 21 < combined.value < INF
+    assert ratio(rule, *1 / nights[:, [0, 2, 1]]).high == pytest.approx(1 / combined.low)
 
 
 def test_a_group_without_any_bound_has_no_weight():
@@ -93,6 +101,7 @@ def test_the_synthesis_of_mexicos_heat_is_the_published_one(real_data):
             "(0.5 to 1.6) and about 120 times as likely (5 to 900).",
         ),
         (14, (1500, 6.4, INF), (2, 1, 3), "hot", "about 1,500 times as likely (6.4 or more)."),
+        (14, (90, 1e-4, INF), (2, 1, 3), "hot", "times as likely (an interval without bounds)"),
         (9, (INF, 8.4, INF), (2.9, 2, 4), "hot", "at least 8.4 times as likely (by the best"),
         (9, (7, 0.3, INF), (0.9, -0.7, 2.6), "hot", "one observed dataset cannot tell whether"),
         (

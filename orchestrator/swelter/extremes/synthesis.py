@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 
 from swelter.extremes.fit import UNKNOWN, Estimate
 from swelter.extremes.gev import Array
+from swelter.extremes.wording import NO_NUMBER
 
 Z = 1.96
 OPEN_SIDE = 3
@@ -90,8 +91,22 @@ def combine(
     result = rule(np.array([rows[names == name].mean(axis=0) for name in dict.fromkeys(names)]))
     with np.errstate(over="ignore"):
         if ratio:
-            return Estimate(*np.exp(result).tolist()).bounded()
+            return _within_members(Estimate(*np.exp(result).tolist()), given).bounded()
     return Estimate(*(100 * np.expm1(result) if percent else result).tolist())
+
+
+def _within_members(ratio: Estimate, members: Array) -> Estimate:
+    """Keep a combined ratio's lower bound from falling below every member's for an infinite one.
+
+    The number that stands for infinity differs from the other estimates by an arbitrary amount,
+    which widens both sides. Ratios that are all surely above 1 would seem to allow 0.001.
+    """
+    values, lows, highs = members.T
+    if (values >= NO_NUMBER).any():
+        ratio = ratio._replace(low=max(ratio.low, float(np.nanmin(lows))))
+    if (values <= 1 / NO_NUMBER).any():
+        ratio = ratio._replace(high=min(ratio.high, float(np.nanmax(highs))))
+    return ratio
 
 
 def without_infinities(logs: Array) -> Array:

@@ -18,6 +18,7 @@ TEMPERATURES = {"degC": "°C", "degF": "°F", "K": "K"}
 RAIN = "mm/day"
 NO_NUMBER = 1e6
 """A return period or a ratio from here on is quoted by its lower bound."""
+SMALLEST = 0.001
 # What a spell of each variable is called: one day of it, and several.
 _SPELLS = {
     "tasmax": ("day", "{}-day spell"),
@@ -33,8 +34,8 @@ def rounded(value: float) -> str:
         return "\N{EN DASH}"
     if value >= NO_NUMBER:
         return "\N{INFINITY}" if math.isinf(value) else "over a million"
-    if 0 < value < 1e-3:
-        return "under 0.001"
+    if 0 < value < SMALLEST:
+        return f"under {SMALLEST}"
     short = float(f"{value:.2g}")
     return f"{short:,.0f}" if short >= 10 else f"{short:g}"
 
@@ -148,7 +149,7 @@ def likelihood(ratio: Estimate) -> str:
 def _span(low: float, high: float, unit: str = "") -> str:
     if high < NO_NUMBER:
         return f"{rounded(low)} to {rounded(high)}{unit}"
-    return f"{rounded(low)}{unit} or more" if low > 1 / NO_NUMBER else "an interval without bounds"
+    return f"{rounded(low)}{unit} or more" if low >= SMALLEST else "an interval without bounds"
 
 
 def ordinal(rank: int) -> str:
