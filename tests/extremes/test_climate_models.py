@@ -11,8 +11,11 @@ from extremes.made_up import cmip6_file, command, daily, maxima, study_of, warmi
 from swelter.data.reading import read_source
 from swelter.data.request import Request
 from swelter.errors import DataError, StudyError
-from swelter.extremes.climate_models import graded, model_of
+from swelter.extremes.climate_models import _faults, graded, model_of
 from swelter.extremes.fit import Estimate
+from swelter.extremes.maxima import YearlyExtremes
+from swelter.extremes.preparation import Question
+from swelter.extremes.yearly_record import YearlyRecord
 from swelter_plugins.sources.cmip6 import Cmip6
 
 GMST = warming(1940, 2099)
@@ -49,11 +52,14 @@ def test_corrupt_runs_stop_nothing_and_later_years_never_enter_the_past(workdir,
         "kelvin": sound + 273.15,
         "few": sound.loc[2015:],
         "no-gmst": sound,
+        "cooling": sound,
+        "wide_r2i1p1f1": sound.mask(sound.index == 1990, 0),
+        "insisted": sound.mask(sound.index == 1990, 0),
+        "twin_r4i1p1f1": sound.mask(sound.index > 2080, sound + 273.15),
     }
     rows = pd.concat(runs, names=["model", "year"]).rename("tasmax").reset_index()
-    rows.assign(gmst=rows["year"].map(GMST).mask(rows["model"] == "no-gmst")).to_csv(
-        "runs.csv", index=False
-    )
+    gmst = rows["year"].map(GMST).mask(rows["model"] == "no-gmst")
+    rows.assign(gmst=gmst.mask(rows["model"] == "cooling", -gmst)).to_csv("runs.csv", index=False)
     study = study_of(workdir, maxima(GMST.loc[1950:2024], 0), event=2022)
     units = {name: {"units": "degC"} for name in ("tasmax", "gmst")}
     study["data"]["runs"] = {
@@ -62,7 +68,8 @@ def test_corrupt_runs_stop_nothing_and_later_years_never_enter_the_past(workdir,
         "model_column": "model",
         "variables": units,
     }
-    study["models"] = {"data": "runs", "future": 1, "include": "wide", "exclude": "faster-later"}
+    study["models"] = {"data": "runs", "future": 1, "exclude": "faster-later"}
+    study["models"]["include"] = ["wide", "insisted"]
     results = swelter.run(study)
 
     changes = results.table("models").query("quantity == 'intensity_change'")
@@ -72,22 +79,34 @@ def test_corrupt_runs_stop_nothing_and_later_years_never_enter_the_past(workdir,
         "short",
         "wide",
         "late-zero",
+        "insisted",
     }
     assert set(past.index) == set(runs)
     assert set(past.index[past["used"]]) == used
     assert set(future.index[future["used"]]) == used - {"short", "late-zero"}
     assert past.at["wide", "grade"] == "bad"
-    assert past.loc[["zero", "stuck", "joined"], "why"].str.startswith("corrupt").all()
+    corrupt = ["zero", "stuck", "joined", "cooling", "wide_r2i1p1f1"]
+    assert past.loc[corrupt, "why"].str.startswith("corrupt").all()
+    assert "insisted is used under `include`, though corrupt" in results.summary
     assert past.loc[["kelvin", "few", "no-gmst"], "why"].str.startswith("unusable").all()
     assert past.at["faster-later", "value"] == past.at["twin_r1i1p1f1", "value"]
     assert future.at["faster-later", "value"] > future.at["twin_r1i1p1f1", "value"] + 0.5
     assert future.at["other", "low"] < 1 < future.at["other", "high"]
     assert "Left out as corrupt or unusable" in results.summary
-    assert "by one observed dataset and 5 climate models" in results.summary
+    assert "by one observed dataset and 6 climate models" in results.summary
 
     study["models"]["exclude"] = "faster-latter"
     with pytest.raises(StudyError, match=r"no model 'faster-latter'.*faster-later"):
         swelter.check(study)
+
+
+@pytest.mark.parametrize(("scale", "sound"), [(8, True), (2, False)])
+def test_a_year_without_rain_is_a_fault_only_where_rain_is_reliable(scale, sound):
+    years = np.arange(1950, 2025)
+    rain = genextreme.rvs(-0.15, 10, scale, len(years), random_state=0).clip(0)
+    rain[30] = 0
+    record = YearlyRecord.of(YearlyExtremes.given(years, rain), {"gmst": GMST}, 2024, "hot")
+    assert (not any(_faults(record, Question(scales=True), "mm/day", 4))) == sound
 
 
 @pytest.mark.parametrize(

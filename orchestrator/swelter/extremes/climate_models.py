@@ -42,6 +42,8 @@ MAX_BELOW, MAX_ABOVE, MAX_STEP = 6, 10, 2.5
 """In standard deviations: the furthest that a sound run's year lies from its trend, on the mild and
 on the extreme side, and its largest step."""
 MAX_REPEATS = 5
+MAX_COOLING = 0.6
+"""In degC, from a run's first year to its last. Aerosols cool some models by half of that."""
 _MEMBER = re.compile(
     r"[_. -]r\d+i\d+p\d+(f\d+)?(?![a-z\d])|[_. -](r|run|ens|mem|member)[_-]?\d+$", re.IGNORECASE
 )
@@ -252,12 +254,17 @@ def _faults(record: YearlyRecord, question: Question, units: str, smooth: int) -
         yield f"corrupt: its global mean jumps in {years[jumps.argmax() + 1]}"
     if np.ptp(gmst) < 0.05:
         yield "corrupt: its global mean does not change"
+    if gmst[0] - gmst[-1] > MAX_COOLING:
+        yield "corrupt: its global mean falls"
     if question.scales and question.tail == "cold":
         return  # the driest spells may well be rainless
     for run in np.split(years, np.flatnonzero(np.diff(values)) + 1):
         if len(run) > MAX_REPEATS:
             yield f"corrupt: it repeats one value in {format_years(run.tolist())}"
-    signed = np.log(values.clip(1e-30)) if question.scales else sign_of(question.tail) * values
+    signed = sign_of(question.tail) * values
+    if question.scales:
+        # In a desert, a year without rain is no fault, so its logarithm must stay near the others'.
+        signed = np.log(values.clip(1e-30) + np.abs(values).mean() / 10)
     slope, intercept = siegelslopes(signed, gmst)
     residuals = signed - intercept - slope * gmst
     spread = median_abs_deviation(residuals, scale="normal")

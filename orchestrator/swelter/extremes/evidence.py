@@ -145,10 +145,12 @@ def _reasons(
         )
         if run.name in exclude or (run.model in exclude and run.name not in include):
             reason = False, "under `exclude`"
-        elif include & {run.name, run.model} and period in run.numbers:
+        elif fault := run.faults.get(period):
+            # Including a model vouches for its climate, and not for each file of its runs.
+            insisted = run.name in include and period in run.numbers
+            reason = insisted, f"under `include`, though {fault}" if insisted else fault
+        elif include & {run.name, run.model}:
             reason = True, "under `include`"
-        elif period in run.faults:
-            reason = False, run.faults[period]
         elif not run.criteria:
             reason = False, "too few of the years that it is graded over"
         elif run.grade == "bad":

@@ -165,7 +165,7 @@ class Models(Options):
     until: Year = 2070
     """The last year that is fitted for the future."""
     include: RunNames = ()
-    """Models or runs to use whatever their grade."""
+    """Models or runs to use whatever their grade. A corrupt run is used only by its own name."""
     exclude: RunNames = ()
     """Models or runs to leave out."""
 
@@ -174,6 +174,11 @@ class Models(Options):
         if both := sorted({*self.include} & {*self.exclude}):
             raise ValueError(f"'{both[0]}' is under both `include` and `exclude`. Remove one")
         return self
+
+    @property
+    def last_day(self) -> date:
+        """The last day that a fit may need. A fault in later years costs no run."""
+        return date(max(self.until, date.today().year, *self.check or ()) + 1, 12, 31)
 
 
 class ExtremesStudy(Study):
@@ -339,16 +344,16 @@ class ExtremesStudy(Study):
     def model_need(self, site: str | None) -> DataRequest:
         """Return the request for a site's series in each climate model."""
         assert self.models
-        return DataRequest(self.models.data, self._request_at(site).replace(months=None))
+        request = self._request_at(site).replace(months=None, end=self.models.last_day)
+        return DataRequest(self.models.data, request)
 
     def model_warming_need(self) -> DataRequest:
         """Return the request for each climate model's global mean."""
         assert self.models
         name = self.models.warming.data or self.models.data
         of_field = isinstance(self.data[name], GriddedSource)
-        return _series_need(
-            name, self.models.warming.variable or ("tas" if of_field else GLOBAL_MEAN)
-        )
+        variable = self.models.warming.variable or ("tas" if of_field else GLOBAL_MEAN)
+        return _series_need(name, variable, self.models.last_day)
 
     def needs(self) -> list[DataRequest]:
         """Return everything that the study reads."""
@@ -397,5 +402,5 @@ def box_of(shape: Shape) -> Area:
     return shape if isinstance(shape, Area) else shape.box
 
 
-def _series_need(data: str, variable: str) -> DataRequest:
-    return DataRequest(data, Request(variables=(variable,), daily=False))
+def _series_need(data: str, variable: str, end: date | None = None) -> DataRequest:
+    return DataRequest(data, Request(variables=(variable,), daily=False, end=end))

@@ -234,8 +234,12 @@ class CaseResults:
                 details = " ".join(f"{run} is {why}." for run, why in reasons.items())
                 names += [f"{more} more"] if more > 0 else []
                 yield f"Left out as corrupt or unusable: {listed(names)}. {details}"
+            for run in (
+                runs[runs["why"].str.contains(", though ")].drop_duplicates("model").itertuples()
+            ):
+                yield f"{run.model} is used {run.why}."
             if not runs["used"].any():
-                yield "No climate model is used. None is like enough to the observations."
+                yield "No climate model is used. models.csv gives the reason for each."
         if len(rows) and (
             not self.study.get("models") or "too few" in str(rows["left_out"].iloc[0])
         ):
