@@ -1,10 +1,11 @@
 """Time, memory and registry of a map of synthetic cells, and whether it finds a planted gradient.
 
-    python benchmarks/grid.py [--rows 25] [--columns 40] [--folder DIR]
+    python benchmarks/grid.py [--rows 25] [--columns 40] [--paper-fields] [--folder DIR]
     python benchmarks/grid.py STUDY [--folder DIR]
 
 The soil's effect grows from nothing in the west to some 2 K for each standard deviation in the
-east. The cells' temperature and soil are written to a file first, which is not timed.
+east. The cells' temperature and soil are written to a file first, which is not timed. With
+``--paper-fields`` there are three fields of the paper's 58 x 125 cells, and they too are in files.
 
 Given a study with a gridded target, it counts the cells at which the map lies within the 90%
 interval of a study of that cell alone.
@@ -14,6 +15,7 @@ import argparse
 import json
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -26,9 +28,10 @@ from swelter.study.document import as_text, read_document
 from swelter_plugins.sources.synthetic import Synthetic
 
 EAST = 1.5
+PAPER_DOMAIN = {"lat": [14, 71], "lon": [-54, 70]}
 
 
-def write_study(folder: Path, rows: int, columns: int) -> Path:
+def write_study(folder: Path, rows: int, columns: int, paper_fields: bool = False) -> Path:
     """Write sixty summers on a grid of one degree, and their study."""
     world = {
         "years": "1964-2024",
@@ -42,7 +45,7 @@ def write_study(folder: Path, rows: int, columns: int) -> Path:
     # The soil's true part is proportional to its dryness, so its spread is the true slope.
     part = surface["truth_swvl1"].sel(time=slice("1965", "2014"))
     part[part["time"].dt.season == "JJA"].std("time").to_netcdf(folder / "truth.nc")
-    study = {
+    study: dict[str, Any] = {
         "name": "map",
         "data": {
             "world": {"use": "synthetic", **world, "cells": cells},
@@ -54,16 +57,24 @@ def write_study(folder: Path, rows: int, columns: int) -> Path:
         "land": {"use": "soil-moisture", "data": "surface", "layers": ["swvl1"]},
         "forcing": {"data": "world"},
     }
+    if paper_fields:  # the same weather, which does not depend on the domain
+        names = ["g500", "g200", "psl"]
+        wide = Synthetic(**world | {"domain": PAPER_DOMAIN}, cells=cells)
+        for year, fields in wide.read(Request(variables=tuple(names))).groupby("time.year"):
+            summer = fields.sel(time=slice(f"{year}-05", f"{year}-09"))
+            summer.to_netcdf(folder / f"fields_{year}.nc")
+        study["data"]["fields"] = {"use": "gridded", "path": "fields_*.nc"}
+        study["circulation"] = {"data": "fields", "variables": names}
     (folder / "study.yaml").write_text(as_text(study))
     return folder / "study.yaml"
 
 
-def planted(rows: int, columns: int, keep: Path | None) -> None:
+def planted(rows: int, columns: int, paper_fields: bool, keep: Path | None) -> None:
     """Run the synthetic map, and print what it cost and found."""
     with tempfile.TemporaryDirectory() as scratch:
         (folder := (keep or Path(scratch)).absolute()).mkdir(exist_ok=True)
         if not (study := folder / "study.yaml").exists():
-            write_study(folder, rows, columns)
+            write_study(folder, rows, columns, paper_fields)
         usage = swelter("run", study, cwd=folder)
         files = [path for path in (folder / "mlruns").rglob("*") if path.is_file()]
         stored = sum(path.stat().st_size for path in files if "cache" not in path.parts)
@@ -123,12 +134,13 @@ def main() -> None:
     parser.add_argument("study", type=Path, nargs="?")
     parser.add_argument("--rows", type=int, default=25)
     parser.add_argument("--columns", type=int, default=40)
+    parser.add_argument("--paper-fields", action="store_true")
     parser.add_argument("--folder", type=Path, help="keep the data and the results here")
     given = parser.parse_args()
     if given.study:
         beside_sites(given.study, given.folder)
     else:
-        planted(given.rows, given.columns, given.folder)
+        planted(given.rows, given.columns, given.paper_fields, given.folder)
 
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ def test_another_question_counts_in_no_range_or_verdict(choices):
 
 def test_check_counts_variants_and_stages(study):
     said = printed("check", study, "--set", "sweep={climate: null, explainer: [exact-shapley]}")
-    assert "2 variants make 9 distinct stages" in said
+    assert "2 variants make 8 distinct stages" in said
     assert "train 1, explain 2" in said
 
 

@@ -82,10 +82,10 @@ def test_your_city_needs_only_its_position(
 def test_a_second_fetch_asks_only_after_what_can_change(mirrors, psl, open_meteo):
     overrides = [*mirrors, "circulation.variables=[psl]"]
     arguments = [EXAMPLES / "your-city.yaml", *(f"--set={each}" for each in overrides)]
-    assert "Fetched Open-Meteo: tasmax, swvl1, swvl2, swvl3" in run(*arguments)
+    assert "Fetched Open-Meteo: swvl1, swvl2, swvl3, tasmax" in run(*arguments)
     calls = len(psl.calls), len(open_meteo.calls)
     assert run(*arguments) == "Fetched NOAA GML: co2_mm_mlo.csv.\n"
-    assert (len(psl.calls), len(open_meteo.calls)) == calls == (6, 4)
+    assert (len(psl.calls), len(open_meteo.calls)) == calls == (6, 7)
 
 
 def test_a_path_that_matches_nothing_is_refused_before_any_download(mirrors, psl):

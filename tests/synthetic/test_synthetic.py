@@ -81,8 +81,9 @@ def test_the_truth_is_linear_in_what_the_method_feeds_the_network(climate):
     assert pattern.sum("lat").idxmax() == 0
 
 
-def test_the_demo_hands_the_networks_the_inputs_that_are_planted():
-    additive = {"data.world.sites.humid.coupling": 0}
+def test_without_buildup_the_demo_hands_the_networks_the_inputs_that_are_planted():
+    additive = {"data.world.sites.humid": {"coupling": 0, "buildup": None}}
+    additive |= {"data.world.variability": 0, "data.world.sites.desert.buildup": None}
     study = load_studies(files("swelter_flows") / "attribution" / "demo.yaml", additive)["base"]
     samples = read_samples(study, "humid")
     ridge = np.tensordot(samples.inputs.fields[:, 0], study.data["world"].pattern("humid"))
@@ -93,6 +94,31 @@ def test_the_demo_hands_the_networks_the_inputs_that_are_planted():
     }
     for name, values in inputs.items():
         assert np.corrcoef(values, samples.days[f"truth_{name}"])[0, 1] > 0.98, name
+
+
+def building_up(**buildup):
+    site = {"lat": 45, "lon": 2.5, "coupling": 0.3, "drying": 0.07, "buildup": buildup}
+    world = Synthetic(years="1990-2009", sites={"here": site})
+    return world.read(Request(variables=("tasmax", "g500", "swvl1"))).squeeze("site")
+
+
+def test_heat_that_builds_up_is_its_true_terms_and_noise_that_relaxes():
+    world = building_up(relaxation=3, noise=1.5)
+    truth = world[["truth_g500", "truth_swvl1", "truth_co2"]].to_dataarray().sum("variable")
+    summer = np.cos(2 * np.pi * (world["time"].dt.dayofyear - 203) / 365.25)
+    noise = world["tasmax"] - 16 - 11 * summer - truth
+    assert noise.std() == pytest.approx(1.5, abs=0.1)
+    assert xr.corr(noise, noise.shift(time=3)) == pytest.approx(np.exp(-1), abs=0.05)
+    assert abs(xr.corr(noise, world["truth_g500"])) < 0.06
+
+
+def test_heat_lifts_the_fields_overhead_and_nothing_else():
+    lifted, flat = building_up(lift=4), building_up(lift=0)
+    xr.testing.assert_equal(lifted["tasmax"], flat["tasmax"])
+    metres = (lifted["g500"] - flat["g500"]) / 9.807
+    heat = anomaly(flat["tasmax"]) * (flat["tasmax"].groupby("time.month").std().mean())
+    assert np.polyfit(heat, metres.sel(lat=45, lon=2.5), 1)[0] == pytest.approx(4, abs=0.5)
+    assert abs(metres.sel(lat=25, lon=-27.5)).max() < 0.1
 
 
 def test_the_truth_is_the_log_odds_of_an_extreme_day(climate):

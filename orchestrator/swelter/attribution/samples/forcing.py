@@ -1,5 +1,6 @@
 """The forcing of each season: CO2, the global mean temperature, or any other slow series."""
 
+import functools
 from collections.abc import Collection
 
 import numpy as np
@@ -40,7 +41,8 @@ def season_means(
     enough for that to be the last rise, and for seasons before its record to be extrapolated from
     the first ten. Any other season without data is NaN.
     """
-    observed = _complete_seasons(series.to_series().dropna().astype(float), months)
+    time, values = series["time"].to_numpy().astype("M8[ns]"), series.to_numpy().astype(float)
+    observed = _complete_seasons(time.tobytes(), values.tobytes(), tuple(months))
     is_co2 = series.name == "co2"
     name, origin = "CO2" if is_co2 else series.name, series.attrs.get("origin", series.name)
     if len(observed) < 2:
@@ -74,7 +76,9 @@ def season_means(
     return means, notes
 
 
-def _complete_seasons(series: pd.Series, months: Collection[int]) -> pd.Series:
+@functools.lru_cache(maxsize=4)  # every cell of a grid asks for the same
+def _complete_seasons(dates: bytes, values: bytes, months: tuple[int, ...]) -> pd.Series:
+    series = pd.Series(np.frombuffer(values), np.frombuffer(dates, "M8[ns]")).dropna()
     time = pd.DatetimeIndex(series.index)
     if time.year.is_unique:  # yearly means, as scenarios give them
         return pd.Series(series.to_numpy(), index=time.year)
