@@ -33,6 +33,7 @@ from swelter.saved import verify
 from swelter.study.base import Study
 from swelter.study.load import BASE, StudySource, load_studies
 from swelter.study.overlay import Overrides
+from swelter.study.saved import loading_many
 from swelter.study.variants import Studies
 from swelter.tables import check_table, write_tables
 from swelter.util.reductions import numpy_reductions
@@ -57,6 +58,7 @@ class _Champion:
 
 
 @numpy_reductions()
+@loading_many()
 def retrain(
     study: StudySource,
     overrides: Overrides = (),

@@ -21,7 +21,7 @@ from swelter.versions import CHAMPION, Version
 from swelter_flows.api.compare import compare
 from swelter_flows.web.files import drawing
 from swelter_flows.web.tables import formatted
-from swelter_flows.web.versions import Member, find, run_of
+from swelter_flows.web.versions import Member, find, is_main, run_of
 
 MAX_COMPARED = 100
 
@@ -54,7 +54,8 @@ class Comparison:
 
         def precedence(each: Version | Member) -> tuple[bool, ...]:
             model = each.ensemble if isinstance(each, Member) else each
-            return each.reference == base, CHAMPION in model.aliases, model.variant == BASE
+            served = CHAMPION in model.aliases
+            return each.reference == base, served, model.variant == BASE, is_main(model)
 
         first = max(chosen, key=precedence, default=None)
         return cls(sorted(chosen, key=lambda each: each is not first), base)

@@ -23,6 +23,7 @@ from swelter.kinds import kind_named
 from swelter.registry import tags
 from swelter.registry.aliases import is_rejected
 from swelter.report.page import Block, Finding, templates
+from swelter.report.style import WIDTH
 from swelter.util.files import home
 from swelter.versions import Version
 from swelter_flows.scheduling.schedules import is_served, named_registry, read_schedules
@@ -121,6 +122,7 @@ class Site:
             registry=named_registry(),
             tags=tags,
             max_cautions=MAX_CAUTIONS,
+            full_width=WIDTH,
         )
 
     def app(self, mounted: Mapping[str, ASGIApp]) -> ASGIApp:

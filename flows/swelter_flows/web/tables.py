@@ -1,5 +1,6 @@
 """A version's results as tables, in the words and units of its report."""
 
+import dataclasses
 import math
 import tempfile
 from contextlib import suppress
@@ -44,7 +45,15 @@ def result_tables(version: Version, folder: Path) -> list[Table]:
                 results = Results(Path(scratch))
         estimates = kind.estimates(results)
     main = _estimates_table(estimates) if estimates else _scores_table(version)
-    return [main, *kind.report_tables(version.name, run)]
+    return [main, *map(_with_one_label, kind.report_tables(version.name, run))]
+
+
+def _with_one_label(table: Table) -> Table:
+    """Join the columns that name a row, as only the first stays in view on a phone."""
+    labels = table.rows.iloc[:, : table.labels].astype(str)
+    joined = labels.agg(", ".join, axis="columns").rename(", ".join(labels))
+    rows = pd.concat([joined, table.rows.iloc[:, table.labels :]], axis="columns")
+    return dataclasses.replace(table, rows=rows, labels=1)
 
 
 def _estimates_table(estimates: Estimates) -> Table:

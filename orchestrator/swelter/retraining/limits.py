@@ -51,6 +51,8 @@ CALM_FACTOR = 1 / 3
 """The share of its calmest stretch's variability that a series must keep. A tenth is a slip."""
 CHANCE = 1e-7
 """A run of equal values is a stuck feed if it is less likely than this on any one day."""
+CHANCE_ZEROS = 3
+"""So many neighbouring cells may round to zero on one day."""
 MIN_STUCK_DAYS = 4
 """ERA5 has kept one sea-surface temperature for three days."""
 
@@ -185,7 +187,9 @@ def _measure(array: xr.DataArray, data: str, months: Collection[int]) -> Trainin
     if is_field:
         lat, lon = np.meshgrid(array["lat"], array["lon"], indexing="ij")
         by_place |= {"lat": lat.ravel(), "lon": lon.ravel()}
-        overall |= {"zeros": 1.5 * float(seen["zeros_at_once"]) + 1} if daily else {}
+        overall |= (
+            {"zeros": max(1.5 * float(seen["zeros_at_once"]) + 1, CHANCE_ZEROS)} if daily else {}
+        )
     sites = list(map(str, array.indexes.get("site", ())))
     months = sorted(months if daily else range(1, 13))
     return TrainingRange(data, name, months, sites, spacing, False, overall, by_place).at(places)

@@ -5,7 +5,9 @@ import hashlib
 import inspect
 import json
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,9 @@ from swelter.util.files import digest
 from swelter.util.outside_code import OWN_PACKAGES, files_in, outside_code
 
 log = logging.getLogger(__name__)
+_shared: ContextVar[tuple[Catalogue, dict[object, Study]] | None] = ContextVar(
+    "loading_many", default=None
+)
 
 
 def save_study(
@@ -40,9 +45,19 @@ def _as_yaml(document: str) -> str:
     return as_text(json.loads(document))
 
 
+@contextmanager
+def loading_many() -> Iterator[None]:
+    """Within the block, find the plugins once, and parse once a study that many models share."""
+    token = _shared.set((Catalogue(), {}))
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
 def load_saved_study(folder: Path, manifest: Mapping[str, Any]) -> Study:
     """Read what `save_study` wrote, saying what to install if one of its plugins is missing."""
-    catalogue = Catalogue()
+    catalogue, parsed = _shared.get() or (Catalogue(), {})
     installed = {(each.plugin.kind, each.plugin.name) for each in catalogue.installed}
     disabled = {each.name for each in catalogue.disabled}
     for plugin in manifest["plugins"]:
@@ -52,9 +67,11 @@ def load_saved_study(folder: Path, manifest: Mapping[str, Any]) -> Study:
                 f"Install the package {plugin['package']} (it was made with {plugin['version']}).",
             )
     path = folder / "study.yaml"
-    document = read_document(path)
-    document = load_kind(document["kind"]).study_class().migrated(document, manifest["format"])
-    return parse_study(document, str(path), {"catalogue": catalogue})
+    if (key := (path.read_bytes(), manifest["format"])) not in parsed:
+        document = read_document(path)
+        document = load_kind(document["kind"]).study_class().migrated(document, manifest["format"])
+        parsed[key] = parse_study(document, str(path), {"catalogue": catalogue})
+    return parsed[key]
 
 
 def plugin_origins(plugins: Iterable[Plugin], catalogue: Catalogue) -> list[dict[str, Any]]:
