@@ -51,6 +51,7 @@ def maps(results):
 
 
 def test_the_skill_lies_where_it_was_planted(maps):
+    assert set(maps["model"].values) == {"blend", "ridge", "climatology", "persistence"}
     blend = maps.sel(model="blend", lead=1)
     assert (blend["skill"].sel(WEST) > 0.3).all()
     assert (abs(blend["skill"].sel(EAST)) < 0.05).all()

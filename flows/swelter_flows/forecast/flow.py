@@ -16,7 +16,7 @@ from swelter_flows.forecast import issuing, learning, preparing, reporting, summ
 from swelter_flows.forecast.learning import RegionData, tuned_in
 from swelter_flows.forecast.preparing import VariantData
 from swelter_flows.forecast.registration import run_to_register
-from swelter_flows.forecast.summarising import Verdict
+from swelter_flows.forecast.summarising import Scored, Verdict
 
 ALL_REGIONS = "all regions"
 
@@ -27,7 +27,7 @@ def run(job: Job) -> Results:
     studies = {case: job.studies[case.variant] for case in data}
     scored = runner.for_each({c: forecast(runner, c, studies[c], data[c]) for c in data})
     verdicts = summarising.verdicts(scored)
-    judged = runner.for_each({c: _judge(runner, scored[c], verdicts[c]) for c in scored})
+    judged = runner.for_each({c: _judge(runner, c, scored[c], verdicts[c]) for c in scored})
     issued = runner.for_each(
         {
             Case(ALL_REGIONS, variant): _bulletin(runner, job.studies[variant], cases, data)
@@ -39,7 +39,9 @@ def run(job: Job) -> Results:
     fields = {case.variant: data[case].predictors for case in scored}
     texts = job.texts({case: studies[case] for case in scored})
     report = runner.run_once(reporting.report(judged, bulletins, fields, texts))
-    return job.finish(report, [run_to_register(job, c, judged[c], scored[c]) for c in judged])
+    return job.finish(
+        report, [run_to_register(job, c, judged[c], scored[c].scores[0]) for c in judged]
+    )
 
 
 def check(job: Job) -> dict[Case, str]:
@@ -54,7 +56,7 @@ def check(job: Job) -> dict[Case, str]:
 
 async def forecast(
     runner: StageRunner, case: Case, study: ForecastStudy, data: VariantData
-) -> Stored:
+) -> Scored:
     """Tune one region's forecasters, select their predictors, fit them, blend and score."""
     region = RegionData(data.past, case.place, study.leads, FitSettings.of(study))
     trials = study.tuning.trials
@@ -73,8 +75,14 @@ async def forecast(
         for name, by_lead in (as_written | tuned).items()
         for some in _fitted_together(by_lead, study)
     )
-    tables = [*searches, *selections]
-    return await runner.submit(summarising.score(case, study, fits, data, tables))
+    # A grid is one region, so only its models can keep several workers busy. Outside forecasts
+    # are scored beside them all.
+    names, split = study.model_names, study.response.grid and not study.outside
+    scores = await runner.submit_all(
+        summarising.score(case, study, fits, data, some)
+        for some in ([names[:2], names[2:]] if split else [names])
+    )
+    return Scored([*searches, *selections], scores)
 
 
 def prepare(job: Job) -> dict[Case, VariantData]:
@@ -101,8 +109,10 @@ def _fitted_together(
     return [{n: f} for n, f in by_lead.items()] if study.response.grid and slow else [by_lead]
 
 
-async def _judge(runner: StageRunner, scored: Stored, verdicts: list[Verdict]) -> Stored:
-    return await runner.submit(summarising.judge(scored, verdicts))
+async def _judge(
+    runner: StageRunner, case: Case, scored: Scored, verdicts: list[Verdict]
+) -> Stored:
+    return await runner.submit(summarising.judge(case, scored, verdicts))
 
 
 async def _bulletin(

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from swelter.forecast.study import BLEND, ForecastStudy
+from swelter.forecast.study import ForecastStudy
 from swelter.registry.runs import Run, RunToRegister
 from swelter.registry.tags import MEMBER
 from swelter.results import Case, Results
@@ -11,10 +11,13 @@ from swelter_flows.engine.stages import Stored
 
 
 def run_to_register(job: Job, case: Case, judged: Stored, scored: Stored) -> RunToRegister:
-    """Return the case's run, with a model for each forecaster and a child for each reservoir."""
+    """Return the case's run, with a model for each forecaster and a child for each reservoir.
+
+    The reservoirs lie in the ``scored`` folder, and all else in the ``judged`` one.
+    """
     study: ForecastStudy = job.studies[case.variant]
     prefix = job.model_name(case)
-    names = [BLEND, *(forecaster.name for forecaster in study.forecasters)]
+    names = study.model_names
     results = Results(judged / "tables")
     skill, valid = results.table("skill"), results.table("forecasts")["valid"]
     members = [

@@ -2,10 +2,11 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
+import xarray as xr
 
 from swelter.extension.forecaster import State
 from swelter.forecast.data.reduction import Reduction
@@ -17,12 +18,22 @@ from swelter.forecast.scoring.skill import with_verdicts
 from swelter.forecast.study import BLEND, ForecastStudy
 from swelter.results import Case
 from swelter.saved import reseal, seal
-from swelter.tables import join_tables, read_table, write_tables
+from swelter.tables import read_table, write_tables
 from swelter_flows.engine.stages import Stored, stage
 from swelter_flows.forecast.preparing import VariantData, notes_table
 
 Verdict = tuple[str, int, bool]
 """A model, a lead, and whether it is skilful there."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What the stages left of one region."""
+
+    searches: list[Stored]
+    """The tables of tuning and selection."""
+    scores: list[Stored]
+    """Those of `score`, the blend's first."""
 
 
 @stage("blend", "Blending and scoring")
@@ -32,9 +43,9 @@ def score(
     study: ForecastStudy,
     fitted: Sequence[Stored],
     prepared: VariantData,
-    earlier: Sequence[Stored],
+    names: Sequence[str],
 ) -> None:
-    """Blend, forecast the test years, and write ``tables``, ``models`` and ``members``."""
+    """Score some models on the test years, and write ``tables``, ``models`` and ``members``."""
     folders = {path.stem: each.path for each in fitted for path in each.path.glob("*.json")}
     fits = [
         Fit.load(folders[f"{forecaster.name}.{lead}"], forecaster, lead)
@@ -42,7 +53,7 @@ def score(
         for lead in study.leads
     ]
     data = prepared.load()
-    evaluation = evaluate(data, case.place, fits, study)
+    evaluation = evaluate(data, case.place, fits, study, names)
 
     reduced = [prepared.response, *prepared.predictors]
     reductions = [Reduction.load(each / "reduction.nc") for each in reduced]
@@ -55,21 +66,23 @@ def score(
             model = replace(model, outside_models=evaluation.outside_models, outside_errors=errors)
         model.save(out / "models" / blend.name, sibling)
         sibling = out / "models" / blend.name
-    _save_members(fits, out / "members")
-
-    join_tables([each.path for each in earlier], out / "tables")
-    tables = {path.stem: read_table(path) for path in sorted((out / "tables").glob("*.csv"))}
-    notes = [read_table(prepared.whole / "notes.csv"), notes_table(evaluation.notes, caution=True)]
-    tables |= evaluation.tables | {"notes": pd.concat(notes)}
-    write_tables(tables, out / "tables", region=case.place, variant=case.variant)
+    tables = dict(evaluation.tables)
+    if BLEND in names:
+        _save_members(fits, out / "members")
+        notes = notes_table(evaluation.notes, caution=True)
+        tables["notes"] = pd.concat([read_table(prepared.whole / "notes.csv"), notes])
+    write_tables(tables, out / "tables")
     if evaluation.maps:
-        write_maps({case.variant: evaluation.maps}, out / "tables")
-    seal(out / "tables", "forecast-results", region=case.place, variant=case.variant)
+        evaluation.maps.to_netcdf(out / "maps.nc")
 
 
-def verdicts(scored: Mapping[Case, Stored]) -> dict[Case, list[Verdict]]:
+def verdicts(scored: Mapping[Case, Scored]) -> dict[Case, list[Verdict]]:
     """Judge the skill of all regions together, as so many tests must be."""
-    skill = pd.concat([read_table(each / "tables" / "skill.csv") for each in scored.values()])
+    skill = pd.concat(
+        read_table(part / "tables" / "skill.csv").assign(variant=case.variant)
+        for case, each in scored.items()
+        for part in each.scores
+    )
     judged: dict[Case, list[Verdict]] = {case: [] for case in scored}
     for row in with_verdicts(skill.reset_index()).to_dict("records"):
         verdict = str(row["model"]), row["lead"], row["skilful"]
@@ -78,17 +91,28 @@ def verdicts(scored: Mapping[Case, Stored]) -> dict[Case, list[Verdict]]:
 
 
 @stage("blend", "Judging the skill")
-def judge(out: Path, scored: Stored, verdicts: Sequence[Verdict]) -> None:
-    """Copy a region's ``tables`` and ``models``, with the study's verdicts written into each."""
-    table = pd.DataFrame(verdicts, columns=["model", "lead", "skilful"])
-    for name in ("tables", "models"):
-        shutil.copytree(scored / name, out / name)
-    for folder in (out / "tables", *(out / "models").iterdir()):
-        if "lat" not in (skill := read_table(folder / "skill.csv")):  # cells have theirs already
-            rows = table if "model" in skill else table[table["model"] == folder.name]
-            keyed = rows[[name for name in rows if name in skill or name == "skilful"]]
-            write_tables({"skill": skill.merge(keyed, "left")}, folder)
-            reseal(folder)
+def judge(out: Path, case: Case, scored: Scored, verdicts: Sequence[Verdict]) -> None:
+    """Gather a region's ``tables`` and ``models``, with the study's verdicts written into each."""
+    judged, folder = pd.DataFrame(verdicts, columns=["model", "lead", "skilful"]), out / "tables"
+    for part in scored.scores:
+        shutil.copytree(part / "models", out / "models", dirs_exist_ok=True)
+    for model in (out / "models").iterdir():
+        if "lat" not in (skill := read_table(model / "skill.csv")):  # cells have theirs already
+            its = judged[judged["model"] == model.name].drop(columns="model")
+            write_tables({"skill": skill.merge(its)}, model)
+            reseal(model)
+
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for source in (*(e.path for e in scored.searches), *(e / "tables" for e in scored.scores)):
+        for path in sorted(source.glob("*.csv")):
+            parts.setdefault(path.stem, []).append(read_table(path))
+    tables = {name: pd.concat(each) for name, each in parts.items()}
+    tables["skill"] = tables["skill"].merge(judged)
+    write_tables(tables, folder, region=case.place, variant=case.variant)
+    paths = filter(Path.exists, (part / "maps.nc" for part in scored.scores))
+    if maps := [xr.load_dataset(path).drop_encoding() for path in paths]:
+        write_maps({case.variant: xr.merge(maps, "no_conflicts", "outer")}, folder)
+    seal(folder, "forecast-results", region=case.place, variant=case.variant)
 
 
 def _save_members(fits: Sequence[Fit], folder: Path) -> None:

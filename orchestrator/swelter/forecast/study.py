@@ -416,7 +416,7 @@ class ForecastStudy(Study):
             self.check_data_name(f"outside.{name}", outside.data)
         if taken := self.events.keys() & RESERVED_EVENT_NAMES:
             raise ValueError(f"events: the name '{min(taken)}' is taken. Choose another")
-        names = [BLEND, *(each.name for each in self.forecasters), *self.outside_models]
+        names = [*self.model_names, *self.outside_models]
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(
@@ -436,6 +436,11 @@ class ForecastStudy(Study):
         late = self._latency(self.response) or any(map(self._latency, self.predictors))
         daily = self.issue or self.events or (self.outside and self.drift)
         return DAYS if late or daily or self.inputs != LATEST_WEEK else WEEKS
+
+    @property
+    def model_names(self) -> list[str]:
+        """The blend, then the forecasters."""
+        return [BLEND, *(each.name for each in self.forecasters)]
 
     @property
     def outside_models(self) -> list[str]:
@@ -487,7 +492,7 @@ class ForecastStudy(Study):
 
     def makes(self, model: str) -> bool:
         """Say whether it has the forecaster that a registered name ends with."""
-        return model.rpartition(".")[2] in (BLEND, *(each.name for each in self.forecasters))
+        return model.rpartition(".")[2] in self.model_names
 
     def periods(self) -> dict[str, tuple[int, ...]]:
         """Return the years by their use."""

@@ -44,21 +44,28 @@ class Evaluation:
     """Each outside forecast, corrected and raw."""
     tables: dict[str, pd.DataFrame]
     """``forecasts, skill, reliability, models``, and any ``fortnight`` and ``outside``."""
-    maps: xr.Dataset | None
+    maps: xr.Dataset
     """For a grid: every model's scores, and the blend's forecasts."""
     notes: list[str]
 
 
 def evaluate(
-    data: ForecastData, place: str, fits: Sequence[Fit], study: ForecastStudy
+    data: ForecastData,
+    place: str,
+    fits: Sequence[Fit],
+    study: ForecastStudy,
+    names: Sequence[str] = (),
 ) -> Evaluation:
-    """Blend the fits, and score every model and outside forecast on the test years' weeks."""
+    """Blend the fits, and score every model and outside forecast on the test years' weeks.
+
+    ``names`` narrows it to some of the study's `ForecastStudy.model_names`.
+    """
     builder, seed = ModelBuilder(data, place, fits, study), study.seed
-    names = dict.fromkeys(fit.name for fit in fits)
     predictions: Predictions = {}
     tables: dict[str, list[pd.DataFrame]] = {"forecasts": [], "skill": [], "reliability": []}
-    models, by_cell, maps = [], [], None
-    for untested in (builder.blend(), *map(builder.forecaster, names)):
+    models, by_cell, maps = [], [], xr.Dataset()
+    for name in names or study.model_names:
+        untested = builder.blend() if name == BLEND else builder.forecaster(name)
         made, model = untested.forecast(data, shared=predictions)  # a grid's are many
         made = _in_test_years(made, study)
         tables["forecasts"].append(mean_over_cells(made))
@@ -70,12 +77,12 @@ def evaluate(
         if data.grid:
             skill = pd.concat(each.by_cell() for each in scores).drop(columns="region")
             by_cell.append(skill)
-            if model.name == BLEND:
-                chances = [f"p_{name}" for name in study.events]
+            if name == BLEND:
+                chances = [f"p_{event}" for event in study.events]
                 kept = made[["issued", "lead", *data.where(), *MAPPED, *chances]]
                 maps = data.grid.on_map(kept, ["issued", "lead"])
         models.append((model, skill.filter(["lead", *data.where(), "skill", "skilful"])))
-    if data.grid and maps:
+    if data.grid:
         mapped = data.grid.on_map(pd.concat(by_cell), ["model", "lead"])
         maps = maps.merge(mapped, join="outer", compat="no_conflicts")
 
@@ -93,7 +100,8 @@ def evaluate(
             if "fortnight_forecast" in common:
                 scores_34 = fortnight_skill(common_weeks(common, "fortnight_forecast"), seed)
                 tables.setdefault("fortnight", []).append(scores_34.assign(outside=name))
-    tables["models"] = [pd.DataFrame(_model_rows(fits, models[0][0], study))]
+    if models[0][0].name == BLEND:
+        tables["models"] = [pd.DataFrame(_model_rows(fits, models[0][0], study))]
     return Evaluation(
         [(_with_seasonal_skill(model, data, study), skill) for model, skill in models],
         [_with_seasonal_skill(model, data, study) for model in outside_models],
