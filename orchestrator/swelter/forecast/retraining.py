@@ -49,7 +49,7 @@ class ForecastEvaluator(ChampionEvaluator):
         )
         self._methods = model.study.method, study.method
         self._tested = self._weeks_in(results)
-        reading = self._study.model_copy(update={"data": study.data})
+        reading = self._study.model_copy(update={"data": self._study.data | study.data})
         first, last = self._study.years.test[0], max(*self._study.years.test, *study.years.test)
         # Forecasts for January are issued up to eight weeks before it.
         answers = dataclasses.replace(model, study=reading).predict(

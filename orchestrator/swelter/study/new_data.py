@@ -83,6 +83,10 @@ def with_sources(
 
     Another provider's data are refused, unless the user has ``asked`` for this file's data.
     """
+    for name, source in study.data.items():
+        if name not in sources and isinstance(source, ForecastOptions):
+            log.warning("%s has no outside forecast '%s': the model reads its own.", file, name)
+            sources = {**sources, name: source}
     if lacking := [name for name in study.data if name not in sources]:
         raise StudyError(f"{file}: data: the model also reads '{lacking[0]}'.", "Add that source.")
     for name, trained_on in study.data.items():
