@@ -58,6 +58,20 @@ def test_its_rows_are_scored_retracted_and_worded_without_probabilities(released
     assert list(bulletin.rows) == ["Week from", "°C", "90% interval", "From normal"]
 
 
+def test_a_forecast_is_not_scored_by_the_variable_of_a_later_version(released, tmp_path):
+    model, data = released
+    issue = model.predict({"world": data}, end="2005-06-01").assign(version=1)
+    means = replace(model, study=with_data(model.study, {"world": data})).observations(
+        date(2005, 5, 1)
+    )
+    maxima = means.assign(variable="tasmax", observed_temperature=means["observed_temperature"] + 6)
+    assert extend(tmp_path, issue, maxima, seed=0)["observed"].isna().all()
+    for observed in (means, maxima):
+        record = extend(tmp_path, issue, observed, seed=0)
+        truth = issue[["valid"]].merge(means)["observed_temperature"]
+        assert record["observed_temperature"].tolist() == pytest.approx(truth.tolist())
+
+
 def test_weeks_that_began_before_the_data_are_no_observations(released):
     model, data = released
     given = with_data(model.study, {"world": data.sel(time=slice("2005-03-07", None))})

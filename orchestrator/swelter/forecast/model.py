@@ -27,7 +27,8 @@ from swelter.forecast.data.values import CALENDAR_PERIODS, SourceValues
 from swelter.forecast.fitting.blend import Blend, blend_of, load_blend, save_blend
 from swelter.forecast.fitting.events import event_came
 from swelter.forecast.fitting.outside import outside_cautions
-from swelter.forecast.grid import Grid, long_table
+from swelter.forecast.grid import GRID, Grid, long_table
+from swelter.forecast.regions import US_REGIONS
 from swelter.forecast.steps import Steps, now
 from swelter.forecast.study import BLEND, ForecastStudy
 from swelter.model import Model
@@ -77,6 +78,14 @@ class ForecastModel(Model):
     def steps(self) -> Steps:
         """The time axis that it learnt on."""
         return self.reductions[0].series.steps
+
+    def regions_of(self, study: ForecastStudy) -> Collection[str]:
+        """Return a study's regions. Unless it names them, they are the sites of today's data."""
+        if study.response.grid or study.response.regions:
+            return [GRID] if study.response.grid else study.response.regions or ()
+        need = self.requests(None, None)[0]
+        data = read_source(self.study.data[need.data], need.request, need.data)
+        return data["site"].values.tolist() if "site" in data.dims else [*US_REGIONS, need.data]
 
     def among(self, regions: Collection[str]) -> Self:
         """Return the model for a study that now has these regions, perhaps fewer than it had."""
@@ -167,8 +176,8 @@ class ForecastModel(Model):
         Returns
         -------
         pandas.DataFrame
-            ``region, variant, valid``, on a grid ``lat, lon``, and ``observed_temperature`` (degC);
-            and for each event, whether it ``came_`` and its definition, ``event_``.
+            ``region, variant, valid``, on a grid ``lat, lon``, and ``observed_temperature`` (degC)
+            with its ``variable``; for each event, whether it ``came_`` and its ``event_``.
         """
         data = self._read_observations(self.study, start, None)
         weeks = data.weekly_temperature[data.cells(self.blend.region)].to_numpy()
@@ -183,7 +192,8 @@ class ForecastModel(Model):
             columns[f"came_{name}"] = event_came(event, data, self.blend.region, data.index)
             columns[f"event_{name}"] = str(event)
         table = long_table(columns, whole)
-        return table.assign(region=self.blend.region, variant=self.variant)
+        variable = self.study.response.variable
+        return table.assign(region=self.blend.region, variant=self.variant, variable=variable)
 
     def requests(self, start: date | None, end: date | None) -> list[DataRequest]:
         """Return what the issues from ``start`` to ``end`` read.

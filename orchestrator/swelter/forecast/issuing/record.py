@@ -67,7 +67,8 @@ def extend(
         As from `ForecastModel.predict`, with the ``version`` that made them.
     observed
         ``region, variant, valid``, on a grid ``lat, lon``, ``observed_temperature`` in degC,
-        and each event's ``came_`` and ``event_``. Weeks that it lacks keep what they had.
+        its ``variable``, and each event's ``came_`` and ``event_``. Weeks that it lacks keep what
+        they had.
     current
         The regions and variants that are still forecast, to which ``latest.csv`` is kept.
     """
@@ -190,7 +191,12 @@ def _with_observations(issued: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame
         return table[keys].merge(rows.astype(table[keys].dtypes), "left", keys)[name].astype(float)
 
     table, week = issued.copy(), _with_cells(WEEK, issued)
-    table["observed_temperature"] = known(table, seen, week, "observed_temperature")
+    temperature = known(table, seen, week, "observed_temperature")
+    if "variable" in table:  # which a new version may change, and the oldest rows do not name
+        week = [*week, "variable"]
+        named = known(table, seen, week, "observed_temperature")
+        temperature = named.where(table["variable"].notna(), temperature)
+    table["observed_temperature"] = temperature
     table["observed"] = table["observed_temperature"] - table["normal"]
     for name in event_names(table):  # by its definition too, which a new version may change
         table[f"came_{name}"] = known(table, seen, [*week, f"event_{name}"], f"came_{name}")
