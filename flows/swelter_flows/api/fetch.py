@@ -66,11 +66,14 @@ def fetch_studies(studies: Iterable[Study], refresh: bool = False) -> list[Downl
     return fetch_requests(requests_of(studies), refresh)
 
 
-def fetch_requests(wanted: SourceRequests, refresh: bool = False) -> list[Download]:
+def fetch_requests(
+    wanted: SourceRequests, refresh: bool = False, *, outside_optional: bool = False
+) -> list[Download]:
     """State the size of what is still to be downloaded, and then download it.
 
     Without ``refresh``, a provider is asked only if it should have something new by now, and
     data that merely lack their latest days serve with a warning when it cannot be reached.
+    With ``outside_optional``, files of outside forecasts may be absent: a model does without them.
     """
     downloads = []
     for source, requests in _by_source(wanted):
@@ -80,7 +83,8 @@ def fetch_requests(wanted: SourceRequests, refresh: bool = False) -> list[Downlo
         # A `path` that matches nothing is refused here, before hours of downloading; and a
         # source that cannot size its download fetches it here.
         for request in requests:
-            source.files(request)
+            if not (outside_optional and request.forecast):
+                source.files(request)
     for download in downloads:
         log.info("To download from %s", download)
     if len(downloads) > 1:

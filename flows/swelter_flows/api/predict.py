@@ -131,7 +131,7 @@ def predict(
             if study.data[name] is trained.data[name]:
                 log.info("Reading %s", describe_source(name, study.data[name]))
     try:
-        fetch_requests(study.source_requests(needs), refresh)
+        fetch_requests(study.source_requests(needs), refresh, outside_optional=True)
     except DataError as error:
         if data is not None:
             raise

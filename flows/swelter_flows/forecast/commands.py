@@ -1,7 +1,7 @@
 """Keeping a record of the forecasts that a study's champions issue."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from typing import Any, NamedTuple
@@ -9,12 +9,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from swelter.climate.calendar import as_day
-from swelter.data.reading import read_source
 from swelter.errors import DataError, RegistryError, StudyError
-from swelter.forecast.grid import GRID
 from swelter.forecast.issuing.record import extend, first_unobserved, record_folder, retract
 from swelter.forecast.model import ForecastModel
-from swelter.forecast.regions import US_REGIONS
 from swelter.forecast.report.bulletin import record_page
 from swelter.forecast.steps import now
 from swelter.forecast.study import ForecastStudy
@@ -178,7 +175,7 @@ def _fetch(champions: Iterable[Champion], waiting: Mapping[tuple[str, str], date
     for _, _, model in champions:
         since = waiting.get((model.blend.region, model.variant))
         requests += model.study.source_requests(model.requests(since, None))
-    fetch_requests(requests, refresh=True)
+    fetch_requests(requests, refresh=True, outside_optional=True)
 
 
 def _without_those_that_left(
@@ -188,7 +185,9 @@ def _without_those_that_left(
     left = {}
     for variant in {case.variant for case in champions}:
         cases = [case for case in champions if case.variant == variant]
-        regions = _regions(studies[variant], champions[cases[0]][0].model)
+        today = studies[variant]
+        assert isinstance(today, ForecastStudy)
+        regions = champions[cases[0]][0].model.regions_of(today)
         for case in cases:
             champions[case] = [
                 each._replace(model=each.model.among(regions)) for each in champions[case]
@@ -197,16 +196,6 @@ def _without_those_that_left(
                 log.warning("%s has left the study, and is no longer forecast.", case)
                 left[case] = champions.pop(case)
     return left
-
-
-def _regions(study: Study, model: ForecastModel) -> Collection[str]:
-    """Return the study's regions today. Unless it names them, they are its table's sites."""
-    assert isinstance(study, ForecastStudy)
-    if study.response.grid or study.response.regions:
-        return [GRID] if study.response.grid else study.response.regions or ()
-    need = model.requests(None, None)[0]
-    data = read_source(model.study.data[need.data], need.request, need.data)
-    return data["site"].values.tolist() if "site" in data.dims else [*US_REGIONS, need.data]
 
 
 def _forecasts(model: ForecastModel) -> list[pd.DataFrame]:

@@ -84,14 +84,16 @@ class OutsideForecasts:
     def is_late(self, cells: Sequence[str], days: Array) -> Array:
         """Say whether, on some days, an issue was overdue by the feed's recent schedule."""
         issues = self.issues[["residual", "error"]].sel(cell=list(cells)).notnull()
-        known = issues["residual"].any(["lead", "cell"]) | issues["error"].any(["week", "cell"])
+        # An issue of which a model has only stored the errors shows the schedule, but is not here.
+        here = issues["residual"].any(["lead", "cell"]).to_numpy()
+        known = here | issues["error"].any(["week", "cell"]).to_numpy()
         issued = pd.Series(self.issues["issued"].to_numpy()[known])
         gaps = issued.shift(-1) - issued
         by_weekday = gaps.where(gaps <= MAX_GAP).groupby(issued % 7)
         usual = by_weekday.transform(lambda gap: gap.shift().rolling(5, min_periods=1).median())
-        due = np.r_[-np.inf, issued + usual.fillna(USUAL_GAP)]
+        due = np.r_[-np.inf, (issued + usual.fillna(USUAL_GAP))[here[known]]]
         arrived = days - self.latency
-        return np.asarray(arrived >= due[issued.searchsorted(arrived, "right")])
+        return np.asarray(arrived >= due[issued[here[known]].searchsorted(arrived, "right")])
 
     @cached_property
     def _daily(self) -> dict[bool, Array]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from swelter.climate.annual_cycle import Array
+from swelter.data.messages import listed
 from swelter.forecast.data.outside import Ages
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.fitting.training_data import TrainingData
@@ -68,19 +69,26 @@ class OutsideFit:
 
 def outside_cautions(forecasts: pd.DataFrame) -> list[str]:
     """Return a sentence on each outside forecast that was late or missing for one day's issue."""
+
+    def where(rows: pd.DataFrame) -> str:
+        regions = rows["region"].unique()
+        return f" for {listed(regions)}" if len(regions) < forecasts["region"].nunique() else ""
+
     sentences = []
     for column in forecasts.filter(regex="^status_"):
         name, status = str(column).removeprefix("status_"), forecasts[column]
         late, missing = (forecasts[status == each] for each in ("late", "missing"))
         if len(late):
             sentences.append(
-                f"{name} is late: its forecast of {late[f'issued_{name}'].min()} stands in, with "
-                "wider intervals."
+                f"{name} is late{where(late)}: its forecast of {late[f'issued_{name}'].min()} "
+                "stands in, with wider intervals."
             )
         if len(missing):
             leads = sorted(set(missing["lead"]))
             weeks = f"week{'s' if len(leads) > 1 else ''} {', '.join(map(str, leads))}"
-            sentences.append(f"{name} is missing: the forecast does without it for {weeks}.")
+            sentences.append(
+                f"{name} is missing{where(missing)}: the forecast does without it for {weeks}."
+            )
     return sentences
 
 
