@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import swelter_flows
 from forecast.made_up import red_noise
 from studies import write_study
-from swelter.errors import DataError
+from swelter.errors import DataError, RegistryError, StudyError
 from swelter.forecast import model as model_module
 from swelter.forecast.issuing import record as record_module
 from swelter.forecast.report.bulletin import latest_forecast
@@ -17,6 +17,7 @@ from swelter_flows.cli import app
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures")]
 
+NORTH = "two.north.base.blend"
 TIME = pd.date_range("2000", "2013-03-31", name="date")
 SEASON = 10 - 8 * np.cos(2 * np.pi * TIME.day_of_year.to_numpy() / 365.25)[:, None]
 NOISE = 3 * red_noise(np.random.default_rng(0), (len(TIME), 2), 0.8)
@@ -80,6 +81,23 @@ def record(folder, monkeypatch):
     return on
 
 
+def test_a_feed_is_late_too_on_a_day_whose_issue_the_model_was_tested_with(folder):
+    write_forecasts("late.csv", "2012-06-11")
+    table = swelter_flows.predict(NORTH, end="2012-06-18", data={"centre": "late.csv"})
+    assert table.loc[0, ["issued_centre", "status_centre"]].tolist() == ["2012-06-11", "late"]
+
+
+def test_a_feed_whose_file_is_not_there_is_called_missing(record):
+    printed = record("2013-01-07", "outside.centre.path=absent.csv")
+    assert "centre is missing: the forecast does without it for weeks 1, 3, 4" in printed
+    table = swelter_flows.predict(NORTH, data={"centre": "absent.csv"})
+    assert set(table["status_centre"]) == {"missing"}
+
+    write_forecasts("one.csv", "2013-01-07", lambda values: values.where(values.index % 2 == 0))
+    printed = record("2013-01-07", "outside.centre.path=one.csv")
+    assert "centre is late for south: its forecast of 2012-12-31" in printed
+
+
 def test_a_late_feed_is_named_and_the_better_forecast_is_recorded_beside_it(record, folder, caplog):
     write_forecasts("late.csv", "2013-01-07")
     printed = record("2013-01-14", "outside.centre.path=late.csv")
@@ -127,7 +145,7 @@ def test_a_corrupt_feed_is_neither_issued_nor_recorded(record, folder, fault):
     with pytest.raises(DataError, match=r"centre \(bad.csv\).*looks corrupt"):
         record("2013-02-25", "outside.centre.path=bad.csv")
     with pytest.raises(DataError, match="looks corrupt"):
-        swelter_flows.load_model("two.north.base.blend").predict({"centre": "bad.csv"})
+        swelter_flows.load_model(NORTH).predict({"centre": "bad.csv"})
 
 
 def test_a_region_that_leaves_the_study_or_its_table_is_no_longer_issued(record, folder):
@@ -138,3 +156,17 @@ def test_a_region_that_leaves_the_study_or_its_table_is_no_longer_issued(record,
     issued = pd.read_csv(folder / "issued.csv").query("issued >= '2013-02-25'")
     assert set(issued["region"]) == set(pd.read_csv(folder / "latest.csv")["region"]) == {"north"}
     assert set(issued["issued"]) == {"2013-02-25", "2013-02-27"}
+    with pytest.raises(StudyError, match="no longer has south"):  # after which a schedule records
+        swelter_flows.retrain("study.yaml")
+
+
+def test_only_a_regions_own_question_supersedes_its_champion(folder):
+    write_temperatures("2013")
+    small = ["name=small", "leads=[1]", "outside=null", "forecasters=[]"]
+    swelter_flows.run("study.yaml", [*small, "response.regions=[north, south]"])
+    small.append("response.regions=[north]")
+    swelter_flows.run("study.yaml", small)
+    assert swelter_flows.load_model("small.north.base.blend").version.version == 1
+    swelter_flows.run("study.yaml", [*small, "events.frost.below=-5"])
+    with pytest.raises(RegistryError, match=r"differs in events\.frost\.below\. "):
+        swelter_flows.load_model("small.north.base.blend")

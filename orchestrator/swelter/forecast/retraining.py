@@ -1,6 +1,7 @@
 """Comparing a champion forecast model with its retrained challenger."""
 
 import dataclasses
+import re
 from datetime import date
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from swelter.climate.weekly import week_of
-from swelter.forecast.grid import mean_over_cells
+from swelter.data.messages import listed
+from swelter.errors import StudyError
+from swelter.forecast.grid import GRID, mean_over_cells
 from swelter.forecast.model import ForecastModel
 from swelter.forecast.scoring.skill import BLOCK_WEEKS, MIN_BLOCKS, resampled_skill
 from swelter.forecast.study import ForecastStudy
@@ -39,6 +42,13 @@ class ForecastEvaluator(ChampionEvaluator):
         *("response.data", "response.variable", "response.regions", "response.grid"),
         *("response.resolution", "leads", "issue"),
     )
+    viewpoint = ("events",)
+
+    @classmethod
+    def concerns(cls, setting: str, place: str) -> bool:
+        """Say whether a setting is not just another region's. A grid lies in all the regions."""
+        region = re.match(r"response\.regions\.([^.]+)", setting)
+        return not region or place in (region[1], GRID)
 
     def __init__(self, model: ForecastModel, results: Path, study: ForecastStudy) -> None:
         self._name, self._study = model.blend.name, model.study
@@ -51,10 +61,16 @@ class ForecastEvaluator(ChampionEvaluator):
         self._tested = self._weeks_in(results)
         reading = self._study.model_copy(update={"data": self._study.data | study.data})
         first, last = self._study.years.test[0], max(*self._study.years.test, *study.years.test)
+        model = dataclasses.replace(model, study=reading)
+        # This is no `DataError`, which would keep a schedule from recording the other regions.
+        if left := model.reductions[0].regions.keys() - model.regions_of(study):
+            raise StudyError(
+                f"data.{study.response.data} no longer has {listed(sorted(left))}.",
+                "Restore it. Or name the other regions under `response.regions`, use `swelter "
+                "run`, and then `swelter models promote`.",
+            )
         # Forecasts for January are issued up to eight weeks before it.
-        answers = dataclasses.replace(model, study=reading).predict(
-            None, date(first - 1, 10, 1), date(last + 1, 1, 1)
-        )
+        answers = model.predict(None, date(first - 1, 10, 1), date(last + 1, 1, 1))
         self._answers = _observed(answers[answers["valid"].dt.year <= last])
         whose = f"{model.blend.region} ({model.variant})"
         refuse_losses(self._tested["year"], self._answers["year"], "forecasts", whose)

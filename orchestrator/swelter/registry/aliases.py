@@ -67,6 +67,7 @@ def note_question(champion: Version, latest: Version) -> None:
         blocks = ("kind", *evaluator.question, *evaluator.viewpoint)
         with suppress(SwelterError):  # a champion that cannot be loaded is not served either
             changed = changed_settings(model_folder(champion), model_folder(latest), blocks)
+        changed = [key for key in changed if evaluator.concerns(key, champion.place)]
     note = (
         f"{champion.reference} answers another question than its study now asks: version "
         f"{latest.version} differs in {', '.join(changed)}. To serve that one, run "

@@ -101,6 +101,11 @@ class ChampionEvaluator(ABC):
     viewpoint: ClassVar[tuple[str, ...]] = ()
     """Further settings that change what an answer means, though the fits can still be compared."""
 
+    @classmethod
+    def concerns(cls, setting: str, place: str) -> bool:
+        """Say whether one of those settings, by its dotted key, bears on a place's answers."""
+        return True
+
     @abstractmethod
     def __init__(self, model: Any, results: Path, study: Any) -> None:
         """Take the champion, its result files, and the study that the challenger will have."""
