@@ -16,7 +16,7 @@ INTRODUCTION = """\
 # Command reference
 
 Written by `make docs` from the commands' own help. Results go to stdout, and progress to stderr. A
-mistake gets one message and exit status 2."""
+mistake gets one message and exit status 2. Every command takes `--help`."""
 TABLES_INTRODUCTION = """\
 # Table reference
 
@@ -38,6 +38,7 @@ def commands_page() -> str:
 
 def _sections(context: Any) -> Iterator[str]:
     context.terminal_width = 90
+    context.help_option_names = []
     if context.parent:
         yield f"## `{context.command_path}`\n\n```text\n{context.get_help()}\n```"
     for name, command in getattr(context.command, "commands", {}).items():
@@ -57,8 +58,10 @@ def tables_page() -> str:
 def _tables(schemas: Schemas) -> Iterator[str]:
     """Yield each table's section. Columns that an earlier table has described are only named."""
     described: dict[tuple[str, str], str] = {}
+    titles: dict[str, set[str]] = {}
     for name, schema in schemas.items():
-        rows, repeated = [], {}
+        by_meaning: dict[str, list[str]] = {}
+        repeated: dict[str, list[str]] = {}
         for column in schema.columns.values():
             if column.title in CASE_COLUMNS:
                 continue
@@ -66,13 +69,28 @@ def _tables(schemas: Schemas) -> Iterator[str]:
             meaning = f"{column.description}: {choices}" if choices else column.description
             first = described.setdefault((column.title, meaning), name)
             if first == name:
-                rows.append(f"| `{column.title}` | {meaning} |")
+                by_meaning.setdefault(meaning, []).append(column.title)
             else:
                 repeated.setdefault(first, []).append(column.title)
-        rows += [
-            f"| `{', '.join(names)}` | As in `{first}.csv` |" for first, names in repeated.items()
-        ]
-        yield "\n".join([f"### `{name}.csv`", "", schema.description, "", *TABLE_HEAD, *rows])
+        rows = [f"| `{', '.join(names)}` | {meaning} |" for meaning, names in by_meaning.items()]
+        table = "\n".join([*TABLE_HEAD, *rows]) if rows else ""
+        columns = {column.title for column in schema.columns.values()} - set(CASE_COLUMNS)
+        others = _repeated_columns(repeated, {n: t for n, t in titles.items() if t <= columns})
+        titles[name] = columns
+        yield "\n\n".join(filter(None, [f"### `{name}.csv`", schema.description, table, others]))
+
+
+def _repeated_columns(repeated: dict[str, list[str]], included: dict[str, set[str]]) -> str:
+    """Say which columns are as in earlier tables, of which some may be ``included`` whole."""
+    sentences, covered = [], set()
+    if included:
+        widest = max(included, key=lambda name: len(included[name]))
+        if included[widest] <= {title for names in repeated.values() for title in names}:
+            sentences, covered = [f"It has every column of `{widest}.csv`."], included[widest]
+    for first, names in repeated.items():
+        if left := [name for name in names if name not in covered]:
+            sentences.append(f"As in `{first}.csv`: `{', '.join(left)}`.")
+    return " ".join(sentences)
 
 
 PAGES = {

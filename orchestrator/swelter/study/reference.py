@@ -12,6 +12,8 @@ from swelter.extension import Plugin
 from swelter.extension.catalogue import HOOKS, Catalogue
 from swelter.installed_kinds import kind_names, load_kind
 
+GENERAL_SOURCES = ("gridded", "table")
+
 
 class Option(NamedTuple):
     """One key of a study file."""
@@ -48,31 +50,51 @@ def reference_page() -> str:
         "[The study file](study.md) explains the whole.",
     ]
     for kind in kind_names():
-        lines += _sections(load_kind(kind).study_class(), f"kind: {kind}", "", "##")
+        described: dict[Option, str] = {}
+        previous = None
+        for prefix, block in _nested_blocks(load_kind(kind).study_class()):
+            title = prefix.rstrip(".") or f"kind: {kind}"
+            heading = f"### `{title}`" if prefix else f"## `{title}`"
+            lines += ["Or:" if prefix == previous else heading, *_table(block, title, described)]
+            previous = prefix
     built_in = [each.plugin for each in Catalogue().installed if each.package == "swelter"]
     for protocol in HOOKS:
         lines.append(f"## Plugins: {protocol.kind}")
-        for plugin in sorted(built_in, key=lambda plugin: plugin.name):
+        described = {}
+        # The general sources come first, as the providers' have their options.
+        for plugin in sorted(built_in, key=lambda p: (p.name not in GENERAL_SOURCES, p.name)):
             if plugin.kind == protocol.kind:
-                lines += [f"### `use: {plugin.name}`", summary(plugin), *_table(plugin)]
+                title = f"use: {plugin.name}"
+                lines += [f"### `{title}`", summary(plugin), *_table(plugin, title, described)]
     return "\n\n".join(lines) + "\n"
 
 
-def _sections(model: type[BaseModel], title: str, prefix: str, level: str) -> Iterator[str]:
-    yield from (f"{level} `{title}`", *_table(model))
+def _nested_blocks(
+    model: type[BaseModel], prefix: str = ""
+) -> Iterator[tuple[str, type[BaseModel]]]:
+    """Yield a block and all those within it, but for plugins, each with the prefix of its keys."""
+    yield prefix, model
     for name, field in model.model_fields.items():
         for block in _blocks(field.annotation):
             if not issubclass(block, Plugin):
-                path = prefix + name + (".NAME" if get_origin(field.annotation) is dict else "")
-                yield from _sections(block, path, f"{path}.", "###")
+                named = ".NAME" if get_origin(field.annotation) is dict else ""
+                yield from _nested_blocks(block, f"{prefix}{name}{named}.")
 
 
-def _table(model: type[BaseModel]) -> list[str]:
-    rows = [
-        f"| `{name}` | {default if default == 'required' else f'`{default}`'} | {meaning} |"
-        for name, default, meaning in describe_options(model)
-    ]
-    return ["\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows])] if rows else []
+def _table(model: type[BaseModel], title: str, described: dict[Option, str]) -> list[str]:
+    """Return a block's options. Those that an earlier block has described are only named."""
+    rows = []
+    repeated: dict[str, list[str]] = {}
+    for option in describe_options(model):
+        if option in described:
+            repeated.setdefault(described[option], []).append(f"`{option.name}`")
+        else:
+            described[option] = title
+            default = option.default if option.default == "required" else f"`{option.default}`"
+            rows.append(f"| `{option.name}` | {default} | {option.meaning} |")
+    table = "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows]) if rows else ""
+    others = [f"As under `{first}`: {', '.join(names)}." for first, names in repeated.items()]
+    return [text for text in (table, " ".join(others)) if text]
 
 
 def _blocks(annotation: Any) -> list[type[BaseModel]]:
