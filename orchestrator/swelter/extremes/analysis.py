@@ -87,7 +87,7 @@ class Analysis:
             prepared.question.tail,
             prepared.series.attrs["units"],
             against,
-            None if prepared.observed else rating.record.rank(rating.magnitude),
+            None if prepared.observed else rating.record.rank(rating.magnitude, prepared.days),
             "one climate model" if prepared.question.is_model else "one observed dataset",
             bool(prepared.forecast_days),
         )

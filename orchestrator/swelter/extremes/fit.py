@@ -21,6 +21,8 @@ MAX_LOWER_BOUND = 1000
 
 All resamples may put an event beyond a ceiling, but no record of some decades proves it impossible.
 """
+MAX_DRY = 0.2
+"""The largest share of years without rain. With more, the likelihood clings to their zeros."""
 PERIOD_RANGE = 1.01, 10_000
 """An event that every year exceeds, or none, has no level in another distribution."""
 
@@ -232,6 +234,12 @@ def fit_record(
     DataError
         If no GEV can be fitted to them.
     """
+    if scales and (dry := int((extremes <= 0).sum())) > MAX_DRY * len(extremes):
+        raise DataError(
+            f"In {dry} of {len(extremes)} years the extreme is zero or less, which no distribution "
+            "that scales describes.",
+            "For rain, choose more `days` or a wetter season. Otherwise set `target.fit: shift`.",
+        )
     values = sign_of(tail) * extremes
     if best := fit_gev(values, covariates, scales=scales):
         refits, kept = refit(best, values[None], covariates, _draws(len(values), resamples, seed))

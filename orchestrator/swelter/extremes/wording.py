@@ -138,6 +138,8 @@ def likelihood(ratio: Estimate) -> str:
     if ratio.value < 1:
         value, high, low = (1 / each if each else math.inf for each in ratio)
         ratio, words, without = Estimate(value, low, high), "times rarer", "with that warming"
+    if rounded(ratio.value) == rounded(ratio.low) == rounded(ratio.high) == "1":
+        return "no more or less likely"
     if ratio.value < NO_NUMBER:
         return f"about {rounded(ratio.value)} {words} ({_span(ratio.low, ratio.high)})"
     if ratio.low <= 1:

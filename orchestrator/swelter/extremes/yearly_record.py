@@ -72,12 +72,13 @@ class YearlyRecord:
         left_out[counts] = ""
         if years is not None and event not in years:
             left_out[extremes.year == event] = "not in `years`"
-        columns = {
-            name: each.reindex(extremes.year).to_numpy() for name, each in covariates.items()
-        }
-        for name, column in columns.items():
-            left_out[np.isnan(column) & (left_out == "")] = f"no {name}"
         climate = np.array([series[climate_year or event] for series in covariates.values()])
+        columns = {}
+        for (name, series), in_event in zip(covariates.items(), climate, strict=True):
+            columns[name] = column = series.reindex(extremes.year).to_numpy(copy=True)
+            # December's event counts to the next year, which the covariates may not reach yet.
+            column[np.isnan(column) & (extremes.year == event)] = in_event
+            left_out[np.isnan(column) & (left_out == "")] = f"no {name}"
         record = cls(replace(extremes, left_out=left_out), columns, tail, event, climate)
         if len(record.years) < (needed := MIN_YEARS + 5 * (len(covariates) - 1)):
             lost = f" Left out: {record.losses}." if record.losses else ""
@@ -114,10 +115,16 @@ class YearlyRecord:
         reasons = dict.fromkeys(left_out[~self.fitted])
         return "; ".join(f"{format_years(year[left_out == r].tolist())} ({r})" for r in reasons)
 
-    def rank(self, value: float) -> int:
-        """Return the event's place among the fitted years as they came: 1 if none exceeds it."""
-        others = self.values[self.years != self.event]
-        return 1 + int((sign_of(self.tail) * (others - value) > 1e-6).sum())
+    def rank(self, value: float, days: tuple[pd.Timestamp, pd.Timestamp] | None) -> int:
+        """Return the event's place among the fitted years as they came: 1 if none exceeds it.
+
+        Its own year counts against it if that year's extreme came on other ``days``.
+        """
+        fitted = self.all_years[self.fitted]
+        others = fitted.year != self.event
+        if days:
+            others |= (fitted.end < days[0]) | (fitted.start > days[1])
+        return 1 + int((sign_of(self.tail) * (fitted.value[others] - value) > 1e-6).sum())
 
     def fit(self, resamples: int, seed: int, *, scales: bool = False) -> Fit:
         """Fit the years that count."""
