@@ -115,15 +115,13 @@ def test_every_page_fits_a_phone(served, page):
     page.set_viewport_size(wide)
 
 
-def test_links_lead_into_mlflow_and_prefect_and_the_reports_links_work_in_mlflows_frame(
-    served, page
-):
+def test_links_lead_into_mlflow_and_prefect_and_the_report_unfolds_in_mlflows_frame(served, page):
     page.goto(f"{served.front}models/{NAME}/2")
     page.get_by_role("link", name="its run and settings").click()
     page.goto(page.get_by_role("link", name="Read the report").evaluate("link => link.href"))
     report = page.frame_locator("iframe[sandbox=allow-same-origin]")
-    report.get_by_role("link", name="Skill", exact=True).click()
-    report.locator("section:target").wait_for()
+    report.get_by_role("heading", name="Skill", exact=True).click()
+    report.locator("details.part[open]").first.wait_for()
 
     page.goto(f"{served.front}studies/small")
     with page.expect_response(re.compile("/prefect/api/flow_runs/count")) as counted:
