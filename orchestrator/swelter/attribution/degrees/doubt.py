@@ -17,17 +17,19 @@ import numpy as np
 from swelter.attribution.degrees.inputs import CIRCULATION, FOLDS, TREND
 from swelter.attribution.degrees.parts import RESAMPLES, Array, Misses
 from swelter.attribution.study import AttributionStudy
+from swelter.extension import LandProxy
 from swelter.util.seeds import derive_seed
 
 LAGS = 31
 """The residual's autocovariance is kept for so many days."""
-MISSED_SHARE, UNSEEN_FLOW_SHARE, MAX_MISSED_SHARE = 0.05, 0.3, 0.5
+MISSED_SHARE, UNSEEN_FLOW_SHARE, MAX_MISSED_SHARE = 0.06, 0.3, 0.5
 """Shares of the residual variance that are circulation: at least; at most so much more, where past
 heat shows that the fields lack some of the flow; and at most in all."""
 UNEXPLAINED_ERROR = 0.1
 """The circulation's error, as a fraction of what is unexplained on the days."""
-LAND_ERROR, LAND_SEASON_ERROR = 0.1, 0.1
-"""The soil's error: as a fraction of its part, and in each season of its standard deviation."""
+SOIL_ERRORS, PROXY_ERRORS = (0.13, 0.12), (0.25, 0.4)
+"""The soil's error: as a fraction of its part, and in each season of its standard deviation. An
+index of the rain shows much less of the soil than its moisture does."""
 FORCING_SCATTER = {"co2": 10, "year": 7}
 """The world's temperature strays by 0.1 K from these smooth series: so many ppm, or years."""
 
@@ -62,7 +64,7 @@ def weights(
     moved = (fitted["leak_sd"] * leak)[:, None, None] * drawn[0]
     if study.land:
         column = drivers.index("land")
-        moved[..., column] += LAND_ERROR * np.outer(land, drawn[0, :, column])
+        moved[..., column] += _land_errors(study.land)[0] * np.outer(land, drawn[0, :, column])
     moved[..., 0] = 0
     drawn -= moved
     drawn[..., 0] += moved.sum(axis=-1)
@@ -92,7 +94,7 @@ def misses(
     daily = np.outer(np.sqrt(share * (1 - share)) * flow, circulation)
     seasonal = np.zeros_like(daily)
     if study.land:
-        size = LAND_SEASON_ERROR * fitted["land_sd"]
+        size = _land_errors(study.land)[1] * fitted["land_sd"]
         seasonal += np.outer(size * land, to_driver["land"] - circulation)
     if study.forcing:
         scatter = FORCING_SCATTER.get(study.forcing.variable, 0) / fitted["trend_sd"]
@@ -106,6 +108,10 @@ def misses(
     folded = 2 * both_ways[len(both_ways) // 2 :]
     folded[0] /= 2
     return Misses(steps, year, folded, daily, seasonal)
+
+
+def _land_errors(land: LandProxy) -> tuple[float, float]:
+    return SOIL_ERRORS if all(name.startswith("swvl") for name in land.variables) else PROXY_ERRORS
 
 
 def _normal(rng: np.random.Generator, count: int) -> Array:

@@ -24,7 +24,8 @@ from swelter.climate.timeline import Timeline
 
 PAST_DAYS = (0, 1, 7, 30, PAST_HEAT_DAYS)
 """Past heat is averaged between these: yesterday, the week, the month and the month before."""
-LAND_PRIOR, CURVE_PRIOR, FREE_PRIOR = (0.25, 1), (0.06, 0.5), (10, 1e9)
+LAND_PRIOR, FREE_PRIOR = (0.25, 1), (10, 1e9)
+WINDOW_PRIOR, CURVE_PRIOR = (0.05, 0.2), (0.015, 0.2)
 """The spread of a slope in standard deviations of the target, and that guess's weight."""
 STEPS = 3
 RIDGE, TINY = 10, 1e-12
@@ -99,9 +100,9 @@ class SlopeProblem:
         land, count = self.terms.is_land, len(self.terms.inputs)
         inputs, curves = 2 + np.arange(count), np.arange(2 + count, self.before.shape[1])
         drivers = inputs[~land & ~np.isin(self.terms.drivers, CONTROL_INPUTS)]
-        products, squares = np.split(curves, 2)
-        priors = LAND_PRIOR, CURVE_PRIOR, CURVE_PRIOR, FREE_PRIOR
-        return list(zip((inputs[land], products, squares, drivers), priors, strict=True))
+        # Each window has its own prior, so that the evidence can silence those that add nothing.
+        windows = [(np.array([term]), WINDOW_PRIOR) for term in inputs[land]]
+        return [*windows, *((np.array([t]), CURVE_PRIOR) for t in curves), (drivers, FREE_PRIOR)]
 
     def _guarded(
         self,
