@@ -17,8 +17,8 @@ import pandas as pd
 
 from swelter.errors import RegistryError
 from swelter.installed_kinds import DEFAULT_KIND, kind_names, load_kind
-from swelter.sweep.estimates import Estimates, Quantity
-from swelter.sweep.event import DESCRIPTION, EventByVariants
+from swelter.sweep.estimates import Estimates
+from swelter.sweep.event import DESCRIPTION, EventByVariants, EventNumbers
 from swelter.sweep.report import side_by_side
 from swelter.sweep.result_tables import SCHEMAS as SWEEP_SCHEMAS
 from swelter.tables import Schemas, TableFormat, case_columns, number, schema, text
@@ -173,9 +173,9 @@ class StudyKind(ABC):
         raise NotImplementedError
 
     def event_numbers(
-        self, model: Any, start: date, end: date, data: DataOverride
-    ) -> tuple[pd.DataFrame, Mapping[str, Quantity]]:
-        """Return a case study's ``quantity, value, low, high`` and their words, drawing nothing."""
+        self, version: Any, model: Any, start: date, end: date, data: DataOverride
+    ) -> EventNumbers:
+        """Return a case study's numbers, their words and its cautions, drawing nothing."""
         raise RegistryError(
             f"models of the kind {self.name} study an event one at a time.", "Name one model."
         )

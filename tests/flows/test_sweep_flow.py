@@ -124,3 +124,8 @@ def test_an_event_by_all_variants_has_each_models_own_numbers(choices):
     expected = pd.read_csv(one / "event.csv")[["quantity", "value", "low", "high"]]
     rows = results.table("event", variant="exact-shapley")
     pd.testing.assert_frame_equal(rows[expected.columns], expected)
+
+
+def test_an_event_by_all_variants_says_which_days_it_leaves_out(choices):
+    said = printed("event", "small", "2010-05-20", "2010-06-03", "--out", "early")
+    assert "Caution: 3 of the 15 days asked for are explained." in said

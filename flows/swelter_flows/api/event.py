@@ -14,12 +14,12 @@ from swelter.registry.listing import list_models
 from swelter.registry.reading import study_folder
 from swelter.registry.runs import SERVED_ROLES
 from swelter.report.page import credits_of, write_page
-from swelter.results import Results
+from swelter.results import Case, Results
 from swelter.study.load import load_studies
 from swelter.study.new_data import DataOverride, with_data
 from swelter.study.variants import BASE, Studies
 from swelter.sweep.estimates import Quantity, read_variants
-from swelter.sweep.event import EventByVariants
+from swelter.sweep.event import EventByVariants, EventNumbers, joined_cautions
 from swelter.sweep.result_tables import EVENT
 from swelter.tables import write_tables
 from swelter.util.names import composed
@@ -105,16 +105,22 @@ def _by_variants(
     check_folder(folder, "event")
     tables, failures, sources = [], [], []
     quantities: dict[str, Quantity] = {}
+    answers: dict[Case, EventNumbers] = {}
     for version in champions:
         try:
             _, loaded = _checked(version, first, last, data, check)
-            table, of_model = kind.event_numbers(loaded, first, last, data)
+            numbers = kind.event_numbers(version, loaded, first, last, data)
         except SwelterError as error:
             failures.append((version.place, version.variant, error))
             continue
         reliable = tags.SKILL_WARNING not in version.tags
-        tables.append(table.assign(site=version.place, variant=version.variant, reliable=reliable))
-        quantities = quantities | {k: v for k, v in of_model.items() if k not in quantities}
+        answers[Case(version.place, version.variant)] = numbers
+        tables.append(
+            numbers.table.assign(site=version.place, variant=version.variant, reliable=reliable)
+        )
+        quantities = quantities | {
+            k: v for k, v in numbers.quantities.items() if k not in quantities
+        }
         sources += [source for source, _ in loaded.study.source_requests()]
     if not tables:
         raise failures[0][2]
@@ -122,7 +128,9 @@ def _by_variants(
     if failures:
         written["failures"] = pd.DataFrame(failures, columns=["site", "variant", "error"]).map(str)
     is_synthetic = any(source.name == "synthetic" for source in sources)
-    described = EventByVariants(first, last, quantities, credits_of(sources), is_synthetic)
+    described = EventByVariants(
+        first, last, quantities, joined_cautions(answers), credits_of(sources), is_synthetic
+    )
     with published_in(folder, "event", {**kind.table_schemas(), "event": EVENT}) as draft:
         write_tables(written, draft)
         described.write(Results(draft))

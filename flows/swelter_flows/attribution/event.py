@@ -18,12 +18,21 @@ from swelter.tables import write_tables
 
 
 def explain_event(
-    model: Ensemble | GridModel, start: date, end: date, data: DataOverride
+    version: Any, model: Ensemble | GridModel, start: date, end: date, data: DataOverride
 ) -> CaseStudy:
-    """Explain some days at a site, or in every cell of a grid."""
+    """Explain some days at a site, or in every cell of a grid, with the warnings of its run."""
     if isinstance(model, GridModel):
-        return grid_case_study(model, start, end, data)
-    return case_study(model, start, end, data)
+        studied = grid_case_study(model, start, end, data)
+    else:
+        studied = case_study(model, start, end, data)
+    about = studied.values.attrs
+    if warning := version.tags.get(tags.SKILL_WARNING):
+        about["skill_warning"] = warning
+    notes = Results(results_folder(version)).table("notes")
+    about |= dict(notes[notes["topic"].isin(RECORD_FAULTS)][["topic", "note"]].to_numpy())
+    if (notes["topic"] == "synthetic").any() and data is None:
+        about["synthetic"] = 1
+    return studied
 
 
 def write_case_study(
@@ -36,14 +45,7 @@ def write_case_study(
     folder: Path,
 ) -> Path:
     """Write ``event.nc``, the tables and the page that explain some days, and return the page."""
-    studied = explain_event(model, start, end, data)
-    values = studied.values.assign_attrs(model=reference)
-    if warning := version.tags.get(tags.SKILL_WARNING):
-        values.attrs["skill_warning"] = warning
-    notes = Results(results_folder(version)).table("notes")
-    values.attrs |= dict(notes[notes["topic"].isin(RECORD_FAULTS)][["topic", "note"]].to_numpy())
-    if (notes["topic"] == "synthetic").any() and data is None:
-        values.attrs["synthetic"] = 1
-    values.to_netcdf(folder / "event.nc")
+    studied = explain_event(version, model, start, end, data)
+    studied.values.assign_attrs(model=reference).to_netcdf(folder / "event.nc")
     write_tables(studied.tables, folder)
     return write_event(folder)

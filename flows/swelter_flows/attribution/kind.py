@@ -16,8 +16,8 @@ from swelter.attribution.report.event_page import event_answers, event_page
 from swelter.attribution.report.pages import comparison_page, estimates_of, report_page
 from swelter.attribution.report.shares import share_blocks
 from swelter.attribution.report.skill import skill_table
-from swelter.attribution.report.variants import event_quantities
-from swelter.attribution.report.words import Target, part_name
+from swelter.attribution.report.variants import event_numbers
+from swelter.attribution.report.words import part_name
 from swelter.attribution.result_tables import SCHEMAS
 from swelter.attribution.retraining import EnsembleEvaluator
 from swelter.attribution.study import AttributionStudy
@@ -30,7 +30,8 @@ from swelter.results import Case, Results
 from swelter.retraining.decision import ChampionEvaluator
 from swelter.study.base import Study
 from swelter.study.new_data import DataOverride
-from swelter.sweep.estimates import Estimates, Quantity, read_variants
+from swelter.sweep.estimates import Estimates, read_variants
+from swelter.sweep.event import EventNumbers
 from swelter.tables import TableFormat, format_table
 from swelter_flows.attribution import flow, grid_flow
 from swelter_flows.attribution.event import explain_event, write_case_study
@@ -144,11 +145,10 @@ class Attribution(StudyKind):
         return model.requests(start, end, observed=True)
 
     def event_numbers(
-        self, model: Any, start: date, end: date, data: DataOverride
-    ) -> tuple[pd.DataFrame, Mapping[str, Quantity]]:
-        studied = explain_event(model, start, end, data)
-        table = studied.tables["event"]
-        return table, event_quantities(table, Target.of(studied.values.attrs).units)
+        self, version: Any, model: Any, start: date, end: date, data: DataOverride
+    ) -> EventNumbers:
+        studied = explain_event(version, model, start, end, data)
+        return event_numbers(studied.tables["event"], studied.values.attrs)
 
     def write_event(
         self,

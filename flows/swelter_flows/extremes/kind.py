@@ -25,7 +25,8 @@ from swelter.results import Case, Results
 from swelter.retraining.decision import ChampionEvaluator
 from swelter.study.base import Study
 from swelter.study.new_data import DataOverride, with_data
-from swelter.sweep.estimates import Estimates, Quantity
+from swelter.sweep.estimates import Estimates
+from swelter.sweep.event import EventNumbers
 from swelter.tables import format_table
 from swelter_flows.engine.job import Job
 from swelter_flows.extremes import flow, grid_flow, reporting
@@ -115,10 +116,10 @@ class Extremes(StudyKind):
         return estimates_of(results)
 
     def event_numbers(
-        self, model: Any, start: date, end: date, data: DataOverride
-    ) -> tuple[pd.DataFrame, Mapping[str, Quantity]]:
+        self, version: Any, model: Any, start: date, end: date, data: DataOverride
+    ) -> EventNumbers:
         table, units = model.numbers_of(with_data(model.study_of(start, end), data, model.variant))
-        return table, quantities_of(table, units)
+        return EventNumbers(table, quantities_of(table, units))
 
     def event_requests(self, model: Any, start: date, end: date) -> list[DataRequest]:
         return list(model.study_of(start, end).needs())

@@ -1,19 +1,54 @@
 """One event by all of a study's variants, as one table and one figure."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Self
+from typing import NamedTuple, Self
 
+import pandas as pd
 from pydantic import TypeAdapter
 
 from swelter.extension.source import Credit
 from swelter.report.page import Finding, Page, listed
-from swelter.results import Results
+from swelter.results import Case, Results
 from swelter.sweep.estimates import Estimates, Quantity
 from swelter.sweep.report import side_by_side
 
 DESCRIPTION = "event.json"
 MAX_NAMED = 3
+
+
+class EventNumbers(NamedTuple):
+    """One model's answer to an event."""
+
+    table: pd.DataFrame
+    """``quantity, value, low, high``."""
+    quantities: Mapping[str, Quantity]
+    cautions: Sequence[Finding] = ()
+
+
+def joined_cautions(answers: Mapping[Case, EventNumbers]) -> list[Finding]:
+    """Return each of the models' cautions once, and say whose it is unless it is everyone's."""
+    cases: dict[str, list[Case]] = defaultdict(list)
+    first: dict[str, Finding] = {}
+    for case, numbers in answers.items():
+        for caution in numbers.cautions:
+            first.setdefault(caution.headline, caution)
+            cases[caution.headline].append(case)
+    one_site = len({site for site, _ in answers}) == 1
+    joined = []
+    for headline, caution in first.items():
+        names = [
+            f"“{variant}”" + ("" if one_site else f" at {site}")
+            for site, variant in cases[headline]
+        ]
+        whose = listed(names) if len(names) <= MAX_NAMED else f"{len(names)} of the models"
+        is_general = len(names) == len(answers)
+        joined.append(
+            caution if is_general else replace(caution, headline=f"In {whose}: {headline}")
+        )
+    return joined
 
 
 @dataclass(frozen=True)
@@ -23,6 +58,7 @@ class EventByVariants:
     start: date
     end: date
     quantities: dict[str, Quantity]
+    cautions: list[Finding]
     credits: list[Credit]
     is_synthetic: bool
 
@@ -55,7 +91,8 @@ class EventByVariants:
         banner = (
             "These data are synthetic, and describe no real place." if self.is_synthetic else ""
         )
-        return replace(page, banner=banner, cautions=failed, credits=self.credits)
+        cautions = [*failed, *self.cautions]
+        return replace(page, banner=banner, cautions=cautions, credits=self.credits)
 
     def _estimates(self, results: Results) -> Estimates:
         table = results.table("event")

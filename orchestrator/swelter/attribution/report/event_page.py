@@ -1,8 +1,9 @@
 """The page of a case study."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -136,17 +137,20 @@ def event_answers(path: Path) -> list[Finding]:
     if warning := about.get("skill_warning"):
         detail = f"It has too little skill to be explained: {warning}. What follows is no evidence."
         answers.insert(0, Finding("Draw no conclusion from this model.", detail, "failure"))
-    answers += [Finding(about[key], tone="caution") for key in LACKS if key in about]
-    answers += [
-        Finding(headline, words.typeset(about[topic]), "caution")
-        for topic, headline in RECORD_FAULTS.items()
-        if topic in about
-    ]
-    answers += raw_fields(about)
+    answers += degree_cautions(about)
     if "rarity" in about:
         said = [*_rarity(path.with_name("extremes.csv")), TWO_QUESTIONS, about["rarity_method"]]
         answers.append(Finding(about["rarity"], " ".join(said).strip()))
     return answers
+
+
+def degree_cautions(about: Mapping[str, Any]) -> Iterator[Finding]:
+    """Yield what casts doubt on an event's degrees, from the attributes of ``event.nc``."""
+    yield from (Finding(about[key], tone="caution") for key in LACKS if key in about)
+    for topic, headline in RECORD_FAULTS.items():
+        if topic in about:
+            yield Finding(headline, words.typeset(about[topic]), "caution")
+    yield from raw_fields(about)
 
 
 def _anomaly(event: xr.Dataset, table: pd.DataFrame) -> Finding:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from swelter.attribution.report import words
 from swelter.attribution.report.case import CaseResults
+from swelter.attribution.report.event_page import degree_cautions
 from swelter.attribution.report.places import Places
 from swelter.attribution.study import GRID
 from swelter.results import Results
 from swelter.sweep.estimates import BOUNDS, Estimates, Quantity
+from swelter.sweep.event import EventNumbers
 
 COLUMNS = ["site", "variant", "quantity", *BOUNDS]
 NO_DRIVERS = ["anomaly", "unexplained"]
@@ -23,11 +26,16 @@ def degree_quantities(names: Iterable[str], units: str) -> dict[str, Quantity]:
     return {name: Quantity(words.part_name(name), units, signed=True) for name in drivers}
 
 
-def event_quantities(event: pd.DataFrame, units: str) -> dict[str, Quantity]:
-    """Return how the rows of ``event.csv`` are shown. A driver that a study lacks is zero there."""
-    present = event["quantity"][(event[BOUNDS] != 0).any(axis="columns")]
+def event_numbers(event: pd.DataFrame, about: Mapping[str, Any]) -> EventNumbers:
+    """Return a case study's answer, from ``event.csv`` and the attributes of ``event.nc``.
+
+    A driver that a study lacks is zero in that table. That is no estimate, so it is left out.
+    """
+    units = words.Target.of(about).units
+    event = event[(event[BOUNDS] != 0).any(axis="columns")]
     others = {name: Quantity(name, units, signed=True, in_answer=False) for name in NO_DRIVERS}
-    return degree_quantities(present, units) | others
+    quantities = degree_quantities(event["quantity"], units) | others
+    return EventNumbers(event, quantities, list(degree_cautions(about)))
 
 
 def site_estimates(results: Results, cases: list[CaseResults]) -> Estimates:
