@@ -11,8 +11,11 @@ import xarray as xr
 
 import swelter_flows
 from growing import working_in
+from swelter.forecast.retraining import ForecastEvaluator
+from swelter.registry.reading import results_folder
 from swelter.registry.store import tracking_uri
 from swelter.saved import FORMAT
+from swelter.study.new_data import with_data
 
 STORED = Path(__file__).with_name("stored")
 
@@ -68,3 +71,12 @@ def test_a_fit_of_extremes_gives_its_stored_numbers(stored):
     for quantity, row in numbers.drop("magnitude").iterrows():
         again = found[[quantity, f"{quantity}_low", f"{quantity}_high"]].tolist()
         assert again == pytest.approx(row[["value", "low", "high"]].tolist())
+
+
+@pytest.mark.parametrize("stored", [1], indirect=True)
+def test_retraining_a_forecast_of_the_first_release_says_that_its_method_changes(stored):
+    version = swelter_flows.import_model(stored / "forecast.zip")[0]
+    model, results = swelter_flows.load_model(version.name).fitted, results_folder(version)
+    study = with_data(model.study, {"world": xr.load_dataset(stored / "forecast.nc")})
+    evaluator = ForecastEvaluator(model, results, study.model_copy(update={"method": "swelter"}))
+    assert "changes from `paper` to `swelter`" in " ".join(evaluator.against(results).remarks)
