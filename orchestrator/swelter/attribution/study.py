@@ -14,8 +14,8 @@ from pydantic import (
 )
 
 from swelter.climate.calendar import JJA, SEASON_NAMES, months_around, months_of_season, season_days
+from swelter.climate.extremes import Tail, sign_of
 from swelter.climate.geometry import Area, Site
-from swelter.climate.tails import Tail, sign_of
 from swelter.data.request import DataRequest, Request
 from swelter.errors import StudyError
 from swelter.extension import LandProxy, Plugin

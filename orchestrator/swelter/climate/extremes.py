@@ -1,5 +1,7 @@
 """The threshold that a day must exceed to be extreme: a percentile for each calendar day."""
 
+from typing import Literal
+
 import numpy as np
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,7 +18,13 @@ from swelter.climate.annual_cycle import (
 from swelter.climate.calendar import every_day
 from swelter.climate.climatology import fit_climatology
 
+Tail = Literal["hot", "cold"]
 WINDOW_DAYS = 5
+
+
+def sign_of(tail: Tail) -> int:
+    """Return the factor that turns a tail's extremes into maxima."""
+    return 1 if tail == "hot" else -1
 
 
 def window_samples(reference: xr.DataArray) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri
 
-from swelter.climate.tails import sign_of
+from swelter.climate.extremes import sign_of
 from swelter.extremes.fit import CONFIDENCE, Fit
 from swelter.extremes.gev import GEV, Array
 from swelter.extremes.likelihood import fit_gev, refit

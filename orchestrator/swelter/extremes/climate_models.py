@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 from scipy.stats import median_abs_deviation, siegelslopes
 
-from swelter.climate.tails import sign_of
+from swelter.climate.extremes import sign_of
 from swelter.errors import DataError
 from swelter.extremes import wording
 from swelter.extremes.analysis import Analysis

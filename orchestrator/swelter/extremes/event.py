@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from swelter.climate.annual_cycle import origin_of
-from swelter.climate.tails import Tail
+from swelter.climate.extremes import Tail
 from swelter.errors import DataError
 from swelter.extremes import wording
 from swelter.extremes.analysis import Analysis

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
-from swelter.climate.tails import Tail, sign_of
+from swelter.climate.extremes import Tail, sign_of
 from swelter.errors import DataError
 from swelter.extremes.gev import GEV, Array
 from swelter.extremes.likelihood import SHAPE_BOUND, fit_gev, refit

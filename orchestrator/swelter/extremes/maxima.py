@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from swelter.climate.annual_cycle import LEAP_DAY
-from swelter.climate.tails import Tail, sign_of
+from swelter.climate.extremes import Tail, sign_of
 from swelter.extremes.gev import Array
 from swelter.extremes.seasons import Daily, Dates, Integers, Layout
 

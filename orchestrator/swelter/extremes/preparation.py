@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from swelter.climate.annual_cycle import LEAP_DAY, day_positions, origin_of
-from swelter.climate.tails import Tail, sign_of
+from swelter.climate.extremes import Tail, sign_of
 from swelter.errors import DataError
 from swelter.extremes import wording
 from swelter.extremes.covariates import Covariates

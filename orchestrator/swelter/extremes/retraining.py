@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from swelter.climate.tails import sign_of
+from swelter.climate.extremes import sign_of
 from swelter.extremes import wording
 from swelter.extremes.checks import SIGNIFICANCE
 from swelter.extremes.fit import estimates_in

@@ -14,9 +14,9 @@ from pydantic import (
 )
 
 from swelter.climate.calendar import SEASON_NAMES, months_of_season
+from swelter.climate.extremes import Tail
 from swelter.climate.geometry import Area, Site
 from swelter.climate.outlines import Outline, OutlineFile
-from swelter.climate.tails import Tail
 from swelter.data.request import DataRequest, Request
 from swelter.data.sources import GriddedSource
 from swelter.extension import Plugin

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from swelter.climate.tails import Tail
+from swelter.climate.extremes import Tail
 from swelter.extremes.fit import Estimate, EventNumbers
 
 QUOTABLE_YEARS = 30

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.climate.tails import Tail, sign_of
+from swelter.climate.extremes import Tail, sign_of
 from swelter.errors import DataError
 from swelter.extremes.fit import Fit, fit_record
 from swelter.extremes.gev import Array

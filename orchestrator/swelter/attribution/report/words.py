@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from swelter.climate.tails import Tail, sign_of
+from swelter.climate.extremes import Tail, sign_of
 from swelter.report import style
 from swelter.report.page import listed, number
 

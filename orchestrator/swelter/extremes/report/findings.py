@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swelter.climate.tails import Tail
+from swelter.climate.extremes import Tail
 from swelter.extremes import wording
 from swelter.extremes.fit import EventNumbers, estimates_in
 from swelter.findings import Finding
