@@ -18,7 +18,7 @@ from swelter.data.reading import read_source
 from swelter.data.request import DataRequest, Request
 from swelter.errors import DataError, PluginError
 from swelter.registry.store import tracking_uri
-from swelter.retraining.input_check import check_limits
+from swelter.retraining.input_check import check_limits, limits_for
 from swelter.retraining.limits import measure_limits
 from swelter.retraining.years import Seasons
 from swelter.study.load import load_studies
@@ -205,6 +205,20 @@ def test_the_latest_issue_of_an_outside_forecast_is_checked(change, complaint):
     values[-1] = change(values[-1])
     with pytest.raises(DataError, match=complaint):
         check_limits(data, need, limits)
+
+
+def test_an_outside_forecast_of_zeros_is_refused_for_its_own_region_alone():
+    dates, places = pd.date_range("2001", "2011", freq="4D"), {"lead": [0, 7], "site": ["a", "b"]}
+    values = np.random.default_rng(0).normal(0, 2, (len(dates), 2, 2))
+    values[0] = 0.5  # equal by chance, which excuses no zeros
+    data, _ = made_up("anomaly", "K", values, dates, **places)
+    need = DataRequest("feed", Request(forecast=True))
+    limits = measure_limits(data.sel(time=slice("2008")), need)
+    values[-1, :, 1] = 0
+    check_limits(data, need, limits_for(need, limits, ["a"]))
+    for spelling in ("b", "B"):
+        with pytest.raises(DataError, match="same value at every lead at b"):
+            check_limits(data, need, limits_for(need, limits, [spelling]))
 
 
 @pytest.mark.parametrize("variable", ["g500", "tasmax"])

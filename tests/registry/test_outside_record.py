@@ -148,6 +148,16 @@ def test_a_corrupt_feed_is_neither_issued_nor_recorded(record, folder, fault):
         swelter_flows.load_model(NORTH).predict({"centre": "bad.csv"})
 
 
+def test_a_feed_that_is_corrupt_for_one_region_serves_the_other(folder):
+    write_temperatures("2013-02-25")
+    write_forecasts("bad.csv", "2013-02-25", lambda values: values * (values.index % 2 == 0))
+    assert set(swelter_flows.predict(NORTH, data={"centre": "bad.csv"})["status_centre"]) == {
+        "current"
+    }
+    with pytest.raises(DataError, match="every lead at south"):
+        swelter_flows.predict("two.south.base.blend", data={"centre": "bad.csv"})
+
+
 def test_a_region_that_leaves_the_study_or_its_table_is_no_longer_issued(record, folder):
     write_forecasts("centre.csv", "2013-02-25")
     record("2013-02-25", "response.regions=[north]")

@@ -532,6 +532,8 @@ class ForecastStudy(Study):
 
     def sites_read(self, need: DataRequest, place: str) -> Collection[str] | None:
         """Return the sites that any region names, as each is a predictor for all the others."""
+        if need.request.forecast:  # but an outside forecast serves its own region alone
+            return [place]
         asked = (need.data, *need.request.variables)
         named = [
             each.regions or {} for each in self.series() if (each.data, each.variable) == asked

@@ -64,7 +64,7 @@ def limits_for(
         each.at_sites(sites)
         for each in limits
         if each.data == need.data
-        and (each.variable in variables if variables else "flat_issues" in each.overall)
+        and (each.variable in variables if variables else "flat_issues" in each.by_place)
     ]
 
 
@@ -121,8 +121,8 @@ def _passes(rule: Rule, block: Block, values: xr.DataArray) -> bool:
 def _rules(limits: TrainingRange, units: str) -> Iterator[tuple[str, Rule]]:
     """Yield a rule for each limit that was stored, the most telling first."""
     by_place, overall = limits.by_place, limits.overall
-    if overall.get("flat_issues") == 0:
-        yield "flat_issues", _flat_issue
+    if "flat_issues" in by_place:
+        yield "flat_issues", partial(_flat_issue, by_place)
     if "same" in overall:
         yield "same everywhere", partial(_stuck_everywhere, overall["same"])
     if "zero" in by_place:
@@ -252,10 +252,16 @@ def _zero_alone(most: Array, block: Block) -> Fault:
     )
 
 
-def _flat_issue(block: Block) -> Fault:
+def _flat_issue(by_place: dict[str, Array], block: Block) -> Fault:
+    allowed = np.where(block.zero, by_place["zero_issues"], by_place["flat_issues"])
+    where = block.flat_issues() & (allowed == 0)
+    if "lat" in by_place:
+        where[where.mean(axis=1) < CELL_SHARE] = False
     return Fault(
-        block.flat_issues()[:, None],
-        lambda *_: "one issue has the same value at every lead, as if the feed were stuck",
+        where,
+        lambda row, place, units, at: (
+            f"one issue has the same value at every lead{at}, as if the feed were stuck"
+        ),
     )
 
 

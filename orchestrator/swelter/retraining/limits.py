@@ -73,13 +73,14 @@ class TrainingRange:
     """Whether a site's cells are averaged, as in format 2."""
     overall: dict[str, float] = field(default_factory=dict)
     """The limits on all places at once. ``same``: days with no change anywhere. ``zeros``: cells
-    that are zero on one day. ``flat_issues``: 0 if a forecast's leads may not all be equal."""
+    that are zero on one day."""
     by_place: dict[str, Array] = field(default_factory=dict)
     """Arrays whose last axis is the place. NaN sets no limit.
 
     ``low.N`` and ``high.N``: the mean of N days, by half-month or for all the year. ``change``:
     from one value to the next, and ``calmest``: its least mean size. ``same``, ``zero`` and
     ``zero_alone``: days in a run. ``wettest.N`` and ``driest``: mm in N and in 365 days.
+    ``flat_issues`` and ``zero_issues``: 0 if a forecast's leads may not all be equal, or zero.
     ``last_day``: of the training data. A cell's ``lat`` and ``lon``.
     """
 
@@ -91,8 +92,8 @@ class TrainingRange:
 
     def at_sites(self, names: Collection[str] | None) -> Self:
         """Return the limits of those of a table's sites that are named; with None, of all."""
-        if names is None or not self.sites or set(self.sites) <= set(names):
-            return self
+        if names is None or set(self.sites) <= set(names) or set(self.sites).isdisjoint(names):
+            return self  # the last, if an outside forecast spells the name in another way
         chosen = self.at(np.flatnonzero([site in names for site in self.sites]))
         return dataclasses.replace(chosen, overall={})
 
@@ -163,7 +164,8 @@ def _measure(array: xr.DataArray, data: str, months: Collection[int]) -> Trainin
             if not (is_field or is_forecast) and (seasonal or not quantity(name)):
                 seen.add_variability(block)
             if is_forecast:
-                seen.most("flat_issues", block.flat_issues().any())
+                seen.most("flat_issues", (flat := block.flat_issues()).any(axis=0))
+                seen.most("zero_issues", (flat & block.zero).any(axis=0))
     if not (seen and (places := np.flatnonzero(seen["count"])).size):
         return None
 
@@ -180,7 +182,9 @@ def _measure(array: xr.DataArray, data: str, months: Collection[int]) -> Trainin
         by_place["calmest"] = np.where(steady, CALM_FACTOR * seen["calmest"], np.nan)
     if daily and name == "pr":
         by_place["high.1"] = np.fmax(by_place["high.1"], seen["high"] + STORM_MARGIN)
-    overall = {"flat_issues": float(seen["flat_issues"])} if is_forecast else {}
+    if is_forecast:
+        by_place |= {key: seen[key].astype(float) for key in ("flat_issues", "zero_issues")}
+    overall: dict[str, float] = {}
     if daily and len(places) > 1:
         rate = max(seen["repeats_everywhere"], 1) / seen["count"].max()
         overall["same"] = max(float(_longest(seen["same_everywhere"], rate)), MIN_STUCK_DAYS - 1)

@@ -112,11 +112,11 @@ class Block:
         return Runs(place, rows[first], length)
 
     def flat_issues(self) -> Array:
-        """Return, for each row of forecasts, whether its issue has one value at all its leads."""
+        """Return where a forecast's issue has one value at all its leads, ``(time, place)``."""
         by_issue = self.values.reshape(-1, self.leads, self.values.shape[1])
         several = np.isfinite(by_issue).sum(axis=1) > 1
         equal = np.fmin.reduce(by_issue, axis=1) == np.fmax.reduce(by_issue, axis=1)
-        return np.repeat(several.any(axis=1) & (equal | ~several).all(axis=1), self.leads)
+        return np.repeat(several & equal, self.leads, axis=0)
 
     def means(self, days: int, least_known: float = 0.8) -> Array:
         """Return the mean of so many days up to each row; NaN if too few of them are known.
