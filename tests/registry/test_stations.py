@@ -117,6 +117,14 @@ def test_a_champion_that_answers_another_question_is_not_served_silently(station
     assert "warning" not in pyfunc(monkeypatch).predict(None)
     assert "differs in target.days" in refusal("predict", SOUTH)
 
+    for version in (f"{NORTH}/2", f"{NORTH}/1", f"{SOUTH}/1"):  # both are rolled back
+        command("models", "promote", version)
+    command("run", "study.yaml", "--set", "target.days=3")
+    command("retrain", "study.yaml", "--set", "target.days=3")
+    assert "differs in target.days" in refusal("predict", SOUTH)
+    command("retrain", "study.yaml")
+    assert command("predict", SOUTH, "--value", "33")
+
 
 def test_each_mistake_with_the_dates_gets_its_own_cause(stations):
     write_data(north=(slice("2005-07-01", "2005-07-31"), lambda days: days * np.nan))

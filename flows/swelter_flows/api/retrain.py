@@ -18,7 +18,7 @@ import pandas as pd
 from swelter.errors import DataError, StudyError
 from swelter.extension import Request, Source
 from swelter.kinds import kind_named
-from swelter.registry import aliases
+from swelter.registry import aliases, tags
 from swelter.registry.listing import list_models
 from swelter.registry.loader import load_folder
 from swelter.registry.reading import find_version, model_folder, results_folder, study_folder
@@ -104,7 +104,7 @@ def retrain(
     by_name = {name: list(each) for name, each in groupby(versions, attrgetter("name"))}
     stale = {c.name: d for c in champions if (d := _changes(c, by_name[c.name], studies))}
     with writer_lock():
-        for champion in (each for each in champions if each.name not in stale):
+        for champion in (each for each in champions if _is_asked_again(each, studies)):
             aliases.note_question(champion, champion)
     if not stale and _covers(champions, studies):
         return [Decision(version.name, "unchanged", version.version) for version in champions]
@@ -181,6 +181,14 @@ def _changes(
     beaten = (each for each in versions if each.aliases and _lost_to(champion.version, each))
     changes = since(champion)
     return changes if changes and all(map(since, beaten)) else None
+
+
+def _is_asked_again(champion: Version, studies: Mapping[str, Study]) -> bool:
+    """Say whether a champion is marked as superseded, though today's study asks its question."""
+    if tags.SUPERSEDED not in champion.tags:
+        return False
+    evaluator, changes = kind_named(champion.kind).evaluator(), _changes(champion, (), studies)
+    return not (changes and changes.among(*evaluator.question, *evaluator.viewpoint))
 
 
 def _lost_to(champion: int, version: Version) -> bool:
