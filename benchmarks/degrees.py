@@ -1,6 +1,6 @@
 """Do the degrees' intervals hold? Each summer's hottest week, on climates in which heat builds up.
 
-    python benchmarks/degrees.py [--seeds 24] [--first 2000] [--set KEY=VALUE]...
+    python benchmarks/degrees.py [--seeds 24] [--first 3000] [--set KEY=VALUE]...
 
 Each seed draws its own constants, record and grid, and the study has default settings. It also
 gets a daily driver with no effect, and a monthly one that the month's own heat causes.
@@ -119,7 +119,7 @@ def main() -> None:
     """Run the climates and print how close they come."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=24)
-    parser.add_argument("--first", type=int, default=2000, help="development used lower ones")
+    parser.add_argument("--first", type=int, default=3000, help="development used lower ones")
     parser.add_argument("--set", action="append", default=[], dest="overrides")
     arguments = parser.parse_args()
     weeks, decades, supported = [], [], []

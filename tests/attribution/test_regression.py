@@ -14,6 +14,7 @@ from swelter.attribution.samples import read_samples
 from swelter.attribution.study import AttributionStudy
 from swelter.climate.timeline import Timeline
 from swelter.data.request import Request
+from swelter.errors import StudyError
 from swelter.study.load import parse_study
 from swelter.study.new_data import with_data
 from swelter.study.overlay import merge
@@ -73,6 +74,13 @@ def test_a_written_out_study_keeps_its_degrees_and_a_stored_one_its_networks():
     stored = merge(DEFAULT, {"degrees": True, "drivers": {"index": {"data": "world"}}})
     migrated = parse_study(AttributionStudy.migrated(stored, 2), "test")
     assert (migrated.degrees.model, migrated.drivers["index"].timing) == ("networks", "during")
+
+
+def test_networks_refuse_the_regressions_settings_and_take_the_classifiers_lags():
+    with pytest.raises(StudyError, match="would ignore `lags`"):
+        default_study(degrees={"model": "networks", "lags": [0, 2]})
+    study = default_study(degrees={"model": "networks"}, circulation={"lags": [0, 2]})
+    assert parse_study(study.model_dump(mode="json"), "test").circulation.lags == (0, 2)
 
 
 def test_a_monthly_series_that_the_heat_caused_gets_nothing(world):

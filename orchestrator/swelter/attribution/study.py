@@ -240,6 +240,16 @@ class Degrees(Options):
     """The land proxy's windows. By default its own ``days``, and 1 to 90 days of soil moisture or
     7 to 365 of SPI and SPEI."""
 
+    @model_validator(mode="after")
+    def _networks_take_no_settings(self) -> Self:
+        for key, field in type(self).model_fields.items():
+            if self.model == "networks" and key != "model" and getattr(self, key) != field.default:
+                raise ValueError(
+                    f"`model: networks` takes the classifier's inputs, and would ignore `{key}`. "
+                    "Remove that, and set `circulation.lags` or the land's `days` instead"
+                )
+        return self
+
     @property
     def reach(self) -> int:
         """How many days of fields before a day are read."""
@@ -674,6 +684,8 @@ def _with_degrees(document: dict[str, Any]) -> dict[str, Any]:
     degrees = {} if degrees is True else degrees
     if _has_paper_plugins(document):
         degrees = {"model": "networks"} | degrees
+    if degrees.get("model") == "networks":
+        return document | {"degrees": degrees}
     if isinstance(circulation, dict) and "lags" in circulation:
         degrees = {"lags": circulation["lags"]} | degrees
     return document | {"degrees": {"memory": 0} | degrees if "lags" in degrees else degrees}

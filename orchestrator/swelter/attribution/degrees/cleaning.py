@@ -35,7 +35,7 @@ QUIET_VARIANCE, LEAK_COST = 0.002, 30
 """A score is quiet below this share of its field's variance. Reading heat in one costs so much more
 than the same error elsewhere."""
 
-TREND_VARIANCE = 8
+TREND_VARIANCE = 14
 """The flow's true trend has this many times the variance that independent years would give it."""
 MIN_YEARS = 5
 

@@ -30,8 +30,8 @@ UNEXPLAINED_ERROR = 0.1
 SOIL_ERRORS, PROXY_ERRORS = (0.13, 0.12), (0.25, 0.4)
 """The soil's error: as a fraction of its part, and in each season of its standard deviation. An
 index of the rain shows much less of the soil than its moisture does."""
-FORCING_SCATTER = {"co2": 10, "year": 7}
-"""The world's temperature strays by 0.1 K from these smooth series: so many ppm, or years."""
+FORCING_SCATTER = {"co2": 8, "year": 6}
+"""The world's temperature strays by about 0.1 K from these series: so many ppm, or years."""
 
 
 def missed_share(omitted: float, misfit: float) -> float:
