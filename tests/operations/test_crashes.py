@@ -87,8 +87,8 @@ def test_a_full_disk_is_named_and_the_run_goes_on_later(undisturbed, tmp_path, p
         shutil.copytree(undisturbed / "mlruns/cache", disk / "mlruns/cache")
         results = sum(f.stat().st_size for f in (undisturbed / "results").rglob("*"))
         database = (undisturbed / "mlruns/mlflow.db").stat().st_size
-        # There is room for the results and the database, and not for the registry's files.
-        room = shutil.disk_usage(disk).free - database - results * 3 // 2
+        # The registry's files are links to the cache, so it is its database that finds no room.
+        room = shutil.disk_usage(disk).free - database - results
         (disk / "ballast").write_bytes(bytes(room))
         with pytest.raises(MachineError, match=f"holds {disk}.* is full"):
             swelter_flows.run(undisturbed / "study.yaml", out="results")

@@ -208,7 +208,7 @@ def test_each_variant_keeps_its_validation_years_and_its_own_end(trained):
         "controls=[no-co2]",
     ]
     before = load_studies("study.yaml", overrides)
-    _, after = retraining._move_years("study.yaml", overrides, before)
+    after = retraining._move_years(before)
     assert before["other"].validation_years != before["base"].validation_years
     for name, study in after.items():
         assert study.validation_years == before[name].validation_years

@@ -13,6 +13,7 @@ from swelter.registry import tags
 from swelter.registry.listing import search_versions
 from swelter.registry.reading import model_folder
 from swelter.registry.runs import DATA_LIMITS
+from swelter.registry.serving import PyfuncModel
 from swelter.retraining.limits import TrainingRange, load_limits
 from swelter.saved import verify
 from swelter.study.saved import require_same_code
@@ -70,6 +71,4 @@ def limits_files(folder: Path) -> list[Path]:
 
 def _load_pyfunc(path: str) -> Any:
     """Return what MLflow wraps. Stored models name this function, through their loader module."""
-    from swelter.registry.serving import PyfuncModel  # which imports MLflow
-
     return PyfuncModel(Path(path), load_folder(Path(path)), stored_limits(Path(path)))

@@ -1,4 +1,7 @@
-"""A model as ``mlflow.pyfunc`` and ``mlflow models serve`` give it. This imports MLflow."""
+"""A model as ``mlflow.pyfunc`` and ``mlflow models serve`` give it.
+
+MLflow is imported only inside functions, so that its telemetry is switched off first.
+"""
 
 import logging
 import warnings
@@ -7,12 +10,8 @@ from importlib.metadata import version as package_version
 from pathlib import Path
 from typing import Any
 
-import mlflow.pyfunc
 import numpy as np
 import pandas as pd
-from mlflow.exceptions import MlflowException
-from mlflow.models import Model, ModelSignature
-from mlflow.types import ParamSchema, ParamSpec
 
 from swelter.climate.calendar import as_day
 from swelter.data.request import DataRequest
@@ -27,11 +26,7 @@ from swelter.study.new_data import with_data
 from swelter.util.reductions import numpy_reductions
 
 MLMODEL = "MLmodel"
-PARAMETERS = [
-    ParamSpec("start", "string", ""),
-    ParamSpec("end", "string", ""),
-    ParamSpec("trust_data", "boolean", False),
-]
+PARAMETERS = (("start", "string", ""), ("end", "string", ""), ("trust_data", "boolean", False))
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +36,15 @@ def write_wrapper(folder: Path, name: str, options: Sequence[str], *, imported: 
 
     ``options`` are the kind's further arguments of ``predict``, each a list of numbers.
     """
+    import mlflow.pyfunc
+    from mlflow.models import Model, ModelSignature
+    from mlflow.types import ParamSchema, ParamSpec
+
     (empty := folder / "empty" / name).mkdir(parents=True)
+    shared = [ParamSpec(*parameter) for parameter in PARAMETERS]
     numbers = [ParamSpec(option, "double", [], (-1,)) for option in options]
     # With a schema for the input, MLflow would turn Datasets into a table before they arrive.
-    signature = ModelSignature(params=ParamSchema([*PARAMETERS, *numbers]))
+    signature = ModelSignature(params=ParamSchema([*shared, *numbers]))
     # The model names the installed loader and carries no code. Inferring requirements takes 7 s.
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the missing example
         mlflow.pyfunc.save_model(
@@ -114,6 +114,8 @@ class PyfuncModel:
             )
 
     def _may_be_imported(self) -> bool:
+        from mlflow.models import Model
+
         if metadata := Model.load(self._wrapper / MLMODEL).metadata:
             return bool(metadata["imported"])
         # Before 0.3 only its run shows it: a bundle's has the methods. A copy has no run beside it.
@@ -139,6 +141,8 @@ def _from_json(data: Any) -> Any:
 
 def _for_mlflow(error: SwelterError) -> Exception:
     """Return the same error as one of MLflow's too: its server hides any other's message."""
+    from mlflow.exceptions import MlflowException
+
     both = type(type(error).__name__, (type(error), MlflowException), {})
     twin: Exception = Exception.__new__(both)
     vars(twin).update(vars(MlflowException.invalid_parameter_value(str(error))), **vars(error))

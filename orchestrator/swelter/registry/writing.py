@@ -49,6 +49,7 @@ from swelter.registry.runs import (
     Run,
     RunToRegister,
 )
+from swelter.registry.serving import write_wrapper
 from swelter.registry.store import DATABASES, connect, is_embedded, tracking_uri, writer_lock
 from swelter.saved import MANIFEST, verify
 from swelter.util.files import atomically, digest, home, link_or_copy
@@ -263,8 +264,6 @@ class _Writer:
 
     def _wrapper(self, name: str, labels: Mapping[str, str]) -> Path:
         """Return the files through which MLflow loads a model. They are the same for many."""
-        from swelter.registry.serving import write_wrapper
-
         kind, imported = kind_named(labels[tags.KIND]), tags.IMPORTED in labels
         folder = self._scratch / text_digest([name, kind.name, imported])
         if not folder.exists():
