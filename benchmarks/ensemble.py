@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer, Inputs, Layout
 from swelter.extension.networks.member import Plan

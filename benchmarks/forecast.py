@@ -25,6 +25,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
+from swelter.forecast.blocks import Periods, Selection
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.data.trend import Trend
 from swelter.forecast.fitting.selection import (
@@ -37,7 +38,6 @@ from swelter.forecast.fitting.training_data import FitSettings, TrainingData, sc
 from swelter.forecast.fitting.tuning import score
 from swelter.forecast.lags import LATEST_WEEK
 from swelter.forecast.steps import WEEKS
-from swelter.forecast.study import Periods, Selection
 from swelter_plugins.forecasters.eesn import Eesn
 from swelter_plugins.forecasters.random_forest import RandomForest
 

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture
 from swelter.extension.inputs import Inputs, Layout

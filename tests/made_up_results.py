@@ -5,12 +5,12 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit
 
+from swelter.attribution.blocks import Forcing
 from swelter.attribution.explain.agreement import write_robustness
 from swelter.attribution.explain.claims import DRY_SOIL_HEATS, Slope, claims_table, log_odds_margins
 from swelter.attribution.explain.shares import explained_days, shares_table
 from swelter.attribution.explain.verdicts import too_little_skill
 from swelter.attribution.skill import skill_table
-from swelter.attribution.study import Forcing
 from swelter.climate.calendar import season_days, season_year
 from swelter.results import Results
 from swelter.tables import write_tables

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from made_networks import plan, planted, relative_error
 from swelter.attribution.analogues.evidence import Group, regress
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.attribution.training import train_members
 from swelter.errors import DataError
 from swelter.extension.inputs import Inputs, Layout, PathPoints

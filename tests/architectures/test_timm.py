@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from sklearn.metrics import roc_auc_score
 
 from made_networks import plan, planted
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.attribution.training import train_members
 from swelter.errors import StudyError
 from swelter.extension.networks.network import Network

@@ -5,12 +5,12 @@ import pytest
 import xarray as xr
 
 from studies import default_study
+from swelter.attribution.blocks import Training
 from swelter.attribution.degrees.in_process import cross_fit
 from swelter.attribution.degrees.networks.folds import Folds
 from swelter.attribution.degrees.tables import event_table, latest_decade
 from swelter.attribution.explain.claims import DRY_SOIL_HEATS, WARMING_HEATS, slopes_of
 from swelter.attribution.samples import read_samples
-from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.data.request import Request
 from swelter.errors import DataError

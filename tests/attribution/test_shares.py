@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from swelter.attribution.blocks import Forcing
 from swelter.attribution.explain.claims import (
     CIRCULATION_LEADS,
     DRY_SOIL_HEATS,
@@ -14,7 +15,6 @@ from swelter.attribution.explain.claims import (
 )
 from swelter.attribution.explain.shares import explained_days, interval, shares_table
 from swelter.attribution.explain.verdicts import too_little_skill, verdicts_table, without_repeats
-from swelter.attribution.study import Forcing
 
 FEATURES = {
     "feature": ["g500", "psl", "spi30", "co2"],

@@ -9,7 +9,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from made_networks import UntunedConvNext, plan, planted
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.attribution.training import train_members
 from swelter.errors import StudyError
 from swelter.extension.networks.architecture import device_for

@@ -13,7 +13,7 @@ from timm.models.convnext import ConvNeXt
 from torch import nn
 
 from made_networks import UntunedConvNext, plan, planted, relative_error
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.attribution.training import DivergenceError, resolve_device, train_members
 from swelter.attribution.training.stacked import Stacked
 from swelter.errors import DataError, PluginError, StudyError

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from swelter.attribution.blocks import Training
 from swelter.attribution.explain.checks import probe
 from swelter.attribution.explain.values import (
     explain_member,
@@ -19,7 +20,6 @@ from swelter.attribution.explain.values import (
 )
 from swelter.attribution.samples import SPLITS, Samples
 from swelter.attribution.samples.circulation import Fields
-from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
 from swelter.extension.inputs import Layout

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from swelter.extension import Forecaster
+from swelter.forecast.blocks import Selection
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.fitting import refit, selection, tuning
 from swelter.forecast.fitting.training_data import FitSettings, TrainingData
-from swelter.forecast.study import Selection
 from swelter.tables import write_tables
 from swelter_flows.engine.stages import Stored, stage
 

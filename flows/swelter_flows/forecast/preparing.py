@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from swelter.forecast.blocks import Series
 from swelter.forecast.data.outside import OutsideForecasts
 from swelter.forecast.data.outside_regions import outside_forecasts
 from swelter.forecast.data.reduction import Reduction
 from swelter.forecast.data.series import ForecastData, load_steps, save_steps
 from swelter.forecast.data.values import SourceValues
-from swelter.forecast.study import ForecastStudy, Series
+from swelter.forecast.study import ForecastStudy
 from swelter.tables import read_table, write_tables
 from swelter_flows.engine.stages import Reading, Stored, stage
 

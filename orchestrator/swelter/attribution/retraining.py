@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from swelter.attribution.blocks import Target
 from swelter.attribution.explain.verdicts import too_little_skill
 from swelter.attribution.grid.model import GridModel
 from swelter.attribution.grid.retraining import MIN_SEASON_DAYS, GridComparison
@@ -13,7 +14,7 @@ from swelter.attribution.model import Ensemble
 from swelter.attribution.samples.labels import target_series
 from swelter.attribution.samples.new_days import read_between
 from swelter.attribution.skill import skill_table
-from swelter.attribution.study import PAPER_DEFAULTS, AttributionStudy, Target
+from swelter.attribution.study import PAPER_DEFAULTS, AttributionStudy
 from swelter.climate.calendar import season_days, season_year
 from swelter.climate.climatology import anomalies
 from swelter.data.sites import at_site

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 from swelter.attribution.analogues.evidence import Group, Prior, fit_linear
+from swelter.attribution.blocks import Degrees
 from swelter.attribution.degrees.inputs import FOLDS, Daily
 from swelter.attribution.degrees.parts import Array
-from swelter.attribution.study import Degrees
 from swelter.climate.timeline import Rows
 from swelter.errors import DataError
 

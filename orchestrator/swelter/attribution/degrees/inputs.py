@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from swelter.attribution.blocks import Degrees
 from swelter.attribution.degrees.parts import Array
-from swelter.attribution.study import Degrees
 from swelter.climate.timeline import Rows, Timeline
 
 FOLDS = 16

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.blocks import Forcing
 from swelter.attribution.explain.shares import by_driver, feature_shares, interval
-from swelter.attribution.study import CONTROL_INPUTS, AttributionStudy, Forcing
+from swelter.attribution.study import CONTROL_INPUTS, AttributionStudy
 
 LEAST_SD = 1e-3
 CIRCULATION_LEADS = "circulation is the largest driver"

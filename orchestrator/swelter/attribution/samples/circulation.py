@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.blocks import Circulation
 from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.labels import in_reference
-from swelter.attribution.study import AttributionStudy, Circulation
+from swelter.attribution.study import AttributionStudy
 from swelter.climate.annual_cycle import on_dates, origin_of
 from swelter.climate.calendar import calendar_of, days_before, season_days, season_year
 from swelter.climate.climatology import anomalies, fit_climatology

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.blocks import Driver, driver_role
 from swelter.attribution.samples.forcing import forcing_of_days
 from swelter.attribution.samples.labels import in_reference, target_series
-from swelter.attribution.study import AttributionStudy, Driver, driver_role
+from swelter.attribution.study import AttributionStudy
 from swelter.climate.annual_cycle import by_calendar_day, on_dates, samples_by_day
 from swelter.climate.boxes import box_mean
 from swelter.climate.calendar import calendar_of, days_before

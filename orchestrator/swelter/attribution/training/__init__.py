@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.attribution.training.progress import DivergenceError, OnEpoch, Progress
 from swelter.extension import Architecture
 from swelter.extension.inputs import Inputs, Layout

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.errors import DataError, StudyError
 from swelter.extension.inputs import Floats, Inputs
 from swelter.extension.loss import ClassTargets, RegressionTargets, Targets

@@ -6,8 +6,8 @@ from pathlib import Path
 import optuna
 import pandas as pd
 
+from swelter.attribution.blocks import Training
 from swelter.attribution.samples import Samples
-from swelter.attribution.study import Training
 from swelter.attribution.training import DivergenceError, train_members
 from swelter.extension import Architecture
 from swelter.extension.networks.member import Epoch, Plan

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from swelter.attribution.study import Training
+from swelter.attribution.blocks import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
 from swelter.extension.inputs import Attribution, Inputs, Layout, PathPoints

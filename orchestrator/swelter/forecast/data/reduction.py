@@ -17,11 +17,11 @@ from swelter.climate.regions import region_shares
 from swelter.climate.weekly import WEEKS_A_YEAR, in_years
 from swelter.errors import DataError, PluginError
 from swelter.extension.forecaster import State
+from swelter.forecast.blocks import Series
 from swelter.forecast.data.size import check_grid
 from swelter.forecast.data.values import SourceValues
 from swelter.forecast.grid import GRID
 from swelter.forecast.regions import BUILT_IN, AnyRegion, box_of, shape_of, unknown_region
-from swelter.forecast.study import Series
 from swelter.study.blocks import Name
 from swelter.util.seeds import derive_seed
 from swelter.util.years import format_years

@@ -13,6 +13,7 @@ import xarray as xr
 from swelter.climate.annual_cycle import Array
 from swelter.climate.weekly import MIN_DAYS, WEEKS_A_YEAR, in_years, weekly_means
 from swelter.errors import DataError
+from swelter.forecast.blocks import Periods, Response
 from swelter.forecast.data.outside import Ages, OutsideForecasts
 from swelter.forecast.data.reduction import Reduction, predictor_name
 from swelter.forecast.data.size import MAX_PREDICTORS
@@ -20,7 +21,6 @@ from swelter.forecast.data.trend import Trend
 from swelter.forecast.grid import GRID, Grid
 from swelter.forecast.lags import LagSettings, Windows
 from swelter.forecast.steps import DAYS, WEEKS, Steps, rows_at
-from swelter.forecast.study import Periods, Response
 from swelter.util.years import format_years
 
 MAX_MISSING = 0.2

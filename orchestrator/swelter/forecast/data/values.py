@@ -19,9 +19,9 @@ from swelter.climate.weekly import (
     weekly_means,
 )
 from swelter.data.stamps import coarser_than_daily, days_covered
+from swelter.forecast.blocks import Series
 from swelter.forecast.data.size import check_field
 from swelter.forecast.steps import DAYS, WEEKS
-from swelter.forecast.study import Series
 
 CALENDAR_PERIODS = {"monthly": 31, "yearly": 366}
 """The most days that each has."""

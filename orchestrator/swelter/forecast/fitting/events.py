@@ -15,10 +15,10 @@ from scipy.special import ndtr
 from swelter.climate.annual_cycle import Array
 from swelter.climate.weekly import WEEKS_A_YEAR, in_season
 from swelter.extension.forecaster import State
+from swelter.forecast.blocks import Event
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.fitting.distribution import seasonal_moments
 from swelter.forecast.fitting.training_data import TrainingData
-from swelter.forecast.study import Event
 
 LEVELS = (np.arange(100) + 0.5) / 100
 """The quantiles that stand for a distribution."""

@@ -10,12 +10,12 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from swelter.extension.forecaster import Array, Fold, Forecaster, Shuffle, shuffled
+from swelter.forecast.blocks import Selection
 from swelter.forecast.data.series import RESPONSE
 from swelter.forecast.data.size import MAX_INPUTS
 from swelter.forecast.fitting.refit import fit_targets, predict_targets
 from swelter.forecast.fitting.training_data import TrainingData
 from swelter.forecast.lags import LATEST_WEEK
-from swelter.forecast.study import Selection
 
 MAX_KEPT_REGIONS = 12
 """The most regions that are always kept as predictors: those most correlated with the target."""

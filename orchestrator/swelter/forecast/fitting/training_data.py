@@ -18,10 +18,11 @@ import numpy as np
 
 from swelter.errors import DataError, PluginError
 from swelter.extension.forecaster import Array, Fold, Forecaster
+from swelter.forecast.blocks import Periods
 from swelter.forecast.data.series import ForecastData
 from swelter.forecast.lags import LagSettings
 from swelter.forecast.steps import Weekday
-from swelter.forecast.study import ForecastStudy, Periods
+from swelter.forecast.study import ForecastStudy
 from swelter.util.seeds import derive_seed
 
 FOLDS = 5

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from swelter.attribution.blocks import Training
 from swelter.attribution.explain.values import explain_member
 from swelter.attribution.samples import DAYS_AT_ONCE, Dated, Samples
 from swelter.attribution.samples.circulation import Fields
-from swelter.attribution.study import Training
 from swelter.attribution.training import train_members
 from swelter.extension import Architecture, Explainer
 from swelter.extension.inputs import Days, Floats, Inputs
