@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from data_files import days, field
-from swelter.errors import DataError
+from swelter.errors import StudyError
 from swelter.study.load import load_studies
 from swelter_flows.api.fetch import pending_downloads, requests_of
 from swelter_flows.cli import app
@@ -50,7 +50,7 @@ def test_an_extremes_study_is_refused(folder, command):
 @pytest.mark.parametrize(("use", "path"), [("table", "one.csv"), ("gridded", "point.nc")])
 def test_so_is_an_attribution_study(folder, use, path):
     studies = load_studies(attribution({"use": use, "path": path})).values()
-    with pytest.raises(DataError, match="sites sevilla, oslo"):
+    with pytest.raises(StudyError, match="sites sevilla, oslo"):
         pending_downloads(requests_of(studies))
 
 

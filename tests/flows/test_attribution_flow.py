@@ -257,7 +257,7 @@ def test_check_describes_the_samples_and_finds_a_missing_file(first):
 
 
 def test_one_stations_series_is_not_the_target_of_two_places(first):
-    with pytest.raises(DataError, match="would stand for the sites here, there"):
+    with pytest.raises(StudyError, match="would stand for the sites here, there"):
         swelter_flows.check("study.yaml", {"sites": {"there": {"lat": 50, "lon": 10}}})
 
 

@@ -10,7 +10,7 @@ from swelter.climate.boxes import site_cells
 from swelter.data.messages import file_names, listed
 from swelter.data.reading import TRUTH
 from swelter.data.request import Request
-from swelter.errors import DataError
+from swelter.errors import DataError, StudyError
 from swelter.extension import Source
 
 
@@ -42,7 +42,7 @@ def require_distinct_sites(source: Source, requests: Sequence[Request]) -> None:
             return
         files = {tuple(source.files(request) or ()) for request in local}
         if len(files) == 1:  # a plugin may choose a file for each site
-            raise DataError(
+            raise StudyError(
                 f"{file_names(files.pop())} holds one series of "
                 f"{listed(local[0].variables)}, but would stand for the sites {listed(names)}.",
                 "Keep the one site that it is for, or give data for each: a table with a "
