@@ -18,6 +18,7 @@ from crashing import (
     tables,
 )
 from growing import working_in
+from swelter.registry import writing
 from swelter_flows.errors import MachineError
 
 
@@ -85,13 +86,18 @@ def test_a_full_disk_is_named_and_the_run_goes_on_later(undisturbed, tmp_path, p
             pytest.skip(str(error))
         stack.enter_context(working_in(disk, prefect_api))
         shutil.copytree(undisturbed / "mlruns/cache", disk / "mlruns/cache")
-        results = sum(f.stat().st_size for f in (undisturbed / "results").rglob("*"))
-        database = (undisturbed / "mlruns/mlflow.db").stat().st_size
-        # The registry's files are links to the cache, so it is its database that finds no room.
-        room = shutil.disk_usage(disk).free - database - results
-        (disk / "ballast").write_bytes(bytes(room))
-        with pytest.raises(MachineError, match=f"holds {disk}.* is full"):
-            swelter_flows.run(undisturbed / "study.yaml", out="results")
+        store = writing._store
+
+        def fill_then_store(*arguments):
+            """Fill the disk once the first run has been opened in the registry."""
+            if not (disk / "ballast").exists():
+                (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free))
+            return store(*arguments)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(writing, "_store", fill_then_store)
+            with pytest.raises(MachineError, match=f"holds {disk}.* is full"):
+                swelter_flows.run(undisturbed / "study.yaml", out="results")
         assert damage(disk / "mlruns")
 
         (disk / "ballast").unlink()

@@ -24,6 +24,7 @@ from swelter_flows.api.fetch import fetch_studies, pending_downloads, requests_o
 from swelter_flows.compute.clusters import choose_workers
 from swelter_flows.compute.workers import Workers, computing_on
 from swelter_flows.engine.executors import Executor
+from swelter_flows.engine.flow import as_flow
 from swelter_flows.engine.job import IncompleteError, Job, Outcome
 from swelter_flows.engine.names import check_name, claim_name
 from swelter_flows.engine.output import check_folder
@@ -185,8 +186,6 @@ def _run(
         open_registry()
         connect()
         # Prefect reads its settings when it is imported, which `prefect_server` has made.
-        from swelter_flows.engine.flow import as_flow
-
         return as_flow(server, job, kind.run, workers)
 
 

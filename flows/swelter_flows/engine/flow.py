@@ -1,17 +1,17 @@
-"""Running a job as a Prefect flow, whose tasks and their dependencies show the method."""
+"""Running a job as a Prefect flow, whose tasks and their dependencies show the method.
+
+Prefect is imported only inside functions, so that its telemetry is switched off first.
+"""
+
+from __future__ import annotations
 
 import functools
 import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
-from prefect.futures import as_completed
-from prefect.states import Completed, Failed, State
-from prefect.task_runners import ThreadPoolTaskRunner
 
 from swelter.study.load import BASE
 from swelter_flows import cache
@@ -20,7 +20,10 @@ from swelter_flows.engine.cleanup import clean_up_ended_runs
 from swelter_flows.engine.executors import Executor, Task, attempt
 from swelter_flows.engine.job import Job
 from swelter_flows.errors import MachineError
-from swelter_flows.servers.prefect import connected, tag_flow_run
+from swelter_flows.servers.prefect import configure_prefect, connected, tag_flow_run
+
+if TYPE_CHECKING:
+    from prefect.states import State
 
 T = TypeVar("T")
 
@@ -35,6 +38,11 @@ def as_flow(server: Callable[[], str], job: Job, body: Callable[[Job], T], worke
 
     The flow ends as failed if any site or variant did, though the others' results are returned.
     """
+    configure_prefect()
+    from prefect import flow
+    from prefect.states import Completed, Failed
+    from prefect.task_runners import ThreadPoolTaskRunner
+
     with connected(server()):
         clean_up_ended_runs()
         outcome: list[T] = []
@@ -89,6 +97,8 @@ class PrefectExecutor(Executor):
 
     def run_all(self, tasks: Sequence[Task]) -> Generator[tuple[int, Any], None, None]:
         """Run tasks side by side. As each ends, yield its position and its result or error."""
+        from prefect.futures import as_completed
+
         outcomes: dict[int, Any] = {}
         stopped = threading.Event()
 
@@ -149,6 +159,9 @@ class PrefectExecutor(Executor):
 
 @functools.cache
 def _prefect_task(function: str) -> Any:
+    from prefect import task
+    from prefect.cache_policies import NO_CACHE
+
     @task(
         name=function,
         task_run_name=function + ": {work.cases}",
