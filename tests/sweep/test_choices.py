@@ -68,6 +68,13 @@ def test_the_answer_says_when_a_choice_moves_it_beyond_its_interval(tmp_path):
     assert choice.headline.endswith("That is within the intervals.")
 
 
+def test_a_choice_is_not_within_the_intervals_if_a_variant_lies_outside(tmp_path):
+    values = 1.0 + 0.25 * (GRID["b"] == "q") + 0.15 * (GRID["c"] == "v")
+    answer, choice = report(estimates(tmp_path, values)).answers
+    assert "the method matters more" in answer.headline
+    assert "within the intervals" not in choice.headline
+
+
 def test_other_questions_models_and_models_without_skill_count_in_no_range(tmp_path):
     values = GRID["a"].map({"x": 1.0, "y": -9, "z": 5}) + 0.1 * (GRID["c"] == "v")
     values[3] = 30

@@ -121,7 +121,8 @@ def choice_finding(estimates: Estimates, place: str | None) -> Iterator[Finding]
     if len(effects) == 1:
         headline = f"The choice of {factor} matters most to {quantity.label}: {low}, and {high}."
     detail = [f"That is over {count} combinations."]
-    if top["high"] - top["low"] < (choices.rows["high"] - choices.rows["low"]).median() / 2:
+    half_width = (choices.rows["high"] - choices.rows["low"]).median() / 2
+    if top["high"] - top["low"] < half_width and not _outside(choices.rows, quantity):
         headline += " That is within the intervals."
     in_answer = [t for name, t in choices.effects.items() if estimates.quantities[name].in_answer]
     varied = [name for name in effects.index if choices.rows[name].nunique() > 1]
